@@ -1,0 +1,1 @@
+//! Reviews pull requests on code hosts with Glovebox (internal: no stable API).

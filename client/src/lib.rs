@@ -1,0 +1,1 @@
+//! The Rust client for Glovebox's executor and reviewer.

@@ -1,0 +1,1 @@
+//! Glovebox's executor service (internal: no stable API).

@@ -1,0 +1,1 @@
+//! Renders a Glovebox review in each report format (internal: no stable API).

@@ -1,0 +1,1 @@
+//! Glovebox's intermediate form, data-flow analysis and rules (internal: no stable API).

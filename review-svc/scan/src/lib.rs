@@ -1,0 +1,1 @@
+//! Glovebox's decoding, secret, hidden-text and quality checks (internal: no stable API).

@@ -1,0 +1,1 @@
+//! Glovebox's reviewer service (internal: no stable API).

@@ -1,0 +1,1 @@
+//! PID 1 of every Glovebox sandbox, and its frame format (internal: no stable API).
