@@ -1,4 +1,23 @@
 //! Glovebox's generated stubs, and the internal code that its services share.
+//!
+//! Only [`pb`] is public API. Every other module may change in any release.
+
+pub mod identity;
+pub mod path;
+pub mod status;
+pub mod text;
+pub mod tls;
+
+#[cfg(feature = "server")]
+pub mod config;
+#[cfg(feature = "server")]
+pub mod reload;
+#[cfg(feature = "server")]
+pub mod server;
+#[cfg(feature = "server")]
+pub mod telemetry;
+#[cfg(feature = "server")]
+pub mod units;
 
 /// The `glovebox.v1` contract.
 #[allow(clippy::large_enum_variant, reason = "generated code")]

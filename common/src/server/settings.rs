@@ -1,0 +1,72 @@
+//! The `[server]` table of a service's configuration.
+
+use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf};
+
+use serde::Deserialize;
+
+use crate::{identity, tls::Credentials, units::TimeSpan};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Port 0 takes a free one. Unset: the service's own port, on loopback.
+    pub listen: Option<SocketAddr>,
+    pub tls: TlsSettings,
+    /// Callers that are turned away although their certificate is good. The server's own identity
+    /// always is.
+    pub refused_identities: Vec<String>,
+    pub handshake_timeout: TimeSpan,
+    pub max_connections: NonZeroU32,
+    pub max_calls_per_connection: NonZeroU32,
+    /// After this, a connection is asked to move, so that a TCP balancer can spread it.
+    pub max_connection_age: Option<TimeSpan>,
+    /// How long the port stays open, refusing calls, after the signal to stop.
+    pub drain_delay: TimeSpan,
+    /// How long accepted calls have to end after the signal to stop.
+    pub drain_timeout: TimeSpan,
+}
+
+/// PEM files. They are loaded again when they change.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TlsSettings {
+    pub ca: PathBuf,
+    pub cert: PathBuf,
+    pub key: PathBuf,
+    /// Revocation lists. If set, each CA in a client's chain needs a current one.
+    pub crl: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: None,
+            tls: TlsSettings::default(),
+            refused_identities: vec![identity::EXECUTOR.into(), identity::REVIEWER.into()],
+            handshake_timeout: TimeSpan::seconds(10),
+            max_connections: const { NonZeroU32::new(1024).unwrap() },
+            max_calls_per_connection: const { NonZeroU32::new(256).unwrap() },
+            max_connection_age: None,
+            drain_delay: TimeSpan::seconds(0),
+            drain_timeout: TimeSpan::seconds(330),
+        }
+    }
+}
+
+impl TlsSettings {
+    pub(super) fn credentials(&self) -> Option<Credentials> {
+        let Self { ca, cert, key, .. } = self.clone();
+        let complete = [&ca, &cert, &key]
+            .iter()
+            .all(|path| !path.as_os_str().is_empty());
+        complete.then_some(Credentials { ca, cert, key })
+    }
+
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        [&self.ca, &self.cert, &self.key]
+            .into_iter()
+            .chain(&self.crl)
+            .cloned()
+            .collect()
+    }
+}

@@ -1,0 +1,73 @@
+//! The statuses that the services return, each with a reason and the `glovebox-started` trailer.
+
+use std::{collections::HashMap, fmt::Display, time::Duration};
+
+use tonic::{Code, Status, metadata::MetadataValue};
+use tonic_types::{ErrorDetails, StatusExt};
+
+/// The domain of every `google.rpc.ErrorInfo`.
+pub const DOMAIN: &str = "glovebox";
+/// The trailer that says whether any of the caller's code may have run.
+pub const STARTED_TRAILER: &str = "glovebox-started";
+/// Messages travel in trailers, which clients cap at a few kilobytes.
+const MAX_MESSAGE_BYTES: usize = 700;
+
+/// A refusal made before any of the caller's code ran.
+pub fn refuse(code: Code, reason: &str, message: impl Display) -> Status {
+    build(code, reason, &message, ErrorDetails::new())
+}
+
+/// A refusal that the same request may get past after `delay`.
+pub fn retry_after(code: Code, reason: &str, message: impl Display, delay: Duration) -> Status {
+    let details = ErrorDetails::with_retry_info(Some(delay));
+    build(code, reason, &message, details)
+}
+
+/// INVALID_ARGUMENT, naming the field and the cause.
+pub fn invalid(field: impl Display, cause: impl Display) -> Status {
+    let (field, cause) = (shorten(&field), shorten(&cause));
+    let message = format!("{field}: {cause}");
+    let details = ErrorDetails::with_bad_request_violation(field, cause);
+    build(Code::InvalidArgument, "INVALID_ARGUMENT", &message, details)
+}
+
+/// UNIMPLEMENTED, for a field of the contract that this version cannot honour.
+pub fn unimplemented(field: &str) -> Status {
+    let message = format!("{field}: not supported by this version");
+    refuse(Code::Unimplemented, "UNIMPLEMENTED", message)
+}
+
+/// Marks `status` as coming after the caller's code may have begun: it must not be retried.
+pub fn mark_started(mut status: Status) -> Status {
+    let started = MetadataValue::from_static("true");
+    status.metadata_mut().insert(STARTED_TRAILER, started);
+    status
+}
+
+/// Whether the service vouches that none of the caller's code ran.
+pub fn never_started(status: &Status) -> bool {
+    let trailer = status.metadata().get(STARTED_TRAILER);
+    trailer.is_some_and(|value| value == "false")
+}
+
+/// The reason in the status's `ErrorInfo`, such as `QUEUE_FULL`.
+pub fn reason(status: &Status) -> Option<String> {
+    Some(status.get_details_error_info()?.reason)
+}
+
+fn build(code: Code, reason: &str, message: &dyn Display, mut details: ErrorDetails) -> Status {
+    details.set_error_info(reason, DOMAIN, HashMap::new());
+    let mut status = Status::with_error_details(code, shorten(message), details);
+    let started = MetadataValue::from_static("false");
+    status.metadata_mut().insert(STARTED_TRAILER, started);
+    status
+}
+
+fn shorten(text: &dyn Display) -> String {
+    let mut text = text.to_string();
+    if text.len() > MAX_MESSAGE_BYTES {
+        text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
+        text.push_str("...");
+    }
+    text
+}
