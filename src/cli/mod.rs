@@ -1,0 +1,69 @@
+//! The command line: one module for each command.
+
+mod certs;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use glovebox_common::text::printable;
+
+/// The exit code of a command that could not do its job.
+const ERROR: u8 = 2;
+
+/// Runs and reviews code that nobody trusts.
+#[derive(Parser)]
+#[command(name = "glovebox", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make, renew and revoke the certificates for mTLS
+    Certs(certs::Args),
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(command.run());
+        // A read of stdin cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        report(&error);
+        ExitCode::from(ERROR)
+    })
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Certs(args) => certs::run(args),
+        }
+    }
+}
+
+/// Prints `error` with its causes. Any of them may repeat text from a file or a server.
+fn report(error: &anyhow::Error) {
+    let message = match error.downcast_ref::<tonic::Status>() {
+        Some(status) => describe(status),
+        None => format!("{error:#}"),
+    };
+    let lines: Vec<String> = message.lines().map(printable).collect();
+    eprintln!("glovebox: {}", lines.join("\n  "));
+}
+
+fn describe(status: &tonic::Status) -> String {
+    match (
+        glovebox_client::reason(status),
+        std::error::Error::source(status),
+    ) {
+        (Some(reason), _) => format!("{} ({reason})", status.message()),
+        (None, Some(cause)) => glovebox_common::text::error_chain(cause),
+        (None, None) => format!("{} ({:?})", status.message(), status.code()),
+    }
+}
