@@ -1,17 +1,22 @@
 //! The report for a terminal.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use glovebox_common::pb::{Coverage, Finding, Location};
+use glovebox_common::pb::{Coverage, Finding};
+use unicode_width::UnicodeWidthStr;
 
 use crate::{
     escape::visible,
     excerpt::{excerpt, first_line},
     outline::{Outline, located},
-    words,
+    words::{self, Level},
 };
 
 /// More than this many quality findings or suppressions would push the rest off the screen.
 const MAX_LISTED: usize = 10;
+
+const BOLD: &str = "1";
+const BOLD_RED: &str = "1;31";
+const BOLD_YELLOW: &str = "1;33";
+const BOLD_BLUE: &str = "1;34";
 
 /// How the text format looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,13 +34,8 @@ impl TextOptions {
 }
 
 pub fn render(outline: &Outline, options: TextOptions) -> String {
-    let renderer = if options.color {
-        Renderer::styled()
-    } else {
-        Renderer::plain()
-    };
     let mut sections: Vec<String> = (outline.security.iter())
-        .map(|finding| renderer.render(&[diagnostic(outline, finding)]))
+        .map(|finding| diagnostic(outline, finding, options))
         .collect();
 
     let limit = if options.verbose {
@@ -68,37 +68,64 @@ pub fn render(outline: &Outline, options: TextOptions) -> String {
     sections.join("\n\n")
 }
 
-fn diagnostic(outline: &Outline, finding: &Finding) -> Group<'static> {
-    let level = match words::level(finding) {
-        words::Level::Error => Level::ERROR,
-        words::Level::Warning | words::Level::Note => Level::WARNING,
+fn diagnostic(outline: &Outline, finding: &Finding, options: TextOptions) -> String {
+    let paint = |style: &str, text: &str| match options.color {
+        true => format!("\x1b[{style}m{text}\x1b[0m"),
+        false => text.to_owned(),
+    };
+    let tone = match words::level(finding) {
+        Level::Error => BOLD_RED,
+        Level::Warning | Level::Note => BOLD_YELLOW,
     };
     let location = located(&finding.location);
-    let title = level
-        .with_name(words::severity(finding))
-        .primary_title(words::message(finding))
-        .id(visible(&finding.rule_id));
-    let note = |name: &'static str, text: String| Level::NOTE.with_name(name).message(text);
-    Group::with_title(title)
-        .element(Origin::path(words::place(location)))
-        .elements(underlined(outline, location))
-        .elements(trace(outline, finding).map(|steps| note("trace", steps)))
-        .elements(fix(finding).map(|edits| note("fix", edits)))
-        .element(note("kind", words::classification(finding)))
-}
+    let source = excerpt(&outline.texts, location, 0);
+    let width = source.last().map_or(1, |it| it.number.to_string().len());
+    let gutter = |left: &str, sign: &str| paint(BOLD_BLUE, &format!("{left:>width$}{sign}"));
 
-type Underlined = Snippet<'static, annotate_snippets::Annotation<'static>>;
-
-fn underlined(outline: &Outline, location: &Location) -> Option<Underlined> {
-    let lines = excerpt(&outline.texts, location, 0);
-    let (first, last) = (lines.first()?, lines.last()?);
-    let source: Vec<String> = lines.iter().map(|line| line.whole()).collect();
-    let source = source.join("\n");
-    let span = first.before.len()..source.len() - last.after.len();
-    let snippet = Snippet::source(source)
-        .line_start(first.number as usize)
-        .fold(false);
-    Some(snippet.annotation(AnnotationKind::Primary.span(span)))
+    let title = format!(
+        "{}[{}]",
+        words::severity(finding),
+        visible(&finding.rule_id)
+    );
+    let mut lines = vec![
+        format!(
+            "{}: {}",
+            paint(tone, &title),
+            paint(BOLD, &words::message(finding))
+        ),
+        format!("{} {}", gutter("", "-->"), words::place(location)),
+        gutter("", " |"),
+    ];
+    for line in &source {
+        lines.push(format!(
+            "{} {}",
+            gutter(&line.number.to_string(), " |"),
+            line.whole()
+        ));
+        let indent = " ".repeat(line.before.width());
+        let underline = "^".repeat(line.marked.width().max(1));
+        lines.push(format!(
+            "{} {indent}{}",
+            gutter("", " |"),
+            paint(tone, &underline)
+        ));
+    }
+    let notes = [
+        ("trace", trace(outline, finding)),
+        ("fix", fix(finding)),
+        ("kind", Some(words::classification(finding))),
+    ];
+    for (name, text) in notes {
+        let Some(text) = text else { continue };
+        let hanging = format!("\n{}", " ".repeat(width + " = : ".len() + name.len()));
+        let text = text.replace('\n', &hanging);
+        lines.push(format!(
+            "{} {}: {text}",
+            gutter("", " ="),
+            paint(BOLD, name)
+        ));
+    }
+    lines.join("\n")
 }
 
 fn trace(outline: &Outline, finding: &Finding) -> Option<String> {
