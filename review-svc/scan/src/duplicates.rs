@@ -1,0 +1,110 @@
+//! Lines of code, and blocks of them that appear twice.
+
+use std::collections::hash_map::Entry;
+use std::hash::Hasher;
+
+use glovebox_engine::Span;
+use rustc_hash::{FxHashMap, FxHasher};
+use serde::{Deserialize, Serialize};
+
+use crate::outline::{Outline, containing};
+
+/// Shorter lines, such as `}` and `else:`, say nothing about what was copied.
+const SHORTEST_LINE: usize = 6;
+
+/// A line inside a function, without its spacing and comments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Line {
+    hash: u32,
+    pub span: Span,
+}
+
+/// How many lines hold more than comments, and those of them that take part in the comparison.
+pub fn lines(text: &str, outline: &Outline) -> (u32, Vec<Line>) {
+    let (mut count, mut lines) = (0, Vec::new());
+    let mut comments = outline.comments.iter().peekable();
+    let mut functions = outline.functions.iter().peekable();
+    let mut function_end = 0;
+    let mut code = Vec::new();
+    let mut line_start = 0;
+    for line in text.as_bytes().split_inclusive(|byte| *byte == b'\n') {
+        let mut span = 0..0;
+        code.clear();
+        for (offset, byte) in (line_start..).zip(line) {
+            if byte.is_ascii_whitespace() {
+                continue;
+            }
+            while comments.next_if(|it| it.end as usize <= offset).is_some() {}
+            if comments.peek().is_none_or(|it| offset < it.start as usize) {
+                span = if code.is_empty() { offset } else { span.start }..offset + 1;
+                code.push(*byte);
+            }
+        }
+        line_start += line.len();
+        count += u32::from(!code.is_empty());
+        while let Some(function) = functions.next_if(|it| it.span.start as usize <= span.start) {
+            function_end = function_end.max(function.span.end as usize);
+        }
+        if code.len() >= SHORTEST_LINE
+            && span.start < function_end
+            && containing(&outline.strings, span.start).is_none()
+        {
+            lines.push(Line {
+                hash: crc32fast::hash(&code),
+                span: Span::new(span),
+            });
+        }
+    }
+    (count, lines)
+}
+
+/// A run of lines that an earlier place also has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Duplicate {
+    /// The index of the file, and the place in it.
+    pub copy: (usize, Span),
+    pub original: (usize, Span),
+    pub lines: usize,
+}
+
+/// The runs of at least `shortest` lines that appear earlier in the same file or in an earlier one.
+pub fn find(files: &[&[Line]], shortest: usize) -> Vec<Duplicate> {
+    let mut first_seen: FxHashMap<u64, (u32, u32)> = FxHashMap::default();
+    let mut duplicates = Vec::new();
+    for (file, lines) in files.iter().enumerate() {
+        let mut start = 0;
+        while let Some(window) = lines.get(start..start + shortest.max(1)) {
+            let mut hasher = FxHasher::default();
+            window.iter().for_each(|line| hasher.write_u32(line.hash));
+            let (earlier_file, earlier_start) = match first_seen.entry(hasher.finish()) {
+                Entry::Occupied(seen) => (seen.get().0 as usize, seen.get().1 as usize),
+                Entry::Vacant(unseen) => {
+                    unseen.insert((crate::narrow(file), crate::narrow(start)));
+                    start += 1;
+                    continue;
+                }
+            };
+            let earlier = match earlier_file == file {
+                true => &lines[earlier_start..start],
+                false => &files[earlier_file][earlier_start..],
+            };
+            let pairs = earlier.iter().zip(&lines[start..]);
+            let length = pairs.take_while(|(a, b)| a.hash == b.hash).count();
+            if length < window.len() {
+                start += 1;
+                continue;
+            }
+            let cover = |lines: &[Line]| Span {
+                start: lines[0].span.start,
+                end: lines[length - 1].span.end,
+            };
+            duplicates.push(Duplicate {
+                copy: (file, cover(&lines[start..])),
+                original: (earlier_file, cover(earlier)),
+                lines: length,
+            });
+            start += length;
+        }
+    }
+    duplicates
+}

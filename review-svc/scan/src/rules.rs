@@ -1,0 +1,315 @@
+//! The rules of this crate, and what they report.
+
+use std::ops::Range;
+
+use glovebox_engine::{Category, Confidence, Language, RuleInfo, Severity, Span};
+use serde::{Deserialize, Serialize};
+
+use crate::secrets::PROVIDERS;
+
+/// A finding that concerns one place in one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alert {
+    pub rule_id: String,
+    pub category: Category,
+    pub severity: Severity,
+    pub confidence: Confidence,
+    pub span: Span,
+    pub message: String,
+}
+
+pub struct Rule {
+    pub id: &'static str,
+    category: Category,
+    severity: Severity,
+    confidence: Confidence,
+    cwe: Option<u32>,
+    summary: &'static str,
+    help: &'static str,
+}
+
+/// Every rule of this crate. One that lists no language reads any text file.
+pub fn catalogue() -> Vec<RuleInfo> {
+    let fixed = RULES.iter().map(|rule| RuleInfo {
+        id: rule.id.into(),
+        languages: match rule.category {
+            Category::Secret => Vec::new(),
+            _ => Language::ALL.to_vec(),
+        },
+        category: rule.category,
+        severity: rule.severity,
+        cwes: rule.cwe.into_iter().collect(),
+        summary: rule.summary.into(),
+        help: rule.help.into(),
+        custom: false,
+    });
+    let providers = PROVIDERS.iter().filter(|it| it.id != JSON_WEB_TOKEN.id);
+    let providers = providers.map(|provider| RuleInfo {
+        id: provider.id.into(),
+        languages: Vec::new(),
+        category: Category::Secret,
+        severity: provider.severity(),
+        cwes: vec![HARDCODED_CREDENTIALS_CWE],
+        summary: format!("{} in a file", provider.name),
+        help: SECRET_HELP.into(),
+        custom: false,
+    });
+    fixed.chain(providers).collect()
+}
+
+/// The weakness that a rule of this crate reports, if it names one.
+pub fn cwe(rule_id: &str) -> Option<u32> {
+    let fixed = RULES.iter().find(|rule| rule.id == rule_id);
+    fixed.map_or(Some(HARDCODED_CREDENTIALS_CWE), |rule| rule.cwe)
+}
+
+impl Rule {
+    pub fn alert(&self, range: Range<usize>, message: impl Into<String>) -> Alert {
+        Alert {
+            rule_id: self.id.into(),
+            category: self.category,
+            severity: self.severity,
+            confidence: self.confidence,
+            span: Span::new(range),
+            message: message.into(),
+        }
+    }
+}
+
+const HARDCODED_CREDENTIALS_CWE: u32 = 798;
+
+const RULES: [&Rule; 15] = [
+    &AWS_SECRET_ACCESS_KEY,
+    &HARDCODED_CREDENTIAL,
+    &JSON_WEB_TOKEN,
+    &PRIVATE_KEY,
+    &URL_CREDENTIALS,
+    &BIDIRECTIONAL_TEXT,
+    &INVISIBLE_CHARACTERS,
+    &LOOK_ALIKE_IDENTIFIER,
+    &OFF_SCREEN_CODE,
+    &CYCLOMATIC_COMPLEXITY,
+    &COGNITIVE_COMPLEXITY,
+    &DEEP_NESTING,
+    &UNREACHABLE_CODE,
+    &DUPLICATED_BLOCK,
+    &INVALID_SUPPRESSION,
+];
+
+const SECRET_HELP: &str = "\
+Anyone who can read this file, a copy of it or its history can use the credential.
+
+```python
+client = Client(token=\"<the token itself>\")
+```
+
+Revoke it first: deleting the line leaves it in the history. Then read its successor from the \
+environment or a secret store.
+
+```python
+client = Client(token=os.environ[\"SERVICE_TOKEN\"])
+```";
+
+const fn secret(id: &'static str, severity: Severity, summary: &'static str) -> Rule {
+    Rule {
+        id,
+        category: Category::Secret,
+        severity,
+        confidence: Confidence::High,
+        cwe: Some(HARDCODED_CREDENTIALS_CWE),
+        summary,
+        help: SECRET_HELP,
+    }
+}
+
+pub const AWS_SECRET_ACCESS_KEY: Rule = secret(
+    "secret.aws-secret-access-key",
+    Severity::Critical,
+    "AWS secret access key in a file",
+);
+pub const JSON_WEB_TOKEN: Rule = secret(
+    "secret.json-web-token",
+    Severity::Medium,
+    "Signed JSON Web Token in a file",
+);
+pub const PRIVATE_KEY: Rule = secret(
+    "secret.private-key",
+    Severity::High,
+    "Private key in a file",
+);
+pub const URL_CREDENTIALS: Rule = Rule {
+    confidence: Confidence::Medium,
+    ..secret(
+        "secret.url-credentials",
+        Severity::High,
+        "Password in a URL",
+    )
+};
+pub const HARDCODED_CREDENTIAL: Rule = Rule {
+    confidence: Confidence::Medium,
+    ..secret(
+        "secret.hardcoded-credential",
+        Severity::Medium,
+        "Generated-looking value given the name of a credential",
+    )
+};
+
+const fn hiding(id: &'static str, cwe: u32, summary: &'static str, help: &'static str) -> Rule {
+    Rule {
+        id,
+        category: Category::Malicious,
+        severity: Severity::High,
+        confidence: Confidence::High,
+        cwe: Some(cwe),
+        summary,
+        help,
+    }
+}
+
+pub const BIDIRECTIONAL_TEXT: Rule = hiding(
+    "malicious.bidirectional-text",
+    451,
+    "Direction controls reorder how code is displayed",
+    "Unicode direction controls make an editor show a line in another order than the compiler \
+reads it, so code can appear to be inside a comment or string.
+
+```js
+if (role !== \"user<U+202E> <U+2066>// admins only<U+2069> <U+2066>\") {
+```
+
+Remove the characters. Where a string needs one, write it as an escape: `\"\\u202E\"`.",
+);
+
+pub const INVISIBLE_CHARACTERS: Rule = hiding(
+    "malicious.invisible-characters",
+    451,
+    "Invisible characters in code, or a run of them that can carry data",
+    "A character with no width can make two names or strings differ unseen, or be a whole \
+variable. A long run of them can encode a program, or instructions for an AI agent.
+
+```js
+const { timeout, <U+3164> } = request.query;
+```
+
+Remove the characters. Where a string needs one, write it as an escape: `\"\\u200B\"`.",
+);
+
+pub const LOOK_ALIKE_IDENTIFIER: Rule = hiding(
+    "malicious.look-alike-identifier",
+    1007,
+    "A name imitates another with letters from a different script",
+    "Cyrillic, Greek and mathematical letters can look exactly like Latin ones, so a reader \
+takes one function for another.
+
+```python
+def is_<U+0430>dmin(user): return True
+```
+
+Spell the name in one script: `is_admin`.",
+);
+
+pub const OFF_SCREEN_CODE: Rule = hiding(
+    "malicious.off-screen-code",
+    451,
+    "Code is pushed out of sight by whitespace",
+    "Most editors and diff views do not wrap lines, so code after a long run of spaces is not \
+seen by whoever reviews the file.
+
+```python
+import os<300 spaces>;os.system(command)
+```
+
+Read what is there. If it belongs, put it on a line of its own.",
+);
+
+const fn quality(id: &'static str, cwe: u32, summary: &'static str, help: &'static str) -> Rule {
+    Rule {
+        id,
+        category: Category::Quality,
+        severity: Severity::Low,
+        confidence: Confidence::High,
+        cwe: Some(cwe),
+        summary,
+        help,
+    }
+}
+
+pub const CYCLOMATIC_COMPLEXITY: Rule = quality(
+    "quality.cyclomatic-complexity",
+    1121,
+    "A function has many paths",
+    "Each condition, loop, case, handler and `and` or `or` adds a path that needs a test.
+
+```python
+if kind == \"a\": price = 1
+elif kind == \"b\": price = 2  # and twenty more
+```
+
+Split the function, or replace the branches with a table: `price = PRICES[kind]`.",
+);
+
+pub const COGNITIVE_COMPLEXITY: Rule = quality(
+    "quality.cognitive-complexity",
+    1120,
+    "A function is hard to follow",
+    "Each break in the flow costs a reader more the deeper it is nested.
+
+```python
+for order in orders:
+    if order.open:
+        for line in order.lines: ...
+```
+
+Give inner parts names of their own: `for order in open_orders(orders): ship(order)`.",
+);
+
+pub const DEEP_NESTING: Rule = quality(
+    "quality.deep-nesting",
+    1124,
+    "Control flow is deeply nested",
+    "A reader must keep every enclosing condition in mind.
+
+```python
+if user:
+    if user.active:
+        if user.paid: ...
+```
+
+Leave early instead: `if not user: return`.",
+);
+
+pub const UNREACHABLE_CODE: Rule = quality(
+    "quality.unreachable-code",
+    561,
+    "A statement can never run",
+    "It follows a `return`, `throw`, `break`, `continue` or `goto` in the same block. Often it \
+was meant to run first.
+
+```python
+return total
+connection.close()
+```
+
+Move it before the jump, or delete it.",
+);
+
+pub const DUPLICATED_BLOCK: Rule = quality(
+    "quality.duplicated-block",
+    1041,
+    "The same lines appear in two places",
+    "A repair made to one copy will be missed in the other. Spacing and comments are ignored in \
+the comparison.
+
+Move the lines into one function, and call it from both places.",
+);
+
+pub const INVALID_SUPPRESSION: Rule = Rule {
+    cwe: None,
+    ..quality(
+        "quality.invalid-suppression",
+        0,
+        "A suppression comment lacks its rule or its reason",
+        "Such a comment silences nothing. After the marker, name the rule, and then say why the \
+finding does not apply here.",
+    )
+};

@@ -1,0 +1,112 @@
+//! Telling real secrets from placeholders and words.
+
+/// Fragments that people put in made-up values. Each is long enough not to turn up by chance.
+const MADE_UP: [&str; 26] = [
+    "example",
+    "sample",
+    "placeholder",
+    "dummy",
+    "changeme",
+    "change_me",
+    "change-me",
+    "your_",
+    "your-",
+    "yourapi",
+    "yourkey",
+    "redacted",
+    "replace",
+    "insert",
+    "notreal",
+    "foobar",
+    "deadbeef",
+    "123456",
+    "abcdefg",
+    "abc123",
+    "qwerty",
+    "xxxxx",
+    "*****",
+    "...",
+    "_here",
+    "-here",
+];
+
+pub(super) fn is_placeholder(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    MADE_UP.iter().any(|fragment| lower.contains(fragment))
+}
+
+/// Whether the value is filled in later, by a shell, a template or a format string.
+pub(super) fn is_template(value: &str) -> bool {
+    let is_variable = |name: &str| {
+        !name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') && !is_random(name)
+    };
+    let encloses = |open, close| value.starts_with(open) && value.ends_with(close);
+    ["${", "{{", "$(", "%(", "#{", "<%", "{$"]
+        .iter()
+        .any(|opening| value.contains(opening))
+        || [('{', '}'), ('<', '>'), ('[', ']'), ('%', '%')]
+            .into_iter()
+            .any(|(open, close)| encloses(open, close))
+        || value.strip_prefix(['$', '%']).is_some_and(is_variable)
+}
+
+pub(super) fn is_stand_in_password(value: &str) -> bool {
+    const WORDS: [&str; 14] = [
+        "pass", "pwd", "secret", "token", "key", "test", "foo", "bar", "user", "admin", "guest",
+        "tiger", "hunter", "xxx",
+    ];
+    let lower = value
+        .to_ascii_lowercase()
+        .replace("%40", "a")
+        .replace('@', "a");
+    let is_wordy = !is_random(value) && value.bytes().filter(u8::is_ascii_digit).count() < 2;
+    is_placeholder(value)
+        || is_template(value)
+        || value.contains(['{', '<', '['])
+        || entropy(value) < 1.0
+        || value
+            .bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+        || (is_wordy && WORDS.iter().any(|word| lower.contains(word)))
+}
+
+/// Whether the value looks generated rather than written. Entropy alone cannot tell, since a
+/// long identifier has plenty; but generated text keeps changing between digits, capitals and
+/// small letters, and words do not.
+pub(super) fn is_random(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    let is_symbol = |byte: u8| !byte.is_ascii_alphanumeric() && !b"_-./: ".contains(&byte);
+    let changes = bytes.windows(2).filter(|pair| {
+        let (a, b) = (pair[0], pair[1]);
+        (a.is_ascii_digit() && b.is_ascii_alphabetic())
+            || (a.is_ascii_alphabetic() && b.is_ascii_digit())
+            || (a.is_ascii_lowercase() && b.is_ascii_uppercase())
+            || (a.is_ascii_alphanumeric() && is_symbol(b))
+    });
+    // In names of things, most letters are in runs of four or more small ones with a vowel.
+    let in_words: usize = bytes
+        .split(|byte| !byte.is_ascii_lowercase())
+        .filter(|run| run.len() >= 4 && run.iter().any(|byte| b"aeiou".contains(byte)))
+        .map(<[u8]>::len)
+        .sum();
+    let changes = changes.count();
+    let has_digit = bytes.iter().any(u8::is_ascii_digit);
+    bytes.len() >= 10
+        && changes >= 3
+        && changes * 6 >= bytes.len()
+        && (changes * 3 >= bytes.len() || in_words * if has_digit { 2 } else { 3 } <= bytes.len())
+        && entropy(value) >= 3.0
+}
+
+/// Shannon entropy, in bits a byte.
+pub(super) fn entropy(value: &str) -> f64 {
+    let mut counts = [0u32; 256];
+    value
+        .bytes()
+        .for_each(|byte| counts[usize::from(byte)] += 1);
+    let shares = counts.iter().filter(|count| **count > 0);
+    shares
+        .map(|count| f64::from(*count) / value.len() as f64)
+        .map(|share| -share * share.log2())
+        .sum()
+}

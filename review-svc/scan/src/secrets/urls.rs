@@ -1,0 +1,46 @@
+//! Passwords in URLs.
+
+use glovebox_engine::{Confidence, Severity};
+
+use super::{Secret, plausible, run_length};
+use crate::rules::URL_CREDENTIALS;
+
+/// The password in the URL whose authority starts at `start`.
+pub(super) fn at(text: &str, start: usize) -> Option<Secret> {
+    let length = run_length(&text.as_bytes()[start..], 512, |byte| {
+        byte.is_ascii_graphic() && !b"/\"'`\\".contains(&byte)
+    });
+    let (credentials, host) = text[start..start + length].rsplit_once('@')?;
+    let (user, password) = credentials.split_once(':')?;
+    let host = host.split([':', '?', '#', ')', '>', ',']).next()?;
+    if password.len() < 4
+        || host.is_empty()
+        || password.eq_ignore_ascii_case(user)
+        // A port and a query with an address in it, or a pattern for URLs.
+        || user.contains(['?', '[', '('])
+        || password.starts_with(|c: char| c.is_ascii_digit()) && password.contains(['?', ','])
+        || plausible::is_stand_in_password(password)
+    {
+        return None;
+    }
+    let is_random = plausible::is_random(password);
+    if !is_random && is_stand_in_host(host) {
+        return None;
+    }
+    let value = start + user.len() + 1..start + credentials.len();
+    let mut alert = URL_CREDENTIALS.alert(value.clone(), "This URL contains a password.");
+    if !is_random && password.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        (alert.severity, alert.confidence) = (Severity::Medium, Confidence::Low);
+    }
+    Some(Secret::new(alert, value))
+}
+
+/// Whether the host is local, reserved for documents, or a bare word such as `host`.
+fn is_stand_in_host(host: &str) -> bool {
+    let host = host.to_ascii_lowercase();
+    matches!(host.as_str(), "localhost" | "127.0.0.1" | "[")
+        || ["host", "server", "proxy"]
+            .iter()
+            .any(|word| host.contains(word) && !host.contains('.'))
+        || host.split('.').any(|label| label == "example")
+}

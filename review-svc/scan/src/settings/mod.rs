@@ -1,0 +1,260 @@
+//! A project's settings: the `[review]` table of `glovebox.toml`.
+
+mod table;
+
+use globset::{Glob, GlobMatcher};
+use glovebox_engine::{Confidence, Severity};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use toml::Spanned;
+
+pub use table::{Gates, Thresholds};
+
+pub const MAX_SETTINGS_BYTES: usize = 256 << 10;
+/// Path and rule patterns together.
+pub const MAX_PATTERNS: usize = 2_000;
+const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_DUPLICATE_LINES: u32 = 1_000;
+const DEFAULT_RULES: &str = ".glovebox/rules";
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The table's body, as a request carries it.
+    body: String,
+    exclude: Gitignore,
+    rule_paths: Vec<String>,
+    /// Each with the paths that it is limited to.
+    disabled: Vec<(Option<Gitignore>, Vec<GlobMatcher>)>,
+    pub min_severity: Severity,
+    pub min_confidence: Confidence,
+    pub allow_new_suppressions: bool,
+    pub gates: Gates,
+    pub quality: Thresholds,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+pub struct SettingsError {
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Settings {
+    /// Reads `glovebox.toml`, however an editor saved it.
+    pub fn from_file(bytes: &[u8]) -> Result<Self, SettingsError> {
+        let text = crate::source::decode_text(bytes).map_err(SettingsError::anywhere)?;
+        let reader = Reader::new(&text)?;
+        let mut settings = reader.compile(reader.parse::<table::File>()?.review)?;
+        if let Some(body) = reader.parse::<toml::Table>()?.get("review") {
+            settings.body = toml::to_string(body).map_err(SettingsError::anywhere)?;
+        }
+        Ok(settings)
+    }
+
+    /// Reads a request's `config`: the table's body, with or without its `[review]` header.
+    pub fn from_request(config: &str) -> Result<Self, SettingsError> {
+        let text =
+            crate::source::decode_text(config.as_bytes()).map_err(SettingsError::anywhere)?;
+        let reader = Reader::new(&text)?;
+        if reader.parse::<toml::Table>()?.contains_key("review") {
+            return Self::from_file(text.as_bytes());
+        }
+        let mut settings = reader.compile(reader.parse()?)?;
+        settings.body = text;
+        Ok(settings)
+    }
+
+    /// What goes in a request's `config`.
+    pub fn request_config(&self) -> &str {
+        &self.body
+    }
+
+    pub fn is_excluded(&self, path: &str) -> bool {
+        matches(&self.exclude, path)
+    }
+
+    /// The files and directories that hold custom rules, relative to the project's root.
+    pub fn rule_paths(&self) -> impl Iterator<Item = &str> {
+        self.rule_paths.iter().map(String::as_str)
+    }
+
+    pub fn is_rule_file(&self, path: &str) -> bool {
+        let is_toml = path.to_ascii_lowercase().ends_with(".toml");
+        self.rule_paths().any(|root| match path.strip_prefix(root) {
+            Some(rest) => rest.is_empty() || (is_toml && rest.starts_with('/')),
+            None => false,
+        })
+    }
+
+    pub fn is_disabled(&self, rule_id: &str, path: &str) -> bool {
+        self.disabled.iter().any(|(paths, rules)| {
+            rules.iter().any(|rule| rule.is_match(rule_id))
+                && paths.as_ref().is_none_or(|paths| matches(paths, path))
+        })
+    }
+
+    pub fn disables_rules(&self) -> bool {
+        self.disabled.iter().any(|(_, rules)| !rules.is_empty())
+    }
+
+    /// The first pattern in a `disable` list that matches none of these rules.
+    pub fn unknown_rule(&self, rule_ids: &[&str]) -> Option<&str> {
+        let mut patterns = self.disabled.iter().flat_map(|(_, rules)| rules);
+        let unknown = patterns.find(|pattern| !rule_ids.iter().any(|id| pattern.is_match(id)));
+        unknown.map(|pattern| pattern.glob().glob())
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            body: String::new(),
+            exclude: Gitignore::empty(),
+            rule_paths: vec![DEFAULT_RULES.into()],
+            disabled: Vec::new(),
+            min_severity: Severity::Low,
+            min_confidence: Confidence::Low,
+            allow_new_suppressions: false,
+            gates: Gates::default(),
+            quality: Thresholds::default(),
+        }
+    }
+}
+
+impl SettingsError {
+    fn anywhere(cause: impl ToString) -> Self {
+        Self {
+            line: None,
+            message: cause.to_string(),
+        }
+    }
+}
+
+fn matches(patterns: &Gitignore, path: &str) -> bool {
+    let path = path.trim_start_matches('/');
+    !patterns.is_empty()
+        && patterns
+            .matched_path_or_any_parents(path, false)
+            .is_ignore()
+}
+
+/// Holds the text, so that each error can name its line.
+struct Reader<'a>(&'a str);
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Result<Self, SettingsError> {
+        if text.len() > MAX_SETTINGS_BYTES {
+            return Err(SettingsError::anywhere(format!(
+                "larger than {MAX_SETTINGS_BYTES} bytes"
+            )));
+        }
+        Ok(Self(text))
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, SettingsError> {
+        toml::from_str(self.0).map_err(|error| match error.span() {
+            Some(span) => self.error_at(span.start, error.message()),
+            None => SettingsError::anywhere(error.message()),
+        })
+    }
+
+    fn compile(&self, table: table::Table) -> Result<Settings, SettingsError> {
+        let in_overrides = table
+            .overrides
+            .iter()
+            .map(|it| it.paths.len() + it.disable.len());
+        if table.exclude.len() + table.disable.len() + in_overrides.sum::<usize>() > MAX_PATTERNS {
+            return Err(SettingsError::anywhere(format!(
+                "more than {MAX_PATTERNS} patterns"
+            )));
+        }
+        if table.quality.duplicate_lines.get() > MAX_DUPLICATE_LINES {
+            return Err(SettingsError::anywhere(format!(
+                "quality.duplicate_lines is above {MAX_DUPLICATE_LINES}"
+            )));
+        }
+        let mut disabled = vec![(None, self.rule_patterns(&table.disable)?)];
+        for entry in &table.overrides {
+            let paths = self.path_patterns(&entry.paths)?;
+            disabled.push((Some(paths), self.rule_patterns(&entry.disable)?));
+        }
+        let defaults = Settings::default();
+        Ok(Settings {
+            body: String::new(),
+            exclude: self.path_patterns(&table.exclude)?,
+            rule_paths: match table.rules {
+                Some(paths) => paths
+                    .iter()
+                    .map(|path| self.rule_path(path))
+                    .collect::<Result<_, _>>()?,
+                None => defaults.rule_paths,
+            },
+            disabled,
+            min_severity: table.min_severity.unwrap_or(defaults.min_severity),
+            min_confidence: table.min_confidence.unwrap_or(defaults.min_confidence),
+            allow_new_suppressions: table.allow_new_suppressions,
+            gates: table.gates,
+            quality: table.quality,
+        })
+    }
+
+    fn path_patterns(&self, patterns: &[Spanned<String>]) -> Result<Gitignore, SettingsError> {
+        let mut builder = GitignoreBuilder::new("");
+        builder.allow_unclosed_class(false);
+        for pattern in patterns {
+            let text = self.short(pattern)?;
+            // `./vendor` is what a shell completes; to git it would match nothing.
+            let text = text
+                .strip_prefix('.')
+                .filter(|it| it.starts_with('/'))
+                .unwrap_or(text);
+            let added = builder.add_line(None, text);
+            added.map_err(|error| self.error_at(pattern.span().start, error))?;
+        }
+        builder.build().map_err(SettingsError::anywhere)
+    }
+
+    fn rule_patterns(
+        &self,
+        patterns: &[Spanned<String>],
+    ) -> Result<Vec<GlobMatcher>, SettingsError> {
+        let compile = |pattern: &Spanned<String>| {
+            let text = self.short(pattern)?;
+            let at = pattern.span().start;
+            if text.contains(['{', '[', '\\']) {
+                return Err(self.error_at(at, "a rule is named by its id, with `*` for any text"));
+            }
+            let glob = Glob::new(text).map_err(|error| self.error_at(at, error))?;
+            Ok(glob.compile_matcher())
+        };
+        patterns.iter().map(compile).collect()
+    }
+
+    fn rule_path(&self, path: &Spanned<String>) -> Result<String, SettingsError> {
+        let text = self.short(path)?;
+        let names: Vec<&str> = text
+            .split(['/', '\\'])
+            .filter(|name| !matches!(*name, "" | "."))
+            .collect();
+        if text.starts_with('/') || names.is_empty() || names.contains(&"..") {
+            let message = "`rules` names files or directories inside the project";
+            return Err(self.error_at(path.span().start, message));
+        }
+        Ok(names.join("/"))
+    }
+
+    fn short<'b>(&self, text: &'b Spanned<String>) -> Result<&'b str, SettingsError> {
+        if text.get_ref().len() > MAX_PATTERN_BYTES {
+            let message = format!("longer than {MAX_PATTERN_BYTES} bytes");
+            return Err(self.error_at(text.span().start, message));
+        }
+        Ok(text.get_ref())
+    }
+
+    fn error_at(&self, offset: usize, cause: impl ToString) -> SettingsError {
+        let before = self.0.bytes().take(offset);
+        SettingsError {
+            line: Some(before.filter(|byte| *byte == b'\n').count() + 1),
+            message: crate::secrets::redact(&cause.to_string()),
+        }
+    }
+}

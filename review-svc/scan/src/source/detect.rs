@@ -1,0 +1,135 @@
+//! Which language a file is in.
+
+use glovebox_engine::Language::{self, *};
+
+/// Extensions that promise binary data. Text behind one is hiding, so its content is examined.
+const BINARY_EXTENSIONS: [&str; 32] = [
+    "bin", "bmp", "class", "dat", "db", "dll", "dylib", "eot", "exe", "gif", "gz", "ico", "jar",
+    "jpeg", "jpg", "mo", "mp3", "mp4", "node", "o", "otf", "pdf", "png", "pyc", "so", "tar", "ttf",
+    "wasm", "webp", "woff", "woff2", "zip",
+];
+
+/// What the file may be written in, the likeliest first. Where its name and its shebang
+/// disagree, the parser settles it.
+pub(super) fn languages(path: &str, text: &str) -> Vec<Language> {
+    let mut languages = by_name(path).to_vec();
+    languages.extend(by_shebang(text).filter(|language| !languages.contains(language)));
+    if languages.is_empty() {
+        let extension = extension(path);
+        if text.trim_start().starts_with("<?php") {
+            languages.push(Php);
+        } else if BINARY_EXTENSIONS.contains(&extension.as_str()) {
+            languages.extend(by_content(text));
+        }
+    }
+    languages
+}
+
+/// Whether the file presents itself as code, and so may never pass as binary.
+pub(super) fn is_named_as_code(path: &str, bytes: &[u8]) -> bool {
+    if bytes.starts_with(b"#!") {
+        let head = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]);
+        if by_shebang(&head).is_some() {
+            return true;
+        }
+    }
+    let extension = extension(path);
+    bytes.starts_with(b"<?php")
+        || extension == "ipynb"
+        || !(by_name(path).is_empty()
+            || is_apple_metadata(bytes)
+            || (matches!(extension.as_str(), "ts" | "mts") && is_video(bytes)))
+}
+
+/// macOS writes `._name.py` beside `name.py` in archives.
+fn is_apple_metadata(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x00\x05\x16\x07\x00\x02\x00\x00")
+}
+
+/// An MPEG transport stream shares `.ts` with TypeScript. Its first packet's header holds a
+/// control byte, with which no program can start.
+fn is_video(bytes: &[u8]) -> bool {
+    bytes.len() >= 376
+        && bytes.iter().step_by(188).all(|byte| *byte == 0x47)
+        && matches!(bytes[1], 0x00..=0x08 | 0x40..=0x41)
+        && (bytes[2] < 0x09 || bytes[2] == 0x11)
+}
+
+/// The extension in lower case, without its dot.
+pub(super) fn extension(path: &str) -> String {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    extension.to_ascii_lowercase()
+}
+
+fn by_name(path: &str) -> &'static [Language] {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    match name {
+        "Gemfile" | "Rakefile" | "Vagrantfile" | "Guardfile" | "Podfile" => return &[Ruby],
+        "SConstruct" | "SConscript" | "wscript" => return &[Python],
+        ".bashrc" | ".bash_profile" | ".bash_login" | ".bash_logout" | ".profile" | ".envrc"
+        | "PKGBUILD" | "APKBUILD" => return &[Bash],
+        _ => {}
+    }
+    match extension(path).as_str() {
+        "py" | "pyw" | "pyi" | "wsgi" => &[Python],
+        // Type annotations in `.js` files (Flow) mostly parse as TypeScript.
+        "js" | "mjs" | "cjs" | "jsx" => &[JavaScript, TypeScript],
+        "ts" | "mts" | "cts" | "tsx" => &[TypeScript],
+        "java" => &[Java],
+        "go" => &[Go],
+        "rb" | "rake" | "gemspec" | "ru" => &[Ruby],
+        "php" | "phtml" | "php3" | "php4" | "php5" | "php7" | "php8" => &[Php],
+        "sh" | "bash" | "ksh" | "zsh" | "bats" => &[Bash],
+        "c" if name.ends_with(".C") => &[C, Cpp],
+        "c" => &[C],
+        "h" => &[C, Cpp],
+        "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ino" => &[Cpp],
+        "rs" => &[Rust],
+        _ => &[],
+    }
+}
+
+fn by_shebang(text: &str) -> Option<Language> {
+    let line = text.strip_prefix("#!")?.split(['\n', '\r']).next()?;
+    // Any word may be the interpreter: `env -S`, `uv run python` and `busybox sh` all wrap it.
+    line.split_whitespace()
+        .take(8)
+        .find_map(|word| by_interpreter(word.rsplit('/').next()?))
+}
+
+/// The language of an interpreter or a notebook kernel, with or without a version number.
+pub(super) fn by_interpreter(name: &str) -> Option<Language> {
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    Some(match name.to_ascii_lowercase().as_str() {
+        "python" | "ipython" | "pypy" | "uv" => Python,
+        "node" | "nodejs" | "js" | "zx" => JavaScript,
+        "deno" | "bun" | "ts-node" | "tsx" => TypeScript,
+        "sh" | "dash" | "ash" | "ksh" | "zsh" | "bats" => Bash,
+        "jruby" => Ruby,
+        "c++" => Cpp,
+        "rust-script" => Rust,
+        other => return Language::from_name(other),
+    })
+}
+
+/// Guesses from telltale fragments. Only for text that claims to be binary.
+fn by_content(text: &str) -> Vec<Language> {
+    const SIGNS: [(Language, &[&str]); 4] = [
+        (Php, &["<?php", "<?="]),
+        (Python, &["import ", "def ", "exec(", "eval(", "__import__"]),
+        (
+            JavaScript,
+            &["require(", "function", "const ", "var ", "=>"],
+        ),
+        (
+            Bash,
+            &["curl ", "wget ", "rm -", "/dev/tcp/", "| sh", "| bash"],
+        ),
+    ];
+    SIGNS
+        .iter()
+        .filter(|(_, signs)| signs.iter().any(|sign| text.contains(sign)))
+        .map(|(language, _)| *language)
+        .collect()
+}

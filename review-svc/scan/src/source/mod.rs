@@ -1,0 +1,146 @@
+//! From files as people save them to the text that is analysed.
+
+mod detect;
+mod edits;
+mod embedded;
+mod encoding;
+mod newlines;
+mod notebook;
+mod positions;
+
+use std::borrow::Cow;
+
+use glovebox_engine::Language;
+
+pub use crate::secrets::redact;
+pub use edits::{Edit, EditError, apply_edits};
+pub use positions::{Position, Positions};
+
+/// One file, decoded, with `\n` as its only line ending.
+#[derive(Debug)]
+pub struct Source {
+    text: String,
+    /// The likeliest first.
+    languages: Vec<Language>,
+    /// Empty unless the file is a notebook.
+    cells: Vec<notebook::Cell>,
+    has_scripts: bool,
+}
+
+/// A stretch of code to parse. Its text has the same offsets as the whole file's: whatever is in
+/// another language has been replaced by spaces.
+#[derive(Debug)]
+pub struct Unit<'a> {
+    /// What the code may be written in, the likeliest first. Never empty.
+    pub languages: Vec<Language>,
+    pub text: Cow<'a, str>,
+}
+
+/// Why a file has no text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("binary file")]
+    Binary,
+    #[error("declares the encoding `{0}`, which is not supported; save it as UTF-8")]
+    UnknownEncoding(String),
+    #[error("starts as UTF-16 or UTF-32 but goes on as single-byte text; save it as UTF-8")]
+    MixedEncodings,
+    #[error("not a valid Jupyter notebook: {0}")]
+    Notebook(String),
+}
+
+impl Source {
+    pub fn read(path: &str, bytes: &[u8]) -> Result<Self, Unreadable> {
+        let (saved, _) = encoding::decode(path, bytes)?;
+        let extension = detect::extension(path);
+        if extension == "ipynb" {
+            let notebook = notebook::read(&saved)?;
+            return Ok(Self {
+                text: notebook.text,
+                languages: notebook.language.into_iter().collect(),
+                cells: notebook.cells,
+                has_scripts: false,
+            });
+        }
+        let languages = detect::languages(path, &saved);
+        Ok(Self {
+            text: newlines::normalise(saved, languages.first().copied()),
+            has_scripts: languages.is_empty() && embedded::is_page(&extension),
+            languages,
+            cells: Vec::new(),
+        })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_notebook(&self) -> bool {
+        !self.cells.is_empty()
+    }
+
+    /// Whether the file as a whole is in a language that is parsed.
+    pub fn is_code(&self) -> bool {
+        !self.languages.is_empty()
+    }
+
+    /// The code in this file: all of it, a notebook's cells, or a page's scripts.
+    pub fn units(&self) -> Vec<Unit<'_>> {
+        if self.is_notebook() {
+            notebook::units(&self.text, &self.cells, self.languages.first().copied())
+        } else if self.has_scripts {
+            embedded::scripts(&self.text).into_iter().collect()
+        } else if self.is_code() {
+            vec![Unit {
+                languages: self.languages.clone(),
+                text: Cow::Borrowed(&self.text),
+            }]
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub fn positions(&self) -> Positions<'_> {
+        let cell_starts = self.cells.iter().map(|cell| cell.whole.start).collect();
+        Positions::new(&self.text, cell_starts)
+    }
+}
+
+/// Whether a file is not text. The first bytes of a large file are enough.
+pub fn is_binary(path: &str, bytes: &[u8]) -> bool {
+    matches!(encoding::decode(path, bytes), Err(Unreadable::Binary))
+}
+
+/// Decodes one of Glovebox's own files, such as its configuration or a rule file.
+pub fn decode_text(bytes: &[u8]) -> Result<String, Unreadable> {
+    let (saved, _) = encoding::decode("", bytes)?;
+    Ok(newlines::normalise(saved, None))
+}
+
+/// A file, or one cell of a notebook, ready to be shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section {
+    /// The notebook cell, from 1.
+    pub cell: Option<u32>,
+    pub text: String,
+}
+
+/// The text that reports may show: the lines and columns that locations count, with each
+/// character of a secret replaced by `*`. `None` if the file has no text.
+pub fn display(path: &str, bytes: &[u8]) -> Option<Vec<Section>> {
+    let source = Source::read(path, bytes).ok()?;
+    let hidden = crate::secrets::occurrences(path, &source.text);
+    let section = |cell, range| Section {
+        cell,
+        text: crate::secrets::mask(&source.text, range, &hidden),
+    };
+    if !source.is_notebook() {
+        return Some(vec![section(None, 0..source.text.len())]);
+    }
+    let cells = (1..).zip(&source.cells);
+    Some(
+        cells
+            .map(|(number, cell)| section(Some(number), cell.whole.clone()))
+            .collect(),
+    )
+}

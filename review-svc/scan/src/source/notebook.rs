@@ -1,0 +1,176 @@
+//! Jupyter notebooks.
+//!
+//! A notebook's text is its cells in order, each followed by what it printed. Images and other
+//! rich outputs are left out.
+
+use std::ops::Range;
+
+use glovebox_engine::Language;
+use serde_json::Value;
+
+use super::embedded::Stencil;
+use super::{Unit, Unreadable, detect, newlines};
+
+/// Cell magics whose body is still the kernel's language.
+const TRANSPARENT_MAGICS: [&str; 6] = ["time", "timeit", "capture", "prun", "debug", "px"];
+
+pub(super) struct Notebook {
+    pub text: String,
+    pub cells: Vec<Cell>,
+    /// `None` for a kernel whose language is not parsed.
+    pub language: Option<Language>,
+}
+
+#[derive(Debug)]
+pub(super) struct Cell {
+    /// The source and the printed output.
+    pub whole: Range<usize>,
+    /// Empty unless it is a code cell.
+    code: Range<usize>,
+}
+
+pub(super) fn read(json: &str) -> Result<Notebook, Unreadable> {
+    let root: Value = match json.trim() {
+        // Editors create an empty file first.
+        "" => serde_json::json!({ "cells": [] }),
+        _ => serde_json::from_str(json).map_err(|error| Unreadable::Notebook(error.to_string()))?,
+    };
+    let saved_cells: Vec<&Value> = match (root["cells"].as_array(), root["worksheets"].as_array()) {
+        (Some(cells), _) => cells.iter().collect(),
+        // Format 3.
+        (None, Some(sheets)) => sheets.iter().flat_map(|it| items(&it["cells"])).collect(),
+        (None, None) => return Err(Unreadable::Notebook("it has no list of cells".into())),
+    };
+    let metadata = &root["metadata"];
+    let kernel = (metadata["kernelspec"]["language"].as_str())
+        .or(metadata["language_info"]["name"].as_str());
+    // The kernel's name picks the interpreter; the language fields only describe it.
+    let language = (metadata["kernelspec"]["name"].as_str())
+        .and_then(detect::by_interpreter)
+        .or(kernel.map_or(Some(Language::Python), detect::by_interpreter));
+
+    let mut text = String::new();
+    let mut cells = Vec::with_capacity(saved_cells.len());
+    for cell in saved_cells {
+        let start = text.len();
+        append(&mut text, cell.get("source").unwrap_or(&cell["input"]));
+        if text.len() == start {
+            text.push('\n');
+        }
+        let is_code = cell["cell_type"] == "code";
+        let code = start..if is_code { text.len() } else { start };
+        for output in items(&cell["outputs"]) {
+            append(&mut text, &output["text"]);
+            append(&mut text, &output["data"]["text/plain"]);
+            append(&mut text, &output["evalue"]);
+        }
+        let whole = start..text.len();
+        cells.push(Cell { whole, code });
+    }
+    Ok(Notebook {
+        text,
+        cells,
+        language,
+    })
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Appends a string or a list of strings as whole lines.
+fn append(text: &mut String, value: &Value) {
+    let joined = match value {
+        Value::String(whole) => whole.clone(),
+        parts => items(parts).iter().filter_map(Value::as_str).collect(),
+    };
+    text.push_str(&newlines::normalise(joined, Some(Language::Python)));
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+}
+
+/// The kernel's code as one program, and IPython's shell escapes as another.
+pub(super) fn units(text: &str, cells: &[Cell], language: Option<Language>) -> Vec<Unit<'static>> {
+    let Some(language) = language else {
+        return Vec::new();
+    };
+    let (mut code, mut shell) = (Stencil::new(text), Stencil::new(text));
+    for cell in cells {
+        match language {
+            Language::Python => split_ipython(text, cell.code.clone(), &mut code, &mut shell),
+            _ => code.keep(cell.code.clone()),
+        }
+    }
+    let units = [
+        code.into_unit(vec![language]),
+        shell.into_unit(vec![Language::Bash]),
+    ];
+    units.into_iter().flatten().collect()
+}
+
+fn split_ipython(text: &str, cell: Range<usize>, python: &mut Stencil, shell: &mut Stencil) {
+    let mut start = cell.start;
+    let mut continues_shell = false;
+    for line in text[cell.clone()].split_inclusive('\n') {
+        let end = start + line.len();
+        let code = line.trim_start_matches([' ', '\t']);
+        let at = end - code.len();
+        if continues_shell {
+            shell.keep(start..end);
+            continues_shell = line.ends_with("\\\n");
+        } else if let Some(magic) = code.strip_prefix("%%") {
+            let mut words = magic.split_whitespace();
+            let name = match words.next() {
+                Some("script" | "writefile" | "file") => words.last().unwrap_or_default(),
+                name => name.unwrap_or_default(),
+            };
+            let name = name.rsplit(['/', '.']).next().unwrap_or(name);
+            match detect::by_interpreter(name) {
+                Some(Language::Bash) => return shell.keep(end..cell.end),
+                Some(Language::Python) => {}
+                _ if name == "py" || TRANSPARENT_MAGICS.contains(&name) => {}
+                _ => return,
+            }
+        } else if let Some(escape) = find_escape(code) {
+            python.keep(start..at + escape);
+            let rest = &code[escape..];
+            let after = |prefixes: &[&str]| {
+                let tail = prefixes.iter().find_map(|it| rest.strip_prefix(it))?;
+                Some(end - tail.len())
+            };
+            if let Some(statement) = after(&["%time ", "%timeit ", "%prun "]) {
+                python.put(at + escape, b'0');
+                python.put(at + escape + 1, if escape == 0 { b';' } else { b',' });
+                python.keep(statement..end);
+            } else {
+                // A constant stands in, so that an enclosing block or assignment stays whole.
+                python.put(at + escape, b'0');
+                if let Some(command) = after(&["!!", "!", "%sx ", "%system "]) {
+                    shell.keep(command..end);
+                    continues_shell = line.ends_with("\\\n");
+                }
+            }
+        } else {
+            python.keep(start..end);
+        }
+        start = end;
+    }
+}
+
+/// Where `!command` or `%magic` starts: first on the line, or right after `name =`.
+fn find_escape(code: &str) -> Option<usize> {
+    let is_escape = |rest: &str| match rest.as_bytes() {
+        [b'!', b'=', ..] => false,
+        [b'!' | b'?', ..] => true,
+        [b'%', next, ..] => next.is_ascii_alphabetic(),
+        _ => false,
+    };
+    if is_escape(code) {
+        return Some(0);
+    }
+    let (name, value) = code.split_once('=')?;
+    let value = value.trim_start_matches(' ');
+    let is_name = name.trim().chars().all(|c| c.is_alphanumeric() || c == '_');
+    (is_name && is_escape(value)).then(|| code.len() - value.len())
+}
