@@ -1,0 +1,271 @@
+//! Running git on a repository whose configuration may be hostile.
+//!
+//! Only plumbing that reads objects and the index is used. Git is never asked to compare or check
+//! out working files, which is when it would run a repository's filters.
+
+use std::{
+    ffi::OsStr,
+    io::{self, BufRead, BufReader, Read, Write},
+    path::{Path, PathBuf},
+    process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+    thread,
+};
+
+use crate::Error;
+
+/// A tree of a few objects can list billions of paths.
+const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+const MAX_COMPLAINT_BYTES: u64 = 2_000;
+/// Git sets these for a hook, and they would point it away from the directory that we name.
+const LOCATING_VARIABLES: [&str; 5] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+];
+
+/// A repository on this machine.
+#[derive(Clone, Debug)]
+pub struct Git {
+    directory: PathBuf,
+    /// `--work-tree` or `--git-dir`: naming the directory so overrules `core.worktree`.
+    role: &'static str,
+}
+
+impl Git {
+    /// The repository whose working tree holds `directory`, if there is one.
+    pub fn enclosing(directory: &Path) -> Option<Self> {
+        directory.ancestors().find_map(Self::rooted_at)
+    }
+
+    /// The repository whose working tree is exactly `directory`, if there is one.
+    pub fn rooted_at(directory: &Path) -> Option<Self> {
+        let dot_git = directory.join(".git");
+        let exists = dot_git.is_file() || dot_git.join("HEAD").is_file();
+        exists.then(|| Self {
+            directory: directory.to_owned(),
+            role: "--work-tree",
+        })
+    }
+
+    pub fn bare(directory: &Path) -> Self {
+        Self {
+            directory: directory.to_owned(),
+            role: "--git-dir",
+        }
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Git with hooks, fsmonitor and every transport off. The transports matter because reading a
+    /// missing object of a partial clone would fetch it, with a command of the repository's choice.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        command
+            .current_dir(&self.directory)
+            .args([self.role, ".", "--no-pager", "--no-replace-objects"])
+            .args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="])
+            .env("GIT_ALLOW_PROTOCOL", "none")
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .stdin(Stdio::null());
+        for name in LOCATING_VARIABLES {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    /// Runs one command and returns its output.
+    pub fn output(&self, arguments: &[&str]) -> Result<Vec<u8>, Error> {
+        self.answer(arguments)?
+            .ok_or_else(|| failure(arguments[0], "it exited with status 1"))
+    }
+
+    /// The id of the commit that `revision` names.
+    pub fn commit(&self, revision: &str) -> Result<String, Error> {
+        let wanted = format!("{revision}^{{commit}}");
+        let id = self.answer(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &wanted,
+        ])?;
+        id.map(first_line)
+            .ok_or_else(|| Error::UnknownRevision(revision.to_owned()))
+    }
+
+    /// The last commit that two commits share.
+    pub fn merge_base(&self, base: &str, head: &str) -> Result<String, Error> {
+        self.answer(&["merge-base", base, head])?
+            .map(first_line)
+            .ok_or(Error::NoMergeBase)
+    }
+
+    /// Whether `path` is ignored and holds no tracked file.
+    pub fn ignores(&self, path: &Path) -> Result<bool, Error> {
+        let path = Path::new(".").join(path);
+        let mut command = self.command();
+        command.args(["check-ignore", "--quiet", "--"]).arg(path);
+        Ok(run("check-ignore", command)?.is_some())
+    }
+
+    /// The index as `ls-files --stage` lists it. During `git commit --all`, the index that is about
+    /// to be committed is not the usual one, and git names it to its hooks.
+    pub(crate) fn staged(&self) -> Result<Vec<u8>, Error> {
+        let mut command = self.command();
+        command.args(["ls-files", "--stage", "-z"]);
+        command.envs(std::env::var_os("GIT_INDEX_FILE").map(|file| ("GIT_INDEX_FILE", file)));
+        run("ls-files", command)?.ok_or_else(|| failure("ls-files", "it exited with status 1"))
+    }
+
+    fn answer(&self, arguments: &[&str]) -> Result<Option<Vec<u8>>, Error> {
+        let mut command = self.command();
+        command.args(arguments.iter().map(OsStr::new));
+        run(arguments[0], command)
+    }
+}
+
+/// The output of `command`, or `None` if it said "no" by exiting with status 1.
+fn run(name: &str, mut command: Command) -> Result<Option<Vec<u8>>, Error> {
+    let spawned = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut child = spawned.map_err(Error::GitMissing)?;
+    let (stdout, mut stderr) = child
+        .stdout
+        .take()
+        .zip(child.stderr.take())
+        .expect("both are piped");
+    let complaint = thread::spawn(move || {
+        let mut text = Vec::new();
+        let _ = stderr
+            .by_ref()
+            .take(MAX_COMPLAINT_BYTES)
+            .read_to_end(&mut text);
+        let _ = io::copy(&mut stderr, &mut io::sink());
+        String::from_utf8_lossy(&text)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+    });
+    // Past the limit the pipe closes, which ends git.
+    let mut output = Vec::new();
+    let read = stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output);
+    let status = child.wait().and_then(|status| read.map(|_| status));
+    match status.map_err(|cause| failure(name, cause))?.code() {
+        _ if output.len() as u64 == MAX_OUTPUT_BYTES => Err(failure(name, "too much output")),
+        Some(0) => Ok(Some(output)),
+        Some(1) => Ok(None),
+        _ => Err(failure(name, complaint.join().unwrap_or_default())),
+    }
+}
+
+fn first_line(output: Vec<u8>) -> String {
+    String::from_utf8_lossy(&output)
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}
+
+fn failure(command: &str, message: impl ToString) -> Error {
+    Error::Git {
+        command: command.to_owned(),
+        message: message.to_string(),
+    }
+}
+
+/// Reads blobs through one long-lived `git cat-file`.
+pub(crate) struct Blobs {
+    git: Git,
+    process: Option<CatFile>,
+}
+
+struct CatFile {
+    child: Child,
+    requests: ChildStdin,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Blobs {
+    pub fn new(git: &Git) -> Self {
+        Self {
+            git: git.clone(),
+            process: None,
+        }
+    }
+
+    /// The first `limit` bytes of a blob.
+    pub fn read(&mut self, id: &str, limit: u64) -> Result<Vec<u8>, Error> {
+        let mut process = match self.process.take() {
+            Some(process) => process,
+            None => CatFile::start(&self.git)?,
+        };
+        let content = process
+            .read(id, limit)
+            .map_err(|cause| failure("cat-file", cause))?;
+        // Starting again is cheaper than reading a huge blob to its end.
+        if (content.len() as u64) < limit {
+            self.process = Some(process);
+        }
+        Ok(content)
+    }
+}
+
+impl CatFile {
+    fn start(git: &Git) -> Result<Self, Error> {
+        let mut command = git.command();
+        command
+            .args(["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut child = command
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(Error::GitMissing)?;
+        let (requests, answers) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .expect("both are piped");
+        Ok(Self {
+            child,
+            requests,
+            answers: BufReader::new(answers),
+        })
+    }
+
+    fn read(&mut self, id: &str, limit: u64) -> io::Result<Vec<u8>> {
+        self.requests.write_all(format!("{id}\n").as_bytes())?;
+        let mut header = String::new();
+        self.answers.read_line(&mut header)?;
+        let size = header
+            .trim_end()
+            .split_once(" blob ")
+            .and_then(|(_, size)| size.parse().ok());
+        let size: u64 = size.ok_or_else(|| {
+            io::Error::other(format!(
+                "object {id} is missing; a partial clone must fetch it first"
+            ))
+        })?;
+        let mut content = vec![0; usize::try_from(size.min(limit)).map_err(io::Error::other)?];
+        self.answers.read_exact(&mut content)?;
+        if size < limit {
+            self.answers.read_exact(&mut [0; "\n".len()])?;
+        }
+        Ok(content)
+    }
+}
+
+impl Drop for CatFile {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

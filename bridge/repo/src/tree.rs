@@ -1,0 +1,205 @@
+//! A set of files, in a commit, in the index or on disk, whose content is read when it is needed.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Write,
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use glovebox_common::pb::SourceFile;
+use glovebox_report::Sources;
+use glovebox_scan::{MAX_FILE_BYTES, source};
+
+use crate::{
+    Error,
+    git::{Blobs, Git},
+};
+
+pub const MAX_FILES: usize = 1_000_000;
+/// One byte more than the reviewer takes, so that it reports a larger file as too large.
+const READ_LIMIT: u64 = MAX_FILE_BYTES as u64 + 1;
+
+pub(crate) const LINK: &str = "a symbolic link, which is not followed";
+pub(crate) const SUBMODULE: &str = "a submodule";
+
+#[derive(Default)]
+pub struct Tree {
+    files: BTreeMap<String, Entry>,
+    /// What is there but is not sent, each with the reason.
+    left_out: BTreeMap<String, &'static str>,
+    blobs: Option<Mutex<Blobs>>,
+}
+
+pub(crate) struct Entry {
+    pub content: Content,
+    pub executable: bool,
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Content {
+    Blob(String),
+    Disk(PathBuf),
+}
+
+impl Tree {
+    /// The files of a commit.
+    pub fn of_commit(git: &Git, commit: &str) -> Result<Self, Error> {
+        let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+        Self::of_objects(git, &listing, |fields| {
+            Some((*fields.first()?, *fields.get(2)?))
+        })
+    }
+
+    /// The files as they would be committed now. Of a conflict, our side is taken.
+    pub fn of_index(git: &Git) -> Result<Self, Error> {
+        Self::of_objects(git, &git.staged()?, |fields| match fields {
+            [mode, id, "0" | "2"] => Some((mode, id)),
+            _ => None,
+        })
+    }
+
+    fn of_objects(
+        git: &Git,
+        listing: &[u8],
+        mode_and_id: for<'a> fn(&[&'a str]) -> Option<(&'a str, &'a str)>,
+    ) -> Result<Self, Error> {
+        let mut tree = Self {
+            blobs: Some(Mutex::new(Blobs::new(git))),
+            ..Self::default()
+        };
+        for record in listing.split(|byte| *byte == 0) {
+            let Some(tab) = record.iter().position(|byte| *byte == b'\t') else {
+                continue;
+            };
+            let fields = String::from_utf8_lossy(&record[..tab]);
+            let name = &record[tab + 1..];
+            match mode_and_id(&fields.split(' ').collect::<Vec<_>>()) {
+                Some(("120000", _)) => tree.leave_out(name, LINK),
+                Some(("160000", _)) => tree.leave_out(name, SUBMODULE),
+                Some((mode, id)) => {
+                    let content = Content::Blob(id.to_owned());
+                    tree.insert(
+                        name,
+                        Entry {
+                            content,
+                            executable: mode == "100755",
+                        },
+                    )?;
+                }
+                None => {}
+            }
+        }
+        Ok(tree)
+    }
+
+    /// The path under which a file with this name is reviewed. Bytes that are not UTF-8 are
+    /// written as in a URL.
+    pub fn path_for(name: &[u8]) -> String {
+        let mut path = String::with_capacity(name.len());
+        for chunk in name.utf8_chunks() {
+            path += chunk.valid();
+            for byte in chunk.invalid() {
+                let _ = write!(path, "%{byte:02X}");
+            }
+        }
+        path
+    }
+
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.files.keys().map(String::as_str)
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        self.files.contains_key(path)
+    }
+
+    /// Where `path` is, if this tree has it on disk.
+    pub fn disk_path(&self, path: &str) -> Option<&Path> {
+        match &self.files.get(path)?.content {
+            Content::Disk(file) => Some(file),
+            Content::Blob(_) => None,
+        }
+    }
+
+    /// Forgets every path that is not `wanted`.
+    pub fn narrow(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.files.retain(|path, _| wanted(path));
+        self.left_out.retain(|path, _| wanted(path));
+    }
+
+    pub fn read(&self, path: &str) -> Result<SourceFile, Error> {
+        let missing = || Error::reading(path)(io::ErrorKind::NotFound.into());
+        let entry = self.files.get(path).ok_or_else(missing)?;
+        let content = match &entry.content {
+            Content::Disk(file) => read_file(file).map_err(Error::reading(path))?,
+            Content::Blob(id) => {
+                let blobs = self.blobs.as_ref().ok_or_else(missing)?;
+                blobs
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .read(id, READ_LIMIT)?
+            }
+        };
+        let (path, executable) = (path.to_owned(), entry.executable);
+        Ok(SourceFile {
+            path,
+            content: content.into(),
+            executable,
+        })
+    }
+
+    /// Whether both trees name the same blob for `path`, which saves reading it.
+    pub(crate) fn shares_blob(&self, other: &Self, path: &str) -> bool {
+        let both = self.files.get(path).zip(other.files.get(path));
+        both.is_some_and(|(ours, theirs)| ours.content == theirs.content)
+    }
+
+    pub(crate) fn insert(&mut self, name: &[u8], entry: Entry) -> Result<(), Error> {
+        if self.files.len() == MAX_FILES {
+            return Err(Error::TooManyFiles);
+        }
+        let path = Self::path_for(name);
+        match self.files.get(&path) {
+            Some(other) if other.content != entry.content => Err(Error::DuplicatePath(path)),
+            _ => {
+                self.files.insert(path, entry);
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) fn leave_out(&mut self, name: &[u8], reason: &'static str) {
+        self.left_out.insert(Self::path_for(name), reason);
+    }
+
+    pub(crate) fn left_out(&self) -> &BTreeMap<String, &'static str> {
+        &self.left_out
+    }
+
+    pub(crate) fn exclude(&mut self, excluded: impl Fn(&str) -> bool) {
+        let removed = self.files.extract_if(.., |path, _| excluded(path));
+        self.left_out
+            .extend(removed.map(|(path, _)| (path, "excluded by the configuration")));
+    }
+}
+
+impl Sources for Tree {
+    fn text(&self, path: &str, cell: Option<u32>) -> Option<String> {
+        let sections = source::display(path, &self.read(path).ok()?.content)?;
+        sections
+            .into_iter()
+            .find(|section| section.cell == cell)
+            .map(|section| section.text)
+    }
+}
+
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let expected = file.metadata()?.len().min(READ_LIMIT);
+    let mut content = Vec::with_capacity(usize::try_from(expected).unwrap_or(0));
+    file.take(READ_LIMIT).read_to_end(&mut content)?;
+    Ok(content)
+}
