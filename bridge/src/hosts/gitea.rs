@@ -1,0 +1,175 @@
+//! Gitea, and Forgejo, which has the same API.
+
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tonic::async_trait;
+
+use super::{
+    Account, Comment, Described, Event, Host, Listed, Posted, PullRequest, REVIEW_BODY, Remote,
+    Status, Suggestions,
+    api::{Api, Session},
+    header, pull_request_event,
+    secret::WebhookSecret,
+    written_by,
+};
+use crate::{error::Error, queue::Key};
+
+pub struct Gitea {
+    pub api: Arc<Api>,
+    pub secret: WebhookSecret,
+    pub token: String,
+}
+
+#[async_trait]
+impl Host for Gitea {
+    fn is_authentic(&self, headers: &HeaderMap, body: &[u8]) -> bool {
+        own_header(headers, "signature")
+            .is_some_and(|signature| self.secret.signed(body, signature))
+    }
+
+    fn event(&self, headers: &HeaderMap, body: &[u8]) -> serde_json::Result<Option<Event>> {
+        match own_header(headers, "event") {
+            Some("pull_request") => pull_request_event(body),
+            _ => Ok(None),
+        }
+    }
+
+    async fn open(&self, key: &Key) -> Result<Option<Box<dyn PullRequest>>, Error> {
+        let session = self.api.with(&self.token);
+        let repository = format!("/repos/{}", key.repository);
+        let pull = format!("{repository}/pulls/{}", key.number);
+        let described: Described = session.get(&pull).await?;
+        if described.state != "open" {
+            return Ok(None);
+        }
+        let account = session.get("/user").await?;
+        Ok(Some(Box::new(Pull {
+            session,
+            account,
+            key: key.clone(),
+            repository,
+            pull,
+            described,
+        })))
+    }
+}
+
+fn own_header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    header(headers, &format!("x-forgejo-{name}")).or(header(headers, &format!("x-gitea-{name}")))
+}
+
+struct Pull {
+    session: Session,
+    account: Account,
+    key: Key,
+    /// The API paths of the repository and of the pull request.
+    repository: String,
+    pull: String,
+    described: Described,
+}
+
+#[derive(Deserialize)]
+struct Review {
+    id: u64,
+    state: String,
+    user: Option<Account>,
+}
+
+#[async_trait]
+impl PullRequest for Pull {
+    fn head(&self) -> &str {
+        &self.described.head.sha
+    }
+
+    fn remote(&self) -> Remote {
+        let head_ref = format!("refs/pull/{}/head", self.key.number);
+        let base = &self.described.base.name;
+        self.session.remote(
+            &self.account.login,
+            &self.key.repository,
+            base,
+            head_ref,
+            self.head(),
+        )
+    }
+
+    fn suggestions(&self) -> Suggestions {
+        Suggestions::Unsupported
+    }
+
+    async fn set_status(&mut self, status: &Status) -> Result<(), Error> {
+        let path = format!("{}/statuses/{}", self.repository, self.head());
+        self.session
+            .post(&path, &status.as_commit_status(&self.described.base.name))
+            .await
+    }
+
+    async fn posted(&self) -> Result<Vec<Posted>, Error> {
+        let conversation = format!(
+            "{}/issues/{}/comments?limit=50",
+            self.repository, self.key.number
+        );
+        let mut comments: Vec<Listed> = self.session.list(&conversation).await?;
+        let reviews: Vec<Review> = self
+            .session
+            .list(&format!("{}/reviews?limit=50", self.pull))
+            .await?;
+        for review in reviews
+            .iter()
+            .filter(|review| review.user.as_ref() == Some(&self.account))
+        {
+            let path = format!("{}/reviews/{}", self.pull, review.id);
+            // Gitea stores a review comment by comment. One that was cut off stays pending, unseen
+            // by others, and the next review would publish its comments along with their repeats.
+            if review.state == "PENDING" {
+                self.session.delete(&path).await?;
+            } else {
+                comments.extend(
+                    self.session
+                        .get::<Vec<Listed>>(&format!("{path}/comments"))
+                        .await?,
+                );
+            }
+        }
+        Ok(written_by(&self.account, comments))
+    }
+
+    async fn post_comments(&self, comments: Vec<Comment>) -> Result<Vec<String>, Error> {
+        let placed = comments
+            .iter()
+            .map(|it| json!({"path": it.path, "new_position": it.lines.end(), "body": it.body}));
+        let review = json!({
+            "commit_id": self.head(),
+            "event": "COMMENT",
+            "body": REVIEW_BODY,
+            "comments": Value::from_iter(placed),
+        });
+        self.session
+            .post(&format!("{}/reviews", self.pull), &review)
+            .await?;
+        Ok(comments
+            .into_iter()
+            .map(|comment| comment.fingerprint)
+            .collect())
+    }
+
+    async fn write_summary(&self, existing: Option<u64>, body: &str) -> Result<(), Error> {
+        let (method, path) = match existing {
+            Some(id) => (
+                Method::PATCH,
+                format!("{}/issues/comments/{id}", self.repository),
+            ),
+            None => (
+                Method::POST,
+                format!("{}/issues/{}/comments", self.repository, self.key.number),
+            ),
+        };
+        self.session
+            .edit(method, &path, &json!({"body": body}))
+            .await
+    }
+}

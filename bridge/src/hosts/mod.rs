@@ -1,0 +1,216 @@
+//! What the bridge needs of a code host. Each kind of host is a module.
+
+mod api;
+mod gitea;
+mod github;
+mod gitlab;
+mod secret;
+mod site;
+
+use std::{ops::RangeInclusive, path::PathBuf};
+
+use axum::http::HeaderMap;
+use serde::Deserialize;
+pub use site::Site;
+use tonic::async_trait;
+
+use crate::{error::Error, queue::Key};
+
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Whether a delivery proves knowledge of the webhook's secret. Compares in constant time.
+    fn is_authentic(&self, headers: &HeaderMap, body: &[u8]) -> bool;
+
+    /// The pull request that a delivery says needs a review, if any.
+    fn event(&self, headers: &HeaderMap, body: &[u8]) -> serde_json::Result<Option<Event>>;
+
+    /// The pull request as it is now, or `None` if it is closed.
+    async fn open(&self, key: &Key) -> Result<Option<Box<dyn PullRequest>>, Error>;
+}
+
+#[async_trait]
+pub trait PullRequest: Send + Sync {
+    /// The id of its latest commit.
+    fn head(&self) -> &str;
+
+    fn remote(&self) -> Remote;
+
+    fn suggestions(&self) -> Suggestions;
+
+    async fn set_status(&mut self, status: &Status) -> Result<(), Error>;
+
+    /// Every comment that our account has made on it.
+    async fn posted(&self) -> Result<Vec<Posted>, Error>;
+
+    /// Posts one review, and returns the fingerprints of the comments that the host could place.
+    async fn post_comments(&self, comments: Vec<Comment>) -> Result<Vec<String>, Error>;
+
+    /// Adds a comment to the conversation, or edits the `existing` one.
+    async fn write_summary(&self, existing: Option<u64>, body: &str) -> Result<(), Error>;
+}
+
+/// All that is taken from a delivery.
+pub struct Event {
+    pub repository: String,
+    pub number: u32,
+    pub head: String,
+}
+
+/// Where git finds a pull request. Hosts keep a fork's commits in the base repository too.
+pub struct Remote {
+    pub url: String,
+    pub authorization: String,
+    pub ca_file: Option<PathBuf>,
+    pub object_format: &'static str,
+    pub base_branch: String,
+    pub head_ref: String,
+}
+
+/// How a host's comments can offer a change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Suggestions {
+    Unsupported,
+    /// The comment spans the lines to replace.
+    Spanning,
+    /// The comment is on the last line, and says how many above it to replace.
+    ReachingUp,
+}
+
+pub struct Status {
+    pub state: State,
+    /// One short line.
+    pub description: String,
+    /// Markdown, for a host that has room for it.
+    pub details: String,
+}
+
+impl Status {
+    pub fn new(state: State, description: &str) -> Self {
+        Self {
+            state,
+            description: description.to_owned(),
+            details: description.to_owned(),
+        }
+    }
+
+    /// The body of a commit status, which GitHub and Gitea take in the same form.
+    fn as_commit_status(&self, base_branch: &str) -> serde_json::Value {
+        let state = match self.state {
+            State::Pending => "pending",
+            State::Success => "success",
+            State::Failure => "failure",
+            State::Error | State::Superseded => "error",
+        };
+        let description: String = self.description.chars().take(140).collect();
+        serde_json::json!({"state": state, "context": status_name(base_branch), "description": description})
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Pending,
+    Success,
+    /// A gate failed.
+    Failure,
+    /// The review could not be made.
+    Error,
+    Superseded,
+}
+
+/// A status belongs to a commit, not to a pull request. With one name for all, an author could earn
+/// a success by proposing the same commit to a branch with a weaker configuration.
+fn status_name(base_branch: &str) -> String {
+    format!("glovebox/{base_branch}")
+}
+
+/// A comment to post on lines of the new file.
+pub struct Comment {
+    pub fingerprint: String,
+    pub path: String,
+    pub old_path: String,
+    pub lines: RangeInclusive<u32>,
+    /// What number the last line had before, if the change leaves it as it was.
+    pub old_line: Option<u32>,
+    pub body: String,
+}
+
+pub struct Posted {
+    pub id: u64,
+    pub body: String,
+}
+
+/// A comment as GitHub and Gitea list it.
+#[derive(Deserialize)]
+struct Listed {
+    id: u64,
+    body: String,
+    /// `None` for a deleted account.
+    user: Option<Account>,
+}
+
+fn written_by(account: &Account, comments: Vec<Listed>) -> Vec<Posted> {
+    let own = comments
+        .into_iter()
+        .filter(|comment| comment.user.as_ref() == Some(account));
+    own.map(|Listed { id, body, .. }| Posted { id, body })
+        .collect()
+}
+
+#[derive(Deserialize, PartialEq, Eq)]
+struct Account {
+    login: String,
+}
+
+/// The body of a review, which hosts show above its line comments.
+const REVIEW_BODY: &str = "Glovebox has comments on this change.";
+
+/// A pull request as GitHub and Gitea both describe it.
+#[derive(Deserialize)]
+struct Described {
+    state: String,
+    base: Branch,
+    head: Branch,
+}
+
+#[derive(Deserialize)]
+struct Branch {
+    #[serde(rename = "ref")]
+    name: String,
+    sha: String,
+}
+
+/// Reads the pull-request event that GitHub and Gitea share.
+fn pull_request_event(body: &[u8]) -> serde_json::Result<Option<Event>> {
+    #[derive(Deserialize)]
+    struct Payload {
+        action: String,
+        number: u32,
+        repository: Repository,
+        pull_request: Described,
+        #[serde(default)]
+        changes: serde_json::Value,
+    }
+    #[derive(Deserialize)]
+    struct Repository {
+        full_name: String,
+    }
+
+    let payload: Payload = serde_json::from_slice(body)?;
+    let needs_review = match payload.action.as_str() {
+        "opened" | "reopened" | "synchronize" | "synchronized" => true,
+        // Of the edits, only a change of base matters.
+        "edited" => ["base", "ref"]
+            .iter()
+            .any(|key| !payload.changes[key].is_null()),
+        _ => false,
+    };
+    Ok(needs_review.then_some(Event {
+        repository: payload.repository.full_name,
+        number: payload.number,
+        head: payload.pull_request.head.sha,
+    }))
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}

@@ -1,0 +1,210 @@
+//! One attempt at one pull request: look, fetch, review, publish.
+
+use std::{collections::HashSet, sync::Arc};
+
+use glovebox_client::pb::{ListRulesRequest, ReviewResponse, Rule};
+use glovebox_repo::{Policy, Submission, Tree};
+use glovebox_report::Markdown;
+use tokio::task::{block_in_place, spawn_blocking};
+
+use crate::{
+    Bridge, comments,
+    diff::Change,
+    error::Error,
+    hosts::{Posted, PullRequest, State, Status},
+    queue::Job,
+};
+
+const ATTEMPTS_AWAITING_THE_HEAD: u32 = 3;
+
+pub async fn attempt(bridge: Arc<Bridge>, job: Job) -> Result<(), Error> {
+    let Some(site) = bridge.sites.get(&job.key.host) else {
+        tracing::warn!("the host is no longer configured");
+        return Ok(());
+    };
+    let Some(mut pull) = site.host.open(&job.key).await? else {
+        tracing::info!("the pull request is closed");
+        return Ok(());
+    };
+    // A host may announce a push before its API knows of it. If the difference lasts, the
+    // announcement was the stale one.
+    if job.head != pull.head()
+        && job.attempt <= ATTEMPTS_AWAITING_THE_HEAD.min(bridge.limits.max_attempts.get() - 1)
+    {
+        return Err(Error::Unexpected(
+            "it does not have the announced commit yet".into(),
+        ));
+    }
+    let pull = pull.as_mut();
+    match review_and_publish(&bridge, &job, pull).await {
+        Err(error) if !matches!(error, Error::RateLimited(_)) => {
+            let is_last = error.is_permanent() || job.attempt >= bridge.limits.max_attempts.get();
+            // If the failure cannot be told, that is the error, and the job is tried again.
+            let told = report_failure(pull, &error, is_last).await;
+            told.inspect_err(|_| tracing::warn!(%error, "the review failed"))?;
+            Err(error)
+        }
+        other => other,
+    }
+}
+
+async fn review_and_publish(
+    bridge: &Bridge,
+    job: &Job,
+    pull: &mut dyn PullRequest,
+) -> Result<(), Error> {
+    if job.attempt > bridge.limits.max_attempts.get() {
+        return Err(Error::Exhausted);
+    }
+    pull.set_status(&Status::new(State::Pending, "Reviewing"))
+        .await?;
+    let reviewing = tokio::time::timeout(bridge.limits.review_timeout.0, review(bridge, job, pull));
+    let Some(reviewed) = job.superseded.run_until_cancelled(reviewing).await else {
+        tracing::info!("a newer push supersedes this job");
+        return pull
+            .set_status(&Status::new(
+                State::Superseded,
+                "Superseded by a newer push",
+            ))
+            .await;
+    };
+    // From here on nothing interrupts, since a write that is abandoned may still take effect.
+    publish(
+        pull,
+        &reviewed.map_err(|_| Error::TimedOut)??,
+        bridge.limits.max_comments,
+    )
+    .await
+}
+
+pub struct Reviewed {
+    pub change: Change,
+    pub submission: Arc<Submission>,
+    pub response: ReviewResponse,
+    rules: Vec<Rule>,
+}
+
+async fn review(bridge: &Bridge, job: &Job, pull: &dyn PullRequest) -> Result<Reviewed, Error> {
+    let (git, base, head) = bridge.mirrors.fetch(&job.key, &pull.remote()).await?;
+    if head != pull.head() {
+        return Err(Error::Fetch(
+            "the host's git data and its API name different commits".into(),
+        ));
+    }
+    let gather = move || {
+        let (earlier, authority) = Submission::earlier_trees(&git, &base, &head)?;
+        let mut policy = Policy::configured_by(&authority)?;
+        policy.take_rules(&authority)?;
+        let submission = Submission::new(Tree::of_commit(&git, &head)?, Some(earlier), policy);
+        Ok::<_, Error>((submission, Change::between(git, &base, &head)?))
+    };
+    let (mut submission, change) = spawn_blocking(gather).await??;
+    submission.options().labels.extend([
+        ("repository".to_owned(), job.key.repository.clone()),
+        ("pull_request".to_owned(), job.key.number.to_string()),
+        ("commit".to_owned(), pull.head().to_owned()),
+    ]);
+
+    let mut reviewer = glovebox_client::reviewer(bridge.reviewer.clone());
+    let submission = Arc::new(submission);
+    let response = submission.review(&mut reviewer, || ()).await?;
+    let rules = reviewer.list_rules(ListRulesRequest::default()).await;
+    let rules = rules
+        .map_err(glovebox_repo::Error::from)?
+        .into_inner()
+        .rules;
+    Ok(Reviewed {
+        change,
+        submission,
+        response,
+        rules,
+    })
+}
+
+/// The status comes last, so that it never says success about a review that nobody can read.
+async fn publish(
+    pull: &mut dyn PullRequest,
+    reviewed: &Reviewed,
+    max_comments: usize,
+) -> Result<(), Error> {
+    let markdown = || {
+        Markdown::new(
+            &reviewed.response,
+            &reviewed.rules,
+            reviewed.submission.head(),
+        )
+    };
+    let posted = pull.posted().await?;
+    let mut commented: HashSet<String> = posted.iter().filter_map(comments::fingerprint).collect();
+
+    let style = pull.suggestions();
+    let mut drafts =
+        block_in_place(|| comments::draft(reviewed, &markdown(), style, max_comments))?;
+    drafts.retain(|draft| !commented.contains(&draft.fingerprint));
+    if !drafts.is_empty() {
+        commented.extend(pull.post_comments(drafts).await?);
+    }
+
+    let (headline, summary) = block_in_place(|| {
+        let markdown = markdown();
+        (
+            markdown.headline(),
+            markdown.summary(&|finding| commented.contains(&comments::identity(finding))),
+        )
+    });
+    write_summary(pull, &posted, &summary).await?;
+    let passed = reviewed
+        .response
+        .summary
+        .as_ref()
+        .is_some_and(|summary| summary.passed);
+    let state = if passed {
+        State::Success
+    } else {
+        State::Failure
+    };
+    pull.set_status(&Status {
+        state,
+        description: format!("Found {headline}"),
+        details: summary,
+    })
+    .await
+}
+
+async fn report_failure(
+    pull: &mut dyn PullRequest,
+    error: &Error,
+    is_last: bool,
+) -> Result<(), Error> {
+    if !is_last {
+        return pull
+            .set_status(&Status::new(
+                State::Error,
+                "The review failed, and will be tried again",
+            ))
+            .await;
+    }
+    let cause = match error.is_permanent() {
+        true => Markdown::quote(&error.to_string()),
+        false => "the bridge's log has it".to_owned(),
+    };
+    let details = format!("## Glovebox could not review this change\n\nThe cause: {cause}\n");
+    let status = Status {
+        details,
+        ..Status::new(State::Error, "The review could not be made")
+    };
+    pull.set_status(&status).await?;
+    let posted = pull.posted().await?;
+    write_summary(pull, &posted, &status.details).await
+}
+
+async fn write_summary(pull: &dyn PullRequest, posted: &[Posted], text: &str) -> Result<(), Error> {
+    let body = comments::summary(text, pull.head());
+    match posted.iter().find(|comment| comments::is_summary(comment)) {
+        Some(existing) if existing.body.trim() == body.trim() => Ok(()),
+        existing => {
+            pull.write_summary(existing.map(|comment| comment.id), &body)
+                .await
+        }
+    }
+}
