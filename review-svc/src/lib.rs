@@ -1,1 +1,52 @@
 //! Glovebox's reviewer service (internal: no stable API).
+//!
+//! A request flows one way: [`handlers`] validate it, [`admission`] lets it in, [`review`] hands
+//! its files to confined [`worker`] processes, and the handlers report what they found. Protobuf
+//! types stop at the handlers, and no parser ever runs in this process.
+
+mod admission;
+mod config;
+mod handlers;
+mod review;
+pub mod rules;
+pub mod worker;
+
+use glovebox_common::pb::review_service_server::SERVICE_NAME;
+use glovebox_common::server::{self, Server, ServerError};
+use tonic::transport::Channel;
+
+pub use config::Config;
+pub use glovebox_scan::settings::{Settings, SettingsError};
+pub use glovebox_scan::{MAX_FILE_BYTES, source};
+
+use worker::{Pool, Retention};
+
+const DEFAULT_PORT: u16 = 50052;
+
+/// Why the reviewer could not start or keep serving.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Server(#[from] ServerError),
+    #[error("the reviewer does not parse without confined workers: {0}")]
+    Worker(#[from] worker::Failure),
+}
+
+/// Serves over mTLS until SIGTERM or SIGINT. The program's `main` must begin with
+/// [`worker::run_if_worker`].
+pub async fn serve(config: Config) -> Result<(), Error> {
+    let server = Server::bind(&config.server, SERVICE_NAME, DEFAULT_PORT).await?;
+    let pool = Pool::new(&config.workers, Retention::BetweenReviews);
+    pool.check().await?;
+    let served = server.serve(handlers::routes(&config, pool.clone())).await;
+    pool.stop_idle().await;
+    Ok(served?)
+}
+
+/// A reviewer inside this process, with the default limits. The program's `main` must begin with
+/// [`worker::run_if_worker`].
+pub async fn embedded() -> Result<Channel, Error> {
+    let config = Config::default();
+    let pool = Pool::new(&config.workers, Retention::OneReview);
+    Ok(server::embed(handlers::routes(&config, pool)))
+}

@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod certs;
+mod rules;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,8 @@ struct Cli {
 enum Command {
     /// Make, renew and revoke the certificates for mTLS
     Certs(certs::Args),
+    /// List, explain and test the reviewer's rules
+    Rules(rules::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -43,6 +46,7 @@ impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Certs(args) => certs::run(args),
+            Self::Rules(args) => rules::run(args).await,
         }
     }
 }

@@ -20,8 +20,18 @@ pub fn in_text(text: &str) -> Vec<Alert> {
 }
 
 /// What is hidden in code. Prose in many languages needs these characters, so it is not searched.
-pub fn in_code(text: &str, outline: &Outline) -> Vec<Alert> {
-    let mut alerts: Vec<Alert> = off_screen::find(text, outline).take(MAX_ALERTS).collect();
+///
+/// `text` is the unit that was parsed, and `file` the text that it was taken from.
+pub fn in_code(file: &str, text: &str, outline: &Outline) -> Vec<Alert> {
+    // Spaces that stand for another language's text are not whitespace in the file.
+    let is_real = |alert: &Alert| {
+        file.get(..alert.span.start as usize)
+            .is_some_and(|before| before.ends_with(char::is_whitespace))
+    };
+    let mut alerts: Vec<Alert> = off_screen::find(text, outline)
+        .filter(is_real)
+        .take(MAX_ALERTS)
+        .collect();
     if !text.is_ascii() {
         alerts.extend(direction::find(text).take(MAX_ALERTS));
         alerts.extend(invisible::strays(text, outline).take(MAX_ALERTS));

@@ -1,0 +1,248 @@
+//! The gRPC handlers. Protobuf types go no further than this module.
+
+mod parts;
+mod validate;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::{Stream, StreamExt, stream};
+use glovebox_common::identity::Caller;
+use glovebox_common::pb::review_service_server::{ReviewService, ReviewServiceServer};
+use glovebox_common::{pb, status};
+use ring::rand::{SecureRandom, SystemRandom};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::service::Routes;
+use tonic::{Code, Request, Response, Status, Streaming};
+use tracing::{Instrument, field};
+
+use crate::admission::{Admission, Place};
+use crate::config::{Config, Limits};
+use crate::review::{Cache, Context, Review, ReviewError, Side};
+use crate::rules::{self, BadRules, RuleInfo};
+use crate::worker::{Failure, Pool};
+use validate::{Options, Validator};
+
+/// Room for the largest file, and for its earlier content beside it.
+const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
+
+pub fn routes(config: &Config, pool: Pool) -> Routes {
+    let reviewer = Reviewer(Arc::new(Shared {
+        pool,
+        cache: Cache::new(config.limits.cache_size),
+        limits: config.limits.clone(),
+    }));
+    let server = ReviewServiceServer::new(reviewer).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    Routes::new(Admission::new(server, &config.limits))
+}
+
+struct Reviewer(Arc<Shared>);
+
+struct Shared {
+    pool: Pool,
+    cache: Cache,
+    limits: Limits,
+}
+
+#[tonic::async_trait]
+impl ReviewService for Reviewer {
+    async fn review(
+        &self,
+        request: Request<pb::ReviewRequest>,
+    ) -> Result<Response<pb::ReviewResponse>, Status> {
+        let (caller, place) = (Caller::of(&request)?, Place::of(&request)?);
+        let parts = stream::iter([Ok(request.into_inner())]);
+        let review = self.0.review(caller, &place, parts);
+        self.0.within_time(review).await.map(Response::new)
+    }
+
+    type ReviewStreamStream = stream::BoxStream<'static, Result<pb::ReviewStreamResponse, Status>>;
+
+    async fn review_stream(
+        &self,
+        request: Request<Streaming<pb::ReviewStreamRequest>>,
+    ) -> Result<Response<Self::ReviewStreamStream>, Status> {
+        let (caller, place) = (Caller::of(&request)?, Place::of(&request)?);
+        let parts = request
+            .into_inner()
+            .map(|message| Ok(message?.part.unwrap_or_default()));
+        let shared = self.0.clone();
+        let (sender, receiver) = mpsc::channel(1);
+        // A task of its own, so that the time limit holds even if the client stops reading.
+        let task = async move {
+            let respond = async {
+                for part in parts::split(shared.review(caller, &place, parts).await?) {
+                    let part = pb::ReviewStreamResponse { part: Some(part) };
+                    let sent = sender.send(Ok(part)).await;
+                    sent.map_err(|_| Status::cancelled("the client has gone"))?;
+                }
+                Ok(())
+            };
+            let outcome = tokio::select! {
+                outcome = shared.within_time(respond) => outcome,
+                () = sender.closed() => return,
+            };
+            drop(place);
+            if let Err(status) = outcome {
+                // If the client has gone, there is nobody left to tell.
+                let _ = sender.send(Err(status)).await;
+            }
+        };
+        tokio::spawn(task.in_current_span());
+        Ok(Response::new(ReceiverStream::new(receiver).boxed()))
+    }
+
+    async fn list_rules(
+        &self,
+        request: Request<pb::ListRulesRequest>,
+    ) -> Result<Response<pb::ListRulesResponse>, Status> {
+        Caller::of(&request)?;
+        let rules = rules::builtin().iter().map(wire::rule).collect();
+        Ok(Response::new(pb::ListRulesResponse { rules }))
+    }
+}
+
+impl Shared {
+    async fn within_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, Status>>,
+    ) -> Result<T, Status> {
+        let limit = self.limits.review_time;
+        timeout(limit.0, work).await.unwrap_or_else(|_| {
+            let message = format!("the review took more than {limit}");
+            Err(status::refuse(
+                Code::DeadlineExceeded,
+                "REVIEW_TIME",
+                message,
+            ))
+        })
+    }
+
+    /// Reviews and leaves one line in the log, which holds no path and no code.
+    async fn review(
+        &self,
+        caller: Caller,
+        place: &Place,
+        parts: impl Stream<Item = Result<pb::ReviewRequest, Status>> + Unpin,
+    ) -> Result<pb::ReviewResponse, Status> {
+        let (id, start) = (new_id()?, Instant::now());
+        let span = tracing::info_span!("review", %id, %caller, labels = field::Empty, cached_files = field::Empty);
+        let result = self
+            .run(caller, place, parts, id)
+            .instrument(span.clone())
+            .await;
+        self.pool.review_ended().await;
+        let milliseconds = start.elapsed().as_millis();
+        span.in_scope(|| match &result {
+            Ok(response) => {
+                let passed = response.summary.as_ref().is_some_and(|it| it.passed);
+                let (files, findings) = (response.files.len(), response.findings.len());
+                tracing::info!(files, findings, passed, milliseconds, "reviewed");
+            }
+            Err(error) => {
+                tracing::info!(code = ?error.code(), reason = status::reason(error), "not reviewed")
+            }
+        });
+        result
+    }
+
+    async fn run(
+        &self,
+        caller: Caller,
+        place: &Place,
+        mut parts: impl Stream<Item = Result<pb::ReviewRequest, Status>> + Unpin,
+        id: String,
+    ) -> Result<pb::ReviewResponse, Status> {
+        let first = self.next_part(&mut parts).await?;
+        let first = first.ok_or_else(|| status::invalid("part", "the stream has no request"))?;
+        let (mut validator, options, mut files) = Validator::first(first, &self.limits)?;
+        if !options.labels.is_empty() {
+            tracing::Span::current().record("labels", field::debug(&options.labels));
+        }
+
+        let _turn = place.turn().await;
+        let custom_rules = self.check_rules(&caller, &options).await?;
+        let mut review = Review::new(Context {
+            pool: self.pool.clone(),
+            cache: self.cache.clone(),
+            limits: self.limits.clone(),
+            caller,
+            settings: options.settings,
+            rules: options.rules,
+            include_metrics: options.include_metrics,
+        });
+        loop {
+            review.add(Side::Current, files.current).await?;
+            review.add(Side::Earlier, files.earlier).await?;
+            match self.next_part(&mut parts).await? {
+                Some(part) => files = validator.later(part)?,
+                None => break,
+            }
+        }
+        let outcome = review.finish(validator.finish()?).await?;
+        let respond = move || wire::response(outcome, id, options.format, &custom_rules);
+        let response = tokio::task::spawn_blocking(respond).await;
+        Ok(response.map_err(ReviewError::from)?)
+    }
+
+    async fn next_part(
+        &self,
+        parts: &mut (impl Stream<Item = Result<pb::ReviewRequest, Status>> + Unpin),
+    ) -> Result<Option<pb::ReviewRequest>, Status> {
+        let limit = self.limits.stream_idle_time;
+        let next = timeout(limit.0, parts.next()).await.map_err(|_| {
+            let message = format!("no part of the request came for {limit}");
+            status::refuse(Code::DeadlineExceeded, "STREAM_IDLE", message)
+        });
+        next?.transpose()
+    }
+
+    /// Gives the custom rules, once they have loaded and every rule that is switched off exists.
+    async fn check_rules(
+        &self,
+        caller: &Caller,
+        options: &Options,
+    ) -> Result<Vec<RuleInfo>, Status> {
+        let loaded = options.rules.load(&self.pool, caller).await;
+        let custom = loaded.map_err(|error| match error {
+            BadRules::Worker(failure @ Failure::Start(_)) => ReviewError::from(failure).into(),
+            error => status::invalid("rules", glovebox_scan::source::redact(&error.to_string())),
+        })?;
+        if options.settings.disables_rules() {
+            let ids: Vec<&str> = rules::builtin()
+                .iter()
+                .chain(&custom)
+                .map(|rule| &*rule.id)
+                .collect();
+            if let Some(pattern) = options.settings.unknown_rule(&ids) {
+                let pattern = glovebox_common::text::quote(pattern);
+                let cause = format!(
+                    "`disable` has {pattern}, which matches no rule; see `glovebox rules list`"
+                );
+                return Err(status::invalid("config", cause));
+            }
+        }
+        Ok(custom)
+    }
+}
+
+impl From<ReviewError> for Status {
+    fn from(error: ReviewError) -> Self {
+        let (code, reason) = match &error {
+            ReviewError::TooLarge(_) => (Code::ResourceExhausted, "REVIEW_TOO_LARGE"),
+            ReviewError::Worker(_) => (Code::Unavailable, "WORKER_UNAVAILABLE"),
+            ReviewError::Panicked(_) => (Code::Internal, "INTERNAL"),
+        };
+        status::refuse(code, reason, error)
+    }
+}
+
+fn new_id() -> Result<String, Status> {
+    let mut bytes = [0; 16];
+    let filled = SystemRandom::new().fill(&mut bytes);
+    filled.map_err(|_| status::refuse(Code::Internal, "INTERNAL", "no random numbers"))?;
+    Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
+}

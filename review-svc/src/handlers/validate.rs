@@ -1,0 +1,251 @@
+//! Checking the parts of a request, before any of it reaches a worker.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
+
+use bytes::Bytes;
+use glovebox_common::path::{PathSet, RelativePath};
+use glovebox_common::text::quote;
+use glovebox_common::{pb, status};
+use glovebox_report::Format;
+use glovebox_scan::settings::Settings;
+use tonic::Status;
+
+use crate::config::Limits;
+use crate::review::Change;
+use crate::rules::RuleFiles;
+
+const MAX_RULE_FILES: usize = 1_000;
+const MAX_RULE_BYTES: usize = 4 << 20;
+const MAX_LABELS: usize = 32;
+const MAX_LABEL_BYTES: usize = 256;
+
+/// What the first part sets for the whole review.
+pub struct Options {
+    pub settings: Settings,
+    pub rules: RuleFiles,
+    pub format: Option<Format>,
+    pub include_metrics: bool,
+    pub labels: BTreeMap<String, String>,
+}
+
+/// The files of one part, by normalised path.
+pub struct Files {
+    pub current: Vec<(String, Bytes)>,
+    pub earlier: Vec<(String, Bytes)>,
+}
+
+/// Remembers the parts so far. Indexes in its messages count across all of them.
+pub struct Validator {
+    max_files: usize,
+    current: PathSet,
+    current_count: usize,
+    earlier: HashSet<String>,
+    change: Option<Change>,
+}
+
+impl Validator {
+    pub fn first(
+        mut part: pb::ReviewRequest,
+        limits: &Limits,
+    ) -> Result<(Self, Options, Files), Status> {
+        refuse_unbuilt(&part)?;
+        let options = Options {
+            settings: Settings::from_request(&part.config)
+                .map_err(|cause| status::invalid("config", cause))?,
+            rules: rule_files(&part.rules)?,
+            format: format(part.report_format)?,
+            include_metrics: part.include_metrics,
+            labels: labels(std::mem::take(&mut part.labels))?,
+        };
+        let mut validator = Self {
+            max_files: limits.files.get(),
+            current: PathSet::default(),
+            current_count: 0,
+            earlier: HashSet::new(),
+            change: None,
+        };
+        let files = validator.files(part)?;
+        Ok((validator, options, files))
+    }
+
+    pub fn later(&mut self, part: pb::ReviewRequest) -> Result<Files, Status> {
+        refuse_unbuilt(&part)?;
+        let options = [
+            ("config", !part.config.is_empty()),
+            ("rules", !part.rules.is_empty()),
+            ("report_format", part.report_format != 0),
+            ("include_metrics", part.include_metrics),
+            ("labels", !part.labels.is_empty()),
+        ];
+        match options.iter().find(|(_, is_set)| *is_set) {
+            Some((field, _)) => Err(status::invalid(field, "options belong in the first part")),
+            None => self.files(part),
+        }
+    }
+
+    /// Checks what only the whole request shows.
+    pub fn finish(self) -> Result<Option<Change>, Status> {
+        let Some(change) = self.change else {
+            return match self.current_count {
+                0 => Err(status::invalid("files", "there is nothing to review")),
+                _ => Ok(None),
+            };
+        };
+        let old_paths: HashSet<&String> = change.renames.values().collect();
+        let conflict = change
+            .added
+            .iter()
+            .find(|path| self.earlier.contains(*path) && !old_paths.contains(path));
+        if let Some(path) = conflict {
+            let cause = format!("{} also has earlier content in baseline.files", quote(path));
+            return Err(status::invalid("baseline.added_paths", cause));
+        }
+        Ok(Some(change))
+    }
+
+    fn files(&mut self, part: pb::ReviewRequest) -> Result<Files, Status> {
+        let baseline = part.baseline.as_ref();
+        let change = self.change.as_ref();
+        let counts = [
+            (
+                "files",
+                self.current_count
+                    + self.earlier.len()
+                    + part.files.len()
+                    + baseline.map_or(0, |it| it.files.len()),
+            ),
+            (
+                "baseline.added_paths",
+                change.map_or(0, |it| it.added.len())
+                    + baseline.map_or(0, |it| it.added_paths.len()),
+            ),
+            (
+                "baseline.renames",
+                change.map_or(0, |it| it.renames.len()) + baseline.map_or(0, |it| it.renames.len()),
+            ),
+        ];
+        if let Some((field, _)) = counts.iter().find(|(_, count)| *count > self.max_files) {
+            return Err(status::invalid(
+                field,
+                format!("more than {} in one review", self.max_files),
+            ));
+        }
+
+        let mut current = Vec::with_capacity(part.files.len());
+        for file in part.files {
+            let field = format_args!("files[{}].path", self.current_count);
+            let path = path(field, &file.path)?;
+            self.current
+                .insert(&path)
+                .map_err(|cause| status::invalid(field, cause))?;
+            self.current_count += 1;
+            current.push((path.to_string(), file.content));
+        }
+        let earlier = part
+            .baseline
+            .map(|baseline| self.baseline(baseline))
+            .transpose()?;
+        Ok(Files {
+            current,
+            earlier: earlier.unwrap_or_default(),
+        })
+    }
+
+    fn baseline(&mut self, baseline: pb::Baseline) -> Result<Vec<(String, Bytes)>, Status> {
+        let change = self.change.get_or_insert_default();
+        for added in &baseline.added_paths {
+            change
+                .added
+                .insert(path("baseline.added_paths", added)?.to_string());
+        }
+        for (new, old) in &baseline.renames {
+            let field = "baseline.renames";
+            let (new, old) = (path(field, new)?.to_string(), path(field, old)?.to_string());
+            if change.renames.contains_key(&new) {
+                return Err(status::invalid(
+                    field,
+                    format!("duplicate path {}", quote(&new)),
+                ));
+            }
+            change.renames.insert(new, old);
+        }
+        let mut earlier = Vec::with_capacity(baseline.files.len());
+        for file in baseline.files {
+            let field = format!("baseline.files[{}].path", self.earlier.len());
+            let path = path(&field, &file.path)?.to_string();
+            if !self.earlier.insert(path.clone()) {
+                return Err(status::invalid(
+                    field,
+                    format!("duplicate path {}", quote(&path)),
+                ));
+            }
+            earlier.push((path, file.content));
+        }
+        Ok(earlier)
+    }
+}
+
+fn refuse_unbuilt(part: &pb::ReviewRequest) -> Result<(), Status> {
+    match part.program {
+        Some(_) => Err(status::unimplemented("program")),
+        None => Ok(()),
+    }
+}
+
+fn path(field: impl Display, text: &str) -> Result<RelativePath, Status> {
+    RelativePath::new(text)
+        .map_err(|cause| status::invalid(field, format!("{cause}: {}", quote(text))))
+}
+
+fn rule_files(files: &[pb::SourceFile]) -> Result<RuleFiles, Status> {
+    if files.len() > MAX_RULE_FILES {
+        return Err(status::invalid(
+            "rules",
+            format!("more than {MAX_RULE_FILES} files"),
+        ));
+    }
+    if files.iter().map(|file| file.content.len()).sum::<usize>() > MAX_RULE_BYTES {
+        return Err(status::invalid(
+            "rules",
+            format!("more than {} MiB in all", MAX_RULE_BYTES >> 20),
+        ));
+    }
+    let mut paths = PathSet::default();
+    for (index, file) in files.iter().enumerate() {
+        let field = format!("rules[{index}].path");
+        paths
+            .insert(&path(&field, &file.path)?)
+            .map_err(|cause| status::invalid(field, cause))?;
+    }
+    let files = files.iter().map(|file| (&*file.path, &*file.content));
+    RuleFiles::decode(files).map_err(|cause| status::invalid("rules", cause))
+}
+
+fn format(number: i32) -> Result<Option<Format>, Status> {
+    match pb::ReportFormat::try_from(number) {
+        Ok(format) => Ok(Format::from_request(format)),
+        // A format of a later version of the contract.
+        Err(_) if number > 0 => Err(status::unimplemented(&format!("report_format {number}"))),
+        Err(_) => Err(status::invalid(
+            "report_format",
+            format!("{number} is not a format"),
+        )),
+    }
+}
+
+fn labels(labels: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Status> {
+    if labels.len() > MAX_LABELS {
+        return Err(status::invalid("labels", format!("more than {MAX_LABELS}")));
+    }
+    match labels
+        .iter()
+        .find(|(key, value)| key.len().max(value.len()) > MAX_LABEL_BYTES)
+    {
+        Some((key, _)) => Err(status::invalid(
+            format!("labels[{}]", quote(key)),
+            format!("a key or value is longer than {MAX_LABEL_BYTES} bytes"),
+        )),
+        None => Ok(labels),
+    }
+}

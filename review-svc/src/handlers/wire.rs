@@ -1,0 +1,161 @@
+//! From the review's own types to the contract's.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use glovebox_common::pb;
+use glovebox_engine::{Category, Confidence, Severity};
+use glovebox_report::Format;
+use glovebox_scan::source::{self, Section};
+
+use crate::review::{Coverage, FileReport, Finding, Outcome, Place, Tree};
+use crate::rules::{self, RuleInfo};
+
+pub fn response(
+    outcome: Outcome,
+    review_id: String,
+    format: Option<Format>,
+    custom_rules: &[RuleInfo],
+) -> pb::ReviewResponse {
+    let count = |count: usize| count.try_into().unwrap_or(u32::MAX);
+    let mut response = pb::ReviewResponse {
+        summary: Some(pb::Summary {
+            passed: outcome.failures.is_empty(),
+            failures: outcome.failures,
+            findings: count(outcome.findings.len()),
+            suppressed: count(outcome.suppressed.len()),
+            fixed: count(outcome.fixed),
+        }),
+        findings: outcome.findings.into_iter().map(finding).collect(),
+        suppressed_findings: outcome.suppressed.into_iter().map(finding).collect(),
+        files: outcome.files.into_iter().map(file).collect(),
+        review_id,
+        ..Default::default()
+    };
+    if let Some(format) = format {
+        let rules: Vec<_> = rules::builtin()
+            .iter()
+            .chain(custom_rules)
+            .map(rule)
+            .collect();
+        response.report = render(format, &response, &rules, &outcome.tree).into();
+    }
+    response
+}
+
+fn render(
+    format: Format,
+    response: &pb::ReviewResponse,
+    rules: &[pb::Rule],
+    tree: &Tree,
+) -> String {
+    // A notebook is asked for once for each cell, and decoded once.
+    let unshown: RefCell<HashMap<String, Vec<Section>>> = RefCell::default();
+    let sources = |path: &str, cell: Option<u32>| {
+        let mut unshown = unshown.borrow_mut();
+        let display = || source::display(path, &tree.get(path)?.content);
+        let sections = unshown
+            .entry(path.into())
+            .or_insert_with(|| display().unwrap_or_default());
+        let index = sections.iter().position(|section| section.cell == cell)?;
+        Some(sections.swap_remove(index).text)
+    };
+    glovebox_report::render(format, response, rules, &sources)
+}
+
+pub fn rule(rule: &RuleInfo) -> pb::Rule {
+    pb::Rule {
+        id: rule.id.clone(),
+        languages: rule.languages.iter().map(|it| it.name().into()).collect(),
+        category: category(rule.category).into(),
+        severity: severity(rule.severity).into(),
+        cwes: rule.cwes.clone(),
+        summary: rule.summary.clone(),
+        help: rule.help.clone(),
+    }
+}
+
+fn finding(finding: Finding) -> pb::Finding {
+    let confidence = match finding.confidence {
+        Confidence::Low => pb::Confidence::Low,
+        Confidence::Medium => pb::Confidence::Medium,
+        Confidence::High => pb::Confidence::High,
+    };
+    let step = |(place, message)| pb::Step {
+        location: location(place),
+        message,
+    };
+    let edit = |(place, replacement)| pb::Edit {
+        location: location(place),
+        replacement,
+    };
+    pb::Finding {
+        rule_id: finding.rule_id,
+        category: category(finding.category).into(),
+        severity: severity(finding.severity).into(),
+        confidence: confidence.into(),
+        message: finding.message,
+        location: location(finding.place),
+        cwes: finding.cwes,
+        trace: finding.trace.into_iter().map(step).collect(),
+        fix: finding.fix.into_iter().map(edit).collect(),
+        fingerprint: finding.fingerprint,
+        suppression_reason: finding.suppression.map(|it| it.reason).unwrap_or_default(),
+    }
+}
+
+fn file(file: FileReport) -> pb::FileReport {
+    let coverage = match file.coverage {
+        Coverage::Full => pb::Coverage::Full,
+        Coverage::Partial => pb::Coverage::Partial,
+        Coverage::Skipped => pb::Coverage::Skipped,
+        Coverage::Failed => pb::Coverage::Failed,
+    };
+    let functions = file
+        .functions
+        .into_iter()
+        .map(|function| pb::FunctionMetrics {
+            name: function.name,
+            location: location(function.place),
+            cyclomatic_complexity: function.cyclomatic,
+            cognitive_complexity: function.cognitive,
+            nesting_depth: function.nesting,
+        });
+    pb::FileReport {
+        path: file.path,
+        language: file.language.map(|it| it.name().into()).unwrap_or_default(),
+        coverage: coverage.into(),
+        reason: file.reason,
+        code_lines: file.code_lines,
+        functions: functions.collect(),
+    }
+}
+
+fn location(place: Place) -> Option<pb::Location> {
+    Some(pb::Location {
+        path: place.path,
+        start_line: place.start.line,
+        start_column: place.start.column,
+        end_line: place.end.line,
+        end_column: place.end.column,
+        cell: place.start.cell,
+    })
+}
+
+fn category(category: Category) -> pb::Category {
+    match category {
+        Category::Vulnerability => pb::Category::Vulnerability,
+        Category::Malicious => pb::Category::Malicious,
+        Category::Secret => pb::Category::Secret,
+        Category::Quality => pb::Category::Quality,
+    }
+}
+
+fn severity(severity: Severity) -> pb::Severity {
+    match severity {
+        Severity::Low => pb::Severity::Low,
+        Severity::Medium => pb::Severity::Medium,
+        Severity::High => pb::Severity::High,
+        Severity::Critical => pb::Severity::Critical,
+    }
+}

@@ -1,0 +1,152 @@
+//! Findings from every origin, in one form, less those of rules that are switched off.
+
+use std::collections::BTreeMap;
+
+use glovebox_engine::{Finding, Location, Severity, Span, Step};
+use glovebox_scan::outline::Function;
+use glovebox_scan::rules::{self, Alert};
+use glovebox_scan::{duplicates, settings::Settings};
+
+use super::solve::Solved;
+use super::{Context, Tree};
+
+pub(super) struct Gathered {
+    pub findings: Vec<Raw>,
+    pub failed: BTreeMap<String, String>,
+}
+
+/// A finding as workers give it: in byte offsets, unchecked and not yet redacted.
+pub(super) struct Raw {
+    pub finding: Finding,
+    pub is_over_gate: bool,
+}
+
+pub(super) fn all(context: &Context, tree: &Tree, solved: Solved) -> Gathered {
+    let settings = &context.settings;
+    let plain = |finding| Raw {
+        finding,
+        is_over_gate: false,
+    };
+    let mut findings: Vec<Raw> = solved.findings.into_iter().map(plain).collect();
+    for (path, file) in tree {
+        let analysis = &file.analysed.analysis;
+        findings.extend(
+            analysis
+                .alerts
+                .iter()
+                .map(|alert| plain(from_alert(path, alert.clone()))),
+        );
+        for function in &analysis.functions {
+            let excesses = complexity(settings, path, function);
+            // A gate holds even for a file that calls itself generated.
+            findings.extend(excesses.filter(|raw| raw.is_over_gate || !analysis.is_generated));
+        }
+    }
+    findings.extend(copies(settings, tree).into_iter().map(plain));
+    findings.retain(|raw| !settings.is_disabled(&raw.finding.rule_id, &raw.finding.location.path));
+    Gathered {
+        findings,
+        failed: solved.failed,
+    }
+}
+
+fn from_alert(path: &str, alert: Alert) -> Finding {
+    Finding {
+        cwes: rules::cwe(&alert.rule_id).into_iter().collect(),
+        rule_id: alert.rule_id,
+        category: alert.category,
+        severity: alert.severity,
+        confidence: alert.confidence,
+        message: alert.message,
+        location: location(path, alert.span),
+        trace: Vec::new(),
+        fix: Vec::new(),
+        decoded: None,
+    }
+}
+
+fn location(path: &str, span: Span) -> Location {
+    Location {
+        path: path.to_owned(),
+        span,
+    }
+}
+
+fn complexity(settings: &Settings, path: &str, function: &Function) -> impl Iterator<Item = Raw> {
+    let (quality, gates) = (&settings.quality, &settings.gates);
+    let measures = [
+        (
+            &rules::CYCLOMATIC_COMPLEXITY,
+            "cyclomatic complexity",
+            function.cyclomatic,
+            quality.cyclomatic_complexity,
+            gates.max_cyclomatic_complexity,
+        ),
+        (
+            &rules::COGNITIVE_COMPLEXITY,
+            "cognitive complexity",
+            function.cognitive,
+            quality.cognitive_complexity,
+            gates.max_cognitive_complexity,
+        ),
+        (
+            &rules::DEEP_NESTING,
+            "nesting depth",
+            function.nesting,
+            quality.nesting_depth,
+            gates.max_nesting_depth,
+        ),
+    ];
+    let span = function.name.unwrap_or(Span {
+        start: function.span.start,
+        end: function.span.start,
+    });
+    measures
+        .into_iter()
+        .filter_map(move |(rule, name, value, threshold, gate)| {
+            let exceeded_gate = gate.filter(|gate| value > *gate);
+            let (what, limit) = match exceeded_gate {
+                Some(gate) => ("gate", gate),
+                None if value > threshold => ("threshold", threshold),
+                None => return None,
+            };
+            let message = format!("This function has a {name} of {value}; the {what} is {limit}.");
+            let mut alert = rule.alert(span.range(), message);
+            if exceeded_gate.is_some() {
+                alert.severity = Severity::Medium;
+            }
+            Some(Raw {
+                finding: from_alert(path, alert),
+                is_over_gate: exceeded_gate.is_some(),
+            })
+        })
+}
+
+fn copies(settings: &Settings, tree: &Tree) -> Vec<Finding> {
+    let rule = &rules::DUPLICATED_BLOCK;
+    let (paths, lines): (Vec<&String>, Vec<&[duplicates::Line]>) = tree
+        .iter()
+        .map(|(path, file)| (path, &file.analysed.analysis))
+        .filter(|(path, it)| {
+            !it.lines.is_empty() && !it.is_generated && !settings.is_disabled(rule.id, path)
+        })
+        .map(|(path, analysis)| (path, &analysis.lines[..]))
+        .unzip();
+    let found = duplicates::find(&lines, settings.quality.duplicate_lines.get() as usize);
+    let describe = |duplicate: duplicates::Duplicate| {
+        let (copy, original) = (duplicate.copy, duplicate.original);
+        let message = format!(
+            "These {} lines repeat a block in {}.",
+            duplicate.lines, paths[original.0]
+        );
+        let step = |(file, span): (usize, Span), message: &str| Step {
+            location: location(paths[file], span),
+            message: message.into(),
+        };
+        Finding {
+            trace: vec![step(original, "the block"), step(copy, "its copy")],
+            ..from_alert(paths[copy.0], rule.alert(copy.1.range(), message))
+        }
+    };
+    found.into_iter().map(describe).collect()
+}

@@ -1,0 +1,299 @@
+//! From what workers said to what may be reported: each offset is checked against the file's
+//! real text, each text is bounded and redacted, and suppressions are matched.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use glovebox_engine::{Category, Location, Span};
+use glovebox_scan::secrets::Redactor;
+use glovebox_scan::source::{Positions, Source};
+
+use super::gather::{Gathered, Raw};
+use super::identity::{self, Identity, Mark};
+use super::outcome::{FileReport, Finding, FunctionReport, Place, Suppression};
+use super::{Context, Tree};
+use crate::worker::{Analysis, Coverage};
+
+const MAX_MESSAGE_BYTES: usize = 1_000;
+const MAX_DECODED_BYTES: usize = 600;
+const MAX_NAME_BYTES: usize = 200;
+const MAX_STEPS: usize = 64;
+const MAX_EDITS: usize = 16;
+const MAX_REPLACEMENT_BYTES: usize = 8 << 10;
+const MAX_CWES: usize = 16;
+const MISPLACED: &str = "the analysis gave a result that does not fit the file";
+
+pub(super) struct Found {
+    /// Sorted by path, position and rule.
+    pub findings: Vec<Finding>,
+    pub files: Vec<FileReport>,
+}
+
+struct Document<'a> {
+    source: &'a Source,
+    positions: Positions<'a>,
+    analysis: &'a Analysis,
+}
+
+struct Locator<'a> {
+    documents: HashMap<&'a str, Document<'a>>,
+    redactor: Redactor,
+}
+
+pub(super) fn all(context: &Context, tree: &Tree, gathered: Gathered) -> Found {
+    let Gathered {
+        findings,
+        mut failed,
+    } = gathered;
+    let sources = decode(context, tree, &findings);
+    let locator = Locator::new(tree, &sources);
+
+    let mut located = Vec::with_capacity(findings.len());
+    for raw in &findings {
+        match locator.finding(raw) {
+            Some(finding) => located.push(finding),
+            None => drop(failed.insert(raw.finding.location.path.clone(), MISPLACED.into())),
+        }
+    }
+    located.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
+    number_twins(&mut located);
+
+    // A fault that names no file of this review cannot be pinned on one, so it fails them all.
+    let is_lost = failed.keys().any(|path| !tree.contains_key(path));
+    let files = tree.iter().map(|(path, file)| {
+        let analysis = &file.analysed.analysis;
+        let failure = failed
+            .get(path)
+            .map(String::as_str)
+            .or(is_lost.then_some(MISPLACED));
+        let (coverage, reason) = match failure {
+            Some(reason) if analysis.coverage != Coverage::Failed => (Coverage::Failed, reason),
+            _ => (analysis.coverage, &*analysis.reason),
+        };
+        FileReport {
+            path: path.clone(),
+            language: analysis.language,
+            coverage,
+            reason: match coverage {
+                Coverage::Failed => locator.clean(reason, MAX_MESSAGE_BYTES),
+                _ => reason.to_owned(),
+            },
+            code_lines: analysis.code_lines,
+            functions: match context.include_metrics {
+                true => locator.functions(path).unwrap_or_default(),
+                false => Vec::new(),
+            },
+        }
+    });
+    Found {
+        findings: located,
+        files: files.collect(),
+    }
+}
+
+/// Decodes the files that findings refer to, and those whose secrets a message could quote.
+fn decode<'a>(context: &Context, tree: &'a Tree, findings: &[Raw]) -> BTreeMap<&'a str, Source> {
+    let mut mentioned = BTreeSet::new();
+    for Raw { finding, .. } in findings {
+        mentioned.insert(&finding.location.path);
+        mentioned.extend(finding.trace.iter().map(|step| &step.location.path));
+        mentioned.extend(finding.fix.iter().map(|edit| &edit.location.path));
+    }
+    let needed = tree.iter().filter(|(path, file)| {
+        let analysis = &file.analysed.analysis;
+        mentioned.contains(path)
+            || !analysis.secrets.is_empty()
+            || (context.include_metrics && !analysis.functions.is_empty())
+    });
+    needed
+        .filter_map(|(path, file)| Some((path.as_str(), Source::read(path, &file.content).ok()?)))
+        .collect()
+}
+
+/// Makes fingerprints unique: the second finding on identical lines gets `-2`, and so on.
+fn number_twins(findings: &mut [Finding]) {
+    let mut seen: HashMap<String, u32> = HashMap::new();
+    for finding in findings {
+        let count = seen.entry(finding.fingerprint.clone()).or_default();
+        *count += 1;
+        if *count > 1 {
+            finding.fingerprint += &format!("-{count}");
+        }
+    }
+}
+
+impl<'a> Locator<'a> {
+    fn new(tree: &'a Tree, sources: &'a BTreeMap<&'a str, Source>) -> Self {
+        let mut redactor = Redactor::default();
+        let documents = sources.iter().map(|(path, source)| {
+            let analysis = &tree[*path].analysed.analysis;
+            let secrets = analysis
+                .secrets
+                .iter()
+                .filter_map(|span| source.text().get(span.range()));
+            secrets.for_each(|secret| redactor.remember(secret));
+            let positions = source.positions();
+            (
+                *path,
+                Document {
+                    source,
+                    positions,
+                    analysis,
+                },
+            )
+        });
+        Self {
+            documents: documents.collect(),
+            redactor,
+        }
+    }
+
+    /// `None` if any of its places is not in the reviewed files.
+    fn finding(&self, raw: &Raw) -> Option<Finding> {
+        let finding = &raw.finding;
+        let Location { path, span } = &finding.location;
+        let place = self.place(path, *span)?;
+        let document = self.documents.get(&**path)?;
+        let text = document.source.text();
+        if finding.rule_id.len() > MAX_NAME_BYTES || finding.cwes.len() > MAX_CWES {
+            return None;
+        }
+
+        let mut identity = Identity {
+            sink: Mark::of(text, span.range()),
+            ..Identity::default()
+        };
+        let mut trace = Vec::new();
+        // Of a very long trace, the start and the end.
+        let skipped = MAX_STEPS / 2..finding.trace.len().saturating_sub(MAX_STEPS / 2);
+        for (_, step) in finding
+            .trace
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !skipped.contains(at))
+        {
+            let Location { path, span } = &step.location;
+            trace.push((
+                self.place(path, *span)?,
+                self.clean(&step.message, MAX_MESSAGE_BYTES),
+            ));
+            let text = self.documents.get(&**path)?.source.text();
+            if finding.category != Category::Quality {
+                identity
+                    .source
+                    .get_or_insert_with(|| Mark::of(text, span.range()));
+                identity
+                    .steps
+                    .push(identity::hash_line(text, span.start as usize));
+            }
+        }
+
+        let mut message = self.clean(&finding.message, MAX_MESSAGE_BYTES);
+        if let Some(decoded) = &finding.decoded {
+            message += &format!(" It decodes to: {}", self.clean(decoded, MAX_DECODED_BYTES));
+        }
+        Some(Finding {
+            rule_id: finding.rule_id.clone(),
+            category: finding.category,
+            severity: finding.severity,
+            confidence: finding.confidence,
+            message,
+            place,
+            cwes: finding.cwes.clone(),
+            trace,
+            fix: self.fix(&finding.fix).unwrap_or_default(),
+            fingerprint: identity::fingerprint(
+                &finding.rule_id,
+                path,
+                text,
+                span.range(),
+                &document.analysis.secrets,
+            ),
+            suppression: self.suppression(document, finding),
+            is_over_gate: raw.is_over_gate,
+            identity,
+        })
+    }
+
+    /// A fix is offered whole or not at all. One that repeats a secret can be neither shown nor,
+    /// once masked, applied.
+    fn fix(&self, edits: &[glovebox_engine::Edit]) -> Option<Vec<(Place, String)>> {
+        let edit = |edit: &glovebox_engine::Edit| {
+            let place = self.place(&edit.location.path, edit.location.span)?;
+            let is_usable = edits.len() <= MAX_EDITS
+                && place.start.cell.is_none()
+                && edit.replacement.len() <= MAX_REPLACEMENT_BYTES
+                && self.redactor.redact(&edit.replacement) == edit.replacement;
+            is_usable.then(|| (place, edit.replacement.clone()))
+        };
+        edits.iter().map(edit).collect()
+    }
+
+    fn suppression(
+        &self,
+        document: &Document,
+        finding: &glovebox_engine::Finding,
+    ) -> Option<Suppression> {
+        // Whoever hides malicious code would add the comment too.
+        if finding.category == Category::Malicious {
+            return None;
+        }
+        let found = document.analysis.suppressions.iter().find(|it| {
+            (it.covers.start..it.covers.end).contains(&finding.location.span.start)
+                && it.rule_ids.contains(&finding.rule_id)
+        })?;
+        Some(Suppression {
+            reason: self.clean(
+                document.source.text().get(found.reason.range())?,
+                MAX_MESSAGE_BYTES,
+            ),
+            is_honoured: true,
+        })
+    }
+
+    fn functions(&self, path: &str) -> Option<Vec<FunctionReport>> {
+        let document = self.documents.get(path)?;
+        let functions = document.analysis.functions.iter().map(|function| {
+            let name = match function.name {
+                Some(span) => self.clean(document.source.text().get(span.range())?, MAX_NAME_BYTES),
+                None => "(anonymous)".into(),
+            };
+            Some(FunctionReport {
+                name,
+                place: self.place(path, function.span)?,
+                cyclomatic: function.cyclomatic,
+                cognitive: function.cognitive,
+                nesting: function.nesting,
+            })
+        });
+        functions.collect()
+    }
+
+    fn place(&self, path: &str, span: Span) -> Option<Place> {
+        let document = self.documents.get(path)?;
+        let code = document.source.text().get(span.range())?;
+        // Some nodes end after their line's ending, which would be the next line or cell.
+        let end = span.start as usize + code.trim_end_matches('\n').len();
+        let start = document.positions.at(span.start as usize)?;
+        let end = document
+            .positions
+            .at(end)
+            .filter(|end| end.cell == start.cell);
+        Some(Place {
+            path: path.to_owned(),
+            start,
+            end: end.unwrap_or(start),
+        })
+    }
+
+    /// Redacts before it cuts, since the stump of a secret might not be recognised.
+    fn clean(&self, text: &str, limit: usize) -> String {
+        let mut text = self
+            .redactor
+            .redact(&text[..text.floor_char_boundary(limit + 4096)]);
+        if text.len() > limit {
+            text.truncate(text.floor_char_boundary(limit));
+            text.push_str("...");
+        }
+        text
+    }
+}

@@ -1,0 +1,125 @@
+//! One review, from its files to its verdict.
+//!
+//! Files are analysed one by one as they arrive ([`intake`]). Then data is followed across them
+//! ([`solve`]), the findings are gathered ([`gather`]) and given places and identities
+//! ([`locate`]), those of a baseline are taken away ([`baseline`]), and the gates decide
+//! ([`verdict`]).
+
+mod baseline;
+mod gather;
+mod identity;
+mod intake;
+mod locate;
+mod outcome;
+mod solve;
+mod verdict;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use glovebox_common::identity::Caller;
+use glovebox_common::units::ByteSize;
+use glovebox_scan::settings::Settings;
+
+pub use baseline::Change;
+pub use intake::{Cache, Side};
+pub(crate) use outcome::{Coverage, FileReport, Finding, Outcome, Place};
+
+use crate::config::Limits;
+use crate::rules::RuleFiles;
+use crate::worker::{Analysed, Digest, Failure, Pool};
+use intake::Intake;
+
+/// What every part of one review needs.
+pub struct Context {
+    pub pool: Pool,
+    pub cache: Cache,
+    pub limits: Limits,
+    pub caller: Caller,
+    pub settings: Settings,
+    pub rules: RuleFiles,
+    pub include_metrics: bool,
+}
+
+/// Why a whole review ended without a result. A file that cannot be analysed is not such a case.
+#[derive(Debug, thiserror::Error)]
+pub enum ReviewError {
+    #[error(
+        "the review needs more than {0} for its source code; exclude generated or vendored paths"
+    )]
+    TooLarge(ByteSize),
+    #[error(transparent)]
+    Worker(#[from] Failure),
+    #[error("the review failed inside the service")]
+    Panicked(#[from] tokio::task::JoinError),
+}
+
+#[derive(Clone)]
+pub struct File {
+    key: Digest,
+    /// Empty if no finding can come to lie in this file.
+    pub content: Bytes,
+    analysed: Arc<Analysed>,
+}
+
+/// The files of a project at one moment, by path.
+pub type Tree = BTreeMap<String, File>;
+
+pub struct Review {
+    context: Arc<Context>,
+    intake: Intake,
+}
+
+impl Review {
+    pub fn new(context: Context) -> Self {
+        let context = Arc::new(context);
+        Self {
+            intake: Intake::new(context.clone()),
+            context,
+        }
+    }
+
+    /// Starts on these files. It returns once the workers are close behind, which is what keeps
+    /// a stream from arriving faster than it is analysed.
+    pub async fn add(
+        &mut self,
+        side: Side,
+        files: Vec<(String, Bytes)>,
+    ) -> Result<(), ReviewError> {
+        self.intake.add(side, files).await
+    }
+
+    /// With a `change`, reports only what that change introduces.
+    pub async fn finish(mut self, change: Option<Change>) -> Result<Outcome, ReviewError> {
+        let context = self.context;
+        let (head, earlier) = self.intake.drain().await?;
+        let Some(change) = change else {
+            let solved = solve::tree(&context, &head).await?;
+            return in_background(move || {
+                let found = locate::all(&context, &head, gather::all(&context, &head, solved));
+                verdict::reach(&context, head, found, None)
+            })
+            .await;
+        };
+
+        let (mut base, moved) = change.base_tree(&head, earlier);
+        self.intake.add(Side::Earlier, moved).await?;
+        base.extend(self.intake.drain().await?.1);
+        let (solved_head, solved_base) =
+            tokio::try_join!(solve::tree(&context, &head), solve::tree(&context, &base))?;
+        in_background(move || {
+            let before = locate::all(&context, &base, gather::all(&context, &base, solved_base));
+            let mut after = locate::all(&context, &head, gather::all(&context, &head, solved_head));
+            let fixed = change.keep_new(&context.settings, &base, &before.findings, &mut after);
+            verdict::reach(&context, head, after, Some(fixed))
+        })
+        .await
+    }
+}
+
+async fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, ReviewError> {
+    Ok(tokio::task::spawn_blocking(work).await?)
+}

@@ -1,0 +1,136 @@
+//! The gates.
+
+use std::cmp::Reverse;
+
+use glovebox_common::text::quote;
+use glovebox_engine::{Category, Severity};
+use glovebox_scan::settings::Settings;
+
+use super::locate::Found;
+use super::outcome::{Coverage, FileReport, Finding, Outcome};
+use super::{Context, Tree};
+
+/// Past this, the least important findings are left out.
+const MAX_FINDINGS: usize = 100_000;
+/// A failure names this many of the files at fault.
+const NAMED_FILES: usize = 3;
+
+/// `fixed` is given if the review has a baseline.
+pub(super) fn reach(context: &Context, tree: Tree, found: Found, fixed: Option<usize>) -> Outcome {
+    let settings = &context.settings;
+    let reported = found
+        .findings
+        .into_iter()
+        .filter(|it| is_reported(settings, it));
+    let (mut suppressed, mut findings): (Vec<_>, Vec<_>) =
+        reported.partition(|it| it.suppression.as_ref().is_some_and(|it| it.is_honoured));
+
+    let mut failures = failed_gates(settings, &findings);
+    failures.extend(failed_files(&found.files));
+    if findings.len().max(suppressed.len()) > MAX_FINDINGS {
+        failures.push(format!(
+            "more than {MAX_FINDINGS} findings; the least severe are not listed"
+        ));
+        suppressed.truncate(MAX_FINDINGS);
+        findings.sort_by_key(|it| (it.category == Category::Quality, Reverse(it.severity)));
+        findings.truncate(MAX_FINDINGS);
+        findings.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
+    }
+    Outcome {
+        findings,
+        suppressed,
+        files: found.files,
+        failures,
+        fixed: fixed.unwrap_or_default(),
+        tree,
+    }
+}
+
+/// A finding that fails a gate is shown even if it is below the reporting thresholds.
+pub(super) fn is_reported(settings: &Settings, finding: &Finding) -> bool {
+    (finding.severity >= settings.min_severity && finding.confidence >= settings.min_confidence)
+        || finding.is_over_gate
+        || fails_severity_gate(settings, finding)
+}
+
+fn fails_severity_gate(settings: &Settings, finding: &Finding) -> bool {
+    let gates = &settings.gates;
+    gates
+        .failing_severity(finding.category)
+        .is_some_and(|least| finding.severity >= least)
+        && gates
+            .min_confidence
+            .is_none_or(|least| finding.confidence >= least)
+}
+
+fn failed_gates(settings: &Settings, findings: &[Finding]) -> Vec<String> {
+    let count = |test: &dyn Fn(&Finding) -> bool| findings.iter().filter(|it| test(it)).count();
+    let fails = |finding: &Finding| fails_severity_gate(settings, finding);
+    let mut failures = Vec::new();
+    let categories = [
+        (Category::Malicious, "malicious-code finding"),
+        (Category::Secret, "secret"),
+        (Category::Vulnerability, "vulnerability finding"),
+        (Category::Quality, "quality finding"),
+    ];
+    for (category, noun) in categories {
+        let failing = count(&|it| it.category == category && fails(it));
+        if let Some(least) = settings
+            .gates
+            .failing_severity(category)
+            .filter(|_| failing > 0)
+        {
+            failures.push(format!("{} of {}", counted(failing, noun), at_least(least)));
+        }
+    }
+    let too_complex = count(&|it| it.is_over_gate);
+    if too_complex > 0 {
+        failures.push(format!(
+            "{} above a complexity gate",
+            counted(too_complex, "measure")
+        ));
+    }
+    let silenced = count(&|it| it.suppression.is_some() && (fails(it) || it.is_over_gate));
+    if silenced > 0 {
+        failures.push(format!(
+            "{} added by this change, which `allow_new_suppressions` does not allow",
+            counted(silenced, "suppression")
+        ));
+    }
+    failures
+}
+
+fn failed_files(files: &[FileReport]) -> Option<String> {
+    let failed: Vec<_> = files
+        .iter()
+        .filter(|it| it.coverage == Coverage::Failed)
+        .collect();
+    let mut names: Vec<_> = failed
+        .iter()
+        .take(NAMED_FILES)
+        .map(|it| quote(&it.path))
+        .collect();
+    if failed.len() > NAMED_FILES {
+        names.push("...".into());
+    }
+    (!failed.is_empty()).then(|| {
+        format!(
+            "{} could not be analysed: {}",
+            counted(failed.len(), "file"),
+            names.join(", ")
+        )
+    })
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn at_least(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Low => "any severity",
+        Severity::Medium => "medium severity or above",
+        Severity::High => "high or critical severity",
+        Severity::Critical => "critical severity",
+    }
+}

@@ -1,0 +1,193 @@
+//! Everything that one file shows by itself. Runs in a worker.
+
+use std::cmp::Reverse;
+use std::time::{Duration, Instant};
+
+use glovebox_engine::tree_sitter::Tree;
+use glovebox_engine::{Language, LoweredFile, ParseError, RuleSet, Severity};
+use glovebox_scan::outline::Outline;
+use glovebox_scan::source::{Source, Unit, Unreadable};
+use glovebox_scan::{duplicates, hidden, rules, secrets, suppress};
+
+use super::protocol::{Analysis, Coverage};
+
+/// The syntax tree of a larger file would not fit a worker's memory.
+const MAX_CODE_BYTES: usize = 16 << 20;
+/// The largest minified bundles in use are a few megabytes on one line.
+const MAX_LINE_BYTES: usize = 8 << 20;
+pub(super) const MAX_ALERTS: usize = 1_000;
+
+pub(super) fn file(path: &str, bytes: &[u8], rules: &RuleSet) -> (Analysis, Vec<LoweredFile>) {
+    let mut analysis = Analysis::default();
+    let mut lowered = Vec::new();
+    match Source::read(path, bytes) {
+        Ok(source) => {
+            read_as_text(path, &source, &mut analysis);
+            for unit in source.units() {
+                match read_as_code(path, &source, &unit, rules, &mut analysis) {
+                    Ok(file) => lowered.push(file),
+                    Err(reason) => analysis.degrade(Coverage::Failed, reason),
+                }
+            }
+            if !source.is_code() && glovebox_engine::is_auxiliary(path) {
+                lowered.push(glovebox_engine::lower_auxiliary(
+                    path,
+                    source.text(),
+                    rules,
+                    no_deadline(),
+                ));
+            }
+        }
+        Err(Unreadable::Binary) => analysis.degrade(Coverage::Skipped, Unreadable::Binary),
+        Err(cause) => analysis.degrade(Coverage::Failed, cause),
+    }
+    if let Some(reason) = lowered.iter().find_map(|file| file.incomplete.as_ref()) {
+        analysis.degrade(Coverage::Failed, reason);
+    }
+    limit_alerts(&mut analysis);
+    (analysis, lowered)
+}
+
+fn read_as_text(path: &str, source: &Source, analysis: &mut Analysis) {
+    let text = source.text();
+    for secret in secrets::find(path, text) {
+        analysis.secrets.push(secret.value);
+        analysis.alerts.push(secret.alert);
+    }
+    analysis.alerts.extend(hidden::in_text(text));
+    analysis.is_generated = is_generated(path, text);
+    if !source.is_code() {
+        analysis.suppressions = suppress::find(text, None).0;
+        analysis.degrade(Coverage::Partial, "not in a parsed language; read as text");
+    }
+}
+
+fn read_as_code(
+    path: &str,
+    source: &Source,
+    unit: &Unit,
+    rules: &RuleSet,
+    analysis: &mut Analysis,
+) -> Result<LoweredFile, String> {
+    let text = &*unit.text;
+    analysis.language = analysis.language.or(unit.languages.first().copied());
+    if text.len() > MAX_CODE_BYTES {
+        return Err(format!("more than {} MiB of code", MAX_CODE_BYTES >> 20));
+    }
+    if text.len() > MAX_LINE_BYTES && text.lines().any(|line| line.len() > MAX_LINE_BYTES) {
+        return Err(format!(
+            "a line is longer than {} MiB",
+            MAX_LINE_BYTES >> 20
+        ));
+    }
+    let (language, tree) = parse(path, unit).map_err(|error| error.to_string())?;
+    if unit.languages.len() > 1 {
+        analysis.language = Some(language);
+    }
+    let outline = Outline::of(language, text, &tree).map_err(|error| error.to_string())?;
+    if let Some(position) = outline
+        .first_error
+        .and_then(|at| source.positions().at(at as usize))
+    {
+        let cell = position.cell.map(|cell| format!(" of cell {cell}"));
+        let reason = format!(
+            "syntax error at line {}{}",
+            position.line,
+            cell.unwrap_or_default()
+        );
+        analysis.degrade(Coverage::Partial, reason);
+    }
+
+    let (code_lines, lines) = duplicates::lines(text, &outline);
+    analysis.code_lines += code_lines;
+    analysis.lines.extend(lines);
+    let (suppressions, faults) = suppress::find(text, Some(&outline));
+    analysis.suppressions.extend(suppressions);
+    analysis.alerts.extend(faults);
+    analysis
+        .alerts
+        .extend(hidden::in_code(source.text(), text, &outline));
+    if !analysis.is_generated {
+        let alert = |span: &glovebox_engine::Span| {
+            let message = "This can never run: the block is left before it.";
+            rules::UNREACHABLE_CODE.alert(span.range(), message)
+        };
+        analysis
+            .alerts
+            .extend(outline.unreachable.iter().map(alert));
+    }
+    analysis.functions.extend(outline.functions);
+    Ok(glovebox_engine::lower(language, path, text, &tree, rules))
+}
+
+/// Parses as the likeliest language, or as another if that fits clearly better.
+fn parse(path: &str, unit: &Unit) -> Result<(Language, Tree), ParseError> {
+    let mut best: Option<(Language, Tree, usize)> = None;
+    for &language in &unit.languages {
+        let tree = glovebox_engine::parse(language, path, &unit.text, no_deadline())?;
+        let errors = count_errors(&tree);
+        if best
+            .as_ref()
+            .is_none_or(|(_, _, fewest)| errors * 2 < *fewest)
+        {
+            best = Some((language, tree, errors));
+        }
+        if errors == 0 {
+            break;
+        }
+    }
+    let (language, tree, _) = best.ok_or(ParseError::Grammar("no language".into()))?;
+    Ok((language, tree))
+}
+
+/// The bytes that the parser could not place, and one for each token that it made up.
+fn count_errors(tree: &Tree) -> usize {
+    let mut errors = 0;
+    let mut pending = vec![tree.root_node()];
+    while let Some(node) = pending.pop() {
+        if node.is_error() || node.is_missing() {
+            errors += node.byte_range().len().max(1);
+        } else if node.has_error() {
+            pending.extend(
+                node.children(&mut node.walk())
+                    .filter(|child| child.has_error()),
+            );
+        }
+    }
+    errors
+}
+
+/// A worker's limit is on CPU time, which the kernel enforces.
+fn no_deadline() -> Instant {
+    Instant::now() + Duration::from_secs(365 * 86_400)
+}
+
+/// Only quality findings depend on this, so a file gains nothing by pretending.
+fn is_generated(path: &str, text: &str) -> bool {
+    let head = text[..text.floor_char_boundary(1024)].to_ascii_lowercase();
+    let marks = [
+        "do not edit",
+        "@generated",
+        "auto-generated",
+        "automatically generated",
+    ];
+    path.contains(".min.")
+        || marks.iter().any(|mark| head.contains(mark))
+        || text.len() > 500 * (1 + text.bytes().filter(|byte| *byte == b'\n').count())
+}
+
+/// Keeps the most severe alerts. Dropping a grave one must not turn into a pass.
+fn limit_alerts(analysis: &mut Analysis) {
+    if analysis.alerts.len() > MAX_ALERTS {
+        analysis.alerts.sort_by_key(|alert| Reverse(alert.severity));
+        let coverage = match analysis.alerts[MAX_ALERTS].severity >= Severity::High {
+            true => Coverage::Failed,
+            false => Coverage::Partial,
+        };
+        analysis.alerts.truncate(MAX_ALERTS);
+        analysis.degrade(
+            coverage,
+            format!("more than {MAX_ALERTS} findings; the most severe are listed"),
+        );
+    }
+}

@@ -1,0 +1,158 @@
+//! Workers, started on demand and each kept for one caller.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use glovebox_common::identity::Caller;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::process::{Failure, Worker};
+use crate::config::Workers;
+
+/// So many callers can each keep a full set of idle workers.
+const WARM_CALLERS: usize = 4;
+
+#[derive(Clone)]
+pub(crate) struct Pool(Arc<Shared>);
+
+/// How long idle workers live.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Retention {
+    BetweenReviews,
+    /// For a command that will exit: its workers are reaped first, so that none outlives it and
+    /// their CPU time counts as its own.
+    OneReview,
+}
+
+struct Shared {
+    limits: Workers,
+    retention: Retention,
+    /// One for each worker that may be busy. The queue is fair, so reviews take turns.
+    turns: Arc<Semaphore>,
+    /// The longest idle first.
+    idle: Mutex<Vec<Idle>>,
+}
+
+struct Idle {
+    worker: Worker,
+    caller: Caller,
+    since: Instant,
+}
+
+/// The use of a worker, which goes back to the pool when this is dropped.
+pub(crate) struct Lease {
+    worker: Option<Worker>,
+    caller: Caller,
+    pool: Pool,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Pool {
+    pub fn new(limits: &Workers, retention: Retention) -> Self {
+        let shared = Arc::new(Shared {
+            limits: limits.clone(),
+            retention,
+            turns: Arc::new(Semaphore::new(limits.count.get())),
+            idle: Mutex::default(),
+        });
+        tokio::spawn(expire(Arc::downgrade(&shared), limits.idle_time.0));
+        Self(shared)
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.limits.count.get()
+    }
+
+    /// Shows that a worker can start and confine itself.
+    pub async fn check(&self) -> Result<(), Failure> {
+        Worker::start(&self.0.limits).await?.stop().await;
+        Ok(())
+    }
+
+    /// A worker that has served nobody but this caller. Of several, the one that holds the most
+    /// lowered files, which spares sending them again.
+    pub async fn lease(&self, caller: &Caller) -> Result<Lease, Failure> {
+        let turn = self.0.turns.clone().acquire_owned().await;
+        let turn = turn.expect("the semaphore is never closed");
+        let worker = match self.take_idle(caller) {
+            Some(worker) => worker,
+            None => Worker::start(&self.0.limits).await?,
+        };
+        Ok(Lease {
+            worker: Some(worker),
+            caller: caller.clone(),
+            pool: self.clone(),
+            _turn: turn,
+        })
+    }
+
+    pub async fn review_ended(&self) {
+        if self.0.retention == Retention::OneReview {
+            self.stop_idle().await;
+        }
+    }
+
+    pub async fn stop_idle(&self) {
+        let idle = std::mem::take(&mut *self.0.idle());
+        futures_util::future::join_all(idle.into_iter().map(|it| it.worker.stop())).await;
+    }
+
+    fn take_idle(&self, caller: &Caller) -> Option<Worker> {
+        let mut idle = self.0.idle();
+        idle.retain_mut(|it| it.worker.is_reusable());
+        let own = idle
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.caller == *caller);
+        let (index, _) = own.max_by_key(|(_, it)| it.worker.kept_files())?;
+        Some(idle.remove(index).worker)
+    }
+}
+
+impl Shared {
+    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Ends workers that have been idle too long, for as long as the pool exists.
+async fn expire(pool: Weak<Shared>, idle_time: Duration) {
+    loop {
+        tokio::time::sleep(idle_time / 2).await;
+        let Some(pool) = pool.upgrade() else { return };
+        pool.idle().retain(|it| it.since.elapsed() < idle_time);
+    }
+}
+
+impl Deref for Lease {
+    type Target = Worker;
+
+    fn deref(&self) -> &Worker {
+        self.worker.as_ref().expect("held until the drop")
+    }
+}
+
+impl DerefMut for Lease {
+    fn deref_mut(&mut self) -> &mut Worker {
+        self.worker.as_mut().expect("held until the drop")
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(mut worker) = self.worker.take()
+            && worker.is_reusable()
+        {
+            let mut idle = self.pool.0.idle();
+            if idle.len() >= self.pool.size() * WARM_CALLERS {
+                idle.remove(0);
+            }
+            idle.push(Idle {
+                worker,
+                caller: self.caller.clone(),
+                since: Instant::now(),
+            });
+        }
+    }
+}

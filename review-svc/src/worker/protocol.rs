@@ -1,0 +1,167 @@
+//! What the service and its workers say to each other. Both ends are the same executable, so
+//! nothing here is a stored or versioned format.
+//!
+//! A frame is its length and then its parts, each with its own length. The first part is a
+//! message in postcard; the others are bytes that the message refers to by their order.
+
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use glovebox_engine::{ExampleOutcome, Language, RuleError, RuleInfo, Solution, Span};
+use glovebox_scan::{duplicates, outline::Function, rules::Alert, suppress::Suppression};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// No reply may be larger.
+pub const MAX_REPLY_BYTES: usize = 256 << 20;
+/// The most parts that a frame has.
+pub const MAX_PARTS: usize = 4096;
+
+pub type Digest = [u8; 32];
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// The CPU time allowed for each reply.
+    pub time: Duration,
+    pub job: Job,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Job {
+    /// Use these `(path, text)` rule files from now on.
+    LoadRules(Vec<(String, String)>),
+    TestRule(String),
+    /// One part and one reply for each path.
+    Analyse(Vec<String>),
+    /// Drop every lowered file but these.
+    Retain(Vec<Digest>),
+    /// Keep lowered files for solving: one part for each key. A file may have several.
+    Keep(Vec<Digest>),
+    Solve(Vec<Digest>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// The first frame: whether the worker is confined.
+    Started(Result<(), String>),
+    /// The custom rules.
+    Rules(Result<Vec<RuleInfo>, RuleError>),
+    Tested(Option<ExampleOutcome>),
+    /// Its further parts are the file's lowered forms.
+    Analysed(Analysis),
+    Done,
+    Solved(Solution),
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Coverage {
+    #[default]
+    Full,
+    Partial,
+    Skipped,
+    Failed,
+}
+
+/// What one file shows by itself. It does not depend on the project's settings.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Analysis {
+    pub language: Option<Language>,
+    pub coverage: Coverage,
+    pub reason: String,
+    pub code_lines: u32,
+    /// Minified or generated: nobody maintains it, so its quality is not reported.
+    pub is_generated: bool,
+    pub alerts: Vec<Alert>,
+    /// What must not be shown, whether or not it is reported.
+    pub secrets: Vec<Span>,
+    pub suppressions: Vec<Suppression>,
+    pub functions: Vec<Function>,
+    pub lines: Vec<duplicates::Line>,
+}
+
+/// An analysis with the file's lowered forms, which the service passes on unread.
+#[derive(Debug, Default)]
+pub struct Analysed {
+    pub analysis: Analysis,
+    pub lowered: Vec<Bytes>,
+    /// About how much memory this holds.
+    pub size: usize,
+}
+
+impl Analysis {
+    /// Records a shortfall, unless a worse one is known.
+    pub fn degrade(&mut self, coverage: Coverage, reason: impl ToString) {
+        if coverage > self.coverage {
+            (self.coverage, self.reason) = (coverage, reason.to_string());
+        }
+    }
+}
+
+impl Analysed {
+    pub fn not_analysed(coverage: Coverage, reason: impl ToString) -> Self {
+        let mut analysed = Self::default();
+        analysed.analysis.degrade(coverage, reason);
+        analysed
+    }
+}
+
+/// SHA-256 of the parts, each with its length so that no two lists hash alike.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Digest {
+    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    for part in parts {
+        context.update(&(part.len() as u64).to_le_bytes());
+        context.update(part);
+    }
+    let mut digest = Digest::default();
+    digest.copy_from_slice(context.finish().as_ref());
+    digest
+}
+
+pub fn encode(message: &impl Serialize, attachments: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let message = postcard::to_stdvec(message).expect("our messages have known lengths");
+    let parts = || std::iter::once(&message[..]).chain(attachments.iter().map(AsRef::as_ref));
+    let length = |count: usize| u32::try_from(count).unwrap_or(u32::MAX).to_le_bytes();
+    let total: usize = parts().map(|part| 4 + part.len()).sum();
+    let mut frame = Vec::with_capacity(4 + total);
+    frame.extend(length(total));
+    for part in parts() {
+        frame.extend(length(part.len()));
+        frame.extend_from_slice(part);
+    }
+    frame
+}
+
+/// Reads a frame without its leading length. `None` if it is malformed.
+pub fn decode<T: DeserializeOwned>(mut frame: Bytes) -> Option<(T, Vec<Bytes>)> {
+    let mut parts = Vec::new();
+    while !frame.is_empty() {
+        let length = frame.try_get_u32_le().ok()? as usize;
+        if length > frame.len() || parts.len() == MAX_PARTS {
+            return None;
+        }
+        parts.push(frame.split_to(length));
+    }
+    let message = postcard::from_bytes(parts.first()?).ok()?;
+    parts.remove(0);
+    Some((message, parts))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_that_is_cut_or_overstates_a_length_is_refused() {
+        let frame = Bytes::from(encode(&Reply::Done, &[b"lowered"])).slice(4..);
+        let (reply, parts) = decode::<Reply>(frame.clone()).unwrap();
+        assert!(matches!(reply, Reply::Done));
+        assert_eq!(parts, [&b"lowered"[..]]);
+
+        assert!(decode::<Reply>(frame.slice(..frame.len() - 1)).is_none());
+        assert!(decode::<Reply>(Bytes::new()).is_none());
+        assert!(decode::<Reply>(Bytes::from_static(&[255, 255, 255, 255, 0])).is_none());
+        assert!(decode::<Reply>(Bytes::from_static(&[1, 0, 0, 0, 99])).is_none());
+        let crowded = encode(&Reply::Done, &[b""; MAX_PARTS]);
+        assert!(decode::<Reply>(Bytes::from(crowded).slice(4..)).is_none());
+    }
+}
