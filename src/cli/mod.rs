@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod certs;
+mod review;
 mod rules;
 
 use std::process::ExitCode;
@@ -23,6 +24,8 @@ struct Cli {
 enum Command {
     /// Make, renew and revoke the certificates for mTLS
     Certs(certs::Args),
+    /// Find vulnerabilities, malicious code and secrets, without running anything
+    Review(review::Args),
     /// List, explain and test the reviewer's rules
     Rules(rules::Args),
 }
@@ -46,6 +49,7 @@ impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Certs(args) => certs::run(args),
+            Self::Review(args) => review::run(args).await,
             Self::Rules(args) => rules::run(args).await,
         }
     }

@@ -31,6 +31,8 @@ pub struct Tree {
     /// What is there but is not sent, each with the reason.
     left_out: BTreeMap<String, &'static str>,
     blobs: Option<Mutex<Blobs>>,
+    /// The file that a report last quoted, so that a notebook is not decoded again for each cell.
+    quoted: Mutex<(String, Vec<source::Section>)>,
 }
 
 pub(crate) struct Entry {
@@ -188,11 +190,15 @@ impl Tree {
 
 impl Sources for Tree {
     fn text(&self, path: &str, cell: Option<u32>) -> Option<String> {
-        let sections = source::display(path, &self.read(path).ok()?.content)?;
-        sections
-            .into_iter()
-            .find(|section| section.cell == cell)
-            .map(|section| section.text)
+        let mut quoted = self.quoted.lock().unwrap_or_else(PoisonError::into_inner);
+        if quoted.0 != path {
+            *quoted = (
+                path.to_owned(),
+                source::display(path, &self.read(path).ok()?.content)?,
+            );
+        }
+        let section = quoted.1.iter().find(|section| section.cell == cell)?;
+        Some(section.text.clone())
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
 const MAX_REPAIR_LINES: u32 = 20;
 const MAX_REPAIR_BYTES: usize = 4_000;
 /// What secrets are masked with. A suggestion that held a mask would write it into the file.
-const MASKS: [&str; 2] = ["****", "••••"];
+const MASK: &str = "***";
 
 /// How a comment shows a repair.
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +122,7 @@ fn can_stand_unescaped(lines: &str) -> bool {
     };
     lines.len() <= MAX_REPAIR_BYTES
         && !lines.contains("```")
-        && !MASKS.iter().any(|mask| lines.contains(mask))
+        && !lines.contains(MASK)
         && !lines.lines().any(could_be_quick_action)
         && !lines.contains(|it| is_hidden(it) && !matches!(it, '\n' | '\t'))
 }

@@ -1,0 +1,111 @@
+//! `glovebox review`.
+
+mod fix;
+mod output;
+mod project;
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use glovebox_client::{
+    Channel, Service, Target,
+    pb::{ListRulesRequest, ReviewResponse, review_service_client::ReviewServiceClient},
+};
+use glovebox_repo::Submission;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// The exit code when a gate fails.
+const GATE_FAILED: u8 = 1;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits 0 if the review passes, 1 if a gate fails, and 2 on an error.")]
+pub struct Args {
+    /// Files and directories to review
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// Report only what is new since the merge base with REV, under REV's configuration
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Review what is about to be committed, against HEAD unless --base is given
+    #[arg(long)]
+    staged: bool,
+    /// Apply the fixes that findings offer, then report what is left
+    #[arg(long, conflicts_with = "staged")]
+    fix: bool,
+    /// Use this file in place of the project's glovebox.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Also use the custom rules in this file or directory
+    #[arg(long, value_name = "PATH")]
+    rules: Vec<PathBuf>,
+    /// Review files that .gitignore names, too
+    #[arg(long, conflicts_with = "staged")]
+    no_ignore: bool,
+    /// Put each function's complexity in the JSON report
+    #[arg(long)]
+    metrics: bool,
+    #[command(flatten)]
+    output: output::Args,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut reviewer = connect().await?;
+    let mut submission = Arc::new(project::gather(&args)?);
+    let stamps = args.fix.then(|| fix::Stamps::take(submission.head()));
+    let mut response = review(&submission, &mut reviewer).await?;
+
+    if let Some(stamps) = stamps
+        && fix::apply(&response.findings, submission.head(), &stamps)
+    {
+        submission = Arc::new(project::gather(&args)?);
+        response = review(&submission, &mut reviewer).await?;
+    }
+
+    let mut rules = Vec::new();
+    if args.output.needs_rules() {
+        let listed = reviewer.list_rules(ListRulesRequest::default()).await?;
+        rules = listed.into_inner().rules;
+    }
+    args.output.write(&response, &rules, submission.head())?;
+    Ok(match response.summary {
+        Some(summary) if summary.passed => ExitCode::SUCCESS,
+        _ => ExitCode::from(GATE_FAILED),
+    })
+}
+
+/// The reviewer that the environment names, or else one inside this process.
+async fn connect() -> anyhow::Result<ReviewServiceClient<Channel>> {
+    let channel = match Target::from_env(Service::Reviewer)? {
+        Some(target) => target.connect().await?,
+        None => (glovebox_review::embedded().await).context("cannot start the reviewer")?,
+    };
+    Ok(glovebox_client::reviewer(channel))
+}
+
+/// Shows progress on standard error, if that is a terminal.
+async fn review(
+    submission: &Arc<Submission>,
+    reviewer: &mut ReviewServiceClient<Channel>,
+) -> anyhow::Result<ReviewResponse> {
+    let total = submission.head().paths().len() as u64;
+    let bar = ProgressBar::new(total)
+        .with_style(ProgressStyle::with_template(
+            "{spinner} {msg} {bar:30} {pos}/{len} files, {elapsed}",
+        )?)
+        .with_message("Reading")
+        .with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let counted = bar.clone();
+    let count = move || {
+        counted.inc(1);
+        if counted.position() == total {
+            counted.set_message("Analysing");
+        }
+    };
+    let response = submission.review(reviewer, count).await;
+    bar.finish_and_clear();
+    response.map_err(|error| match error {
+        glovebox_repo::Error::Reviewer(status) => status.into(),
+        other => other.into(),
+    })
+}
