@@ -19,7 +19,7 @@ mod worker;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use glovebox_client::{Channel, Service, Target};
+use glovebox_client::{Replicas, Service, Target};
 use glovebox_common::{config::ConfigError, server::StopSignals, telemetry, tls};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -33,7 +33,7 @@ struct Bridge {
     sites: BTreeMap<String, Site>,
     queue: Queue,
     mirrors: Mirrors,
-    reviewer: Channel,
+    reviewer: Replicas,
     limits: config::Limits,
 }
 
@@ -45,6 +45,7 @@ pub async fn serve(config: Config) -> Result<(), ConfigError> {
     let mut signals = StopSignals::listen().map_err(|cause| ConfigError::new("signals", cause))?;
     let bridge = Arc::new(Bridge::open(&config)?);
     let listener = Listener::bind(&config.server).await?;
+    telemetry::set_ready(true);
     println!("listening on {}", listener.address());
 
     let stop = CancellationToken::new();
@@ -88,7 +89,7 @@ impl Bridge {
         } = &config.reviewer;
         let target = Target::new(Service::Reviewer, address, ca, cert, key).identity(identity);
         let reviewer = target
-            .connect_lazy()
+            .balanced()
             .map_err(|cause| ConfigError::new("reviewer", cause))?;
 
         let state =

@@ -1,16 +1,13 @@
 //! Where a service is, and how to prove who is calling.
 
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use glovebox_common::{identity, text, tls::Credentials};
-use hyper_util::rt::TokioIo;
-use rustls::pki_types::ServerName;
-use tokio::net::TcpStream;
-use tokio_rustls::{TlsConnector, client::TlsStream};
-use tonic::transport::{Channel, Endpoint, Uri};
+use tonic::transport::Channel;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
+use crate::{Replicas, dial::Dialer};
+
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Why a service cannot be reached.
 #[derive(Debug, thiserror::Error)]
@@ -37,12 +34,13 @@ pub enum Service {
     Reviewer,
 }
 
-/// A service's address, the identity it must have, and the caller's own credentials.
+/// A service's addresses, the identity it must have, and the caller's own credentials.
 #[derive(Debug, Clone)]
 pub struct Target {
     address: String,
     identity: String,
     credentials: Credentials,
+    patience: Duration,
 }
 
 impl Service {
@@ -63,7 +61,7 @@ impl Service {
 }
 
 impl Target {
-    /// `address` is `HOST:PORT`, and the paths name PEM files.
+    /// `address` is `HOST:PORT`, or several with commas between. The paths name PEM files.
     pub fn new(
         service: Service,
         address: impl Into<String>,
@@ -79,6 +77,7 @@ impl Target {
                 cert: cert.into(),
                 key: key.into(),
             },
+            patience: DEFAULT_PATIENCE,
         }
     }
 
@@ -128,69 +127,55 @@ impl Target {
         &self.address
     }
 
-    /// Connects now. The channel reconnects when it must, reading the PEM files afresh each time.
+    /// How long [`Self::balanced`] goes on retrying a call that never started. The default is ten
+    /// seconds; with zero, each replica is still tried once.
+    #[must_use]
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
+    }
+
+    /// Spreads calls over every replica, and retries those that never started. Checks the
+    /// addresses and credentials now, and connects at the first call.
+    pub fn balanced(&self) -> Result<Replicas, Error> {
+        Ok(Replicas::new(self.dialers()?, self.patience))
+    }
+
+    /// Connects now, to the first address that answers. The channel retries no call, but
+    /// reconnects when it must, reading the PEM files afresh each time.
     pub async fn connect(&self) -> Result<Channel, Error> {
-        let connecting = self.endpoint()?;
-        connecting
-            .connect_with_connector(self.connector())
-            .await
-            .map_err(|cause| Error::Connect {
-                address: self.address.clone(),
-                cause: text::error_chain(&cause).replace("transport error: ", ""),
-            })
-    }
-
-    /// Checks the address and credentials now, and connects at the first call.
-    pub fn connect_lazy(&self) -> Result<Channel, Error> {
-        Ok(self
-            .endpoint()?
-            .connect_with_connector_lazy(self.connector()))
-    }
-
-    fn endpoint(&self) -> Result<Endpoint, Error> {
-        self.tls()?;
-        // The scheme is `http` because the connector below does the TLS, not tonic.
-        let endpoint = Endpoint::from_shared(format!("http://{}", self.address))
-            .ok()
-            .filter(|endpoint| endpoint.uri().port().is_some() && !self.address.contains('/'))
-            .ok_or_else(|| Error::Address(self.address.clone()))?;
-        Ok(endpoint
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(KEEPALIVE_INTERVAL))
-    }
-
-    fn tls(&self) -> Result<TlsConnector, Error> {
-        match self.credentials.client(&self.identity) {
-            Ok(config) => Ok(Arc::new(config).into()),
-            Err(cause) => Err(Error::Credentials(cause.to_string())),
-        }
-    }
-
-    fn connector(
-        &self,
-    ) -> impl tower::Service<
-        Uri,
-        Response = TokioIo<TlsStream<TcpStream>>,
-        Error = io::Error,
-        Future: Send,
-    > + Send
-    + use<> {
-        let target = self.clone();
-        tower::service_fn(move |uri: Uri| {
-            let target = target.clone();
-            async move {
-                let host = uri
-                    .host()
-                    .unwrap_or_default()
-                    .trim_matches(['[', ']'])
-                    .to_owned();
-                let name = ServerName::try_from(host).map_err(io::Error::other)?;
-                let socket = TcpStream::connect(&target.address).await?;
-                socket.set_nodelay(true)?;
-                let tls = target.tls().map_err(io::Error::other)?;
-                Ok(TokioIo::new(tls.connect(name, socket).await?))
+        let mut causes = Vec::new();
+        for dialer in self.dialers()? {
+            match dialer.connect().await {
+                Ok(channel) => return Ok(channel),
+                Err(cause) => causes.push(text::error_chain(&cause)),
             }
+        }
+        Err(Error::Connect {
+            address: self.address.clone(),
+            cause: causes.join("; ").replace("transport error: ", ""),
         })
+    }
+
+    /// Checks the addresses and credentials now, and connects to the first address at the first call.
+    pub fn connect_lazy(&self) -> Result<Channel, Error> {
+        Ok(self.dialers()?[0].connect_lazy())
+    }
+
+    /// One for each address; there is at least one.
+    fn dialers(&self) -> Result<Vec<Dialer>, Error> {
+        self.credentials
+            .client(&self.identity)
+            .map_err(|cause| Error::Credentials(cause.to_string()))?;
+        let addresses = self.address.split([',', ' ']).map(str::trim);
+        let dialers = addresses
+            .filter(|address| !address.is_empty())
+            .map(|address| Dialer::new(address, &self.credentials, &self.identity))
+            .collect::<Result<Vec<_>, _>>()?;
+        if dialers.is_empty() {
+            return Err(Error::Address(self.address.clone()));
+        }
+        Ok(dialers)
     }
 }
 

@@ -8,7 +8,7 @@ use glovebox_common::pb::{
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Status, transport::Channel};
+use tonic::{Status, body::Body, client::GrpcService};
 
 use crate::{Error, Git, Policy, Tree, renames::Renames};
 
@@ -65,7 +65,7 @@ impl Submission {
     /// Streams the files to `reviewer`, calling `progress` once for each, and gathers the answer.
     pub async fn review(
         self: &Arc<Self>,
-        reviewer: &mut ReviewServiceClient<Channel>,
+        reviewer: &mut ReviewServiceClient<impl GrpcService<Body, ResponseBody = Body>>,
         progress: impl Fn() + Send + 'static,
     ) -> Result<ReviewResponse, Error> {
         let (parts, receiver) = mpsc::channel(PARTS_IN_FLIGHT);

@@ -1,0 +1,36 @@
+//! The `grpc-timeout` header, so that retries share one deadline.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tonic::codegen::http::HeaderMap;
+
+const HEADER: &str = "grpc-timeout";
+/// The header holds at most eight digits.
+const MAX_COUNT: u128 = 99_999_999;
+
+pub(super) fn read(headers: &HeaderMap) -> Option<Instant> {
+    let value = headers.get(HEADER)?.to_str().ok()?;
+    let (count, unit) = value.split_at_checked(value.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    Instant::now().checked_add(unit.checked_mul(count.parse().ok()?)?)
+}
+
+pub(super) fn write(headers: &mut HeaderMap, deadline: Instant) {
+    let left = deadline.saturating_duration_since(Instant::now());
+    let value = match left.as_millis() {
+        milliseconds @ ..=MAX_COUNT => format!("{milliseconds}m"),
+        milliseconds => format!("{}S", (milliseconds / 1000).min(MAX_COUNT)),
+    };
+    if let Ok(value) = value.parse() {
+        headers.insert(HEADER, value);
+    }
+}

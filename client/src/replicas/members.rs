@@ -1,0 +1,267 @@
+//! The replicas that the configured addresses stand for, and the connections to each.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::time::Instant;
+use tonic::transport::Channel;
+
+use super::{attempt::Miss, lock};
+use crate::dial::{CONNECT_TIMEOUT, Dialer};
+
+const RESOLVE_INTERVAL: Duration = Duration::from_secs(5);
+/// How long a replica that missed a call is the last choice.
+const AVOID_FOR: Duration = Duration::from_secs(2);
+/// A TCP balancer spreads connections and not calls, so calls that overlap open more, up to this.
+const CONNECTIONS_PER_ADDRESS: usize = 6;
+
+pub(super) struct Members {
+    dialers: Vec<Dialer>,
+    resolved: tokio::sync::Mutex<Resolved>,
+    /// Executors that sessions named as their own.
+    owners: Mutex<Vec<std::sync::Weak<Member>>>,
+    /// Turns the list, so that idle replicas take turns. It starts at random, so that clients that
+    /// make one call each are spread too.
+    turn: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Resolved {
+    members: Vec<Arc<Member>>,
+    at: Option<Instant>,
+}
+
+pub(super) struct Member {
+    /// `None` for a channel that was handed in, which cannot be opened again.
+    dialer: Option<Dialer>,
+    state: Mutex<MemberState>,
+}
+
+#[derive(Default)]
+struct MemberState {
+    slots: [Slot; CONNECTIONS_PER_ADDRESS],
+    avoid_until: Option<Instant>,
+}
+
+#[derive(Default)]
+struct Slot {
+    channel: Option<Channel>,
+    calls: usize,
+}
+
+/// One connection to one replica.
+pub(super) struct Link {
+    pub(super) channel: Channel,
+    member: Arc<Member>,
+    slot: usize,
+    pub(super) load: Option<Arc<Load>>,
+}
+
+/// Counts a call against its connection until dropped.
+pub(super) struct Load(Arc<Member>, usize);
+
+impl Members {
+    pub(super) fn new(dialers: Vec<Dialer>) -> Self {
+        Self {
+            dialers,
+            resolved: Default::default(),
+            owners: Default::default(),
+            turn: AtomicUsize::new(fastrand::usize(..)),
+        }
+    }
+
+    pub(super) fn fixed(channel: Channel) -> Self {
+        let mut state = MemberState::default();
+        for slot in &mut state.slots {
+            slot.channel = Some(channel.clone());
+        }
+        let mut members = Self::new(Vec::new());
+        members.resolved.get_mut().members = vec![Arc::new(Member {
+            dialer: None,
+            state: state.into(),
+        })];
+        members
+    }
+
+    /// Every replica: first those that have not just missed a call, and of them the least busy.
+    pub(super) async fn by_preference(&self) -> Result<Vec<Arc<Member>>, Miss> {
+        let mut resolved = self.resolved.lock().await;
+        let all_avoided = resolved.members.iter().all(|member| member.rank().0);
+        let stale = resolved.at.is_none_or(|at| at.elapsed() > RESOLVE_INTERVAL);
+        if !self.dialers.is_empty() && (stale || all_avoided) {
+            resolved.members = self.resolve(&resolved.members).await?;
+            resolved.at = Some(Instant::now());
+        }
+        let mut members = resolved.members.clone();
+        drop(resolved);
+        let turn = self.turn.fetch_add(1, Ordering::Relaxed);
+        let count = members.len().max(1);
+        members.rotate_left(turn % count);
+        members.sort_by_cached_key(|member| member.rank());
+        Ok(members)
+    }
+
+    /// A way to the executor that gave `address` as its own. Unless that is one of the configured
+    /// addresses, its certificate must carry the first one's name, as every replica's does.
+    pub(super) fn link_to(&self, address: &str) -> Option<Link> {
+        let listed = self
+            .dialers
+            .iter()
+            .find(|dialer| dialer.address() == address);
+        let dialer = listed
+            .or(self.dialers.first())
+            .filter(|_| !address.is_empty())?;
+        let mut owners = lock(&self.owners);
+        owners.retain(|owner| owner.strong_count() > 0);
+        let known = owners
+            .iter()
+            .filter_map(|owner| owner.upgrade())
+            .find(|owner| owner.is_at(address));
+        let owner = known.unwrap_or_else(|| {
+            let owner = Member::new(dialer.via(address.to_owned()));
+            owners.push(Arc::downgrade(&owner));
+            owner
+        });
+        Some(owner.link().detached())
+    }
+
+    /// A name that cannot be resolved just now keeps the replicas that it had.
+    async fn resolve(&self, known: &[Arc<Member>]) -> Result<Vec<Arc<Member>>, Miss> {
+        let (mut members, mut failure) = (Vec::<Arc<Member>>::new(), None);
+        for dialer in &self.dialers {
+            let lookup =
+                tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::lookup_host(dialer.address()));
+            let sockets = match lookup.await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+                Ok(sockets) => sockets,
+                Err(cause) => {
+                    failure = Some(Miss::unreachable(dialer.label(), cause));
+                    members.extend(
+                        known
+                            .iter()
+                            .filter(|member| member.label() == dialer.label())
+                            .cloned(),
+                    );
+                    continue;
+                }
+            };
+            // A host with an address of each family is one replica, not two.
+            let mut sockets: Vec<_> = sockets.collect();
+            let both = sockets.iter().any(|s| s.is_ipv4()) && sockets.iter().any(|s| s.is_ipv6());
+            let addresses: Vec<String> = if both && sockets.len() == 2 {
+                vec![dialer.address().to_owned()]
+            } else {
+                sockets.sort();
+                sockets.iter().map(ToString::to_string).collect()
+            };
+            for address in addresses {
+                if !members.iter().any(|member| member.is_at(&address)) {
+                    let old = known.iter().find(|member| member.is_at(&address)).cloned();
+                    members.push(old.unwrap_or_else(|| Member::new(dialer.via(address))));
+                }
+            }
+        }
+        match failure {
+            Some(failure) if members.is_empty() => Err(failure),
+            _ => Ok(members),
+        }
+    }
+}
+
+impl Member {
+    fn new(dialer: Dialer) -> Arc<Self> {
+        Arc::new(Self {
+            dialer: Some(dialer),
+            state: Default::default(),
+        })
+    }
+
+    /// The connection with the fewest calls, counted as having one more.
+    pub(super) fn link(self: &Arc<Self>) -> Link {
+        let mut state = lock(&self.state);
+        let slots = state.slots.iter_mut().enumerate();
+        let (index, slot) = slots
+            .min_by_key(|(_, slot)| slot.calls)
+            .expect("there are slots");
+        slot.calls += 1;
+        let open = || {
+            self.dialer
+                .as_ref()
+                .expect("a fixed channel is never dropped")
+                .connect_lazy()
+        };
+        Link {
+            channel: slot.channel.get_or_insert_with(open).clone(),
+            member: self.clone(),
+            slot: index,
+            load: Some(Arc::new(Load(self.clone(), index))),
+        }
+    }
+
+    fn rank(&self) -> (bool, usize) {
+        let state = lock(&self.state);
+        let avoided = state
+            .avoid_until
+            .is_some_and(|until| Instant::now() < until);
+        (avoided, state.slots.iter().map(|slot| slot.calls).sum())
+    }
+
+    fn is_at(&self, address: &str) -> bool {
+        self.dialer
+            .as_ref()
+            .is_some_and(|dialer| dialer.address() == address)
+    }
+
+    fn label(&self) -> &str {
+        self.dialer.as_ref().map_or("the service", Dialer::label)
+    }
+}
+
+impl Link {
+    pub(super) fn label(&self) -> &str {
+        self.member.label()
+    }
+
+    /// The same connection, to keep: it counts as no call.
+    pub(super) fn detached(&self) -> Self {
+        Self {
+            channel: self.channel.clone(),
+            member: self.member.clone(),
+            slot: self.slot,
+            load: None,
+        }
+    }
+
+    /// The same connection, counted as having one more call.
+    pub(super) fn loaded(&self) -> Self {
+        lock(&self.member.state).slots[self.slot].calls += 1;
+        Self {
+            load: Some(Arc::new(Load(self.member.clone(), self.slot))),
+            ..self.detached()
+        }
+    }
+
+    pub(super) fn same_member(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.member, &other.member)
+    }
+
+    /// Prefers other replicas for a while. Through a TCP balancer, only a new connection can
+    /// reach another, so this one takes no further calls.
+    pub(super) fn avoid(&self) {
+        let mut state = lock(&self.member.state);
+        state.avoid_until = Some(Instant::now() + AVOID_FOR);
+        if self.member.dialer.is_some() {
+            state.slots[self.slot].channel = None;
+        }
+    }
+}
+
+impl Drop for Load {
+    fn drop(&mut self) {
+        lock(&self.0.state).slots[self.1].calls -= 1;
+    }
+}
