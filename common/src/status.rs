@@ -56,6 +56,8 @@ pub fn reason(status: &Status) -> Option<String> {
 }
 
 fn build(code: Code, reason: &str, message: &dyn Display, mut details: ErrorDetails) -> Status {
+    #[cfg(feature = "server")]
+    crate::telemetry::metrics::count_error(reason);
     details.set_error_info(reason, DOMAIN, HashMap::new());
     let mut status = Status::with_error_details(code, shorten(message), details);
     let started = MetadataValue::from_static("false");

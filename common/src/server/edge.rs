@@ -81,7 +81,7 @@ where
             Ok(caller) => caller,
             Err(refusal) => return Box::pin(async { Ok(refusal.into_http()) }),
         };
-        let span = tracing::info_span!("call", method = request.uri().path(), %caller);
+        let span = crate::telemetry::call_span(&request, &caller);
         request.extensions_mut().insert(caller);
         let response = self.inner.call(request);
         Box::pin(async { response.await.map(explain_oversized) }.instrument(span))

@@ -120,6 +120,8 @@ impl Server {
             tls,
             health,
         } = self;
+        let served = tls.clone();
+        crate::telemetry::metrics::watch_certificate(move || served.current().subject.expires);
         let mut signals = StopSignals::listen()?;
         let routes = with_standard_services(routes, &health)?;
         let incoming = accept::connections(listener, tls.clone(), &settings);
@@ -152,6 +154,7 @@ impl Server {
             served = router.serve_with_incoming_shutdown(incoming, drain) => served?,
             () = overdue => tracing::warn!("stopping without waiting for open connections"),
         }
+        crate::telemetry::flush();
         Ok(())
     }
 }
@@ -164,6 +167,7 @@ impl Health {
         } else {
             ServingStatus::NotServing
         };
+        crate::telemetry::set_ready(status == ServingStatus::Serving);
         for name in ["", self.service] {
             self.reporter.set_service_status(name, status).await;
         }

@@ -1,5 +1,6 @@
 //! The gRPC handlers. Protobuf types go no further than this module.
 
+mod metrics;
 mod parts;
 mod validate;
 mod wire;
@@ -135,6 +136,7 @@ impl Shared {
             .instrument(span.clone())
             .await;
         self.pool.review_ended().await;
+        metrics::record(result.as_ref().ok(), start.elapsed());
         let milliseconds = start.elapsed().as_millis();
         span.in_scope(|| match &result {
             Ok(response) => {
