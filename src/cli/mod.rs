@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod certs;
+mod manual;
 mod review;
 mod rules;
 
@@ -28,6 +29,11 @@ enum Command {
     Review(review::Args),
     /// List, explain and test the reviewer's rules
     Rules(rules::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write the man pages into a directory
+    #[command(hide = true)]
+    Manual(manual::Pages),
 }
 
 pub fn main() -> ExitCode {
@@ -50,6 +56,8 @@ impl Command {
         match self {
             Self::Certs(args) => certs::run(args),
             Self::Review(args) => review::run(args).await,
+            Self::Completions(args) => manual::completions(&args),
+            Self::Manual(args) => manual::pages(&args),
             Self::Rules(args) => rules::run(args).await,
         }
     }

@@ -8,7 +8,7 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use glovebox_client::{
-    Channel, Service, Target,
+    Replicas, Service, Target,
     pb::{ListRulesRequest, ReviewResponse, review_service_client::ReviewServiceClient},
 };
 use glovebox_repo::Submission;
@@ -74,18 +74,20 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// The reviewer that the environment names, or else one inside this process.
-async fn connect() -> anyhow::Result<ReviewServiceClient<Channel>> {
-    let channel = match Target::from_env(Service::Reviewer)? {
-        Some(target) => target.connect().await?,
-        None => (glovebox_review::embedded().await).context("cannot start the reviewer")?,
+pub(super) async fn connect() -> anyhow::Result<ReviewServiceClient<Replicas>> {
+    let replicas = match Target::from_env(Service::Reviewer)? {
+        Some(target) => target.balanced()?,
+        None => (glovebox_review::embedded().await)
+            .context("cannot start the reviewer")?
+            .into(),
     };
-    Ok(glovebox_client::reviewer(channel))
+    Ok(glovebox_client::reviewer(replicas))
 }
 
 /// Shows progress on standard error, if that is a terminal.
 async fn review(
     submission: &Arc<Submission>,
-    reviewer: &mut ReviewServiceClient<Channel>,
+    reviewer: &mut ReviewServiceClient<Replicas>,
 ) -> anyhow::Result<ReviewResponse> {
     let total = submission.head().paths().len() as u64;
     let bar = ProgressBar::new(total)
