@@ -95,6 +95,9 @@ impl Bridge {
         let state =
             |cause: &dyn std::fmt::Display| ConfigError::new(config.state_dir.display(), cause);
         let queue = Queue::open(&config.state_dir).map_err(|cause| state(&cause))?;
+        queue
+            .hold_interrupted(config.limits.retry_delay.0)
+            .map_err(|cause| state(&cause))?;
         let mirrors = Mirrors::open(&config.state_dir, config.limits.max_repository_size);
         let mirrors = mirrors.map_err(|cause| state(&cause))?;
         Ok(Self {

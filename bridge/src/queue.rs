@@ -127,6 +127,14 @@ impl Queue {
         })
     }
 
+    /// Holds back the jobs that a crash interrupted. The host may still be acting on their last
+    /// write, and a job that did not see it would repeat it.
+    pub fn hold_interrupted(&self, delay: Duration) -> Result<(), QueueError> {
+        let hold = "UPDATE jobs SET due = max(due, ?1) WHERE attempts > 0";
+        self.state().database.execute(hold, [from_now(delay)])?;
+        Ok(())
+    }
+
     /// Records a delivery, in place of any earlier one for `key`. It is on disk when this returns.
     pub fn push(&self, key: &Key, head: &str) -> Result<(), QueueError> {
         let state = self.state();
@@ -287,8 +295,9 @@ mod tests {
         let job = claim(&queue).unwrap();
         assert_eq!((job.key.number, job.attempt), (1, 2));
         queue
-            .release(&job, &Outcome::RetryIn(Duration::from_secs(999)))
+            .release(&job, &Outcome::RetryIn(Duration::ZERO))
             .unwrap();
+        queue.hold_interrupted(Duration::from_secs(999)).unwrap();
         assert!(claim(&queue).is_none());
     }
 

@@ -47,7 +47,7 @@ async fn work(bridge: &Arc<Bridge>, job: Job, stop: &CancellationToken) {
         .run_until_cancelled(AbortOnDropHandle::new(spawn(attempt)))
         .await
     {
-        None => Outcome::ResumeIn(Duration::ZERO),
+        None => Outcome::ResumeIn(bridge.limits.retry_delay.0),
         Some(Ok(Ok(()))) => Outcome::Done,
         Some(Ok(Err(error))) => after_failure(&error, job.attempt, &bridge.limits),
         Some(Err(panic)) => after_failure(&panic.into(), job.attempt, &bridge.limits),

@@ -159,7 +159,7 @@ fn run(name: &str, mut command: Command) -> Result<Option<Vec<u8>>, Error> {
     let read = stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output);
     let status = child.wait().and_then(|status| read.map(|_| status));
     match status.map_err(|cause| failure(name, cause))?.code() {
-        _ if output.len() as u64 == MAX_OUTPUT_BYTES => Err(failure(name, "too much output")),
+        _ if output.len() as u64 == MAX_OUTPUT_BYTES => Err(Error::TooManyFiles),
         Some(0) => Ok(Some(output)),
         Some(1) => Ok(None),
         _ => Err(failure(name, complaint.join().unwrap_or_default())),

@@ -35,7 +35,10 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("{origin}: {cause}")]
     Config { origin: String, cause: String },
-    #[error("the project has more than {} files", tree::MAX_FILES)]
+    #[error(
+        "the project has more than {} files, or their list is over 256 MiB",
+        tree::MAX_FILES
+    )]
     TooManyFiles,
     #[error("two files are both named `{0}`")]
     DuplicatePath(String),

@@ -49,7 +49,8 @@ pub(crate) enum Content {
 impl Tree {
     /// The files of a commit.
     pub fn of_commit(git: &Git, commit: &str) -> Result<Self, Error> {
-        let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+        // Directories are listed too, so that the limit on output also stops endless empty ones.
+        let listing = git.output(&["ls-tree", "-r", "-t", "-z", "--full-tree", commit])?;
         Self::of_objects(git, &listing, |fields| {
             Some((*fields.first()?, *fields.get(2)?))
         })
@@ -79,6 +80,7 @@ impl Tree {
             let fields = String::from_utf8_lossy(&record[..tab]);
             let name = &record[tab + 1..];
             match mode_and_id(&fields.split(' ').collect::<Vec<_>>()) {
+                Some(("040000", _)) | None => {}
                 Some(("120000", _)) => tree.leave_out(name, LINK),
                 Some(("160000", _)) => tree.leave_out(name, SUBMODULE),
                 Some((mode, id)) => {
@@ -91,7 +93,6 @@ impl Tree {
                         },
                     )?;
                 }
-                None => {}
             }
         }
         Ok(tree)

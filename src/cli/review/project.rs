@@ -42,6 +42,10 @@ pub fn gather(args: &Args) -> anyhow::Result<Submission> {
     }
 
     let mut submission = Submission::new(head, base, policy);
+    ensure!(
+        compares || submission.head().paths().len() > 0,
+        "there is no file to review; ignored and excluded files and links do not count"
+    );
     submission.options().include_metrics = args.metrics;
     for path in &args.rules {
         let rules = rule_files(path).with_context(|| format!("--rules {}", path.display()))?;
