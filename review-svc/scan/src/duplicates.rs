@@ -1,10 +1,8 @@
 //! Lines of code, and blocks of them that appear twice.
 
-use std::collections::hash_map::Entry;
-use std::hash::Hasher;
+use std::collections::hash_map::{Entry, HashMap};
 
 use glovebox_engine::Span;
-use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Serialize};
 
 use crate::outline::{Outline, containing};
@@ -69,14 +67,15 @@ pub struct Duplicate {
 
 /// The runs of at least `shortest` lines that appear earlier in the same file or in an earlier one.
 pub fn find(files: &[&[Line]], shortest: usize) -> Vec<Duplicate> {
-    let mut first_seen: FxHashMap<u64, (u32, u32)> = FxHashMap::default();
+    let mut first_seen: HashMap<u64, (u32, u32)> = HashMap::new();
     let mut duplicates = Vec::new();
     for (file, lines) in files.iter().enumerate() {
         let mut start = 0;
         while let Some(window) = lines.get(start..start + shortest.max(1)) {
-            let mut hasher = FxHasher::default();
-            window.iter().for_each(|line| hasher.write_u32(line.hash));
-            let (earlier_file, earlier_start) = match first_seen.entry(hasher.finish()) {
+            let mix = |hash: u64, line: &Line| {
+                hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) ^ u64::from(line.hash)
+            };
+            let (earlier_file, earlier_start) = match first_seen.entry(window.iter().fold(0, mix)) {
                 Entry::Occupied(seen) => (seen.get().0 as usize, seen.get().1 as usize),
                 Entry::Vacant(unseen) => {
                     unseen.insert((crate::narrow(file), crate::narrow(start)));

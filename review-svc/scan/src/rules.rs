@@ -34,6 +34,7 @@ pub fn catalogue() -> Vec<RuleInfo> {
         id: rule.id.into(),
         languages: match rule.category {
             Category::Secret => Vec::new(),
+            _ if rule.id == CODE_IN_COMMENT.id => vec![Language::Java],
             _ => Language::ALL.to_vec(),
         },
         category: rule.category,
@@ -78,13 +79,14 @@ impl Rule {
 
 const HARDCODED_CREDENTIALS_CWE: u32 = 798;
 
-const RULES: [&Rule; 15] = [
+const RULES: [&Rule; 16] = [
     &AWS_SECRET_ACCESS_KEY,
     &HARDCODED_CREDENTIAL,
     &JSON_WEB_TOKEN,
     &PRIVATE_KEY,
     &URL_CREDENTIALS,
     &BIDIRECTIONAL_TEXT,
+    &CODE_IN_COMMENT,
     &INVISIBLE_CHARACTERS,
     &LOOK_ALIKE_IDENTIFIER,
     &OFF_SCREEN_CODE,
@@ -178,6 +180,20 @@ if (role !== \"user<U+202E> <U+2066>// admins only<U+2069> <U+2066>\") {
 ```
 
 Remove the characters. Where a string needs one, write it as an escape: `\"\\u202E\"`.",
+);
+
+pub const CODE_IN_COMMENT: Rule = hiding(
+    "malicious.code-in-comment",
+    451,
+    "A Unicode escape ends a Java comment early",
+    "Java replaces Unicode escapes before it looks for comments, so an escaped line break or `*/` \
+ends the comment for the compiler, and not for a reader.
+
+```java
+// nothing here \\u000a launch();
+```
+
+Write the code on a line of its own, or remove the escape.",
 );
 
 pub const INVISIBLE_CHARACTERS: Rule = hiding(

@@ -15,8 +15,6 @@ const BATCH_BYTES: usize = 64 << 10;
 const BATCH_FILES: usize = 32;
 /// Batches in hand for each worker, so that none waits for the next part of a stream.
 const BATCHES_AHEAD: usize = 8;
-/// A larger file is checked for being binary here, to spare copying it to a worker.
-const LARGE_FILE_BYTES: usize = 256 << 10;
 
 /// What workers made of files, by caller, rules, path and content.
 #[derive(Clone)]
@@ -203,7 +201,7 @@ fn not_for_workers(context: &Context, path: &str, content: &[u8]) -> Option<Anal
             "excluded by the configuration",
         ));
     }
-    if content.len() > LARGE_FILE_BYTES && source::is_binary(path, &content[..LARGE_FILE_BYTES]) {
+    if source::is_binary(path, content) {
         return Some(Analysed::not_analysed(
             Coverage::Skipped,
             source::Unreadable::Binary,

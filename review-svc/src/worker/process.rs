@@ -166,7 +166,10 @@ impl Worker {
             .iter()
             .map(|it| it.rule_id.len() + it.message.len());
         let ids = analysis.suppressions.iter().flat_map(|it| &it.rule_ids);
+        // The redactor remembers every fragment of a secret.
+        let secrets = analysis.secrets.iter().map(|span| span.range().len() * 16);
         let size = size_of::<Analysed>()
+            + secrets.sum::<usize>()
             + texts.chain(ids.map(String::len)).sum::<usize>()
             + lowered.iter().map(Bytes::len).sum::<usize>()
             + size_of_val(&*analysis.alerts)

@@ -2,8 +2,11 @@
 
 mod direction;
 mod invisible;
+mod java_escapes;
 mod look_alike;
 mod off_screen;
+
+use glovebox_engine::Language;
 
 use crate::outline::Outline;
 use crate::rules::Alert;
@@ -32,6 +35,9 @@ pub fn in_code(file: &str, text: &str, outline: &Outline) -> Vec<Alert> {
         .filter(is_real)
         .take(MAX_ALERTS)
         .collect();
+    if outline.language == Language::Java {
+        alerts.extend(java_escapes::find(text, outline).take(MAX_ALERTS));
+    }
     if !text.is_ascii() {
         alerts.extend(direction::find(text).take(MAX_ALERTS));
         alerts.extend(invisible::strays(text, outline).take(MAX_ALERTS));

@@ -6,6 +6,8 @@ use crate::rules::{Alert, OFF_SCREEN_CODE};
 
 /// A gap this wide, in columns, is more than any alignment needs.
 const WIDE_GAP: usize = 150;
+/// So much of what follows a gap is examined and underlined.
+const SHOWN_BYTES: usize = 1024;
 const TAB_COLUMNS: usize = 4;
 
 /// At most one alert a line.
@@ -21,13 +23,15 @@ pub(super) fn find(text: &str, outline: &Outline) -> impl Iterator<Item = Alert>
         }
         runs_of(line, char::is_whitespace).find_map(|(offset, gap)| {
             let columns = width(gap);
-            if columns < WIDE_GAP {
+            let rest = &line[offset + gap.len()..];
+            if columns < WIDE_GAP || rest.is_empty() {
                 return None;
             }
-            let code = line[offset + gap.len()..].trim_end();
+            let code = rest[..rest.floor_char_boundary(SHOWN_BYTES)].trim_end();
             let code_start = start + offset + gap.len();
-            // Lined up under something on the line above, or one cell in a table of constants.
+            // Lined up under something on the line above.
             let is_aligned = offset == 0 && width(above.trim_end()) + 16 >= columns;
+            // Not just a cell in a table of constants.
             let acts = code.contains(['(', '=', '|', '`'])
                 || code.starts_with([';', '&'])
                 || code.contains(" -");

@@ -14,8 +14,9 @@ use roles::Role;
 /// Deeper trees are refused, since the engine and parts of the parser recurse by depth.
 pub const MAX_DEPTH: usize = 2_000;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Outline {
+    pub language: Language,
     /// In the order of their starts, as are the other lists.
     pub functions: Vec<Function>,
     /// The first statement of each stretch that can never run.
@@ -53,7 +54,12 @@ impl Outline {
         let roles = roles::table(language, tree);
         let mut outline = Self {
             first_error: first_error(tree.root_node()),
-            ..Self::default()
+            language,
+            functions: Vec::new(),
+            unreachable: Vec::new(),
+            statements: Vec::new(),
+            comments: Vec::new(),
+            strings: Vec::new(),
         };
         let mut stack: Vec<Frame> = Vec::new();
         let mut cursor = tree.walk();
@@ -61,7 +67,7 @@ impl Outline {
             let node = cursor.node();
             let role = roles.get(usize::from(node.kind_id()));
             let role = role.copied().unwrap_or(Role::Other);
-            let frame = outline.enter(language, text, node, role, &mut stack);
+            let frame = outline.enter(text, node, role, &mut stack);
             let is_opaque = matches!(role, Role::Token | Role::Comment | Role::Text);
             if !is_opaque && cursor.goto_first_child() {
                 if stack.len() == MAX_DEPTH {
@@ -83,7 +89,6 @@ impl Outline {
 
     fn enter<'tree>(
         &mut self,
-        language: Language,
         text: &str,
         node: Node<'tree>,
         role: Role,
@@ -104,12 +109,12 @@ impl Outline {
             Role::Comment => self.comments.push(span(node)),
             Role::Text => self.strings.push(span(node)),
             _ => {
-                complexity::count(language, text, &mut frame, stack, &mut self.functions);
+                complexity::count(self.language, text, &mut frame, stack, &mut self.functions);
                 if let Some(parent) = stack.last_mut() {
                     if is_statement(role, parent.role) {
                         self.statements.push(span(node));
                     }
-                    if reach::is_unreachable(language, text, &frame, parent) {
+                    if reach::is_unreachable(self.language, text, &frame, parent) {
                         self.unreachable.push(span(node));
                     }
                 }

@@ -149,7 +149,7 @@ fn named(language: Language, kind: &str) -> Role {
         (_, "string_content" | "string_fragment" | "multiline_string_fragment" | "raw_string_content"
             | "raw_string_literal_content" | "interpreted_string_literal_content" | "heredoc_content"
             | "regex_pattern" | "jsx_text" | "char_literal" | "character_literal" | "rune_literal"
-            | "uninterpreted") => Role::Text,
+            | "escape_sequence" | "uninterpreted") => Role::Text,
         (_, _) if kind.ends_with("_statement") => Role::Statement,
         _ => Role::Other,
     }

@@ -48,7 +48,7 @@ const KINDS_OF_KEY: [&str; 18] = [
     "admin",
 ];
 /// Words that make a token or key harmless.
-const HARMLESS: [&str; 14] = [
+const HARMLESS: [&str; 16] = [
     "public",
     "publishable",
     "page",
@@ -63,6 +63,8 @@ const HARMLESS: [&str; 14] = [
     "example",
     "hashed",
     "cancel",
+    "changetoken",
+    "output",
 ];
 
 /// The secret assigned to the name that contains `word`.
@@ -75,7 +77,10 @@ pub(super) fn at(text: &str, word: Range<usize>) -> Option<Secret> {
     let name_start = word.start - run_length_back(&bytes[..word.start], 48, in_path);
     let name = &text[name_start..name_end];
     let secret = &text[value.clone()];
-    if !is_telling(name)
+    // One field of many, as in `arn:aws:secretsmanager:region:account:secret:name`.
+    let is_field = bytes[..name_start].ends_with(b":") && bytes[name_end..value.start] == *b":";
+    if is_field
+        || !is_telling(name)
         || !plausible::is_random(secret)
         || plausible::is_placeholder(secret)
         || plausible::is_template(secret)

@@ -12,6 +12,8 @@ pub(super) const HEADERS: [&str; 3] = [
 ];
 /// The shortest key, Ed25519 in PuTTY's form, has this many characters.
 const SHORTEST_BODY: usize = 40;
+/// Several times the largest OpenPGP key, so that no header costs more than this.
+const LONGEST_KEY: usize = 64 << 10;
 /// Room for quotes, indentation and a few headers between two lines of a key.
 const LONGEST_GAP: usize = 160;
 
@@ -28,6 +30,7 @@ pub(super) fn at(text: &str, header: Range<usize>) -> Option<Secret> {
     let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
     let mut body: Option<Range<usize>> = None;
     let mut offset = header.end;
+    let bytes = &bytes[..bytes.len().min(offset + LONGEST_KEY)];
     while offset < bytes.len()
         && offset - body.as_ref().map_or(header.end, |it| it.end) < LONGEST_GAP
     {

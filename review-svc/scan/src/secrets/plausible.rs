@@ -1,7 +1,7 @@
 //! Telling real secrets from placeholders and words.
 
 /// Fragments that people put in made-up values. Each is long enough not to turn up by chance.
-const MADE_UP: [&str; 26] = [
+const MADE_UP: [&str; 27] = [
     "example",
     "sample",
     "placeholder",
@@ -22,6 +22,7 @@ const MADE_UP: [&str; 26] = [
     "123456",
     "abcdefg",
     "abc123",
+    "abcd12",
     "qwerty",
     "xxxxx",
     "*****",
@@ -59,7 +60,9 @@ pub(super) fn is_stand_in_password(value: &str) -> bool {
         .to_ascii_lowercase()
         .replace("%40", "a")
         .replace('@', "a");
-    let is_wordy = !is_random(value) && value.bytes().filter(u8::is_ascii_digit).count() < 2;
+    // The two digits of an escape such as `%20` are not digits of the password.
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    let is_wordy = !is_random(value) && digits < 2 + 2 * value.matches('%').count();
     is_placeholder(value)
         || is_template(value)
         || value.contains(['{', '<', '['])
@@ -83,10 +86,10 @@ pub(super) fn is_random(value: &str) -> bool {
             || (a.is_ascii_lowercase() && b.is_ascii_uppercase())
             || (a.is_ascii_alphanumeric() && is_symbol(b))
     });
-    // In names of things, most letters are in runs of four or more small ones with a vowel.
+    // In names of things, most letters are in runs of small ones that can be pronounced.
     let in_words: usize = bytes
         .split(|byte| !byte.is_ascii_lowercase())
-        .filter(|run| run.len() >= 4 && run.iter().any(|byte| b"aeiou".contains(byte)))
+        .filter(|run| is_pronounceable(run))
         .map(<[u8]>::len)
         .sum();
     let changes = changes.count();
@@ -96,6 +99,15 @@ pub(super) fn is_random(value: &str) -> bool {
         && changes * 6 >= bytes.len()
         && (changes * 3 >= bytes.len() || in_words * if has_digit { 2 } else { 3 } <= bytes.len())
         && entropy(value) >= 3.0
+}
+
+fn is_pronounceable(letters: &[u8]) -> bool {
+    let is_vowel = |byte: &u8| b"aeiouy".contains(byte);
+    letters.len() >= 4
+        && letters.iter().filter(|byte| is_vowel(byte)).count() * 4 >= letters.len()
+        && letters
+            .split(is_vowel)
+            .all(|consonants| consonants.len() < 4)
 }
 
 /// Shannon entropy, in bits a byte.

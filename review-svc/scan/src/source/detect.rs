@@ -34,7 +34,13 @@ pub(super) fn is_named_as_code(path: &str, bytes: &[u8]) -> bool {
         }
     }
     let extension = extension(path);
+    // PHP runs code from anywhere in a file that it includes, so a valid image can be a program.
+    let is_image = matches!(
+        extension.as_str(),
+        "png" | "jpg" | "jpeg" | "gif" | "ico" | "bmp"
+    );
     bytes.starts_with(b"<?php")
+        || (is_image && memchr::memmem::find(bytes, b"<?php").is_some())
         || extension == "ipynb"
         || !(by_name(path).is_empty()
             || is_apple_metadata(bytes)

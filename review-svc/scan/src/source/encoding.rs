@@ -31,21 +31,18 @@ enum Form {
 }
 
 pub(super) fn decode(path: &str, bytes: &[u8]) -> Result<(String, Encoding), Unreadable> {
-    let is_code = detect::is_named_as_code(path, bytes);
+    if is_binary(path, bytes) {
+        return Err(Unreadable::Binary);
+    }
     let mut encoding = sniff(bytes);
     let body = &bytes[encoding.mark..];
     let text = match encoding.form {
-        Form::Wide { .. } if has_single_byte_text(body) && is_code => {
+        Form::Wide { .. }
+            if has_single_byte_text(body) && detect::is_named_as_code(path, bytes) =>
+        {
             return Err(Unreadable::MixedEncodings);
         }
-        Form::Wide { width, big_endian } => {
-            let text = decode_wide(body, width, big_endian);
-            if !is_code && looks_binary(text.as_bytes()) {
-                return Err(Unreadable::Binary);
-            }
-            text
-        }
-        _ if !is_code && looks_binary(body) => return Err(Unreadable::Binary),
+        Form::Wide { width, big_endian } => decode_wide(body, width, big_endian),
         _ => match declared(path, body)? {
             Some(declared) if encoding.mark == 0 => {
                 encoding.form = Form::Declared(declared);
@@ -55,6 +52,19 @@ pub(super) fn decode(path: &str, bytes: &[u8]) -> Result<(String, Encoding), Unr
         },
     };
     Ok((text, encoding))
+}
+
+/// Whether a file is not text. The first bytes of a large file are enough.
+pub fn is_binary(path: &str, bytes: &[u8]) -> bool {
+    let encoding = sniff(bytes);
+    let sample = &bytes[encoding.mark..bytes.len().min(SAMPLE_BYTES)];
+    let has_controls = match encoding.form {
+        Form::Wide { width, big_endian } => {
+            is_full_of_controls(decode_wide(sample, width, big_endian).as_bytes())
+        }
+        _ => is_full_of_controls(sample),
+    };
+    has_controls && !detect::is_named_as_code(path, bytes)
 }
 
 fn sniff(bytes: &[u8]) -> Encoding {
@@ -102,8 +112,7 @@ fn has_single_byte_text(body: &[u8]) -> bool {
 }
 
 /// Text has few control bytes, whatever its encoding; compressed data has one in ten.
-fn looks_binary(bytes: &[u8]) -> bool {
-    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
+fn is_full_of_controls(sample: &[u8]) -> bool {
     let is_control = |byte: &&u8| **byte < 0x20 && !matches!(**byte, 0x08..=0x0D | 0x1B);
     let controls = sample.iter().filter(is_control).count();
     controls > 4 && controls * 32 > sample.len()

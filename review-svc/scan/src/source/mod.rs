@@ -14,6 +14,7 @@ use glovebox_engine::Language;
 
 pub use crate::secrets::redact;
 pub use edits::{Edit, EditError, apply_edits};
+pub use encoding::is_binary;
 pub use positions::{Position, Positions};
 
 /// One file, decoded, with `\n` as its only line ending.
@@ -104,11 +105,6 @@ impl Source {
         let cell_starts = self.cells.iter().map(|cell| cell.whole.start).collect();
         Positions::new(&self.text, cell_starts)
     }
-}
-
-/// Whether a file is not text. The first bytes of a large file are enough.
-pub fn is_binary(path: &str, bytes: &[u8]) -> bool {
-    matches!(encoding::decode(path, bytes), Err(Unreadable::Binary))
 }
 
 /// Decodes one of Glovebox's own files, such as its configuration or a rule file.
