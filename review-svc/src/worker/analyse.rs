@@ -25,7 +25,7 @@ pub(super) fn file(path: &str, bytes: &[u8], rules: &RuleSet) -> (Analysis, Vec<
             read_as_text(path, &source, &mut analysis);
             for unit in source.units() {
                 match read_as_code(path, &source, &unit, rules, &mut analysis) {
-                    Ok(file) => lowered.push(file),
+                    Ok(file) => lowered.extend(file),
                     Err(reason) => analysis.degrade(Coverage::Failed, reason),
                 }
             }
@@ -68,9 +68,12 @@ fn read_as_code(
     unit: &Unit,
     rules: &RuleSet,
     analysis: &mut Analysis,
-) -> Result<LoweredFile, String> {
+) -> Result<Option<LoweredFile>, String> {
     let text = &*unit.text;
-    analysis.language = analysis.language.or(unit.languages.first().copied());
+    let is_first = analysis.language.is_none();
+    if is_first {
+        analysis.language = unit.languages.first().copied();
+    }
     if text.len() > MAX_CODE_BYTES {
         return Err(format!("more than {} MiB of code", MAX_CODE_BYTES >> 20));
     }
@@ -81,7 +84,11 @@ fn read_as_code(
         ));
     }
     let (language, tree) = parse(path, unit).map_err(|error| error.to_string())?;
-    if unit.languages.len() > 1 {
+    if source.is_guess() && count_errors(&tree) * 4 > text.len() {
+        analysis.language = None;
+        return Ok(None);
+    }
+    if is_first {
         analysis.language = Some(language);
     }
     let outline = Outline::of(language, text, &tree).map_err(|error| error.to_string())?;
@@ -117,7 +124,9 @@ fn read_as_code(
             .extend(outline.unreachable.iter().map(alert));
     }
     analysis.functions.extend(outline.functions);
-    Ok(glovebox_engine::lower(language, path, text, &tree, rules))
+    Ok(Some(glovebox_engine::lower(
+        language, path, text, &tree, rules,
+    )))
 }
 
 /// Parses as the likeliest language, or as another if that fits clearly better.

@@ -192,5 +192,12 @@ fn is_bare_value(value: &[u8], rest: &[u8]) -> bool {
         let mut words = value.split(|byte| b".:_=?|!+".contains(byte));
         words.all(|word| word.len() < 16) && !value.ends_with(b"=")
     };
-    count(u8::is_ascii_digit) >= 2 && !is_expression && !matches!(rest, [b'(' | b'[' | b'{', ..])
+    // Or a type: `key: Ed25519PrivateKey`.
+    let is_type = ["Key", "Token", "Secret"]
+        .iter()
+        .any(|it| value.ends_with(it.as_bytes()));
+    count(u8::is_ascii_digit) >= 2
+        && !is_type
+        && !is_expression
+        && !matches!(rest, [b'(' | b'[' | b'{', ..])
 }

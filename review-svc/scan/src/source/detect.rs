@@ -14,13 +14,11 @@ const BINARY_EXTENSIONS: [&str; 32] = [
 pub(super) fn languages(path: &str, text: &str) -> Vec<Language> {
     let mut languages = by_name(path).to_vec();
     languages.extend(by_shebang(text).filter(|language| !languages.contains(language)));
-    if languages.is_empty() {
-        let extension = extension(path);
-        if text.trim_start().starts_with("<?php") {
-            languages.push(Php);
-        } else if BINARY_EXTENSIONS.contains(&extension.as_str()) {
-            languages.extend(by_content(text));
-        }
+    let claims_binary = || BINARY_EXTENSIONS.contains(&extension(path).as_str());
+    if languages.is_empty()
+        && (text.trim_start().starts_with("<?php") || claims_binary() && text.contains("<?php"))
+    {
+        languages.push(Php);
     }
     languages
 }
@@ -119,10 +117,12 @@ pub(super) fn by_interpreter(name: &str) -> Option<Language> {
     })
 }
 
-/// Guesses from telltale fragments. Only for text that claims to be binary.
-fn by_content(text: &str) -> Vec<Language> {
-    const SIGNS: [(Language, &[&str]); 4] = [
-        (Php, &["<?php", "<?="]),
+/// Guesses from telltale fragments, for text whose extension says that it is binary.
+pub(super) fn guesses(extension: &str, text: &str) -> Vec<Language> {
+    if !BINARY_EXTENSIONS.contains(&extension) || text.starts_with("%PDF-") {
+        return Vec::new();
+    }
+    const SIGNS: [(Language, &[&str]); 3] = [
         (Python, &["import ", "def ", "exec(", "eval(", "__import__"]),
         (
             JavaScript,

@@ -111,11 +111,13 @@ fn has_single_byte_text(body: &[u8]) -> bool {
     })
 }
 
-/// Text has few control bytes, whatever its encoding; compressed data has one in ten.
+/// Text has few control bytes, whatever its encoding; compressed data has one in ten. A
+/// library may go on with nothing but names, after a header that is mostly zeros.
 fn is_full_of_controls(sample: &[u8]) -> bool {
     let is_control = |byte: &&u8| **byte < 0x20 && !matches!(**byte, 0x08..=0x0D | 0x1B);
-    let controls = sample.iter().filter(is_control).count();
-    controls > 4 && controls * 32 > sample.len()
+    let controls = |bytes: &[u8]| bytes.iter().filter(is_control).count();
+    let header = &sample[..sample.len().min(64)];
+    controls(header) >= 16 || controls(sample) > (sample.len() / 32).max(4)
 }
 
 fn decode_wide(body: &[u8], width: usize, big_endian: bool) -> String {

@@ -26,6 +26,8 @@ pub struct Source {
     /// Empty unless the file is a notebook.
     cells: Vec<notebook::Cell>,
     has_scripts: bool,
+    /// What it might be, if nothing says so.
+    guesses: Vec<Language>,
 }
 
 /// A stretch of code to parse. Its text has the same offsets as the whole file's: whatever is in
@@ -61,10 +63,15 @@ impl Source {
                 languages: notebook.language.into_iter().collect(),
                 cells: notebook.cells,
                 has_scripts: false,
+                guesses: Vec::new(),
             });
         }
         let languages = detect::languages(path, &saved);
         Ok(Self {
+            guesses: match languages.is_empty() {
+                true => detect::guesses(&extension, &saved),
+                false => Vec::new(),
+            },
             text: newlines::normalise(saved, languages.first().copied()),
             has_scripts: languages.is_empty() && embedded::is_page(&extension),
             languages,
@@ -85,15 +92,20 @@ impl Source {
         !self.languages.is_empty()
     }
 
+    /// Whether its unit is code only if it turns out to parse.
+    pub fn is_guess(&self) -> bool {
+        !self.guesses.is_empty()
+    }
+
     /// The code in this file: all of it, a notebook's cells, or a page's scripts.
     pub fn units(&self) -> Vec<Unit<'_>> {
         if self.is_notebook() {
             notebook::units(&self.text, &self.cells, self.languages.first().copied())
         } else if self.has_scripts {
             embedded::scripts(&self.text).into_iter().collect()
-        } else if self.is_code() {
+        } else if self.is_code() || self.is_guess() {
             vec![Unit {
-                languages: self.languages.clone(),
+                languages: [&self.languages[..], &self.guesses].concat(),
                 text: Cow::Borrowed(&self.text),
             }]
         } else {

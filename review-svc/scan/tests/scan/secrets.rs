@@ -276,6 +276,7 @@ fn placeholders_hashes_and_images_are_quiet() {
         "token = '{{ vault_x9Y8z7_t0k3n }}'",
         "secret = os.environ['S3_B2_K8S_SECRET']",
         "token = self.oauth2_x509_v3b",
+        "private_key: Ed25519PrivateKey",
         "TOKEN = 'AWSCognitoIdentityProviderService'",
         "private_key = './certs/x509v3/k8s-e2e.pem'",
         "public_key = '<a40>'",

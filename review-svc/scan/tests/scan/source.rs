@@ -121,6 +121,16 @@ fn only_real_binary_data_is_binary() {
     assert_eq!(text("a.txt", b"one\0two"), "one two");
     assert_eq!(text("a.sh", b"cu\0rl"), "curl");
 
+    let library = [
+        &b"\x7FELF"[..],
+        &[0; 20],
+        &b"a_long_name_of_an_exported_function_\0".repeat(2000),
+    ]
+    .concat();
+    assert_eq!(
+        Source::read("a.so", &library).unwrap_err(),
+        Unreadable::Binary
+    );
     let mut packet = [0; 188];
     packet[..3].copy_from_slice(b"\x47\x40\x11");
     assert_eq!(
