@@ -41,6 +41,12 @@ impl Caller {
         })
     }
 
+    /// A caller whom no certificate vouches for.
+    #[cfg(test)]
+    pub(crate) fn named(name: &str) -> Self {
+        Self(name.into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

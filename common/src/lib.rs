@@ -9,11 +9,21 @@ pub mod text;
 pub mod tls;
 
 #[cfg(feature = "server")]
+pub mod audit;
+#[cfg(feature = "server")]
+pub mod clearance;
+#[cfg(feature = "server")]
 pub mod config;
+#[cfg(feature = "server")]
+pub mod digest;
+#[cfg(feature = "server")]
+pub mod policy;
 #[cfg(feature = "server")]
 pub mod reload;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "server")]
+pub mod signing;
 #[cfg(feature = "server")]
 pub mod telemetry;
 #[cfg(feature = "server")]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use glovebox_common::config::{self, ConfigError};
 use glovebox_common::units::{ByteSize, TimeSpan};
-use glovebox_common::{server, telemetry};
+use glovebox_common::{audit, policy, server, telemetry};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -13,6 +13,9 @@ use serde::Deserialize;
 pub struct Config {
     pub server: server::Settings,
     pub telemetry: telemetry::Settings,
+    pub policy: policy::Settings,
+    pub audit: audit::Settings,
+    pub clearance: crate::handlers::clearance::Settings,
     pub workers: Workers,
     pub limits: Limits,
 }

@@ -12,13 +12,15 @@ pub mod rules;
 pub mod worker;
 
 use glovebox_common::pb::review_service_server::SERVICE_NAME;
-use glovebox_common::server::{self, Server, ServerError};
+use glovebox_common::server::{self, Guard, Server, ServerError};
+use glovebox_common::{config::ConfigError, signing::SigningKey};
 use tonic::transport::Channel;
 
 pub use config::Config;
 pub use glovebox_scan::settings::{Settings, SettingsError};
 pub use glovebox_scan::{MAX_FILE_BYTES, source};
 
+use handlers::clearance::Issuer;
 use worker::{Pool, Retention};
 
 const DEFAULT_PORT: u16 = 50052;
@@ -28,6 +30,8 @@ const DEFAULT_PORT: u16 = 50052;
 pub enum Error {
     #[error(transparent)]
     Server(#[from] ServerError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     #[error("the reviewer does not parse without confined workers: {0}")]
     Worker(#[from] worker::Failure),
 }
@@ -38,7 +42,11 @@ pub async fn serve(config: Config) -> Result<(), Error> {
     let server = Server::bind(&config.server, SERVICE_NAME, DEFAULT_PORT).await?;
     let pool = Pool::new(&config.workers, Retention::BetweenReviews);
     pool.check().await?;
-    let served = server.serve(handlers::routes(&config, pool.clone())).await;
+    let issuer = Issuer::load(&config.clearance, &config.audit)?;
+    let guard = Guard::open(&config.policy, &config.audit, "reviewer")?;
+    let routes = handlers::routes(&config, pool.clone(), issuer);
+    let served = server.guarded_by(&guard).serve(routes).await;
+    guard.close().await;
     pool.stop_idle().await;
     Ok(served?)
 }
@@ -48,5 +56,7 @@ pub async fn serve(config: Config) -> Result<(), Error> {
 pub async fn embedded() -> Result<Channel, Error> {
     let config = Config::default();
     let pool = Pool::new(&config.workers, Retention::OneReview);
-    Ok(server::embed(handlers::routes(&config, pool)))
+    let key = SigningKey::ephemeral().map_err(|cause| ConfigError::new("clearance.key", cause))?;
+    let issuer = Issuer::new(key, &config.clearance)?;
+    Ok(server::embed(handlers::routes(&config, pool, Some(issuer))))
 }

@@ -1,5 +1,6 @@
 //! The command line: one module for each command.
 
+mod audit;
 mod certs;
 mod manual;
 mod review;
@@ -23,6 +24,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check and read audit trails
+    Audit(audit::Args),
     /// Make, renew and revoke the certificates for mTLS
     Certs(certs::Args),
     /// Find vulnerabilities, malicious code and secrets, without running anything
@@ -54,6 +57,7 @@ pub fn main() -> ExitCode {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Audit(args) => audit::run(args),
             Self::Certs(args) => certs::run(args),
             Self::Review(args) => review::run(args).await,
             Self::Completions(args) => manual::completions(&args),

@@ -1,4 +1,4 @@
-//! What every call passes before its handler: authentication, and refusal while draining.
+//! What every call passes before its handler: authentication, draining, policy and quotas.
 
 use std::{
     pin::Pin,
@@ -16,10 +16,17 @@ use tonic::{
 use tower::{Layer, Service};
 use tracing::Instrument;
 
-use super::{Settings, accept::Peer};
-use crate::{identity::Caller, reload::Watched, status, tls::ServerTls};
+use super::{Call, Guard, Settings, bodies::InProgress, connection::Peer};
+use crate::{
+    identity::Caller,
+    policy::{self, Grant, Place, Quotas},
+    reload::Watched,
+    status,
+    tls::ServerTls,
+};
 
 const HEALTH_PREFIX: &str = "/grpc.health.v1.Health/";
+const REFLECTION_PREFIX: &str = "/grpc.reflection.";
 const DRAINING_RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
@@ -29,6 +36,10 @@ struct Gate {
     tls: Arc<Watched<ServerTls>>,
     refused_identities: Vec<String>,
     draining: CancellationToken,
+    guard: Guard,
+    quotas: Quotas,
+    /// For health and reflection, which need no grant and use up none of one.
+    standard_quotas: Quotas,
 }
 
 #[derive(Clone)]
@@ -42,12 +53,22 @@ impl EdgeLayer {
         tls: Arc<Watched<ServerTls>>,
         settings: &Settings,
         draining: CancellationToken,
+        guard: Guard,
     ) -> Self {
+        let quotas = || {
+            Quotas::new(
+                settings.max_calls_per_caller,
+                settings.max_request_memory_per_caller,
+            )
+        };
         let refused_identities = settings.refused_identities.clone();
         Self(Arc::new(Gate {
             tls,
             refused_identities,
             draining,
+            guard,
+            quotas: quotas(),
+            standard_quotas: quotas(),
         }))
     }
 }
@@ -77,32 +98,42 @@ where
     }
 
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let caller = match self.gate.admit(&request) {
-            Ok(caller) => caller,
+        let (call, place) = match self.gate.admit(&request) {
+            Ok(admitted) => admitted,
             Err(refusal) => return Box::pin(async { Ok(refusal.into_http()) }),
         };
-        let span = crate::telemetry::call_span(&request, &caller);
-        request.extensions_mut().insert(caller);
-        let response = self.inner.call(request);
-        Box::pin(async { response.await.map(explain_oversized) }.instrument(span))
+        let span = crate::telemetry::call_span(&request, &call.caller);
+        request.extensions_mut().insert(call.caller.clone());
+        request.extensions_mut().insert(call.clone());
+        let call = InProgress::new(call, place);
+        let response = self.inner.call(call.meter(request));
+        let followed = async { Ok(call.follow(explain_oversized(response.await?))) };
+        Box::pin(followed.instrument(span))
     }
 }
 
 impl Gate {
-    fn admit(&self, request: &Request<Body>) -> Result<Caller, Status> {
-        let unauthenticated = |cause: &dyn std::fmt::Display| {
-            status::refuse(Code::Unauthenticated, "CERTIFICATE_REFUSED", cause)
-        };
-        let tls = self.tls.current();
+    fn admit(&self, request: &Request<Body>) -> Result<(Call, Place), Status> {
         let peer = request.extensions().get::<Arc<Peer>>();
-        let peer = peer.ok_or_else(|| unauthenticated(&"no client certificate"))?;
-        let caller = peer.verify(&tls).map_err(|cause| unauthenticated(&cause))?;
-        if *caller == tls.subject.caller
-            || self
-                .refused_identities
-                .iter()
-                .any(|name| name == caller.as_str())
-        {
+        let peer = peer.ok_or_else(|| unauthenticated("no client certificate"))?;
+        let (caller, path) = (&peer.caller, request.uri().path());
+        let rpc = policy::rpc_name(path);
+        let admitted = self
+            .authenticate(peer)
+            .and_then(|()| self.authorise(caller, path));
+        let audit = &self.guard.audit;
+        let (grant, place) = admitted.inspect_err(|refusal| audit.refused(caller, rpc, refusal))?;
+        Ok((Call::new(caller.clone(), grant, audit.clone(), rpc), place))
+    }
+
+    fn authenticate(&self, peer: &Peer) -> Result<(), Status> {
+        let (tls, caller) = (self.tls.current(), &peer.caller);
+        peer.verify(&tls).map_err(unauthenticated)?;
+        let is_refused = self
+            .refused_identities
+            .iter()
+            .any(|name| name == caller.as_str());
+        if is_refused || *caller == tls.subject.caller {
             let message = format!("{caller} may not call this service");
             return Err(status::refuse(
                 Code::PermissionDenied,
@@ -110,7 +141,12 @@ impl Gate {
                 message,
             ));
         }
-        if self.draining.is_cancelled() && !request.uri().path().starts_with(HEALTH_PREFIX) {
+        Ok(())
+    }
+
+    fn authorise(&self, caller: &Caller, path: &str) -> Result<(Arc<Grant>, Place), Status> {
+        let is_health = path.starts_with(HEALTH_PREFIX);
+        if self.draining.is_cancelled() && !is_health {
             let message = "the server is stopping";
             return Err(status::retry_after(
                 Code::Unavailable,
@@ -119,8 +155,21 @@ impl Gate {
                 DRAINING_RETRY,
             ));
         }
-        Ok(caller.clone())
+        let (grant, quotas) = if is_health || path.starts_with(REFLECTION_PREFIX) {
+            (Arc::default(), &self.standard_quotas)
+        } else {
+            (
+                self.guard.grant(caller, policy::rpc_name(path))?,
+                &self.quotas,
+            )
+        };
+        let place = quotas.enter(caller, &grant)?;
+        Ok((grant, place))
     }
+}
+
+fn unauthenticated(cause: impl std::fmt::Display) -> Status {
+    status::refuse(Code::Unauthenticated, "CERTIFICATE_REFUSED", cause)
 }
 
 /// tonic refuses a message over the size limit with a bare OUT_OF_RANGE. Callers get what any other

@@ -13,8 +13,12 @@ use tonic::{
 };
 use tower::ServiceBuilder;
 
-use super::edge::explain_oversized;
-use crate::identity::Caller;
+use super::{Call, edge::explain_oversized};
+use crate::{
+    audit::Audit,
+    identity::Caller,
+    policy::{self, Grant},
+};
 
 const PIPE_BYTES: usize = 256 << 10;
 
@@ -23,7 +27,15 @@ pub fn embed(routes: Routes) -> Channel {
     let (connections, incoming) = mpsc::unbounded_channel();
     let as_local = ServiceBuilder::new()
         .map_request(|mut request: Request<Body>| {
+            let rpc = policy::rpc_name(request.uri().path());
+            let call = Call::new(
+                Caller::local(),
+                Grant::unrestricted(),
+                Audit::default(),
+                rpc,
+            );
             request.extensions_mut().insert(Caller::local());
+            request.extensions_mut().insert(call);
             request
         })
         .map_response(explain_oversized);

@@ -1,8 +1,11 @@
-//! What both services do around their handlers: mTLS, health, reflection and a graceful stop.
+//! What both services do around their handlers: mTLS, policy, health, reflection and a graceful stop.
 
 mod accept;
+mod bodies;
+mod connection;
 mod edge;
 mod embedded;
+mod guard;
 mod settings;
 
 use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
@@ -10,13 +13,15 @@ use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
+    sync::{Mutex, watch},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::service::Routes;
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 pub use self::{
     embedded::embed,
+    guard::{Call, Guard},
     settings::{Settings, TlsSettings},
 };
 use crate::{
@@ -58,6 +63,7 @@ pub struct Server {
     address: SocketAddr,
     tls: Arc<Watched<ServerTls>>,
     health: Health,
+    guard: Guard,
 }
 
 /// What the standard health service says of this server.
@@ -66,6 +72,15 @@ pub struct Health {
     reporter: HealthReporter,
     service: &'static str,
     draining: CancellationToken,
+    /// Held while the status is set, so that the last word is never a stale one.
+    causes: Arc<Mutex<Causes>>,
+}
+
+/// Why a server may not be serving.
+#[derive(Default)]
+struct Causes {
+    service_failing: bool,
+    audit_failing: bool,
 }
 
 impl Server {
@@ -84,6 +99,7 @@ impl Server {
         let load = move || credentials.server(crl.as_deref());
         let tls = Arc::new(Watched::new("the TLS files", settings.tls.files(), load)?);
 
+        raise_descriptor_limit();
         let address = settings
             .listen
             .unwrap_or(([127, 0, 0, 1], default_port).into());
@@ -94,6 +110,7 @@ impl Server {
             reporter: HealthReporter::new(),
             service,
             draining: CancellationToken::new(),
+            causes: Arc::default(),
         };
         health.set_serving(true).await;
         Ok(Self {
@@ -102,7 +119,15 @@ impl Server {
             address,
             tls,
             health,
+            guard: Guard::default(),
         })
+    }
+
+    /// Puts every call under `guard`'s policy and into its audit trail.
+    #[must_use]
+    pub fn guarded_by(mut self, guard: &Guard) -> Self {
+        self.guard = guard.clone();
+        self
     }
 
     pub fn health(&self) -> Health {
@@ -119,13 +144,18 @@ impl Server {
             address,
             tls,
             health,
+            guard,
         } = self;
         let served = tls.clone();
         crate::telemetry::metrics::watch_certificate(move || served.current().subject.expires);
         let mut signals = StopSignals::listen()?;
         let routes = with_standard_services(routes, &health)?;
-        let incoming = accept::connections(listener, tls.clone(), &settings);
-        let edge = edge::EdgeLayer::new(tls, &settings, health.draining.clone());
+        let incoming = accept::connections(listener, tls.clone(), &settings, guard.audit.clone());
+        let _audit_watch = guard
+            .audit
+            .writable()
+            .map(|writable| health.follow_audit(writable));
+        let edge = edge::EdgeLayer::new(tls, &settings, health.draining.clone(), guard);
 
         let mut builder = tonic::transport::Server::builder()
             .max_concurrent_streams(settings.max_calls_per_connection.get())
@@ -162,7 +192,25 @@ impl Server {
 impl Health {
     /// Reports whether the service can do its work. Once draining has begun, it never can.
     pub async fn set_serving(&self, serving: bool) {
-        let status = if serving && !self.draining.is_cancelled() {
+        self.update(|causes| causes.service_failing = !serving)
+            .await;
+    }
+
+    fn follow_audit(&self, mut writable: watch::Receiver<bool>) -> AbortOnDropHandle<()> {
+        let health = self.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            while writable.changed().await.is_ok() {
+                let failing = !*writable.borrow_and_update();
+                health.update(|causes| causes.audit_failing = failing).await;
+            }
+        }))
+    }
+
+    async fn update(&self, change: impl FnOnce(&mut Causes)) {
+        let mut causes = self.causes.lock().await;
+        change(&mut causes);
+        let failing = causes.service_failing || causes.audit_failing;
+        let status = if !failing && !self.draining.is_cancelled() {
             ServingStatus::Serving
         } else {
             ServingStatus::NotServing
@@ -205,6 +253,16 @@ impl StopSignals {
             _ = self.terminate.recv() => {}
             _ = self.interrupt.recv() => {}
         }
+    }
+}
+
+/// The usual soft limit of 1024 is below what `max_connections` and unfinished handshakes may take.
+fn raise_descriptor_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
     }
 }
 

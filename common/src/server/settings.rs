@@ -4,7 +4,11 @@ use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf};
 
 use serde::Deserialize;
 
-use crate::{identity, tls::Credentials, units::TimeSpan};
+use crate::{
+    identity,
+    tls::Credentials,
+    units::{ByteSize, TimeSpan},
+};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,7 +21,12 @@ pub struct Settings {
     pub refused_identities: Vec<String>,
     pub handshake_timeout: TimeSpan,
     pub max_connections: NonZeroU32,
+    pub max_connections_per_caller: NonZeroU32,
     pub max_calls_per_connection: NonZeroU32,
+    /// A policy's `concurrency` can only lower it.
+    pub max_calls_per_caller: NonZeroU32,
+    /// What the largest messages of one caller's calls in progress may add up to.
+    pub max_request_memory_per_caller: ByteSize,
     /// After this, a connection is asked to move, so that a TCP balancer can spread it.
     pub max_connection_age: Option<TimeSpan>,
     /// How long the port stays open, refusing calls, after the signal to stop.
@@ -46,6 +55,9 @@ impl Default for Settings {
             handshake_timeout: TimeSpan::seconds(10),
             max_connections: const { NonZeroU32::new(1024).unwrap() },
             max_calls_per_connection: const { NonZeroU32::new(256).unwrap() },
+            max_connections_per_caller: const { NonZeroU32::new(512).unwrap() },
+            max_calls_per_caller: const { NonZeroU32::new(1024).unwrap() },
+            max_request_memory_per_caller: ByteSize::mebibytes(1024),
             max_connection_age: None,
             drain_delay: TimeSpan::seconds(0),
             drain_timeout: TimeSpan::seconds(330),

@@ -82,6 +82,12 @@ fn log_filter(level: &str) -> Result<EnvFilter, ConfigError> {
         .with_default_directive(LevelFilter::INFO.into())
         .parse(level)
         .map_err(|cause| invalid(&cause))?
+        // The copy of the checkpoints that is held elsewhere must not depend on the level.
+        .add_directive(
+            "glovebox_checkpoint=info"
+                .parse()
+                .map_err(|cause| invalid(&cause))?,
+        )
         // Below this level, bollard logs request bodies.
         .add_directive("bollard=warn".parse().map_err(|cause| invalid(&cause))?))
 }

@@ -1,5 +1,7 @@
 //! The gRPC handlers. Protobuf types go no further than this module.
 
+mod audit;
+pub mod clearance;
 mod metrics;
 mod parts;
 mod validate;
@@ -8,9 +10,10 @@ mod wire;
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use glovebox_common::identity::Caller;
 use glovebox_common::pb::review_service_server::{ReviewService, ReviewServiceServer};
+use glovebox_common::server::Call;
 use glovebox_common::{pb, status};
 use ring::rand::{SecureRandom, SystemRandom};
 use tokio::sync::mpsc;
@@ -25,14 +28,16 @@ use crate::config::{Config, Limits};
 use crate::review::{Cache, Context, Review, ReviewError, Side};
 use crate::rules::{self, BadRules, RuleInfo};
 use crate::worker::{Failure, Pool};
+use clearance::Issuer;
 use validate::{Options, Validator};
 
 /// Room for the largest file, and for its earlier content beside it.
 const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
 
-pub fn routes(config: &Config, pool: Pool) -> Routes {
+pub fn routes(config: &Config, pool: Pool, issuer: Option<Issuer>) -> Routes {
     let reviewer = Reviewer(Arc::new(Shared {
         pool,
+        issuer,
         cache: Cache::new(config.limits.cache_size),
         limits: config.limits.clone(),
     }));
@@ -44,6 +49,7 @@ struct Reviewer(Arc<Shared>);
 
 struct Shared {
     pool: Pool,
+    issuer: Option<Issuer>,
     cache: Cache,
     limits: Limits,
 }
@@ -54,9 +60,9 @@ impl ReviewService for Reviewer {
         &self,
         request: Request<pb::ReviewRequest>,
     ) -> Result<Response<pb::ReviewResponse>, Status> {
-        let (caller, place) = (Caller::of(&request)?, Place::of(&request)?);
+        let (call, place) = (Call::of(&request)?, Place::of(&request)?);
         let parts = stream::iter([Ok(request.into_inner())]);
-        let review = self.0.review(caller, &place, parts);
+        let review = self.0.review(call, &place, parts);
         self.0.within_time(review).await.map(Response::new)
     }
 
@@ -66,7 +72,7 @@ impl ReviewService for Reviewer {
         &self,
         request: Request<Streaming<pb::ReviewStreamRequest>>,
     ) -> Result<Response<Self::ReviewStreamStream>, Status> {
-        let (caller, place) = (Caller::of(&request)?, Place::of(&request)?);
+        let (call, place) = (Call::of(&request)?, Place::of(&request)?);
         let parts = request
             .into_inner()
             .map(|message| Ok(message?.part.unwrap_or_default()));
@@ -75,7 +81,7 @@ impl ReviewService for Reviewer {
         // A task of its own, so that the time limit holds even if the client stops reading.
         let task = async move {
             let respond = async {
-                for part in parts::split(shared.review(caller, &place, parts).await?) {
+                for part in parts::split(shared.review(call, &place, parts).await?) {
                     let part = pb::ReviewStreamResponse { part: Some(part) };
                     let sent = sender.send(Ok(part)).await;
                     sent.map_err(|_| Status::cancelled("the client has gone"))?;
@@ -125,11 +131,18 @@ impl Shared {
     /// Reviews and leaves one line in the log, which holds no path and no code.
     async fn review(
         &self,
-        caller: Caller,
+        call: Call,
         place: &Place,
         parts: impl Stream<Item = Result<pb::ReviewRequest, Status>> + Unpin,
     ) -> Result<pb::ReviewResponse, Status> {
-        let (id, start) = (new_id()?, Instant::now());
+        call.audit.check_writable()?;
+        let (id, start, caller) = (new_id()?, Instant::now(), call.caller.clone());
+        let mut inputs = audit::Inputs::default();
+        let parts = parts.inspect_ok(|part| {
+            if call.audit.is_on() {
+                inputs.add(part)
+            }
+        });
         let span = tracing::info_span!("review", %id, %caller, labels = field::Empty, cached_files = field::Empty);
         let result = self
             .run(caller, place, parts, id)
@@ -148,7 +161,9 @@ impl Shared {
                 tracing::info!(code = ?error.code(), reason = status::reason(error), "not reviewed")
             }
         });
-        result
+        let response = result?;
+        inputs.record(&call, &response, start.elapsed()).await?;
+        Ok(response)
     }
 
     async fn run(
@@ -159,7 +174,9 @@ impl Shared {
         id: String,
     ) -> Result<pb::ReviewResponse, Status> {
         let first = self.next_part(&mut parts).await?;
-        let first = first.ok_or_else(|| status::invalid("part", "the stream has no request"))?;
+        let mut first =
+            first.ok_or_else(|| status::invalid("part", "the stream has no request"))?;
+        let application = Issuer::apply(self.issuer.as_ref(), &mut first)?;
         let (mut validator, options, mut files) = Validator::first(first, &self.limits)?;
         if !options.labels.is_empty() {
             tracing::Span::current().record("labels", field::debug(&options.labels));
@@ -171,7 +188,8 @@ impl Shared {
             pool: self.pool.clone(),
             cache: self.cache.clone(),
             limits: self.limits.clone(),
-            caller,
+            caller: caller.clone(),
+            honours_suppressions: application.is_none(),
             settings: options.settings,
             rules: options.rules,
             include_metrics: options.include_metrics,
@@ -180,14 +198,24 @@ impl Shared {
             review.add(Side::Current, files.current).await?;
             review.add(Side::Earlier, files.earlier).await?;
             match self.next_part(&mut parts).await? {
+                Some(_) if application.is_some() => {
+                    return Err(status::invalid("program", validate::PROGRAM_ALONE));
+                }
                 Some(part) => files = validator.later(part)?,
                 None => break,
             }
         }
-        let outcome = review.finish(validator.finish()?).await?;
+        let mut outcome = review.finish(validator.finish()?).await?;
+        if let Some(application) = &application {
+            application.judge(&mut outcome);
+        }
         let respond = move || wire::response(outcome, id, options.format, &custom_rules);
         let response = tokio::task::spawn_blocking(respond).await;
-        Ok(response.map_err(ReviewError::from)?)
+        let mut response = response.map_err(ReviewError::from)?;
+        if let Some(application) = application {
+            application.grant(&caller, &mut response);
+        }
+        Ok(response)
     }
 
     async fn next_part(

@@ -15,6 +15,7 @@ use crate::config::Limits;
 use crate::review::Change;
 use crate::rules::RuleFiles;
 
+pub const PROGRAM_ALONE: &str = "a request with a program has only one part";
 const MAX_RULE_FILES: usize = 1_000;
 const MAX_RULE_BYTES: usize = 4 << 20;
 const MAX_LABELS: usize = 32;
@@ -49,7 +50,6 @@ impl Validator {
         mut part: pb::ReviewRequest,
         limits: &Limits,
     ) -> Result<(Self, Options, Files), Status> {
-        refuse_unbuilt(&part)?;
         let options = Options {
             settings: Settings::from_request(&part.config)
                 .map_err(|cause| status::invalid("config", cause))?,
@@ -70,7 +70,9 @@ impl Validator {
     }
 
     pub fn later(&mut self, part: pb::ReviewRequest) -> Result<Files, Status> {
-        refuse_unbuilt(&part)?;
+        if part.program.is_some() {
+            return Err(status::invalid("program", PROGRAM_ALONE));
+        }
         let options = [
             ("config", !part.config.is_empty()),
             ("rules", !part.rules.is_empty()),
@@ -183,13 +185,6 @@ impl Validator {
             earlier.push((path, file.content));
         }
         Ok(earlier)
-    }
-}
-
-fn refuse_unbuilt(part: &pb::ReviewRequest) -> Result<(), Status> {
-    match part.program {
-        Some(_) => Err(status::unimplemented("program")),
-        None => Ok(()),
     }
 }
 

@@ -40,6 +40,8 @@ pub struct Context {
     pub settings: Settings,
     pub rules: RuleFiles,
     pub include_metrics: bool,
+    /// Not for a clearance, whose gate the code under review must not loosen.
+    pub honours_suppressions: bool,
 }
 
 /// Why a whole review ended without a result. A file that cannot be analysed is not such a case.

@@ -21,7 +21,13 @@ pub(super) fn reach(context: &Context, tree: Tree, found: Found, fixed: Option<u
     let reported = found
         .findings
         .into_iter()
-        .filter(|it| is_reported(settings, it));
+        .filter(|it| is_reported(settings, it))
+        .map(|mut finding| {
+            finding
+                .suppression
+                .take_if(|_| !context.honours_suppressions);
+            finding
+        });
     let (mut suppressed, mut findings): (Vec<_>, Vec<_>) =
         reported.partition(|it| it.suppression.as_ref().is_some_and(|it| it.is_honoured));
 

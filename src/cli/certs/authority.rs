@@ -24,8 +24,8 @@ const CA_LIFETIME: Duration = Duration::from_secs(5 * 365 * 86_400);
 /// Certificates start this early, for peers whose clocks run behind.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
-const PUBLIC: u32 = 0o644;
-const PRIVATE: u32 = 0o600;
+pub(super) const PUBLIC: u32 = 0o644;
+pub(super) const PRIVATE: u32 = 0o600;
 
 /// Whom a certificate is for. The name is safe in a file name and in a URI.
 pub struct Holder(String);
@@ -67,7 +67,7 @@ pub struct Authority {
 }
 
 impl Authority {
-    /// Makes a CA in `dir`, with certificates for both services and one client.
+    /// Makes a CA in `dir`, with certificates for both services and one client, and signing keys.
     pub fn init(dir: &Path, hosts: &[String], lifetime: Duration) -> Result<Self> {
         ensure!(
             !Self::exists(dir),
@@ -93,6 +93,7 @@ impl Authority {
         for (name, hosts) in [("executor", hosts), ("reviewer", hosts), ("client", &[])] {
             authority.issue(&Holder::new(name)?, hosts, lifetime)?;
         }
+        super::signing::ensure_standard(dir)?;
         Ok(authority)
     }
 
@@ -317,7 +318,7 @@ fn read_key(path: &Path) -> Result<KeyPair> {
 }
 
 /// Replaces `path` in one step, and never lets a key be readable on the way.
-fn write(path: &Path, contents: &str, mode: u32) -> Result<()> {
+pub(super) fn write(path: &Path, contents: &str, mode: u32) -> Result<()> {
     let attempt = || -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
         file.write_all(contents.as_bytes())?;

@@ -1,6 +1,7 @@
 //! `glovebox certs`: a small certificate authority kept in one directory.
 
 mod authority;
+mod signing;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -23,7 +24,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Make a CA, and certificates for the executor, the reviewer and a client named `client`
+    /// Make a CA, certificates for both services and a client named `client`, and signing keys
     Init {
         /// A name or address that the services are reached at, besides localhost
         #[arg(long = "host")]
@@ -40,6 +41,8 @@ enum Action {
     Renew { names: Vec<String> },
     /// Add every certificate ever issued to NAME to crl.pem
     Revoke { name: String },
+    /// Make signing/NAME.key and signing/NAME.pub, to sign audit records or clearances
+    SigningKey { name: String },
 }
 
 pub fn run(
@@ -54,7 +57,7 @@ pub fn run(
         Action::Init { hosts } => {
             Authority::init(&dir, &hosts, lifetime)?;
             println!(
-                "Made a CA and three certificates in {}. Keep ca.key off the services' hosts.",
+                "Made a CA, three certificates and three signing keys in {}. Keep ca.key off the services' hosts.",
                 dir.display()
             );
         }
@@ -80,6 +83,10 @@ pub fn run(
         Action::Revoke { name } => {
             Authority::open(&dir)?.revoke(&Holder::new(&name)?)?;
             println!("Revoked {name}. It takes effect where server.tls.crl names the new crl.pem.");
+        }
+        Action::SigningKey { name } => {
+            signing::create(&dir, &name)?;
+            println!("Made signing/{name}.key and signing/{name}.pub");
         }
     }
     Ok(ExitCode::SUCCESS)

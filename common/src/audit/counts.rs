@@ -1,0 +1,68 @@
+//! What happens too easily to get a record each time.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use serde_json::json;
+
+use super::record::{Event, Kind};
+use crate::identity::Caller;
+
+/// Past this many rows in one interval, a count no longer names its caller.
+const MAX_ROWS: usize = 256;
+
+pub(super) struct Counts {
+    refusals_per_interval: u32,
+    interval: Mutex<Interval>,
+}
+
+#[derive(Default)]
+struct Interval {
+    rows: BTreeMap<(Option<Caller>, String), u64>,
+    /// How many of each caller's refusals got a record.
+    recorded: HashMap<Caller, u32>,
+}
+
+impl Counts {
+    pub fn new(refusals_per_interval: u32) -> Self {
+        Self {
+            refusals_per_interval,
+            interval: Mutex::default(),
+        }
+    }
+
+    /// Whether one more refusal of `caller` may have a record of its own.
+    pub fn may_record(&self, caller: &Caller) -> bool {
+        let mut interval = self.lock();
+        let recorded = interval.recorded.entry(caller.clone()).or_default();
+        *recorded = recorded.saturating_add(1);
+        *recorded <= self.refusals_per_interval
+    }
+
+    pub fn add(&self, caller: Option<&Caller>, reason: &str) {
+        let rows = &mut self.lock().rows;
+        let mut row = (caller.cloned(), reason.to_owned());
+        if rows.len() >= MAX_ROWS && !rows.contains_key(&row) {
+            row.0 = None;
+        }
+        *rows.entry(row).or_default() += 1;
+    }
+
+    /// Ends the interval, with one event for each caller and reason.
+    pub fn take(&self) -> impl Iterator<Item = Event> + use<> {
+        let rows = std::mem::take(&mut *self.lock()).rows;
+        rows.into_iter().map(|((caller, reason), count)| {
+            let event = Event::new(Kind::Counts, json!({ "reason": reason, "count": count }));
+            match caller {
+                Some(caller) => event.of(caller.as_str(), None),
+                None => event,
+            }
+        })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Interval> {
+        self.interval.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

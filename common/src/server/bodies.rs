@@ -1,0 +1,154 @@
+//! Follows a call through its request and response, which last long after its handler returns.
+
+use std::{
+    pin::Pin,
+    sync::{Arc, Mutex, PoisonError, Weak},
+    task::{Context, Poll, ready},
+};
+
+use bytes::Bytes;
+use http_body::{Body as HttpBody, Frame};
+use tonic::{
+    Status,
+    body::Body,
+    codegen::http::{HeaderMap, Request, Response},
+};
+
+use super::Call;
+use crate::policy::Place;
+
+/// A gRPC message begins with a flag and a big-endian length.
+const PREFIX_BYTES: usize = 5;
+
+/// A call until its status is known. Dropping it frees the caller's place.
+pub(super) struct InProgress {
+    call: Call,
+    place: Arc<Mutex<Place>>,
+    status: Option<Status>,
+}
+
+impl InProgress {
+    pub fn new(call: Call, place: Place) -> Self {
+        Self {
+            call,
+            place: Arc::new(Mutex::new(place)),
+            status: None,
+        }
+    }
+
+    /// Charges each message to the caller as soon as its length arrives.
+    pub fn meter(&self, request: Request<Body>) -> Request<Body> {
+        let place = Arc::downgrade(&self.place);
+        request.map(|inner| {
+            Body::new(Metered {
+                inner,
+                place,
+                prefix: Vec::new(),
+                left: 0,
+            })
+        })
+    }
+
+    pub fn follow(mut self, response: Response<Body>) -> Response<Body> {
+        if self.ends_with(response.headers()) {
+            return response;
+        }
+        response.map(|inner| {
+            Body::new(Followed {
+                inner,
+                call: Some(self),
+            })
+        })
+    }
+
+    fn ends_with(&mut self, headers: &HeaderMap) -> bool {
+        self.status = Status::from_header_map(headers);
+        self.status.is_some()
+    }
+}
+
+impl Drop for InProgress {
+    fn drop(&mut self) {
+        let hung_up = || Status::cancelled("the client went away");
+        self.call
+            .ended_with(&self.status.take().unwrap_or_else(hung_up));
+    }
+}
+
+struct Metered {
+    inner: Body,
+    place: Weak<Mutex<Place>>,
+    /// What has come of the next message's prefix.
+    prefix: Vec<u8>,
+    /// What is still to come of the current message.
+    left: usize,
+}
+
+impl Metered {
+    fn read(&mut self, mut data: &[u8]) -> Result<(), Status> {
+        while !data.is_empty() {
+            let skipped = self.left.min(data.len());
+            self.left -= skipped;
+            let (prefix, rest) = data[skipped..]
+                .split_at((PREFIX_BYTES - self.prefix.len()).min(data.len() - skipped));
+            self.prefix.extend_from_slice(prefix);
+            data = rest;
+            if let [_flag, a, b, c, d] = self.prefix[..] {
+                let length = u32::from_be_bytes([a, b, c, d]);
+                self.prefix.clear();
+                self.left = length as usize;
+                if let Some(place) = self.place.upgrade() {
+                    let mut place = place.lock().unwrap_or_else(PoisonError::into_inner);
+                    place.expect_message(length.into())?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl HttpBody for Metered {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)?);
+        if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
+            self.read(data)?;
+        }
+        Poll::Ready(frame.map(Ok))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.is_end_stream()
+    }
+}
+
+struct Followed {
+    inner: Body,
+    call: Option<InProgress>,
+}
+
+impl HttpBody for Followed {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)?);
+        // Before the trailers leave, so that a client that has seen them can call again at once.
+        if let Some(trailers) = frame.as_ref().and_then(Frame::trailers_ref) {
+            self.call.take_if(|call| call.ends_with(trailers));
+        }
+        Poll::Ready(frame.map(Ok))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.is_end_stream()
+    }
+}
