@@ -5,8 +5,8 @@ use tonic::Code;
 
 use crate::site::*;
 
-/// A direction override makes it read otherwise than it runs.
-const FLAWED: &str = "role = 'user\u{202e} \u{2066}'";
+/// A made-up key, in two halves so that no scanner takes it for one here.
+const FLAWED: &str = concat!("key = 'AKIA", "Q3RT7ZK2MW5XB4NV'");
 
 fn project(language: &str, files: Vec<pb::SourceFile>) -> pb::Program {
     pb::Program {
@@ -76,7 +76,7 @@ async fn a_request_cannot_loosen_the_gate() {
     let server = site.reviewer("");
     let client = server.channel().await;
 
-    let suppressed = format!("{FLAWED}  # glovebox:ignore malicious.bidirectional-text -- meant");
+    let suppressed = format!("{FLAWED}  # glovebox:ignore secret.aws-access-key-id meant");
     assert!(
         review(&client, one_file(&suppressed))
             .await
@@ -85,13 +85,13 @@ async fn a_request_cannot_loosen_the_gate() {
             .unwrap()
             .passed
     );
-    assert_not_cleared(&client, program("python", &suppressed), "malicious").await;
+    assert_not_cleared(&client, program("python", &suppressed), "secret").await;
     let off = "[review.gates]\nseverity = 'off'";
     let with_settings = project(
         "python",
         vec![file("a.py", FLAWED), file("glovebox.toml", off)],
     );
-    assert_not_cleared(&client, with_settings, "malicious").await;
+    assert_not_cleared(&client, with_settings, "secret").await;
 
     let plain = || pb::ReviewRequest {
         program: Some(program("python", "x = 1")),
@@ -193,7 +193,7 @@ async fn what_will_run_must_have_been_read_as_it_will_run() {
 async fn the_operator_sets_the_gate_and_the_allow_lists() {
     let site = Site::new(OPEN);
     let server = site.reviewer(
-        "clearance.review.gates.malicious = 'off'
+        "clearance.review.gates.secret = 'off'
         clearance.commands = [['pytest', '-q']]
         clearance.compile_args = ['-O2', '-std=*']
         clearance.env = ['TZ', 'MODE=test']
