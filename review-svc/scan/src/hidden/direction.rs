@@ -24,6 +24,7 @@ fn misleading_control(line: &str) -> Option<(usize, char)> {
     let (mut reversing, mut left_prose) = (0, false);
     for (offset, c) in line.char_indices() {
         match c {
+            _ if is_range_end(line, offset, c) => {}
             '\u{202A}' | '\u{202B}' | '\u{202D}' | '\u{202E}' | '\u{2066}'..='\u{2068}' => {
                 reversing += usize::from(reverses(c));
                 open.push((offset, c));
@@ -52,6 +53,21 @@ fn misleading_control(line: &str) -> Option<(usize, char)> {
     after_prose
         .contains(|c: char| c.is_ascii_alphabetic())
         .then_some((offset, control))
+}
+
+/// Minified tables of characters spell ranges such as U+202A to U+202E literally. Nobody reads
+/// such a line, so nothing is gained by reordering it.
+fn is_range_end(line: &str, offset: usize, c: char) -> bool {
+    let is_punctuation = |c: char| ('\u{2000}'..='\u{206F}').contains(&c);
+    line.len() > 2000 && is_punctuation(c) && {
+        let before = line[..offset]
+            .strip_suffix('-')
+            .is_some_and(|it| it.ends_with(is_punctuation));
+        let after = line[offset + c.len_utf8()..]
+            .strip_prefix('-')
+            .is_some_and(|it| it.starts_with(is_punctuation));
+        before || after
+    }
 }
 
 fn reverses(control: char) -> bool {

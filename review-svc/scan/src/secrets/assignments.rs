@@ -159,7 +159,7 @@ fn value_after(bytes: &[u8], name_end: usize) -> Option<Range<usize>> {
             may_be_bare = false;
             1
         }
-        [b'"', ..] if at > after_name => 0,
+        [b'"', ..] if at > after_name && is_macro(&bytes[..name_end]) => 0,
         _ => return None,
     };
     at = skip(at, 40, b" \t");
@@ -185,6 +185,13 @@ fn value_after(bytes: &[u8], name_end: usize) -> Option<Range<usize>> {
     (is_whole && length >= 10).then_some(at..at + length)
 }
 
+/// Whether the text ends with `#define NAME`, or a Dockerfile's `ENV NAME`.
+fn is_macro(text: &[u8]) -> bool {
+    let name = run_length_back(text, 80, |byte| byte.is_ascii_graphic());
+    let before = text[..text.len() - name].trim_ascii_end();
+    before.ends_with(b"define") || before.ends_with(b"ENV")
+}
+
 /// Without quotes, the value might be an expression: `key = self.x509_v3`.
 fn is_bare_value(value: &[u8], rest: &[u8]) -> bool {
     let count = |wanted: fn(&u8) -> bool| value.iter().filter(|byte| wanted(byte)).count();
@@ -199,5 +206,8 @@ fn is_bare_value(value: &[u8], rest: &[u8]) -> bool {
     count(u8::is_ascii_digit) >= 2
         && !is_type
         && !is_expression
-        && !matches!(rest, [b'(' | b'[' | b'{', ..])
+        && !matches!(
+            rest,
+            [b'(' | b'[' | b'{', ..] | [b'<', b'\'' | b'A'..=b'Z', ..]
+        )
 }

@@ -25,7 +25,9 @@ pub(super) fn languages(path: &str, text: &str) -> Vec<Language> {
 
 /// Whether the file presents itself as code, and so may never pass as binary.
 pub(super) fn is_named_as_code(path: &str, bytes: &[u8]) -> bool {
-    if bytes.starts_with(b"#!") {
+    // Bun's binary lock file has a shebang, so that running it prints it.
+    let is_bun_lock = bytes.starts_with(b"#!/usr/bin/env bun\nbun-lockfile-format-v0\n");
+    if bytes.starts_with(b"#!") && !is_bun_lock {
         let head = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]);
         if by_shebang(&head).is_some() {
             return true;

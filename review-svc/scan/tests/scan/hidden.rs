@@ -46,6 +46,10 @@ fn direction_controls() {
     );
     flags(JavaScript, "x = \"שלום\u{202E}\"; run()", rule, "\u{202E}");
     quiet(Python, "greeting = '\u{202B}שלום OK\u{202C}'; go()\n");
+    quiet(
+        JavaScript,
+        &format!("t = ['{}\u{202A}-\u{202E}', next]", "x".repeat(3000)),
+    );
     quiet(Python, "name = '\u{2068}Ada\u{2069}'; go()\n");
     quiet(Python, "OVERRIDE = '\\u202e'\n");
 }

@@ -276,6 +276,8 @@ fn placeholders_hashes_and_images_are_quiet() {
         "token = '{{ vault_x9Y8z7_t0k3n }}'",
         "secret = os.environ['S3_B2_K8S_SECRET']",
         "token = self.oauth2_x509_v3b",
+        "let private_key: Curve25519SeedBin<'_> = seed;",
+        r#"e="bad token "+D,l=(0,y.b)(u,6),p=l[1],m="";"#,
         "private_key: Ed25519PrivateKey",
         "TOKEN = 'AWSCognitoIdentityProviderService'",
         "private_key = './certs/x509v3/k8s-e2e.pem'",

@@ -131,6 +131,11 @@ fn only_real_binary_data_is_binary() {
         Source::read("a.so", &library).unwrap_err(),
         Unreadable::Binary
     );
+    let lock = [b"#!/usr/bin/env bun\nbun-lockfile-format-v0\n", &noise[..]].concat();
+    assert_eq!(
+        Source::read("bun.lockb", &lock).unwrap_err(),
+        Unreadable::Binary
+    );
     let mut packet = [0; 188];
     packet[..3].copy_from_slice(b"\x47\x40\x11");
     assert_eq!(
