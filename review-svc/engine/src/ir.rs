@@ -1,12 +1,328 @@
-//! The intermediate form.
+//! The intermediate form that every language is lowered to.
+//!
+//! It is a tree of expressions in a flat arena, with structured control flow. Statements are
+//! expressions whose value nobody uses. Modules and class bodies are functions too, so that one
+//! mechanism gives them variables.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Language, Span};
+
+/// The field that holds a module's default export. Reading it from a module that has none gives
+/// the module.
+pub(crate) const DEFAULT_EXPORT: &str = "<default>";
+
 /// One file in the intermediate form. It depends on the file's path and text and on the rule
 /// set, and on nothing else.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LoweredFile {
     pub path: String,
     /// Why part of the file was not lowered. Such a file must not count as a pass.
     pub incomplete: Option<String>,
+    /// `None` for a file with no code, such as a `.properties` file.
+    pub(crate) language: Option<Language>,
+    /// The `/`-separated key that imports find this file by. Files with one key share their
+    /// top-level names, as the files of a Java or Go package do.
+    pub(crate) module: String,
+    /// Whether this file makes its directory a package, whose files are then not importable by
+    /// their bare names.
+    pub(crate) marks_package: bool,
+    /// The top-level variable that importers receive. Without one they see all top-level names.
+    pub(crate) exports: Option<Slot>,
+    /// Expressions whose members are visible without qualification: `from os import *`.
+    pub(crate) wildcard_imports: Vec<NodeId>,
+    /// Whether a method sees its class's members without naming the receiver.
+    pub(crate) implicit_receiver: bool,
+    pub(crate) nodes: Vec<Node>,
+    /// The first is the file's top level.
+    pub(crate) functions: Vec<Function>,
+    pub(crate) identifiers: Vec<Arc<str>>,
+    /// Configuration that code reads by key.
+    pub(crate) settings: Vec<(Arc<str>, Arc<str>)>,
+    /// Findings that need no data flow: a rule's id and where it matched.
+    pub(crate) matches: Vec<(String, Span)>,
+}
+
+macro_rules! index {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub(crate) struct $name(pub u32);
+
+        impl $name {
+            /// Tables are far smaller than 2^32, since files are.
+            pub fn new(index: usize) -> Self {
+                Self(u32::try_from(index).unwrap_or(u32::MAX))
+            }
+
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+pub(crate) use index;
+
+index!(
+    /// An index into [`LoweredFile::nodes`].
+    NodeId
+);
+index!(
+    /// An index into [`LoweredFile::functions`].
+    FunctionId
+);
+index!(
+    /// An index into [`LoweredFile::identifiers`].
+    Identifier
+);
+index!(
+    /// An index into [`Function::variables`].
+    Slot
+);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Node {
+    pub op: Op,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Op {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Text(Arc<str>),
+    /// A byte string that is not UTF-8.
+    Bytes(Arc<[u8]>),
+    /// A constant whose value does not matter, or a statement that does nothing.
+    Nothing,
+    /// A construct with no closer form. Its value derives from its parts.
+    Other(Box<[NodeId]>),
+
+    /// A variable of the current function.
+    Local(Slot),
+    /// A variable of an enclosing function or of the top level.
+    Outer(FunctionId, Slot),
+    /// A member of an enclosing class, named without its receiver.
+    Member(FunctionId, Identifier),
+    /// A name that the file does not declare: a built-in, or one from a sibling file.
+    Free(Identifier),
+    /// A library's dotted name, whatever the file declares. Lowerings also use it to present
+    /// syntax to the rules as a call.
+    Global(Identifier),
+    Import(Box<Import>),
+    /// The receiver, seen as an instance of its class's base.
+    Super(NodeId),
+
+    Field(NodeId, Identifier),
+    Index(NodeId, NodeId),
+    /// The sliced value, then start, end and step; a missing one is `Null`.
+    Slice(Box<[NodeId; 4]>),
+    /// Any one element of a collection.
+    Element(NodeId),
+    Call(NodeId, Box<[Argument]>),
+    /// A cast: the value, then the type.
+    Typed(NodeId, NodeId),
+    /// A function or a class, as a value.
+    Define(FunctionId),
+
+    /// A string built from parts.
+    Template(Box<[NodeId]>),
+    /// Two or more operands, folded from the left.
+    Binary(Operator, Box<[NodeId]>),
+    Not(NodeId),
+    /// Elements are positional or spread.
+    List(Box<[Argument]>),
+    /// Keys and values. An entry with no key spreads its value.
+    Map(Box<[(Option<NodeId>, NodeId)]>),
+
+    /// Target, then value. A `List` or `Map` target destructures.
+    Assign(NodeId, NodeId),
+    /// Its value is that of its last node.
+    Block(Box<[NodeId]>),
+    /// Condition, then the two branches. Its value is that of the branch taken.
+    If(NodeId, NodeId, NodeId),
+    /// Condition, body, and the step that `Continue` leads to.
+    Loop(NodeId, NodeId, NodeId),
+    Switch(Box<Switch>),
+    /// Body, handlers, and the part that always runs.
+    Try(NodeId, Box<[NodeId]>, NodeId),
+    Return(NodeId),
+    /// Adds an element to what the function returns, and goes on.
+    Yield(NodeId),
+    Throw(NodeId),
+    Break,
+    Continue,
+
+    /// An expression that a rule's code pattern matched.
+    Marked(Mark, NodeId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Operator {
+    /// Addition or concatenation, as the operands decide.
+    Add,
+    Subtract,
+    Multiply,
+    /// Division, or joining paths.
+    Divide,
+    /// Remainder, or `printf`-style formatting.
+    Remainder,
+    Xor,
+    /// Any other operator whose result derives from its operands.
+    Other,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    /// The item, then the collection.
+    In,
+    /// A test that says nothing about the data, such as `instanceof`.
+    Test,
+    And,
+    Or,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Argument {
+    pub passing: Passing,
+    pub value: NodeId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Passing {
+    Position,
+    Keyword(Identifier),
+    Spread,
+    SpreadKeywords,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Import {
+    /// The name that rules know the module by; `.` and `/` both separate its parts.
+    pub name: Identifier,
+    /// Compared with [`LoweredFile::module`] as `lookup` says.
+    pub key: Identifier,
+    pub lookup: Lookup,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Lookup {
+    /// Never a file of the project.
+    External,
+    /// The module with exactly this key.
+    Exact,
+    /// The nearest module whose key ends with this one: the source root is not known.
+    UnderAnyRoot,
+    /// The module whose key is the longest ending of this one: the project's own name leads it.
+    AfterAnyPrefix,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Switch {
+    pub subject: NodeId,
+    pub cases: Vec<Case>,
+    /// Whether a case runs on into the next. `Break` leaves only such a switch.
+    pub falls_through: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Case {
+    /// Compared with the subject. The default case has none.
+    pub labels: Vec<NodeId>,
+    pub body: NodeId,
+}
+
+/// An index into the rule model's sources, sinks or sanitisers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Mark {
+    Source(usize),
+    Sink(usize),
+    Sanitizer(usize),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Function {
+    pub kind: FunctionKind,
+    /// Empty for an anonymous function.
+    pub name: Identifier,
+    pub span: Span,
+    /// A function whose parent is a class is one of its methods.
+    pub parent: Option<FunctionId>,
+    /// Whether the first parameter is the receiver.
+    pub has_receiver: bool,
+    /// Whether only this project can call it, so that its callers tell all about its arguments.
+    pub private: bool,
+    pub parameters: Vec<Parameter>,
+    /// Decorators and annotations; for a class, its bases.
+    pub decorators: Vec<NodeId>,
+    pub variables: Vec<Variable>,
+    /// The receiver's fields that it assigns.
+    pub stored_fields: Vec<Identifier>,
+    /// `None` for an abstract method.
+    pub body: Option<NodeId>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum FunctionKind {
+    #[default]
+    TopLevel,
+    Class,
+    Function,
+    Constructor,
+    /// A method that is called by reading it as a field.
+    Getter,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Parameter {
+    pub slot: Slot,
+    pub span: Span,
+    pub collects: Collects,
+    pub default: Option<NodeId>,
+    pub annotations: Vec<NodeId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Collects {
+    One,
+    Positions,
+    Keywords,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Variable {
+    pub name: Identifier,
+    pub declared_type: Option<NodeId>,
+    /// A field that nothing can assign again or override.
+    pub fixed: bool,
+    /// How many places assign it, up to 255.
+    pub assignments: u8,
+    /// Whether an inner function reads or assigns it.
+    pub captured: bool,
+    pub assigned_by_inner: bool,
+}
+
+impl LoweredFile {
+    pub(crate) fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+
+    pub(crate) fn identifier(&self, id: Identifier) -> &str {
+        &self.identifiers[id.index()]
+    }
+}
+
+impl Argument {
+    pub fn positional(value: NodeId) -> Self {
+        Self {
+            passing: Passing::Position,
+            value,
+        }
+    }
 }

@@ -67,6 +67,15 @@ impl Language {
         }
     }
 
+    /// The language whose rules and modules this one shares.
+    pub(crate) fn family(self) -> Self {
+        match self {
+            Self::TypeScript => Self::JavaScript,
+            Self::Cpp => Self::C,
+            other => other,
+        }
+    }
+
     /// The grammar for a file. The path matters to TypeScript alone, where `<T>x` is a cast in
     /// `.ts` and an element in `.tsx`.
     pub fn grammar(self, path: &str) -> tree_sitter::Language {

@@ -20,3 +20,7 @@ pub use parse::{ParseError, parse};
 pub use rules::{ExampleFailure, ExampleOutcome, RuleError, RuleInfo, RuleSet};
 pub use solve::{Budget, Solution, solve};
 pub use tree_sitter;
+
+/// The stack that [`lower`], [`solve`] and [`RuleSet::test`] need. They recurse, but only to a
+/// fixed depth, and ordinary code touches a small part of it.
+pub const STACK_BYTES: usize = 64 << 20;

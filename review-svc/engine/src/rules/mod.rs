@@ -1,12 +1,36 @@
-//! Rules as data.
+//! Rules as data: the built-in files under `rules/LANGUAGE/`, and users' files in the same format.
 
+pub(crate) mod code_pattern;
+mod compile;
+mod examples;
+mod format;
+pub(crate) mod model;
+pub(crate) mod name_pattern;
+pub(crate) mod selector;
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+pub use examples::{ExampleFailure, ExampleOutcome};
+use include_dir::{Dir, include_dir};
+use model::Model;
 use serde::{Deserialize, Serialize};
+use toml::Spanned;
 
 use crate::{Category, Language, Severity};
 
+static BUILTIN_DIRECTORY: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
+
+/// One entry for each language; only the first of a family is used.
+type PerFamily<T> = [OnceLock<T>; Language::ALL.len()];
+
 /// The built-in rules, and any custom ones.
-#[derive(Debug)]
-pub struct RuleSet {}
+#[derive(Debug, Default)]
+pub struct RuleSet {
+    custom: Vec<RuleFile>,
+    builtin: PerFamily<Vec<RuleFile>>,
+    models: PerFamily<Model>,
+}
 
 /// A rule as the catalogue lists it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,43 +56,196 @@ pub struct RuleError {
     pub message: String,
 }
 
-/// The result of running one rule's examples.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ExampleOutcome {
-    pub rule_id: String,
-    pub passed: u32,
-    pub failures: Vec<ExampleFailure>,
-}
-
-/// An example that did not behave as its rule says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{file}:{line}: {message}")]
-pub struct ExampleFailure {
-    /// The rule file, and the example's line in it.
-    pub file: String,
-    pub line: u32,
-    /// Starts with "missed finding", "false alarm", "bad fix" or "syntax error".
-    pub message: String,
-}
-
 impl RuleSet {
     /// The built-in rules. Cheap: a language's rules are read when first needed.
     pub fn builtin() -> Self {
-        Self {}
+        Self::default()
     }
 
     /// The built-in rules and those of the given `(path, text)` rule files.
-    pub fn with_custom(_files: &[(&str, &str)]) -> Result<Self, RuleError> {
-        Ok(Self {})
+    pub fn with_custom(files: &[(&str, &str)]) -> Result<Self, RuleError> {
+        let mut rules = Self::default();
+        for (path, text) in files {
+            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            rules.custom.push(RuleFile::parse(path, text.into(), true)?);
+        }
+        if !files.is_empty() {
+            rules.check_ids()?;
+        }
+        for family in Language::ALL {
+            if rules.custom.iter().any(|file| file.serves(family)) {
+                let model = compile::compile(family, &rules.files_of(family), false)?;
+                rules.models[family as usize] = model.into();
+            }
+        }
+        Ok(rules)
+    }
+
+    /// Checks the built-in files as strictly as custom ones are checked when loaded.
+    pub fn check(&self) -> Result<(), RuleError> {
+        for family in Language::ALL {
+            read_builtin(family)?;
+            compile::compile(family, &self.files_of(family), true)?;
+        }
+        self.check_ids()
     }
 
     /// Every rule, sorted by id.
     pub fn catalogue(&self) -> Vec<RuleInfo> {
-        Vec::new()
+        let mut catalogue: Vec<_> = self
+            .rules()
+            .map(|(file, rule)| file.describe(rule))
+            .collect();
+        catalogue.sort_by(|left, right| left.id.cmp(&right.id));
+        catalogue
     }
 
     /// Runs a rule's examples; `None` if there is no such rule.
-    pub fn test(&self, _rule_id: &str) -> Option<ExampleOutcome> {
-        None
+    pub fn test(&self, rule_id: &str) -> Option<ExampleOutcome> {
+        let (file, rule) = self
+            .rules()
+            .find(|(_, rule)| rule.id.get_ref() == rule_id)?;
+        Some(examples::run(self, file, rule))
     }
+
+    pub(crate) fn model(&self, language: Language) -> &Model {
+        let family = language.family();
+        self.models[family as usize].get_or_init(|| {
+            compile::compile(family, &self.files_of(family), false)
+                .unwrap_or_else(|error| panic!("a built-in rule file is broken: {error}"))
+        })
+    }
+
+    /// Answers without reading the built-in rules, which use names and not code patterns.
+    pub(crate) fn has_code_patterns(&self, language: Language) -> bool {
+        self.custom
+            .iter()
+            .any(|file| file.serves(language.family()))
+    }
+
+    fn builtin_files(&self, family: Language) -> &[RuleFile] {
+        self.builtin[family as usize].get_or_init(|| {
+            read_builtin(family)
+                .unwrap_or_else(|error| panic!("a built-in rule file is broken: {error}"))
+        })
+    }
+
+    fn files_of(&self, family: Language) -> Vec<&RuleFile> {
+        let custom = self.custom.iter().filter(|file| file.serves(family));
+        self.builtin_files(family).iter().chain(custom).collect()
+    }
+
+    fn rules(&self) -> impl Iterator<Item = (&RuleFile, &format::Rule)> {
+        let builtin = Language::ALL
+            .into_iter()
+            .flat_map(|it| self.builtin_files(it));
+        let files = builtin.chain(&self.custom);
+        files.flat_map(|file| file.content.rule.iter().map(move |rule| (file, rule)))
+    }
+
+    fn check_ids(&self) -> Result<(), RuleError> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        for (file, rule) in self.rules() {
+            let id = rule.id.get_ref();
+            let is_plain = |it: char| it.is_ascii_alphanumeric() || "._-".contains(it);
+            let fault = if !(1..=100).contains(&id.len()) || !id.chars().all(is_plain) {
+                "an id is 1 to 100 letters, digits, `.`, `_` and `-`".to_owned()
+            } else if !seen.insert(id) {
+                format!("there is already a rule `{id}`")
+            } else if file.custom && rule.sink.is_empty() && rule.patterns.is_empty() {
+                format!("`{id}` can match nothing: give it `patterns` or a `[[rule.sink]]`")
+            } else {
+                continue;
+            };
+            return Err(file.error(&rule.id, fault));
+        }
+        Ok(())
+    }
+}
+
+fn read_builtin(family: Language) -> Result<Vec<RuleFile>, RuleError> {
+    let directory = BUILTIN_DIRECTORY.get_dir(family.name());
+    let files = directory.into_iter().flat_map(Dir::files).map(|file| {
+        let text = String::from_utf8_lossy(file.contents());
+        RuleFile::parse(&format!("rules/{}", file.path().display()), text, false)
+    });
+    files.collect()
+}
+
+#[derive(Debug)]
+struct RuleFile {
+    path: String,
+    text: Cow<'static, str>,
+    content: format::File,
+    custom: bool,
+}
+
+impl RuleFile {
+    fn parse(path: &str, text: Cow<'static, str>, custom: bool) -> Result<Self, RuleError> {
+        let content = toml::from_str(&text).map_err(|error: toml::de::Error| RuleError {
+            file: path.to_owned(),
+            line: line_at(&text, error.span().map_or(0, |span| span.start)),
+            message: error.message().to_owned(),
+        })?;
+        let path = path.to_owned();
+        let file = Self {
+            path,
+            text,
+            content,
+            custom,
+        };
+        if let Some(version) = &file.content.version
+            && *version.get_ref() != format::VERSION
+        {
+            let message = format!(
+                "this Glovebox reads version {} of the format",
+                format::VERSION
+            );
+            return Err(file.error(version, message));
+        }
+        if file.content.languages.get_ref().is_empty() {
+            return Err(file.error(&file.content.languages, "name at least one language"));
+        }
+        Ok(file)
+    }
+
+    fn serves(&self, family: Language) -> bool {
+        let mut languages = self.content.languages.get_ref().iter();
+        languages.any(|language| language.family() == family)
+    }
+
+    fn error<T>(&self, at: &Spanned<T>, message: impl Into<String>) -> RuleError {
+        RuleError {
+            file: self.path.clone(),
+            line: line_at(&self.text, at.span().start),
+            message: message.into(),
+        }
+    }
+
+    /// The help ends with the rule's first example of each side.
+    fn describe(&self, rule: &format::Rule) -> RuleInfo {
+        let languages = self.content.languages.get_ref().clone();
+        let mut help = rule.help.trim().to_owned();
+        for (title, examples) in [("Reported", &rule.bad), ("Repaired", &rule.good)] {
+            if let Some(example) = examples.first() {
+                let (language, code) = (languages[0].name(), example.get_ref().trim_end());
+                help.push_str(&format!("\n\n{title}:\n\n```{language}\n{code}\n```"));
+            }
+        }
+        RuleInfo {
+            id: rule.id.get_ref().clone(),
+            languages,
+            category: rule.category,
+            severity: rule.severity,
+            cwes: rule.cwes.clone(),
+            summary: rule.summary.clone(),
+            help: help.trim_start().to_owned(),
+            custom: self.custom,
+        }
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> u32 {
+    let breaks = text.bytes().take(offset).filter(|byte| *byte == b'\n');
+    u32::try_from(breaks.count() + 1).unwrap_or(u32::MAX)
 }

@@ -1,0 +1,37 @@
+//! Files that are not source code but matter to the analysis.
+
+use std::time::Instant;
+
+use crate::{LoweredFile, RuleSet};
+
+/// Whether a file that is not source code still matters to the analysis.
+pub fn is_auxiliary(path: &str) -> bool {
+    is_properties(path)
+}
+
+/// Lowers a file for which [`is_auxiliary`] holds. It may parse scripts embedded in the file.
+pub fn lower_auxiliary(
+    path: &str,
+    text: &str,
+    _rules: &RuleSet,
+    _deadline: Instant,
+) -> LoweredFile {
+    let mut file = LoweredFile {
+        path: path.to_owned(),
+        ..LoweredFile::default()
+    };
+    if is_properties(path) {
+        file.settings = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with(['#', '!']))
+            .filter_map(|line| line.split_once(['=', ':']))
+            .map(|(key, value)| (key.trim().into(), value.trim().into()))
+            .collect();
+    }
+    file
+}
+
+fn is_properties(path: &str) -> bool {
+    path.to_ascii_lowercase().ends_with(".properties")
+}

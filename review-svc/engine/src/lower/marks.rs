@@ -1,0 +1,42 @@
+//! Joins the matches of code patterns to the intermediate form.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Mark, NodeId, Op};
+use crate::rules::code_pattern::{self, Purpose};
+use crate::{Language, LoweredFile, RuleSet, Span};
+
+/// Records each match of a rule's pattern, and wraps in `Op::Marked` each expression that a
+/// source's, sink's or sanitiser's pattern matches.
+pub fn apply(
+    file: &mut LoweredFile,
+    language: Language,
+    text: &str,
+    tree: &tree_sitter::Tree,
+    rules: &RuleSet,
+) {
+    // Matching recurses as deep as the tree, and the lowering has found it too deep.
+    if !rules.has_code_patterns(language) || file.incomplete.is_some() {
+        return;
+    }
+    let model = rules.model(language);
+    let found = match code_pattern::find(&model.code_patterns, language, &file.path, text, tree) {
+        Ok(found) => found,
+        Err(reason) => return file.incomplete = Some(reason),
+    };
+    let mut marks: FxHashMap<Span, Vec<Mark>> = FxHashMap::default();
+    for (purpose, span) in found {
+        match purpose {
+            Purpose::Rule(rule) => file.matches.push((model.rules[rule].id.clone(), span)),
+            Purpose::Mark(mark) => marks.entry(span).or_default().push(mark),
+        }
+    }
+    // Backwards, to meet the outermost of the nodes that share a span.
+    for index in (0..file.nodes.len()).rev() {
+        for mark in marks.remove(&file.nodes[index].span).unwrap_or_default() {
+            let moved = NodeId::new(file.nodes.len());
+            file.nodes.push(file.nodes[index].clone());
+            file.nodes[index].op = Op::Marked(mark, moved);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! From syntax trees to the intermediate form.
+//!
+//! A language is one implementation of [`walk::Lowering`], which turns each kind of syntax node
+//! into [`crate::ir::Op`]s through a [`builder::Builder`]. Kinds that it does not know become
+//! `Op::Other`, so that nothing inside them is lost.
+
+mod auxiliary;
+mod builder;
+mod literal;
+mod marks;
+mod python;
+mod scopes;
+mod walk;
+
+pub use auxiliary::{is_auxiliary, lower_auxiliary};
+use builder::Builder;
+pub(crate) use walk::MAXIMUM_DEPTH;
+
+use crate::{Language, LoweredFile, RuleSet};
+
+/// Lowers one parsed file, and matches the rules' code patterns against its tree.
+pub fn lower(
+    language: Language,
+    path: &str,
+    text: &str,
+    tree: &tree_sitter::Tree,
+    rules: &RuleSet,
+) -> LoweredFile {
+    let builder = Builder::new(language, path, text);
+    let root = tree.root_node();
+    let mut file = match language {
+        Language::Python => python::lower(builder, root),
+        _ => builder.finish(root, Vec::new()),
+    };
+    marks::apply(&mut file, language, text, tree, rules);
+    file
+}

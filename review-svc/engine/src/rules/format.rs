@@ -1,0 +1,269 @@
+//! A rule file as it is written. `docs/rules.md` describes every key.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::{Category, Confidence, Language, Severity};
+
+/// The version of the format that this build reads.
+pub const VERSION: u32 = 1;
+
+pub type Patterns = Vec<Spanned<String>>;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub version: Option<Spanned<u32>>,
+    pub languages: Spanned<Vec<Language>>,
+    #[serde(default)]
+    pub aliases: BTreeMap<String, Patterns>,
+    #[serde(default)]
+    pub source: Vec<Spanned<Source>>,
+    #[serde(default)]
+    pub sanitizer: Vec<Spanned<Sanitizer>>,
+    #[serde(default)]
+    pub guard: Vec<Spanned<Guard>>,
+    #[serde(default)]
+    pub function: Vec<Spanned<Function>>,
+    #[serde(default)]
+    pub callback: Vec<Callback>,
+    #[serde(default)]
+    pub rule: Vec<Rule>,
+    /// Further sinks for rules that are defined elsewhere.
+    #[serde(default)]
+    pub sink: Vec<Spanned<Sink>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Source {
+    pub kind: Option<String>,
+    pub label: Option<String>,
+    pub confidence: Option<Confidence>,
+    pub names: Patterns,
+    pub patterns: Patterns,
+    pub parameters_of: Patterns,
+    pub annotated: Patterns,
+    pub passed_to: Patterns,
+    pub except: Patterns,
+    pub fills: Option<Spanned<String>>,
+    pub when: Vec<Condition>,
+    pub unless: Vec<Condition>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Sanitizer {
+    pub names: Patterns,
+    pub patterns: Patterns,
+    pub contexts: Patterns,
+    pub when: Vec<Condition>,
+    pub unless: Vec<Condition>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Guard {
+    pub names: Patterns,
+    pub subject: Spanned<String>,
+    pub safe_when: SafeWhen,
+    pub contexts: Patterns,
+    pub after: Option<Spanned<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SafeWhen {
+    True,
+    False,
+    /// The function throws on bad input.
+    Returns,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Function {
+    pub names: Patterns,
+    pub effect: Effect,
+    pub subject: Option<Spanned<String>>,
+    pub fold: Option<String>,
+}
+
+/// What a library function does with its subject, which is the receiver unless the rule file
+/// names an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    /// Returns its subject, or a copy.
+    Identity,
+    /// Returns its subject in another form, so that a check of one is a check of the other.
+    Convert,
+    /// Its result depends on its inputs alone.
+    Pure,
+    /// Like `Convert`, but it undoes escaping.
+    Unescape,
+    /// Its arguments choose the result, and are not part of it.
+    Lookup,
+    /// Its result holds none of its inputs.
+    Fresh,
+    Length,
+    /// Never returns.
+    Exit,
+    /// Returns a list of its arguments.
+    List,
+    /// Returns a collection with the content of its argument, if it has one.
+    Collect,
+    /// Returns a text buffer that starts with its argument, if it has one.
+    Buffer,
+    Append,
+    Extend,
+    Remove,
+    Get,
+    Put,
+    /// The subject takes in the arguments, at no known place.
+    Absorb,
+    /// The first argument takes in the subject.
+    Fill,
+    /// Adds text to the subject, and returns it.
+    Write,
+    Concatenate,
+    Format,
+    /// Joins a list with a separator, whichever of the two is the subject.
+    Join,
+    Slice,
+    Equals,
+    Contains,
+    IndexOf,
+    StartsWith,
+    EndsWith,
+    /// The subject is a regular expression that is searched for in the argument.
+    Search,
+    /// The subject is a regular expression that must match all of the argument.
+    Match,
+    /// The subject is text in which the argument is searched for.
+    SearchedBy,
+    /// The subject is text, all of which the argument must match.
+    MatchedBy,
+    /// Reads the field that its argument names.
+    GetField,
+    SetField,
+    Import,
+    /// Calls its subject with its other arguments.
+    Invoke,
+    /// Returns what its callback returns.
+    Transform,
+    /// Reads configuration by key, with a default.
+    Setting,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Callback {
+    pub calls: Patterns,
+    pub parameters: Vec<String>,
+    #[serde(default)]
+    pub when: Vec<Condition>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub id: Spanned<String>,
+    #[serde(default)]
+    pub category: Category,
+    pub severity: Severity,
+    #[serde(default)]
+    pub cwes: Vec<u32>,
+    pub summary: String,
+    pub message: Option<String>,
+    #[serde(default)]
+    pub help: String,
+    pub context: Option<Spanned<String>>,
+    pub sources: Option<Patterns>,
+    #[serde(default)]
+    pub report_at_source: bool,
+    #[serde(default)]
+    pub patterns: Patterns,
+    #[serde(default)]
+    pub sink: Vec<Spanned<Sink>>,
+    #[serde(default)]
+    pub bad: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub good: Vec<Spanned<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Sink {
+    pub rule: Option<Spanned<String>>,
+    pub calls: Patterns,
+    pub assigns: Patterns,
+    pub returned_from: Patterns,
+    pub stored_as: Option<Spanned<String>>,
+    pub patterns: Patterns,
+    pub argument: Option<Spanned<String>>,
+    pub when: Vec<Condition>,
+    pub unless: Vec<Condition>,
+    pub needs: Option<Form>,
+    pub unknown: Option<Form>,
+    pub command_line: bool,
+    pub sources: Option<Patterns>,
+    pub confidence: Option<Confidence>,
+    pub paths: Option<Spanned<String>>,
+    pub fix: Option<Fix>,
+}
+
+/// What data must have been made part of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Any,
+    /// A longer string.
+    Built,
+    Sql,
+    Markup,
+    /// Text, and not a structure that will be serialised.
+    Text,
+    /// Nothing: it is as it arrived, and so may be a structure where text is expected.
+    Raw,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    pub argument: Spanned<String>,
+    pub equals: Option<Literal>,
+    pub below: Option<i64>,
+    pub matches: Option<Spanned<String>>,
+    pub named: Option<Patterns>,
+    pub carries: Option<Spanned<String>>,
+    pub is: Option<Sort>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "a boolean, an integer or a string")]
+pub enum Literal {
+    Bool(bool),
+    Integer(i64),
+    Text(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sort {
+    Constant,
+    Null,
+    List,
+    Map,
+    Function,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fix {
+    /// The literal argument to replace. Without it, the last part of the callee's name is.
+    pub argument: Option<Spanned<String>>,
+    pub with: String,
+}

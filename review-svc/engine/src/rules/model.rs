@@ -1,0 +1,213 @@
+//! The rules of one language, in the form that the analysis consults.
+
+use std::sync::OnceLock;
+
+use regex::{Regex, RegexBuilder};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::code_pattern::CodePattern;
+pub use super::format::{Effect, Form, Literal, SafeWhen, Sort};
+use super::name_pattern::NamePattern;
+use super::selector::Selector;
+use crate::{Category, Confidence, Language, Severity};
+
+#[derive(Debug, Default)]
+pub struct Model {
+    pub rules: Vec<Rule>,
+    pub sources: Vec<Source>,
+    pub sinks: Vec<Sink>,
+    pub sanitizers: Vec<Sanitizer>,
+    pub guards: Vec<Guard>,
+    pub functions: Vec<Function>,
+    pub callbacks: Vec<Callback>,
+    pub aliases: Vec<String>,
+    /// How many [`Role::Listed`] lists there are.
+    pub lists: usize,
+    pub code_patterns: Vec<CodePattern>,
+    /// The sinks with a `stored_as`.
+    pub storing_sinks: Vec<usize>,
+    pub patterns: Vec<(NamePattern, Role)>,
+    /// Indexes into `patterns`, by their last segment.
+    pub by_last_segment: FxHashMap<Box<str>, Vec<usize>>,
+    pub ending_in_glob: Vec<usize>,
+    /// The first two segments of every anchored pattern, and the first alone with "".
+    pub known_starts: FxHashSet<(Box<str>, Box<str>)>,
+    pub kinds: Vec<String>,
+    pub contexts: Vec<String>,
+}
+
+/// What a name means to the rules. The number indexes the matching table of [`Model`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Reading or calling it gives the source's data.
+    Source(usize),
+    CalledSource(usize),
+    ParametersOf(usize),
+    Annotation(usize),
+    PassedTo(usize),
+    Except(usize),
+    CallSink(usize),
+    AssignSink(usize),
+    ReturnSink(usize),
+    Sanitizer(usize),
+    Guard(usize),
+    Function(usize),
+    Callback(usize),
+    Alias(usize),
+    Listed(usize),
+}
+
+/// A set of kinds of data, one bit for each of [`Model::kinds`].
+pub type Kinds = u64;
+
+/// A set of contexts that data can be made safe for, one bit for each of [`Model::contexts`].
+pub type Contexts = u64;
+
+/// The contexts that the analysis itself knows repairs for.
+pub mod context {
+    use super::Contexts;
+
+    pub const NAMES: [&str; 8] = [
+        "normalised",
+        "path",
+        "url",
+        "redirect",
+        "html",
+        "sql",
+        "xpath",
+        "shell",
+    ];
+    /// Not a kind of sink: the mark of a path with no `..` left in its middle.
+    pub const NORMALISED: Contexts = 1;
+    pub const PATH: Contexts = 1 << 1;
+    pub const URL: Contexts = 1 << 2;
+    pub const REDIRECT: Contexts = 1 << 3;
+    pub const HTML: Contexts = 1 << 4;
+    pub const SQL: Contexts = 1 << 5;
+    pub const XPATH: Contexts = 1 << 6;
+    pub const SHELL: Contexts = 1 << 7;
+    pub const ALL: Contexts = Contexts::MAX;
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub id: String,
+    pub languages: Vec<Language>,
+    pub category: Category,
+    pub severity: Severity,
+    pub cwes: Vec<u32>,
+    pub message: String,
+    /// Empty for a rule that no sanitiser satisfies.
+    pub context: Contexts,
+    pub sources: Kinds,
+    pub report_at_source: bool,
+}
+
+#[derive(Debug)]
+pub struct Source {
+    pub kind: Kinds,
+    pub label: String,
+    pub confidence: Confidence,
+    pub fills: Option<Selector>,
+    pub conditions: Conditions,
+}
+
+#[derive(Debug)]
+pub struct Sink {
+    pub rule: usize,
+    /// Without one, meeting the conditions is the finding.
+    pub argument: Option<Selector>,
+    pub conditions: Conditions,
+    pub needs: Form,
+    /// When data of unknown origin is reported too.
+    pub unknown: Option<Form>,
+    pub command_line: bool,
+    pub sources: Kinds,
+    pub confidence: Confidence,
+    pub stored_as: Option<LazyRegex>,
+    pub paths: Option<LazyRegex>,
+    pub fix: Option<Fix>,
+}
+
+#[derive(Debug)]
+pub struct Fix {
+    pub argument: Option<Selector>,
+    pub with: String,
+}
+
+#[derive(Debug)]
+pub struct Sanitizer {
+    pub contexts: Contexts,
+    pub conditions: Conditions,
+}
+
+#[derive(Debug)]
+pub struct Guard {
+    pub subject: Selector,
+    pub safe_when: SafeWhen,
+    pub contexts: Contexts,
+    pub after: Contexts,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub effect: Effect,
+    /// The position of the subject; `None` for the receiver.
+    pub subject: Option<usize>,
+    pub fold: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Callback {
+    pub parameters: Vec<String>,
+    pub conditions: Conditions,
+}
+
+/// Every `when` must hold, and no `unless`.
+#[derive(Debug, Default)]
+pub struct Conditions {
+    pub when: Vec<Condition>,
+    pub unless: Vec<Condition>,
+}
+
+/// Holds if some selected argument passes every test given; with no test, if one is present.
+#[derive(Debug)]
+pub struct Condition {
+    pub argument: Selector,
+    pub equals: Option<Literal>,
+    pub below: Option<i64>,
+    pub matches: Option<LazyRegex>,
+    pub named: Option<Role>,
+    pub carries: Option<Kinds>,
+    pub is: Option<Sort>,
+}
+
+/// Compiled on first use: a small review meets few of them, and compiling all would be most of
+/// its time.
+#[derive(Debug)]
+pub struct LazyRegex {
+    spelling: String,
+    compiled: OnceLock<Result<Regex, regex::Error>>,
+}
+
+impl LazyRegex {
+    pub fn new(spelling: &str) -> Self {
+        Self {
+            spelling: spelling.to_owned(),
+            compiled: OnceLock::new(),
+        }
+    }
+
+    pub fn compile(&self) -> &Result<Regex, regex::Error> {
+        let build = || {
+            RegexBuilder::new(&self.spelling)
+                .size_limit(2 << 20)
+                .build()
+        };
+        self.compiled.get_or_init(build)
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        self.compile().as_ref().is_ok_and(|it| it.is_match(text))
+    }
+}

@@ -1,0 +1,376 @@
+//! Calls: finding what is called, and applying the rules and the callee to the arguments.
+
+use super::Solver;
+use super::control::join_optional;
+use super::guards::{Facts, Tests};
+use super::names::{Meaning, Name, Symbol};
+use super::program::Routine;
+use super::value::{Data, Target, Value};
+use crate::Span;
+use crate::ir::{self, FunctionKind, NodeId, Op, Passing};
+use crate::rules::model::{Role, SafeWhen};
+
+#[derive(Clone)]
+pub struct Call {
+    pub caller: Routine,
+    pub span: Span,
+    pub callee: Value,
+    pub callee_node: Option<NodeId>,
+    pub receiver: Option<Input>,
+    pub arguments: Vec<Input>,
+}
+
+#[derive(Clone)]
+pub struct Input {
+    pub value: Value,
+    pub passing: Passing,
+    pub keyword: Symbol,
+    pub span: Span,
+    pub node: Option<NodeId>,
+}
+
+impl Input {
+    pub fn new(value: Value, span: Span, node: Option<NodeId>) -> Self {
+        Self {
+            value,
+            passing: Passing::Position,
+            keyword: Symbol::EMPTY,
+            span,
+            node,
+        }
+    }
+
+    pub fn is_spread(&self) -> bool {
+        matches!(self.passing, Passing::Spread | Passing::SpreadKeywords)
+    }
+}
+
+impl Call {
+    pub fn positional(&self) -> impl Iterator<Item = &Input> {
+        self.arguments
+            .iter()
+            .filter(|it| matches!(it.passing, Passing::Position | Passing::Spread))
+    }
+
+    pub fn keywords(&self) -> impl Iterator<Item = (Symbol, &Value)> {
+        let named = self
+            .arguments
+            .iter()
+            .filter(|it| it.keyword != Symbol::EMPTY);
+        named.map(|it| (it.keyword, &it.value))
+    }
+}
+
+impl Solver<'_> {
+    /// A call that the code does not spell out, such as a library's call of a callback.
+    pub(super) fn implied_call(&self, callee: Value, arguments: Vec<Value>, span: Span) -> Call {
+        let arguments = arguments
+            .into_iter()
+            .map(|it| Input::new(it, span, None))
+            .collect();
+        Call {
+            caller: self.frame.routine,
+            span,
+            callee,
+            callee_node: None,
+            receiver: None,
+            arguments,
+        }
+    }
+
+    pub(super) fn evaluate_call(
+        &mut self,
+        callee_node: NodeId,
+        arguments: &[ir::Argument],
+        span: Span,
+    ) -> Value {
+        let (callee, receiver) = self.callee(callee_node);
+        let mut call = Call {
+            callee_node: Some(callee_node),
+            receiver,
+            ..self.implied_call(callee, Vec::new(), span)
+        };
+        let file = self.frame.file;
+        for argument in arguments {
+            let span = file.lowered.node(argument.value).span;
+            let mut input = Input::new(self.evaluate(argument.value), span, Some(argument.value));
+            input.passing = argument.passing;
+            match (argument.passing, &input.value.shape) {
+                (Passing::Keyword(keyword), _) => {
+                    input.keyword = file.symbol(keyword);
+                    self.check_stored(input.keyword, &input.value, span);
+                }
+                (Passing::Spread, Some(list))
+                    if list.is_list && list.rest().is_none() && input.value.taints.is_empty() =>
+                {
+                    call.arguments.extend(
+                        list.items()
+                            .iter()
+                            .map(|it| Input::new(it.clone(), span, None)),
+                    );
+                    continue;
+                }
+                _ => {}
+            }
+            call.arguments.push(input);
+        }
+        self.call(&call)
+    }
+
+    fn callee(&mut self, node: NodeId) -> (Value, Option<Input>) {
+        let file = self.frame.file;
+        let span = file.lowered.node(node).span;
+        let (receiver, symbol) = match file.lowered.node(node).op {
+            Op::Field(object, name) => {
+                let span = file.lowered.node(object).span;
+                (
+                    Input::new(self.evaluate(object), span, Some(object)),
+                    file.symbol(name),
+                )
+            }
+            Op::Member(class, name) => {
+                let receiver = self.implicit_receiver(file.routine(class), span);
+                (Input::new(receiver, span, None), file.symbol(name))
+            }
+            Op::Free(name)
+                if let Some(receiver) = self.inheriting_receiver(file.symbol(name), span) =>
+            {
+                (Input::new(receiver, span, None), file.symbol(name))
+            }
+            _ => return (self.evaluate(node), None),
+        };
+        let object = &receiver.value;
+        let is_stored = object
+            .shape
+            .as_ref()
+            .is_some_and(|shape| shape.field(symbol).is_some());
+        let (name, also) = self.member_names(object, symbol);
+        let method = |target| {
+            Value::from(Data {
+                name,
+                also,
+                target,
+                ..Data::default()
+            })
+        };
+        let callee = match object.target {
+            Target::Class(class) | Target::Instance(class)
+                if !is_stored && self.has_method(class, symbol) =>
+            {
+                method(Target::Method(class, symbol))
+            }
+            Target::None if !is_stored => method(Target::None),
+            _ => self.read_field(object, symbol, span),
+        };
+        let is_namespace = matches!(object.target, Target::Module(_));
+        (callee, (!is_namespace).then_some(receiver))
+    }
+
+    fn has_method(&mut self, class: Routine, symbol: Symbol) -> bool {
+        let found = self.find_method(class, symbol, None);
+        found
+            .first()
+            .is_some_and(|it| self.program.function(*it).kind != FunctionKind::Getter)
+    }
+
+    pub(super) fn call(&mut self, call: &Call) -> Value {
+        if !self.spend(call.arguments.len() + 1) || self.depth > super::expressions::MAXIMUM_DEPTH {
+            return self.nothing.clone();
+        }
+        self.depth += 1;
+        let mut meanings = self.meanings_of(&call.callee);
+        let routines = self.callees(call, &meanings);
+        let is_defined = !routines.is_empty() || matches!(call.callee.target, Target::Class(_));
+        if is_defined {
+            // The code says what it does, so a guess from its name is needed only for repairs.
+            meanings
+                .retain(|it| it.anchored || matches!(it.role, Role::Sanitizer(_) | Role::Guard(_)));
+        }
+        for meaning in &meanings {
+            match meaning.role {
+                Role::CallSink(sink) => self.check_sink(sink, call),
+                Role::Callback(callback) => self.name_callback_parameters(callback, call),
+                _ => {}
+            }
+        }
+        let is_modelled = |it: &Meaning| {
+            it.anchored
+                && matches!(
+                    it.role,
+                    Role::Function(_) | Role::Sanitizer(_) | Role::CallSink(_)
+                )
+        };
+        let followed = match is_defined && !meanings.iter().any(is_modelled) {
+            true => self.call_definitions(&routines, call),
+            false => None,
+        };
+        let is_followed = followed.is_some();
+        let mut result = followed.unwrap_or_else(|| self.call_library(call, &meanings));
+        for meaning in &meanings {
+            result = match meaning.role {
+                Role::Sanitizer(index)
+                    if self.holds(&self.model.sanitizers[index].conditions, call) =>
+                {
+                    // A function that hands back its argument untouched cleans nothing, whatever its name.
+                    let is_untouched =
+                        is_followed && result.taints.iter().any(|it| it.is_exact() && it.safe == 0);
+                    if is_untouched {
+                        result
+                    } else {
+                        self.sanitize(result, index)
+                    }
+                }
+                Role::Guard(guard) => self.guard(guard, call, result),
+                _ => result,
+            };
+        }
+        let result = self.call_sources(&meanings, call, result);
+        self.depth -= 1;
+        result
+    }
+
+    pub(super) fn meanings_of(&mut self, value: &Value) -> Vec<Meaning> {
+        let mut meanings = self.names.meanings(value.name).to_vec();
+        for meaning in self.names.meanings(value.also).iter() {
+            if !meanings.contains(meaning) {
+                meanings.push(*meaning);
+            }
+        }
+        meanings
+    }
+
+    fn callees(&mut self, call: &Call, meanings: &[Meaning]) -> Vec<Routine> {
+        let count = call.arguments.len();
+        match call.callee.target {
+            Target::Function(routine) => vec![routine],
+            Target::Method(class, symbol) => self.dispatch(class, symbol, count),
+            Target::Class(class) => self.find_method(class, Symbol::CALL, Some(count)),
+            Target::Instance(class) => {
+                let symbol = self.names.symbol("__call__");
+                self.find_method(class, symbol, Some(count))
+            }
+            Target::None if meanings.is_empty() && call.receiver.is_some() => {
+                self.guess_method(call)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The receiver's class is not known, but only one class has a method of so particular a name.
+    fn guess_method(&mut self, call: &Call) -> Vec<Routine> {
+        let entry = self.names.entry(call.callee.name);
+        let word = self.names.word(entry.symbol);
+        let is_particular = word.len() >= 6
+            && word[word.ceil_char_boundary(1)..]
+                .contains(|it: char| it == '_' || it.is_uppercase());
+        let is_library = entry.resolved || self.names.entry(call.callee.also).resolved;
+        match self.program.definers.get(&entry.symbol).map(Vec::as_slice) {
+            Some(&[class]) if is_particular && !is_library => {
+                self.dispatch(class, entry.symbol, call.arguments.len())
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// `None` if no callee could be followed.
+    fn call_definitions(&mut self, routines: &[Routine], call: &Call) -> Option<Value> {
+        if let Target::Class(class) = call.callee.target {
+            return Some(self.construct(class, routines, call));
+        }
+        let mut result = None;
+        for &routine in routines {
+            result = Some(join_optional(result, self.apply(routine, call)?));
+        }
+        result.map(|mut result| {
+            if result.name == Name::NONE && result.is_tainted() {
+                result.edit().name = self.names.result(call.callee.name);
+            }
+            result
+        })
+    }
+
+    /// A class with no constructor in sight is taken to keep what it is given, as records do.
+    fn construct(&mut self, class: Routine, constructors: &[Routine], call: &Call) -> Value {
+        let mut instance = self.instance(class);
+        let receiver = Some(Input::new(instance.clone(), call.span, None));
+        let call = Call {
+            receiver,
+            ..call.clone()
+        };
+        let built = constructors
+            .iter()
+            .filter_map(|it| self.apply(*it, &call))
+            .reduce(|all, it| all.join(&it));
+        built.unwrap_or_else(|| {
+            let mut taints = Vec::new();
+            for argument in &call.arguments {
+                match argument.keyword {
+                    Symbol::EMPTY => argument.value.derive_into(&mut taints),
+                    keyword => instance
+                        .edit_shape()
+                        .set_field(keyword, argument.value.clone()),
+                }
+            }
+            instance.with_taints(taints)
+        })
+    }
+
+    pub(super) fn call_getter(
+        &mut self,
+        getter: Routine,
+        object: &Value,
+        fallback: Value,
+        span: Span,
+    ) -> Value {
+        let receiver = Some(Input::new(object.clone(), span, None));
+        let call = Call {
+            receiver,
+            ..self.implied_call(fallback.clone(), Vec::new(), span)
+        };
+        let mut value = self
+            .apply(getter, &call)
+            .unwrap_or(fallback.clone())
+            .softened();
+        if value.also == Name::NONE {
+            value.edit().also = fallback.name;
+        }
+        value
+    }
+
+    fn guard(&mut self, index: usize, call: &Call, mut result: Value) -> Value {
+        let guard = &self.model.guards[index];
+        let mut facts = Facts::default();
+        for subject in self.select(&guard.subject, call) {
+            let subject = Value::tainted(subject.value.all_taints());
+            facts = facts.union(&Facts::about(&subject, guard.contexts, guard.after));
+        }
+        let (when_true, when_false) = (result.proves(true), result.proves(false));
+        result.edit().tests = match guard.safe_when {
+            SafeWhen::True => Tests::new(when_true.union(&facts), when_false.clone()),
+            SafeWhen::False => Tests::new(when_true.clone(), when_false.union(&facts)),
+            SafeWhen::Returns => {
+                self.frame.environment.facts = self.frame.environment.facts.union(&facts);
+                return result;
+            }
+        };
+        result
+    }
+
+    fn name_callback_parameters(&mut self, index: usize, call: &Call) {
+        let callback = &self.model.callbacks[index];
+        if !self.holds(&callback.conditions, call) {
+            return;
+        }
+        for argument in &call.arguments {
+            if let Target::Function(routine) = argument.value.target
+                && self.program.function(routine).parameters.len() <= callback.parameters.len()
+            {
+                let names = callback
+                    .parameters
+                    .iter()
+                    .map(|name| self.names.dotted(name));
+                self.states[routine.index()].parameter_names = names.collect();
+            }
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Evaluates one node of the intermediate form.
+
+use super::Solver;
+use super::names::{Name, Symbol};
+use super::shape::Shape;
+use super::taint::{Origin, Taint};
+use super::trace::{Event, Trace};
+use super::value::{Constant, Data, Target, Value};
+use crate::Span;
+use crate::ir::{Argument, FunctionKind, NodeId, Op, Operator, Passing};
+use crate::rules::model::context;
+
+/// More open evaluations than this exhaust the file's budget, and not the stack.
+pub const MAXIMUM_DEPTH: usize = 4000;
+
+impl Solver<'_> {
+    pub(super) fn evaluate(&mut self, id: NodeId) -> Value {
+        let steps = if self.depth < MAXIMUM_DEPTH {
+            1
+        } else {
+            usize::MAX
+        };
+        if !self.spend(steps) {
+            return self.nothing.clone();
+        }
+        let node = self.frame.file.lowered.node(id);
+        self.depth += 1;
+        let value = self.evaluate_op(&node.op, node.span);
+        self.depth -= 1;
+        self.frame.environment.facts.apply(value, &self.names)
+    }
+
+    fn evaluate_op(&mut self, op: &Op, span: Span) -> Value {
+        let file = self.frame.file;
+        match op {
+            Op::Null => Constant::Null.into(),
+            Op::Bool(value) => Constant::Bool(*value).into(),
+            Op::Integer(value) => Constant::Integer(*value).into(),
+            Op::Text(text) => Constant::Text(text.clone()).into(),
+            Op::Bytes(bytes) => Constant::Bytes(bytes.clone()).into(),
+            Op::Nothing => self.nothing.clone(),
+            Op::Other(parts) => self.other(parts, span),
+            Op::Local(slot) => self.read_local(*slot, span),
+            Op::Outer(owner, slot) => self.read_outer(file.routine(*owner), *slot, span),
+            Op::Member(class, name) => {
+                let receiver = self.implicit_receiver(file.routine(*class), span);
+                self.read_field(&receiver, file.symbol(*name), span)
+            }
+            Op::Free(name) => self.read_free(file.symbol(*name), span),
+            Op::Global(name) => {
+                let name = self.names.dotted(file.lowered.identifier(*name));
+                self.after_read(Value::named(name, Target::None), span)
+            }
+            Op::Import(import) => self.import(self.frame.file_index, import, span),
+            Op::Super(receiver) => {
+                let receiver = self.evaluate(*receiver);
+                self.as_base(receiver)
+            }
+            Op::Field(object, name) => {
+                let object = self.evaluate(*object);
+                self.read_field(&object, file.symbol(*name), span)
+            }
+            Op::Index(object, key) => {
+                let (object, key) = (self.evaluate(*object), self.evaluate(*key));
+                self.read_index(&object, &key, span)
+            }
+            Op::Slice(parts) => {
+                let [value, start, end, step] = parts.map(|part| self.evaluate(part));
+                self.slice(&value, [&start, &end, &step])
+            }
+            Op::Element(collection) => {
+                let collection = self.evaluate(*collection);
+                self.element(&collection, span)
+            }
+            Op::Call(callee, arguments) => self.evaluate_call(*callee, arguments, span),
+            Op::Typed(value, declared) => {
+                let (value, declared) = (self.evaluate(*value), self.evaluate(*declared));
+                self.with_type(value, &declared)
+            }
+            Op::Define(function) => self.define(file.routine(*function)),
+            Op::Template(parts) => {
+                let parts = self.evaluate_all(parts);
+                self.concatenate(&parts)
+            }
+            Op::Binary(Operator::And, operands) => self.short_circuit(operands, true),
+            Op::Binary(Operator::Or, operands) => self.short_circuit(operands, false),
+            Op::Binary(operator, operands) => self.binary(*operator, operands),
+            Op::Not(operand) => {
+                let operand = self.evaluate(*operand);
+                super::guards::negate(&operand)
+            }
+            Op::List(items) => self.list(items, span),
+            Op::Map(entries) => self.map(entries),
+            Op::Assign(target, value) => {
+                let evaluated = self.evaluate(*value);
+                self.assign(*target, evaluated.clone(), Some(*value));
+                evaluated
+            }
+            Op::Marked(mark, inner) => {
+                let value = self.evaluate(*inner);
+                self.marked(*mark, value, span)
+            }
+            control => self.control(control, span),
+        }
+    }
+
+    fn evaluate_all(&mut self, nodes: &[NodeId]) -> Vec<Value> {
+        nodes.iter().map(|node| self.evaluate(*node)).collect()
+    }
+
+    /// Broken source puts statements here too, so none of the parts may end the function.
+    fn other(&mut self, parts: &[NodeId], span: Span) -> Value {
+        if parts.is_empty() {
+            return self.unknown(Name::NONE, span);
+        }
+        let mut taints = Vec::new();
+        for part in parts {
+            self.evaluate(*part).derive_into(&mut taints);
+            self.frame.environment.live = true;
+        }
+        Value::tainted(taints)
+    }
+
+    fn define(&mut self, routine: super::program::Routine) -> Value {
+        self.states[routine.index()].inherited = self.frame.environment.facts.clone();
+        let target = match self.program.function(routine).kind {
+            FunctionKind::Class => Target::Class(routine),
+            _ => Target::Function(routine),
+        };
+        Value::named(self.routine_name(routine), target)
+    }
+
+    /// A value that is not a constant, and of which only its name is known.
+    pub(super) fn unknown(&mut self, name: Name, span: Span) -> Value {
+        let taints = vec![self.unknown_taint(name, span)];
+        Data {
+            name,
+            taints,
+            ..Data::default()
+        }
+        .into()
+    }
+
+    pub(super) fn unknown_taint(&mut self, name: Name, span: Span) -> Taint {
+        let trace = self
+            .traces
+            .step(Trace::default(), self.place(span), Event::Unknown);
+        let path = if name == Name::NONE {
+            self.names.fresh()
+        } else {
+            name
+        };
+        Taint::new(Origin::Unknown, path, trace)
+    }
+
+    fn list(&mut self, items: &[Argument], span: Span) -> Value {
+        let mut shape = Shape::list();
+        for item in items {
+            let value = self.evaluate(item.value);
+            match item.passing {
+                Passing::Spread => self.extend(&mut shape, &value, span),
+                _ => shape.push(value),
+            }
+        }
+        shape.into()
+    }
+
+    fn map(&mut self, entries: &[(Option<NodeId>, NodeId)]) -> Value {
+        let mut map = Value::from(Shape::default());
+        for &(key, node) in entries {
+            let key = key.map(|key| self.evaluate(key));
+            let value = self.evaluate(node);
+            match key {
+                Some(key) => {
+                    let symbol = self.key_symbol(&key).unwrap_or(Symbol::ELEMENT);
+                    let span = self.frame.file.lowered.node(node).span;
+                    self.check_assignment(
+                        &self.nothing.clone(),
+                        symbol,
+                        &key,
+                        &value,
+                        (span, Some(node)),
+                    );
+                    self.put(&mut map, &key, value);
+                }
+                None => super::collections::merge(&mut map, &value),
+            }
+        }
+        map
+    }
+
+    fn binary(&mut self, operator: Operator, operands: &[NodeId]) -> Value {
+        let operands = self.evaluate_all(operands);
+        let is_text =
+            |it: &Value| !it.texts().is_empty() || matches!(it.constant, Constant::Bytes(_));
+        if operator == Operator::Add && operands.first().is_some_and(is_text) {
+            return self.concatenate(&operands);
+        }
+        let mut operands = operands.into_iter();
+        let first = operands.next().unwrap_or_default();
+        operands.fold(first, |left, right| self.operate(operator, &left, &right))
+    }
+
+    fn operate(&mut self, operator: Operator, left: &Value, right: &Value) -> Value {
+        use Constant::Integer;
+        let is_list = |it: &Value| it.shape.as_ref().is_some_and(|shape| shape.is_list);
+        let is_number = |it: &Value| matches!(it.constant, Integer(_));
+        if let (Integer(a), Integer(b)) = (&left.constant, &right.constant)
+            && let Some(constant) = arithmetic(operator, *a, *b)
+        {
+            let soft = left.soft || right.soft;
+            let value = Value::from(Data {
+                constant,
+                soft,
+                ..Data::default()
+            });
+            return value.with_taints(left.taints.iter().chain(&right.taints).copied());
+        }
+        match operator {
+            Operator::Add if is_list(left) || is_list(right) => {
+                let mut shape = Shape::list();
+                for side in [left, right] {
+                    self.extend(&mut shape, side, Span::default());
+                }
+                shape.into()
+            }
+            Operator::Add => self.concatenate(&[left.clone(), right.clone()]),
+            Operator::Remainder
+                if !is_number(left) && (!is_number(right) || !left.texts().is_empty()) =>
+            {
+                self.percent_format(left, right)
+            }
+            Operator::Multiply if is_list(left) => {
+                let mut repeated = left.clone();
+                repeated.edit_shape().forget_order();
+                repeated
+            }
+            Operator::Multiply if !left.texts().is_empty() => Value::tainted(left.all_taints()),
+            Operator::Equal => self.equals(left, right),
+            Operator::NotEqual => super::guards::negate(&self.equals(left, right)),
+            Operator::In => self.contains(right, left),
+            Operator::Less
+            | Operator::LessOrEqual
+            | Operator::Greater
+            | Operator::GreaterOrEqual => super::guards::order(operator, left, right),
+            Operator::Test => self.nothing.clone(),
+            _ => {
+                let mut taints = Vec::new();
+                left.derive_into(&mut taints);
+                right.derive_into(&mut taints);
+                let keeps_text =
+                    matches!(operator, Operator::Divide | Operator::Other | Operator::Xor);
+                if !keeps_text || is_number(right) {
+                    taints
+                        .iter_mut()
+                        .for_each(|taint| taint.safe = context::ALL);
+                }
+                // A path joined to another is still the first one's type.
+                let (name, also) = match operator {
+                    Operator::Divide => (left.name, left.also),
+                    _ => (Name::NONE, Name::NONE),
+                };
+                let name = match name {
+                    Name::NONE if operator == Operator::Divide && !is_number(right) => {
+                        self.names.dotted("<joined>")
+                    }
+                    name => name,
+                };
+                Data {
+                    taints,
+                    name,
+                    also,
+                    ..Data::default()
+                }
+                .into()
+            }
+        }
+    }
+}
+
+/// Folds only what every language agrees on: `7 / 2` is 3 in some and 3.5 in others.
+fn arithmetic(operator: Operator, left: i64, right: i64) -> Option<Constant> {
+    use Constant::{Bool, Integer};
+    let is_plain = left >= 0 && right > 0;
+    let result = match operator {
+        Operator::Add => left.checked_add(right),
+        Operator::Subtract => left.checked_sub(right),
+        Operator::Multiply => left.checked_mul(right),
+        Operator::Divide if is_plain && left % right == 0 => Some(left / right),
+        Operator::Remainder if is_plain => Some(left % right),
+        Operator::Xor => Some(left ^ right),
+        Operator::Less => return Some(Bool(left < right)),
+        Operator::LessOrEqual => return Some(Bool(left <= right)),
+        Operator::Greater => return Some(Bool(left > right)),
+        Operator::GreaterOrEqual => return Some(Bool(left >= right)),
+        _ => None,
+    };
+    // Beyond 32 bits some languages wrap round.
+    result.filter(|it| i32::try_from(*it).is_ok()).map(Integer)
+}

@@ -1,0 +1,211 @@
+//! Reads and writes of fields and elements.
+
+use super::Solver;
+use super::control::join_optional;
+use super::names::{Name, Symbol};
+use super::taint::{DERIVED, Origin, Taint};
+use super::value::{Constant, Data, Target, Value};
+use crate::Span;
+use crate::ir::FunctionKind;
+use crate::rules::model::context;
+
+/// How many fields deep a taint remembers which part of its origin it is.
+const MAXIMUM_PARAMETER_PATH: u8 = 4;
+const MAXIMUM_KEY_BYTES: usize = 200;
+
+impl Solver<'_> {
+    pub(super) fn read_field(&mut self, object: &Value, symbol: Symbol, span: Span) -> Value {
+        let stored = object.shape.as_ref().and_then(|shape| shape.field(symbol));
+        match stored {
+            Some(stored) if !stored.perhaps || object.taints.is_empty() => {
+                let stored = self.force(stored.clone().perhaps(false), span);
+                if stored.text().is_some() && !object.is_tainted() {
+                    stored
+                } else {
+                    stored.softened()
+                }
+            }
+            Some(stored) => {
+                let other = self.read_unstored(object, symbol, span);
+                other.join(stored).perhaps(false)
+            }
+            None => self.read_unstored(object, symbol, span),
+        }
+    }
+
+    fn read_unstored(&mut self, object: &Value, symbol: Symbol, span: Span) -> Value {
+        if let Target::Module(module) = object.target
+            && let Some(member) = self.module_member(object, module, symbol)
+        {
+            return self.after_read(member, span);
+        } else if symbol == Symbol::DEFAULT {
+            return object.clone();
+        }
+        let mut value = self.member_of(object, symbol);
+        if let Target::Class(class) | Target::Instance(class) = object.target {
+            if let Some(&method) = self.find_method(class, symbol, None).first()
+                && !self
+                    .program
+                    .class_variables
+                    .get(&(class, symbol))
+                    .is_some_and(|_| self.frame.file.lowered.implicit_receiver)
+            {
+                if self.program.function(method).kind == FunctionKind::Getter {
+                    return self.call_getter(method, object, value, span);
+                }
+                value.edit().target = Target::Method(class, symbol);
+                return value;
+            }
+            value = self.class_field(class, symbol, value, span);
+        } else if let Some(shape) = &object.shape {
+            match shape.rest() {
+                Some(rest) => value = value.join(rest).softened(),
+                // Code that was not followed may have added the field.
+                None if value.taints.is_empty() && !self.names.entry(object.name).resolved => {
+                    value = value.with_taints([self.unknown_taint(Name::NONE, span)]);
+                }
+                None => {}
+            }
+        }
+        self.after_read(value, span)
+    }
+
+    /// A part of a value whose structure is not known: it has the whole's names and taints, each
+    /// one step longer.
+    pub(super) fn member_of(&mut self, object: &Value, symbol: Symbol) -> Value {
+        let taints = object
+            .taints
+            .iter()
+            .map(|taint| self.step_into(*taint, symbol, false))
+            .collect();
+        let (name, also) = self.member_names(object, symbol);
+        Data {
+            name,
+            also,
+            taints,
+            ..Data::default()
+        }
+        .into()
+    }
+
+    pub(super) fn member_names(&mut self, object: &Value, symbol: Symbol) -> (Name, Name) {
+        let also = match object.also {
+            Name::NONE => Name::NONE,
+            also => self.names.member(also, symbol),
+        };
+        (self.names.member(object.name, symbol), also)
+    }
+
+    pub(super) fn step_into(&mut self, mut taint: Taint, symbol: Symbol, called: bool) -> Taint {
+        let is_too_long = matches!(taint.origin, Origin::Parameter(..))
+            && self.names.entry(taint.path).length >= MAXIMUM_PARAMETER_PATH;
+        if taint.key != Name::NONE {
+            taint.key = self.names.extend(taint.key, symbol, called);
+        }
+        if taint.is_exact() && !is_too_long {
+            taint.path = taint.key;
+        }
+        if called || is_too_long {
+            taint.flags |= DERIVED;
+        }
+        taint
+    }
+
+    pub(super) fn key_symbol(&mut self, key: &Value) -> Option<Symbol> {
+        match &key.constant {
+            Constant::Text(text) if text.len() <= MAXIMUM_KEY_BYTES => {
+                Some(self.names.symbol(text))
+            }
+            Constant::Integer(number) if !key.soft => Some(self.names.symbol(&number.to_string())),
+            _ => None,
+        }
+    }
+
+    pub(super) fn read_index(&mut self, object: &Value, key: &Value, span: Span) -> Value {
+        let list = object.shape.as_ref().filter(|shape| shape.is_list);
+        let value = match (key.certain(), &object.constant, list) {
+            (Constant::Integer(index), _, Some(list)) => {
+                let from_end = list.rest().is_none().then(|| {
+                    list.items()
+                        .len()
+                        .checked_add_signed(isize::try_from(*index).ok()?)
+                });
+                let index = usize::try_from(*index).ok().or(from_end.flatten());
+                match index.and_then(|index| list.items().get(index)) {
+                    Some(item) if item.text().is_some() && object.taints.is_empty() => item.clone(),
+                    Some(item) => item.clone().softened().with_taints(object.taints.clone()),
+                    None => self.element(object, span),
+                }
+            }
+            (Constant::Integer(index), Constant::Text(_), _) => {
+                let end = if *index == -1 {
+                    Constant::Null
+                } else {
+                    Constant::Integer(index.saturating_add(1))
+                };
+                self.slice(object, [key, &end.into(), &Constant::Null.into()])
+            }
+            _ => match self.key_symbol(key) {
+                Some(symbol) => self.read_field(object, symbol, span),
+                None => self.element(object, span),
+            },
+        };
+        // The key chooses the result and is no part of it. Rules with no context, such as the one
+        // for predictable numbers, still follow it.
+        let chosen = key.taints.iter().filter(|taint| taint.is_source());
+        value.with_taints(chosen.map(|it| Taint {
+            safe: context::ALL,
+            flags: DERIVED,
+            ..*it
+        }))
+    }
+
+    /// Any one element or field.
+    pub(super) fn element(&mut self, collection: &Value, span: Span) -> Value {
+        let part = collection.shape.as_ref().and_then(|shape| shape.any_part());
+        self.spend(collection.weight());
+        match part {
+            Some(part) if collection.taints.is_empty() => part.softened().perhaps(false),
+            part => {
+                let own = self.member_of(collection, Symbol::ELEMENT);
+                let own = self.after_read(own, span);
+                join_optional(part, own).softened().perhaps(false)
+            }
+        }
+    }
+
+    pub(super) fn write_field(&mut self, object: &mut Value, symbol: Symbol, value: Value) {
+        match object.target {
+            Target::Module(module) => {
+                if let Some(&(top_level, slot)) = self.program.module_members.get(&(module, symbol))
+                {
+                    self.write_outer(top_level, slot, value);
+                }
+                return;
+            }
+            Target::Instance(class) if self.method_around(class).is_some() => {
+                self.note_field(class, symbol, &value)
+            }
+            Target::Class(class) => self.note_field(class, symbol, &value),
+            _ => {}
+        }
+        object.edit_shape().set_field(symbol, value);
+    }
+
+    /// `container[key] = value`.
+    pub(super) fn put(&mut self, container: &mut Value, key: &Value, value: Value) {
+        let is_list = container.shape.as_ref().is_some_and(|shape| shape.is_list);
+        match key.certain() {
+            Constant::Integer(index) if is_list && let Ok(index) = usize::try_from(*index) => {
+                container.edit_shape().set_item(index, value);
+            }
+            _ => match self.key_symbol(key).filter(|_| !is_list) {
+                Some(symbol) => self.write_field(container, symbol, value),
+                None => {
+                    self.spend(container.weight());
+                    container.edit_shape().overwrite_any(value);
+                }
+            },
+        }
+    }
+}

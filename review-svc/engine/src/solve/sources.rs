@@ -1,0 +1,227 @@
+//! Where followed data enters, and where it is made safe.
+
+use super::Solver;
+use super::calls::Call;
+use super::names::{Meaning, Name, Symbol};
+use super::taint::{DERIVED, Origin, Taint};
+use super::trace::{Event, Trace};
+use super::value::{Target, Value};
+use crate::Span;
+use crate::ir::{Mark, NodeId, Op, Parameter};
+use crate::rules::model::Role;
+
+impl Solver<'_> {
+    /// Applies what the rules say about reading a value of this name.
+    pub(super) fn after_read(&mut self, mut value: Value, span: Span) -> Value {
+        for name in [value.name, value.also] {
+            for meaning in self.names.meanings(name).iter() {
+                value = match meaning.role {
+                    Role::Source(source) => self.add_source(value, source, name, span),
+                    Role::Sanitizer(index)
+                        if self.model.sanitizers[index].conditions.when.is_empty() =>
+                    {
+                        self.sanitize(value, index)
+                    }
+                    _ => value,
+                };
+            }
+        }
+        value
+    }
+
+    pub(super) fn sanitize(&self, value: Value, sanitizer: usize) -> Value {
+        let contexts = self.model.sanitizers[sanitizer].contexts;
+        value.map_taints(&mut |taint| taint.safe |= contexts)
+    }
+
+    /// Of two sources of one kind in one value, the surer stays.
+    fn add_source(&mut self, mut value: Value, index: usize, path: Name, span: Span) -> Value {
+        let sources = &self.model.sources;
+        let source = &sources[index];
+        let rival = |taint: &Taint| match taint.origin {
+            Origin::Source(other) if taint.safe == 0 => {
+                Some(&sources[other as usize]).filter(|it| it.kind == source.kind)
+            }
+            _ => None,
+        };
+        if value
+            .taints
+            .iter()
+            .filter_map(rival)
+            .any(|rival| rival.confidence >= source.confidence)
+        {
+            return value;
+        }
+        let index = u32::try_from(index).unwrap_or(u32::MAX);
+        let trace = self
+            .traces
+            .step(Trace::default(), self.place(span), Event::Source(index));
+        value.edit().taints.retain(|taint| rival(taint).is_none());
+        value.with_taints([Taint::new(Origin::Source(index), path, trace)])
+    }
+
+    pub(super) fn call_sources(
+        &mut self,
+        meanings: &[Meaning],
+        call: &Call,
+        mut result: Value,
+    ) -> Value {
+        for meaning in meanings {
+            match meaning.role {
+                Role::PassedTo(index) => self.call_with_source(index, call),
+                Role::Source(index) | Role::CalledSource(index)
+                    if self.holds(&self.model.sources[index].conditions, call) =>
+                {
+                    let mut path = self.names.result(call.callee.name);
+                    if let Some(key) = call
+                        .positional()
+                        .next()
+                        .and_then(|it| self.key_symbol(&it.value))
+                    {
+                        path = self.names.extend(path, key, false);
+                    }
+                    match &self.model.sources[index].fills {
+                        None => result = self.add_source(result, index, path, call.span),
+                        Some(selector) => {
+                            for input in self.select(selector, call) {
+                                let filled = self.add_source(
+                                    input.value.clone().softened(),
+                                    index,
+                                    path,
+                                    call.span,
+                                );
+                                self.store_input(Some(&input), filled);
+                            }
+                            result = self.add_source(result, index, path, call.span);
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        result
+    }
+
+    /// A framework calls the function that it is given, with the source's data after the request.
+    fn call_with_source(&mut self, index: usize, call: &Call) {
+        for argument in &call.arguments {
+            let Target::Function(routine) = argument.value.target else {
+                continue;
+            };
+            let function = self.program.function(routine);
+            let mut arguments = vec![self.nothing.clone()];
+            for parameter in function
+                .parameters
+                .iter()
+                .skip(1)
+                .take_while(|it| it.default.is_none())
+            {
+                let symbol = self
+                    .program
+                    .file(routine)
+                    .symbol(function.variables[parameter.slot.index()].name);
+                let path = self.names.member(Name::UNKNOWN, symbol);
+                arguments.push(self.add_source(Value::default(), index, path, argument.span));
+            }
+            let live = self.frame.environment.live;
+            self.apply(
+                routine,
+                &self.implied_call(argument.value.clone(), arguments, call.span),
+            );
+            self.frame.environment.live = live;
+        }
+    }
+
+    /// What the rules say about the current function: by its decorators, by its own name, or as
+    /// an override of a library's method.
+    pub(super) fn function_roles(&mut self) -> Vec<Role> {
+        let (function, routine) = (self.frame.function, self.frame.routine);
+        let mut meanings = Vec::new();
+        for decorator in &function.decorators {
+            meanings.extend(self.annotation_meanings(*decorator));
+        }
+        self.frame.environment.live = true;
+        if let Some(class) = self.program.owner(routine) {
+            for &base in &self.lineage(class).external {
+                let name = self.names.member(base, self.program.name(routine));
+                meanings.extend(self.names.meanings(name).iter());
+            }
+        }
+        let roles: Vec<_> = meanings.iter().map(|meaning| meaning.role).collect();
+        let sinks = roles.iter().filter_map(|role| match role {
+            Role::ReturnSink(sink) => Some(*sink),
+            _ => None,
+        });
+        self.frame.return_sinks = sinks.collect();
+        roles
+    }
+
+    /// One with arguments is known by what it calls.
+    fn annotation_meanings(&mut self, node: NodeId) -> Vec<Meaning> {
+        let mut value = self.evaluate(node);
+        if let Op::Call(callee, _) = self.frame.file.lowered.node(node).op {
+            value = self.evaluate(callee);
+        }
+        self.meanings_of(&value)
+    }
+
+    /// Makes a parameter a source if its function or its annotations say so.
+    pub(super) fn taint_parameter(&mut self, parameter: &Parameter, function_roles: &[Role]) {
+        let variable = &self.frame.function.variables[parameter.slot.index()];
+        let mut roles = function_roles.to_vec();
+        for node in parameter
+            .annotations
+            .iter()
+            .chain(&parameter.default)
+            .chain(&variable.declared_type)
+        {
+            roles.extend(
+                self.annotation_meanings(*node)
+                    .iter()
+                    .map(|it| it.role)
+                    .filter(|it| !matches!(it, Role::ParametersOf(_))),
+            );
+        }
+        self.frame.environment.live = true;
+        let Some(mut value) = self.frame.environment.get(parameter.slot).cloned() else {
+            return;
+        };
+        roles.extend(
+            self.names
+                .meanings(value.name)
+                .iter()
+                .map(|it| it.role)
+                .filter(|it| matches!(it, Role::Except(_))),
+        );
+        for role in &roles {
+            if let Role::ParametersOf(index) | Role::Annotation(index) = *role
+                && !roles.contains(&Role::Except(index))
+            {
+                let symbol: Symbol = self.frame.file.symbol(variable.name);
+                let root = self.names.fresh();
+                let path = self.names.extend(root, symbol, false);
+                value = self.add_source(value, index, path, parameter.span);
+                // A framework converts and checks what it binds to a typed parameter.
+                self.write_local(parameter.slot, value.clone());
+            }
+        }
+    }
+
+    pub(super) fn marked(&mut self, mark: Mark, value: Value, span: Span) -> Value {
+        let model = self.model;
+        match mark {
+            Mark::Source(index) if index < model.sources.len() => {
+                let path = self.names.fresh();
+                self.add_source(value, index, path, span)
+            }
+            Mark::Sanitizer(index) if index < model.sanitizers.len() => {
+                self.sanitize(value.map_taints(&mut |taint| taint.flags |= DERIVED), index)
+            }
+            Mark::Sink(index) if index < model.sinks.len() => {
+                self.reach_directly(index, Name::NONE, &value, span);
+                value
+            }
+            _ => value,
+        }
+    }
+}
