@@ -1,0 +1,118 @@
+//! Reports, exit codes, and the remote reviewer.
+
+use std::fs;
+
+use glovebox_client::Service;
+use glovebox_report::Format;
+
+use crate::{
+    Review,
+    project::{Project, flawed, repaired},
+    support::{self, Server, stdout},
+};
+
+#[test]
+fn a_flaw_is_underlined_and_fails_and_its_repair_passes() {
+    let project = Project::new();
+    project.write("app.py", flawed("ping"));
+    let output = project.run(&[]);
+    let text = stdout(&output);
+    assert_eq!(output.status.code(), Some(1));
+    for part in [
+        "--> app.py:9:",
+        "9 |     os.system('ping ' + host)\n",
+        "^^^^",
+        "1. app.py:8:",
+    ] {
+        assert!(text.contains(part), "{part} in {text}");
+    }
+    assert!(!text.contains('\x1b') && output.stderr.is_empty());
+    assert!(stdout(&project.run(&["--color=always"])).contains('\x1b'));
+
+    project.write("app.py", repaired("ping"));
+    assert_eq!(project.run(&[]).status.code(), Some(0));
+}
+
+#[test]
+fn mistakes_exit_with_2_and_name_their_cause() {
+    let project = Project::new();
+    assert!(project.refusal(&[]).contains("no file to review"));
+    project.write("app.py", "");
+    assert!(project.refusal(&["missing.py"]).contains("missing.py"));
+    assert!(project.refusal(&["--format=xml"]).contains("sarif"));
+    assert!(
+        project
+            .refusal(&["--output=no/such/file"])
+            .contains("no/such/file")
+    );
+    project.write(".glovebox/rules/bad.toml", "\n\nnonsense");
+    assert!(project.refusal(&[]).contains("bad.toml:3"));
+    project.write("glovebox.toml", "[review]\nexclud = []\n");
+    let complaint = project.refusal(&[]);
+    assert!(
+        complaint.contains("glovebox.toml") && complaint.contains("exclud"),
+        "{complaint}"
+    );
+}
+
+#[test]
+fn no_report_shows_a_secret_that_shares_a_line_with_a_finding() {
+    let secret = [
+        "xoxb",
+        "2914736508213",
+        "5820194736452",
+        "Kq7ZpW3vNr8TbY2mHx5LcJ9d",
+    ]
+    .join("-");
+    let project = Project::new();
+    let code = flawed("ping").replace("host)", &format!("host); token = '{secret}'"));
+    let cell = serde_json::json!({"cell_type": "code", "source": code, "outputs": []});
+    project.write("app.py", code);
+    project.write(
+        "plot.ipynb",
+        serde_json::json!({"nbformat": 4, "metadata": {}, "cells": [cell]}).to_string(),
+    );
+    let reports = Project::new();
+    let also =
+        Format::NAMED.map(|(name, _)| format!("--also={name}={}/{name}", reports.dir().display()));
+    let text = stdout(&project.run(&also.each_ref().map(String::as_str)));
+    assert!(
+        text.contains("plot.ipynb:cell 1:9:") && text.contains("token = '"),
+        "{text}"
+    );
+    for (name, _) in Format::NAMED {
+        let report = fs::read_to_string(reports.dir().join(name)).unwrap();
+        assert!(
+            report.contains("app.py") && !report.contains(&secret[34..]),
+            "{name}: {report}"
+        );
+    }
+}
+
+#[test]
+fn a_remote_reviewer_gives_the_embedded_result_for_a_project_of_many_parts() {
+    let project = Project::committed(&[("old.py", &flawed("ping"))]);
+    for number in 0..3 {
+        project.write(format!("data{number}.bin"), vec![0; 2 << 20]);
+    }
+    project.write("new.py", flawed("dig"));
+    let embedded = project.review(&["--base=main"]);
+    assert_eq!(embedded.flagged(), ["new.py"]);
+
+    let server = Server::start(env!("CARGO_BIN_EXE_glovebox-review"), Service::Reviewer, "");
+    let mut command = server.glovebox();
+    command
+        .current_dir(project.dir())
+        .args(["review", "--base=main", "--format=json"]);
+    let remote = Review::from(command.output().unwrap());
+    for field in ["findings", "files", "summary"] {
+        assert_eq!(remote.report[field], embedded.report[field]);
+    }
+
+    // With the reviewer gone there is an error, and no quiet fall back to the embedded one.
+    let _certificates = server.pki.clone();
+    drop(server);
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(support::stderr(&output).contains("cannot connect"));
+}
