@@ -1,0 +1,353 @@
+//! The whole path against a real Gitea: its webhooks, its git, and the comments read back from it.
+
+use std::{
+    env, fs,
+    net::TcpListener,
+    os::unix::{fs::chown, process::CommandExt},
+    process::{Child, Command, Stdio},
+};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{
+    harness::{Bridge, SECRET, client},
+    project::{FIXABLE, Project, SINK_LINE, flawed, repaired},
+    support::{eventually, succeed},
+};
+
+const REPOSITORY: &str = "/repos/team/app";
+
+#[tokio::test]
+async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
+    let gitea = Gitea::start().await;
+    let token = gitea.add_user("bot", "write:repository,write:issue,read:user");
+    let host = format!(
+        "kind = 'gitea'\nurl = '{}'\ntoken_file = 'token'",
+        gitea.url
+    );
+    let mut bridge = Bridge::configure(&host, &token);
+    bridge.start(&[]);
+
+    let library = "import os\ndef run(text):\n    os.system('ping ' + text)\n";
+    let project = Project::committed(&[
+        ("old.py", &flawed("old")),
+        ("a b.py", &repaired("ping")),
+        ("library.py", library),
+    ]);
+    gitea.set_up_repository(&project, &bridge.hook_url()).await;
+    let fork = gitea.git_url("author/app");
+    let push = || project.git(&["push", "--quiet", &fork, "change"]);
+
+    // The change removes a sanitiser, calls an unchanged file, and tries to exclude itself.
+    let caller = "import flask, library\ndef view():\n    library.run(flask.request.args['a'])\n";
+    let first = project.commit(&[
+        ("a b.py", &flawed("ping")),
+        ("caller.py", caller),
+        ("glovebox.toml", "[review]\nexclude = ['*.py']\n"),
+    ]);
+    push();
+    let pull = json!({"title": "Change", "base": "main", "head": "author:change"});
+    gitea
+        .call("author", Method::POST, &format!("{REPOSITORY}/pulls"), pull)
+        .await;
+    bridge.wait_for_jobs(1).await;
+    assert_eq!(gitea.status(&first).await, "failure");
+    let comments = gitea.line_comments().await;
+    assert_eq!(places(&comments), [("a b.py", SINK_LINE)]);
+    assert!(
+        comments[0]["diff_hunk"]
+            .as_str()
+            .unwrap()
+            .contains("+    os.system('ping ' + host)")
+    );
+    assert!(comments[0]["body"].as_str().unwrap().contains("`a b.py:8:"));
+    let summary = gitea.summary().await;
+    let text = summary["body"].as_str().unwrap();
+    assert!(
+        text.contains("### `library.py:3:") && !text.contains("old.py"),
+        "{text}"
+    );
+
+    // A review that a kill cut off is still pending, and a push adds one finding and moves the other.
+    let cut_off = json!({"event": "PENDING", "body": "cut off", "comments": [{"path": "a b.py", "new_position": 1, "body": "left over"}]});
+    gitea
+        .call(
+            "bot",
+            Method::POST,
+            &format!("{REPOSITORY}/pulls/1/reviews"),
+            cut_off,
+        )
+        .await;
+    project.commit(&[
+        ("a b.py", &format!("# Moved.\n{}", flawed("ping"))),
+        ("load.py", FIXABLE),
+    ]);
+    push();
+    bridge.wait_for_jobs(2).await;
+    let comments = gitea.line_comments().await;
+    assert_eq!(places(&comments), [("a b.py", SINK_LINE), ("load.py", 4)]);
+    assert!(
+        comments[1]["body"]
+            .as_str()
+            .unwrap()
+            .contains("\n+    return 'é', yaml.safe_load(")
+    );
+
+    let last = project.commit(&[
+        ("a b.py", &repaired("ping")),
+        ("caller.py", ""),
+        ("load.py", ""),
+        ("old.py", ""),
+    ]);
+    push();
+    bridge.wait_for_jobs(3).await;
+    assert_eq!(gitea.status(&last).await, "success");
+    assert_eq!(gitea.line_comments().await.len(), 2);
+    let edited = gitea.summary().await;
+    assert_eq!(edited["id"], summary["id"]);
+    assert!(
+        edited["body"]
+            .as_str()
+            .unwrap()
+            .contains("no security findings, 1 fixed"),
+        "{edited}"
+    );
+    assert!(!bridge.log().contains(&token));
+}
+
+fn places(comments: &[Value]) -> Vec<(&str, u64)> {
+    comments
+        .iter()
+        .map(|it| {
+            (
+                it["path"].as_str().unwrap(),
+                it["position"].as_u64().unwrap(),
+            )
+        })
+        .collect()
+}
+
+const PASSWORD: &str = "password-for-tests";
+/// Gitea does not run as root, so there it runs as `nobody`.
+const NOBODY: u32 = 65534;
+
+struct Gitea {
+    url: String,
+    home: TempDir,
+    child: Option<Child>,
+}
+
+impl Gitea {
+    async fn start() -> Self {
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let mut gitea = Self {
+            url: format!("http://127.0.0.1:{port}"),
+            home: TempDir::new().unwrap(),
+            child: None,
+        };
+        let home = gitea.home.path();
+        let path = env::var_os("PATH").unwrap();
+        let program = env::split_paths(&path)
+            .map(|it| it.join("gitea"))
+            .find(|it| it.is_file());
+        // Another user may not be able to reach the place where it is installed.
+        succeed(
+            Command::new("cp")
+                .arg(program.expect("scripts/test installs gitea"))
+                .arg(home),
+        );
+        let settings = format!(
+            "[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT={port}\nROOT_URL={}/\nOFFLINE_MODE=true\nDISABLE_SSH=true\n\
+             [database]\nDB_TYPE=sqlite3\nSQLITE_JOURNAL_MODE=WAL\nSQLITE_TIMEOUT=60000\n[security]\nINSTALL_LOCK=true\n\
+             [cron.update_checker]\nENABLED=false\n[webhook]\nALLOWED_HOST_LIST=loopback\nDELIVER_TIMEOUT=60\n",
+            gitea.url
+        );
+        fs::write(home.join("app.ini"), settings).unwrap();
+        if rustix::process::geteuid().is_root() {
+            for path in [home, &home.join("app.ini")] {
+                chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+            }
+        }
+        succeed(gitea.command().arg("migrate"));
+        for name in ["team", "author"] {
+            gitea.add_user(name, "all");
+        }
+        gitea.child = Some(
+            gitea
+                .command()
+                .arg("web")
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        let (client, health) = (
+            client().build().unwrap(),
+            format!("{}/api/healthz", gitea.url),
+        );
+        eventually("Gitea answers", async || {
+            client.get(&health).send().await.is_ok()
+        })
+        .await;
+        gitea
+    }
+
+    fn command(&self) -> Command {
+        let home = self.home.path();
+        let mut command = Command::new(home.join("gitea"));
+        command
+            .env_clear()
+            .env("PATH", env::var_os("PATH").unwrap());
+        command
+            .env("HOME", home)
+            .env("GITEA_WORK_DIR", home)
+            .current_dir(home);
+        command.arg("--config").arg(home.join("app.ini"));
+        if rustix::process::geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY).env("USER", "nobody");
+        }
+        command
+    }
+
+    /// Returns the new user's token.
+    fn add_user(&self, name: &str, scopes: &str) -> String {
+        let (user, email) = (
+            format!("--username={name}"),
+            format!("--email={name}@example.invalid"),
+        );
+        let create = [
+            "admin",
+            "user",
+            "create",
+            &user,
+            &email,
+            "--must-change-password=false",
+            "--password",
+            PASSWORD,
+        ];
+        succeed(self.command().args(create));
+        let generate = [
+            "admin",
+            "user",
+            "generate-access-token",
+            &user,
+            "--raw",
+            "--scopes",
+            scopes,
+        ];
+        succeed(self.command().args(generate))
+            .lines()
+            .last()
+            .unwrap()
+            .to_owned()
+    }
+
+    /// A private `team/app` that the bot can write to, with a webhook, and a fork of it.
+    async fn set_up_repository(&self, project: &Project, hook_url: &str) {
+        let repository = json!({"name": "app", "private": true, "default_branch": "main"});
+        self.call("team", Method::POST, "/user/repos", repository)
+            .await;
+        project.git(&["push", "--quiet", &self.git_url("team/app"), "main"]);
+        for (user, permission) in [("bot", "write"), ("author", "read")] {
+            let path = format!("{REPOSITORY}/collaborators/{user}");
+            self.call(
+                "team",
+                Method::PUT,
+                &path,
+                json!({"permission": permission}),
+            )
+            .await;
+        }
+        let hook = json!({
+            "type": "gitea",
+            "active": true,
+            "events": ["pull_request"],
+            "config": {"url": hook_url, "content_type": "json", "secret": SECRET},
+        });
+        self.call("team", Method::POST, &format!("{REPOSITORY}/hooks"), hook)
+            .await;
+        eventually("Gitea has seen the push", async || {
+            self.get("").await["empty"] == false
+        })
+        .await;
+        self.call(
+            "author",
+            Method::POST,
+            &format!("{REPOSITORY}/forks"),
+            json!({}),
+        )
+        .await;
+    }
+
+    fn git_url(&self, repository: &str) -> String {
+        let (owner, _) = repository.split_once('/').unwrap();
+        format!(
+            "{}/{repository}.git",
+            self.url.replace("//", &format!("//{owner}:{PASSWORD}@"))
+        )
+    }
+
+    async fn call(&self, user: &str, method: Method, path: &str, body: Value) -> Value {
+        let request = client()
+            .build()
+            .unwrap()
+            .request(method, format!("{}/api/v1{path}", self.url));
+        let response = request
+            .basic_auth(user, Some(PASSWORD))
+            .json(&body)
+            .send()
+            .await
+            .unwrap();
+        let (status, text) = (response.status(), response.text().await.unwrap());
+        assert!(status.is_success(), "{path}: {status} {text}");
+        serde_json::from_str(&text).unwrap_or_default()
+    }
+
+    async fn get(&self, path: &str) -> Value {
+        self.call(
+            "team",
+            Method::GET,
+            &format!("{REPOSITORY}{path}"),
+            Value::Null,
+        )
+        .await
+    }
+
+    async fn status(&self, commit: &str) -> Value {
+        let statuses = &self.get(&format!("/commits/{commit}/status")).await["statuses"];
+        assert_eq!(statuses[0]["context"], "glovebox/main");
+        statuses[0]["status"].clone()
+    }
+
+    async fn summary(&self) -> Value {
+        let comments = self.get("/issues/1/comments").await;
+        assert_eq!(comments.as_array().unwrap().len(), 1, "{comments}");
+        comments[0].clone()
+    }
+
+    async fn line_comments(&self) -> Vec<Value> {
+        let mut comments = Vec::new();
+        for review in self.get("/pulls/1/reviews").await.as_array().unwrap() {
+            assert_eq!(review["state"], "COMMENT");
+            let listed = self
+                .get(&format!("/pulls/1/reviews/{}/comments", review["id"]))
+                .await;
+            comments.extend_from_slice(listed.as_array().unwrap());
+        }
+        comments
+    }
+}
+
+impl Drop for Gitea {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! `glovebox-bridge` with a real reviewer: against a real Gitea, and against stand-ins for GitHub
+//! and GitLab. Everything listens on loopback.
+
+mod faults;
+mod gitea;
+mod harness;
+mod hosts;
+#[path = "../review_cli/project.rs"]
+mod project;
+mod stand_in;
+#[path = "../support/mod.rs"]
+mod support;
+mod webhooks;
