@@ -1,12 +1,13 @@
-//! A bounded queue in front of a bounded number of reviews.
+//! A bounded queue in front of a bounded number of reviews. Callers take turns.
 
+use std::collections::HashMap;
 use std::future::{Ready, ready};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::Either;
-use glovebox_common::status;
+use glovebox_common::{identity::Caller, status};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::body::Body;
 use tonic::codegen::{Service, http};
@@ -21,25 +22,60 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct Admission<S> {
     inner: S,
-    places: Arc<Semaphore>,
-    slots: Arc<Semaphore>,
+    queue: Arc<Queue>,
 }
+
+struct Queue {
+    places: usize,
+    slots: Arc<Semaphore>,
+    /// Each of a caller's places holds its turnstile, so their number is the turnstile's count.
+    callers: Mutex<HashMap<Caller, Weak<Turnstile>>>,
+}
+
+/// Lets one of a caller's reviews at a time wait for a slot, so that callers take turns.
+type Turnstile = tokio::sync::Mutex<()>;
 
 /// A place in the queue, kept until the review ends.
 #[derive(Clone)]
-pub struct Place {
-    _permit: Arc<OwnedSemaphorePermit>,
+pub struct Place(Arc<Seat>);
+
+struct Seat {
+    turnstile: Arc<Turnstile>,
     slots: Arc<Semaphore>,
 }
 
 impl<S> Admission<S> {
     pub fn new(inner: S, limits: &Limits) -> Self {
         let active = limits.active_reviews.get();
+        let queue = Queue {
+            places: active + limits.queued_reviews,
+            slots: Arc::new(Semaphore::new(active)),
+            callers: Mutex::default(),
+        };
         Self {
             inner,
-            places: Arc::new(Semaphore::new(active + limits.queued_reviews)),
-            slots: Arc::new(Semaphore::new(active)),
+            queue: Arc::new(queue),
         }
+    }
+}
+
+impl Queue {
+    /// So that a flood shuts nobody out, a full queue has as many places again for callers who
+    /// hold none.
+    fn join(&self, caller: &Caller) -> Option<Place> {
+        let mut callers = self.callers.lock().unwrap_or_else(PoisonError::into_inner);
+        callers.retain(|_, turnstile| turnstile.strong_count() > 0);
+        let taken: usize = callers.values().map(Weak::strong_count).sum();
+        let own = callers.get(caller).and_then(Weak::upgrade);
+        if taken >= self.places * if own.is_some() { 1 } else { 2 } {
+            return None;
+        }
+        let turnstile = own.unwrap_or_default();
+        callers.insert(caller.clone(), Arc::downgrade(&turnstile));
+        Some(Place(Arc::new(Seat {
+            turnstile,
+            slots: self.slots.clone(),
+        })))
     }
 }
 
@@ -51,7 +87,8 @@ impl Place {
 
     /// Waits for this review's turn, which lasts until the permit is dropped.
     pub async fn turn(&self) -> OwnedSemaphorePermit {
-        let slot = self.slots.clone().acquire_owned().await;
+        let _first_in_line = self.0.turnstile.lock().await;
+        let slot = self.0.slots.clone().acquire_owned().await;
         slot.expect("the semaphore is never closed")
     }
 }
@@ -70,7 +107,8 @@ where
 
     fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
         if !request.uri().path().ends_with("/ListRules") {
-            let Ok(permit) = self.places.clone().try_acquire_owned() else {
+            let caller = request.extensions().get::<Caller>();
+            let Some(place) = caller.and_then(|caller| self.queue.join(caller)) else {
                 let message = "the reviewer's queue is full";
                 let full = status::retry_after(
                     Code::ResourceExhausted,
@@ -80,10 +118,7 @@ where
                 );
                 return Either::Right(ready(Ok(full.into_http())));
             };
-            request.extensions_mut().insert(Place {
-                _permit: Arc::new(permit),
-                slots: self.slots.clone(),
-            });
+            request.extensions_mut().insert(place);
         }
         Either::Left(self.inner.call(request))
     }

@@ -1,5 +1,7 @@
 //! Who may call what, how often and how many at once. Both services share this layer.
 
+use std::time::Duration;
+
 use tonic::Code;
 use tonic_types::StatusExt;
 
@@ -129,6 +131,34 @@ async fn a_stream_holds_its_place_until_it_ends_however_it_ends() {
         list_rules(&client).await.is_ok()
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_flood_of_reviews_neither_shuts_another_caller_out_nor_keeps_it_waiting() {
+    let site = Site::new(OPEN);
+    let server = site.reviewer("limits = { active_reviews = 1, queued_reviews = 8 }");
+    let (flooder, other) = (server.channel().await, server.channel_as("other").await);
+    let mut flood = Vec::new();
+    for _ in 0..9 {
+        let open = OpenReview::start(&flooder).await.unwrap();
+        open.send(one_file("x = 1")).await;
+        flood.push(open);
+    }
+    assert_refused(
+        review(&flooder, one_file("x = 1")).await,
+        Code::ResourceExhausted,
+        "QUEUE_FULL",
+    );
+
+    // Each of the flood keeps the one slot until it is finished, and the last is never finished.
+    let mut waiting = std::pin::pin!(review(&other, one_file("x = 1")));
+    for open in flood.drain(..8) {
+        if let Ok(answer) = tokio::time::timeout(Duration::from_secs(1), &mut waiting).await {
+            return assert!(answer.unwrap().summary.unwrap().passed);
+        }
+        drop(open);
+    }
+    panic!("the other caller waited for the whole flood");
 }
 
 #[test]

@@ -27,8 +27,6 @@ pub enum Kind {
     Started,
     Ended,
     Interrupted,
-    Uploaded,
-    Downloaded,
     Reviewed,
     Refused,
     Counts,

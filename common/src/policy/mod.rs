@@ -75,6 +75,9 @@ pub struct Grant {
     /// Calls that may come at once after a quiet spell. Unset: the rate's own count.
     burst: Option<NonZeroU32>,
     pub require_clearance: bool,
+    /// Whether it stands in for a policy that is not there.
+    #[serde(skip)]
+    pub is_implicit: bool,
 }
 
 /// The most that a caller may ask for. They lower the executor's own ceilings and never raise them.
@@ -140,6 +143,7 @@ impl Grant {
                 rpcs: vec![ANY.into()],
                 languages: vec![ANY.into()],
                 networks: vec![ANY.into()],
+                is_implicit: true,
                 ..Grant::default()
             })
         });
@@ -153,6 +157,10 @@ impl Grant {
     /// `name` is the language's own, not an alias.
     pub fn check_language(&self, name: &str) -> Result<(), Status> {
         demand(&self.languages, name, "LANGUAGE_DENIED", "use the language")
+    }
+
+    pub fn allows_language(&self, name: &str) -> bool {
+        allows(&self.languages, name)
     }
 
     pub fn check_network(&self, name: &str) -> Result<(), Status> {
@@ -183,8 +191,12 @@ pub(crate) fn rpc_name(path: &str) -> &'static str {
         .unwrap_or(OTHER_RPC)
 }
 
+fn allows(allowed: &[String], name: &str) -> bool {
+    allowed.iter().any(|entry| entry == ANY || entry == name)
+}
+
 fn demand(allowed: &[String], name: &str, reason: &str, action: &str) -> Result<(), Status> {
-    if allowed.iter().any(|entry| entry == ANY || entry == name) {
+    if allows(allowed, name) {
         return Ok(());
     }
     let message = format!(
