@@ -1,0 +1,192 @@
+//! What the executor and the supervisor say to each other. "Data" is the frame's raw bytes.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The most input that the executor sends ahead of [`Event::Taken`]. The supervisor can then always
+/// read its own stdin, and so always sees a `Stop` or the executor's end.
+pub const INPUT_WINDOW_BYTES: usize = 256 << 10;
+
+/// From the executor.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Command {
+    /// Begins a file, replacing whatever has its name.
+    Create {
+        root: Root,
+        path: String,
+        executable: bool,
+    },
+    /// Data for the file that was begun last.
+    Append,
+    /// Removes the file that was begun last, because the rest of it will not come.
+    Abandon,
+    /// Empties the build directory, creating it if need be.
+    ClearBuild,
+    /// Answered by `Synced`.
+    Sync,
+    /// Answered by an `Entry` for everything but directories, and then `Done`.
+    List(Root, Listing),
+    /// Answered by `Content` for as long as the file goes, and then `Done`.
+    Read {
+        root: Root,
+        path: String,
+    },
+    /// Returns the sandbox to its first state. The supervisor exits if it cannot.
+    Wipe,
+    /// Answered by `Running`, then output, then `Ended`.
+    Start(Launch),
+
+    // The rest act on the current run, and are ignored if it has ended.
+    /// Data for the program.
+    Input(Port),
+    CloseStdin,
+    Signal(i32),
+    Resize(TerminalSize),
+    /// Ends the run by force.
+    Stop,
+    /// Ends the run, because the interpreter has said that its snippet is done.
+    Finish,
+}
+
+/// From the supervisor. The executor trusts none of it for its own safety.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    /// The first frame.
+    Ready(Confinement),
+    /// With the first failure to write a file since the last `Sync`.
+    Synced(Option<WriteFailure>),
+    /// Data is the path, which need not be UTF-8.
+    Entry(Entry),
+    Content,
+    Done {
+        complete: bool,
+    },
+    Running,
+    Output(Stream),
+    /// This many more bytes of input have left the supervisor.
+    Taken(u32),
+    Ended(Report),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Root {
+    Work,
+    Build,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Listing {
+    Plain,
+    /// Waits for the clock to move on, so that any later change gives a new [`Entry::version`].
+    Baseline,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Port {
+    Stdin,
+    /// An interpreter's descriptor 3.
+    Requests,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+    /// An interpreter's descriptor 4.
+    Replies,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TerminalSize {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    pub argv: Vec<String>,
+    /// Laid over the image's own environment.
+    pub env: Vec<(String, String)>,
+    pub mode: Mode,
+    pub terminal: Option<TerminalSize>,
+    pub cpu_time: Duration,
+    /// For all the writable directories together.
+    pub disk_bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    /// Every process ends with the first one.
+    Alone,
+    /// In a session: other processes last, suspended between runs.
+    Session,
+    /// As `Session`, and the process itself lasts: it is started only if there is none.
+    Interpreter,
+}
+
+/// What the supervisor finds when it looks at its own container.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confinement {
+    /// `None` where the cgroup's file cannot be read or sets no limit.
+    pub memory_bytes: Option<u64>,
+    pub processes: Option<u64>,
+    /// Whether CPU time, OOM kills and denied forks can be read from the cgroup.
+    pub counters: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WriteFailure {
+    pub path: String,
+    pub errno: i32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// False for links, pipes, sockets, and directories that cannot be entered.
+    pub regular: bool,
+    pub executable: bool,
+    pub size: u64,
+    /// Differs if the file has changed.
+    pub version: (u64, Duration),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub exit: Exit,
+    /// Why the supervisor ended the run, if it did.
+    pub stopped: Option<StopCause>,
+    pub usage: Usage,
+    pub out_of_memory: bool,
+    pub denied_a_process: bool,
+    pub disk_full: bool,
+    pub interpreter_alive: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// With the `errno` of `exec`.
+    NotStarted(i32),
+    /// The interpreter lives on.
+    Finished,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StopCause {
+    Asked,
+    CpuTime,
+    Memory,
+    Disk,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub wall_time: Duration,
+    pub cpu_time: Duration,
+    pub peak_memory_bytes: u64,
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+    pub disk_bytes: u64,
+}

@@ -1,0 +1,127 @@
+//! Measures the program, leaving out the supervisor's own work.
+
+use std::{
+    fs::{self, File},
+    time::Duration,
+};
+
+use glovebox_supervisor::{SHARED_MEMORY_DIR, TEMP_DIR, WORK_DIR};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::{
+    cgroup::{Cgroup, field},
+    process::others,
+    system::reread,
+};
+
+/// /proc counts CPU time in these on every architecture that Docker runs on.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+pub struct Meter {
+    pub cgroup: Cgroup,
+    /// Our own I/O and that of every process that has been waited for.
+    io_with_children: Option<File>,
+    own_io: Option<File>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Disk {
+    pub used_bytes: u64,
+    /// Whether any of the directories is out of blocks or inodes.
+    pub full: bool,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        Self {
+            cgroup: Cgroup::open(),
+            io_with_children: File::open("/proc/self/io").ok(),
+            own_io: File::open("/proc/self/task/1/io").ok(),
+        }
+    }
+
+    /// The CPU time of every program so far.
+    pub fn cpu_time(&self) -> Duration {
+        let own = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
+        self.cgroup
+            .cpu_time()
+            .map_or_else(cpu_time_from_proc, |all| all.saturating_sub(own))
+    }
+
+    /// The bytes that ended programs have passed to `read` and `write` and their kin.
+    pub fn traffic_of_ended(&self) -> Traffic {
+        let text = |file: &Option<File>| file.as_ref().and_then(reread).unwrap_or_default();
+        let first = text(&self.io_with_children);
+        let (all, own) = (Traffic::parse(&first), Traffic::parse(&text(&self.own_io)));
+        // Our own count has grown by the read of the first file.
+        let all = Traffic {
+            read_bytes: all.read_bytes + first.len() as u64,
+            ..all
+        };
+        all.since(own)
+    }
+
+    /// The same, with the programs that still live.
+    pub fn traffic_of_all(&self) -> Traffic {
+        others().fold(self.traffic_of_ended(), |sum, pid| {
+            let more =
+                Traffic::parse(&fs::read_to_string(format!("/proc/{pid}/io")).unwrap_or_default());
+            Traffic {
+                read_bytes: sum.read_bytes + more.read_bytes,
+                written_bytes: sum.written_bytes + more.written_bytes,
+            }
+        })
+    }
+}
+
+impl Traffic {
+    fn parse(text: &str) -> Self {
+        Self {
+            read_bytes: field(text, "rchar:").unwrap_or(0),
+            written_bytes: field(text, "wchar:").unwrap_or(0),
+        }
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            read_bytes: self.read_bytes.saturating_sub(earlier.read_bytes),
+            written_bytes: self.written_bytes.saturating_sub(earlier.written_bytes),
+        }
+    }
+}
+
+pub fn disk() -> Disk {
+    let mut disk = Disk::default();
+    for directory in [WORK_DIR, TEMP_DIR, SHARED_MEMORY_DIR] {
+        if let Ok(space) = rustix::fs::statvfs(directory) {
+            disk.used_bytes += (space.f_blocks - space.f_bfree) * space.f_frsize;
+            disk.full |= space.f_bavail == 0 || (space.f_files > 0 && space.f_ffree == 0);
+        }
+    }
+    disk
+}
+
+/// For runtimes that show no cgroup, such as gVisor.
+fn cpu_time_from_proc() -> Duration {
+    // After the name, fields 11 and 12 are a process's own times, and 13 and 14 its children's.
+    let ticks = |pid: i32, first: usize| -> u32 {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        let fields = stat
+            .rsplit(')')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace();
+        fields
+            .take(15)
+            .skip(first)
+            .filter_map(|field| field.parse::<u32>().ok())
+            .sum()
+    };
+    CLOCK_TICK * (ticks(1, 13) + others().map(|pid| ticks(pid, 11)).sum::<u32>())
+}

@@ -1,0 +1,228 @@
+//! One run: start the program, move its bytes, hold it to its limits, and report.
+
+mod pump;
+mod tally;
+
+use std::{
+    io,
+    os::fd::OwnedFd,
+    time::{Duration, Instant},
+};
+
+use glovebox_supervisor::message::{Command, Confinement, Event, Exit, Launch, Mode, StopCause};
+use rustix::io::Errno;
+
+use self::{pump::Pump, tally::Tally};
+use crate::{
+    link::Link,
+    meter::Meter,
+    process::{self, OomScore, Process},
+    system::{self, kill, reap},
+};
+
+/// How long an interrupted interpreter has to give up its snippet before it is killed.
+const INTERRUPT_GRACE: Duration = Duration::from_millis(700);
+const EVERYONE: i32 = -1;
+/// A stopped run's processes can fork while they are being killed one by one.
+const KILL_ROUNDS: usize = 100;
+
+/// What lasts from run to run.
+pub struct Runner {
+    meter: Meter,
+    oom_score: OomScore,
+    child_signals: OwnedFd,
+    interpreter: Option<Process>,
+}
+
+struct Run<'a> {
+    launch: &'a Launch,
+    process: Process,
+    pump: Pump,
+    tally: Tally,
+    exit: Option<Exit>,
+    stopped: Option<StopCause>,
+    kill_at: Option<Instant>,
+}
+
+impl Runner {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            meter: Meter::new(),
+            oom_score: OomScore::open(),
+            child_signals: system::watch_children()?,
+            interpreter: None,
+        })
+    }
+
+    pub fn confinement(&self) -> Confinement {
+        self.meter.cgroup.confinement()
+    }
+
+    pub fn run(&mut self, launch: &Launch, link: &mut Link) -> io::Result<()> {
+        link.send(&Event::Running, &[])?;
+        self.reap_ended(None);
+        let mut tally = Tally::begin(&self.meter, launch);
+        let (exit, stopped) = match self.start(launch) {
+            Ok(process) => {
+                let pump = Pump::default();
+                let mut run = Run {
+                    launch,
+                    process,
+                    pump,
+                    tally,
+                    exit: None,
+                    stopped: None,
+                    kill_at: None,
+                };
+                let exit = self.supervise(&mut run, link)?;
+                run.tally.stop_clock();
+                self.settle(&mut run);
+                run.pump.drain(&run.process, link)?;
+                if exit == Exit::Finished && run.exit == Some(exit) {
+                    self.interpreter = Some(run.process);
+                }
+                tally = run.tally;
+                (exit, run.stopped)
+            }
+            Err(error) => (
+                Exit::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)),
+                None,
+            ),
+        };
+        let report = tally.report(&self.meter, exit, stopped, self.interpreter.is_some());
+        link.send(&Event::Ended(report), &[])
+    }
+
+    fn start(&mut self, launch: &Launch) -> io::Result<Process> {
+        let process = match self
+            .interpreter
+            .take_if(|_| launch.mode == Mode::Interpreter)
+        {
+            Some(mut interpreter) => {
+                interpreter.reopen_stdin()?;
+                interpreter
+            }
+            None => Process::spawn(launch, &self.oom_score)?,
+        };
+        if launch.mode != Mode::Alone {
+            kill(EVERYONE, libc::SIGCONT);
+        }
+        Ok(process)
+    }
+
+    fn supervise(&mut self, run: &mut Run<'_>, link: &mut Link) -> io::Result<Exit> {
+        loop {
+            while run.exit.is_none()
+                && let Some((command, data)) = link.buffered()?
+            {
+                run.obey(command, &data)?;
+            }
+            if let Some(exit) = run.exit {
+                return Ok(exit);
+            }
+            let wake_at = run.kill_at.unwrap_or(run.tally.next_check);
+            let timeout = wake_at.saturating_duration_since(Instant::now());
+            if run
+                .pump
+                .turn(&mut run.process, link, &self.child_signals, timeout)?
+            {
+                self.reap_ended(Some(run));
+            }
+            if run.exit.is_some() || Instant::now() < wake_at {
+                continue;
+            }
+            if run.kill_at.take().is_some() {
+                run.kill();
+            } else if let Some(cause) = run.tally.check(&self.meter) {
+                run.stop(cause);
+            }
+        }
+    }
+
+    /// Leaves nothing running: all is killed, or in a session suspended until the next run.
+    fn settle(&mut self, run: &mut Run<'_>) {
+        if run.launch.mode == Mode::Alone {
+            kill(EVERYONE, libc::SIGKILL);
+            while let Ok(Some(child)) = reap(0) {
+                run.tally.note_memory(child.peak_memory_bytes);
+            }
+            return;
+        }
+        kill(EVERYONE, libc::SIGSTOP);
+        run.tally.note_memory(self.meter.cgroup.anonymous_memory());
+        // After a limit, what is left may be what broke it, and would break the next run too.
+        if run.stopped.is_some() || run.tally.denied_a_process(&self.meter) {
+            for _ in 0..KILL_ROUNDS {
+                self.reap_ended(Some(run));
+                let idle = self.interpreter.as_ref().map(|interpreter| interpreter.pid);
+                let spared = idle.or((run.exit == Some(Exit::Finished)).then_some(run.process.pid));
+                let doomed: Vec<i32> = process::others()
+                    .filter(|pid| Some(*pid) != spared)
+                    .collect();
+                if doomed.is_empty() {
+                    break;
+                }
+                doomed.into_iter().for_each(|pid| kill(pid, libc::SIGKILL));
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        self.reap_ended(Some(run));
+    }
+
+    fn reap_ended(&mut self, mut run: Option<&mut Run<'_>>) {
+        while !matches!(
+            rustix::io::read(&self.child_signals, &mut [0; 1024]),
+            Err(Errno::AGAIN)
+        ) {}
+        while let Ok(Some(child)) = reap(libc::WNOHANG) {
+            self.interpreter
+                .take_if(|interpreter| interpreter.pid == child.pid);
+            if let Some(run) = run.as_mut() {
+                run.tally.note_memory(child.peak_memory_bytes);
+                if child.pid == run.process.pid {
+                    run.exit = Some(child.exit);
+                }
+            }
+        }
+    }
+}
+
+impl Run<'_> {
+    fn obey(&mut self, command: Command, data: &[u8]) -> io::Result<()> {
+        match command {
+            Command::Input(port) => self.pump.push(port, data),
+            Command::CloseStdin => self.pump.close_stdin(&self.process),
+            Command::Signal(signal) => self.process.signal(signal),
+            Command::Resize(size) => self.process.resize(size),
+            Command::Stop => self.stop(StopCause::Asked),
+            Command::Finish => self.exit = Some(Exit::Finished),
+            _ => {
+                return Err(io::Error::other(
+                    "a command that is not for a running program",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self, cause: StopCause) {
+        if self.stopped.is_some() {
+            return;
+        }
+        self.stopped = Some(cause);
+        if self.launch.mode == Mode::Interpreter {
+            self.process.signal(libc::SIGINT);
+            self.kill_at = Some(Instant::now() + INTERRUPT_GRACE);
+        } else {
+            self.kill();
+        }
+    }
+
+    fn kill(&self) {
+        let alone = self.launch.mode == Mode::Alone;
+        kill(
+            if alone { EVERYONE } else { -self.process.pid },
+            libc::SIGKILL,
+        );
+    }
+}

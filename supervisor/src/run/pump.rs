@@ -1,0 +1,174 @@
+//! Moves bytes between the link and a program, without ever blocking on either.
+
+use std::{
+    collections::VecDeque,
+    io,
+    os::fd::{AsFd, OwnedFd},
+    time::Duration,
+};
+
+use glovebox_supervisor::{
+    frame::MAX_DATA_BYTES,
+    message::{Event, Port},
+};
+use rustix::{
+    event::{PollFd, PollFlags},
+    io::{Errno, read, write},
+    stdio::{stdin, stdout},
+};
+
+use crate::{link::Link, process::Process, system::poll};
+
+/// Ctrl-D: a terminal cannot be half closed.
+const END_OF_FILE_KEY: u8 = 4;
+/// A terminal does not say how much it holds, but it is less than this.
+const TERMINAL_BUFFER_BYTES: usize = 128 << 10;
+
+pub struct Pump {
+    stdin: VecDeque<u8>,
+    requests: VecDeque<u8>,
+    closing: bool,
+    mid_line: bool,
+    buffer: Vec<u8>,
+}
+
+impl Default for Pump {
+    fn default() -> Self {
+        Self {
+            stdin: VecDeque::new(),
+            requests: VecDeque::new(),
+            closing: false,
+            mid_line: false,
+            buffer: Vec::with_capacity(MAX_DATA_BYTES),
+        }
+    }
+}
+
+impl Pump {
+    pub fn push(&mut self, port: Port, data: &[u8]) {
+        match port {
+            Port::Stdin => {
+                self.mid_line = !data.ends_with(b"\n");
+                self.stdin.extend(data);
+            }
+            Port::Requests => self.requests.extend(data),
+        }
+    }
+
+    /// Closes the program's stdin once all that is queued has gone in.
+    pub fn close_stdin(&mut self, process: &Process) {
+        if process.terminal.is_none() {
+            self.closing = true;
+            return;
+        }
+        // In the middle of a line, the first press only hands that line over.
+        let presses = if self.mid_line { 2 } else { 1 };
+        self.stdin
+            .extend(std::iter::repeat_n(END_OF_FILE_KEY, presses));
+    }
+
+    /// Waits up to `timeout` for something to move, and moves it. Says whether `children` is ready.
+    pub fn turn(
+        &mut self,
+        process: &mut Process,
+        link: &mut Link,
+        children: &OwnedFd,
+        timeout: Duration,
+    ) -> io::Result<bool> {
+        let taken = feed(&mut self.stdin, &mut process.stdin)
+            + feed(&mut self.requests, &mut process.requests);
+        if taken > 0 {
+            link.queue(&Event::Taken(u32::try_from(taken).unwrap_or(u32::MAX)), &[]);
+        }
+        if self.closing && self.stdin.is_empty() {
+            process.stdin = None;
+        }
+        link.flush()?;
+
+        let mut waits = vec![
+            PollFd::from_borrowed_fd(stdin(), PollFlags::IN),
+            PollFd::new(children, PollFlags::IN),
+        ];
+        // While the link is backed up the program's pipes fill, and that is what slows it.
+        let reading = !link.is_backed_up();
+        if reading {
+            waits.extend(
+                process
+                    .outputs
+                    .iter()
+                    .map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)),
+            );
+        } else {
+            waits.push(PollFd::from_borrowed_fd(stdout(), PollFlags::OUT));
+        }
+        for (queue, pipe) in [
+            (&self.stdin, &process.stdin),
+            (&self.requests, &process.requests),
+        ] {
+            let pipe = pipe.as_ref().filter(|_| !queue.is_empty());
+            waits.extend(pipe.map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+        }
+        poll(&mut waits, Some(timeout))?;
+        let ready: Vec<bool> = waits
+            .iter()
+            .map(|wait| !wait.revents().is_empty())
+            .collect();
+
+        if ready[0] {
+            link.fill()?;
+        }
+        if reading {
+            let mut ready = ready[2..].iter();
+            process.outputs.retain(|(stream, pipe)| {
+                if ready.next() != Some(&true) {
+                    return true;
+                }
+                let open = self.read(pipe);
+                if !self.buffer.is_empty() {
+                    link.queue(&Event::Output(*stream), &self.buffer);
+                }
+                open
+            });
+        }
+        Ok(ready[1])
+    }
+
+    /// Sends what the program wrote before it ended, but not what a survivor writes from now on.
+    pub fn drain(&mut self, process: &Process, link: &mut Link) -> io::Result<()> {
+        for (stream, pipe) in &process.outputs {
+            let mut left = match process.terminal {
+                Some(_) => TERMINAL_BUFFER_BYTES,
+                None => usize::try_from(rustix::io::ioctl_fionread(pipe)?).unwrap_or(0),
+            };
+            while left > 0 && self.read(pipe) && !self.buffer.is_empty() {
+                link.send(&Event::Output(*stream), &self.buffer)?;
+                left = left.saturating_sub(self.buffer.len());
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills the buffer with what `pipe` has. Says whether it is still open.
+    fn read(&mut self, pipe: impl AsFd) -> bool {
+        self.buffer.clear();
+        let outcome = read(pipe, rustix::buffer::spare_capacity(&mut self.buffer));
+        matches!(outcome, Ok(1..) | Err(Errno::AGAIN | Errno::INTR))
+    }
+}
+
+/// Writes what `pipe` takes now, and gives the count. Input to a closed pipe is dropped.
+fn feed(queue: &mut VecDeque<u8>, pipe: &mut Option<OwnedFd>) -> usize {
+    if queue.is_empty() {
+        return 0;
+    }
+    let count = match pipe.as_ref().map(|pipe| write(pipe, queue.as_slices().0)) {
+        Some(Ok(count)) => count,
+        Some(Err(Errno::AGAIN | Errno::INTR)) => 0,
+        Some(Err(_)) | None => {
+            *pipe = None;
+            queue.len()
+        }
+    };
+    queue.drain(..count);
+    count
+}

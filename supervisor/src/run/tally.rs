@@ -1,0 +1,135 @@
+//! One run's share of the container's counters, and the limits that only we can watch.
+
+use std::time::{Duration, Instant};
+
+use glovebox_supervisor::message::{Exit, Launch, Mode, Report, StopCause, Usage};
+
+use crate::meter::{self, Meter, Traffic};
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(25);
+/// A program that has filled one directory, and copes with that, may have a little in another.
+const DISK_SLACK_BYTES: u64 = 1 << 20;
+
+pub struct Tally {
+    pub next_check: Instant,
+    started: Instant,
+    wall_time: Duration,
+    cpu_limit: Duration,
+    disk_limit: u64,
+    peak_memory_bytes: u64,
+    peak_disk_bytes: u64,
+    disk_was_full: bool,
+    traffic: fn(&Meter) -> Traffic,
+    before: Counters,
+}
+
+struct Counters {
+    cpu_time: Duration,
+    oom_kills: u64,
+    denied_forks: u64,
+    traffic: Traffic,
+    disk: meter::Disk,
+}
+
+impl Tally {
+    pub fn begin(meter: &Meter, launch: &Launch) -> Self {
+        let traffic = match launch.mode {
+            Mode::Alone => Meter::traffic_of_ended,
+            Mode::Session | Mode::Interpreter => Meter::traffic_of_all,
+        };
+        let before = Counters {
+            cpu_time: meter.cpu_time(),
+            oom_kills: meter.cgroup.oom_kills(),
+            denied_forks: meter.cgroup.denied_forks(),
+            traffic: traffic(meter),
+            disk: meter::disk(),
+        };
+        let started = Instant::now();
+        Self {
+            next_check: started + CHECK_INTERVAL.min(launch.cpu_time),
+            started,
+            wall_time: Duration::ZERO,
+            cpu_limit: launch.cpu_time,
+            // A session that is already over its limit must still be able to clean up.
+            disk_limit: launch.disk_bytes.max(before.disk.used_bytes) + DISK_SLACK_BYTES,
+            peak_memory_bytes: 0,
+            peak_disk_bytes: 0,
+            disk_was_full: false,
+            traffic,
+            before,
+        }
+    }
+
+    /// Takes a sample, and names the limit that it breaks.
+    pub fn check(&mut self, meter: &Meter) -> Option<StopCause> {
+        self.next_check = Instant::now() + CHECK_INTERVAL;
+        // A process's own peak is exact, but only the cgroup adds several together.
+        self.note_memory(meter.cgroup.anonymous_memory());
+        self.note_disk();
+        if self.out_of_memory(meter) {
+            Some(StopCause::Memory)
+        } else if self.cpu_time(meter) >= self.cpu_limit {
+            Some(StopCause::CpuTime)
+        } else {
+            (self.peak_disk_bytes > self.disk_limit).then_some(StopCause::Disk)
+        }
+    }
+
+    pub fn note_memory(&mut self, bytes: u64) {
+        self.peak_memory_bytes = self.peak_memory_bytes.max(bytes);
+    }
+
+    pub fn stop_clock(&mut self) {
+        self.wall_time = self.started.elapsed();
+    }
+
+    pub fn denied_a_process(&self, meter: &Meter) -> bool {
+        meter.cgroup.denied_forks() > self.before.denied_forks
+    }
+
+    pub fn report(
+        &mut self,
+        meter: &Meter,
+        exit: Exit,
+        stopped: Option<StopCause>,
+        interpreter_alive: bool,
+    ) -> Report {
+        self.note_disk();
+        let cpu_time = self.cpu_time(meter);
+        let traffic = (self.traffic)(meter).since(self.before.traffic);
+        // A program can end between two samples with a limit broken.
+        let stopped = stopped
+            .or((cpu_time > self.cpu_limit).then_some(StopCause::CpuTime))
+            .or((self.peak_disk_bytes > self.disk_limit).then_some(StopCause::Disk));
+        Report {
+            exit,
+            stopped,
+            usage: Usage {
+                wall_time: self.wall_time,
+                cpu_time,
+                peak_memory_bytes: self.peak_memory_bytes,
+                read_bytes: traffic.read_bytes,
+                written_bytes: traffic.written_bytes,
+                disk_bytes: self.peak_disk_bytes,
+            },
+            out_of_memory: self.out_of_memory(meter),
+            denied_a_process: self.denied_a_process(meter),
+            disk_full: self.disk_was_full,
+            interpreter_alive,
+        }
+    }
+
+    fn note_disk(&mut self) {
+        let disk = meter::disk();
+        self.peak_disk_bytes = self.peak_disk_bytes.max(disk.used_bytes);
+        self.disk_was_full |= disk.full;
+    }
+
+    fn cpu_time(&self, meter: &Meter) -> Duration {
+        meter.cpu_time().saturating_sub(self.before.cpu_time)
+    }
+
+    fn out_of_memory(&self, meter: &Meter) -> bool {
+        meter.cgroup.oom_kills() > self.before.oom_kills
+    }
+}

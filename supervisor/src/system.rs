@@ -1,0 +1,130 @@
+//! Thin wrappers over system calls, and the only `unsafe` code of the supervisor.
+
+#![allow(unsafe_code, reason = "rustix does not wrap these calls")]
+
+use std::{
+    fs::File,
+    io,
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, AsRawFd, FromRawFd, OwnedFd},
+        unix::{fs::FileExt, process::CommandExt},
+    },
+    process::Command,
+    time::Duration,
+};
+
+use glovebox_supervisor::message::Exit;
+use rustix::{
+    event::{PollFd, Timespec},
+    io::Errno,
+};
+
+/// A child that has ended.
+pub struct Reaped {
+    pub pid: i32,
+    pub exit: Exit,
+    pub peak_memory_bytes: u64,
+}
+
+pub fn poll(waits: &mut [PollFd<'_>], timeout: Option<Duration>) -> io::Result<()> {
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    match rustix::event::poll(waits, timeout.as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(()),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+pub fn set_nonblocking(descriptor: impl AsFd) -> io::Result<()> {
+    Ok(rustix::io::ioctl_fionbio(descriptor, true)?)
+}
+
+/// Reads a small file of /proc or /sys again from its start.
+pub fn reread(file: &File) -> Option<String> {
+    let mut buffer = [0; 4096];
+    let length = file.read_at(&mut buffer, 0).ok()?;
+    Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
+}
+
+/// Sends `signal` to a process, to a group (negative), or to all but us (-1). That there is no such
+/// process or signal is not an error: the program may have ended at any moment.
+pub fn kill(target: i32, signal: i32) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(target, signal) };
+}
+
+/// Takes the next child that has ended. Fails with `ECHILD` when there are no children at all.
+pub fn reap(options: i32) -> Result<Option<Reaped>, Errno> {
+    let mut status = 0;
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: both pointers are to live values of the types that `wait4` writes.
+    let pid = unsafe {
+        libc::wait4(
+            -1,
+            &raw mut status,
+            options | libc::__WALL,
+            usage.as_mut_ptr(),
+        )
+    };
+    if pid < 0 {
+        return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::CHILD));
+    }
+    // SAFETY: `rusage` is all integers, so it is valid whether zeroed or filled in.
+    let kibibytes = unsafe { usage.assume_init() }.ru_maxrss;
+    let exit = if libc::WIFSIGNALED(status) {
+        Exit::Signal(libc::WTERMSIG(status))
+    } else {
+        Exit::Code(libc::WEXITSTATUS(status))
+    };
+    Ok((pid > 0).then_some(Reaped {
+        pid,
+        exit,
+        peak_memory_bytes: kibibytes.unsigned_abs() << 10,
+    }))
+}
+
+/// A descriptor that is readable when a child has ended.
+///
+/// This also drops the handlers that Rust installs. PID 1 receives only the signals that it handles
+/// or blocks, so the program can then send it nothing but SIGCHLD.
+pub fn watch_children() -> io::Result<OwnedFd> {
+    let mut set = MaybeUninit::<libc::sigset_t>::zeroed();
+    // SAFETY: `set` is initialised by `sigemptyset` before it is read, the default action is valid
+    // for every signal, and the descriptor from `signalfd` is new and so has no other owner.
+    unsafe {
+        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
+        libc::signal(libc::SIGBUS, libc::SIG_DFL);
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGCHLD);
+        libc::sigprocmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut());
+        match libc::signalfd(-1, set.as_ptr(), libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(OwnedFd::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+/// Makes `command` lead a new session with no signal blocked. If its stdin is a terminal, that
+/// becomes the controlling one. `extra` become its descriptors 3 and up, and must lie above those.
+pub fn detach(command: &mut Command, extra: Vec<OwnedFd>) {
+    let prepare = move || {
+        rustix::process::setsid()?;
+        // Fails harmlessly on a pipe.
+        let _ = rustix::process::ioctl_tiocsctty(rustix::stdio::stdin());
+        let mut none = MaybeUninit::<libc::sigset_t>::zeroed();
+        // SAFETY: the set is initialised before it is read.
+        unsafe {
+            libc::sigemptyset(none.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+        }
+        for (number, descriptor) in (3..).zip(&extra) {
+            // SAFETY: this replaces a descriptor that the child would close at `exec` anyway.
+            if unsafe { libc::dup2(descriptor.as_raw_fd(), number) } < 0 {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: the supervisor has one thread, so no lock is held across the fork.
+    unsafe { command.pre_exec(prepare) };
+}

@@ -1,0 +1,158 @@
+//! Returns a sandbox to its first state between runs. All processes are gone by then.
+//!
+//! Files are removed. Anything rarer that a run can leave is only looked for: if it is there the
+//! wipe fails, the supervisor exits, and the next run gets a new container.
+
+use std::{fs::File, io, os::fd::OwnedFd};
+
+use glovebox_supervisor::{SHARED_MEMORY_DIR, TEMP_DIR, WORK_DIR};
+use rustix::{
+    fs::{self, AtFlags, CWD, IFlags, Mode, Timespec, Timestamps, chmodat, unlinkat},
+    io::Errno,
+};
+
+use crate::{
+    files::{MAX_DEPTH, names, open_directory},
+    system::reread,
+};
+
+const WRITABLE: [(&str, u32); 3] = [
+    (WORK_DIR, 0o755),
+    (TEMP_DIR, 0o1777),
+    (SHARED_MEMORY_DIR, 0o1777),
+];
+/// Files that must read as they first did, each with how many of its lines are this container's own.
+const WITNESSES: [(&str, usize); 5] = [
+    ("/proc/sysvipc/shm", usize::MAX),
+    ("/proc/sysvipc/sem", usize::MAX),
+    ("/proc/sysvipc/msg", usize::MAX),
+    // Any packet at all, since a closed connection lingers and holds its port.
+    ("/proc/net/dev", usize::MAX),
+    // Sockets that were sent over one another outlive their processes.
+    ("/proc/net/sockstat", 1),
+];
+
+pub struct FirstState {
+    directories: Vec<(OwnedFd, Mode, Attributes)>,
+    message_queues: Option<OwnedFd>,
+    witnesses: Vec<Witness>,
+}
+
+/// What a directory's owner can set on it, besides its mode and times.
+#[derive(PartialEq)]
+struct Attributes {
+    extended_name_bytes: Option<usize>,
+    flags: Option<IFlags>,
+}
+
+struct Witness {
+    path: &'static str,
+    file: File,
+    lines: usize,
+    first_text: Option<String>,
+}
+
+impl FirstState {
+    pub fn record() -> io::Result<Self> {
+        let mut directories = Vec::new();
+        for (path, mode) in WRITABLE {
+            let directory = open_directory(CWD, path)?;
+            // Some runtimes give a tmpfs the mode of the image's directory beneath it.
+            let mode = Mode::from_raw_mode(mode);
+            fs::fchmod(&directory, mode)?;
+            let attributes = Attributes::of(&directory);
+            directories.push((directory, mode, attributes));
+        }
+        let witnesses = WITNESSES.into_iter().filter_map(|(path, lines)| {
+            let mut witness = Witness {
+                path,
+                file: File::open(path).ok()?,
+                lines,
+                first_text: None,
+            };
+            witness.first_text = witness.text();
+            Some(witness)
+        });
+        let message_queues = open_directory(CWD, "/dev/mqueue").ok();
+        Ok(Self {
+            directories,
+            message_queues,
+            witnesses: witnesses.collect(),
+        })
+    }
+
+    pub fn restore(&self) -> io::Result<()> {
+        let left_behind =
+            |what: &str| Err(io::Error::other(format!("cannot wipe: {what} changed")));
+        let now = Timespec {
+            tv_sec: 0,
+            tv_nsec: fs::UTIME_NOW,
+        };
+        for (directory, mode, attributes) in &self.directories {
+            fs::fchmod(directory, *mode)?;
+            empty(directory, 0)?;
+            fs::futimens(
+                directory,
+                &Timestamps {
+                    last_access: now,
+                    last_modification: now,
+                },
+            )?;
+            if Attributes::of(directory) != *attributes {
+                return left_behind("a directory's attributes");
+            }
+        }
+        if let Some(queues) = &self.message_queues {
+            empty(queues, 0)?;
+        }
+        match self
+            .witnesses
+            .iter()
+            .find(|witness| witness.text() != witness.first_text)
+        {
+            Some(witness) => left_behind(witness.path),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Attributes {
+    fn of(directory: &OwnedFd) -> Self {
+        Self {
+            extended_name_bytes: fs::flistxattr(directory, &mut [0u8; 0]).ok(),
+            flags: fs::ioctl_getflags(directory).ok(),
+        }
+    }
+}
+
+impl Witness {
+    fn text(&self) -> Option<String> {
+        Some(reread(&self.file)?.lines().take(self.lines).collect())
+    }
+}
+
+/// Removes `name` and all beneath it, whatever their modes.
+pub fn remove(directory: &OwnedFd, name: &[u8], depth: usize) -> rustix::io::Result<()> {
+    match unlinkat(directory, name, AtFlags::empty()) {
+        Err(Errno::ISDIR) if depth < MAX_DEPTH => {
+            chmodat(directory, name, Mode::RWXU, AtFlags::empty())?;
+            empty(&open_directory(directory, name)?, depth + 1)?;
+            unlinkat(directory, name, AtFlags::REMOVEDIR)
+        }
+        outcome => outcome,
+    }
+}
+
+fn empty(directory: &OwnedFd, depth: usize) -> rustix::io::Result<()> {
+    // Removing entries can make a listing skip others, so it is done when a listing is empty.
+    loop {
+        let mut found = false;
+        for name in names(directory)? {
+            found = true;
+            remove(directory, &name, depth)?;
+        }
+        if !found {
+            return Ok(());
+        }
+    }
+}
