@@ -99,8 +99,15 @@ impl Borrow<str> for RelativePath {
 pub struct PathSet(BTreeSet<String>);
 
 impl PathSet {
-    /// Adds `path`, unless it is there already or would make a file also a directory.
+    /// Adds `path`, if [`Self::check`] allows.
     pub fn insert(&mut self, path: &RelativePath) -> Result<(), PathError> {
+        self.check(path)?;
+        self.0.insert(path.to_string());
+        Ok(())
+    }
+
+    /// Fails if `path` is there already, or would make a file also a directory.
+    pub fn check(&self, path: &RelativePath) -> Result<(), PathError> {
         let text = path.as_str();
         if self.0.contains(text) {
             return Err(PathError::Duplicate(text.to_owned()));
@@ -114,7 +121,6 @@ impl PathSet {
         if next.is_some_and(|other| other.starts_with(&prefix)) {
             return Err(PathError::FileAndDirectory(text.to_owned()));
         }
-        self.0.insert(text.to_owned());
         Ok(())
     }
 

@@ -130,6 +130,10 @@ impl Server {
         self
     }
 
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     pub fn health(&self) -> Health {
         self.health.clone()
     }

@@ -1,0 +1,255 @@
+//! The Docker engine. Only this module and `images` know bollard.
+
+mod container;
+mod error;
+mod network;
+mod seccomp;
+mod sweep;
+mod volume;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use bollard::Docker;
+use time::{OffsetDateTime, format_description::well_known::Rfc3339};
+use tokio_util::task::TaskTracker;
+
+pub use self::error::EngineError;
+pub(crate) use self::{
+    container::{Attachment, Container, ContainerSpec, Pipes, Resources},
+    network::{Network, SUBNET_PREFIX},
+};
+use crate::config::EngineSettings;
+
+const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
+/// Docker 20.10. We use no field that is newer.
+const OLDEST_API: (usize, usize) = (1, 41);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
+/// On every container and network that an executor makes.
+const INSTANCE_LABEL: &str = "dev.glovebox.instance";
+/// Shared by all executors that live inside a command.
+pub(crate) const EMBEDDED_INSTANCE: &str = "embedded";
+
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    docker: Docker,
+    host: String,
+    settings: EngineSettings,
+    instance: String,
+    /// The containers and networks that this process still owns. A sweep removes the others.
+    owned: Mutex<HashSet<String>>,
+    /// Removals, and whatever else must end before the process does.
+    tasks: TaskTracker,
+    volume_path: tokio::sync::OnceCell<String>,
+    filling: tokio::sync::Mutex<()>,
+}
+
+/// What an engine that can hold our sandboxes says of itself.
+#[derive(Debug, Clone)]
+pub struct Facts {
+    pub version: String,
+    pub cgroup_version: String,
+    pub cores: u32,
+    pub memory_bytes: u64,
+}
+
+/// An image, by content: a tag may move on while containers of this one still run.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Image {
+    pub id: String,
+    pub created: Option<OffsetDateTime>,
+    pub size_bytes: u64,
+    /// A digest of the recipe that we built it from.
+    pub recipe: Option<String>,
+    /// The paths at which the engine would give a container writable space on the host's disk.
+    volumes: Vec<String>,
+}
+
+impl Engine {
+    /// Connects. `instance` labels what this executor makes, unless the settings name another.
+    pub async fn connect(settings: &EngineSettings, instance: &str) -> Result<Self, EngineError> {
+        let from_env = std::env::var("DOCKER_HOST")
+            .ok()
+            .filter(|host| !host.is_empty());
+        let host = settings
+            .host
+            .clone()
+            .or(from_env)
+            .unwrap_or(DEFAULT_HOST.into());
+        let explain = |error| EngineError::new(&host, error);
+        let docker = Docker::connect_with_host(&host).map_err(explain)?;
+        let docker = docker
+            .with_timeout(settings.timeout.0)
+            .negotiate_version()
+            .await
+            .map_err(explain)?;
+        Ok(Self(Arc::new(Shared {
+            docker,
+            host,
+            settings: settings.clone(),
+            instance: settings.instance.clone().unwrap_or(instance.into()),
+            owned: Mutex::default(),
+            tasks: TaskTracker::new(),
+            volume_path: tokio::sync::OnceCell::new(),
+            filling: tokio::sync::Mutex::default(),
+        })))
+    }
+
+    /// Fails, naming what is missing, unless the engine can enforce every limit.
+    pub async fn check(&self) -> Result<Facts, EngineError> {
+        let info = self.call(self.0.docker.info()).await?;
+        let api = self.0.docker.client_version();
+        let seccomp = info
+            .security_options
+            .iter()
+            .flatten()
+            .any(|option| option.contains("seccomp"));
+        let runtimes = info.runtimes.unwrap_or_default();
+        let has_runtime = self
+            .0
+            .settings
+            .runtime
+            .iter()
+            .all(|name| runtimes.contains_key(name));
+        let missing: Vec<&str> = [
+            (
+                (api.major_version, api.minor_version) >= OLDEST_API,
+                "the API of Docker 20.10 or later",
+            ),
+            (info.os_type.as_deref() == Some("linux"), "Linux containers"),
+            (
+                info.memory_limit == Some(true),
+                "memory limits (the memory cgroup controller)",
+            ),
+            (
+                info.swap_limit == Some(true),
+                "swap limits (boot with swapaccount=1)",
+            ),
+            (
+                info.cpu_cfs_quota == Some(true),
+                "CPU quotas (the cpu cgroup controller)",
+            ),
+            (
+                info.pids_limit == Some(true),
+                "process limits (the pids cgroup controller)",
+            ),
+            (seccomp, "seccomp"),
+            (has_runtime, "the runtime that engine.runtime names"),
+        ]
+        .into_iter()
+        .filter_map(|(present, feature)| (!present).then_some(feature))
+        .collect();
+        if !missing.is_empty() {
+            return Err(EngineError::Unfit(format!(
+                "it lacks {}",
+                missing.join(", ")
+            )));
+        }
+        Ok(Facts {
+            version: info.server_version.unwrap_or_default(),
+            cgroup_version: info
+                .cgroup_version
+                .map(|version| version.to_string())
+                .unwrap_or_default(),
+            cores: info
+                .ncpu
+                .and_then(|cores| cores.try_into().ok())
+                .unwrap_or(1),
+            memory_bytes: info.mem_total.unwrap_or(0).unsigned_abs(),
+        })
+    }
+
+    pub(crate) async fn ping(&self) -> Result<(), EngineError> {
+        let ping = tokio::time::timeout(PING_TIMEOUT, self.call(self.0.docker.ping())).await;
+        ping.map_err(|_| EngineError::Timeout)?.map(drop)
+    }
+
+    /// `tag` is the operator's, never a caller's.
+    pub async fn image(&self, tag: &str) -> Result<Option<Image>, EngineError> {
+        let image = match self.call(self.0.docker.inspect_image(tag)).await {
+            Err(error) if error.is_not_found() => return Ok(None),
+            answer => answer?,
+        };
+        let config = image.config.unwrap_or_default();
+        let mut volumes = config.volumes.unwrap_or_default();
+        volumes.sort();
+        Ok(Some(Image {
+            id: image.id.unwrap_or_default(),
+            created: image
+                .created
+                .and_then(|text| OffsetDateTime::parse(&text, &Rfc3339).ok()),
+            size_bytes: image.size.unwrap_or(0).unsigned_abs(),
+            recipe: config
+                .labels
+                .and_then(|mut labels| labels.remove(crate::images::RECIPE_LABEL)),
+            volumes,
+        }))
+    }
+
+    /// How long the engine, or a supervisor behind it, may take to answer.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.0.settings.timeout.0
+    }
+
+    pub(crate) fn has_custom_runtime(&self) -> bool {
+        self.0.settings.runtime.is_some()
+    }
+
+    /// Runs `task` to its end, even if whoever wanted it goes away. [`Self::settle`] waits for it.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        // Without a runtime the process is ending, and the next sweep does the work.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            self.0.tasks.spawn_on(task, &runtime);
+        }
+    }
+
+    /// Waits until all that was dropped has been removed.
+    pub(crate) async fn settle(&self) {
+        self.0.tasks.close();
+        if tokio::time::timeout(self.timeout(), self.0.tasks.wait())
+            .await
+            .is_err()
+        {
+            tracing::warn!("some containers were not removed; the next start will remove them");
+        }
+    }
+
+    pub(crate) fn docker(&self) -> &Docker {
+        &self.0.docker
+    }
+
+    pub(crate) fn explain(&self, error: bollard::errors::Error) -> EngineError {
+        EngineError::new(&self.0.host, error)
+    }
+
+    /// bollard's own timeout ends with the response's head; this one covers the body too.
+    async fn call<T>(
+        &self,
+        request: impl Future<Output = Result<T, bollard::errors::Error>>,
+    ) -> Result<T, EngineError> {
+        let answer = tokio::time::timeout(self.timeout(), request).await;
+        answer
+            .map_err(|_| EngineError::Timeout)?
+            .map_err(|error| self.explain(error))
+    }
+
+    fn labels(&self) -> Option<HashMap<String, String>> {
+        Some([(INSTANCE_LABEL.into(), self.0.instance.clone())].into())
+    }
+
+    /// A new name, owned from before the engine hears of it, so that no sweep can come between.
+    fn claim_name(&self) -> String {
+        let name = format!("glovebox-{}", &crate::util::random_id()[..20]);
+        crate::util::lock(&self.0.owned).insert(name.clone());
+        name
+    }
+
+    fn disown(&self, name: &str) {
+        crate::util::lock(&self.0.owned).remove(name);
+    }
+}

@@ -1,0 +1,67 @@
+//! Removes what carries this executor's label and has no owner: what an earlier process left when
+//! it was killed, and what could not be removed while the engine was away.
+
+use std::collections::HashMap;
+
+use bollard::{
+    models::ContainerSummaryStateEnum as State,
+    query_parameters::{ListContainersOptions, ListNetworksOptions},
+};
+use time::OffsetDateTime;
+
+use super::{EMBEDDED_INSTANCE, Engine, EngineError, INSTANCE_LABEL};
+use crate::util::lock;
+
+/// Embedded executors share one label, so they remove only what has stopped and is this old.
+const EMBEDDED_AGE_SECONDS: i64 = 3600;
+
+impl Engine {
+    pub(crate) async fn sweep(&self) -> Result<(), EngineError> {
+        let shared_label = self.0.instance == EMBEDDED_INSTANCE;
+        let label = format!("{INSTANCE_LABEL}={}", self.0.instance);
+        let filters = Some(HashMap::from([("label".to_owned(), vec![label])]));
+        let is_stray = |name: &str| !lock(&self.0.owned).contains(name);
+
+        let options = ListContainersOptions {
+            all: true,
+            filters: filters.clone(),
+            ..Default::default()
+        };
+        let containers = self
+            .call(self.docker().list_containers(Some(options)))
+            .await?;
+        let mut others_at_work = false;
+        for container in containers {
+            let age = OffsetDateTime::now_utc().unix_timestamp() - container.created.unwrap_or(0);
+            if shared_label
+                && (container.state == Some(State::RUNNING) || age < EMBEDDED_AGE_SECONDS)
+            {
+                others_at_work = true;
+                continue;
+            }
+            let name = container
+                .names
+                .iter()
+                .flatten()
+                .next()
+                .map(|name| name.trim_start_matches('/'));
+            if let Some(name) = name.filter(|name| is_stray(name)) {
+                self.remove_container(name).await;
+            }
+        }
+        if !others_at_work {
+            let networks = self
+                .call(
+                    self.docker()
+                        .list_networks(Some(ListNetworksOptions { filters })),
+                )
+                .await?;
+            for name in networks.into_iter().filter_map(|network| network.name) {
+                if is_stray(&name) {
+                    self.remove_network(&name).await;
+                }
+            }
+        }
+        Ok(())
+    }
+}

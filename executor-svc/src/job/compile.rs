@@ -1,0 +1,249 @@
+//! Compiles in a container of its own, in which no program ever runs, and caches what comes out.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use glovebox_common::{identity::Caller, path::RelativePath, units::ByteSize};
+use glovebox_supervisor::message::{Launch, Listing, Mode, Root, Usage};
+use ring::digest::{Context, SHA256};
+
+use super::{Client, Event, Input, Load, Piece, Process, Program, RunResult, process::Sink};
+use crate::{
+    error::Error,
+    executor::Executor,
+    limits::Limits,
+    reuse::ReuseKey,
+    sandbox::{File, Part, Sandbox, SandboxError},
+};
+
+const MAX_ARTIFACT_BYTES: ByteSize = ByteSize::mebibytes(128);
+const MAX_ARTIFACT_FILES: usize = 10_000;
+
+/// What a compiler left in the build directory. Empty for a program that needs no compiling.
+#[derive(Default)]
+pub struct Artifacts {
+    pub files: Vec<File>,
+    /// Its warnings, to be shown again when the cache answers.
+    output: Vec<Bytes>,
+}
+
+pub struct Compiled {
+    pub artifacts: Arc<Artifacts>,
+    /// All zero when the cache answered, and absent when there was nothing to compile.
+    pub usage: Option<Usage>,
+}
+
+pub struct CompileCache(moka::sync::Cache<Vec<u8>, Arc<Artifacts>>);
+
+pub struct Compilation<'a> {
+    pub program: &'a Program,
+    pub limits: &'a Limits,
+    pub caller: &'a Caller,
+    pub reuse_key: Option<&'a ReuseKey>,
+    /// Whether the client is sent the compiler's output.
+    pub shown: bool,
+}
+
+impl CompileCache {
+    pub fn new(capacity: ByteSize) -> Self {
+        let weigh = |_: &Vec<u8>, artifacts: &Arc<Artifacts>| {
+            let files = artifacts
+                .files
+                .iter()
+                .map(|file| file.content.len() + file.path.as_str().len() + 64);
+            let bytes: usize = files.chain(artifacts.output.iter().map(Bytes::len)).sum();
+            u32::try_from(bytes + 256).unwrap_or(u32::MAX)
+        };
+        Self(
+            moka::sync::Cache::builder()
+                .max_capacity(capacity.0)
+                .weigher(weigh)
+                .build(),
+        )
+    }
+}
+
+impl Compilation<'_> {
+    /// The inner error is the result to report: the program does not compile.
+    pub async fn run(
+        &self,
+        executor: &Executor,
+        client: &mut Client,
+    ) -> Result<Result<Compiled, RunResult>, Error> {
+        let Self {
+            program,
+            limits,
+            shown,
+            ..
+        } = *self;
+        if !program.needs_compiling() {
+            return Ok(Ok(Compiled {
+                artifacts: Arc::default(),
+                usage: None,
+            }));
+        }
+        let launch = program.compiler_launch(limits);
+        let image = executor.shape(&program.language, limits, None).await?.image;
+        if let Some(artifacts) = executor.compiled.0.get(&self.cache_key(&image.id, &launch)) {
+            for bytes in artifacts.output.iter().filter(|_| shown) {
+                client.begin().await?;
+                client.send(Event::CompileOutput(bytes.clone())).await?;
+            }
+            return Ok(Ok(Compiled {
+                artifacts,
+                usage: Some(Usage::default()),
+            }));
+        }
+
+        // Compilers wait their turn here, where no clock is running.
+        let _turn = executor.compilers.acquire().await;
+        let defaults = program.default_files();
+        let load = Load {
+            work: &[&program.files, &defaults],
+            build: &[&[]],
+            ..Load::new(&program.language, limits)
+        };
+        let mut sandbox = load.into_sandbox(executor, None).await?;
+        let key = self.cache_key(&sandbox.shape().image.id, &launch);
+        client.begin().await?;
+        let mut sink = CompilerOutput {
+            client: shown.then_some(client),
+            kept: Vec::new(),
+        };
+        let mut result = Process::new(&mut sandbox, launch, limits, Input::fixed(Bytes::new()))
+            .run(&mut sink)
+            .await?;
+        if !result.succeeded() {
+            if !shown {
+                result.add_note(String::from_utf8_lossy(&sink.kept.concat()).trim());
+            }
+            return Ok(Err(result.into_compile_failure()));
+        }
+        let Some(files) = fetch_artifacts(&mut sandbox).await? else {
+            result.add_note(&format!("its output is over {MAX_ARTIFACT_BYTES} or {MAX_ARTIFACT_FILES} files, or cannot be read"));
+            return Ok(Err(result.into_compile_failure()));
+        };
+        let artifacts = Arc::new(Artifacts {
+            files,
+            output: sink.kept,
+        });
+        executor.compiled.0.insert(key, artifacts.clone());
+        executor.compiled.0.run_pending_tasks();
+        Ok(Ok(Compiled {
+            artifacts,
+            usage: result.usage,
+        }))
+    }
+
+    /// Callers and their end users share nothing: a hit would tell one what another had compiled.
+    fn cache_key(&self, image: &str, launch: &Launch) -> Vec<u8> {
+        let mut digest = Context::new(&SHA256);
+        let mut add = |field: &[u8]| {
+            digest.update(&field.len().to_le_bytes());
+            digest.update(field);
+        };
+        let key = self.reuse_key.map(|reuse| &reuse.key);
+        add(format!(
+            "{:?}",
+            (
+                self.caller,
+                key,
+                image,
+                &self.program.language.name,
+                &launch.argv,
+                &launch.env
+            )
+        )
+        .as_bytes());
+        for file in &self.program.files {
+            add(file.path.as_str().as_bytes());
+            add(&[file.executable.into()]);
+            add(&file.content);
+        }
+        digest.finish().as_ref().into()
+    }
+}
+
+/// Compiles in a session's own container, where its earlier files are. Nothing is cached, since
+/// the caller's code has been at work there.
+pub async fn compile_in(
+    sandbox: &mut Sandbox,
+    program: &Program,
+    limits: &Limits,
+    client: &mut Client,
+) -> Result<RunResult, Error> {
+    let launch = Launch {
+        mode: Mode::Session,
+        ..program.compiler_launch(limits)
+    };
+    let mut sink = CompilerOutput {
+        client: Some(client),
+        kept: Vec::new(),
+    };
+    let result = Process::new(sandbox, launch, limits, Input::fixed(Bytes::new()))
+        .run(&mut sink)
+        .await?;
+    Ok(if result.succeeded() {
+        result
+    } else {
+        result.into_compile_failure()
+    })
+}
+
+async fn fetch_artifacts(sandbox: &mut Sandbox) -> Result<Option<Vec<File>>, SandboxError> {
+    let (mut listed, mut bytes, mut usable) = (Vec::new(), 0u64, true);
+    let visit = |path: &[u8], entry: glovebox_supervisor::message::Entry| {
+        bytes = bytes.saturating_add(entry.size);
+        match str::from_utf8(path)
+            .ok()
+            .and_then(|path| RelativePath::new(path).ok())
+        {
+            Some(path) if entry.regular && listed.len() < MAX_ARTIFACT_FILES => {
+                listed.push((path, entry))
+            }
+            _ => usable = false,
+        }
+    };
+    if !sandbox.list(Root::Build, Listing::Plain, visit).await?
+        || !usable
+        || bytes > MAX_ARTIFACT_BYTES.0
+    {
+        return Ok(None);
+    }
+    let mut files = Vec::new();
+    for (path, entry) in listed {
+        let mut content = Vec::with_capacity(ByteSize(entry.size).as_usize());
+        let mut reader = sandbox.read(Root::Build, &path, entry.size);
+        loop {
+            match reader.next().await? {
+                Part::Data(bytes) => content.extend_from_slice(&bytes),
+                Part::End => break,
+                Part::Failed => return Ok(None),
+            }
+        }
+        files.push(File {
+            path,
+            content: content.into(),
+            executable: entry.executable,
+        });
+    }
+    Ok(Some(files))
+}
+
+struct CompilerOutput<'a> {
+    client: Option<&'a mut Client>,
+    kept: Vec<Bytes>,
+}
+
+impl Sink for CompilerOutput<'_> {
+    async fn accept(&mut self, piece: Piece) -> Result<(), Error> {
+        let (Piece::Stdout(bytes) | Piece::Stderr(bytes)) = piece else {
+            return Ok(());
+        };
+        self.kept.push(Bytes::copy_from_slice(&bytes));
+        match &mut self.client {
+            Some(client) => client.send(Event::CompileOutput(bytes)).await,
+            None => Ok(()),
+        }
+    }
+}

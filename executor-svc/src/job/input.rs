@@ -1,0 +1,114 @@
+//! What goes to a running program: its stdin, and an interactive caller's signals.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream::BoxStream};
+use glovebox_supervisor::{
+    frame::MAX_DATA_BYTES,
+    message::{Command, INPUT_WINDOW_BYTES, Port, TerminalSize},
+};
+
+use crate::{error::Error, sandbox::Sandbox};
+
+/// Past this much unread stdin, the caller's stream is not read, and so is slowed.
+const MAX_BACKLOG_BYTES: usize = 8 << 20;
+const MAX_BACKLOG_MESSAGES: usize = 64 << 10;
+
+pub enum Control {
+    Stdin(Bytes),
+    CloseStdin,
+    Signal(i32),
+    Resize(TerminalSize),
+}
+
+#[derive(Default)]
+pub struct Input {
+    backlog: VecDeque<(Port, Bytes)>,
+    backlog_bytes: usize,
+    in_flight_bytes: usize,
+    /// Close stdin once the backlog is sent.
+    closing: bool,
+    closed: bool,
+    controls: Option<BoxStream<'static, Result<Control, Error>>>,
+}
+
+impl Input {
+    /// `stdin`, and then its end.
+    pub fn fixed(stdin: Bytes) -> Self {
+        let mut input = Self {
+            closing: true,
+            ..Self::default()
+        };
+        input.push(stdin);
+        input
+    }
+
+    /// `stdin`, and then whatever `controls` brings. Their end closes stdin.
+    pub fn live(stdin: Bytes, controls: BoxStream<'static, Result<Control, Error>>) -> Self {
+        Self {
+            closing: false,
+            controls: Some(controls),
+            ..Self::fixed(stdin)
+        }
+    }
+
+    /// Sends `request` to a session's interpreter, ahead of all else.
+    pub fn after_request(mut self, request: Bytes) -> Self {
+        self.backlog_bytes += request.len();
+        self.backlog.push_front((Port::Requests, request));
+        self
+    }
+
+    /// Queues as much as the supervisor has room for.
+    pub(super) fn feed(&mut self, sandbox: &mut Sandbox) {
+        while self.in_flight_bytes < INPUT_WINDOW_BYTES
+            && let Some((port, bytes)) = self.backlog.front_mut()
+        {
+            let part = bytes.split_to(
+                bytes
+                    .len()
+                    .min(MAX_DATA_BYTES)
+                    .min(INPUT_WINDOW_BYTES - self.in_flight_bytes),
+            );
+            sandbox.queue(&Command::Input(*port), &part);
+            self.in_flight_bytes += part.len();
+            self.backlog_bytes -= part.len();
+            if bytes.is_empty() {
+                self.backlog.pop_front();
+            }
+        }
+        if self.closing && self.backlog.is_empty() && !std::mem::replace(&mut self.closed, true) {
+            sandbox.queue(&Command::CloseStdin, &[]);
+        }
+    }
+
+    pub(super) fn note_taken(&mut self, bytes: u32) {
+        self.in_flight_bytes = self.in_flight_bytes.saturating_sub(bytes as usize);
+    }
+
+    /// Waits for the caller's next message, and gives the command that it calls for at once, if any.
+    pub(super) async fn next_control(&mut self) -> Result<Option<Command>, Error> {
+        let room =
+            self.backlog_bytes < MAX_BACKLOG_BYTES && self.backlog.len() < MAX_BACKLOG_MESSAGES;
+        let Some(controls) = self.controls.as_mut().filter(|_| room) else {
+            return std::future::pending().await;
+        };
+        match controls.next().await.transpose()? {
+            Some(Control::Signal(signal)) => return Ok(Some(Command::Signal(signal))),
+            Some(Control::Resize(size)) => return Ok(Some(Command::Resize(size))),
+            // A copy, so that a few bytes do not keep the connection's whole buffer alive.
+            Some(Control::Stdin(bytes)) => self.push(Bytes::copy_from_slice(&bytes)),
+            Some(Control::CloseStdin) => self.closing = true,
+            None => (self.closing, self.controls) = (true, None),
+        }
+        Ok(None)
+    }
+
+    fn push(&mut self, stdin: Bytes) {
+        if !stdin.is_empty() {
+            self.backlog_bytes += stdin.len();
+            self.backlog.push_back((Port::Stdin, stdin));
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! Drives one program in a sandbox. The wall clock and the output cap are kept here, on the host,
+//! so they hold whatever has become of the supervisor.
+
+use std::{pin::pin, time::Duration};
+
+use bytes::Bytes;
+use glovebox_supervisor::message::{Command, Event, Launch, Report, Stream};
+use tokio::time::{Instant, sleep_until};
+
+use super::{
+    Input, Replies, Reply, RunResult,
+    replies::Display,
+    result::{Cutoff, Ending},
+};
+use crate::{
+    error::Error,
+    limits::Limits,
+    sandbox::{Sandbox, SandboxError},
+};
+
+/// How long a supervisor has to report once it is told to stop. Then the container is destroyed.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+/// For one run's plots and values together, as they are on the wire.
+pub(super) const MAX_DISPLAY_BYTES: u64 = 64 << 20;
+/// How much of the end of stderr is searched for a runtime's out-of-memory message.
+const STDERR_TAIL_BYTES: usize = 16 << 10;
+
+pub enum Piece {
+    Stdout(Bytes),
+    Stderr(Bytes),
+    Display(Display),
+}
+
+pub struct Process<'a> {
+    sandbox: &'a mut Sandbox,
+    limits: &'a Limits,
+    input: Input,
+    replies: Option<&'a mut Replies>,
+    out_of_memory: Option<&'a str>,
+    program: String,
+    /// When it started, moved later by each wait for the client.
+    clock_start: Instant,
+    deadline: Instant,
+    output_left: u64,
+    display_left: u64,
+    stderr_tail: Vec<u8>,
+    cutoff: Option<Cutoff>,
+    snippet_exit_code: Option<u8>,
+}
+
+impl<'a> Process<'a> {
+    /// The program starts when [`Self::run`] is first polled.
+    pub fn new(sandbox: &'a mut Sandbox, launch: Launch, limits: &'a Limits, input: Input) -> Self {
+        let program = launch.argv.first().cloned().unwrap_or_default();
+        sandbox.queue(&Command::Start(launch), &[]);
+        let now = Instant::now();
+        Self {
+            sandbox,
+            limits,
+            input,
+            replies: None,
+            out_of_memory: None,
+            program,
+            clock_start: now,
+            deadline: now + limits.wall_time,
+            output_left: limits.output_bytes,
+            display_left: MAX_DISPLAY_BYTES,
+            stderr_tail: Vec::new(),
+            cutoff: None,
+            snippet_exit_code: None,
+        }
+    }
+
+    /// For an interpreter, whose run ends when it says so.
+    pub fn with_replies(self, replies: &'a mut Replies) -> Self {
+        Self {
+            replies: Some(replies),
+            ..self
+        }
+    }
+
+    /// A failed run that printed `message` last is taken to have run out of memory.
+    pub fn with_out_of_memory_message(self, message: Option<&'a str>) -> Self {
+        Self {
+            out_of_memory: message,
+            ..self
+        }
+    }
+
+    /// Hands the output to `sink`. Time spent in `sink` is not wall time.
+    pub async fn run(mut self, sink: &mut impl Sink) -> Result<RunResult, Error> {
+        loop {
+            self.input.feed(self.sandbox);
+            let received = tokio::select! {
+                biased;
+                () = sleep_until(self.deadline) => {
+                    if self.cutoff.is_some() {
+                        return self.give_up().await;
+                    }
+                    self.stop(Cutoff::WallTime);
+                    continue;
+                }
+                command = self.input.next_control() => {
+                    if let Some(command) = command? {
+                        self.sandbox.queue(&command, &[]);
+                        // Sent now, so that a flood of them cannot pile up here.
+                        self.sandbox.flush().await.ok();
+                    }
+                    continue;
+                }
+                received = self.sandbox.receive() => received,
+            };
+            match received {
+                Ok((Event::Running, _)) => {}
+                Ok((Event::Taken(bytes), _)) => self.input.note_taken(bytes),
+                Ok((Event::Output(stream), bytes)) => {
+                    for piece in self.pieces(stream, bytes) {
+                        self.deliver(piece, sink).await?;
+                    }
+                }
+                Ok((Event::Ended(report), _)) => return Ok(self.result(Some(report))),
+                Ok(_) => return Err(SandboxError::Unexpected.into()),
+                Err(error @ SandboxError::Closed(_)) => {
+                    if !self.sandbox.container().died_of_memory().await? {
+                        return Err(error.into());
+                    }
+                    self.cutoff.get_or_insert(Cutoff::Memory);
+                    return Ok(self.result(None));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    fn pieces(&mut self, stream: Stream, mut bytes: Bytes) -> Vec<Piece> {
+        let left = if stream == Stream::Replies {
+            &mut self.display_left
+        } else {
+            &mut self.output_left
+        };
+        let over = bytes.len() as u64 > *left;
+        bytes.truncate(usize::try_from(*left).unwrap_or(usize::MAX));
+        *left -= bytes.len() as u64;
+        if over {
+            self.stop(if stream == Stream::Replies {
+                Cutoff::Displays
+            } else {
+                Cutoff::Output
+            });
+        }
+        match stream {
+            _ if bytes.is_empty() => Vec::new(),
+            Stream::Stdout => vec![Piece::Stdout(bytes)],
+            Stream::Stderr => {
+                if self.out_of_memory.is_some() {
+                    self.stderr_tail.extend_from_slice(&bytes);
+                    self.stderr_tail
+                        .drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
+                }
+                vec![Piece::Stderr(bytes)]
+            }
+            Stream::Replies => {
+                let replies = self.replies.as_mut().map(|replies| replies.push(&bytes));
+                replies
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|reply| self.on_reply(reply))
+                    .collect()
+            }
+        }
+    }
+
+    fn on_reply(&mut self, reply: Reply) -> Option<Piece> {
+        match reply {
+            Reply::Display(display) => return Some(Piece::Display(display)),
+            Reply::Done { exit_code } if self.snippet_exit_code.is_none() => {
+                self.snippet_exit_code = Some(exit_code);
+                self.sandbox.queue(&Command::Finish, &[]);
+            }
+            Reply::Done { .. } => {}
+        }
+        None
+    }
+
+    /// While the client is behind, the clock stands still but signals and stdin still get through.
+    async fn deliver(&mut self, piece: Piece, sink: &mut impl Sink) -> Result<(), Error> {
+        let paused = Instant::now();
+        let mut delivery = pin!(sink.accept(piece));
+        loop {
+            let forward = async {
+                // A link that fails here fails again, with its cause, at the next `receive`.
+                self.sandbox.flush().await.ok();
+                self.input.next_control().await
+            };
+            let command = tokio::select! {
+                biased;
+                delivered = &mut delivery => break delivered?,
+                command = forward => command?,
+            };
+            command.inspect(|command| self.sandbox.queue(command, &[]));
+            self.input.feed(self.sandbox);
+        }
+        let pause = paused.elapsed();
+        self.clock_start += pause;
+        self.deadline += pause;
+        Ok(())
+    }
+
+    fn stop(&mut self, cause: Cutoff) {
+        if self.cutoff.is_none() {
+            self.cutoff = Some(cause);
+            self.deadline = Instant::now() + STOP_GRACE;
+            self.sandbox.queue(&Command::Stop, &[]);
+        }
+    }
+
+    /// The supervisor has not reported. If that is the engine's fault, the program is not to blame.
+    async fn give_up(self) -> Result<RunResult, Error> {
+        self.sandbox.container().engine().ping().await?;
+        Ok(self.result(None))
+    }
+
+    fn result(self, report: Option<Report>) -> RunResult {
+        let tail = String::from_utf8_lossy(&self.stderr_tail);
+        let ending = Ending {
+            report,
+            cutoff: self.cutoff,
+            wall_time: self.clock_start.elapsed(),
+            snippet_exit_code: self.snippet_exit_code,
+            printed_out_of_memory: self
+                .out_of_memory
+                .is_some_and(|message| tail.contains(message)),
+            program: &self.program,
+        };
+        ending.into_result(self.limits)
+    }
+}
+
+/// Where a program's output goes.
+pub trait Sink: Send {
+    fn accept(&mut self, piece: Piece) -> impl Future<Output = Result<(), Error>> + Send;
+}
+
+impl Sink for super::Client {
+    async fn accept(&mut self, piece: Piece) -> Result<(), Error> {
+        self.send_piece(piece).await
+    }
+}
+
+/// Output that is kept, and so bounded only by the run's output limit.
+#[derive(Default)]
+pub struct Captured {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Sink for Captured {
+    async fn accept(&mut self, piece: Piece) -> Result<(), Error> {
+        match piece {
+            Piece::Stdout(bytes) => self.stdout.extend_from_slice(&bytes),
+            Piece::Stderr(bytes) => self.stderr.extend_from_slice(&bytes),
+            Piece::Display(_) => {}
+        }
+        Ok(())
+    }
+}

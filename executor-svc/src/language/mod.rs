@@ -1,0 +1,289 @@
+//! Languages, as data: how each is named, built into an image, compiled and run.
+
+mod source;
+mod template;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use glovebox_common::{
+    config::{self, ConfigError},
+    path::RelativePath,
+    units::ByteSize,
+};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+pub use self::source::Encoding;
+pub(crate) use self::template::Placeholders;
+use crate::{
+    images::Recipe,
+    limits::{LimitChoices, LimitError, Limits},
+};
+
+const BUILT_IN: &str = include_str!("../../data/languages.toml");
+/// What names a language, and so is not inherited through `extends`.
+const OWN_KEYS: [&str; 3] = ["aliases", "shebangs", "image"];
+/// Images of ours that are not a language's.
+const RESERVED_NAMES: [&str; 2] = ["base", "proxy"];
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Language {
+    #[serde(skip)]
+    pub name: String,
+    /// The tag of the image that it runs in.
+    #[serde(skip)]
+    pub tag: String,
+    /// Another language, whose keys are this one's defaults and whose image this one's is built on.
+    pub extends: Option<String>,
+    pub disabled: bool,
+    pub aliases: Vec<String>,
+    pub extensions: Vec<String>,
+    /// Of files that are source text, but are not handed to the compiler.
+    pub header_extensions: Vec<String>,
+    pub shebangs: Vec<String>,
+    /// The file that a request's `code` is saved as.
+    pub snippet: String,
+    pub encoding: Encoding,
+    /// Added for the compiler when the request has no file of the name.
+    pub default_files: BTreeMap<String, String>,
+    pub version: Vec<String>,
+    pub compile: Vec<String>,
+    /// Each is left out if `compile_args` has the same option, up to its `=`.
+    pub default_compile_args: Vec<String>,
+    pub run: Vec<String>,
+    /// Keeps a session's state from run to run.
+    pub interpreter: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Added when output is streamed, to turn the runtime's buffering off.
+    pub live_env: BTreeMap<String, String>,
+    /// What the runtime prints as it dies of its own heap limit.
+    pub out_of_memory: Option<String>,
+    pub(crate) limits: LimitChoices,
+    pub(crate) compile_limits: LimitChoices,
+    pub request_bytes: Option<ByteSize>,
+    /// An image that the operator provides, in place of one built from `recipe`.
+    pub image: Option<String>,
+    pub recipe: Recipe,
+}
+
+/// Every language, by name.
+#[derive(Debug)]
+pub struct Catalogue(BTreeMap<String, Arc<Language>>);
+
+impl Catalogue {
+    pub(crate) fn new(overrides: Table, image_prefix: &str) -> Result<Self, ConfigError> {
+        let mut tables: Table = BUILT_IN
+            .parse()
+            .map_err(|cause| ConfigError::new("languages", cause))?;
+        config::merge(&mut tables, overrides);
+        let mut languages = BTreeMap::new();
+        for name in tables.keys() {
+            let fail = |cause: String| ConfigError::new(format!("languages.{name}"), cause);
+            let table = inherit(&tables, name, tables.len()).map_err(fail)?;
+            let mut language: Language =
+                config::from_table(table).map_err(|error| fail(error.to_string()))?;
+            language.name = name.clone();
+            language.tag = language
+                .image
+                .clone()
+                .unwrap_or(format!("{image_prefix}/{name}"));
+            language.check().map_err(fail)?;
+            languages.insert(name.clone(), Arc::new(language));
+        }
+        let catalogue = Self(languages);
+        for language in catalogue.all() {
+            let taken = |name: &&String| catalogue.all().filter(|l| l.is_called(name)).count() > 1;
+            if let Some(alias) = language.aliases.iter().find(taken) {
+                let origin = format!("languages.{}.aliases", language.name);
+                return Err(ConfigError::new(
+                    origin,
+                    format!("`{alias}` names two languages"),
+                ));
+            }
+        }
+        Ok(catalogue)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Language>> {
+        self.0.values().filter(|language| !language.disabled)
+    }
+
+    /// By name or alias, in any letter case.
+    pub fn find(&self, name: &str) -> Option<&Arc<Language>> {
+        self.all().find(|language| language.is_called(name))
+    }
+
+    /// The language that `language` extends, even if that is disabled.
+    pub fn parent(&self, language: &Language) -> Option<&Arc<Language>> {
+        self.0.get(language.extends.as_ref()?)
+    }
+
+    /// For a message: "bash, c, cpp, ...".
+    pub fn names(&self) -> String {
+        self.all()
+            .map(|language| language.name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+impl Language {
+    pub fn is_compiled(&self) -> bool {
+        !self.compile.is_empty()
+    }
+
+    /// Whether the compiler is given this file.
+    pub(crate) fn compiles(&self, path: &RelativePath) -> bool {
+        has_extension(path, &self.extensions)
+    }
+
+    /// Whether this file is program text, and not data.
+    pub(crate) fn is_source(&self, path: &RelativePath) -> bool {
+        self.compiles(path)
+            || has_extension(path, &self.header_extensions)
+            || self.default_files.contains_key(path.as_str())
+    }
+
+    /// The limits for a run of the program alone.
+    pub(crate) fn run_limits(
+        &self,
+        asked: &LimitChoices,
+        ceiling: &Limits,
+    ) -> Result<Limits, LimitError> {
+        Limits::RUN.grant(&self.limits, asked, ceiling)
+    }
+
+    /// The limits for a compiler, and by default for a command or session, which may run one.
+    pub(crate) fn toolchain_limits(
+        &self,
+        asked: &LimitChoices,
+        ceiling: &Limits,
+    ) -> Result<Limits, LimitError> {
+        if self.is_compiled() {
+            Limits::COMPILE.grant(&self.compile_limits, asked, ceiling)
+        } else {
+            self.run_limits(asked, ceiling)
+        }
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.aliases
+            .iter()
+            .chain([&self.name])
+            .any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.');
+        if self.name.is_empty()
+            || !self.name.bytes().all(plain)
+            || RESERVED_NAMES.contains(&&*self.name)
+        {
+            return Err(
+                "a name is lower-case letters, digits, `-` and `.`, and not `base` or `proxy`"
+                    .into(),
+            );
+        }
+        // The tag goes into the path of the engine's URLs.
+        if self.tag.contains("..")
+            || !self
+                .tag
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_./:@".contains(&b))
+        {
+            return Err(format!("`{}` is not an image name", self.tag));
+        }
+        if self.run.is_empty() {
+            return Err("`run` is missing".into());
+        }
+        for path in self.default_files.keys().chain([&self.snippet]) {
+            RelativePath::new(path)
+                .map_err(|cause| format!("`snippet` or `default_files`: {cause}"))?;
+        }
+        let unbounded = Limits::CEILING.with(&self.limits);
+        let nothing = LimitChoices::default();
+        self.run_limits(&nothing, &unbounded)
+            .and(self.toolchain_limits(&nothing, &unbounded))
+            .map_err(|error| format!("the limit {}: {}", error.field, error.cause))?;
+        self.recipe.check()?;
+        let commands = self
+            .run
+            .iter()
+            .chain(&self.compile)
+            .chain(&self.interpreter);
+        commands
+            .chain(self.env.values())
+            .chain(self.live_env.values())
+            .try_for_each(|word| template::check(word))
+    }
+}
+
+fn has_extension(path: &RelativePath, extensions: &[String]) -> bool {
+    path.extension().is_some_and(|own| {
+        extensions
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(own))
+    })
+}
+
+/// The table of `name` laid over those of its ancestors, of which there may be `depth`.
+fn inherit(tables: &Table, name: &str, depth: usize) -> Result<Table, String> {
+    let own = tables
+        .get(name)
+        .and_then(Value::as_table)
+        .ok_or(format!("`{name}` is not a language's table"))?;
+    let Some(parent) = own.get("extends").and_then(Value::as_str) else {
+        return Ok(own.clone());
+    };
+    let mut table = inherit(
+        tables,
+        parent,
+        depth.checked_sub(1).ok_or("`extends` goes in a circle")?,
+    )?;
+    // The parent's recipe is in the image that this one is built on.
+    table.retain(|key, _| !OWN_KEYS.contains(&key) && key != "recipe" && key != "disabled");
+    config::merge(&mut table, own.clone());
+    Ok(table)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn catalogue(overrides: &str) -> Result<Catalogue, String> {
+        Catalogue::new(overrides.parse().unwrap(), "glovebox").map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn an_operator_changes_one_key_and_children_inherit_it() {
+        let catalogue = catalogue("python.env.TZ = 'UTC'\nphp.disabled = true").unwrap();
+        let data = catalogue.find("PYTHON-DATA").unwrap();
+        assert_eq!(
+            (&*data.env["TZ"], &*data.env["PYTHONPATH"]),
+            ("UTC", "/work")
+        );
+        assert_eq!(catalogue.find("py").unwrap().tag, "glovebox/python");
+        assert!(catalogue.find("php").is_none());
+    }
+
+    #[test]
+    fn a_bad_language_is_named_with_its_fault() {
+        for (overrides, fault) in [
+            ("lua.snippet = 'a'", "languages.lua: `run` is missing"),
+            ("c.runn = []", "runn"),
+            ("c.run = ['{entyr}']", "{entyr}"),
+            ("a.extends = 'b'\nb.extends = 'a'", "circle"),
+            ("c.aliases = ['py']", "`py` names two languages"),
+            ("c.image = '../containers/x'", "not an image name"),
+            ("c.limits.processes = 0", "processes"),
+            (
+                "c.recipe.packages = ['--allow-unauthenticated']",
+                "not a package",
+            ),
+        ] {
+            let error = catalogue(overrides).unwrap_err();
+            assert!(error.contains(fault), "{error}");
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Fills in a language's command lines. Each word stays one argument; no shell is involved.
+
+use std::sync::LazyLock;
+
+use glovebox_common::path::RelativePath;
+use glovebox_supervisor::BUILD_DIR;
+use regex::{Captures, Regex};
+
+use crate::limits::Limits;
+
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$?\{([a-z_]+)\}").expect("the pattern is valid"));
+const WORDS: [&str; 5] = ["entry", "entry_dir", "build", "cores", "heap_mib"];
+const LISTS: [&str; 2] = ["{sources}", "{compile_args}"];
+
+pub struct Placeholders<'a> {
+    /// Relative to the working directory, or absolute.
+    pub entry: &'a str,
+    pub sources: &'a [&'a RelativePath],
+    pub compile_args: &'a [String],
+    pub limits: &'a Limits,
+}
+
+impl Placeholders<'_> {
+    pub fn command(&self, template: &[String]) -> Vec<String> {
+        let mut argv = Vec::new();
+        for word in template {
+            match word.as_str() {
+                "{sources}" => {
+                    argv.extend(self.sources.iter().map(|path| as_argument(path.as_str())))
+                }
+                "{compile_args}" => argv.extend_from_slice(self.compile_args),
+                word => argv.push(self.word(word)),
+            }
+        }
+        argv
+    }
+
+    pub fn word(&self, template: &str) -> String {
+        let fill = |found: &Captures<'_>| match &found[0] {
+            "{entry}" => as_argument(self.entry),
+            "{entry_dir}" => format!(
+                "./{}",
+                self.entry.rsplit_once('/').map_or("", |(dir, _)| dir)
+            ),
+            "{build}" => BUILD_DIR.into(),
+            "{cores}" => self.limits.cores().to_string(),
+            // The rest is for the runtime itself, its stacks and its compiled code.
+            "{heap_mib}" => ((self.limits.memory_bytes >> 20) * 3 / 4).to_string(),
+            other => other.into(),
+        };
+        PLACEHOLDER.replace_all(template, fill).into()
+    }
+}
+
+/// Refuses a misspelt placeholder. `${name}` is a shell's, and is left alone.
+pub fn check(word: &str) -> Result<(), String> {
+    let known = |found: &Captures<'_>| found[0].starts_with('$') || WORDS.contains(&&found[1]);
+    match PLACEHOLDER
+        .captures_iter(word)
+        .find(|found| !known(found) && !LISTS.contains(&word))
+    {
+        Some(found) => Err(format!("`{}` is not a placeholder here", &found[0])),
+        None => Ok(()),
+    }
+}
+
+/// A path that a tool cannot take for an option, a response file or one of its own commands.
+fn as_argument(path: &str) -> String {
+    let plain = path.starts_with(|c: char| c.is_alphanumeric() || c == '/') && path.contains('.');
+    if plain || path.starts_with('/') {
+        path.into()
+    } else {
+        format!("./{path}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_callers_text_stays_a_file_name() {
+        let source = RelativePath::new("@flags.c").unwrap();
+        let placeholders = Placeholders {
+            entry: "-o {cores}/$(x).c",
+            sources: &[&source],
+            compile_args: &["{build}".into()],
+            limits: &Limits::RUN,
+        };
+        let template =
+            ["{entry}", "{sources}", "{compile_args}", "-Xmx{heap_mib}m"].map(String::from);
+        assert_eq!(
+            placeholders.command(&template),
+            ["./-o {cores}/$(x).c", "./@flags.c", "{build}", "-Xmx192m"]
+        );
+    }
+}

@@ -1,0 +1,213 @@
+//! What a run may use, and how a request's wishes become that.
+
+use std::{fmt::Display, time::Duration};
+
+use glovebox_common::units::{ByteSize, TimeSpan};
+use serde::Deserialize;
+
+const MEBIBYTE: u64 = 1 << 20;
+/// Programs that stop by their CPU time should do so only if it was asked for.
+const CPU_MARGIN: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    pub wall_time: Duration,
+    pub cpu_time: Duration,
+    pub memory_bytes: u64,
+    pub processes: u32,
+    pub disk_bytes: u64,
+    pub output_bytes: u64,
+    pub cpu_millicores: u32,
+}
+
+/// Limits of which any may be left to a default.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitChoices {
+    pub wall_time: Option<TimeSpan>,
+    pub cpu_time: Option<TimeSpan>,
+    pub memory: Option<ByteSize>,
+    pub processes: Option<u32>,
+    pub disk: Option<ByteSize>,
+    pub output: Option<ByteSize>,
+    pub cpu_millicores: Option<u32>,
+}
+
+/// A limit that cannot be granted. `field` is its name in the contract.
+#[derive(Debug, PartialEq, Eq)]
+pub struct LimitError {
+    pub field: &'static str,
+    pub cause: String,
+}
+
+impl Limits {
+    pub const RUN: Self = Self {
+        wall_time: Duration::from_secs(10),
+        cpu_time: Duration::from_secs(11),
+        memory_bytes: 256 * MEBIBYTE,
+        processes: 64,
+        disk_bytes: 64 * MEBIBYTE,
+        output_bytes: MEBIBYTE,
+        cpu_millicores: 1000,
+    };
+    pub const COMPILE: Self = Self {
+        wall_time: Duration::from_secs(60),
+        cpu_time: Duration::from_secs(61),
+        memory_bytes: 1024 * MEBIBYTE,
+        processes: 128,
+        disk_bytes: 256 * MEBIBYTE,
+        ..Self::RUN
+    };
+    pub const CEILING: Self = Self {
+        wall_time: Duration::from_secs(300),
+        cpu_time: Duration::from_secs(1201),
+        memory_bytes: 4096 * MEBIBYTE,
+        processes: 1024,
+        disk_bytes: 2048 * MEBIBYTE,
+        output_bytes: 2048 * MEBIBYTE,
+        cpu_millicores: 4000,
+    };
+    /// Below these, a container does not start or the kernel does not keep to the limit.
+    const FLOOR: Self = Self {
+        wall_time: Duration::from_millis(1),
+        cpu_time: Duration::from_millis(1),
+        memory_bytes: 8 * MEBIBYTE,
+        processes: 1,
+        disk_bytes: 4096,
+        output_bytes: 1,
+        cpu_millicores: 10,
+    };
+
+    /// These limits, with those that `choices` sets in their place.
+    pub fn with(self, choices: &LimitChoices) -> Self {
+        Self {
+            wall_time: choices.wall_time.map_or(self.wall_time, |time| time.0),
+            cpu_time: choices.cpu_time.map_or(self.cpu_time, |time| time.0),
+            memory_bytes: choices.memory.map_or(self.memory_bytes, |size| size.0),
+            processes: choices.processes.unwrap_or(self.processes),
+            disk_bytes: choices.disk.map_or(self.disk_bytes, |size| size.0),
+            output_bytes: choices.output.map_or(self.output_bytes, |size| size.0),
+            cpu_millicores: choices.cpu_millicores.unwrap_or(self.cpu_millicores),
+        }
+    }
+
+    /// The lower of each limit.
+    pub fn capped(self, ceiling: &Self) -> Self {
+        Self {
+            wall_time: self.wall_time.min(ceiling.wall_time),
+            cpu_time: self.cpu_time.min(ceiling.cpu_time),
+            memory_bytes: self.memory_bytes.min(ceiling.memory_bytes),
+            processes: self.processes.min(ceiling.processes),
+            disk_bytes: self.disk_bytes.min(ceiling.disk_bytes),
+            output_bytes: self.output_bytes.min(ceiling.output_bytes),
+            cpu_millicores: self.cpu_millicores.min(ceiling.cpu_millicores),
+        }
+    }
+
+    /// What a request for `asked` gets, where `defaults` are the language's own choices over `self`.
+    ///
+    /// A limit that was asked for is granted exactly or refused. One that was not is a default, which
+    /// bends to fit: CPU time follows wall time, and disk and memory make room for each other,
+    /// because files are held in memory.
+    pub fn grant(
+        self,
+        defaults: &LimitChoices,
+        asked: &LimitChoices,
+        ceiling: &Self,
+    ) -> Result<Self, LimitError> {
+        let base = self.with(defaults).capped(ceiling);
+        let mut limits = base.with(asked);
+        limits.check(ceiling)?;
+        if asked.cpu_time.or(defaults.cpu_time).is_none() {
+            limits.cpu_time = limits.wall_time * limits.cores() + CPU_MARGIN;
+        }
+        if asked.memory.is_none() {
+            limits.memory_bytes += limits.disk_bytes.saturating_sub(base.disk_bytes);
+        }
+        limits = limits.capped(ceiling);
+        if asked.disk.is_none() {
+            limits.disk_bytes = limits.disk_bytes.min(limits.memory_bytes / 2);
+        } else if limits.disk_bytes >= limits.memory_bytes {
+            let memory = ByteSize(limits.memory_bytes);
+            let cause =
+                format!("it must be below the memory limit of {memory}: files count as memory");
+            return Err(LimitError {
+                field: "disk_bytes",
+                cause,
+            });
+        }
+        Ok(limits)
+    }
+
+    /// The number of cores that runtimes should size their thread pools for.
+    pub fn cores(&self) -> u32 {
+        self.cpu_millicores.div_ceil(1000)
+    }
+
+    fn check(&self, ceiling: &Self) -> Result<(), LimitError> {
+        let all = [self, &Self::FLOOR, ceiling];
+        within("wall_time", all.map(|limits| TimeSpan(limits.wall_time)))?;
+        within("cpu_time", all.map(|limits| TimeSpan(limits.cpu_time)))?;
+        within(
+            "memory_bytes",
+            all.map(|limits| ByteSize(limits.memory_bytes)),
+        )?;
+        within("processes", all.map(|limits| limits.processes))?;
+        within("disk_bytes", all.map(|limits| ByteSize(limits.disk_bytes)))?;
+        within(
+            "output_bytes",
+            all.map(|limits| ByteSize(limits.output_bytes)),
+        )?;
+        within("cpu_millicores", all.map(|limits| limits.cpu_millicores))
+    }
+}
+
+fn within<T: Ord + Display>(
+    field: &'static str,
+    [value, floor, ceiling]: [T; 3],
+) -> Result<(), LimitError> {
+    let cause = if value < floor {
+        format!("{value} is below the minimum of {floor}")
+    } else if value > ceiling {
+        format!("{value} is above the ceiling of {ceiling}")
+    } else {
+        return Ok(());
+    };
+    Err(LimitError { field, cause })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grant(asked: &str) -> Result<Limits, LimitError> {
+        let asked = toml::from_str(asked).unwrap();
+        Limits::RUN.grant(&LimitChoices::default(), &asked, &Limits::CEILING)
+    }
+
+    #[test]
+    fn nothing_asked_gives_the_defaults() {
+        assert_eq!(grant(""), Ok(Limits::RUN));
+    }
+
+    #[test]
+    fn defaults_bend_to_what_was_asked() {
+        let limits = grant("wall_time = 60\ncpu_millicores = 1500").unwrap();
+        assert_eq!(limits.cpu_time, Duration::from_secs(121));
+        assert_eq!(grant("memory = '32MiB'").unwrap().disk_bytes, 16 * MEBIBYTE);
+        assert_eq!(
+            grant("disk = '1GiB'").unwrap().memory_bytes,
+            1216 * MEBIBYTE
+        );
+    }
+
+    #[test]
+    fn what_was_asked_is_never_changed() {
+        assert_eq!(
+            grant("disk = '1GiB'\nmemory = '1GiB'").unwrap_err().field,
+            "disk_bytes"
+        );
+        assert_eq!(grant("wall_time = 301").unwrap_err().field, "wall_time");
+        assert_eq!(grant("processes = 0").unwrap_err().field, "processes");
+    }
+}

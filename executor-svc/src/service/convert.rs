@@ -1,0 +1,150 @@
+//! The executor's own types, as the contract's.
+
+use std::time::Duration;
+
+use glovebox_common::pb::{self, execute_batch_response, execute_response};
+use glovebox_supervisor::message::Usage;
+
+use crate::{
+    job::{Event, FileChunk, Outcome, RunResult},
+    language::Language,
+    limits::{LimitChoices, Limits},
+};
+
+pub fn execute_response(event: Event) -> pb::ExecuteResponse {
+    use execute_response::Event as Wire;
+    let event = match event {
+        Event::Started { execution_id } => Some(Wire::Started(pb::Started { execution_id })),
+        Event::CompileOutput(bytes) => Some(Wire::CompileOutput(bytes)),
+        Event::Stdout(bytes) => Some(Wire::Stdout(bytes)),
+        Event::Stderr(bytes) => Some(Wire::Stderr(bytes)),
+        Event::Display(part) => Some(Wire::Display(pb::Display {
+            media_type: part.media_type,
+            data: part.data,
+            last: part.last,
+        })),
+        Event::File(chunk) => Some(Wire::FileChunk(file_chunk(chunk))),
+        Event::Result(result) => Some(Wire::Result(run_result(*result))),
+        Event::Omitted(_) | Event::Case(_) | Event::BatchResult(_) => None,
+    };
+    pb::ExecuteResponse { event }
+}
+
+pub fn batch_response(event: Event) -> pb::ExecuteBatchResponse {
+    use execute_batch_response::Event as Wire;
+    let event = match event {
+        Event::Started { execution_id } => Some(Wire::Started(pb::Started { execution_id })),
+        Event::CompileOutput(bytes) => Some(Wire::CompileOutput(bytes)),
+        Event::Case(case) => Some(Wire::CaseResult(pb::CaseResult {
+            index: count(case.index),
+            result: Some(run_result(case.result)),
+            stdout: case.stdout,
+            stderr: case.stderr,
+            passed: case.passed,
+            output_truncated: case.output_truncated,
+            feedback: case.feedback,
+        })),
+        Event::BatchResult(total) => Some(Wire::Result(pb::BatchResult {
+            passed: count(total.passed),
+            failed: count(total.failed),
+            skipped: count(total.skipped),
+            compile: total.compile.map(run_result),
+        })),
+        _ => None,
+    };
+    pb::ExecuteBatchResponse { event }
+}
+
+pub fn read_response(event: Event) -> pb::ReadFilesResponse {
+    match event {
+        Event::File(chunk) => pb::ReadFilesResponse {
+            chunk: Some(file_chunk(chunk)),
+            omitted_paths: Vec::new(),
+        },
+        Event::Omitted(omitted_paths) => pb::ReadFilesResponse {
+            chunk: None,
+            omitted_paths,
+        },
+        _ => pb::ReadFilesResponse::default(),
+    }
+}
+
+pub fn language(language: &Language, version: String, ceiling: &Limits) -> pb::Language {
+    pb::Language {
+        name: language.name.clone(),
+        aliases: language.aliases.clone(),
+        extensions: language.extensions.clone(),
+        version,
+        default_limits: language
+            .run_limits(&LimitChoices::default(), ceiling)
+            .ok()
+            .as_ref()
+            .map(limits),
+        max_limits: Some(limits(ceiling)),
+    }
+}
+
+fn limits(limits: &Limits) -> pb::Limits {
+    pb::Limits {
+        wall_time: duration(limits.wall_time),
+        cpu_time: duration(limits.cpu_time),
+        memory_bytes: Some(limits.memory_bytes),
+        processes: Some(limits.processes),
+        disk_bytes: Some(limits.disk_bytes),
+        output_bytes: Some(limits.output_bytes),
+        cpu_millicores: Some(limits.cpu_millicores),
+    }
+}
+
+fn run_result(result: RunResult) -> pb::RunResult {
+    let outcome = match result.outcome {
+        Outcome::Exited => pb::Outcome::Exited,
+        Outcome::Signaled => pb::Outcome::Signaled,
+        Outcome::CompileFailed => pb::Outcome::CompileFailed,
+        Outcome::WallTimeLimit => pb::Outcome::WallTimeLimit,
+        Outcome::CpuTimeLimit => pb::Outcome::CpuTimeLimit,
+        Outcome::MemoryLimit => pb::Outcome::MemoryLimit,
+        Outcome::OutputLimit => pb::Outcome::OutputLimit,
+        Outcome::ProcessLimit => pb::Outcome::ProcessLimit,
+        Outcome::DiskLimit => pb::Outcome::DiskLimit,
+    };
+    pb::RunResult {
+        outcome: outcome.into(),
+        succeeded: result.succeeded(),
+        exit_code: result.exit_code,
+        signal: result.signal,
+        usage: result.usage.map(usage),
+        compile_usage: result.compile_usage.map(usage),
+        message: result.message,
+        state_lost: result.state_lost,
+        omitted_paths: result.omitted_paths,
+    }
+}
+
+fn usage(usage: Usage) -> pb::Usage {
+    pb::Usage {
+        wall_time: duration(usage.wall_time),
+        cpu_time: duration(usage.cpu_time),
+        peak_memory_bytes: usage.peak_memory_bytes,
+        read_bytes: usage.read_bytes,
+        written_bytes: usage.written_bytes,
+        disk_bytes: usage.disk_bytes,
+    }
+}
+
+fn file_chunk(chunk: FileChunk) -> pb::FileChunk {
+    pb::FileChunk {
+        path: chunk.path.to_string(),
+        data: chunk.data,
+        last: chunk.last,
+        executable: chunk.executable,
+    }
+}
+
+fn duration(duration: Duration) -> Option<prost_types::Duration> {
+    duration.try_into().ok()
+}
+
+fn count(count: usize) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,290 @@
+//! The RPCs. Each one authenticates, validates, admits, acts and reports, in that order.
+
+use std::{sync::Arc, time::SystemTime};
+
+use futures_util::{FutureExt, StreamExt, TryStreamExt, future::try_join_all, stream::BoxStream};
+use glovebox_common::{
+    identity::Caller,
+    pb::{self, executor_service_server::ExecutorService},
+    status::invalid,
+};
+use glovebox_supervisor::message::{Root, TerminalSize};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{
+    convert,
+    stream::{self, Bounds, Events, deadline_of},
+    validate::{Upload, Validator},
+};
+use crate::{
+    error::Error,
+    executor::Executor,
+    job::{self, Collection, Control, Event, Input, Patience},
+    session::Session,
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+type Responses<T> = BoxStream<'static, Result<T, Status>>;
+
+pub struct Handlers {
+    pub executor: Arc<Executor>,
+    /// Cancelled when the process will wait for calls no longer.
+    pub aborted: CancellationToken,
+}
+
+/// What `Interact` adds to `Execute`.
+struct Interaction {
+    terminal: Option<TerminalSize>,
+    controls: BoxStream<'static, Result<Control, Error>>,
+}
+
+#[tonic::async_trait]
+impl ExecutorService for Handlers {
+    type ExecuteStream = Responses<pb::ExecuteResponse>;
+    type InteractStream = Responses<pb::InteractResponse>;
+    type ExecuteBatchStream = Responses<pb::ExecuteBatchResponse>;
+    type ReadFilesStream = Responses<pb::ReadFilesResponse>;
+
+    async fn execute(&self, request: Request<pb::ExecuteRequest>) -> Reply<Self::ExecuteStream> {
+        let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
+        let events = self
+            .run(&validator, deadline, request.into_inner(), None)
+            .await?;
+        Ok(Response::new(
+            events.map_ok(convert::execute_response).boxed(),
+        ))
+    }
+
+    async fn interact(
+        &self,
+        request: Request<Streaming<pb::InteractRequest>>,
+    ) -> Reply<Self::InteractStream> {
+        let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
+        let mut messages = request.into_inner();
+        let first = self.patience().wait(messages.message()).await??;
+        let (request, terminal) = super::validate::interact_start(first)?;
+        let controls = super::validate::controls(messages, terminal.is_some());
+        let events = self
+            .run(
+                &validator,
+                deadline,
+                request,
+                Some(Interaction { terminal, controls }),
+            )
+            .await?;
+        let respond = |event| pb::InteractResponse {
+            response: Some(convert::execute_response(event)),
+        };
+        Ok(Response::new(events.map_ok(respond).boxed()))
+    }
+
+    async fn execute_batch(
+        &self,
+        request: Request<pb::ExecuteBatchRequest>,
+    ) -> Reply<Self::ExecuteBatchStream> {
+        let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
+        let batch = validator.batch(request.into_inner())?;
+        let permit = self
+            .executor
+            .admission
+            .admit(&batch.caller, batch.memory_bytes())
+            .await
+            .map_err(Error::from)?;
+        let latest = Instant::now() + self.executor.config.calls.batch_time.0;
+        let bounds = self.bounds(
+            Some(deadline.map_or(latest, |deadline| deadline.min(latest))),
+            None,
+        );
+        let events = stream::spawn(&self.executor, bounds, |executor, client| {
+            async move {
+                let _permit = permit;
+                let result = job::run_batch(executor, &batch, client).await?;
+                tracing::info!(
+                    language = batch.solution.program.language.name,
+                    result.passed,
+                    result.failed,
+                    "judged"
+                );
+                Ok(Some(Event::BatchResult(result.into())))
+            }
+            .boxed()
+        });
+        Ok(Response::new(
+            events.map_ok(convert::batch_response).boxed(),
+        ))
+    }
+
+    async fn create_session(
+        &self,
+        request: Request<pb::CreateSessionRequest>,
+    ) -> Reply<pb::CreateSessionResponse> {
+        let spec = self.validator(&request)?.session(request.into_inner())?;
+        let session = self.executor.create_session(spec).await?;
+        Ok(Response::new(pb::CreateSessionResponse {
+            session_id: session.id.clone(),
+            executor_address: self.executor.config.sessions.executor_address.clone(),
+            expire_time: Some((SystemTime::now() + session.spec.idle_timeout).into()),
+        }))
+    }
+
+    async fn write_files(
+        &self,
+        request: Request<Streaming<pb::WriteFilesRequest>>,
+    ) -> Reply<pb::WriteFilesResponse> {
+        let validator = self.validator(&request)?;
+        let (mut messages, mut patience) = (request.into_inner(), self.patience());
+        let first = patience.wait(messages.message()).await??;
+        let first = first.ok_or_else(|| invalid("session_id", "the stream has no message"))?;
+        let session = validator.find_session(&first.session_id)?;
+        let mut lease = session.lease().await?;
+        let mut upload = Upload::new(&session);
+        let write = async {
+            let mut next = Some(first);
+            while let Some(message) = next {
+                if let Some(chunk) = message.chunk {
+                    let sandbox = lease.sandbox();
+                    if let Some(path) = upload.accept(&chunk)? {
+                        sandbox.begin_file(Root::Work, &path, chunk.executable);
+                    }
+                    sandbox.append(&chunk.data).await?;
+                    if chunk.last {
+                        sandbox.sync().await?;
+                    }
+                }
+                next = patience.wait(messages.message()).await??;
+            }
+            Ok(upload.finish()?)
+        };
+        self.bounds(None, Some(&session)).enforce(write).await?;
+        lease.release();
+        Ok(Response::new(pb::WriteFilesResponse {}))
+    }
+
+    async fn read_files(
+        &self,
+        request: Request<pb::ReadFilesRequest>,
+    ) -> Reply<Self::ReadFilesStream> {
+        let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
+        let request = request.into_inner();
+        if request.globs.is_empty() {
+            return Err(invalid(
+                "globs",
+                "at least one is needed; `**` matches every file",
+            ));
+        }
+        let globs = super::validate::globs("globs", &request.globs)?;
+        let session = validator.find_session(&request.session_id)?;
+        let mut lease = session.lease().await?;
+        let events = stream::spawn(
+            &self.executor,
+            self.bounds(deadline, Some(&session)),
+            |_, client| {
+                async move {
+                    // Only sparse files can add up to more than the disk.
+                    let collection =
+                        Collection::new(&globs, usize::MAX, lease.session().spec.limits.disk_bytes);
+                    let omitted = collection.send(lease.sandbox(), client).await?;
+                    lease.release();
+                    Ok((omitted.count > 0).then_some(Event::Omitted(omitted.paths)))
+                }
+                .boxed()
+            },
+        );
+        Ok(Response::new(events.map_ok(convert::read_response).boxed()))
+    }
+
+    async fn delete_session(
+        &self,
+        request: Request<pb::DeleteSessionRequest>,
+    ) -> Reply<pb::DeleteSessionResponse> {
+        let session = self
+            .validator(&request)?
+            .find_session(&request.get_ref().session_id)?;
+        self.executor.sessions.delete(&session);
+        Ok(Response::new(pb::DeleteSessionResponse {}))
+    }
+
+    async fn list_languages(
+        &self,
+        request: Request<pb::ListLanguagesRequest>,
+    ) -> Reply<pb::ListLanguagesResponse> {
+        let validator = self.validator(&request)?;
+        let all: Vec<_> = self.executor.catalogue.all().collect();
+        let versions =
+            try_join_all(all.iter().map(|language| self.executor.version(language))).await?;
+        let describe = |(language, version): (&Arc<_>, Option<String>)| {
+            Some(convert::language(language, version?, &validator.ceiling))
+        };
+        let languages = all.into_iter().zip(versions).filter_map(describe).collect();
+        Ok(Response::new(pb::ListLanguagesResponse { languages }))
+    }
+}
+
+impl Handlers {
+    async fn run(
+        &self,
+        validator: &Validator<'_>,
+        deadline: Option<Instant>,
+        request: pb::ExecuteRequest,
+        interaction: Option<Interaction>,
+    ) -> Result<Events, Status> {
+        let terminal = interaction
+            .as_ref()
+            .and_then(|interaction| interaction.terminal);
+        let stdin = request.stdin.clone();
+        let (execution, session) = validator.execution(request, terminal)?;
+        let input = match interaction {
+            Some(interaction) => Input::live(stdin, interaction.controls),
+            None => Input::fixed(stdin),
+        };
+        // A session's memory was set aside when it was created.
+        let (lease, memory) = match &session {
+            Some(session) => (Some(session.lease().await?), 0),
+            None => (None, execution.memory_bytes()),
+        };
+        let permit = self
+            .executor
+            .admission
+            .admit(&execution.caller, memory)
+            .await
+            .map_err(Error::from)?;
+        Ok(stream::spawn(
+            &self.executor,
+            self.bounds(deadline, session.as_deref()),
+            |executor, client| {
+                async move {
+                let _permit = permit;
+                let result = match lease {
+                    Some(lease) => lease.run(executor, &execution, input, client).await?,
+                    None => job::execute(executor, &execution, input, client).await?,
+                };
+                tracing::info!(language = execution.program.language.name, outcome = ?result.outcome, "ran");
+                Ok(Some(Event::Result(result.into())))
+            }
+            .boxed()
+            },
+        ))
+    }
+
+    fn validator<T>(&self, request: &Request<T>) -> Result<Validator<'_>, Status> {
+        Ok(Validator {
+            executor: &self.executor,
+            caller: Caller::of(request)?,
+            ceiling: self.executor.ceiling,
+        })
+    }
+
+    fn patience(&self) -> Patience {
+        Patience::new(self.executor.config.calls.client_stall)
+    }
+
+    fn bounds(&self, deadline: Option<Instant>, session: Option<&Session>) -> Bounds {
+        Bounds {
+            deadline,
+            aborted: self.aborted.clone(),
+            session_ended: session.map(|session| session.ended.clone()),
+        }
+    }
+}

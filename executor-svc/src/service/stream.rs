@@ -1,0 +1,114 @@
+//! Runs a job behind a streaming response. tonic's own timeouts end with the response's head, so
+//! deadlines and cancellation are watched here, for as long as the job runs.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{
+    StreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
+use glovebox_common::status::mark_started;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::Instant,
+};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Status};
+use tracing::Instrument;
+
+use crate::{
+    error::Error,
+    executor::Executor,
+    job::{Client, Event},
+};
+
+/// Events that wait for a slow client. Each has at most one frame's data, or one case's.
+const BUFFERED_EVENTS: usize = 8;
+
+pub type Events = BoxStream<'static, Result<Event, Status>>;
+
+/// What can end a job from outside, besides its client going away.
+pub struct Bounds {
+    pub deadline: Option<Instant>,
+    pub aborted: CancellationToken,
+    /// Of the session that the job is in.
+    pub session_ended: Option<CancellationToken>,
+}
+
+impl Bounds {
+    /// Runs `work`, and drops it if a bound is reached. Dropping a job kills its program.
+    pub async fn enforce<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let session_ended = self.session_ended.clone().unwrap_or_default();
+        tokio::select! {
+            biased;
+            () = self.aborted.cancelled() => Err(Error::Stopping),
+            () = tokio::time::sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Err(Error::Deadline),
+            outcome = work => outcome,
+            () = session_ended.cancelled() => Err(Error::SessionNotFound),
+        }
+    }
+}
+
+/// Starts `job`, which gives the stream's last event. Whatever it holds is released before that is sent.
+pub fn spawn<Job>(executor: &Arc<Executor>, bounds: Bounds, job: Job) -> Events
+where
+    Job: for<'a> FnOnce(&'a Executor, &'a mut Client) -> BoxFuture<'a, Result<Option<Event>, Error>>
+        + Send
+        + 'static,
+{
+    let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
+    let (finish, finished) = oneshot::channel();
+    let mut client = Client::new(sender.clone(), executor.config.calls.client_stall);
+    let span = tracing::info_span!("job", id = client.execution_id);
+    let owner = executor.clone();
+    let task = async move {
+        let outcome = tokio::select! {
+            outcome = bounds.enforce(job(&owner, &mut client)) => outcome,
+            () = sender.closed() => Err(Error::Cancelled),
+        };
+        let started = client.has_started();
+        let _ = finish.send(outcome.map_err(|error| {
+            if started {
+                mark_started(error.into())
+            } else {
+                error.into()
+            }
+        }));
+    };
+    executor.engine.spawn(task.instrument(span));
+    let last = async {
+        let lost = || {
+            mark_started(glovebox_common::status::refuse(
+                tonic::Code::Internal,
+                "INTERNAL",
+                "the job failed",
+            ))
+        };
+        finished.await.unwrap_or_else(|_| Err(lost())).transpose()
+    };
+    ReceiverStream::new(events)
+        .map(Ok)
+        .chain(stream::once(last).filter_map(std::future::ready))
+        .boxed()
+}
+
+/// When the caller's `grpc-timeout` runs out.
+pub fn deadline_of<T>(request: &Request<T>) -> Option<Instant> {
+    let timeout = request.metadata().get("grpc-timeout")?.to_str().ok()?;
+    let (count, unit) = timeout.split_at_checked(timeout.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    Instant::now().checked_add(unit.checked_mul(count.parse().ok()?)?)
+}

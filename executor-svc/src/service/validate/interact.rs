@@ -1,0 +1,75 @@
+//! The messages of an `Interact` stream.
+
+use futures_util::{StreamExt, stream::BoxStream};
+use glovebox_common::{
+    pb::{self, interact_request::Action},
+    status::invalid,
+};
+use glovebox_supervisor::message::TerminalSize;
+use tonic::{Status, Streaming};
+
+use crate::{error::Error, job::Control};
+
+const LAST_SIGNAL: i32 = 64;
+
+pub fn interact_start(
+    first: Option<pb::InteractRequest>,
+) -> Result<(pb::ExecuteRequest, Option<TerminalSize>), Status> {
+    let Some(Action::Start(start)) = first.and_then(|message| message.action) else {
+        return Err(invalid("start", "it must be the stream's first message"));
+    };
+    let request = start
+        .request
+        .ok_or_else(|| invalid("start.request", "it is missing"))?;
+    Ok((
+        request,
+        start
+            .terminal
+            .map(|size| terminal_size("start.terminal", size))
+            .transpose()?,
+    ))
+}
+
+/// The messages after `start`. A bad one ends the call.
+pub fn controls(
+    messages: Streaming<pb::InteractRequest>,
+    has_terminal: bool,
+) -> BoxStream<'static, Result<Control, Error>> {
+    let mut closed = false;
+    let mut control = move |action| match action {
+        Some(Action::Stdin(_)) if closed => Err(invalid("stdin", "it comes after close_stdin")),
+        Some(Action::Stdin(bytes)) => Ok(Control::Stdin(bytes)),
+        Some(Action::CloseStdin(false)) => Ok(Control::Stdin(bytes::Bytes::new())),
+        Some(Action::CloseStdin(true)) => {
+            closed = true;
+            Ok(Control::CloseStdin)
+        }
+        Some(Action::Signal(signal @ 1..=LAST_SIGNAL)) => Ok(Control::Signal(signal)),
+        Some(Action::Signal(signal)) => Err(invalid(
+            "signal",
+            format!("{signal} is not from 1 to {LAST_SIGNAL}"),
+        )),
+        Some(Action::Resize(size)) if has_terminal => {
+            terminal_size("resize", size).map(Control::Resize)
+        }
+        Some(Action::Resize(_)) => Err(invalid("resize", "the run has no terminal")),
+        Some(Action::Start(_)) => Err(invalid("start", "it may come only once")),
+        None => Err(invalid(
+            "action",
+            "it is missing, or unknown to this version",
+        )),
+    };
+    messages
+        .map(move |message| Ok(control(message?.action)?))
+        .boxed()
+}
+
+fn terminal_size(field: &str, size: pb::TerminalSize) -> Result<TerminalSize, Status> {
+    match (u16::try_from(size.rows), u16::try_from(size.columns)) {
+        (Ok(rows @ 1..), Ok(columns @ 1..)) => Ok(TerminalSize { rows, columns }),
+        _ => Err(invalid(
+            field,
+            format!("rows and columns must be from 1 to {}", u16::MAX),
+        )),
+    }
+}

@@ -1,0 +1,171 @@
+//! A `Program`: its files, its entry point and its command line.
+
+use std::sync::Arc;
+
+use glovebox_common::{
+    path::{PathSet, RelativePath},
+    pb,
+    status::invalid,
+    text::quote,
+    units::ByteSize,
+};
+use tonic::Status;
+
+use super::{Validator, fields};
+use crate::{job::Program, language::Language, limits::Limits, sandbox::File};
+
+/// A tmpfs gives each file whole pages.
+const PAGE_BYTES: u64 = 4096;
+
+impl Validator<'_> {
+    /// In a session, the entry point may be a file that is already there.
+    pub(super) fn program(
+        &self,
+        field: &str,
+        message: pb::Program,
+        language: Arc<Language>,
+        in_session: bool,
+    ) -> Result<Program, Status> {
+        let at = |name: &str| format!("{field}.{name}");
+        if !message.clearance.is_empty() {
+            return Err(glovebox_common::status::unimplemented(&at("clearance")));
+        }
+        fields::arguments(&at("args"), &message.args)?;
+        fields::arguments(&at("command"), &message.command)?;
+        fields::arguments(&at("compile_args"), &message.compile_args)?;
+        fields::environment(&at("env"), &message.env)?;
+        if message.command.first().is_some_and(String::is_empty) {
+            return Err(invalid(at("command[0]"), "it is empty"));
+        }
+        if !message.compile_args.is_empty()
+            && !(language.is_compiled() && message.command.is_empty())
+        {
+            return Err(invalid(
+                at("compile_args"),
+                "nothing is compiled: the language is interpreted, or `command` is set",
+            ));
+        }
+
+        let (mut paths, mut files) = (PathSet::default(), Vec::new());
+        let has_snippet = !message.code.is_empty();
+        if has_snippet {
+            let path =
+                RelativePath::new(&language.snippet).map_err(|cause| invalid(at("code"), cause))?;
+            paths
+                .insert(&path)
+                .map_err(|cause| invalid(at("code"), cause))?;
+            files.push(File {
+                path,
+                content: language.encoding.clean_text(&message.code),
+                executable: true,
+            });
+        }
+        files.extend(self.files(&at("files"), message.files, &mut paths)?);
+
+        let entry = match message.entrypoint.as_str() {
+            "" if message.command.is_empty() => {
+                let first = files.first().ok_or_else(|| {
+                    invalid(
+                        at("code"),
+                        "there is nothing to run: give `code`, `files` or a `command`",
+                    )
+                })?;
+                Some(first.path.clone())
+            }
+            "" => None,
+            path => {
+                let path =
+                    RelativePath::new(path).map_err(|cause| invalid(at("entrypoint"), cause))?;
+                if !paths.contains(&path) && !in_session {
+                    return Err(invalid(
+                        at("entrypoint"),
+                        format!("{} is not among the files", quote(path.as_str())),
+                    ));
+                }
+                Some(path)
+            }
+        };
+        for (index, file) in files.iter_mut().skip(usize::from(has_snippet)).enumerate() {
+            let is_entry = Some(&file.path) == entry.as_ref();
+            if is_entry || language.is_source(&file.path) {
+                match language.encoding.clean_file(file.content.clone()) {
+                    Ok(clean) => file.content = clean,
+                    Err(cause)
+                        if is_entry
+                            || (language.is_compiled() && language.compiles(&file.path)) =>
+                    {
+                        let field = format!("{field}.files[{index}].content");
+                        return Err(invalid(
+                            field,
+                            format!("{}: {cause}", quote(file.path.as_str())),
+                        ));
+                    }
+                    // It may never be loaded. If it is, the runtime says what is wrong.
+                    Err(_) => {}
+                }
+            }
+        }
+        let pb::Program {
+            args,
+            env,
+            command,
+            compile_args,
+            ..
+        } = message;
+        Ok(Program {
+            language,
+            files,
+            has_snippet,
+            entry,
+            args,
+            env,
+            command,
+            compile_args,
+        })
+    }
+
+    /// Checks files, which must be able to exist beside those in `paths`, and adds them to it.
+    pub(super) fn files(
+        &self,
+        field: &str,
+        files: Vec<pb::SourceFile>,
+        paths: &mut PathSet,
+    ) -> Result<Vec<File>, Status> {
+        let limit = self.executor.config.calls.files;
+        if files.len() > limit {
+            return Err(invalid(
+                field,
+                format!(
+                    "there are {} files, above the limit of {limit}",
+                    files.len()
+                ),
+            ));
+        }
+        let check = |(index, file): (usize, pb::SourceFile)| {
+            let path =
+                RelativePath::new(&file.path).and_then(|path| paths.insert(&path).map(|()| path));
+            let path = path.map_err(|cause| invalid(format!("{field}[{index}].path"), cause))?;
+            Ok(File {
+                path,
+                content: file.content,
+                executable: file.executable,
+            })
+        };
+        files.into_iter().enumerate().map(check).collect()
+    }
+}
+
+pub fn check_fit(field: &str, groups: &[&[File]], limits: &Limits) -> Result<(), Status> {
+    let files = groups.iter().copied().flatten();
+    let bytes: u64 = files
+        .map(|file| (file.content.len() as u64).next_multiple_of(PAGE_BYTES))
+        .sum();
+    if bytes > limits.disk_bytes {
+        let (needed, limit) = (ByteSize(bytes), ByteSize(limits.disk_bytes));
+        return Err(invalid(
+            field,
+            format!("the files take {needed}, above the disk limit of {limit} (limits.disk_bytes)"),
+        ));
+    }
+    Ok(())
+}
