@@ -1,0 +1,156 @@
+//! Confinement, callers, and the cache.
+
+use std::io::ErrorKind::{PermissionDenied, WouldBlock};
+use std::net::{TcpListener, TcpStream, UdpSocket};
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::*;
+
+/// A filter holds for the thread that installs it, so the workers' own can be tried here.
+#[test]
+fn the_workers_filter_denies_files_the_network_and_programs() {
+    let dir = tempfile::tempdir().unwrap();
+    let (existing, new) = (dir.path().join("existing"), dir.path().join("new"));
+    fs::write(&existing, "text").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let attempt = || {
+        let mut open = fs::File::open(&existing).unwrap();
+        let mut read_open = move || std::io::Read::read(&mut open, &mut [0]).map(drop);
+        let (existing, new) = (&existing, &new);
+        move || {
+            let results = [
+                read_open(),
+                fs::read(existing).map(drop),
+                fs::metadata(existing).map(drop),
+                fs::write(new, "text"),
+                fs::remove_file(new),
+                TcpStream::connect(address).map(drop),
+                UdpSocket::bind("127.0.0.1:0").map(drop),
+                std::process::Command::new("true")
+                    .spawn()
+                    .and_then(|mut it| it.wait())
+                    .map(drop),
+            ];
+            results.map(|result| result.map_err(|error| error.kind()))
+        }
+    };
+
+    let mut confined = attempt();
+    let results = thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            glovebox_review::worker::confine::deny_system_calls().unwrap();
+            confined()
+        });
+        thread.join().unwrap()
+    });
+    assert_eq!(results, [Err(PermissionDenied); 8]);
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.accept().unwrap_err().kind(), WouldBlock);
+    assert_eq!(
+        attempt()(),
+        [Ok(()); 8],
+        "without the filter, all of it works"
+    );
+}
+
+#[tokio::test]
+async fn a_real_worker_is_confined() {
+    let reviewer = Reviewer::with("workers.memory = '1G'");
+    reviewer.review(&[("a.py", INJECTION)]).await;
+    let worker = reviewer.workers()[0];
+    let read = |pid, name| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap();
+    let value = |pid, name, key: &str| {
+        let text = read(pid, name);
+        let line = text
+            .lines()
+            .find_map(|line| line.strip_prefix(key))
+            .unwrap();
+        line.split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+    };
+    let filters = |pid| value(pid, "status", "Seccomp_filters:");
+    assert_eq!(filters(worker), filters(reviewer.0.pid()) + 1);
+    assert_eq!(value(worker, "status", "NoNewPrivs:"), 1);
+    assert_eq!(value(worker, "status", "Threads:"), 1);
+    assert_eq!(value(worker, "limits", "Max address space"), 1 << 30);
+    assert_eq!(read(worker, "environ"), "");
+}
+
+#[tokio::test]
+async fn callers_share_neither_workers_nor_the_cache() {
+    let reviewer = Reviewer::with("workers.count = 1");
+    let review = async |caller, second: &str| {
+        let files = [("a.py", INJECTION), ("b.py", second)];
+        let response = reviewer.call_as(caller, request(&files)).await.unwrap();
+        assert_eq!(places(&response.findings), ["a.py:6"]);
+        cached_files(&reviewer, &response)
+    };
+    let bytes_read = |pid| fs::read_to_string(format!("/proc/{pid}/io")).unwrap();
+    assert_eq!(review("ada", "x = 1").await, 0);
+    let [first] = reviewer.workers()[..] else {
+        panic!("one worker")
+    };
+    assert_eq!(review("ada", "x = 2").await, 1);
+    assert_eq!(reviewer.workers(), [first]);
+
+    let before = bytes_read(first);
+    assert_eq!(review("bob", "x = 2").await, 0);
+    assert_eq!(reviewer.workers().len(), 2);
+    assert_eq!(
+        bytes_read(first),
+        before,
+        "the first caller's worker was sent nothing"
+    );
+}
+
+/// How many of a review's files came from the cache, by the log.
+pub fn cached_files(reviewer: &Reviewer, response: &ReviewResponse) -> u32 {
+    let log = reviewer.0.log();
+    let line = log
+        .lines()
+        .rfind(|line| line.contains(&response.review_id))
+        .unwrap();
+    let (_, rest) = line.rsplit_once("cached_files").unwrap();
+    let mut numbers = rest.split(|c: char| !c.is_ascii_digit());
+    numbers.find_map(|digits| digits.parse().ok()).unwrap()
+}
+
+#[tokio::test]
+async fn a_cached_files_findings_follow_the_files_that_it_depends_on() {
+    let reviewer = Reviewer::start();
+    let view = "import os\nfrom flask import request\nfrom util import clean\ndef v():\n    os.system(clean(request.args['a']))\n";
+    for (body, found) in [("int(x)", 0), ("x", 1), ("int(x)", 0)] {
+        let util = format!("def clean(x):\n    return {body}\n");
+        let response = reviewer
+            .review(&[("view.py", view), ("util.py", &util)])
+            .await;
+        assert_eq!(response.findings.len(), found, "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_worker_that_died_idle_is_replaced_and_idle_ones_end() {
+    let reviewer = Reviewer::start();
+    reviewer.review(&[("a.py", "x = 1")]).await;
+    for worker in reviewer.workers() {
+        kill_process(Pid::from_raw(worker.cast_signed()).unwrap(), Signal::KILL).unwrap();
+    }
+    support::eventually("the workers died", async || reviewer.workers().is_empty()).await;
+    assert_eq!(
+        places(&reviewer.review(&[("a.py", INJECTION)]).await.findings),
+        ["a.py:6"]
+    );
+
+    let reviewer = Reviewer::with("workers.idle_time = '50ms'");
+    reviewer.review(&[("a.py", "x = 1")]).await;
+    support::eventually("the idle workers ended", async || {
+        reviewer.workers().is_empty()
+    })
+    .await;
+}
