@@ -131,6 +131,10 @@ impl Config {
         Ok(config)
     }
 
+    pub fn has_networks(&self) -> bool {
+        !self.networks.is_empty()
+    }
+
     pub fn catalogue(&self) -> Result<Catalogue, ConfigError> {
         let catalogue = Catalogue::new(self.languages.clone(), &self.images.prefix)?;
         match self

@@ -2,6 +2,10 @@
 
 mod audit;
 mod certs;
+mod dev;
+mod doctor;
+mod execute;
+mod images;
 mod manual;
 mod review;
 mod rules;
@@ -24,6 +28,25 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a program in a sandbox
+    ///
+    /// Exits with the program's code; 1 if it does not compile, 124 on a time limit, 128+N on signal
+    /// N, 137 on another limit, and 125 when Glovebox itself fails.
+    Run(Box<execute::run::Args>),
+    /// Judge a program on a directory of cases
+    ///
+    /// Exits 0 if every case passed, 1 if not, and 2 on an error.
+    Test(Box<execute::test::Args>),
+    /// Keep files and variables from one run to the next
+    Session(execute::session::Args),
+    /// List the languages that the executor can run now
+    Languages(execute::languages::Args),
+    /// Build, list and update the sandboxes' images
+    Images(images::Args),
+    /// Start both services on this machine, with certificates
+    Dev(dev::Args),
+    /// Check that running and reviewing will work
+    Doctor(doctor::Args),
     /// Check and read audit trails
     Audit(audit::Args),
     /// Make, renew and revoke the certificates for mTLS
@@ -40,7 +63,19 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        // A wrong flag must not look like a program that exited with 2.
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os().nth(1).is_some_and(|name| name == "run") =>
+        {
+            let _ = error.print();
+            return execute::GLOVEBOX_FAILED.into();
+        }
+        Err(error) => error.exit(),
+    };
+    let failure = command.failure_code();
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let outcome = runtime.and_then(|runtime| {
         let outcome = runtime.block_on(command.run());
@@ -50,13 +85,28 @@ pub fn main() -> ExitCode {
     });
     outcome.unwrap_or_else(|error| {
         report(&error);
-        ExitCode::from(ERROR)
+        ExitCode::from(failure)
     })
 }
 
 impl Command {
+    fn failure_code(&self) -> u8 {
+        match self {
+            Self::Run(_) => execute::GLOVEBOX_FAILED,
+            Self::Session(args) if args.runs_a_program() => execute::GLOVEBOX_FAILED,
+            _ => ERROR,
+        }
+    }
+
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => execute::run::run(*args).await,
+            Self::Test(args) => execute::test::run(*args).await,
+            Self::Session(args) => execute::session::run(args).await,
+            Self::Languages(args) => execute::languages::run(args).await,
+            Self::Images(args) => images::run(args).await,
+            Self::Dev(args) => dev::run(args).await,
+            Self::Doctor(args) => doctor::run(args).await,
             Self::Audit(args) => audit::run(args),
             Self::Certs(args) => certs::run(args),
             Self::Review(args) => review::run(args).await,
@@ -69,12 +119,15 @@ impl Command {
 
 /// Prints `error` with its causes. Any of them may repeat text from a file or a server.
 fn report(error: &anyhow::Error) {
-    let message = match error.downcast_ref::<tonic::Status>() {
+    let lines: Vec<String> = explain(error).lines().map(printable).collect();
+    eprintln!("glovebox: {}", lines.join("\n  "));
+}
+
+fn explain(error: &anyhow::Error) -> String {
+    match error.downcast_ref::<tonic::Status>() {
         Some(status) => describe(status),
         None => format!("{error:#}"),
-    };
-    let lines: Vec<String> = message.lines().map(printable).collect();
-    eprintln!("glovebox: {}", lines.join("\n  "));
+    }
 }
 
 fn describe(status: &tonic::Status) -> String {

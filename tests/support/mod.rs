@@ -36,8 +36,15 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
 /// Runs `command`, which must succeed, and gives its stdout.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}{}", stdout(&output), stderr(&output));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}{}",
+        stdout(&output),
+        stderr(&output)
+    );
     stdout(&output)
 }
 
@@ -70,7 +77,13 @@ impl Pki {
 
     /// Runs `glovebox certs` on this directory.
     pub fn certs(&self, args: &[&str]) {
-        succeed(glovebox().arg("certs").args(args).arg("--dir").arg(self.dir()));
+        succeed(
+            glovebox()
+                .arg("certs")
+                .args(args)
+                .arg("--dir")
+                .arg(self.dir()),
+        );
     }
 
     pub fn dir(&self) -> &Path {
@@ -83,7 +96,10 @@ impl Pki {
 
     /// How the holder `name` reaches `service` at `address`.
     pub fn target(&self, service: Service, address: &str, name: &str) -> Target {
-        let (cert, key) = (self.path(&format!("{name}.pem")), self.path(&format!("{name}.key")));
+        let (cert, key) = (
+            self.path(&format!("{name}.pem")),
+            self.path(&format!("{name}.key")),
+        );
         Target::new(service, address, self.path("ca.pem"), cert, key)
     }
 }
@@ -112,10 +128,17 @@ impl Server {
     ) -> Self {
         let dir = TempDir::new().unwrap();
         fs::write(dir.path().join("config.toml"), config).unwrap();
-        let name = if service == Service::Executor { "executor" } else { "reviewer" };
+        let name = if service == Service::Executor {
+            "executor"
+        } else {
+            "reviewer"
+        };
         let prefix = format!("{}__SERVER", service.address_variable());
         let listen = format!("{prefix}__LISTEN");
-        if !command.get_envs().any(|(name, value)| name == listen.as_str() && value.is_some()) {
+        if !command
+            .get_envs()
+            .any(|(name, value)| name == listen.as_str() && value.is_some())
+        {
             command.env(listen, "127.0.0.1:0");
         }
         let mut child = command
@@ -123,15 +146,29 @@ impl Server {
             .arg(dir.path().join("config.toml"))
             .env(format!("{prefix}__TLS__CA"), pki.path("ca.pem"))
             .env(format!("{prefix}__TLS__CRL"), pki.path("crl.pem"))
-            .env(format!("{prefix}__TLS__CERT"), pki.path(&format!("{name}.pem")))
-            .env(format!("{prefix}__TLS__KEY"), pki.path(&format!("{name}.key")))
+            .env(
+                format!("{prefix}__TLS__CERT"),
+                pki.path(&format!("{name}.pem")),
+            )
+            .env(
+                format!("{prefix}__TLS__KEY"),
+                pki.path(&format!("{name}.key")),
+            )
             .stdout(Stdio::piped())
             .stderr(fs::File::create(dir.path().join("log")).unwrap())
             .spawn()
             .unwrap();
         let mut line = String::new();
-        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        let mut server = Self { address: String::new(), pki, service, child, dir };
+        BufReader::new(child.stdout.as_mut().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        let mut server = Self {
+            address: String::new(),
+            pki,
+            service,
+            child,
+            dir,
+        };
         let Some(port) = line.trim().strip_prefix("listening on 127.0.0.1:") else {
             panic!("the {name} did not start: {}", server.log());
         };
@@ -149,7 +186,11 @@ impl Server {
         if !self.pki.path(&format!("{name}.pem")).exists() {
             self.pki.certs(&["issue", name]);
         }
-        self.pki.target(self.service, &self.address, name).connect().await.unwrap()
+        self.pki
+            .target(self.service, &self.address, name)
+            .connect()
+            .await
+            .unwrap()
     }
 
     /// The variables that point a client at this server.

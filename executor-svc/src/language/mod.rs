@@ -133,6 +133,13 @@ impl Language {
         !self.compile.is_empty()
     }
 
+    /// Whether the compiler is given every source file, and not only the entry point.
+    pub fn compiles_all_sources(&self) -> bool {
+        self.compile
+            .iter()
+            .any(|word| word == "{sources}" || word == "{entry_dir}")
+    }
+
     /// Whether the compiler is given this file.
     pub(crate) fn compiles(&self, path: &RelativePath) -> bool {
         has_extension(path, &self.extensions)

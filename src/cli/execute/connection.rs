@@ -1,0 +1,49 @@
+//! The executor that a command talks to: the one in `GLOVEBOX_EXECUTOR`, or one of its own.
+
+use anyhow::Result;
+use glovebox_client::{
+    Replicas, Service, Target, pb::executor_service_client::ExecutorServiceClient,
+};
+use glovebox_executor::{Config, Embedded, images::Freshness};
+
+use crate::cli::images;
+
+pub type Executor = ExecutorServiceClient<Replicas>;
+
+pub struct Connection {
+    pub executor: Executor,
+    embedded: Option<Embedded>,
+}
+
+pub fn remote() -> Result<Option<Executor>> {
+    let target = Target::from_env(Service::Executor)?;
+    Ok(target
+        .map(|target| target.balanced())
+        .transpose()?
+        .map(glovebox_client::executor))
+}
+
+impl Connection {
+    /// An executor of our own first gets the images called `needed`.
+    pub async fn open(config: Config, needed: &[String]) -> Result<Self> {
+        if let Some(executor) = remote()? {
+            return Ok(Self {
+                executor,
+                embedded: None,
+            });
+        }
+        images::build(&config, needed, Freshness::Present).await?;
+        let embedded = glovebox_executor::embedded(config).await?;
+        Ok(Self {
+            executor: glovebox_client::executor(embedded.channel.clone().into()),
+            embedded: Some(embedded),
+        })
+    }
+
+    /// Leaves no container behind.
+    pub async fn close(self) {
+        if let Some(embedded) = self.embedded {
+            embedded.shut_down().await;
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The commands that run code: `run`, `test`, `session` and `languages`.
+
+mod connection;
+pub mod languages;
+mod options;
+mod output;
+mod program;
+pub mod run;
+pub mod session;
+mod stream;
+mod terminal;
+pub mod test;
+
+/// `run` keeps the low exit codes for the program. This one means that Glovebox itself failed.
+pub const GLOVEBOX_FAILED: u8 = 125;

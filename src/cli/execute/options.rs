@@ -1,0 +1,69 @@
+//! Flags that several commands share.
+
+use std::collections::BTreeMap;
+
+use glovebox_client::pb;
+use glovebox_common::units::{ByteSize, TimeSpan};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits (default: the language's)")]
+pub struct LimitArgs {
+    /// Wall time, such as 500ms or 30s
+    #[arg(long, visible_alias = "timeout", value_name = "TIME")]
+    wall_time: Option<TimeSpan>,
+    /// CPU time
+    #[arg(long, value_name = "TIME")]
+    cpu_time: Option<TimeSpan>,
+    /// Memory, such as 512MiB
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// Processes and threads
+    #[arg(long, value_name = "COUNT")]
+    processes: Option<u32>,
+    /// Space for files
+    #[arg(long, value_name = "SIZE")]
+    disk: Option<ByteSize>,
+    /// Stdout and stderr together
+    #[arg(long, value_name = "SIZE")]
+    output_limit: Option<ByteSize>,
+    /// Share of the processor; 1000 is one core
+    #[arg(long, value_name = "COUNT")]
+    cpu_millicores: Option<u32>,
+}
+
+#[derive(clap::Args)]
+pub struct LabelArgs {
+    /// A label for the audit log
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = pair)]
+    labels: Vec<(String, String)>,
+}
+
+impl LimitArgs {
+    pub fn message(&self) -> pb::Limits {
+        pb::Limits {
+            wall_time: duration(self.wall_time),
+            cpu_time: duration(self.cpu_time),
+            memory_bytes: self.memory.map(|size| size.0),
+            processes: self.processes,
+            disk_bytes: self.disk.map(|size| size.0),
+            output_bytes: self.output_limit.map(|size| size.0),
+            cpu_millicores: self.cpu_millicores,
+        }
+    }
+}
+
+impl LabelArgs {
+    pub fn message(&self) -> BTreeMap<String, String> {
+        self.labels.iter().cloned().collect()
+    }
+}
+
+pub fn duration(time: Option<TimeSpan>) -> Option<prost_types::Duration> {
+    time?.0.try_into().ok()
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("it has no `=`")
+}

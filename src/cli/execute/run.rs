@@ -1,0 +1,94 @@
+//! `glovebox run`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use glovebox_client::pb::{self, execute_request::Placement};
+use glovebox_common::units::TimeSpan;
+use glovebox_executor::language::Catalogue;
+
+use super::{
+    connection::Connection,
+    options::{LabelArgs, LimitArgs, duration},
+    program::{ProgramArgs, Source, require_language},
+    stream::{self, StreamArgs},
+};
+use crate::cli::images::{ConfigArg, PROXY};
+
+/// Ten seconds is no time at all for a person at a prompt. This is the default ceiling.
+const TERMINAL_WALL_TIME: TimeSpan = TimeSpan::seconds(300);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Let runs with this key share a container, wiped in between
+    #[arg(long, value_name = "KEY")]
+    reuse_key: Option<String>,
+    /// A network that the executor defines
+    #[arg(long, value_name = "NAME")]
+    network: Option<String>,
+    #[command(flatten)]
+    config: ConfigArg,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+/// What `run` and `session run` share.
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// A source file, a directory, or - for stdin
+    #[arg(value_name = "FILE|DIR|-")]
+    source: Option<PathBuf>,
+    /// The program's text, in place of a file
+    #[arg(short, long, conflicts_with = "source", allow_hyphen_values = true)]
+    code: Option<String>,
+    /// The program's arguments
+    #[arg(last = true)]
+    args: Vec<String>,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+    #[command(flatten)]
+    pub stream: StreamArgs,
+    #[command(flatten)]
+    labels: LabelArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let config = args.config.load()?;
+    let mut request = args.run.request(&config.catalogue()?).await?;
+    let program = request.program.get_or_insert_default();
+    require_language(program)?;
+    let images: Vec<String> = [program.language.clone()]
+        .into_iter()
+        .chain(args.network.iter().map(|_| PROXY.into()))
+        .collect();
+    request.placement = args.reuse_key.map(Placement::ReuseKey);
+    request.network = args.network.unwrap_or_default();
+
+    let mut connection = Connection::open(config, &images).await?;
+    let outcome = stream::run(&mut connection.executor, request, &args.run.stream).await;
+    connection.close().await;
+    outcome
+}
+
+impl RunArgs {
+    pub async fn request(&self, catalogue: &Catalogue) -> Result<pb::ExecuteRequest> {
+        let source = match (&self.source, &self.code) {
+            (Some(path), _) => Source::Path(path),
+            (None, Some(code)) => Source::Code(code),
+            (None, None) => Source::Nothing,
+        };
+        let mut limits = self.limits.message();
+        limits.wall_time = limits
+            .wall_time
+            .or(duration(self.stream.tty.then_some(TERMINAL_WALL_TIME)));
+        Ok(pb::ExecuteRequest {
+            program: Some(self.program.read(source, &self.args, catalogue).await?),
+            limits: Some(limits),
+            collect: self.stream.collect.clone(),
+            labels: self.labels.message(),
+            ..Default::default()
+        })
+    }
+}
