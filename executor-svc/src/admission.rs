@@ -1,7 +1,7 @@
 //! A bounded queue in front of bounded slots and memory. Callers take turns.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -36,7 +36,9 @@ struct State {
     free_memory: u64,
     /// Promised to sessions, which may not give it back for hours.
     session_memory: u64,
-    /// One line for each caller that is waiting. The first line's turn is next.
+    /// How many slots each caller has.
+    running: HashMap<Caller, usize>,
+    /// One line for each caller that is waiting, the one that was served longest ago first.
     lines: VecDeque<(Caller, VecDeque<Waiter>)>,
 }
 
@@ -49,7 +51,8 @@ struct Waiter {
 pub struct Permit {
     admission: Admission,
     memory: u64,
-    slot: bool,
+    /// Whose slot it is, if it is one.
+    slot: Option<Caller>,
 }
 
 impl Admission {
@@ -62,6 +65,7 @@ impl Admission {
                 free_slots: settings.slots.get(),
                 free_memory: total_memory,
                 session_memory: 0,
+                running: HashMap::new(),
                 lines: VecDeque::new(),
             }),
         }))
@@ -93,7 +97,7 @@ impl Admission {
         Ok(Permit {
             admission: self.clone(),
             memory,
-            slot: false,
+            slot: None,
         })
     }
 
@@ -131,14 +135,16 @@ impl Admission {
         let mut answers = Vec::new();
         let mut state = lock(&self.0.state);
         state.forget_the_departed();
-        while let Some(memory) = state.lines.front().map(|(_, line)| line[0].memory) {
+        while let Some(index) = state.next_line() {
+            let (caller, memory) = (state.lines[index].0.clone(), state.lines[index].1[0].memory);
             let answer = if state.fits(memory) {
                 state.free_slots -= 1;
+                *state.running.entry(caller.clone()).or_default() += 1;
                 state.free_memory -= memory;
                 Ok(Permit {
                     admission: self.clone(),
                     memory,
-                    slot: true,
+                    slot: Some(caller),
                 })
             } else if memory > self.0.total_memory - state.session_memory {
                 Err(Refusal::MemoryFull)
@@ -146,7 +152,7 @@ impl Admission {
                 // Smaller calls do not overtake, or a large one might never run.
                 break;
             };
-            answers.extend(state.take_turn().map(|waiter| (waiter.turn, answer)));
+            answers.extend(state.take_turn(index).map(|waiter| (waiter.turn, answer)));
         }
         // Outside the lock, since a permit that nobody receives is dropped and takes it.
         drop(state);
@@ -161,8 +167,13 @@ impl State {
         self.free_slots > 0 && memory <= self.free_memory
     }
 
-    fn take_turn(&mut self) -> Option<Waiter> {
-        let (caller, mut line) = self.lines.pop_front()?;
+    /// The line of the caller with the fewest slots. Plain turns would let long runs take them all.
+    fn next_line(&self) -> Option<usize> {
+        (0..self.lines.len()).min_by_key(|index| self.running.get(&self.lines[*index].0))
+    }
+
+    fn take_turn(&mut self, index: usize) -> Option<Waiter> {
+        let (caller, mut line) = self.lines.remove(index)?;
         let waiter = line.pop_front();
         if !line.is_empty() {
             self.lines.push_back((caller, line));
@@ -190,7 +201,10 @@ impl Drop for Permit {
     fn drop(&mut self) {
         let mut state = lock(&self.admission.0.state);
         state.free_memory += self.memory;
-        if self.slot {
+        if let Some(caller) = self.slot.take() {
+            if let Some(count @ 2..) = state.running.remove(&caller) {
+                state.running.insert(caller, count - 1);
+            }
             state.free_slots += 1;
         } else {
             state.session_memory -= self.memory;

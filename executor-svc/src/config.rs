@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, num::NonZeroUsize, path::Path};
 
 use glovebox_common::{
+    audit,
     config::{self, ConfigError},
-    server, telemetry,
+    policy, server, telemetry,
     units::{ByteSize, TimeSpan},
 };
 use serde::Deserialize;
@@ -18,6 +19,9 @@ use crate::{
 pub struct Config {
     pub server: server::Settings,
     pub telemetry: telemetry::Settings,
+    pub policy: policy::Settings,
+    pub audit: audit::Settings,
+    pub(crate) clearance: crate::service::clearance::Settings,
     pub engine: EngineSettings,
     pub admission: AdmissionSettings,
     pub pool: PoolSettings,

@@ -153,6 +153,19 @@ impl Executor {
         }
     }
 
+    /// Returns once the engine has failed two checks in a row. A hung one closes no stream, so
+    /// without this a run would wait out its whole wall time.
+    pub async fn engine_lost(&self) -> EngineError {
+        let mut engine_up = self.engine_up.subscribe();
+        loop {
+            let _ = engine_up.wait_for(|up| !up).await;
+            match self.engine.ping().await {
+                Ok(()) => tokio::time::sleep(MAINTENANCE_INTERVAL).await,
+                Err(error) => return error,
+            }
+        }
+    }
+
     pub async fn follow_images(&self) -> Result<(), EngineError> {
         for (old, new) in self.images.refresh().await? {
             self.pool.replace_image(&old, new.as_ref());

@@ -19,6 +19,7 @@ mod sandbox;
 mod service;
 mod session;
 mod util;
+mod witness;
 
 pub use self::{
     config::Config,

@@ -2,7 +2,10 @@
 
 use std::{fmt::Display, time::Duration};
 
-use glovebox_common::units::{ByteSize, TimeSpan};
+use glovebox_common::{
+    policy::Ceilings,
+    units::{ByteSize, TimeSpan},
+};
 use serde::Deserialize;
 
 const MEBIBYTE: u64 = 1 << 20;
@@ -38,6 +41,29 @@ pub struct LimitChoices {
 pub struct LimitError {
     pub field: &'static str,
     pub cause: String,
+}
+
+impl From<Ceilings> for LimitChoices {
+    fn from(ceilings: Ceilings) -> Self {
+        let Ceilings {
+            wall_time,
+            cpu_time,
+            memory,
+            processes,
+            disk,
+            output,
+            cpu_millicores,
+        } = ceilings;
+        Self {
+            wall_time,
+            cpu_time,
+            memory,
+            processes,
+            disk,
+            output,
+            cpu_millicores,
+        }
+    }
 }
 
 impl Limits {

@@ -134,6 +134,12 @@ impl Audit {
         self.0.is_some()
     }
 
+    pub fn retains_source(&self) -> bool {
+        self.0
+            .as_ref()
+            .is_some_and(|shared| shared.sources.is_some())
+    }
+
     /// Follows whether records can be written.
     pub fn writable(&self) -> Option<watch::Receiver<bool>> {
         Some(self.0.as_ref()?.writable.subscribe())
@@ -151,7 +157,7 @@ impl Audit {
         match self.commit(started).await {
             Ok(()) => Ok(entry),
             Err(refusal) => {
-                entry.fail(&refusal);
+                entry.end(Entry::failure(&refusal));
                 Err(refusal)
             }
         }
@@ -258,8 +264,8 @@ impl Entry {
         self.write(details);
     }
 
-    /// Records that the call ended with `status` and no result.
-    pub fn fail(self, status: &Status) {
+    /// The details of an end that came as `status`, with no result.
+    pub fn failure(status: &Status) -> Value {
         let mut details = describe(status);
         details["outcome"] = if status.code() == Code::Cancelled {
             "cancelled"
@@ -268,7 +274,7 @@ impl Entry {
         }
         .into();
         details["code_started"] = (!status::never_started(status)).into();
-        self.end(details);
+        details
     }
 
     fn write(&mut self, details: Value) {

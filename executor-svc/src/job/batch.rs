@@ -251,11 +251,14 @@ impl<'a> Runner<'a> {
             Err(error) if error.is_disk_full() => None,
             loaded => Some(loaded?),
         };
-        client.begin().await?;
         let mut output = Captured::default();
         let Some(mut sandbox) = loaded else {
+            client
+                .begin(&self.executor.shape(language, limits, None).await?.image)
+                .await?;
             return Ok((RunResult::did_not_fit(limits), output));
         };
+        client.begin(&sandbox.shape().image).await?;
         let mut launch = program.launch(program.entry(), limits, false, None);
         launch.argv.extend_from_slice(args);
         let process = Process::new(&mut sandbox, launch, limits, Input::fixed(stdin));

@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::{BatchResult, CaseResult, Piece, RunResult, replies::Display};
-use crate::{error::Error, util::random_id};
+use crate::{engine::Image, error::Error, util::random_id, witness::Witness};
 
 pub enum Event {
     Started { execution_id: String },
@@ -37,6 +37,7 @@ pub struct Client {
     events: mpsc::Sender<Event>,
     started: bool,
     patience: Patience,
+    pub witness: Witness,
 }
 
 /// How much longer a call may wait on its client.
@@ -46,17 +47,20 @@ pub struct Patience {
 }
 
 impl Client {
-    pub fn new(events: mpsc::Sender<Event>, stall_limit: TimeSpan) -> Self {
+    pub fn new(events: mpsc::Sender<Event>, stall_limit: TimeSpan, witness: Witness) -> Self {
         Self {
             execution_id: random_id(),
             events,
             started: false,
             patience: Patience::new(stall_limit),
+            witness,
         }
     }
 
-    /// Comes before every compiler and program. From the first time on, the call must not be retried.
-    pub async fn begin(&mut self) -> Result<(), Error> {
+    /// Comes before every compiler and program, and fails unless the audit trail has the call. From
+    /// the first time on, the call must not be retried.
+    pub async fn begin(&mut self, image: &Image) -> Result<(), Error> {
+        self.witness.begin(&self.execution_id, &image.id).await?;
         if !std::mem::replace(&mut self.started, true) {
             self.send(Event::Started {
                 execution_id: self.execution_id.clone(),
@@ -72,6 +76,7 @@ impl Client {
 
     /// Waits while the client is behind.
     pub async fn send(&mut self, event: Event) -> Result<(), Error> {
+        self.witness.observe(&event);
         match self.events.try_send(event) {
             Ok(()) => Ok(()),
             Err(TrySendError::Closed(_)) => Err(Error::Cancelled),

@@ -86,7 +86,7 @@ impl Compilation<'_> {
         let image = executor.shape(&program.language, limits, None).await?.image;
         if let Some(artifacts) = executor.compiled.0.get(&self.cache_key(&image.id, &launch)) {
             for bytes in artifacts.output.iter().filter(|_| shown) {
-                client.begin().await?;
+                client.begin(&image).await?;
                 client.send(Event::CompileOutput(bytes.clone())).await?;
             }
             return Ok(Ok(Compiled {
@@ -105,7 +105,7 @@ impl Compilation<'_> {
         };
         let mut sandbox = load.into_sandbox(executor, None).await?;
         let key = self.cache_key(&sandbox.shape().image.id, &launch);
-        client.begin().await?;
+        client.begin(&sandbox.shape().image).await?;
         let mut sink = CompilerOutput {
             client: shown.then_some(client),
             kept: Vec::new(),

@@ -102,7 +102,9 @@ pub async fn execute(
     };
     let mut sandbox = match load.into_sandbox(executor, None).await {
         Err(error) if error.is_disk_full() => {
-            client.begin().await?;
+            client
+                .begin(&executor.shape(language, limits, None).await?.image)
+                .await?;
             return Ok(RunResult {
                 compile_usage: compiled.usage,
                 ..RunResult::did_not_fit(limits)
@@ -110,7 +112,7 @@ pub async fn execute(
         }
         loaded => loaded?,
     };
-    client.begin().await?;
+    client.begin(&sandbox.shape().image).await?;
     let launch = execution.launch(program.entry(), &sandbox);
     let process = Process::new(&mut sandbox, launch, limits, input);
     let mut result = process

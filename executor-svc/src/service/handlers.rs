@@ -4,25 +4,31 @@ use std::{sync::Arc, time::SystemTime};
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, future::try_join_all, stream::BoxStream};
 use glovebox_common::{
-    identity::Caller,
     pb::{self, executor_service_server::ExecutorService},
+    server::Call,
     status::invalid,
 };
 use glovebox_supervisor::message::{Root, TerminalSize};
+use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{
+    clearance::{Customs, refuse_sessions},
     convert,
+    statement::Statement,
     stream::{self, Bounds, Events, deadline_of},
     validate::{Upload, Validator},
 };
 use crate::{
+    engine::EngineError,
     error::Error,
     executor::Executor,
     job::{self, Collection, Control, Event, Input, Patience},
-    session::Session,
+    session::{Ending, Session},
+    util::random_id,
+    witness::Witness,
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -32,6 +38,7 @@ pub struct Handlers {
     pub executor: Arc<Executor>,
     /// Cancelled when the process will wait for calls no longer.
     pub aborted: CancellationToken,
+    pub customs: Customs,
 }
 
 /// What `Interact` adds to `Execute`.
@@ -85,19 +92,32 @@ impl ExecutorService for Handlers {
         request: Request<pb::ExecuteBatchRequest>,
     ) -> Reply<Self::ExecuteBatchStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
-        let batch = validator.batch(request.into_inner())?;
+        let (call, request) = (&validator.call, request.into_inner());
+        let cleared = self
+            .customs
+            .batch(call, &self.executor.catalogue, &request)?;
+        let statement = Statement::of_batch(call, &request, cleared);
+        let batch = validator.batch(request)?;
+        self.check_ready(call)?;
         let permit = self
             .executor
             .admission
             .admit(&batch.caller, batch.memory_bytes())
             .await
             .map_err(Error::from)?;
+        let witness = statement
+            .complete(
+                call,
+                &batch.solution.program.language,
+                &batch.solution.limits,
+            )
+            .await?;
         let latest = Instant::now() + self.executor.config.calls.batch_time.0;
         let bounds = self.bounds(
             Some(deadline.map_or(latest, |deadline| deadline.min(latest))),
             None,
         );
-        let events = stream::spawn(&self.executor, bounds, |executor, client| {
+        let events = stream::spawn(bounds, witness, |executor, client| {
             async move {
                 let _permit = permit;
                 let result = job::run_batch(executor, &batch, client).await?;
@@ -120,8 +140,15 @@ impl ExecutorService for Handlers {
         &self,
         request: Request<pb::CreateSessionRequest>,
     ) -> Reply<pb::CreateSessionResponse> {
-        let spec = self.validator(&request)?.session(request.into_inner())?;
-        let session = self.executor.create_session(spec).await?;
+        let validator = self.validator(&request)?;
+        refuse_sessions(&validator.call)?;
+        let statement = Statement::of_session(request.get_ref());
+        let spec = validator.session(request.into_inner())?;
+        self.check_ready(&validator.call)?;
+        let witness = statement
+            .complete(&validator.call, &spec.language, &spec.limits)
+            .await?;
+        let session = self.executor.create_session(spec, witness).await?;
         Ok(Response::new(pb::CreateSessionResponse {
             session_id: session.id.clone(),
             executor_address: self.executor.config.sessions.executor_address.clone(),
@@ -134,12 +161,15 @@ impl ExecutorService for Handlers {
         request: Request<Streaming<pb::WriteFilesRequest>>,
     ) -> Reply<pb::WriteFilesResponse> {
         let validator = self.validator(&request)?;
+        refuse_sessions(&validator.call)?;
         let (mut messages, mut patience) = (request.into_inner(), self.patience());
         let first = patience.wait(messages.message()).await??;
         let first = first.ok_or_else(|| invalid("session_id", "the stream has no message"))?;
         let session = validator.find_session(&first.session_id)?;
         let mut lease = session.lease().await?;
-        let mut upload = Upload::new(&session);
+        let mut witness = Witness::new(&validator.call, json!({ "session_id": session.id }));
+        witness.begin(&random_id(), lease.image()).await?;
+        let (mut upload, input) = (Upload::new(&session), witness.input());
         let write = async {
             let mut next = Some(first);
             while let Some(message) = next {
@@ -147,7 +177,9 @@ impl ExecutorService for Handlers {
                     let sandbox = lease.sandbox();
                     if let Some(path) = upload.accept(&chunk)? {
                         sandbox.begin_file(Root::Work, &path, chunk.executable);
+                        input.begin_file(path.as_str());
                     }
+                    input.add(&chunk.data);
                     sandbox.append(&chunk.data).await?;
                     if chunk.last {
                         sandbox.sync().await?;
@@ -157,7 +189,13 @@ impl ExecutorService for Handlers {
             }
             Ok(upload.finish()?)
         };
-        self.bounds(None, Some(&session)).enforce(write).await?;
+        let written = self
+            .bounds(None, Some(&session))
+            .enforce(write)
+            .await
+            .map_err(Status::from);
+        witness.finish(written.as_ref().map(|()| None));
+        written?;
         lease.release();
         Ok(Response::new(pb::WriteFilesResponse {}))
     }
@@ -177,9 +215,11 @@ impl ExecutorService for Handlers {
         let globs = super::validate::globs("globs", &request.globs)?;
         let session = validator.find_session(&request.session_id)?;
         let mut lease = session.lease().await?;
+        let mut witness = Witness::new(&validator.call, json!({ "session_id": session.id }));
+        witness.begin(&random_id(), lease.image()).await?;
         let events = stream::spawn(
-            &self.executor,
             self.bounds(deadline, Some(&session)),
+            witness,
             |_, client| {
                 async move {
                     // Only sparse files can add up to more than the disk.
@@ -202,7 +242,7 @@ impl ExecutorService for Handlers {
         let session = self
             .validator(&request)?
             .find_session(&request.get_ref().session_id)?;
-        self.executor.sessions.delete(&session);
+        self.executor.sessions.delete(&session, Ending::Deleted);
         Ok(Response::new(pb::DeleteSessionResponse {}))
     }
 
@@ -211,7 +251,8 @@ impl ExecutorService for Handlers {
         request: Request<pb::ListLanguagesRequest>,
     ) -> Reply<pb::ListLanguagesResponse> {
         let validator = self.validator(&request)?;
-        let all: Vec<_> = self.executor.catalogue.all().collect();
+        let mut all: Vec<_> = self.executor.catalogue.all().collect();
+        all.retain(|language| validator.call.grant.allows_language(&language.name));
         let versions =
             try_join_all(all.iter().map(|language| self.executor.version(language))).await?;
         let describe = |(language, version): (&Arc<_>, Option<String>)| {
@@ -233,12 +274,13 @@ impl Handlers {
         let terminal = interaction
             .as_ref()
             .and_then(|interaction| interaction.terminal);
-        let stdin = request.stdin.clone();
+        let (call, stdin) = (&validator.call, request.stdin.clone());
+        let cleared = self
+            .customs
+            .execution(call, &self.executor.catalogue, &request)?;
+        let statement = Statement::of_execution(call, &request, cleared);
         let (execution, session) = validator.execution(request, terminal)?;
-        let input = match interaction {
-            Some(interaction) => Input::live(stdin, interaction.controls),
-            None => Input::fixed(stdin),
-        };
+        self.check_ready(call)?;
         // A session's memory was set aside when it was created.
         let (lease, memory) = match &session {
             Some(session) => (Some(session.lease().await?), 0),
@@ -250,9 +292,24 @@ impl Handlers {
             .admit(&execution.caller, memory)
             .await
             .map_err(Error::from)?;
+        let witness = statement
+            .complete(call, &execution.program.language, &execution.limits)
+            .await?;
+        let input = match interaction {
+            Some(Interaction { controls, .. }) => {
+                let streamed = witness.input();
+                let note = move |control: &Control| {
+                    if let Control::Stdin(bytes) = control {
+                        streamed.add(bytes)
+                    }
+                };
+                Input::live(stdin, controls.inspect_ok(note).boxed())
+            }
+            None => Input::fixed(stdin),
+        };
         Ok(stream::spawn(
-            &self.executor,
             self.bounds(deadline, session.as_deref()),
+            witness,
             |executor, client| {
                 async move {
                 let _permit = permit;
@@ -269,11 +326,20 @@ impl Handlers {
     }
 
     fn validator<T>(&self, request: &Request<T>) -> Result<Validator<'_>, Status> {
+        let (call, own) = (Call::of(request)?, self.executor.ceiling);
         Ok(Validator {
             executor: &self.executor,
-            caller: Caller::of(request)?,
-            ceiling: self.executor.ceiling,
+            ceiling: own.with(&call.grant.ceilings.into()).capped(&own),
+            call,
         })
+    }
+
+    /// Refuses at once what would only fail after it had queued and used up a container.
+    fn check_ready(&self, call: &Call) -> Result<(), Status> {
+        if !*self.executor.engine_up.borrow() {
+            return Err(Error::Engine(EngineError::Timeout).into());
+        }
+        call.audit.check_writable()
     }
 
     fn patience(&self) -> Patience {
@@ -282,6 +348,7 @@ impl Handlers {
 
     fn bounds(&self, deadline: Option<Instant>, session: Option<&Session>) -> Bounds {
         Bounds {
+            executor: self.executor.clone(),
             deadline,
             aborted: self.aborted.clone(),
             session_ended: session.map(|session| session.ended.clone()),

@@ -1,7 +1,9 @@
 //! The gRPC edge. Protobuf types and statuses stop here.
 
+pub mod clearance;
 mod convert;
 mod handlers;
+mod statement;
 mod status;
 mod stream;
 mod validate;
@@ -10,12 +12,12 @@ use std::sync::Arc;
 
 use glovebox_common::{
     pb::executor_service_server::{ExecutorServiceServer, SERVICE_NAME},
-    server::{self, Server},
+    server::{self, Guard, Server},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{service::Routes, transport::Channel};
 
-use self::handlers::Handlers;
+use self::{clearance::Customs, handlers::Handlers};
 use crate::{
     config::Config,
     engine::EMBEDDED_INSTANCE,
@@ -29,6 +31,8 @@ const DECODING_MARGIN_BYTES: usize = 1 << 20;
 /// Serves over mTLS until SIGTERM, and then removes every container.
 pub async fn serve(config: Config) -> Result<(), StartError> {
     let server = Server::bind(&config.server, SERVICE_NAME, DEFAULT_PORT).await?;
+    let customs = Customs::load(&config.clearance)?;
+    let guard = Guard::open(&config.policy, &config.audit, "executor")?;
     // Two live executors cannot have the same host and port, and a restarted one has the same.
     let host = rustix::system::uname()
         .nodename()
@@ -49,11 +53,15 @@ pub async fn serve(config: Config) -> Result<(), StartError> {
                 health.set_serving(up).await;
             }
         }));
-        Ok(server.serve(routes(&executor, &aborted)).await?)
+        Ok(server
+            .guarded_by(&guard)
+            .serve(routes(&executor, &aborted, customs))
+            .await?)
     };
     let outcome = served.await;
     aborted.cancel();
     executor.shut_down().await;
+    guard.close().await;
     outcome
 }
 
@@ -79,7 +87,7 @@ pub async fn embedded(mut config: Config) -> Result<Embedded, StartError> {
     executor.engine.sweep().await?;
     let aborted = CancellationToken::new();
     Ok(Embedded {
-        channel: server::embed(routes(&executor, &aborted)),
+        channel: server::embed(routes(&executor, &aborted, Customs::default())),
         executor,
         aborted,
     })
@@ -93,7 +101,7 @@ impl Embedded {
     }
 }
 
-fn routes(executor: &Arc<Executor>, aborted: &CancellationToken) -> Routes {
+fn routes(executor: &Arc<Executor>, aborted: &CancellationToken, customs: Customs) -> Routes {
     let largest = executor
         .catalogue
         .all()
@@ -102,6 +110,7 @@ fn routes(executor: &Arc<Executor>, aborted: &CancellationToken) -> Routes {
     let handlers = Handlers {
         executor: executor.clone(),
         aborted: aborted.clone(),
+        customs,
     };
     Routes::new(
         ExecutorServiceServer::new(handlers)

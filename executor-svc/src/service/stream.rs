@@ -22,6 +22,7 @@ use crate::{
     error::Error,
     executor::Executor,
     job::{Client, Event},
+    witness::Witness,
 };
 
 /// Events that wait for a slow client. Each has at most one frame's data, or one case's.
@@ -31,6 +32,7 @@ pub type Events = BoxStream<'static, Result<Event, Status>>;
 
 /// What can end a job from outside, besides its client going away.
 pub struct Bounds {
+    pub executor: Arc<Executor>,
     pub deadline: Option<Instant>,
     pub aborted: CancellationToken,
     /// Of the session that the job is in.
@@ -49,36 +51,39 @@ impl Bounds {
             () = self.aborted.cancelled() => Err(Error::Stopping),
             () = tokio::time::sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Err(Error::Deadline),
             outcome = work => outcome,
+            error = self.executor.engine_lost() => Err(error.into()),
             () = session_ended.cancelled() => Err(Error::SessionNotFound),
         }
     }
 }
 
 /// Starts `job`, which gives the stream's last event. Whatever it holds is released before that is sent.
-pub fn spawn<Job>(executor: &Arc<Executor>, bounds: Bounds, job: Job) -> Events
+pub fn spawn<Job>(bounds: Bounds, witness: Witness, job: Job) -> Events
 where
     Job: for<'a> FnOnce(&'a Executor, &'a mut Client) -> BoxFuture<'a, Result<Option<Event>, Error>>
         + Send
         + 'static,
 {
+    let executor = bounds.executor.clone();
     let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
     let (finish, finished) = oneshot::channel();
-    let mut client = Client::new(sender.clone(), executor.config.calls.client_stall);
+    let mut client = Client::new(sender.clone(), executor.config.calls.client_stall, witness);
     let span = tracing::info_span!("job", id = client.execution_id);
-    let owner = executor.clone();
     let task = async move {
         let outcome = tokio::select! {
-            outcome = bounds.enforce(job(&owner, &mut client)) => outcome,
+            outcome = bounds.enforce(job(&bounds.executor, &mut client)) => outcome,
             () = sender.closed() => Err(Error::Cancelled),
         };
         let started = client.has_started();
-        let _ = finish.send(outcome.map_err(|error| {
+        let outcome = outcome.map_err(|error| {
             if started {
                 mark_started(error.into())
             } else {
                 error.into()
             }
-        }));
+        });
+        client.witness.finish(outcome.as_ref().map(Option::as_ref));
+        let _ = finish.send(outcome);
     };
     executor.engine.spawn(task.instrument(span));
     let last = async {

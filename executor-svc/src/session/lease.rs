@@ -59,6 +59,12 @@ impl Lease {
         &mut self.state().sandbox
     }
 
+    /// The id of the image that the session runs in.
+    pub fn image(&self) -> &str {
+        let state = self.guard.as_ref().and_then(|guard| guard.as_ref());
+        state.map_or("", |state| &state.sandbox.shape().image.id)
+    }
+
     /// Ends a call that left nothing half done.
     pub fn release(mut self) {
         self.unsettled = false;

@@ -5,7 +5,7 @@ mod run;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, atomic::AtomicBool},
+    sync::{Arc, Mutex, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -23,6 +23,7 @@ use crate::{
     limits::Limits,
     sandbox::{NetworkSettings, Sandbox},
     util::{lock, random_id},
+    witness::Witness,
 };
 
 pub struct SessionSpec {
@@ -48,7 +49,18 @@ pub struct Session {
     /// Set while the lock is held only to clean up after a cancelled call.
     recovering: AtomicBool,
     last_used: Mutex<Instant>,
+    /// Set, unless it was lost, before `ended` is cancelled.
+    ending: Arc<OnceLock<Ending>>,
     _memory: Permit,
+}
+
+/// Why a session is over.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Deleted,
+    Expired,
+    Lost,
+    ShutDown,
 }
 
 struct State {
@@ -60,12 +72,17 @@ struct State {
 }
 
 impl Executor {
-    pub async fn create_session(&self, spec: SessionSpec) -> Result<Arc<Session>, Error> {
+    pub async fn create_session(
+        &self,
+        spec: SessionSpec,
+        mut witness: Witness,
+    ) -> Result<Arc<Session>, Error> {
         let session = Arc::new(Session {
             id: random_id(),
             _memory: self.admission.reserve(spec.limits.memory_bytes)?,
             spec,
             ended: CancellationToken::new(),
+            ending: Arc::default(),
             state: Arc::default(),
             recovering: AtomicBool::new(false),
             last_used: Mutex::new(Instant::now()),
@@ -86,6 +103,19 @@ impl Executor {
             ..Load::new(language, limits)
         };
         let sandbox = load.into_sandbox(self, None).await?;
+        witness
+            .begin(&session.id, &sandbox.shape().image.id)
+            .await?;
+        let (ended, ending) = (session.ended.clone(), session.ending.clone());
+        self.engine.spawn(async move {
+            ended.cancelled().await;
+            witness.finish_as(match ending.get() {
+                Some(Ending::Deleted) => "deleted",
+                Some(Ending::Expired) => "expired",
+                Some(Ending::ShutDown) => "shut_down",
+                Some(Ending::Lost) | None => "lost",
+            });
+        });
         *state = Some(State {
             sandbox,
             replies: Replies::default(),
@@ -108,8 +138,8 @@ impl Sessions {
             .ok_or(Error::SessionNotFound)
     }
 
-    pub fn delete(&self, session: &Session) {
-        session.ended.cancel();
+    pub fn delete(&self, session: &Session, ending: Ending) {
+        session.end(ending);
         lock(&self.0).remove(&session.id);
     }
 
@@ -120,7 +150,7 @@ impl Sessions {
     pub fn clear(&self) {
         lock(&self.0)
             .drain()
-            .for_each(|(_, session)| session.ended.cancel());
+            .for_each(|(_, session)| session.end(Ending::ShutDown));
     }
 
     fn add(&self, session: &Arc<Session>, per_caller: usize) -> Result<(), Error> {
@@ -137,12 +167,19 @@ impl Sessions {
 }
 
 impl Session {
+    fn end(&self, ending: Ending) {
+        self.ending.get_or_init(|| ending);
+        self.ended.cancel();
+    }
+
     /// Ends a session that nobody is using if it has been idle too long or its container has died.
     fn is_over(&self) -> bool {
         if let Ok(mut state) = self.state.try_lock() {
             let alive = state.as_mut().is_some_and(|state| state.sandbox.is_alive());
-            if !alive || lock(&self.last_used).elapsed() >= self.spec.idle_timeout {
-                self.ended.cancel();
+            if !alive {
+                self.end(Ending::Lost);
+            } else if lock(&self.last_used).elapsed() >= self.spec.idle_timeout {
+                self.end(Ending::Expired);
             }
         }
         self.ended.is_cancelled()

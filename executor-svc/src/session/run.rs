@@ -8,7 +8,7 @@ use glovebox_supervisor::{
 };
 use serde_json::json;
 
-use super::Lease;
+use super::{Ending, Lease};
 use crate::{
     error::Error,
     executor::Executor,
@@ -31,7 +31,7 @@ impl Lease {
         result.state_lost = std::mem::take(&mut state.state_lost);
         if !result.sandbox_alive {
             result.add_note("the session has ended, because its sandbox went with the program");
-            executor.sessions.delete(&self.session);
+            executor.sessions.delete(&self.session, Ending::Lost);
         } else if result.state_lost {
             result.add_note("the interpreter's variables are lost; the session's files are kept");
         }
@@ -55,6 +55,12 @@ impl Lease {
         let state = self.state();
         let sandbox = &mut state.sandbox;
 
+        // Recorded before its files are written, since they outlast the call.
+        let image = sandbox.shape().image.clone();
+        client
+            .witness
+            .begin(&client.execution_id, &image.id)
+            .await?;
         // A snippet that is only run, not compiled or named by a command, is not left among the files.
         let transient =
             program.snippet_is_entry() && program.command.is_empty() && !language.is_compiled();
@@ -75,7 +81,7 @@ impl Lease {
         let mut collection = execution.collection(executor);
         collection.take_baseline(sandbox).await?;
 
-        client.begin().await?;
+        client.begin(&image).await?;
         let mut compile_usage = None;
         if program.needs_compiling() {
             let _turn = executor.compilers.acquire().await;

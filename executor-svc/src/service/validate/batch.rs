@@ -76,7 +76,7 @@ impl Validator<'_> {
             None => Judge::Comparison(comparison),
         };
         Ok(Batch {
-            caller: self.caller.clone(),
+            caller: self.call.caller.clone(),
             solution,
             cases,
             judge,

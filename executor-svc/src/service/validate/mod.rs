@@ -12,6 +12,7 @@ use std::sync::Arc;
 use glovebox_common::{
     identity::Caller,
     pb::{self, execute_request::Placement},
+    server::Call,
     status::{invalid, refuse},
     text::quote,
     units::{ByteSize, TimeSpan},
@@ -41,7 +42,7 @@ const SHELL: &str = "bash";
 
 pub struct Validator<'a> {
     pub executor: &'a Executor,
-    pub caller: Caller,
+    pub call: Call,
     /// The most that this caller may ask for.
     pub ceiling: Limits,
 }
@@ -93,7 +94,7 @@ impl Validator<'_> {
             ));
         }
         let execution = Execution {
-            caller: self.caller.clone(),
+            caller: self.call.caller.clone(),
             program,
             limits,
             compile_limits,
@@ -108,6 +109,7 @@ impl Validator<'_> {
     pub fn session(&self, request: pb::CreateSessionRequest) -> Result<SessionSpec, Status> {
         fields::labels(&request.labels)?;
         let language = self.language("language", &request.language)?;
+        self.call.grant.check_language(&language.name)?;
         let asked = fields::limits(request.limits.as_ref())?;
         let limits = language.toolchain_limits(&asked, &self.ceiling);
         let settings = &self.executor.config.sessions;
@@ -120,7 +122,7 @@ impl Validator<'_> {
             ));
         }
         Ok(SessionSpec {
-            caller: self.caller.clone(),
+            caller: self.call.caller.clone(),
             limits: limits.map_err(fields::limit_refusal)?,
             cpu_time: asked.cpu_time,
             language,
@@ -133,7 +135,7 @@ impl Validator<'_> {
         if id.is_empty() {
             return Err(invalid("session_id", "it is empty"));
         }
-        Ok(self.executor.sessions.find(&self.caller, id)?)
+        Ok(self.executor.sessions.find(&self.call.caller, id)?)
     }
 
     fn language(&self, field: &str, name: &str) -> Result<Arc<Language>, Status> {
@@ -271,7 +273,7 @@ impl Validator<'_> {
         }
         // An empty key, such as a user's id that was never filled in, must not put users together.
         Ok((!key.is_empty()).then(|| ReuseKey {
-            caller: self.caller.clone(),
+            caller: self.call.caller.clone(),
             key: key.into(),
         }))
     }
@@ -280,11 +282,14 @@ impl Validator<'_> {
         if name.is_empty() {
             return Ok(None);
         }
+        self.call.grant.check_network(name)?;
         let network = self.executor.networks.get(name);
         let network = network
             .ok_or_else(|| invalid("network", format!("no network is called {}", quote(name))))?;
-        if !network.admits(&self.caller) && self.caller != Caller::local() {
-            let message = format!("network: {} may not use {}", self.caller, quote(name));
+        // With a policy, which has just agreed, the network's own list can only narrow the grant.
+        let by_policy = !self.call.grant.is_implicit && network.callers.is_empty();
+        if !by_policy && !network.admits(&self.call.caller) && self.call.caller != Caller::local() {
+            let message = format!("network: {} may not use {}", self.call.caller, quote(name));
             return Err(refuse(Code::PermissionDenied, "NETWORK_DENIED", message));
         }
         Ok(Some(network.clone()))

@@ -27,9 +27,7 @@ impl Validator<'_> {
         in_session: bool,
     ) -> Result<Program, Status> {
         let at = |name: &str| format!("{field}.{name}");
-        if !message.clearance.is_empty() {
-            return Err(glovebox_common::status::unimplemented(&at("clearance")));
-        }
+        self.call.grant.check_language(&language.name)?;
         fields::arguments(&at("args"), &message.args)?;
         fields::arguments(&at("command"), &message.command)?;
         fields::arguments(&at("compile_args"), &message.compile_args)?;
