@@ -45,7 +45,7 @@ pub async fn serve(config: Config) -> Result<(), ConfigError> {
     let mut signals = StopSignals::listen().map_err(|cause| ConfigError::new("signals", cause))?;
     let bridge = Arc::new(Bridge::open(&config)?);
     let listener = Listener::bind(&config.server).await?;
-    telemetry::set_ready(true);
+    telemetry::set_started();
     println!("listening on {}", listener.address());
 
     let stop = CancellationToken::new();

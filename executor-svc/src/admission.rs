@@ -79,10 +79,18 @@ impl Admission {
         // If this call is dropped or times out at the head of the queue, those behind it may fit.
         let _wake_others = Dispatcher(self);
         let timeout = self.0.queue_timeout;
+        let start = std::time::Instant::now();
         match tokio::time::timeout(timeout, waiting).await {
-            Ok(Ok(answer)) => answer,
+            Ok(Ok(answer)) => answer.inspect(|_| crate::metrics::admitted(start.elapsed())),
             Ok(Err(_)) | Err(_) => Err(Refusal::QueueTimeout(TimeSpan(timeout))),
         }
+    }
+
+    /// The slots that are free, and the calls that are waiting.
+    pub fn load(&self) -> (usize, usize) {
+        let state = lock(&self.0.state);
+        let waiting = state.lines.iter().map(|(_, line)| line.len()).sum();
+        (state.free_slots, waiting)
     }
 
     /// Sets memory aside for a session. Sessions together leave a quarter of it to runs.

@@ -13,6 +13,7 @@ pub mod images;
 mod job;
 pub mod language;
 mod limits;
+mod metrics;
 mod pool;
 mod reuse;
 mod sandbox;

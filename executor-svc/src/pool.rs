@@ -17,6 +17,7 @@ use crate::{
     config::PoolSettings,
     engine::{Engine, Image},
     error::Error,
+    metrics,
     sandbox::{Sandbox, Shape},
     util::{host_cores, lock},
 };
@@ -150,6 +151,7 @@ impl Pool {
         let shelf = self.shelf(&mut state, shape);
         shelf.target = shelf.target.max(settings.min_ready);
         if let Some(sandbox) = shelf.take_ready() {
+            metrics::took_sandbox("pool");
             return Source::Ready(sandbox.into());
         }
         // Demand has outrun the shelf, unless this is its first use.
@@ -163,8 +165,10 @@ impl Pool {
             .iter_mut()
             .filter(|(other, _)| other.can_become(shape));
         if let Some(sandbox) = donors.find_map(|(_, shelf)| shelf.take_ready()) {
+            metrics::took_sandbox("resized");
             return Source::Ready(sandbox.into());
         }
+        metrics::took_sandbox("new");
         let (sender, coming) = oneshot::channel();
         let shelf = self.shelf(&mut state, shape);
         shelf.waiters.retain(|waiter| !waiter.is_closed());

@@ -180,6 +180,7 @@ impl Server {
             health.begin_drain().await;
             let _ = tokio::time::timeout(settings.drain_timeout.0, signals.next()).await;
         };
+        crate::telemetry::set_started();
         // A closed stdout only means that nobody is waiting for the address.
         let _ = writeln!(std::io::stdout(), "listening on {address}");
         tracing::info!(%address, service = health.service, "serving");
@@ -219,7 +220,7 @@ impl Health {
         } else {
             ServingStatus::NotServing
         };
-        crate::telemetry::set_ready(status == ServingStatus::Serving);
+        crate::telemetry::set_healthy(status == ServingStatus::Serving);
         for name in ["", self.service] {
             self.reporter.set_service_status(name, status).await;
         }

@@ -165,12 +165,9 @@ pub(crate) fn count_error(reason: &str) {
     SHARED.errors.increment([reason]);
 }
 
-pub(super) fn set_ready(ready: bool) {
-    SHARED.ready.set([], ready.into());
-}
-
 /// Every metric, in the OpenMetrics text format.
 pub(super) fn render() -> Result<String, std::fmt::Error> {
+    SHARED.ready.set([], super::probes::is_ready().into());
     lock(&SAMPLERS).iter().for_each(|sample| sample());
     let mut page = String::new();
     text::encode(&mut page, &lock(&REGISTRY))?;

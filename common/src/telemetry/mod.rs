@@ -13,7 +13,7 @@ use tracing_subscriber::{
 };
 
 pub use self::{
-    probes::set_ready,
+    probes::{set_healthy, set_started},
     traces::{call_span, flush},
 };
 use crate::config::ConfigError;
@@ -62,11 +62,7 @@ pub fn init(settings: &Settings) -> Result<(), ConfigError> {
         .with_ansi(std::io::stderr().is_terminal());
     let logs = match settings.log_format {
         LogFormat::Text => logs.boxed(),
-        LogFormat::Json => logs
-            .json()
-            .flatten_event(true)
-            .with_span_list(false)
-            .boxed(),
+        LogFormat::Json => logs.json().flatten_event(true).boxed(),
     };
     tracing_subscriber::registry()
         .with(logs.with_filter(log_filter(&settings.log_level)?))

@@ -25,16 +25,22 @@ const MAX_HEAD_BYTES: usize = 16 << 10;
 const STUCK_AFTER: Duration = Duration::from_secs(4);
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-static READY: AtomicBool = AtomicBool::new(false);
+static HEALTHY: AtomicBool = AtomicBool::new(true);
+/// Unset until the service takes calls.
 static SERVICE_RUNTIME: OnceLock<Handle> = OnceLock::new();
 
-/// Sets what `/readyz` says. From the first call on, `/livez` watches the caller's runtime.
-pub fn set_ready(ready: bool) {
-    READY.store(ready, Ordering::Relaxed);
-    metrics::set_ready(ready);
-    if let Ok(runtime) = Handle::try_current() {
-        SERVICE_RUNTIME.get_or_init(|| runtime);
-    }
+/// Says that the service takes calls. From now on, `/livez` watches the caller's runtime.
+pub fn set_started() {
+    SERVICE_RUNTIME.get_or_init(Handle::current);
+}
+
+/// Says whether the service can do its work. `/readyz` needs this, and [`set_started`].
+pub fn set_healthy(healthy: bool) {
+    HEALTHY.store(healthy, Ordering::Relaxed);
+}
+
+pub(super) fn is_ready() -> bool {
+    SERVICE_RUNTIME.get().is_some() && HEALTHY.load(Ordering::Relaxed)
 }
 
 pub(super) fn start(address: SocketAddr) -> Result<(), ConfigError> {
@@ -51,7 +57,6 @@ pub(super) fn start(address: SocketAddr) -> Result<(), ConfigError> {
     let listener = TcpListener::from_std(listener).map_err(fail)?;
     let address = listener.local_addr().map_err(fail)?;
     tracing::info!(%address, "serving metrics and probes");
-    metrics::set_ready(false);
     runtime.spawn(accept(listener));
     Ok(())
 }
@@ -86,7 +91,7 @@ async fn answer(request: Request<Incoming>) -> Result<Response<String>, Infallib
             text(StatusCode::METHOD_NOT_ALLOWED, "use GET")
         }
         "/livez" => probe(is_alive().await, "stuck"),
-        "/readyz" => probe(READY.load(Ordering::Relaxed), "not ready"),
+        "/readyz" => probe(is_ready(), "not ready"),
         "/metrics" => match metrics::render() {
             Ok(page) => respond(StatusCode::OK, OPENMETRICS, page),
             Err(_) => text(

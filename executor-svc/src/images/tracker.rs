@@ -24,11 +24,15 @@ impl Tracker {
     }
 
     pub async fn get(&self, tag: &str) -> Result<Option<Arc<Image>>, EngineError> {
-        let known = lock(&self.known).get(tag).cloned();
-        match known {
+        match self.known(tag) {
             Some(image) => Ok(Some(image)),
             None => self.look_up(tag).await,
         }
+    }
+
+    /// What `tag` named when it was last looked up, if it has been.
+    pub fn known(&self, tag: &str) -> Option<Arc<Image>> {
+        lock(&self.known).get(tag).cloned()
     }
 
     /// Looks every known tag up again. Gives the images that a tag has left, each with its successor.

@@ -117,6 +117,7 @@ pub async fn run_batch(
         let (result, output) = solution
             .run(client, &case.files, &[], &case.args, case.stdin.clone())
             .await?;
+        crate::metrics::ran(&batch.solution.program.language, &result);
         let (stdout, stderr) = (Bytes::from(output.stdout), Bytes::from(output.stderr));
         let (passed, feedback) = match (&batch.judge, &mut checker, &case.expected_stdout) {
             _ if !result.succeeded() => (false, String::new()),

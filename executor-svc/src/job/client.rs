@@ -36,6 +36,7 @@ pub struct Client {
     pub execution_id: String,
     events: mpsc::Sender<Event>,
     started: bool,
+    admitted: Instant,
     patience: Patience,
     pub witness: Witness,
 }
@@ -52,6 +53,7 @@ impl Client {
             execution_id: random_id(),
             events,
             started: false,
+            admitted: Instant::now(),
             patience: Patience::new(stall_limit),
             witness,
         }
@@ -62,6 +64,7 @@ impl Client {
     pub async fn begin(&mut self, image: &Image) -> Result<(), Error> {
         self.witness.begin(&self.execution_id, &image.id).await?;
         if !std::mem::replace(&mut self.started, true) {
+            crate::metrics::started(self.admitted.elapsed());
             self.send(Event::Started {
                 execution_id: self.execution_id.clone(),
             })

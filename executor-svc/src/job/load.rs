@@ -89,7 +89,10 @@ impl<'a> Load<'a> {
             .reuse_key
             .and_then(|key| executor.reuse.take(key, &shape))
         {
-            Some(sandbox) => Ok(sandbox),
+            Some(sandbox) => {
+                crate::metrics::took_sandbox("reused");
+                Ok(sandbox)
+            }
             None => executor.fresh_sandbox(&shape).await,
         }
     }

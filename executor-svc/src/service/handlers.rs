@@ -317,6 +317,7 @@ impl Handlers {
                     Some(lease) => lease.run(executor, &execution, input, client).await?,
                     None => job::execute(executor, &execution, input, client).await?,
                 };
+                crate::metrics::ran(&execution.program.language, &result);
                 tracing::info!(language = execution.program.language.name, outcome = ?result.outcome, "ran");
                 Ok(Some(Event::Result(result.into())))
             }

@@ -39,6 +39,7 @@ pub async fn serve(config: Config) -> Result<(), StartError> {
         .to_string_lossy()
         .into_owned();
     let executor = Executor::new(config, &format!("{host}/{}", server.address())).await?;
+    crate::metrics::watch(&executor);
     let aborted = CancellationToken::new();
     let served = async {
         executor.engine.sweep().await?;

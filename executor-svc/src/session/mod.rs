@@ -143,6 +143,10 @@ impl Sessions {
         lock(&self.0).remove(&session.id);
     }
 
+    pub fn count(&self) -> usize {
+        lock(&self.0).len()
+    }
+
     pub fn expire(&self) {
         lock(&self.0).retain(|_, session| !session.is_over());
     }
