@@ -134,7 +134,8 @@ impl Authority {
             "--host is for `executor` and `reviewer`"
         );
         let names = if holder.is_service() {
-            host_names(hosts)?
+            // For gRPC libraries that cannot check a URI SAN: a name that only this service has.
+            host_names(&[hosts, &[format!("{}.glovebox.internal", holder.0)]].concat())?
         } else {
             Vec::new()
         };

@@ -1,0 +1,148 @@
+"""The asyncio client. Each method does what `Client`'s of the same name does."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Self, TypeVar, Unpack
+
+import grpc
+
+from . import _requests
+from ._errors import GloveboxError, Retries
+from ._requests import Files, Limits, RunOptions
+from ._results import Result, gather_files
+from ._settings import Service, Settings, channel_arguments
+from .v1 import executor_pb2, review_pb2
+from .v1.executor_pb2_grpc import ExecutorServiceStub
+from .v1.review_pb2_grpc import ReviewServiceStub
+
+if TYPE_CHECKING:
+    from .v1.executor_pb2_grpc import ExecutorServiceAsyncStub
+    from .v1.review_pb2_grpc import ReviewServiceAsyncStub
+
+T = TypeVar("T")
+Events = AsyncGenerator[executor_pb2.ExecuteResponse, None]
+
+
+class AsyncClient:
+    """Connections to both services, for one event loop. Cancelling a task kills its program."""
+
+    def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
+        self._patience, self._settings = patience, settings
+        self._channels: dict[tuple[Service, str], grpc.aio.Channel] = {}
+
+    async def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
+        return await _gather(self.stream(code, **options))
+
+    def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
+        return self._execute(self.executor(), _requests.execute(code, options))
+
+    async def session(
+        self,
+        language: str = "python",
+        *,
+        limits: Limits | None = None,
+        idle_seconds: float | None = None,
+        network: str = "",
+    ) -> AsyncSession:
+        request = _requests.create_session(language, limits, idle_seconds, network)
+        return AsyncSession(self, await self._retry(lambda: self.executor().CreateSession(request)))
+
+    async def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
+        return await self._retry(lambda: self.reviewer().Review(_requests.review(files, config)))
+
+    def executor(self, address: str = "") -> ExecutorServiceAsyncStub:
+        return ExecutorServiceStub(self._channel("executor", address))
+
+    def reviewer(self) -> ReviewServiceAsyncStub:
+        return ReviewServiceStub(self._channel("reviewer", ""))
+
+    async def close(self) -> None:
+        while self._channels:
+            await self._channels.popitem()[1].close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _channel(self, service: Service, address: str) -> grpc.aio.Channel:
+        if (service, address) not in self._channels:
+            arguments = channel_arguments(self._settings, service, address)
+            self._channels[service, address] = grpc.aio.secure_channel(*arguments)
+        return self._channels[service, address]
+
+    async def _execute(
+        self, stub: ExecutorServiceAsyncStub, request: executor_pb2.ExecuteRequest
+    ) -> Events:
+        retries = Retries(self._patience)
+        while True:
+            call, began = stub.Execute(request), False
+            try:
+                async for event in call:
+                    began = True
+                    yield event
+                return
+            except grpc.RpcError as error:
+                if began:
+                    raise GloveboxError(error) from error
+                await asyncio.sleep(retries.pause_after(error))
+            finally:
+                call.cancel()
+
+    async def _retry(self, call: Callable[[], Awaitable[T]]) -> T:
+        retries = Retries(self._patience)
+        while True:
+            try:
+                return await call()
+            except grpc.RpcError as error:
+                await asyncio.sleep(retries.pause_after(error))
+
+
+class AsyncSession:
+    """A lasting sandbox, on the executor that made it. Leaving its `async with` block deletes it."""
+
+    def __init__(self, client: AsyncClient, created: executor_pb2.CreateSessionResponse) -> None:
+        self.id = created.session_id
+        self._client, self._owner = client, client.executor(created.executor_address)
+
+    async def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
+        return await _gather(self.stream(code, **options))
+
+    def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
+        return self._client._execute(self._owner, _requests.execute(code, options, self.id))
+
+    async def write_files(self, files: Files) -> None:
+        if files:
+            chunks = list(_requests.write_files(self.id, files))
+            await self._client._retry(lambda: self._owner.WriteFiles(iter(chunks)))
+
+    async def read_files(self, *globs: str) -> dict[str, bytes]:
+        request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)
+
+        async def read() -> dict[str, bytes]:
+            return gather_files([part.chunk async for part in self._owner.ReadFiles(request)])
+
+        return await self._client._retry(read)
+
+    async def close(self) -> None:
+        request = executor_pb2.DeleteSessionRequest(session_id=self.id)
+        try:
+            await self._client._retry(lambda: self._owner.DeleteSession(request))
+        except GloveboxError as error:
+            if error.code != grpc.StatusCode.NOT_FOUND:
+                raise
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+async def _gather(events: Events) -> Result:
+    async with aclosing(events):
+        return Result.gather([event async for event in events])

@@ -1,0 +1,91 @@
+"""A run's events, gathered into one result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from .v1 import executor_pb2
+
+
+@dataclass(frozen=True)
+class Display:
+    """A plot, or the value of a session snippet's last expression."""
+
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that a run produced. A limit or a crash is an `outcome`, not an exception."""
+
+    execution_id: str
+    stdout_bytes: bytes
+    stderr_bytes: bytes
+    compile_output: str
+    #: What `collect` matched, by path.
+    files: dict[str, bytes]
+    displays: list[Display]
+    #: The contract's own message, with usage and the rest.
+    details: executor_pb2.RunResult
+
+    @classmethod
+    def gather(cls, events: Iterable[executor_pb2.ExecuteResponse]) -> Self:
+        execution_id, details = "", executor_pb2.RunResult()
+        stdout, stderr, compiler, shown = bytearray(), bytearray(), bytearray(), bytearray()
+        chunks: list[executor_pb2.FileChunk] = []
+        displays: list[Display] = []
+        for event in events:
+            stdout += event.stdout
+            stderr += event.stderr
+            compiler += event.compile_output
+            match event.WhichOneof("event"):
+                case "started":
+                    execution_id = event.started.execution_id
+                case "file_chunk":
+                    chunks.append(event.file_chunk)
+                case "display":
+                    shown += event.display.data
+                    if event.display.last:
+                        displays.append(Display(event.display.media_type, bytes(shown)))
+                        shown.clear()
+                case "result":
+                    details = event.result
+        text, files = compiler.decode(errors="replace"), gather_files(chunks)
+        return cls(execution_id, bytes(stdout), bytes(stderr), text, files, displays, details)
+
+    @property
+    def stdout(self) -> str:
+        return self.stdout_bytes.decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self.stderr_bytes.decode(errors="replace")
+
+    @property
+    def succeeded(self) -> bool:
+        return self.details.succeeded
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.details.exit_code if self.details.HasField("exit_code") else None
+
+    @property
+    def outcome(self) -> str:
+        """Such as `exited` or `memory_limit`; `unknown` for one that is newer than this package."""
+        if self.details.outcome not in executor_pb2.Outcome.values():
+            return "unknown"
+        return executor_pb2.Outcome.Name(self.details.outcome).removeprefix("OUTCOME_").lower()
+
+    @property
+    def value(self) -> str | None:
+        """In a session, the last expression as the interpreter shows it."""
+        texts = [shown.data for shown in self.displays if shown.media_type.startswith("text/plain")]
+        return texts[-1].decode(errors="replace") if texts else None
+
+
+def gather_files(chunks: Iterable[executor_pb2.FileChunk]) -> dict[str, bytes]:
+    parts: dict[str, list[bytes]] = {}
+    for chunk in chunks:
+        parts.setdefault(chunk.path, []).append(chunk.data)
+    return {path: b"".join(data) for path, data in parts.items()}

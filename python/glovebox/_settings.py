@@ -1,0 +1,77 @@
+"""Where the services are, and the credentials to show them."""
+
+import codecs
+import os
+import socket
+from pathlib import Path
+from typing import Literal, TypedDict
+
+import grpc
+
+Service = Literal["executor", "reviewer"]
+ChannelOptions = list[tuple[str, str | int]]
+
+_MAX_RESPONSE_BYTES = 256 << 20
+
+
+class Settings(TypedDict, total=False):
+    """Each defaults to the variable GLOVEBOX_ plus its name in capitals."""
+
+    #: HOST:PORT, or several with commas between.
+    executor: str
+    reviewer: str
+    #: PEM files.
+    ca: str | os.PathLike[str]
+    cert: str | os.PathLike[str]
+    key: str | os.PathLike[str]
+    #: The DNS name that the service's certificate must carry.
+    executor_name: str
+    reviewer_name: str
+
+
+def channel_arguments(
+    settings: Settings, service: Service, address: str = ""
+) -> tuple[str, grpc.ChannelCredentials, ChannelOptions]:
+    """What `secure_channel` takes, for `address` or else for every replica of `service`."""
+    target = _target(address or _setting(settings, service))
+    ca, cert, key = (_read_pem(_setting(settings, name)) for name in ("ca", "cert", "key"))
+    # grpcio cannot check a URI SAN. Each service's certificate also has a DNS name of its own, and
+    # checking that keeps an executor from posing as the reviewer just the same.
+    name = _setting(settings, f"{service}_name", default=f"{service}.glovebox.internal")
+    options: ChannelOptions = [
+        ("grpc.ssl_target_name_override", name),
+        ("grpc.lb_policy_name", "round_robin"),
+        ("grpc.max_receive_message_length", _MAX_RESPONSE_BYTES),
+    ]
+    return target, grpc.ssl_channel_credentials(ca, key, cert), options
+
+
+def _setting(settings: Settings, name: str, default: str = "") -> str:
+    variable = f"GLOVEBOX_{name.upper()}"
+    given = settings.get(name)
+    value = os.fspath(given) if isinstance(given, str | os.PathLike) else os.getenv(variable, "")
+    if not (value := str(value).strip() or default):
+        raise ValueError(f"pass `{name}`, or set {variable}")
+    return value
+
+
+def _target(addresses: str) -> str:
+    """gRPC follows one DNS name as it changes, but takes a list only as fixed IP addresses."""
+    listed = addresses.replace(",", " ").split()
+    sockets: set[str] = set()
+    for address in listed:
+        host, _, port = address.rpartition(":")
+        if not host or not port.isdecimal():
+            raise ValueError(f"{address!r} is not an address of the form HOST:PORT")
+        if len(listed) > 1:
+            found = socket.getaddrinfo(host, port, socket.AF_INET, socket.SOCK_STREAM)
+            sockets.update(f"{ip}:{port}" for *_, (ip, *_) in found)
+    return f"dns:///{listed[0]}" if len(listed) == 1 else "ipv4:" + ",".join(sorted(sockets))
+
+
+def _read_pem(path: str) -> bytes:
+    """Whatever an editor or PowerShell saved it as."""
+    saved = Path(path).read_bytes()
+    wide = saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = saved.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    return "".join(line.strip() + "\n" for line in text.splitlines()).encode()

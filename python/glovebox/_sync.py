@@ -1,0 +1,149 @@
+"""The blocking client."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import Self, TypeVar, Unpack
+
+import grpc
+
+from . import _requests
+from ._errors import GloveboxError, Retries
+from ._requests import Files, Limits, RunOptions
+from ._results import Result, gather_files
+from ._settings import Service, Settings, channel_arguments
+from .v1 import executor_pb2, review_pb2
+from .v1.executor_pb2_grpc import ExecutorServiceStub
+from .v1.review_pb2_grpc import ReviewServiceStub
+
+T = TypeVar("T")
+Events = Generator[executor_pb2.ExecuteResponse, None, None]
+
+
+class Client:
+    """Connections to both services, which threads may share.
+
+    A call that a service refuses before any code starts is sent again for `patience` seconds.
+    Nothing else is, so nothing runs twice.
+    """
+
+    def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
+        self._patience, self._settings = patience, settings
+        self._channels: dict[tuple[Service, str], grpc.Channel] = {}
+        self._lock = threading.Lock()
+
+    def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
+        """Runs a program to its end."""
+        with closing(self.stream(code, **options)) as events:
+            return Result.gather(events)
+
+    def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
+        """Gives a program's events as they happen. Closing the generator kills the program."""
+        return self._execute(self.executor(), _requests.execute(code, options))
+
+    def session(
+        self,
+        language: str = "python",
+        *,
+        limits: Limits | None = None,
+        idle_seconds: float | None = None,
+        network: str = "",
+    ) -> Session:
+        """Opens a sandbox whose files and variables last between runs."""
+        request = _requests.create_session(language, limits, idle_seconds, network)
+        return Session(self, self._retry(lambda: self.executor().CreateSession(request)))
+
+    def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
+        """Analyses files without running them. `config` is a `[review]` table's TOML."""
+        return self._retry(lambda: self.reviewer().Review(_requests.review(files, config)))
+
+    def executor(self, address: str = "") -> ExecutorServiceStub:
+        """The generated stub, for the RPCs that have no method here. It retries nothing."""
+        return ExecutorServiceStub(self._channel("executor", address))
+
+    def reviewer(self) -> ReviewServiceStub:
+        return ReviewServiceStub(self._channel("reviewer", ""))
+
+    def close(self) -> None:
+        with self._lock:
+            while self._channels:
+                self._channels.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _channel(self, service: Service, address: str) -> grpc.Channel:
+        with self._lock:
+            if (service, address) not in self._channels:
+                arguments = channel_arguments(self._settings, service, address)
+                self._channels[service, address] = grpc.secure_channel(*arguments)
+            return self._channels[service, address]
+
+    def _execute(self, stub: ExecutorServiceStub, request: executor_pb2.ExecuteRequest) -> Events:
+        retries = Retries(self._patience)
+        while True:
+            call, began = stub.Execute(request), False
+            try:
+                for event in call:
+                    began = True
+                    yield event
+                return
+            except grpc.RpcError as error:
+                if began:
+                    raise GloveboxError(error) from error
+                time.sleep(retries.pause_after(error))
+            finally:
+                call.cancel()
+
+    def _retry(self, call: Callable[[], T]) -> T:
+        retries = Retries(self._patience)
+        while True:
+            try:
+                return call()
+            except grpc.RpcError as error:
+                time.sleep(retries.pause_after(error))
+
+
+class Session:
+    """A lasting sandbox, on the executor that made it. Leaving its `with` block deletes it."""
+
+    def __init__(self, client: Client, created: executor_pb2.CreateSessionResponse) -> None:
+        self.id = created.session_id
+        self._client, self._owner = client, client.executor(created.executor_address)
+
+    def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
+        with closing(self.stream(code, **options)) as events:
+            return Result.gather(events)
+
+    def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
+        return self._client._execute(self._owner, _requests.execute(code, options, self.id))
+
+    def write_files(self, files: Files) -> None:
+        if files:
+            self._client._retry(lambda: self._owner.WriteFiles(_requests.write_files(self.id, files)))
+
+    def read_files(self, *globs: str) -> dict[str, bytes]:
+        request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)
+        parts = self._client._retry(lambda: list(self._owner.ReadFiles(request)))
+        return gather_files(part.chunk for part in parts)
+
+    def close(self) -> None:
+        """Deletes the session, unless it is gone already."""
+        request = executor_pb2.DeleteSessionRequest(session_id=self.id)
+        try:
+            self._client._retry(lambda: self._owner.DeleteSession(request))
+        except GloveboxError as error:
+            if error.code != grpc.StatusCode.NOT_FOUND:
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
