@@ -6,6 +6,8 @@
 
 mod auxiliary;
 mod builder;
+mod java;
+mod javascript;
 mod literal;
 mod marks;
 mod python;
@@ -30,6 +32,8 @@ pub fn lower(
     let root = tree.root_node();
     let mut file = match language {
         Language::Python => python::lower(builder, root),
+        Language::JavaScript | Language::TypeScript => javascript::lower(builder, root),
+        Language::Java => java::lower(builder, root),
         _ => builder.finish(root, Vec::new()),
     };
     marks::apply(&mut file, language, text, tree, rules);

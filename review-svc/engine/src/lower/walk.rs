@@ -96,7 +96,41 @@ pub trait Lowering<'a>: Sized {
         self.builder().add(syntax, Op::Loop(condition, body, step))
     }
 
-    /// The same fields, with the test after the body.
+    /// A `try` whose children are its body, its handlers and a `finally_clause`.
+    fn try_clauses(&mut self, syntax: Syntax, handler_kind: &str) -> NodeId {
+        let (mut body, mut handlers) = (Vec::new(), Vec::new());
+        let mut always = self.builder().nothing(syntax);
+        for part in children(syntax) {
+            let lowered = self.lower(part);
+            match part.kind() {
+                kind if kind == handler_kind => handlers.push(lowered),
+                "finally_clause" => always = lowered,
+                _ => body.push(lowered),
+            }
+        }
+        let body = self.builder().block(syntax, body);
+        let op = Op::Try(body, handlers.into(), always);
+        self.builder().add(syntax, op)
+    }
+
+    /// A C-style `for`, with the fields `condition` and `body` and two more of these names.
+    fn counting_loop(&mut self, syntax: Syntax, start: &str, step: &str) -> NodeId {
+        self.scoped(|this| {
+            let mut lower_all = |field| {
+                let nodes = field_children(syntax, field)
+                    .into_iter()
+                    .map(|it| this.lower(it))
+                    .collect();
+                this.builder().block(syntax, nodes)
+            };
+            let [start, condition, body, step] =
+                [start, "condition", "body", step].map(&mut lower_all);
+            let repeat = this.builder().add(syntax, Op::Loop(condition, body, step));
+            this.builder().block(syntax, vec![start, repeat])
+        })
+    }
+
+    /// The same fields as a `while`, with the test after the body.
     fn do_while_loop(&mut self, syntax: Syntax) -> NodeId {
         let body = self.lower_field(syntax, "body");
         let condition = self.lower_field(syntax, "condition");

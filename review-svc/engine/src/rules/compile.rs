@@ -309,6 +309,7 @@ impl Compiler<'_> {
             Ok(model::Condition {
                 argument: self.selector(&condition.argument)?,
                 equals: condition.equals.clone(),
+                returns: condition.returns.clone(),
                 below: condition.below,
                 matches: self.regex(&condition.matches)?,
                 named: condition.named.as_ref().map(|_| list),

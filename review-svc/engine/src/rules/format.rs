@@ -235,6 +235,7 @@ pub enum Form {
 pub struct Condition {
     pub argument: Spanned<String>,
     pub equals: Option<Literal>,
+    pub returns: Option<Literal>,
     pub below: Option<i64>,
     pub matches: Option<Spanned<String>>,
     pub named: Option<Patterns>,

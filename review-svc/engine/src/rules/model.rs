@@ -175,6 +175,7 @@ pub struct Conditions {
 pub struct Condition {
     pub argument: Selector,
     pub equals: Option<Literal>,
+    pub returns: Option<Literal>,
     pub below: Option<i64>,
     pub matches: Option<LazyRegex>,
     pub named: Option<Role>,

@@ -363,7 +363,9 @@ impl Solver<'_> {
         }
         for argument in &call.arguments {
             if let Target::Function(routine) = argument.value.target
-                && self.program.function(routine).parameters.len() <= callback.parameters.len()
+                && let function = self.program.function(routine)
+                && function.parameters.len()
+                    <= callback.parameters.len() + usize::from(function.has_receiver)
             {
                 let names = callback
                     .parameters

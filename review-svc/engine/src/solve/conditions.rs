@@ -83,7 +83,12 @@ impl Solver<'_> {
     }
 
     fn passes(&mut self, condition: &Condition, value: &Value) -> bool {
-        let equals = |literal: &Literal| match (literal, &value.constant) {
+        let returned = condition
+            .returns
+            .as_ref()
+            .and_then(|_| self.returned_by(value))
+            .unwrap_or_default();
+        let equals = |literal: &Literal, value: &Value| match (literal, &value.constant) {
             (Literal::Bool(wanted), Constant::Bool(found)) => wanted == found,
             (Literal::Bool(wanted), Constant::Integer(found)) => *wanted == (*found != 0),
             (Literal::Integer(wanted), Constant::Integer(found)) => wanted == found,
@@ -104,7 +109,11 @@ impl Solver<'_> {
         if condition.matches.is_some() {
             self.spend(value.texts().iter().map(|text| text.len() / 256).sum());
         }
-        condition.equals.as_ref().is_none_or(equals)
+        condition.equals.as_ref().is_none_or(|it| equals(it, value))
+            && condition
+                .returns
+                .as_ref()
+                .is_none_or(|it| equals(it, &returned))
             && condition
                 .below
                 .is_none_or(|limit| matches!(value.constant, Constant::Integer(it) if it < limit))
@@ -115,6 +124,23 @@ impl Solver<'_> {
             && condition
                 .named
                 .is_none_or(|list| self.is_listed(value, list))
+    }
+
+    /// What a function returns, or the only method of an object.
+    fn returned_by(&mut self, value: &Value) -> Option<Value> {
+        let routine = match value.target {
+            Target::Function(routine) => routine,
+            Target::Instance(class) if let [only] = self.program.children[class.index()][..] => {
+                only
+            }
+            _ => return None,
+        };
+        self.ensure(routine);
+        self.states[routine.index()]
+            .summary
+            .as_ref()?
+            .returned
+            .clone()
     }
 
     /// A class of the project counts as the library classes that it extends.

@@ -83,6 +83,7 @@ impl Solver<'_> {
             );
             value.edit().tests = tests;
         }
+        self.escape(&value);
         self.add_returned(value);
         self.spend(self.frame.environment.cost());
         self.frame.exit.join(&self.frame.environment, &self.names);

@@ -75,7 +75,9 @@ impl Solver<'_> {
                     value.edit().constant = subject.constant.clone();
                 }
                 // A host name in lower case is still the host name.
-                if function.subject.is_none() && subject.name != Name::NONE {
+                if function.subject.is_none()
+                    && super::guards::HOST_PARTS.contains(&self.names.last_word(subject.name))
+                {
                     let data = value.edit();
                     (data.name, data.also) = (subject.name, data.name);
                 }

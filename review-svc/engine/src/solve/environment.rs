@@ -66,9 +66,9 @@ impl Environment {
                         changed |= !joined.is(&left);
                         joined
                     }
-                    (None, Some(right)) => other.facts.apply(right.clone(), names),
-                    (Some(left), None) if !self.facts.is_empty() => {
-                        self.facts.apply(left.clone(), names)
+                    (None, Some(right)) => other.facts.apply(right.clone(), names).softened(),
+                    (Some(left), None) if !self.facts.is_empty() || left.truth().is_some() => {
+                        self.facts.apply(left.clone(), names).softened()
                     }
                     _ => continue,
                 };

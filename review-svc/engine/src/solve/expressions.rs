@@ -181,6 +181,7 @@ impl Solver<'_> {
                         &value,
                         (span, Some(node)),
                     );
+                    let value = self.under_key(symbol, value);
                     self.put(&mut map, &key, value);
                 }
                 None => super::collections::merge(&mut map, &value),

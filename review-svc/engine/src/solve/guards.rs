@@ -13,7 +13,7 @@ use crate::rules::model::{Contexts, context};
 const MAXIMUM_FACTS: usize = 24;
 
 /// The parts of a parsed URL that decide where it leads.
-const HOST_PARTS: [&str; 9] = [
+pub const HOST_PARTS: [&str; 9] = [
     "netloc",
     "host",
     "hostname",
@@ -326,8 +326,10 @@ impl Solver<'_> {
         let Some(pattern) = regex.texts().first().filter(|it| !it.starts_with(HOLE)) else {
             return outcome(None, all(), Facts::default());
         };
-        let is_anchored =
-            pattern.trim_start_matches("(?i)").starts_with(['^']) || pattern.starts_with("\\A");
+        let pattern = pattern
+            .trim_start_matches("(?g)")
+            .trim_start_matches("(?i)");
+        let is_anchored = pattern.starts_with('^') || pattern.starts_with("\\A");
         let is_closed = ["$", "\\Z", "\\z"].iter().any(|end| pattern.ends_with(end));
         let plain = pattern.replace("\\.", "");
         let is_open = [".*", ".+", "\\S", "[^"]

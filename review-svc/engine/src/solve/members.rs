@@ -175,6 +175,7 @@ impl Solver<'_> {
     }
 
     pub(super) fn write_field(&mut self, object: &mut Value, symbol: Symbol, value: Value) {
+        self.escape(&value);
         match object.target {
             Target::Module(module) => {
                 if let Some(&(top_level, slot)) = self.program.module_members.get(&(module, symbol))

@@ -51,12 +51,11 @@ impl Solver<'_> {
             Target::Member(module, symbol) => {
                 let container =
                     Value::named(self.names.entry(value.name).parent, Target::Module(module));
-                match self.exports(module) {
-                    Some(exports) => self.read_field(&exports, symbol, span),
-                    None => self
-                        .module_member(&container, module, symbol)
-                        .unwrap_or(value),
-                }
+                let found = self.nested(|this| match this.exports(module) {
+                    Some(exports) => Some(this.read_field(&exports, symbol, span)),
+                    None => this.module_member(&container, module, symbol),
+                });
+                found.unwrap_or(value)
             }
             _ => value,
         }

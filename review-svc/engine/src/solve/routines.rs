@@ -10,12 +10,14 @@ use super::sinks::Hit;
 use super::summary::Summary;
 use super::taint::{Origin, Taint};
 use super::trace::{Event, Trace};
-use super::value::{Data, Value};
+use super::value::{Data, Target, Value};
 use crate::ir::{Function, FunctionKind, Parameter};
 
 /// No function is started under this many open evaluations. It is analysed later instead, and
 /// the call is treated as one into a library.
 const MAXIMUM_DEPTH_AT_START: usize = 1000;
+
+const MAXIMUM_NESTING: usize = 4;
 
 /// What is known of one routine.
 #[derive(Default)]
@@ -65,6 +67,8 @@ pub struct Frame<'a> {
     pub return_sinks: Vec<usize>,
     /// The positions of the parameters whose content it changes.
     pub mutated: Vec<usize>,
+    /// How many summaries or module references are being followed, one inside another.
+    pub nesting: usize,
 }
 
 impl<'a> Frame<'a> {
@@ -84,6 +88,7 @@ impl<'a> Frame<'a> {
             prunes: true,
             return_sinks: Vec::new(),
             mutated: Vec::new(),
+            nesting: 0,
         }
     }
 }
@@ -153,6 +158,19 @@ impl Solver<'_> {
             );
         }
         self.frame = waiting;
+        result
+    }
+
+    /// Runs work that may lead back to itself, as a getter that reads its own field does.
+    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        if self.frame.nesting >= MAXIMUM_NESTING || !self.spend(1) {
+            return None;
+        }
+        self.frame.nesting += 1;
+        self.depth += 4;
+        let result = work(self);
+        self.depth -= 4;
+        self.frame.nesting -= 1;
         result
     }
 
@@ -249,6 +267,13 @@ impl Solver<'_> {
         state.summary = Some(summary.into());
         if is_namespace {
             state.environment = environment;
+        }
+    }
+
+    /// Notes that a function is handed to code that may call it with anything.
+    pub(super) fn escape(&mut self, value: &Value) {
+        if let Target::Function(routine) = value.target {
+            self.states[routine.index()].escaped = true;
         }
     }
 

@@ -29,6 +29,19 @@ impl Solver<'_> {
         value
     }
 
+    /// A value is safe under a key such as `$eq`, which tells its reader to take it literally.
+    pub(super) fn under_key(&mut self, key: Symbol, mut value: Value) -> Value {
+        if value.is_tainted() && self.names.word(key).starts_with('$') {
+            let name = self.names.member(Name::UNKNOWN, key);
+            for meaning in self.names.meanings(name).iter() {
+                if let Role::Sanitizer(index) = meaning.role {
+                    value = self.sanitize(value, index);
+                }
+            }
+        }
+        value
+    }
+
     pub(super) fn sanitize(&self, value: Value, sanitizer: usize) -> Value {
         let contexts = self.model.sanitizers[sanitizer].contexts;
         value.map_taints(&mut |taint| taint.safe |= contexts)
@@ -141,6 +154,9 @@ impl Solver<'_> {
             meanings.extend(self.annotation_meanings(*decorator));
         }
         self.frame.environment.live = true;
+        let own = self.names.dotted("<function>");
+        let own = self.names.member(own, self.program.name(routine));
+        meanings.extend(self.names.meanings(own).iter().filter(|it| it.anchored));
         if let Some(class) = self.program.owner(routine) {
             for &base in &self.lineage(class).external {
                 let name = self.names.member(base, self.program.name(routine));

@@ -42,6 +42,10 @@ pub struct Binding {
 impl Solver<'_> {
     /// The result of calling a function of the project; `None` if it cannot be followed now.
     pub(super) fn apply(&mut self, routine: Routine, call: &Call) -> Option<Value> {
+        self.nested(|this| this.apply_summary(routine, call))
+    }
+
+    fn apply_summary(&mut self, routine: Routine, call: &Call) -> Option<Value> {
         self.states[routine.index()].called |= routine != self.frame.routine;
         self.ensure(routine);
         let state = &mut self.states[routine.index()];
@@ -270,7 +274,7 @@ impl Solver<'_> {
         let mut value = input.value.clone();
         for segment in self.names.segments(path) {
             self.spend(1).then_some(())?;
-            self.depth += 2;
+
             value = match self.names.word(segment.symbol).parse() {
                 _ if segment.called => {
                     let (name, also) = self.member_names(&value, segment.symbol);
@@ -294,7 +298,6 @@ impl Solver<'_> {
                 Ok(index) => self.read_index(&value, &Constant::Integer(index).into(), input.span),
                 Err(_) => self.read_field(&value, segment.symbol, input.span),
             };
-            self.depth -= 2;
         }
         Some((
             self.frame.environment.facts.apply(value, &self.names),

@@ -51,7 +51,7 @@ impl<'a> Lowering<'a> for Python<'a> {
                 let repeat = self.while_loop(syntax);
                 self.with_else(syntax, repeat)
             }
-            "try_statement" => self.try_statement(syntax),
+            "try_statement" => self.try_clauses(syntax, "except_clause"),
             "with_statement" | "with_clause" | "except_clause" => self.sequence(syntax),
             "with_item" => self.lower_field(syntax, "value"),
             "as_pattern" => {
@@ -178,22 +178,6 @@ impl Python<'_> {
         let (body, nothing) = (self.lower(clause), self.builder.nothing(clause));
         let maybe = self.builder.add(clause, Op::If(nothing, body, nothing));
         self.builder.block(syntax, vec![repeat, maybe])
-    }
-
-    fn try_statement(&mut self, syntax: Syntax) -> NodeId {
-        let (mut body, mut handlers) = (Vec::new(), Vec::new());
-        let mut always = self.builder.nothing(syntax);
-        for part in children(syntax) {
-            let lowered = self.lower(part);
-            match part.kind() {
-                "except_clause" => handlers.push(lowered),
-                "finally_clause" => always = lowered,
-                _ => body.push(lowered),
-            }
-        }
-        let body = self.builder.block(syntax, body);
-        let op = Op::Try(body, handlers.into(), always);
-        self.builder.add(syntax, op)
     }
 
     fn match_statement(&mut self, syntax: Syntax) -> NodeId {

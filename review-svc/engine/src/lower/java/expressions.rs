@@ -1,0 +1,151 @@
+//! Java: expressions.
+
+use tree_sitter::Node as Syntax;
+
+use super::Java;
+use crate::ir::{NodeId, Op, Operator};
+use crate::lower::builder::RECEIVER;
+use crate::lower::literal;
+use crate::lower::walk::{Lowering, child_of_kind, children};
+
+impl Java<'_> {
+    pub(super) fn expression(&mut self, syntax: Syntax, kind: &str) -> NodeId {
+        match kind {
+            "identifier" | "this" => self.builder.name(syntax, self.builder.text(syntax)),
+            "super" => {
+                let receiver = self.builder.name(syntax, RECEIVER);
+                self.builder.add(syntax, Op::Super(receiver))
+            }
+            "field_access" => {
+                let object = self.lower_field(syntax, "object");
+                self.builder
+                    .field(syntax, object, self.builder.field_text(syntax, "field"))
+            }
+            "array_access" => {
+                let op = Op::Index(
+                    self.lower_field(syntax, "array"),
+                    self.lower_field(syntax, "index"),
+                );
+                self.builder.add(syntax, op)
+            }
+            "method_invocation" => self.invocation(syntax),
+            "object_creation_expression" => self.creation(syntax),
+            "explicit_constructor_invocation" => {
+                let object = self.lower_field(syntax, "constructor");
+                let constructor = self.builder.field(syntax, object, "()");
+                self.call(syntax, constructor)
+            }
+            "method_reference" => {
+                let object = self.lower_first(syntax);
+                let name = self
+                    .builder
+                    .text(syntax)
+                    .rsplit("::")
+                    .next()
+                    .unwrap_or_default();
+                self.builder.field(syntax, object, name.trim())
+            }
+            "string_literal" | "character_literal" => {
+                let spelling = self.builder.text(syntax);
+                let quotes = if spelling.starts_with("\"\"\"") { 3 } else { 1 };
+                let inside = spelling.get(quotes..spelling.len().saturating_sub(quotes));
+                self.builder
+                    .string(syntax, &literal::unescape(inside.unwrap_or_default()))
+            }
+            "true" | "false" => self.builder.add(syntax, Op::Bool(kind == "true")),
+            "null_literal" => self.builder.add(syntax, Op::Null),
+            _ if kind.ends_with("integer_literal") => self.number(syntax),
+            _ if kind.ends_with("_literal") => self.builder.nothing(syntax),
+            "array_initializer" => {
+                let items = self.lower_children(syntax);
+                self.builder.list(syntax, &items)
+            }
+            "array_creation_expression" => match syntax.child_by_field_name("value") {
+                Some(items) => self.lower(items),
+                None => self.builder.list(syntax, &[]),
+            },
+            "assignment_expression" => {
+                let target = self.lower_field(syntax, "left");
+                if self.builder.field_text(syntax, "operator") != "=" {
+                    return self.compound_assignment(syntax, target);
+                }
+                let value = self.lower_field(syntax, "right");
+                self.builder.assign(syntax, target, value)
+            }
+            "update_expression" => {
+                let target = self.lower_first(syntax);
+                self.increment(syntax, target)
+            }
+            "binary_expression" => self.binary(syntax),
+            "unary_expression" => {
+                let operand = self.lower_field(syntax, "operand");
+                self.prefix(syntax, self.builder.field_text(syntax, "operator"), operand)
+            }
+            "instanceof_expression" => self.instance_test(syntax),
+            "cast_expression" => {
+                let value = self.lower_field(syntax, "value");
+                match syntax
+                    .child_by_field_name("type")
+                    .and_then(|it| self.type_name(it))
+                {
+                    Some(declared) => self.builder.add(syntax, Op::Typed(value, declared)),
+                    None => value,
+                }
+            }
+            "parenthesized_expression" => self.lower_first(syntax),
+            "lambda_expression" => self.lambda(syntax),
+            "type_identifier" | "scoped_type_identifier" | "generic_type" => self
+                .type_name(syntax)
+                .unwrap_or_else(|| self.builder.nothing(syntax)),
+            _ => self.other(syntax),
+        }
+    }
+
+    fn call(&mut self, syntax: Syntax, callee: NodeId) -> NodeId {
+        let arguments = syntax
+            .child_by_field_name("arguments")
+            .map(|it| self.lower_children(it));
+        self.builder
+            .call(syntax, callee, &arguments.unwrap_or_default())
+    }
+
+    /// Methods and variables have separate names, so no variable hides a method.
+    fn invocation(&mut self, syntax: Syntax) -> NodeId {
+        let at = syntax.child_by_field_name("name").unwrap_or(syntax);
+        let name = self.builder.text(at);
+        let callee = match syntax.child_by_field_name("object") {
+            Some(object) => {
+                let object = self.lower(object);
+                self.builder.field(at, object, name)
+            }
+            None if self.imported.contains(name) => self.builder.name(at, name),
+            None => self.unscoped_name(at, name),
+        };
+        self.call(syntax, callee)
+    }
+
+    fn creation(&mut self, syntax: Syntax) -> NodeId {
+        let named = syntax.child_by_field_name("type");
+        let class = match child_of_kind(syntax, "class_body") {
+            Some(body) => self.class(syntax, "", named.as_slice(), Some(body)),
+            None => (named.and_then(|it| self.type_name(it))).unwrap_or_else(|| {
+                self.builder
+                    .global(syntax, self.builder.field_text(syntax, "type"))
+            }),
+        };
+        self.call(syntax, class)
+    }
+
+    /// `value instanceof Type name` declares the name.
+    fn instance_test(&mut self, syntax: Syntax) -> NodeId {
+        let mut value = self.lower_field(syntax, "left");
+        if let Some(name) = syntax.child_by_field_name("name") {
+            let declared = children(syntax).get(1).and_then(|it| self.type_name(*it));
+            value = self.builder.bind(name, self.builder.text(name), value);
+            self.builder.declare(self.builder.text(name)).declared_type = declared;
+        }
+        let nothing = self.builder.nothing(syntax);
+        self.builder
+            .add(syntax, Op::Binary(Operator::Test, [value, nothing].into()))
+    }
+}
