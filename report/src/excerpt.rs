@@ -1,9 +1,10 @@
 //! The few lines around a location, cut to size and safe to show.
 
-use glovebox_common::pb::Location;
+use glovebox_common::pb::{Location, Step};
 
 use crate::{
     escape::{clip, visible},
+    outline::located,
     source::{Texts, column_offset},
 };
 
@@ -63,10 +64,17 @@ pub fn excerpt(texts: &Texts, location: &Location, context: u32) -> Vec<Line> {
     lines
 }
 
-/// The first line of `location`, without its indentation.
-pub fn first_line(texts: &Texts, location: &Location) -> Option<String> {
-    let line = excerpt(texts, location, 0).first()?.whole();
-    Some(line.trim().to_owned()).filter(|line| !line.is_empty())
+/// The line on which step `index` starts, without its indentation; `None` if the step before it
+/// has shown that line.
+pub fn step_line(texts: &Texts, trace: &[Step], index: usize) -> Option<String> {
+    let line_of = |index: usize| {
+        let line = excerpt(texts, located(&trace[index].location), 0)
+            .first()?
+            .whole();
+        Some(line.trim().to_owned()).filter(|line| !line.is_empty())
+    };
+    let earlier = index.checked_sub(1).and_then(line_of);
+    line_of(index).filter(|line| Some(line) != earlier.as_ref())
 }
 
 fn split(number: u32, line: &str, start: usize, end: usize) -> Line {

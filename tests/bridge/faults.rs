@@ -77,6 +77,22 @@ async fn kill_at_each_request(kind: Kind) {
 }
 
 #[tokio::test]
+async fn sigterm_stops_it_cleanly_and_costs_the_job_no_attempt() {
+    let mut scene = with_two_flaws(Kind::GithubToken).await;
+    scene
+        .forge()
+        .faults
+        .push(("/info/refs".into(), Fault::Hang));
+    scene.announce().await;
+    fault_is_reached(&scene).await;
+    assert!(scene.bridge.stop().success());
+
+    scene.bridge.start(&[("LIMITS__MAX_ATTEMPTS", "1")]);
+    scene.bridge.wait_for_jobs(1).await;
+    assert_reviewed_once(&scene);
+}
+
+#[tokio::test]
 async fn lost_answers_outages_and_rate_limits_cost_nothing_and_repeat_nothing() {
     let hosts = [
         (

@@ -42,6 +42,10 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
 
     // The change removes a sanitiser, calls an unchanged file, and tries to exclude itself.
     let caller = "import flask, library\ndef view():\n    library.run(flask.request.args['a'])\n";
+    // It has more files than a host lists in a diff.
+    for number in 0..400 {
+        project.write(format!("0/{number}.txt"), format!("{number}\n"));
+    }
     let first = project.commit(&[
         ("a b.py", &flawed("ping")),
         ("caller.py", caller),
@@ -80,9 +84,13 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
             cut_off,
         )
         .await;
+    let chatty = FIXABLE.replace(
+        "data)",
+        "data)  # ` @author #1 [a](https://example.invalid) <img>",
+    );
     project.commit(&[
         ("a b.py", &format!("# Moved.\n{}", flawed("ping"))),
-        ("load.py", FIXABLE),
+        ("load.py", &chatty),
     ]);
     push();
     bridge.wait_for_jobs(2).await;
@@ -94,6 +102,13 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
             .unwrap()
             .contains("\n+    return 'é', yaml.safe_load(")
     );
+
+    let page = gitea.render(&comments[1]["body"]).await;
+    assert!(
+        page.contains("@author") && !page.contains("<a ") && !page.contains("<img"),
+        "{page}"
+    );
+    assert!(gitea.render(&json!("@author")).await.contains("<a "));
 
     let last = project.commit(&[
         ("a b.py", &repaired("ping")),
@@ -113,6 +128,32 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
             .unwrap()
             .contains("no security findings, 1 fixed"),
         "{edited}"
+    );
+
+    // Against another base it is another review, under another name.
+    project.git(&[
+        "push",
+        "--quiet",
+        &gitea.git_url("team/app"),
+        "main:release",
+    ]);
+    eventually("Gitea has the branch", async || {
+        gitea.get("/branches").await[1].is_object()
+    })
+    .await;
+    gitea
+        .call(
+            "author",
+            Method::PATCH,
+            &format!("{REPOSITORY}/pulls/1"),
+            json!({"base": "release"}),
+        )
+        .await;
+    bridge.wait_for_jobs(4).await;
+    let statuses = gitea.get(&format!("/commits/{last}/status")).await;
+    assert!(
+        statuses.to_string().contains("glovebox/release"),
+        "{statuses}"
     );
     assert!(!bridge.log().contains(&token));
 }
@@ -305,7 +346,7 @@ impl Gitea {
             .unwrap();
         let (status, text) = (response.status(), response.text().await.unwrap());
         assert!(status.is_success(), "{path}: {status} {text}");
-        serde_json::from_str(&text).unwrap_or_default()
+        serde_json::from_str(&text).unwrap_or(Value::String(text))
     }
 
     async fn get(&self, path: &str) -> Value {
@@ -316,6 +357,20 @@ impl Gitea {
             Value::Null,
         )
         .await
+    }
+
+    /// A comment as Gitea shows it.
+    async fn render(&self, body: &Value) -> String {
+        let request = json!({"Mode": "comment", "Context": "/team/app", "Text": body});
+        let page = self
+            .call(
+                "team",
+                Method::POST,
+                &format!("{REPOSITORY}/markup"),
+                request,
+            )
+            .await;
+        page.as_str().unwrap().to_owned()
     }
 
     async fn status(&self, commit: &str) -> Value {

@@ -4,11 +4,12 @@ use std::{
     fs,
     io::{BufRead, BufReader},
     path::PathBuf,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::Arc,
 };
 
 use glovebox_client::Service;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::support::{self, Server, eventually};
@@ -94,6 +95,13 @@ impl Bridge {
             child.kill().unwrap();
             child.wait().unwrap();
         }
+    }
+
+    /// Sends SIGTERM, and waits for the end.
+    pub fn stop(&mut self) -> ExitStatus {
+        let mut child = self.child.take().unwrap();
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        child.wait().unwrap()
     }
 
     pub fn hook_url(&self) -> String {

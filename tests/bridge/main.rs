@@ -10,4 +10,5 @@ mod project;
 mod stand_in;
 #[path = "../support/mod.rs"]
 mod support;
+mod tls;
 mod webhooks;

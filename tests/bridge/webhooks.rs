@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use ring::hmac;
 
 use crate::{
-    harness::{Bridge, SECRET, client},
+    harness::{Bridge, SECRET},
     project::flawed,
     stand_in::{Fault, Kind, Scene, sign},
     support::stderr,
@@ -117,36 +117,6 @@ async fn no_payload_link_or_redirect_leads_it_to_another_server() {
     assert_eq!(
         elsewhere.accept().unwrap_err().kind(),
         ErrorKind::WouldBlock
-    );
-}
-
-#[tokio::test]
-async fn it_can_serve_webhooks_over_tls() {
-    let mut scene = Scene::new(Kind::Gitlab, &[]).await;
-    let pki = scene.bridge.reviewer.pki.clone();
-    let [cert, key] =
-        ["reviewer.pem", "reviewer.key"].map(|name| pki.path(name).display().to_string());
-    scene
-        .bridge
-        .start(&[("SERVER__TLS__CERT", &cert), ("SERVER__TLS__KEY", &key)]);
-    let ca = reqwest::Certificate::from_pem(&fs::read(pki.path("ca.pem")).unwrap()).unwrap();
-    let client = client().tls_certs_only([ca]).build().unwrap();
-    let address = scene.bridge.address.replace("127.0.0.1", "localhost");
-    assert_eq!(
-        client
-            .get(format!("https://{address}/healthz"))
-            .send()
-            .await
-            .unwrap()
-            .status(),
-        200
-    );
-    assert!(
-        client
-            .get(format!("http://{address}/healthz"))
-            .send()
-            .await
-            .is_err()
     );
 }
 

@@ -4,7 +4,7 @@ use glovebox_common::pb::{Coverage, Finding, ReviewResponse, Rule};
 
 use super::markdown_text::{code, numbered_block, prose};
 use crate::{
-    excerpt::{excerpt, first_line},
+    excerpt::{excerpt, step_line},
     outline::{Outline, located},
     source::{Sources, Texts},
     words,
@@ -136,7 +136,8 @@ pub(super) fn trace(finding: &Finding, texts: &Texts) -> Option<String> {
             continue;
         }
         let location = located(&step.location);
-        let source = first_line(texts, location).map(|line| format!(" — {}", code(&line)));
+        let source =
+            step_line(texts, &finding.trace, index).map(|line| format!(" — {}", code(&line)));
         lines.push(format!(
             "1. {}: {}{}",
             code(&words::place(location)),

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::{
     escape::visible,
-    excerpt::{excerpt, first_line},
+    excerpt::{excerpt, step_line},
     outline::{Outline, located},
     words::{self, Level},
 };
@@ -130,11 +130,13 @@ fn diagnostic(outline: &Outline, finding: &Finding, options: TextOptions) -> Str
 
 fn trace(outline: &Outline, finding: &Finding) -> Option<String> {
     let mut lines = Vec::new();
-    for (number, step) in (1..).zip(&finding.trace) {
+    for (index, step) in finding.trace.iter().enumerate() {
         let location = located(&step.location);
         let (place, message) = (words::place(location), words::sentence(&step.message));
-        lines.push(format!("{number}. {place}: {message}"));
-        lines.extend(first_line(&outline.texts, location).map(|code| format!("   | {code}")));
+        lines.push(format!("{}. {place}: {message}", index + 1));
+        lines.extend(
+            step_line(&outline.texts, &finding.trace, index).map(|code| format!("   | {code}")),
+        );
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
