@@ -112,8 +112,17 @@ impl Change {
             pairing.pair(likeness, |_| None);
         }
         let Pairing {
-            is_taken, partners, ..
+            mut is_taken,
+            partners,
+            ..
         } = pairing;
+        // With its untrusted data gone, a flaw is fixed, even if a doubt about the sink remains.
+        for (new, partner) in after.findings.iter().zip(&partners) {
+            if let Some(index) = partner.filter(|index| new.confidence < before[*index].confidence)
+            {
+                is_taken[index] = false;
+            }
+        }
 
         let mut old_lines = OldLines {
             change: self,
