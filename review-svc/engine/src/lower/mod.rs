@@ -5,7 +5,9 @@
 //! `Op::Other`, so that nothing inside them is lost.
 
 mod auxiliary;
+mod bash;
 mod builder;
+mod idioms;
 mod java;
 mod javascript;
 mod literal;
@@ -31,6 +33,7 @@ pub fn lower(
     let builder = Builder::new(language, path, text);
     let root = tree.root_node();
     let mut file = match language {
+        Language::Bash => bash::lower(builder, root),
         Language::Python => python::lower(builder, root),
         Language::JavaScript | Language::TypeScript => javascript::lower(builder, root),
         Language::Java => java::lower(builder, root),
