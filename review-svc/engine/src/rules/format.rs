@@ -109,6 +109,8 @@ pub enum Effect {
     /// Its result holds none of its inputs.
     Fresh,
     Length,
+    /// Returns the keys of its subject, and none of the values that the code put there.
+    Keys,
     /// Never returns.
     Exit,
     /// Returns a list of its arguments.

@@ -98,6 +98,16 @@ impl Solver<'_> {
                 }
                 _ => nothing,
             },
+            Effect::Keys => {
+                let placed = subject.shape.as_ref().and_then(|shape| shape.rest());
+                let mut taints = Vec::new();
+                Value::tainted(subject.taints.clone()).derive_into(&mut taints);
+                placed.inspect(|it| it.derive_into(&mut taints));
+                let keys = taints
+                    .into_iter()
+                    .map(|it| self.step_into(it, Symbol::ELEMENT, true));
+                Shape::list_of(Value::tainted(keys.collect())).into()
+            }
             Effect::Exit => {
                 self.jump(|frame| frame.thrown.last_mut());
                 nothing

@@ -229,12 +229,15 @@ impl Solver<'_> {
             .get(listed)
             .copied();
         let name = given.unwrap_or_else(|| self.names.member(Name::UNKNOWN, symbol));
-        Data {
+        let value = Value::from(Data {
             name,
             taints: vec![taint],
             ..Data::default()
+        });
+        match given {
+            Some(_) => self.after_read(value, parameter.span),
+            None => value,
         }
-        .into()
     }
 
     fn leave(&mut self) {

@@ -1,296 +1,266 @@
-//! JavaScript: expressions and JSX.
+//! JavaScript: expressions other than calls.
 
 use tree_sitter::Node as Syntax;
 
-use super::{Declares, EXPORTS, Script};
-use crate::ir::{Argument, DEFAULT_EXPORT, FunctionKind, NodeId, Op, Passing};
+use super::{Script, is_function, unwrapped};
+use crate::ir::{Argument, DEFAULT_EXPORT, NodeId, Op, Operator, Passing};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;
-use crate::lower::walk::{Lowering, children, field_children, first_child};
+use crate::lower::walk::{Lowering, children};
 
-/// Template tags that only join their parts. Any other is taken to escape or bind them.
-const JOINING_TAGS: [&str; 6] = [
-    "String.raw",
-    "dedent",
-    "outdent",
-    "oneLine",
-    "stripIndent",
-    "stripIndents",
-];
-
-impl Script<'_> {
+impl<'a> Script<'a> {
     pub(super) fn expression(&mut self, syntax: Syntax, kind: &str) -> NodeId {
         match kind {
-            "identifier" | "this" | "shorthand_property_identifier" => self
-                .builder
-                .name(syntax, &literal::unescape(self.builder.text(syntax))),
+            "identifier" | "member_expression" if self.is_exports(syntax) => {
+                self.read_exports(syntax)
+            }
+            "identifier" | "shorthand_property_identifier" => {
+                let name = self.builder.text(syntax);
+                self.used_as_values.insert(name);
+                self.builder.name(syntax, name)
+            }
+            "this" => self.builder.name(syntax, RECEIVER),
             "super" => {
                 let receiver = self.builder.name(syntax, RECEIVER);
                 self.builder.add(syntax, Op::Super(receiver))
             }
-            "member_expression" => self.member_expression(syntax),
+            "member_expression" | "nested_identifier" => {
+                let object = self.lower_field(syntax, "object");
+                let name = member_name(self.builder.field_text(syntax, "property"));
+                self.builder.field(syntax, object, name)
+            }
             "subscript_expression" => {
-                let op = Op::Index(
-                    self.lower_field(syntax, "object"),
-                    self.lower_field(syntax, "index"),
-                );
-                self.builder.add(syntax, op)
+                let object = self.lower_field(syntax, "object");
+                match syntax.child_by_field_name("index") {
+                    Some(index) if let Some(name) = self.literal_text(index) => {
+                        self.builder.field(syntax, object, member_name(&name))
+                    }
+                    index => {
+                        let index = self.lower_optional(syntax, index);
+                        self.builder.add(syntax, Op::Index(object, index))
+                    }
+                }
             }
-            "call_expression" => self.call(syntax, "function"),
-            "new_expression" => self.call(syntax, "constructor"),
-            "string" | "template_string" => self.string(syntax),
-            "regex" => {
-                let is_global = self.builder.field_text(syntax, "flags").contains('g');
-                let pattern = self.builder.field_text(syntax, "pattern");
-                self.builder.string(
-                    syntax,
-                    &[if is_global { "(?g)" } else { "" }, pattern].concat(),
-                )
+            "call_expression" | "new_expression" => self.call(syntax),
+            "string" => {
+                let text = self.literal_text(syntax).unwrap_or_default();
+                self.builder.string(syntax, &text)
             }
+            "template_string" => {
+                let parts = self.template_parts(syntax);
+                self.builder.template(syntax, parts)
+            }
+            "regex" => self.regex(syntax),
             "number" => self.number(syntax),
             "true" | "false" => self.builder.add(syntax, Op::Bool(kind == "true")),
             "null" | "undefined" => self.builder.add(syntax, Op::Null),
+            "import" => self.builder.global(syntax, "require"),
+            "meta_property" => self.builder.global(syntax, self.builder.text(syntax)),
             "array" => {
                 let items = self.arguments(syntax);
-                self.builder.add(syntax, Op::List(items))
+                self.builder.add(syntax, Op::List(items.into()))
             }
             "object" => {
-                let op = Op::Map(
-                    children(syntax)
-                        .into_iter()
-                        .map(|it| self.entry(it))
-                        .collect(),
-                );
+                let entries = children(syntax).into_iter().map(|it| self.entry(it));
+                let op = Op::Map(entries.collect());
                 self.builder.add(syntax, op)
             }
             "assignment_expression" => self.assignment(syntax),
             "augmented_assignment_expression" => {
-                let target = self.lower_field(syntax, "left");
+                let target = self.assigned_place(syntax, "left");
                 self.compound_assignment(syntax, target)
             }
             "update_expression" => {
-                let target = self.lower_field(syntax, "argument");
+                let target = self.assigned_place(syntax, "argument");
                 self.increment(syntax, target)
             }
             "binary_expression" => self
                 .type_test(syntax)
                 .unwrap_or_else(|| self.binary(syntax)),
-            "unary_expression" => {
-                let operand = self.lower_field(syntax, "argument");
-                self.prefix(syntax, self.builder.field_text(syntax, "operator"), operand)
-            }
+            "unary_expression" => self.unary_expression(syntax),
             "parenthesized_expression"
             | "await_expression"
-            | "as_expression"
-            | "satisfies_expression"
             | "non_null_expression"
-            | "jsx_expression"
+            | "satisfies_expression"
+            | "instantiation_expression"
             | "computed_property_name"
-            | "instantiation_expression" => self.lower_first(syntax),
-            "type_assertion" => self.lower_optional(syntax, children(syntax).pop()),
+            | "template_substitution"
+            | "jsx_expression"
+            | "spread_element"
+            | "decorator" => self.lower_first(syntax),
+            "as_expression" | "type_assertion" => self.cast(syntax),
+            "sequence_expression" => self.sequence(syntax),
             "yield_expression" => self.unary(syntax, Op::Yield),
-            "arrow_function" | "function_expression" | "generator_function" => {
-                self.function(syntax, FunctionKind::Function, "", &[])
+            "function_expression" | "generator_function" | "arrow_function" => {
+                self.function_expression(syntax)
             }
             "class" => self.class(syntax, self.builder.field_text(syntax, "name")),
             "jsx_element" | "jsx_self_closing_element" => self.element(syntax),
-            "jsx_text" | "jsx_closing_element" | "html_character_reference" | "meta_property" => {
-                self.builder.nothing(syntax)
-            }
             _ => self.other(syntax),
         }
     }
 
-    fn member_expression(&mut self, syntax: Syntax) -> NodeId {
-        if self.builder.text(syntax) == "module.exports" {
-            return self.builder.name(syntax, EXPORTS);
-        }
-        let object = self.lower_field(syntax, "object");
-        let is_module = matches!(self.builder.file.node(object).op, Op::Import(_))
-            || self.builder.field_text(syntax, "object") == EXPORTS;
-        match self.builder.field_text(syntax, "property") {
-            "default" if is_module => self.builder.field(syntax, object, DEFAULT_EXPORT),
-            name => self.builder.field(syntax, object, &literal::unescape(name)),
-        }
+    /// What `+=` or `++` changes.
+    fn assigned_place(&mut self, syntax: Syntax, field: &str) -> NodeId {
+        self.lower_optional(syntax, syntax.child_by_field_name(field).map(unwrapped))
     }
 
-    /// `typeof x === "string"`, which rules see as the call `<is-primitive>(x)`.
-    fn type_test(&mut self, syntax: Syntax) -> Option<NodeId> {
-        let left = syntax
-            .child_by_field_name("left")
-            .filter(|it| it.kind() == "unary_expression")?;
-        let wanted = self
-            .builder
-            .field_text(syntax, "right")
-            .trim_matches(['"', '\'']);
-        let operator = self.builder.field_text(syntax, "operator");
-        let callee = match (self.builder.field_text(left, "operator"), wanted, operator) {
-            ("typeof", "string", "==" | "===" | "!=" | "!==") => "<is-primitive>",
-            ("typeof", "number", "==" | "===" | "!=" | "!==") => "Number.isFinite",
-            _ => return None,
+    /// The value of a string, or of a template with nothing put into it.
+    pub(super) fn literal_text(&self, syntax: Syntax) -> Option<String> {
+        let is_plain = |it: &Syntax| it.kind() != "template_substitution";
+        let is_literal = match syntax.kind() {
+            "template_string" => children(syntax).iter().all(is_plain),
+            kind => kind == "string",
         };
-        let (callee, value) = (
-            self.builder.global(syntax, callee),
-            self.lower_field(left, "argument"),
-        );
-        let test = self.builder.call(syntax, callee, &[value]);
-        Some(if operator.starts_with('!') {
-            self.builder.add(syntax, Op::Not(test))
-        } else {
-            test
-        })
+        let (start, end) = (syntax.start_byte() + 1, syntax.end_byte().saturating_sub(1));
+        is_literal.then(|| literal::unescape(self.builder.source_between(start, end)).into_owned())
     }
 
-    fn assignment(&mut self, syntax: Syntax) -> NodeId {
-        let (Some(left), Some(right)) = (
-            syntax.child_by_field_name("left"),
-            syntax.child_by_field_name("right"),
-        ) else {
-            return self.other(syntax);
-        };
-        if let Some(method) = self.prototype_method(left, right) {
-            return method;
-        }
-        let name = self
-            .builder
-            .text(left.child_by_field_name("property").unwrap_or(left));
-        let value = self.named_value(right, name);
-        self.assign_pattern(left, value, Declares::Nothing)
-    }
-
-    fn call(&mut self, syntax: Syntax, callee_field: &str) -> NodeId {
-        let spelling = self.builder.field_text(syntax, callee_field);
-        let list = syntax.child_by_field_name("arguments");
-        if let Some(template) = list.filter(|it| it.kind() == "template_string") {
-            return self.tagged_template(syntax, spelling, template);
-        }
-        let callee = match spelling {
-            "require" | "import" => match list.and_then(first_child) {
-                Some(literal) if literal.kind() == "string" => return self.module(literal),
-                _ => self.builder.global(syntax, "require"),
-            },
-            "super" => {
-                let base = self.lower_field(syntax, callee_field);
-                self.builder.field(syntax, base, "()")
+    pub(super) fn template_parts(&mut self, template: Syntax) -> Vec<NodeId> {
+        let (mut parts, mut start) = (Vec::new(), template.start_byte() + 1);
+        let mut add_text = |this: &mut Self, parts: &mut Vec<NodeId>, end, next| {
+            let spelling = this.builder.source_between(start, end);
+            if !spelling.is_empty() {
+                parts.push(this.builder.string(template, &literal::unescape(spelling)));
             }
-            _ => self.lower_field(syntax, callee_field),
+            start = next;
         };
-        let arguments = list.map(|it| self.arguments(it)).unwrap_or_default();
-        self.builder.add(syntax, Op::Call(callee, arguments))
-    }
-
-    fn tagged_template(&mut self, syntax: Syntax, spelling: &str, template: Syntax) -> NodeId {
-        let text = self.string(template);
-        if JOINING_TAGS.contains(&spelling) {
-            return text;
+        for part in children(template) {
+            if part.kind() == "template_substitution" {
+                add_text(self, &mut parts, part.start_byte(), part.end_byte());
+                parts.push(self.lower(part));
+            }
         }
-        let (tag, escape) = (
-            self.lower_field(syntax, "function"),
-            self.builder.global(syntax, "<tagged>"),
-        );
-        let escaped = self.builder.call(syntax, escape, &[text]);
-        self.builder.call(syntax, tag, &[escaped])
+        add_text(self, &mut parts, template.end_byte().saturating_sub(1), 0);
+        parts
     }
 
-    fn arguments(&mut self, list: Syntax) -> Box<[Argument]> {
-        let arguments = children(list)
-            .into_iter()
-            .map(|argument| match argument.kind() {
-                "spread_element" => Argument {
-                    passing: Passing::Spread,
-                    value: self.lower_first(argument),
-                },
-                _ => Argument::positional(self.lower(argument)),
-            });
+    /// A regular expression stands for its text, after `(?g)` if it is global. One that is anchored
+    /// only at its end, or only at lines,
+    /// is spelled so as not to pass for a test of the whole string.
+    fn regex(&mut self, syntax: Syntax) -> NodeId {
+        let pattern = self.builder.field_text(syntax, "pattern");
+        let flags = self.builder.field_text(syntax, "flags");
+        let is_partial =
+            pattern.ends_with('$') && (flags.contains('m') || !pattern.starts_with('^'));
+        let start = if flags.contains('g') { "(?g)" } else { "" };
+        let end = if is_partial { "(?:)" } else { "" };
+        self.builder.string(syntax, &[start, pattern, end].concat())
+    }
+
+    pub(super) fn arguments(&mut self, list: Syntax) -> Vec<Argument> {
+        let arguments = children(list).into_iter().map(|item| Argument {
+            passing: match item.kind() {
+                "spread_element" => Passing::Spread,
+                _ => Passing::Position,
+            },
+            value: self.lower(item),
+        });
         arguments.collect()
     }
 
-    fn string(&mut self, syntax: Syntax) -> NodeId {
-        let (mut parts, mut start) = (Vec::new(), syntax.start_byte() + 1);
-        let holes = if syntax.kind() == "string" {
-            Vec::new()
-        } else {
-            children(syntax)
-        };
-        let holes = holes
-            .into_iter()
-            .filter(|it| it.kind() == "template_substitution");
-        for hole in holes.map(Some).chain([None]) {
-            let end = hole.map_or(syntax.end_byte().saturating_sub(1), |it| it.start_byte());
-            if start < end {
-                parts.push(self.builder.string(
-                    syntax,
-                    &literal::unescape(self.builder.source_between(start, end)),
-                ));
-            }
-            if let Some(hole) = hole {
-                parts.push(self.sequence(hole));
-                start = hole.end_byte();
-            }
-        }
-        self.builder.template(syntax, parts)
-    }
-
-    pub(super) fn key(&mut self, key: Syntax) -> NodeId {
-        match key.kind().contains("identifier") {
-            true => self.builder.string(key, self.builder.text(key)),
-            false => self.lower(key),
-        }
-    }
-
     fn entry(&mut self, entry: Syntax) -> (Option<NodeId>, NodeId) {
-        let Some(first) = first_child(entry) else {
-            return (Some(self.key(entry)), self.lower(entry));
-        };
-        match (entry.kind(), entry.child_by_field_name("value")) {
-            ("pair", Some(value)) => (
-                Some(self.key(first)),
-                self.named_value(value, self.builder.text(first)),
+        let (key, value) = match entry.kind() {
+            "pair" => (
+                entry.child_by_field_name("key"),
+                entry.child_by_field_name("value"),
             ),
-            ("method_definition", _) => {
-                let name = entry.child_by_field_name("name").unwrap_or(first);
-                let method = self.nested(entry, |this| {
-                    this.function(entry, FunctionKind::Function, this.builder.text(name), &[])
-                });
-                (Some(self.key(name)), method)
+            "method_definition" => (entry.child_by_field_name("name"), Some(entry)),
+            "shorthand_property_identifier" => (Some(entry), Some(entry)),
+            _ => (None, Some(entry)),
+        };
+        let value = match (key, value) {
+            (Some(key), Some(value))
+                if is_function(value) || value.kind() == "method_definition" =>
+            {
+                self.function(value, self.builder.text(key))
             }
-            ("spread_element", _) => (None, self.lower(first)),
-            _ => (None, self.lower(entry)),
-        }
+            _ => self.lower_optional(entry, value),
+        };
+        (key.map(|key| self.key(key)), value)
     }
 
-    /// A component is called with its attributes. The result holds no data, since JSX escapes.
-    fn element(&mut self, syntax: Syntax) -> NodeId {
-        let tag = syntax.child_by_field_name("open_tag").unwrap_or(syntax);
-        let attributes =
-            field_children(tag, "attribute")
-                .into_iter()
-                .map(|attribute| match children(attribute)[..] {
-                    [name, value] => (Some(self.key(name)), self.lower(value)),
-                    [spread] if spread.kind() == "spread_element" => {
-                        (None, self.lower_first(spread))
-                    }
-                    _ => (None, self.builder.nothing(attribute)),
-                });
-        let attributes = Op::Map(attributes.collect());
-        let mut steps = vec![self.builder.add(tag, attributes)];
-        if self
-            .builder
-            .field_text(tag, "name")
-            .starts_with(char::is_uppercase)
-        {
-            let component = self.lower_field(tag, "name");
-            steps = vec![self.builder.call(tag, component, &steps)];
+    /// The key of a property, which is its spelling unless it is computed.
+    pub(super) fn key(&mut self, key: Syntax) -> NodeId {
+        if key.kind() == "computed_property_name" {
+            return self.lower(key);
         }
-        if tag != syntax {
-            let content = children(syntax)
-                .into_iter()
-                .skip(1)
-                .filter(|it| it.kind() != "jsx_text");
-            steps.extend(content.map(|it| self.lower(it)));
+        let name = self.literal_text(key);
+        let name = name.as_deref().unwrap_or(self.builder.text(key));
+        self.builder.string(key, member_name(name))
+    }
+
+    fn unary_expression(&mut self, syntax: Syntax) -> NodeId {
+        let spelling = self.builder.field_text(syntax, "operator");
+        let operand = self.lower_field(syntax, "argument");
+        if spelling != "void" {
+            return self.prefix(syntax, spelling, operand);
         }
-        let all = self.builder.add(syntax, Op::Other(steps.into()));
-        let nothing = self.builder.nothing(syntax);
-        self.builder.block(syntax, vec![all, nothing])
+        let undefined = self.builder.add(syntax, Op::Null);
+        self.builder.block(syntax, vec![operand, undefined])
+    }
+
+    /// `typeof x === "string"` and its negation.
+    fn type_test(&mut self, syntax: Syntax) -> Option<NodeId> {
+        let is_negated = match self.builder.field_text(syntax, "operator") {
+            "===" | "==" => false,
+            "!==" | "!=" => true,
+            _ => return None,
+        };
+        let left = syntax.child_by_field_name("left")?;
+        let right = syntax.child_by_field_name("right")?;
+        let (asked, name) = [(left, right), (right, left)]
+            .into_iter()
+            .find(|(asked, name)| {
+                name.kind() == "string" && self.builder.field_text(*asked, "operator") == "typeof"
+            })?;
+        let name = format!("<typeof>.{}", self.literal_text(name)?);
+        let callee = self.builder.global(syntax, &name);
+        let subject = self.lower_field(asked, "argument");
+        let test = self.builder.call(syntax, callee, &[subject]);
+        Some(match is_negated {
+            true => self.builder.add(syntax, Op::Not(test)),
+            false => test,
+        })
+    }
+
+    /// What a branch tests. There, `table[key]` asks whether the table has the key.
+    pub(super) fn condition(&mut self, syntax: Syntax) -> NodeId {
+        let inner = unwrapped(syntax);
+        let part = |field| inner.child_by_field_name(field);
+        self.nested(inner, |this| {
+            let operator = this.builder.field_text(inner, "operator");
+            match (part("argument"), part("left"), part("right"), part("index")) {
+                (Some(operand), ..) if operator == "!" => {
+                    let operand = this.condition(operand);
+                    this.builder.add(inner, Op::Not(operand))
+                }
+                (_, Some(left), Some(right), _)
+                    if matches!(operator, "&&" | "||") && left.kind() != "binary_expression" =>
+                {
+                    let operands = [this.condition(left), this.condition(right)].into();
+                    let operator = if operator == "&&" {
+                        Operator::And
+                    } else {
+                        Operator::Or
+                    };
+                    this.builder.add(inner, Op::Binary(operator, operands))
+                }
+                (.., Some(key)) if this.is_path(key) => {
+                    let callee = this.builder.global(inner, "<has-key>");
+                    let arguments = [this.lower_field(inner, "object"), this.lower(key)];
+                    this.builder.call(inner, callee, &arguments)
+                }
+                _ => this.lower_kind(inner),
+            }
+        })
+    }
+}
+
+/// Compiled modules spell the default export `default`.
+pub fn member_name(spelling: &str) -> &str {
+    match spelling {
+        "default" => DEFAULT_EXPORT,
+        _ => spelling,
     }
 }

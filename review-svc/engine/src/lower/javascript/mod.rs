@@ -1,48 +1,61 @@
-//! JavaScript and TypeScript, with JSX: the entry point and statements.
+//! JavaScript and TypeScript: the entry point and statements.
+//!
+//! Syntax that rules speak of is presented to them as a call:
+//!
+//! | Syntax | Call |
+//! |---|---|
+//! | `<a href={x}>` | `<jsx>.a({ href: x })` |
+//! | `typeof x === "string"` | `<typeof>.string(x)` |
+//! | `table[x][y] = z` | `<nested-write>(x)` |
+//! | `if (table[x])` | `<has-key>(table, x)` |
 
-mod definitions;
+mod bindings;
+mod calls;
+mod classes;
 mod expressions;
+mod functions;
+mod jsx;
 mod modules;
+mod types;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
+use self::bindings::Declaring;
+use self::classes::Prototypes;
+use self::modules::Exports;
 use super::builder::Builder;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
-use crate::ir::{Argument, Case, FunctionId, NodeId, Op, Passing, Switch};
+use crate::ir::{Case, FunctionId, NodeId, Op, Switch};
 
-/// The variable that holds what a module exports, in either module system.
-const EXPORTS: &str = "exports";
-
-pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
-    builder.file.module = modules::key_of(&builder.file.module).to_owned();
-    builder.file.exports = Some(builder.declare_top_level(EXPORTS));
-    let empty = builder.add(root, Op::Map(Box::default()));
-    let mut statements = vec![builder.bind(root, EXPORTS, empty)];
+pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
     let mut script = Script {
-        prototypes: definitions::prototype_owners(builder.text(root)),
         builder,
-        defaults: Vec::new(),
+        exports: Exports::default(),
+        prototypes: Prototypes::new(root),
+        named_functions: Vec::new(),
+        used_as_values: FxHashSet::default(),
+        assigned: Vec::new(),
     };
-    statements.extend(script.statements(children(root)));
+    let mut statements = vec![script.begin_module(root)];
+    statements.extend(script.statements(root));
+    statements.extend(script.end_module(root));
+    script.declare_implicit_globals();
+    script.mark_private_functions();
     script.builder.finish(root, statements)
 }
 
 struct Script<'a> {
     builder: Builder<'a>,
-    /// The functions that are used as classes, with the class once it is lowered.
-    prototypes: FxHashMap<&'a str, Option<FunctionId>>,
-    /// The default values in the pattern that is being lowered.
-    defaults: Vec<NodeId>,
-}
-
-/// What a pattern does with the names in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Declares {
-    Nothing,
-    InBlock,
-    InFunction,
+    exports: Exports<'a>,
+    prototypes: Prototypes<'a>,
+    /// The functions that a declaration names.
+    named_functions: Vec<(&'a str, FunctionId)>,
+    /// The names that are used other than by calling them.
+    used_as_values: FxHashSet<&'a str>,
+    /// The names that are assigned outside a declaration.
+    assigned: Vec<&'a str>,
 }
 
 impl<'a> Lowering<'a> for Script<'a> {
@@ -52,185 +65,133 @@ impl<'a> Lowering<'a> for Script<'a> {
 
     fn lower_kind(&mut self, syntax: Syntax) -> NodeId {
         match syntax.kind() {
-            "expression_statement" | "else_clause" | "sequence_expression" | "switch_body" => {
-                self.sequence(syntax)
-            }
+            "expression_statement" | "else_clause" => self.sequence(syntax),
             "statement_block" => self.scoped(|this| {
-                let statements = this.statements(children(syntax));
+                let statements = this.statements(syntax);
                 this.builder.block(syntax, statements)
             }),
-            "lexical_declaration" => self.declaration(syntax, Declares::InBlock),
-            "variable_declaration" => self.declaration(syntax, Declares::InFunction),
-            "if_statement" | "ternary_expression" => self.conditional(syntax),
+            "lexical_declaration" | "using_declaration" => {
+                self.declaration(syntax, Declaring::InBlock)
+            }
+            "variable_declaration" => self.declaration(syntax, Declaring::InFunction),
+            "function_declaration" | "generator_function_declaration" => {
+                let name = self.builder.field_text(syntax, "name");
+                let value = self.named_function(syntax, name);
+                self.builder.bind(syntax, name, value)
+            }
+            "class_declaration" | "abstract_class_declaration" => {
+                let name = self.builder.field_text(syntax, "name");
+                let value = self.class(syntax, name);
+                self.builder.bind(syntax, name, value)
+            }
+            "if_statement" | "ternary_expression" => self.branch(syntax),
+            "for_statement" => self.counting_loop(syntax, "initializer", "increment"),
+            "for_in_statement" => self.for_each(syntax),
             "while_statement" => self.while_loop(syntax),
             "do_statement" => self.do_while_loop(syntax),
-            "for_statement" => self.counting_loop(syntax, "initializer", "increment"),
-            "for_in_statement" => self.scoped(|this| this.for_in(syntax)),
             "switch_statement" => self.scoped(|this| this.switch(syntax)),
             "try_statement" => self.try_statement(syntax),
             "return_statement" => self.unary(syntax, Op::Return),
             "throw_statement" => self.unary(syntax, Op::Throw),
-            "break_statement" => self.builder.add(syntax, Op::Break),
-            "continue_statement" => self.builder.add(syntax, Op::Continue),
-            "labeled_statement" | "finally_clause" | "class_static_block" | "internal_module"
-            | "module" => self.lower_field(syntax, "body"),
+            "break_statement" => self.jump(syntax, Op::Break),
+            "continue_statement" => self.jump(syntax, Op::Continue),
+            "labeled_statement" | "finally_clause" | "class_static_block" => {
+                self.lower_field(syntax, "body")
+            }
             "import_statement" => self.import(syntax),
             "export_statement" => self.export(syntax),
-            "function_declaration"
-            | "generator_function_declaration"
-            | "class_declaration"
-            | "abstract_class_declaration" => self.named_definition(syntax),
+            "internal_module" | "module" => self.namespace(syntax),
+            "enum_declaration" => self.enumeration(syntax),
+            "interface_declaration" | "type_alias_declaration" => self.type_declaration(syntax),
+            "import_alias" => match children(syntax)[..] {
+                [name, target] => {
+                    let value = self.lower(target);
+                    self.builder.bind(syntax, self.builder.text(name), value)
+                }
+                _ => self.builder.nothing(syntax),
+            },
             "empty_statement"
+            | "debugger_statement"
             | "hash_bang_line"
-            | "interface_declaration"
-            | "type_alias_declaration"
-            | "ambient_declaration"
             | "function_signature"
-            | "enum_declaration"
-            | "type_arguments" => self.builder.nothing(syntax),
+            | "ambient_declaration" => self.builder.nothing(syntax),
             kind => self.expression(syntax, kind),
         }
     }
 }
 
 impl Script<'_> {
-    /// Imports and function declarations take effect before the rest of their block.
-    fn statements(&mut self, mut statements: Vec<Syntax>) -> Vec<NodeId> {
-        statements.sort_by_cached_key(|statement| {
+    /// The statements of a block, with imports and function declarations moved to its start.
+    fn statements(&mut self, block: Syntax) -> Vec<NodeId> {
+        let statements = children(block);
+        self.find_prototype_methods(&statements);
+        let (mut hoisted, mut rest) = (Vec::new(), Vec::new());
+        for statement in statements {
             let declared = match statement.kind() {
                 "export_statement" => statement.child_by_field_name("declaration"),
-                _ => None,
+                _ => Some(statement),
             };
-            let kind = declared.unwrap_or(*statement).kind();
-            kind != "import_statement" && !kind.ends_with("function_declaration")
-        });
-        statements.into_iter().map(|it| self.lower(it)).collect()
-    }
-
-    fn declaration(&mut self, syntax: Syntax, declares: Declares) -> NodeId {
-        let mut assignments = Vec::new();
-        for declarator in children(syntax) {
-            let Some(name) = declarator.child_by_field_name("name") else {
-                assignments.push(self.lower(declarator));
-                continue;
-            };
-            let value = match declarator.child_by_field_name("value") {
-                Some(value) => self.named_value(value, self.builder.text(name)),
-                None if declares == Declares::InBlock => self.builder.add(name, Op::Null),
-                None => {
-                    self.pattern(name, declares);
-                    continue;
+            match declared.map_or("", |it| it.kind()) {
+                "import_statement" | "function_declaration" | "generator_function_declaration" => {
+                    hoisted.push(self.lower(statement));
                 }
-            };
-            assignments.push(self.assign_pattern(name, value, declares));
-            if name.kind() == "identifier" && declares == Declares::InBlock {
-                self.declare_type(declarator, self.builder.text(name));
+                _ if self.prototypes.is_taken(statement) => {}
+                _ => rest.push(self.lower(statement)),
             }
         }
-        self.builder.block(syntax, assignments)
+        hoisted.append(&mut rest);
+        hoisted
     }
 
-    fn assign_pattern(&mut self, pattern: Syntax, value: NodeId, declares: Declares) -> NodeId {
-        let outer = std::mem::take(&mut self.defaults);
-        let target = self.pattern(pattern, declares);
-        let mut steps = std::mem::replace(&mut self.defaults, outer);
-        steps.push(self.builder.assign(pattern, target, value));
-        self.builder.block(pattern, steps)
-    }
-
-    fn pattern(&mut self, syntax: Syntax, declares: Declares) -> NodeId {
-        self.nested(syntax, |this| match syntax.kind() {
-            "identifier" | "shorthand_property_identifier_pattern" => {
-                let name = this.builder.text(syntax);
-                let (identifier, builder) = (this.builder.identifier(name), &mut this.builder);
-                match declares {
-                    Declares::Nothing => {}
-                    Declares::InBlock => {
-                        drop(builder.scopes.declare(identifier, &mut builder.file))
-                    }
-                    Declares::InFunction => builder
-                        .scopes
-                        .declare_in_function(identifier, &mut builder.file),
-                }
-                builder.name(syntax, name)
-            }
-            "object_pattern" => {
-                let entries = children(syntax).into_iter().map(|entry| {
-                    let key = match entry.kind() {
-                        "rest_pattern" => None,
-                        "pair_pattern" => entry.child_by_field_name("key"),
-                        _ => entry.child_by_field_name("left").or(Some(entry)),
-                    };
-                    let target = entry.child_by_field_name("value").unwrap_or(entry);
-                    (key.map(|key| this.key(key)), this.pattern(target, declares))
-                });
-                let op = Op::Map(entries.collect());
-                this.builder.add(syntax, op)
-            }
-            "array_pattern" => {
-                // A hole moves the later elements to places that are not counted here.
-                let text = this.builder.text(syntax);
-                let has_holes = text
-                    .split(['[', ','])
-                    .skip(1)
-                    .any(|it| it.trim().is_empty());
-                let items = children(syntax).into_iter().map(|item| Argument {
-                    passing: if has_holes || item.kind() == "rest_pattern" {
-                        Passing::Spread
-                    } else {
-                        Passing::Position
-                    },
-                    value: this.pattern(item, declares),
-                });
-                let op = Op::List(items.collect());
-                this.builder.add(syntax, op)
-            }
-            "assignment_pattern" | "object_assignment_pattern" | "rest_pattern" => {
-                if let Some(default) = syntax.child_by_field_name("right") {
-                    let default = this.lower(default);
-                    this.defaults.push(default);
-                }
-                match first_child(syntax) {
-                    Some(inner) => this.pattern(inner, declares),
-                    None => this.builder.nothing(syntax),
-                }
-            }
-            _ => this.lower(syntax),
-        })
-    }
-
-    fn for_in(&mut self, syntax: Syntax) -> NodeId {
-        let collection = self.lower_field(syntax, "right");
-        let declares = match self.builder.field_text(syntax, "kind") {
-            "" => Declares::Nothing,
-            "var" => Declares::InFunction,
-            _ => Declares::InBlock,
+    fn branch(&mut self, syntax: Syntax) -> NodeId {
+        let condition = match syntax.child_by_field_name("condition") {
+            Some(condition) => self.condition(condition),
+            None => self.builder.nothing(syntax),
         };
-        let element = self.builder.add(syntax, Op::Element(collection));
-        let mut body = Vec::new();
-        body.extend(
-            syntax
-                .child_by_field_name("left")
-                .map(|it| self.assign_pattern(it, element, declares)),
-        );
-        body.push(self.lower_field(syntax, "body"));
-        let (body, nothing) = (
-            self.builder.block(syntax, body),
-            self.builder.nothing(syntax),
-        );
-        self.builder.add(syntax, Op::Loop(nothing, body, nothing))
+        let then = self.lower_field(syntax, "consequence");
+        let otherwise = match syntax.child_by_field_name("alternative") {
+            Some(clause) if clause.kind() == "else_clause" => self.lower_first(clause),
+            other => self.lower_optional(syntax, other),
+        };
+        self.builder.add(syntax, Op::If(condition, then, otherwise))
+    }
+
+    fn for_each(&mut self, syntax: Syntax) -> NodeId {
+        let mut collection = self.lower_field(syntax, "right");
+        if self.builder.field_text(syntax, "operator") == "in" {
+            collection = self
+                .builder
+                .call_global(syntax, "Object.keys", &[collection]);
+        }
+        let declaring = match self.builder.field_text(syntax, "kind") {
+            "" => Declaring::Nothing,
+            "var" => Declaring::InFunction,
+            _ => Declaring::InBlock,
+        };
+        self.scoped(|this| {
+            let target = syntax.child_by_field_name("left").unwrap_or(syntax);
+            let element = this.builder.add(target, Op::Element(collection));
+            let next = match target == syntax {
+                true => element,
+                false => this.assign_to(target, element, declaring),
+            };
+            let body = this.lower_field(syntax, "body");
+            let body = this.builder.block(syntax, vec![next, body]);
+            let nothing = this.builder.nothing(syntax);
+            this.builder.add(syntax, Op::Loop(nothing, body, nothing))
+        })
     }
 
     fn switch(&mut self, syntax: Syntax) -> NodeId {
         let subject = self.lower_field(syntax, "value");
         let clauses = syntax.child_by_field_name("body").map(children);
         let cases = clauses.unwrap_or_default().into_iter().map(|clause| {
-            let label = clause.child_by_field_name("value").map(|it| self.lower(it));
-            let body = self.statements(field_children(clause, "body"));
-            Case {
-                labels: label.into_iter().collect(),
-                body: self.builder.block(clause, body),
-            }
+            let label = clause.child_by_field_name("value");
+            let labels = label.map(|it| self.lower(it)).into_iter().collect();
+            let body = field_children(clause, "body").into_iter();
+            let body = body.map(|it| self.lower(it)).collect();
+            let body = self.builder.block(clause, body);
+            Case { labels, body }
         });
         let switch = Switch {
             subject,
@@ -244,17 +205,48 @@ impl Script<'_> {
         let body = self.lower_field(syntax, "body");
         let handler = syntax.child_by_field_name("handler").map(|clause| {
             self.scoped(|this| {
-                let error = this.builder.unknown(clause);
-                let parameter = clause.child_by_field_name("parameter");
-                let mut steps = Vec::from_iter(
-                    parameter.map(|it| this.assign_pattern(it, error, Declares::InBlock)),
-                );
+                let mut steps = Vec::new();
+                if let Some(parameter) = clause.child_by_field_name("parameter") {
+                    let error = this.builder.unknown(parameter);
+                    steps.push(this.assign_to(parameter, error, Declaring::InBlock));
+                }
                 steps.push(this.lower_field(clause, "body"));
                 this.builder.block(clause, steps)
             })
         });
         let always = self.lower_field(syntax, "finalizer");
-        self.builder
-            .add(syntax, Op::Try(body, handler.into_iter().collect(), always))
+        let op = Op::Try(body, handler.into_iter().collect(), always);
+        self.builder.add(syntax, op)
     }
+
+    /// Where a label leads is not kept, so such a jump may also go on to what follows.
+    fn jump(&mut self, syntax: Syntax, op: Op) -> NodeId {
+        let jump = self.builder.add(syntax, op);
+        match first_child(syntax) {
+            Some(_) => self.builder.perhaps(syntax, jump),
+            None => jump,
+        }
+    }
+}
+
+/// The expression inside parentheses and type assertions.
+fn unwrapped(mut syntax: Syntax) -> Syntax {
+    while matches!(
+        syntax.kind(),
+        "parenthesized_expression"
+            | "as_expression"
+            | "satisfies_expression"
+            | "non_null_expression"
+    ) && let Some(inner) = first_child(syntax)
+    {
+        syntax = inner;
+    }
+    syntax
+}
+
+fn is_function(syntax: Syntax) -> bool {
+    matches!(
+        syntax.kind(),
+        "function_expression" | "arrow_function" | "generator_function"
+    )
 }

@@ -1,167 +1,276 @@
-//! JavaScript: imports and exports.
+//! JavaScript: imports and exports. CommonJS and ES modules both fill the variable `exports`.
 
+use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::{EXPORTS, Script};
-use crate::ir::{DEFAULT_EXPORT, Lookup, NodeId, Op};
-use crate::lower::walk::{Lowering, child_of_kind, children};
+use super::expressions::member_name;
+use super::{Script, is_function};
+use crate::ir::{DEFAULT_EXPORT, FunctionId, Lookup, NodeId, Op};
+use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
 
+const EXPORTS: &str = "exports";
 const EXTENSIONS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
+/// The usual aliases for a project's source directory.
+const ROOT_ALIASES: [&str; 5] = ["@/", "~/", "#/", "#", "$"];
 
-/// Prefixes that build tools commonly map to the project's source root.
-const ROOT_ALIASES: [&str; 5] = ["@/", "~/", "#/", "$", "src/"];
-
-/// A directory stands for its `index` file.
-pub fn key_of(path: &str) -> &str {
-    match path {
-        "index" => "",
-        _ => path.strip_suffix("/index").unwrap_or(path),
-    }
+#[derive(Default)]
+pub struct Exports<'a> {
+    /// The variables that are exported when the module ends: each outer name, and the inner one.
+    names: Vec<(&'a str, &'a str)>,
+    /// Another variable that holds the exported object. The analysis copies values, so all
+    /// changes must go to one of the two.
+    alias: Option<&'a str>,
 }
 
-impl Script<'_> {
-    /// The module that a string literal names.
-    pub(super) fn module(&mut self, literal: Syntax) -> NodeId {
-        let spelling = crate::lower::literal::unescape(
-            self.builder.text(literal).trim_matches(['"', '\'', '`']),
-        );
-        let bare = EXTENSIONS
-            .iter()
-            .find_map(|it| spelling.strip_suffix(it))
-            .unwrap_or(&spelling);
-        if let Some(rest) = ROOT_ALIASES.iter().find_map(|it| bare.strip_prefix(it)) {
-            return self.builder.import(
-                literal,
-                &format!("./{rest}"),
-                key_of(rest),
-                Lookup::UnderAnyRoot,
-            );
-        } else if !bare.starts_with('.') {
-            return self.builder.import(
-                literal,
-                bare.trim_start_matches("node:"),
-                "",
-                Lookup::External,
-            );
+impl<'a> Script<'a> {
+    pub(super) fn begin_module(&mut self, root: Syntax) -> NodeId {
+        self.builder.file.module = without_index(&self.builder.file.module).to_owned();
+        self.builder.file.exports = Some(self.builder.declare_top_level(EXPORTS));
+        let empty = self.builder.add(root, Op::Map(Box::default()));
+        self.builder.bind(root, EXPORTS, empty)
+    }
+
+    pub(super) fn end_module(&mut self, root: Syntax) -> Vec<NodeId> {
+        let mut statements = Vec::new();
+        if let Some(alias) = self.exports.alias.take() {
+            let value = self.builder.name(root, alias);
+            statements.push(self.builder.bind(root, EXPORTS, value));
         }
-        let mut parts = Vec::new();
-        for part in self.builder.directory().split('/').chain(bare.split('/')) {
-            match part {
-                "" | "." => {}
-                ".." => drop(parts.pop()),
-                _ => parts.push(part),
+        let mut exported = FxHashSet::default();
+        for (outer, inner) in std::mem::take(&mut self.exports.names) {
+            let value = self.builder.name(root, inner);
+            statements.push(self.export_value(root, outer, value));
+            exported.insert(inner);
+        }
+        // Under `"use server"`, clients call what the file exports.
+        let are_server_actions = self.has_server_directive(root);
+        for (name, id) in self.named_functions.clone() {
+            if are_server_actions && exported.contains(name) {
+                let decorator = self.builder.global(root, "<server-action>");
+                self.builder.file.functions[id.index()]
+                    .decorators
+                    .push(decorator);
             }
         }
-        let key = parts.join("/");
-        self.builder
-            .import(literal, &format!("./{key}"), key_of(&key), Lookup::Exact)
+        statements
+    }
+
+    /// The module that a specifier means.
+    pub(super) fn module(&mut self, at: Syntax, specifier: &str) -> NodeId {
+        let specifier = specifier.strip_prefix("node:").unwrap_or(specifier);
+        let stem = EXTENSIONS.iter().find_map(|it| specifier.strip_suffix(it));
+        let stem = stem.unwrap_or(specifier);
+        if specifier.starts_with('.') {
+            let mut parts = Vec::new();
+            for part in self.builder.directory().split('/').chain(stem.split('/')) {
+                match part {
+                    "" | "." => {}
+                    ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+                    _ => parts.push(part),
+                }
+            }
+            let path = parts.join("/");
+            let key = without_index(&path);
+            return self
+                .builder
+                .import(at, &format!("./{key}"), key, Lookup::Exact);
+        }
+        let key = without_index(stem);
+        match ROOT_ALIASES
+            .iter()
+            .find_map(|alias| key.strip_prefix(alias))
+        {
+            Some(key) => (self.builder).import(at, &format!("./{key}"), key, Lookup::UnderAnyRoot),
+            None if key.contains('/') => self.builder.import(at, key, key, Lookup::UnderAnyRoot),
+            None => self
+                .builder
+                .import(at, specifier, specifier, Lookup::External),
+        }
+    }
+
+    fn source_module(&mut self, statement: Syntax) -> Option<NodeId> {
+        let source = statement.child_by_field_name("source")?;
+        let specifier = self.literal_text(source)?;
+        Some(self.module(source, &specifier))
     }
 
     pub(super) fn import(&mut self, syntax: Syntax) -> NodeId {
-        let required = child_of_kind(syntax, "import_require_clause");
-        let Some(source) = required.unwrap_or(syntax).child_by_field_name("source") else {
+        if let Some(clause) = child_of_kind(syntax, "import_require_clause")
+            && let Some(name) = first_child(clause)
+            && let Some(module) = self.source_module(clause)
+        {
+            return self.builder.bind(clause, self.builder.text(name), module);
+        }
+        let Some(module) = self.source_module(syntax) else {
             return self.other(syntax);
         };
-        let module = self.module(source);
-        let clause = required.or_else(|| child_of_kind(syntax, "import_clause"));
-        let mut bindings = vec![module];
-        for part in clause.map(children).unwrap_or_default() {
+        let mut steps = vec![module];
+        for part in (child_of_kind(syntax, "import_clause").map(children)).unwrap_or_default() {
             match part.kind() {
-                "identifier" => {
-                    let value = self.builder.field(part, module, DEFAULT_EXPORT);
-                    bindings.push(self.builder.bind(part, self.builder.text(part), value));
-                }
-                "namespace_import" => {
-                    let name = children(part)
-                        .first()
-                        .map_or("", |it| self.builder.text(*it));
-                    bindings.push(self.builder.bind(part, name, module));
-                }
                 "named_imports" => {
                     for specifier in children(part) {
-                        let (name, alias) = self.specifier(specifier);
-                        let value = self.builder.field(specifier, module, &name);
-                        bindings.push(self.builder.bind(specifier, &alias, value));
+                        let (name, alias) = self.name_and_alias(specifier);
+                        let value = self.builder.field(specifier, module, member_name(name));
+                        steps.push(self.builder.bind(specifier, alias, value));
                     }
                 }
-                _ => {}
-            }
-        }
-        self.builder.block(syntax, bindings)
-    }
-
-    /// `name as alias`.
-    fn specifier(&self, specifier: Syntax) -> (String, String) {
-        let [name, alias] =
-            ["name", "alias"].map(|field| match self.builder.field_text(specifier, field) {
-                "default" => DEFAULT_EXPORT,
-                other => other.trim_matches(['"', '\'']),
-            });
-        (
-            name.to_owned(),
-            if alias.is_empty() { name } else { alias }.to_owned(),
-        )
-    }
-
-    pub(super) fn export(&mut self, syntax: Syntax) -> NodeId {
-        let module = syntax
-            .child_by_field_name("source")
-            .map(|it| self.module(it));
-        let is_default = child_of_kind(syntax, "default").is_some();
-        let mut steps = Vec::new();
-        if let Some(declaration) = syntax.child_by_field_name("declaration") {
-            steps.push(self.lower(declaration));
-            let declared = match declaration.kind() {
-                "lexical_declaration" | "variable_declaration" => children(declaration),
-                kind if kind.contains("function_declaration") || kind.contains("class") => {
-                    vec![declaration]
+                "namespace_import" => {
+                    let name = first_child(part).map_or("", |it| self.builder.text(it));
+                    steps.push(self.builder.bind(part, name, module));
                 }
-                _ => Vec::new(),
-            };
-            for name in declared
-                .iter()
-                .filter_map(|it| it.child_by_field_name("name"))
-            {
-                let text = self.builder.text(name);
-                let value = self.builder.name(name, text);
-                steps.push(self.export_as(
-                    name,
-                    if is_default { DEFAULT_EXPORT } else { text },
-                    value,
-                ));
-            }
-        } else if let Some(clause) = child_of_kind(syntax, "export_clause") {
-            for specifier in children(clause) {
-                let (name, alias) = self.specifier(specifier);
-                let value = match module {
-                    Some(module) => self.builder.field(specifier, module, &name),
-                    None => self.builder.name(specifier, &name),
-                };
-                steps.push(self.export_as(specifier, &alias, value));
-            }
-        } else if let Some(module) = module {
-            let namespace =
-                child_of_kind(syntax, "namespace_export").and_then(|it| it.named_child(0));
-            let exports = self.builder.name(syntax, EXPORTS);
-            steps.push(match namespace {
-                Some(name) => self.export_as(name, self.builder.text(name), module),
-                None => {
-                    let both = self
-                        .builder
-                        .add(syntax, Op::Map([(None, module), (None, exports)].into()));
-                    self.builder.assign(syntax, exports, both)
+                _ => {
+                    let value = self.builder.field(part, module, DEFAULT_EXPORT);
+                    steps.push(self.builder.bind(part, self.builder.text(part), value));
                 }
-            });
-        } else {
-            let value = self.lower_optional(syntax, children(syntax).pop());
-            steps.push(self.export_as(syntax, DEFAULT_EXPORT, value));
+            }
         }
         self.builder.block(syntax, steps)
     }
 
-    fn export_as(&mut self, at: Syntax, name: &str, value: NodeId) -> NodeId {
-        let exports = self.builder.name(at, EXPORTS);
-        let target = self.builder.field(at, exports, name);
+    fn name_and_alias(&self, specifier: Syntax) -> (&'a str, &'a str) {
+        let word = |field| {
+            self.builder
+                .field_text(specifier, field)
+                .trim_matches(['"', '\''])
+        };
+        match word("alias") {
+            "" => (word("name"), word("name")),
+            alias => (word("name"), alias),
+        }
+    }
+
+    pub(super) fn export(&mut self, syntax: Syntax) -> NodeId {
+        let decorators = field_children(syntax, "decorator").into_iter();
+        let mut steps: Vec<_> = decorators.map(|it| self.lower(it)).collect();
+        let is_default = child_of_kind(syntax, "default").is_some();
+        if let Some(declaration) = syntax.child_by_field_name("declaration") {
+            steps.push(self.lower(declaration));
+            for name in self.declared_names(declaration) {
+                self.export_variable(if is_default { "default" } else { name }, name);
+            }
+        } else if let Some(value) = syntax.child_by_field_name("value") {
+            let value = match is_function(value) {
+                true => self.function(value, "default"),
+                false => self.lower(value),
+            };
+            steps.push(self.export_value(syntax, "default", value));
+        } else if let Some(clause) = child_of_kind(syntax, "export_clause") {
+            let module = self.source_module(syntax);
+            for specifier in children(clause) {
+                let (name, alias) = self.name_and_alias(specifier);
+                match module {
+                    Some(module) => {
+                        let value = self.builder.field(specifier, module, member_name(name));
+                        steps.push(self.export_value(specifier, alias, value));
+                    }
+                    None => self.export_variable(alias, name),
+                }
+            }
+        } else if let Some(module) = self.source_module(syntax) {
+            steps.push(
+                match child_of_kind(syntax, "namespace_export").and_then(first_child) {
+                    Some(name) => self.export_value(syntax, self.builder.text(name), module),
+                    None => self.export_all(syntax, module),
+                },
+            );
+        } else if child_of_kind(syntax, "=").is_some() {
+            let value = self.lower_first(syntax);
+            steps.push(self.replace_exports(syntax, first_child(syntax), value));
+        } else {
+            steps.push(self.other(syntax));
+        }
+        self.builder.block(syntax, steps)
+    }
+
+    fn export_variable(&mut self, outer: &'a str, inner: &'a str) {
+        self.used_as_values.insert(inner);
+        self.exports.names.push((outer, inner));
+    }
+
+    fn export_value(&mut self, at: Syntax, name: &str, value: NodeId) -> NodeId {
+        let exports = self.read_exports(at);
+        let field = self.builder.field(at, exports, member_name(name));
+        self.builder.assign(at, field, value)
+    }
+
+    /// `export * from "x"`. The module's own exports win.
+    pub(super) fn export_all(&mut self, at: Syntax, module: NodeId) -> NodeId {
+        let own = self.read_exports(at);
+        let all = self
+            .builder
+            .add(at, Op::Map([(None, module), (None, own)].into()));
+        let target = self.read_exports(at);
+        self.builder.assign(at, target, all)
+    }
+
+    /// TypeScript's `namespace`, as an object of what it exports.
+    pub(super) fn namespace(&mut self, syntax: Syntax) -> NodeId {
+        let Some(body) = syntax.child_by_field_name("body") else {
+            return self.builder.nothing(syntax);
+        };
+        let outside = std::mem::take(&mut self.exports.names);
+        let value = self.scoped(|this| {
+            let mut steps = this.statements(body);
+            let names = std::mem::replace(&mut this.exports.names, outside).into_iter();
+            let entries = names.map(|(outer, inner)| {
+                (
+                    Some(this.builder.string(body, outer)),
+                    this.builder.name(body, inner),
+                )
+            });
+            let op = Op::Map(entries.collect());
+            steps.push(this.builder.add(body, op));
+            this.builder.block(body, steps)
+        });
+        self.builder
+            .bind(syntax, self.builder.field_text(syntax, "name"), value)
+    }
+
+    pub(super) fn is_exports(&self, syntax: Syntax) -> bool {
+        matches!(self.builder.text(syntax), EXPORTS | "module.exports")
+    }
+
+    fn is_at_top_level(&self) -> bool {
+        self.builder.scopes.function() == FunctionId(0)
+    }
+
+    pub(super) fn read_exports(&mut self, at: Syntax) -> NodeId {
+        let alias = self.exports.alias.filter(|_| self.is_at_top_level());
+        self.builder.name(at, alias.unwrap_or(EXPORTS))
+    }
+
+    /// `module.exports = value`.
+    pub(super) fn replace_exports(
+        &mut self,
+        at: Syntax,
+        written: Option<Syntax>,
+        value: NodeId,
+    ) -> NodeId {
+        if self.is_at_top_level()
+            && let Some(written) = written
+            && !self.is_exports(written.child_by_field_name("left").unwrap_or(written))
+        {
+            self.exports.alias =
+                (written.kind() == "identifier").then(|| self.builder.text(written));
+        }
+        let target = self.builder.name(at, EXPORTS);
         self.builder.assign(at, target, value)
+    }
+
+    /// `var name = module.exports`, with or without `= value` after it.
+    pub(super) fn note_exports_alias(&mut self, name: &'a str, value: Syntax) {
+        let assigned = value.child_by_field_name("left");
+        let assigned = assigned.filter(|_| value.kind() == "assignment_expression");
+        if self.is_at_top_level() && self.is_exports(assigned.unwrap_or(value)) {
+            self.exports.alias = Some(name);
+        }
+    }
+}
+
+/// A directory's `index` file is imported as the directory.
+fn without_index(key: &str) -> &str {
+    match key {
+        "index" => "",
+        _ => key.strip_suffix("/index").unwrap_or(key),
     }
 }

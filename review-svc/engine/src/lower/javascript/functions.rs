@@ -1,0 +1,150 @@
+//! JavaScript: functions and their parameters.
+
+use tree_sitter::Node as Syntax;
+
+use super::Script;
+use super::bindings::Declaring;
+use crate::ir::{Collects, FunctionKind, NodeId, Op};
+use crate::lower::builder::RECEIVER;
+use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
+
+/// The names by which a handler's second parameter shows its first to be a request.
+const RESPONSES: [&str; 3] = ["res", "response", "reply"];
+
+impl<'a> Script<'a> {
+    /// A function that a declaration names. It may be a constructor of the old kind.
+    pub(super) fn named_function(&mut self, syntax: Syntax, name: &'a str) -> NodeId {
+        if self.is_constructor(syntax, name) {
+            return self.prototype_class(syntax, name);
+        }
+        let value = self.function(syntax, name);
+        if let Op::Define(id) = self.builder.file.node(value).op {
+            self.named_functions.push((name, id));
+        }
+        value
+    }
+
+    /// Its own name is visible only inside it.
+    pub(super) fn function_expression(&mut self, syntax: Syntax) -> NodeId {
+        match self.builder.field_text(syntax, "name") {
+            "" => self.function(syntax, ""),
+            name => self.scoped(|this| {
+                let value = this.function(syntax, name);
+                this.builder.bind(syntax, name, value)
+            }),
+        }
+    }
+
+    pub(super) fn function(&mut self, syntax: Syntax, name: &str) -> NodeId {
+        self.nested(syntax, |this| {
+            this.builder
+                .begin_function(syntax, FunctionKind::Function, name);
+            if syntax.kind() != "arrow_function" {
+                this.builder.receiver(syntax);
+            }
+            this.finish_function(syntax, Vec::new())
+        })
+    }
+
+    /// Lowers the parameters and body of the function that was begun, after `statements`.
+    pub(super) fn finish_function(
+        &mut self,
+        syntax: Syntax,
+        mut statements: Vec<NodeId>,
+    ) -> NodeId {
+        let parameters = match syntax.child_by_field_name("parameter") {
+            Some(only) => vec![only],
+            None => (syntax.child_by_field_name("parameters").map(children)).unwrap_or_default(),
+        };
+        let second = parameters
+            .get(1)
+            .map(|it| self.builder.text(pattern_of(*it)));
+        let is_handler = second.is_some_and(|name| RESPONSES.contains(&name));
+        for (position, parameter) in parameters.into_iter().enumerate() {
+            let stand_in = match position {
+                0 if is_handler => "<req>".to_owned(),
+                _ => format!("<argument{position}>"),
+            };
+            self.parameter(parameter, &stand_in, &mut statements);
+        }
+        let Some(body) = syntax.child_by_field_name("body") else {
+            return self.builder.end_function(syntax, None);
+        };
+        if body.kind() == "statement_block" {
+            if self.has_server_directive(body) {
+                let decorator = self.builder.global(syntax, "<server-action>");
+                self.builder.function().decorators.push(decorator);
+            }
+            statements.extend(self.statements(body));
+        } else {
+            let value = self.lower(body);
+            statements.push(self.builder.add(body, Op::Return(value)));
+        }
+        let body = self.builder.block(body, statements);
+        self.builder.end_function(syntax, Some(body))
+    }
+
+    /// A parameter that is a pattern goes by `stand_in`, and is taken apart by a statement.
+    fn parameter(&mut self, syntax: Syntax, stand_in: &str, statements: &mut Vec<NodeId>) {
+        let mut pattern = pattern_of(syntax);
+        let mut collects = Collects::One;
+        if pattern.kind() == "rest_pattern" {
+            (pattern, collects) = (first_child(pattern).unwrap_or(pattern), Collects::Positions);
+        }
+        let name = match pattern.kind() {
+            "this" => return,
+            "identifier" => self.builder.text(pattern),
+            _ => stand_in,
+        };
+        let declared_type = self.parameter_type(syntax);
+        let decorators = field_children(syntax, "decorator").into_iter();
+        let annotations = decorators.map(|it| self.lower(it)).collect();
+        self.builder.parameter(pattern, name, collects).annotations = annotations;
+        self.builder.declare(name).declared_type = declared_type;
+
+        let given = self.builder.name(pattern, name);
+        let default = syntax.child_by_field_name("value");
+        let value = self.with_default(default.or(syntax.child_by_field_name("right")), given);
+        if value != given || pattern.kind() != "identifier" {
+            statements.push(self.assign_to(pattern, value, Declaring::InBlock));
+        }
+        // TypeScript's `constructor(private name)` also assigns a field.
+        let is_property = |kind| child_of_kind(syntax, kind).is_some();
+        if self.builder.function().kind == FunctionKind::Constructor
+            && (is_property("accessibility_modifier") || is_property("readonly"))
+        {
+            let receiver = self.builder.name(pattern, RECEIVER);
+            let field = self.builder.field(pattern, receiver, name);
+            statements.push(self.builder.assign(pattern, field, given));
+        }
+    }
+
+    pub(super) fn has_server_directive(&self, block: Syntax) -> bool {
+        let first = first_child(block).filter(|it| it.kind() == "expression_statement");
+        let directive = first.and_then(first_child).map(|it| self.builder.text(it));
+        matches!(directive, Some("'use server'" | "\"use server\""))
+    }
+
+    /// Notes that a function is written where it is called or passed, so has no other callers.
+    pub(super) fn mark_private(&mut self, value: NodeId) {
+        if let Op::Define(id) = self.builder.file.node(value).op {
+            self.builder.file.functions[id.index()].private = true;
+        }
+    }
+
+    /// A function whose name is only ever called cannot have left the file.
+    pub(super) fn mark_private_functions(&mut self) {
+        for (name, id) in &self.named_functions {
+            self.builder.file.functions[id.index()].private = !self.used_as_values.contains(name);
+        }
+    }
+}
+
+/// A parameter without its type, modifiers and default.
+fn pattern_of(parameter: Syntax) -> Syntax {
+    let field = match parameter.kind() {
+        "assignment_pattern" => "left",
+        _ => "pattern",
+    };
+    parameter.child_by_field_name(field).unwrap_or(parameter)
+}

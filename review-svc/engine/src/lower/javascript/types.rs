@@ -1,0 +1,102 @@
+//! TypeScript: types, enumerations and casts.
+
+use tree_sitter::Node as Syntax;
+
+use super::Script;
+use crate::ir::{NodeId, Op};
+use crate::lower::walk::{Lowering, children, first_child};
+
+impl Script<'_> {
+    /// The value, with the type that its declaration gives it.
+    pub(super) fn annotated(&mut self, declaration: Syntax, value: NodeId) -> NodeId {
+        match self.declared_type(declaration) {
+            Some(declared) => self.builder.add(declaration, Op::Typed(value, declared)),
+            None => value,
+        }
+    }
+
+    pub(super) fn cast(&mut self, syntax: Syntax) -> NodeId {
+        let (value, named) = match (syntax.kind(), &children(syntax)[..]) {
+            ("as_expression", &[value, named]) | (_, &[named, value]) => (value, Some(named)),
+            (_, &[value]) => (value, None),
+            _ => return self.other(syntax),
+        };
+        let value = self.lower(value);
+        match named.and_then(|it| self.named_type(it)) {
+            Some(named) => self.builder.add(syntax, Op::Typed(value, named)),
+            None => value,
+        }
+    }
+
+    pub(super) fn declared_type(&mut self, declaration: Syntax) -> Option<NodeId> {
+        self.named_type(declaration.child_by_field_name("type")?)
+    }
+
+    /// The compiler holds callers to a parameter's type, so one that admits no free text is
+    /// presented as `<scalar>`. A variable's type and a cast promise nothing of the kind, and
+    /// neither does a parameter that a framework fills.
+    pub(super) fn parameter_type(&mut self, parameter: Syntax) -> Option<NodeId> {
+        let annotation = parameter.child_by_field_name("type")?;
+        match self.is_scalar(annotation) && parameter.child_by_field_name("decorator").is_none() {
+            true => Some(self.builder.global(annotation, "<scalar>")),
+            false => self.named_type(annotation),
+        }
+    }
+
+    fn is_scalar(&self, annotation: Syntax) -> bool {
+        let mut pending = vec![annotation];
+        while let Some(part) = pending.pop() {
+            match part.kind() {
+                "type_annotation" | "union_type" | "array_type" => pending.extend(children(part)),
+                "literal_type" => {}
+                _ if matches!(self.builder.text(part), "number" | "boolean" | "bigint") => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// The class or library type that a type names, looking through arguments and unions.
+    fn named_type(&mut self, mut syntax: Syntax) -> Option<NodeId> {
+        loop {
+            syntax = match syntax.kind() {
+                "type_annotation" | "type_arguments" | "generic_type" | "union_type"
+                | "intersection_type" | "parenthesized_type" => first_child(syntax)?,
+                "type_identifier" => {
+                    return Some(self.builder.name(syntax, self.builder.text(syntax)));
+                }
+                "nested_type_identifier" => {
+                    let module = self.lower_field(syntax, "module");
+                    let name = self.builder.field_text(syntax, "name");
+                    return Some(self.builder.field(syntax, module, name));
+                }
+                _ => return None,
+            };
+        }
+    }
+
+    /// An interface or an alias hides any global of its name, and says nothing else.
+    pub(super) fn type_declaration(&mut self, syntax: Syntax) -> NodeId {
+        let name = self.builder.field_text(syntax, "name");
+        let before = self.builder.function().variables.len();
+        self.builder.declare(name);
+        let nothing = self.builder.nothing(syntax);
+        // A value may share its name with a type.
+        match self.builder.function().variables.len() > before {
+            true => self.builder.bind(syntax, name, nothing),
+            false => nothing,
+        }
+    }
+
+    pub(super) fn enumeration(&mut self, syntax: Syntax) -> NodeId {
+        let members = syntax.child_by_field_name("body").map(children);
+        let entries = members.unwrap_or_default().into_iter().map(|member| {
+            let key = self.key(member.child_by_field_name("name").unwrap_or(member));
+            (Some(key), self.lower_field(member, "value"))
+        });
+        let op = Op::Map(entries.collect());
+        let value = self.builder.add(syntax, op);
+        self.builder
+            .bind(syntax, self.builder.field_text(syntax, "name"), value)
+    }
+}
