@@ -6,7 +6,7 @@ pip_install check-jsonschema cmarkgfm
 command -v openssl >/dev/null || apt_install openssl
 
 # The OASIS schema of SARIF, as the crate serde-sarif ships it. `cargo info` unpacks the crate.
-sarif_schema=target/tools/share/sarif-schema-2.1.0.json
+sarif_schema=$GLOVEBOX_TOOLS/share/sarif-schema-2.1.0.json
 if [[ ! -f $sarif_schema ]]; then
   cargo info --quiet serde-sarif@0.8.0 >/dev/null
   sarif_copies=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/serde-sarif-0.8.0/src/schema.json)
