@@ -1,0 +1,156 @@
+//! Languages and images that an operator adds, and the pool's life as images change.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::prelude::*;
+
+/// A tag that only this test uses. It is removed on drop.
+struct Tag(String);
+
+impl Tag {
+    fn new(name: &str) -> Self {
+        Self(format!("glovebox-test-{}/{name}", std::process::id()))
+    }
+
+    /// Makes it an image of nothing but the files in `root`.
+    fn import(&self, root: &std::path::Path) {
+        let archive = tempfile::NamedTempFile::new().unwrap();
+        succeed(
+            command("tar")
+                .arg("-cf")
+                .arg(archive.path())
+                .arg("-C")
+                .arg(root)
+                .arg("."),
+        );
+        docker(&["import", archive.path().to_str().unwrap(), &self.0]);
+    }
+}
+
+impl Drop for Tag {
+    fn drop(&mut self) {
+        let _ = command("docker").args(["rmi", "--force", &self.0]).output();
+    }
+}
+
+/// An image with musl's loader and one program, which prints `word` and then the file it is given.
+fn import_musl_program(tag: &Tag, word: &str) {
+    let root = TempDir::new().unwrap();
+    let source = root.path().join("show.c");
+    let code = "#include <stdio.h>\nint main(int c, char **v) { char line[99]; \
+                printf(\"%s %s\", WORD, fgets(line, sizeof line, fopen(v[1], \"r\"))); }";
+    fs::write(&source, code).unwrap();
+    succeed(
+        command("musl-gcc")
+            .arg(format!("-DWORD=\"{word}\""))
+            .arg(source)
+            .arg("-o")
+            .arg(root.path().join("show")),
+    );
+    let loader = format!("lib/ld-musl-{}.so.1", std::env::consts::ARCH);
+    fs::create_dir(root.path().join("lib")).unwrap();
+    fs::copy(format!("/{loader}"), root.path().join(&loader)).unwrap();
+    tag.import(root.path());
+}
+
+fn show_language(tag: &Tag) -> String {
+    format!(
+        "[languages.show]\nimage = '{}'\nsnippet = 'text'\nrun = ['/show', '{{entry}}']\n",
+        tag.0
+    )
+}
+
+#[tokio::test]
+async fn an_image_with_no_shell_and_another_libc_works_and_the_pool_follows_its_tag() {
+    let tag = Tag::new("musl");
+    let executor = Executor::start(&format!("{}[pool]", show_language(&tag)));
+    let missing = executor.refusal(snippet("show", "text")).await;
+    expect_status(
+        &missing,
+        Code::FailedPrecondition,
+        "glovebox images build show",
+    );
+
+    import_musl_program(&tag, "old");
+    let shown = async || executor.run(snippet("show", "text")).await.ok();
+    let found = async || {
+        run(&mut executor.stub().await, snippet("show", "text"))
+            .await
+            .is_ok()
+    };
+    eventually("the image is found", found).await;
+    assert_eq!(shown().await, "old text");
+    let old = Tag(docker(&["images", "--quiet", &tag.0]).trim().into());
+
+    import_musl_program(&tag, "new");
+    eventually("runs use the new image", async || {
+        shown().await == "new text"
+    })
+    .await;
+    let filter = format!("ancestor={}", old.0);
+    let drained = async || docker(&["ps", "--all", "--quiet", "--filter", &filter]).is_empty();
+    eventually("the old containers are gone", drained).await;
+}
+
+#[tokio::test]
+async fn a_warm_language_has_containers_ready_and_a_dead_one_is_never_served() {
+    let executor =
+        Executor::start("[pool]\nwarm = ['bash']\nmin_ready = 1\nmax_ready = 1\nmax_shapes = 2");
+    let label = format!("label=dev.glovebox.instance={}", executor.instance);
+    let running = || docker(&["ps", "--quiet", "--filter", &label]);
+    eventually("a container is ready", async || !running().is_empty()).await;
+    for id in running().lines() {
+        // The self-test's container may have gone by itself.
+        command("docker").args(["kill", id]).output().unwrap();
+    }
+    assert_eq!(executor.run(bash("echo fine")).await.ok(), "fine\n");
+}
+
+#[tokio::test]
+async fn an_operator_adds_debian_and_pip_packages_and_updates_them() {
+    let dir = TempDir::new().unwrap();
+    let (base, extended) = (Tag::new("base"), Tag::new("extra"));
+    // Python's image stands in for Debian's, so that this does not install Python again.
+    let config = format!(
+        "[images]\nbase = 'glovebox/python'\nprefix = '{}'\n\
+         [languages.extra]\nsnippet = 'main.py'\nrun = ['python3', '{{entry}}']\n\
+         recipe = {{ packages = ['python3-six'], pip = ['iniparse'] }}\n\
+         [languages.plain]\nsnippet = 'a'\nrun = ['true']",
+        base.0.trim_end_matches("/base")
+    );
+    let path = dir.path().join("executor.toml");
+    fs::write(&path, &config).unwrap();
+    let images = |args: &[&str]| {
+        succeed(
+            glovebox()
+                .arg("images")
+                .args(args)
+                .arg("--config")
+                .arg(&path),
+        )
+    };
+    let row = |name: &str| {
+        let rows = images(&["list"]);
+        let row = rows.lines().find(|row| row.starts_with(name)).unwrap();
+        row.split_whitespace().map(String::from).collect::<Vec<_>>()
+    };
+    assert_eq!(row("extra")[2..], ["not", "built"]);
+    images(&["build", "extra"]);
+    let run = Executor::start(&config)
+        .run(snippet("extra", "import six, iniparse; print('there')"))
+        .await;
+    assert_eq!(run.ok(), "there\n");
+    assert_eq!(row("extra").last().unwrap(), "min");
+    drop(extended);
+
+    let _plain = Tag::new("plain");
+    images(&["build", "plain"]);
+    let first = row("plain")[2].clone();
+    images(&["build", "plain"]);
+    assert_eq!(row("plain")[2], first);
+    images(&["update", "plain"]);
+    assert_ne!(row("plain")[2], first);
+    drop(Tag(first));
+}

@@ -1,0 +1,159 @@
+//! `Interact`: live stdin, signals and a terminal.
+
+use pb::interact_request::Action;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Status, Streaming};
+
+use crate::prelude::*;
+
+struct Talk {
+    actions: mpsc::UnboundedSender<pb::InteractRequest>,
+    events: Streaming<pb::InteractResponse>,
+    run: Run,
+}
+
+impl Talk {
+    async fn open(executor: &Executor, first: Action) -> Result<Self, Status> {
+        let (actions, queued) = mpsc::unbounded_channel();
+        actions
+            .send(pb::InteractRequest {
+                action: Some(first),
+            })
+            .unwrap();
+        let events = executor
+            .stub()
+            .await
+            .interact(UnboundedReceiverStream::new(queued))
+            .await?;
+        Ok(Self {
+            actions,
+            events: events.into_inner(),
+            run: Run::default(),
+        })
+    }
+
+    async fn start(
+        executor: &Executor,
+        request: pb::ExecuteRequest,
+        terminal: Option<pb::TerminalSize>,
+    ) -> Self {
+        let start = pb::InteractStart {
+            request: Some(request),
+            terminal,
+        };
+        Self::open(executor, Action::Start(start)).await.unwrap()
+    }
+
+    fn send(&self, action: Action) {
+        // The call may have ended already.
+        let _ = self.actions.send(pb::InteractRequest {
+            action: Some(action),
+        });
+    }
+
+    async fn expect(&mut self, text: &str) {
+        while !self.run.out().contains(text) {
+            let event = self.events.message().await.unwrap();
+            let event = event.unwrap_or_else(|| panic!("{text:?} never came: {:?}", self.run));
+            self.run.add(event.response.unwrap());
+        }
+    }
+
+    async fn finish(mut self) -> Result<Run, Status> {
+        while let Some(event) = self.events.message().await? {
+            self.run.add(event.response.unwrap());
+        }
+        Ok(self.run)
+    }
+}
+
+#[tokio::test]
+async fn a_program_is_answered_line_by_line_until_stdin_closes() {
+    let executor = Executor::start("");
+    let code = "import sys\nprint('hello', input('name? '))\nprint(input('more? '))\nprint(len(sys.stdin.read()))";
+    let mut talk = Talk::start(&executor, python(code).with_stdin("Ada\n"), None).await;
+    talk.expect("name? hello Ada\nmore? ").await;
+    talk.send(Action::Stdin("yes\n".into()));
+    talk.expect("yes\n").await;
+    talk.send(Action::Stdin(vec![b'x'; 3 << 20].into()));
+    talk.send(Action::CloseStdin(true));
+    assert!(
+        talk.finish()
+            .await
+            .unwrap()
+            .ok()
+            .ends_with("yes\n3145728\n")
+    );
+}
+
+#[tokio::test]
+async fn signals_reach_the_program_and_are_ignored_once_it_has_ended() {
+    let executor = Executor::start("");
+    let code = "import os, signal, time\nsignal.signal(10, lambda *_: os.write(1, b'caught'))\nprint('up')\ntime.sleep(600)";
+    let mut talk = Talk::start(&executor, python(code), None).await;
+    talk.expect("up\n").await;
+    talk.send(Action::Signal(10));
+    talk.expect("caught").await;
+    for _ in 0..200 {
+        talk.send(Action::Signal(15));
+    }
+    talk.finish()
+        .await
+        .unwrap()
+        .expect(Outcome::Signaled, "SIGTERM");
+}
+
+#[tokio::test]
+async fn a_terminal_has_a_size_echoes_and_turns_ctrl_c_into_a_signal() {
+    let executor = Executor::start("");
+    let size = |rows, columns| pb::TerminalSize { rows, columns };
+    let code = "stty size >&2; read -r; stty size; exec sleep 600";
+    let mut talk = Talk::start(&executor, bash(code), Some(size(24, 80))).await;
+    talk.expect("24 80\r\n").await;
+    talk.send(Action::Resize(size(50, 132)));
+    talk.send(Action::Stdin("typed\r".into()));
+    talk.expect("typed\r\n50 132\r\n").await;
+    talk.send(Action::Stdin("\x03".into()));
+    talk.finish()
+        .await
+        .unwrap()
+        .expect(Outcome::Signaled, "SIGINT");
+}
+
+#[tokio::test]
+async fn a_message_out_of_place_ends_the_call_and_leaks_nothing() {
+    let executor = Executor::start("");
+    let early = async {
+        Talk::open(&executor, Action::Stdin("x".into()))
+            .await?
+            .finish()
+            .await
+    };
+    expect_status(&early.await.unwrap_err(), Code::InvalidArgument, "start");
+    for (actions, words) in [
+        (vec![Action::Signal(65)], "signal"),
+        (
+            vec![Action::Start(pb::InteractStart::default())],
+            "only once",
+        ),
+        (
+            vec![Action::Resize(pb::TerminalSize::default())],
+            "no terminal",
+        ),
+        (
+            vec![Action::CloseStdin(true), Action::Stdin("x".into())],
+            "after close_stdin",
+        ),
+    ] {
+        let mut talk = Talk::start(&executor, bash("echo up; sleep 600"), None).await;
+        talk.expect("up").await;
+        actions.into_iter().for_each(|action| talk.send(action));
+        expect_status(
+            &talk.finish().await.unwrap_err(),
+            Code::InvalidArgument,
+            words,
+        );
+    }
+    executor.expect_no_containers().await;
+}

@@ -1,0 +1,46 @@
+//! The executor, end to end: the real binary, mTLS and real containers.
+//!
+//! The languages' images must be there. `scripts/test` builds them, and so does
+//! `glovebox images build`.
+
+#[path = "../support/executor.rs"]
+mod executor;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod batch;
+mod cli;
+mod collect;
+mod images;
+mod interact;
+mod isolation;
+mod languages;
+mod limits;
+mod network;
+mod reuse;
+mod services;
+mod sessions;
+mod streams;
+mod terminal;
+mod validation;
+
+/// What nearly every module here uses.
+mod prelude {
+    pub use glovebox_client::pb::{self, Outcome};
+    pub use tonic::Code;
+
+    pub use crate::{executor::*, support::*};
+
+    pub fn python(code: &str) -> pb::ExecuteRequest {
+        snippet("python", code)
+    }
+
+    pub fn bash(code: &str) -> pb::ExecuteRequest {
+        snippet("bash", code)
+    }
+
+    pub fn as_seconds(time: Option<prost_types::Duration>) -> f64 {
+        let time = std::time::Duration::try_from(time.unwrap());
+        time.unwrap().as_secs_f64()
+    }
+}
