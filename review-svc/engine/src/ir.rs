@@ -14,6 +14,10 @@ use crate::{Language, Span};
 /// the module.
 pub(crate) const DEFAULT_EXPORT: &str = "<default>";
 
+/// Among a function's several results, the one that says how the call went. Reading it from what
+/// a library returns gives what that value's truth proves, and none of its data.
+pub(crate) const STATUS: &str = "<status>";
+
 /// One file in the intermediate form. It depends on the file's path and text and on the rule
 /// set, and on nothing else.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +30,8 @@ pub struct LoweredFile {
     /// The `/`-separated key that imports find this file by. Files with one key share their
     /// top-level names, as the files of a Java or Go package do.
     pub(crate) module: String,
+    /// What imports write in place of `module`, for it and all below it, if this is a manifest.
+    pub(crate) imported_as: Option<String>,
     /// Whether this file makes its directory a package, whose files are then not importable by
     /// their bare names.
     pub(crate) marks_package: bool,
@@ -254,6 +260,10 @@ pub(crate) struct Function {
     pub span: Span,
     /// A function whose parent is a class is one of its methods.
     pub parent: Option<FunctionId>,
+    /// For a method that is written outside its class: the name of that class, in this module.
+    pub method_of: Option<Identifier>,
+    /// For an interface: any class that has its methods implements it, without saying so.
+    pub structural: bool,
     /// Whether the first parameter is the receiver.
     pub has_receiver: bool,
     /// Whether only this project can call it, so that its callers tell all about its arguments.

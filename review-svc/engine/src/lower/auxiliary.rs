@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
+use super::go;
 use crate::{LoweredFile, RuleSet};
 
 /// Whether a file that is not source code still matters to the analysis.
 pub fn is_auxiliary(path: &str) -> bool {
-    is_properties(path)
+    is_properties(path) || go::is_manifest(path)
 }
 
 /// Lowers a file for which [`is_auxiliary`] holds. It may parse scripts embedded in the file.
@@ -16,6 +17,9 @@ pub fn lower_auxiliary(
     _rules: &RuleSet,
     _deadline: Instant,
 ) -> LoweredFile {
+    if go::is_manifest(path) {
+        return go::lower_manifest(path, text);
+    }
     let mut file = LoweredFile {
         path: path.to_owned(),
         ..LoweredFile::default()

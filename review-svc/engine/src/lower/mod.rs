@@ -7,6 +7,7 @@
 mod auxiliary;
 mod bash;
 mod builder;
+mod go;
 mod idioms;
 mod java;
 mod javascript;
@@ -37,6 +38,7 @@ pub fn lower(
         Language::Python => python::lower(builder, root),
         Language::JavaScript | Language::TypeScript => javascript::lower(builder, root),
         Language::Java => java::lower(builder, root),
+        Language::Go => go::lower(builder, root),
         _ => builder.finish(root, Vec::new()),
     };
     marks::apply(&mut file, language, text, tree, rules);

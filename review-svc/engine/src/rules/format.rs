@@ -126,7 +126,7 @@ pub enum Effect {
     Put,
     /// The subject takes in the arguments, at no known place.
     Absorb,
-    /// The first argument takes in the subject.
+    /// The first argument after the subject takes in the subject.
     Fill,
     /// Adds text to the subject, and returns it.
     Write,

@@ -111,7 +111,7 @@ impl Solver<'_> {
     /// The method of `class` that the current code is inside.
     pub(super) fn method_around(&self, class: Routine) -> Option<Routine> {
         let mut enclosing = self.program.enclosing(self.frame.routine);
-        let method = enclosing.find(|it| self.program.parent(*it) == Some(class));
+        let method = enclosing.find(|it| self.program.owner(*it) == Some(class));
         method.filter(|it| self.program.function(*it).has_receiver)
     }
 
@@ -185,7 +185,9 @@ impl Solver<'_> {
     ) -> Vec<Routine> {
         let mut methods = self.find_method(class, symbol, Some(arguments));
         methods.retain(|method| !self.is_abstract(*method));
-        if methods.is_empty() {
+        if self.program.function(class).structural {
+            return self.implementations(class, symbol);
+        } else if methods.is_empty() {
             let subclasses = self.classes.subclasses.get(&class).map_or(&[][..], |it| it);
             self.steps_left[self.frame.file_index as usize] -=
                 isize::try_from(subclasses.len() / 8).unwrap_or(0);
@@ -200,6 +202,33 @@ impl Solver<'_> {
                 methods.extend(self.find_method(subclass, symbol, Some(arguments)));
             }
             methods.retain(|method| !self.is_abstract(*method));
+        }
+        methods
+    }
+
+    /// The method in each class that has all the methods of a structural interface.
+    fn implementations(&mut self, interface: Routine, symbol: Symbol) -> Vec<Routine> {
+        let program = self.program;
+        let lineage = self.lineage(interface);
+        let required = || {
+            lineage
+                .classes
+                .iter()
+                .flat_map(|it| &program.children[it.index()])
+        };
+        let mut methods = Vec::new();
+        for &class in program.definers.get(&symbol).into_iter().flatten() {
+            if methods.len() == MAXIMUM_ALTERNATIVES || !self.spend(1) {
+                break;
+            }
+            let has = |wanted: &Routine| {
+                let found = self.find_method(class, program.name(*wanted), None);
+                let count = |it: &Routine| program.function(*it).parameters.len();
+                found.first().map(count) == Some(count(wanted))
+            };
+            if !program.function(class).structural && required().all(has) {
+                methods.extend(self.find_method(class, symbol, None));
+            }
         }
         methods
     }
@@ -262,6 +291,12 @@ impl Solver<'_> {
                     continue;
                 }
                 let value = self.read_outer(ancestor, slot, span);
+                // A field that is declared to hold a number holds one, whatever filled the object.
+                if variable.assignments == 0
+                    && matches!(value.taints[..], [only] if only.safe == context::ALL)
+                {
+                    return fallback.map_taints(&mut |taint| taint.safe = context::ALL);
+                }
                 if variable.fixed && variable.assignments > 0 && value.shape.is_none() {
                     return value;
                 }

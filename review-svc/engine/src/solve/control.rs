@@ -3,6 +3,7 @@
 use super::Solver;
 use super::environment::Environment;
 use super::guards::{Facts, Tests};
+use super::names::Symbol;
 use super::shape::Shape;
 use super::value::{Constant, Value};
 use crate::Span;
@@ -76,12 +77,24 @@ impl Solver<'_> {
     /// `true` only past its tests.
     pub(super) fn exit_with(&mut self, mut value: Value) {
         let facts = &self.frame.environment.facts;
-        if !facts.is_empty() {
-            let tests = Tests::new(
+        let vouch = |value: &Value| {
+            let mut value = value.clone();
+            value.edit().tests = Tests::new(
                 facts.union(value.proves(true)),
                 facts.union(value.proves(false)),
             );
-            value.edit().tests = tests;
+            value
+        };
+        if !facts.is_empty() {
+            value = vouch(&value);
+            if value
+                .shape
+                .as_ref()
+                .is_some_and(|it| it.field(Symbol::STATUS).is_some())
+            {
+                let results = value.edit_shape().map(&mut |it| vouch(it));
+                *value.edit_shape() = results;
+            }
         }
         self.escape(&value);
         self.add_returned(value);

@@ -131,8 +131,14 @@ impl Solver<'_> {
                 result
             }
             Effect::Fill => {
-                let filled = first.clone().softened().with_taints(subject.all_taints());
-                self.store_input(call.positional().next(), filled);
+                let mut filled = first.clone().softened();
+                let content = Value::tainted(subject.all_taints());
+                match filled.shape {
+                    Some(_) => super::collections::merge(&mut filled, &content),
+                    None => filled = filled.with_taints(content.all_taints()),
+                }
+                let position = function.subject.map_or(0, |subject| subject + 1);
+                self.store_input(call.positional().nth(position), filled);
                 self.derived(call, 0)
             }
             Effect::Concatenate if subject.shape.is_some() => {

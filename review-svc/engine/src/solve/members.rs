@@ -40,6 +40,12 @@ impl Solver<'_> {
             return self.after_read(member, span);
         } else if symbol == Symbol::DEFAULT {
             return object.clone();
+        } else if symbol == Symbol::STATUS {
+            return Data {
+                tests: object.tests.clone(),
+                ..Data::default()
+            }
+            .into();
         }
         let mut value = self.member_of(object, symbol);
         if let Target::Class(class) | Target::Instance(class) = object.target {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{DEFAULT_EXPORT, index};
+use crate::ir::{DEFAULT_EXPORT, STATUS, index};
 use crate::rules::model::{Model, Role};
 use crate::rules::name_pattern::NamePattern;
 
@@ -30,6 +30,7 @@ impl Symbol {
     pub const CALL: Self = Self(2);
     /// A module's default export, which is the module itself if it declares none.
     pub const DEFAULT: Self = Self(3);
+    pub const STATUS: Self = Self(4);
 }
 
 impl Name {
@@ -82,7 +83,7 @@ impl<'a> Names<'a> {
             meanings: FxHashMap::default(),
             no_meanings: Rc::new([]),
         };
-        for word in ["", "[]", "()", DEFAULT_EXPORT] {
+        for word in ["", "[]", "()", DEFAULT_EXPORT, STATUS] {
             names.symbol(word);
             names.fresh();
         }

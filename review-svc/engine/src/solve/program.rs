@@ -47,6 +47,10 @@ pub struct Program<'a> {
     by_key: FxHashMap<&'a str, ModuleId>,
     by_last_name: FxHashMap<&'a str, Vec<ModuleId>>,
     packages: FxHashSet<&'a str>,
+    /// The class of each method that is written outside it.
+    owners: FxHashMap<Routine, Routine>,
+    /// The directories that a manifest gives an import path, by that path.
+    roots: FxHashMap<&'a str, Vec<&'a str>>,
 }
 
 impl File<'_> {
@@ -70,6 +74,9 @@ impl<'a> Program<'a> {
             if lowered.marks_package {
                 program.packages.insert(&lowered.module);
             }
+            if let Some(name) = &lowered.imported_as {
+                program.roots.entry(name).or_default().push(&lowered.module);
+            }
             let file = File {
                 lowered,
                 symbols: lowered
@@ -83,6 +90,7 @@ impl<'a> Program<'a> {
             program.add_functions(&file);
             program.files.push(file);
         }
+        program.add_methods();
         program
     }
 
@@ -126,20 +134,44 @@ impl<'a> Program<'a> {
                     self.class_variables.insert((routine, symbol), slot);
                 }
             }
-            let Some(parent) = function.parent else {
+            if let Some(parent) = function.parent {
+                self.children[file.routine(parent).index()].push(routine);
+            }
+        }
+    }
+
+    fn add_methods(&mut self) {
+        let mut classes: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for routine in self.routines() {
+            let function = self.function(routine);
+            if function.kind == FunctionKind::Class && function.parent == Some(FunctionId(0)) {
+                let key = (self.file(routine).module, self.name(routine));
+                classes.entry(key).or_default().push(routine);
+            }
+        }
+        for routine in self.routines() {
+            let (function, file) = (
+                self.function(routine),
+                &self.files[self.file_index(routine)],
+            );
+            if let Some(name) = function.method_of
+                && let Some(namesakes) = classes.get(&(file.module, file.symbol(name)))
+            {
+                // Files for different platforms may each declare the class.
+                let own = namesakes
+                    .iter()
+                    .find(|it| self.parent(**it) == Some(file.top_level));
+                self.owners.insert(routine, *own.unwrap_or(&namesakes[0]));
+            }
+            let Some(class) = self
+                .owner(routine)
+                .filter(|_| function.kind != FunctionKind::Class)
+            else {
                 continue;
             };
-            let (class, name) = (file.routine(parent), file.symbol(function.name));
-            self.children[class.index()].push(routine);
-            if functions[parent.index()].kind != FunctionKind::Class
-                || function.kind == FunctionKind::Class
-            {
-                continue;
-            }
-            let name = if function.kind == FunctionKind::Constructor {
-                Symbol::CALL
-            } else {
-                name
+            let name = match function.kind {
+                FunctionKind::Constructor => Symbol::CALL,
+                _ => file.symbol(function.name),
             };
             let overloads = self.methods.entry((class, name)).or_default();
             if overloads.is_empty() {
@@ -186,6 +218,7 @@ impl<'a> Program<'a> {
     pub fn owner(&self, routine: Routine) -> Option<Routine> {
         self.parent(routine)
             .filter(|it| self.function(*it).kind == FunctionKind::Class)
+            .or_else(|| self.owners.get(&routine).copied())
     }
 
     /// The routine and all that enclose it, innermost first.
@@ -200,16 +233,34 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// The module under the manifest whose name is the longest start of `key`.
+    fn find_by_manifest(&self, key: &str, importer: &str) -> Option<ModuleId> {
+        let mut ends = std::iter::once(key.len()).chain(key.rmatch_indices('/').map(|it| it.0));
+        ends.find_map(|end| {
+            let roots = self.roots.get(&key[..end])?;
+            let root = roots
+                .iter()
+                .max_by_key(|it| importer.starts_with(**it).then_some(it.len()))?;
+            let found = [root, &key[end..]].concat();
+            self.by_key.get(found.trim_start_matches('/')).copied()
+        })
+    }
+
     /// The module that an import in the file at `importer` means.
     pub fn find_module(&self, key: &str, lookup: Lookup, importer: &str) -> Option<ModuleId> {
         match lookup {
             Lookup::External => None,
             Lookup::Exact => self.by_key.get(key).copied(),
+            Lookup::AfterAnyPrefix if !self.roots.is_empty() => {
+                self.find_by_manifest(key, importer)
+            }
             Lookup::AfterAnyPrefix => {
-                let endings = key.match_indices('/').map(|(at, _)| &key[at + 1..]);
-                endings
-                    .filter_map(|ending| self.by_key.get(ending).copied())
-                    .next()
+                let mut endings = key.match_indices('/').map(|(at, _)| &key[at + 1..]);
+                endings.find_map(|ending| {
+                    let roots = importer.rmatch_indices('/').map(|(at, _)| &importer[..=at]);
+                    let mut keys = roots.chain([""]).map(|root| [root, ending].concat());
+                    keys.find_map(|key| self.by_key.get(key.as_str()).copied())
+                })
             }
             Lookup::UnderAnyRoot => {
                 let candidates = self.by_last_name.get(last_name(key))?.iter();

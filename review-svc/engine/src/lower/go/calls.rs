@@ -1,0 +1,103 @@
+//! Go: calls, conversions, and the built-in functions that take types or build collections.
+
+use tree_sitter::Node as Syntax;
+
+use super::Go;
+use super::types::bare;
+use crate::ir::{Argument, NodeId, Op, Passing};
+use crate::lower::walk::{Lowering, children};
+
+impl Go<'_> {
+    pub(super) fn call(&mut self, syntax: Syntax) -> NodeId {
+        let Some(function) = syntax.child_by_field_name("function") else {
+            return self.other(syntax);
+        };
+        let written = syntax
+            .child_by_field_name("arguments")
+            .map(children)
+            .unwrap_or_default();
+        match (self.builder.text(function), &written[..]) {
+            ("make" | "new", [declared, sizes @ ..]) => {
+                let mut steps: Vec<_> = sizes.iter().map(|it| self.lower(*it)).collect();
+                steps.push(self.zero(*declared));
+                return self.builder.block(syntax, steps);
+            }
+            ("append", [_, ..]) => {
+                let mut items = self.arguments(&written);
+                items[0].passing = Passing::Spread;
+                return self.builder.add(syntax, Op::List(items.into()));
+            }
+            _ => {}
+        }
+
+        let mut steps = self.lend(&written);
+        let callee = self.callee(function);
+        let mut arguments = self.arguments(&written);
+        if self.builder.text(function) == "fmt.Fprintf" && arguments.len() > 1 {
+            let format = self.builder.global(function, "fmt.Sprintf");
+            let text = self
+                .builder
+                .add(syntax, Op::Call(format, arguments.split_off(1).into()));
+            arguments.push(Argument::positional(text));
+        }
+        steps.push(self.builder.add(syntax, Op::Call(callee, arguments.into())));
+        self.builder.block(syntax, steps)
+    }
+
+    /// In `w.Header().Set(…)` the header is read as a field, so that `w` keeps the change.
+    fn callee(&mut self, function: Syntax) -> NodeId {
+        let method = self.builder.field_text(function, "field");
+        if matches!(method, "Set" | "Add")
+            && let Some(call) = function.child_by_field_name("operand")
+            && self.builder.field_text(call, "arguments") == "()"
+            && let Some(getter) = call.child_by_field_name("function")
+            && self.builder.field_text(getter, "field") == "Header"
+        {
+            let header = self.lower(getter);
+            return self.builder.field(function, header, method);
+        }
+        self.lower(function)
+    }
+
+    fn arguments(&mut self, written: &[Syntax]) -> Vec<Argument> {
+        let arguments = written.iter().map(|argument| Argument {
+            passing: match argument.kind() {
+                "variadic_argument" => Passing::Spread,
+                _ => Passing::Position,
+            },
+            value: self.lower(*argument),
+        });
+        arguments.collect()
+    }
+
+    /// A callee may put anything into a variable whose address it is given.
+    fn lend(&mut self, written: &[Syntax]) -> Vec<NodeId> {
+        let mut steps = Vec::new();
+        for &argument in written {
+            if self.builder.field_text(argument, "operator") == "&"
+                && let Some(variable) = argument.child_by_field_name("operand")
+                && variable.kind() == "identifier"
+            {
+                let parts = [self.lower(variable), self.builder.unknown(argument)];
+                steps.push(self.builder.call_global(argument, "<store>", &parts));
+            }
+        }
+        steps
+    }
+
+    /// The grammar reads the call of a generic function, `f[T](x)`, as a conversion too.
+    pub(super) fn conversion(&mut self, syntax: Syntax) -> NodeId {
+        let value = self.lower_field(syntax, "operand");
+        let Some(declared) = syntax.child_by_field_name("type") else {
+            return value;
+        };
+        match declared.kind() {
+            "slice_type" => self.builder.call_global(syntax, "string", &[value]),
+            "generic_type" => {
+                let callee = self.lower(bare(declared));
+                self.builder.call(syntax, callee, &[value])
+            }
+            _ => self.typed(value, Some(declared)),
+        }
+    }
+}

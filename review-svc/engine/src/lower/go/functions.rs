@@ -1,0 +1,223 @@
+//! Go: functions, methods and their results.
+//!
+//! Several results travel as one map. The first is its default, so that reading it from what a
+//! library returns gives that value itself. A last `error` or `bool` is its status, and the
+//! others are `<1>`, `<2>` and so on.
+
+use tree_sitter::Node as Syntax;
+
+use super::Go;
+use super::types::bare;
+use crate::ir::{Collects, DEFAULT_EXPORT, FunctionKind, NodeId, Op, STATUS};
+use crate::lower::walk::{Lowering, children, field_children, first_child};
+
+/// One declared result.
+#[derive(Clone)]
+pub struct Outcome<'a> {
+    name: Option<&'a str>,
+    is_error: bool,
+    is_status: bool,
+    declared_type: Option<NodeId>,
+}
+
+/// The field that holds the result at a position.
+pub fn result_key(position: usize, is_status: bool) -> String {
+    match position {
+        0 => DEFAULT_EXPORT.to_owned(),
+        _ if is_status => STATUS.to_owned(),
+        _ => format!("<{position}>"),
+    }
+}
+
+impl<'a> Go<'a> {
+    pub(super) fn function(&mut self, syntax: Syntax) -> NodeId {
+        let name = self.builder.field_text(syntax, "name");
+        self.builder
+            .begin_function(syntax, FunctionKind::Function, name);
+        let is_internal = self.builder.file.path.split('/').any(|it| it == "internal");
+        self.builder.function().private =
+            self.is_program || is_internal || !name.starts_with(char::is_uppercase);
+        let receiver = syntax.child_by_field_name("receiver").and_then(first_child);
+        if let Some(receiver) = receiver {
+            let class = receiver.child_by_field_name("type").map(bare);
+            let class = class.map(|it| self.builder.identifier(self.builder.text(it)));
+            let function = self.builder.function();
+            (function.has_receiver, function.method_of) = (true, class);
+            let name = self.builder.field_text(receiver, "name");
+            self.builder.parameter(receiver, name, Collects::One);
+        }
+        // A parameter may be named like a package, and hides it only in the body.
+        let mut start = Vec::new();
+        let results = self.declared_results(syntax, &mut start);
+        self.parameters(syntax, "parameters");
+        let mut steps: Vec<_> = (start.into_iter())
+            .map(|(name, zero)| self.assign_to(name, zero, true))
+            .collect();
+
+        let outer = (
+            std::mem::replace(&mut self.results, results),
+            std::mem::take(&mut self.failed),
+        );
+        let body = syntax.child_by_field_name("body").map(|body| {
+            steps.push(self.sequence(body));
+            self.builder.block(body, steps)
+        });
+        (self.results, self.failed) = outer;
+        let value = self.builder.end_function(syntax, body);
+        match syntax.kind() {
+            "function_declaration" => self.builder.bind(syntax, name, value),
+            _ => value,
+        }
+    }
+
+    pub(super) fn parameters(&mut self, function: Syntax, field: &str) {
+        let listed = function
+            .child_by_field_name(field)
+            .map(children)
+            .unwrap_or_default();
+        let types: Vec<_> = (listed.iter())
+            .map(|it| self.type_name(it.child_by_field_name("type")?))
+            .collect();
+        for (declaration, declared_type) in listed.into_iter().zip(types) {
+            let (collects, declared_type) = match declaration.kind() {
+                "variadic_parameter_declaration" => (Collects::Positions, None),
+                _ => (Collects::One, declared_type),
+            };
+            let names = field_children(declaration, "name");
+            for position in 0..names.len().max(1) {
+                let written = names.get(position).copied();
+                let name = match written.map(|it| self.builder.text(it)) {
+                    None | Some("_") => {
+                        format!("<argument{}>", self.builder.function().parameters.len())
+                    }
+                    Some(name) => name.to_owned(),
+                };
+                self.builder
+                    .parameter(written.unwrap_or(declaration), &name, collects);
+                self.builder.declare(&name).declared_type = declared_type;
+            }
+        }
+    }
+
+    /// Adds each result that has a name to `named`, with the value that it starts with.
+    fn declared_results<'tree>(
+        &mut self,
+        function: Syntax<'tree>,
+        named: &mut Vec<(Syntax<'tree>, NodeId)>,
+    ) -> Vec<Outcome<'a>> {
+        let declarations = match function.child_by_field_name("result") {
+            Some(list) if list.kind() == "parameter_list" => children(list),
+            only => only.into_iter().collect(),
+        };
+        let mut results = Vec::new();
+        for declaration in declarations {
+            let declared = match declaration.kind() {
+                "parameter_declaration" => declaration
+                    .child_by_field_name("type")
+                    .unwrap_or(declaration),
+                _ => declaration,
+            };
+            let spelling = self.builder.text(declared);
+            let is_error = spelling == "error" || spelling.ends_with("Error");
+            let result = Outcome {
+                name: None,
+                is_error,
+                is_status: is_error || spelling == "bool",
+                declared_type: self.type_name(declared).filter(|_| !is_error),
+            };
+            let mut names = field_children(declaration, "name");
+            names.retain(|_| declared != declaration);
+            results.extend(names.is_empty().then(|| result.clone()));
+            for name in names {
+                named.push((name, self.zero(declared)));
+                results.push(Outcome {
+                    name: Some(self.builder.text(name)),
+                    ..result.clone()
+                });
+            }
+        }
+        results
+    }
+
+    pub(super) fn return_statement(&mut self, syntax: Syntax) -> NodeId {
+        let written = first_child(syntax).map(children).unwrap_or_default();
+        let results = self.results.clone();
+        let last = results.len().saturating_sub(1);
+        let key =
+            |position: usize| result_key(position, position == last && results[last].is_status);
+        let mut steps = Vec::new();
+        let held = match written[..] {
+            [call] if last > 0 => {
+                let all = self.lower(call);
+                let (hold, held) = self.builder.temporary(call, all);
+                steps.push(hold);
+                Some(held)
+            }
+            _ => None,
+        };
+        let mut values = Vec::new();
+        for (position, result) in results.iter().enumerate() {
+            let expression = written.get(position).filter(|_| held.is_none());
+            let at = written.get(position).copied().unwrap_or(syntax);
+            let mut value = match (&held, expression, result.name) {
+                (Some(held), ..) => {
+                    let all = self.builder.name(at, held);
+                    self.builder.field(at, all, &key(position))
+                }
+                (_, Some(expression), _) => self.condition_if(result.is_status, *expression),
+                (_, _, Some(name)) => self.builder.name(at, name),
+                _ => self.builder.nothing(at),
+            };
+            let is_failure = result.is_error
+                && match expression {
+                    Some(expression) => self.is_failure(*expression),
+                    None => result.name.is_some_and(|it| self.failed.contains(&it)),
+                };
+            if is_failure {
+                let failure = self.builder.add(at, Op::Bool(true));
+                value = self.builder.block(at, vec![value, failure]);
+            } else if let Some(declared) = result.declared_type {
+                value = self.builder.add(at, Op::Typed(value, declared));
+            }
+            values.push(value);
+        }
+        // Only broken source returns more than it declares.
+        steps.extend(written.iter().skip(results.len()).map(|it| self.lower(*it)));
+        let value = match values[..] {
+            [] => self.builder.nothing(syntax),
+            [only] => only,
+            _ => {
+                let entries = values.into_iter().enumerate();
+                let entries =
+                    entries.map(|(at, it)| (Some(self.builder.string(syntax, &key(at))), it));
+                let op = Op::Map(entries.collect());
+                self.builder.add(syntax, op)
+            }
+        };
+        steps.push(self.builder.add(syntax, Op::Return(value)));
+        self.builder.block(syntax, steps)
+    }
+
+    fn condition_if(&mut self, is_test: bool, syntax: Syntax) -> NodeId {
+        match is_test {
+            true => self.condition(syntax),
+            false => self.lower(syntax),
+        }
+    }
+
+    /// Whether a returned error is surely not nil. A caller that finds none then knows that the
+    /// checks before the other returns were passed.
+    fn is_failure(&self, error: Syntax) -> bool {
+        let named = error.child_by_field_name("function").unwrap_or(error);
+        let spelling = self.builder.text(named);
+        match named.kind() {
+            "composite_literal" | "unary_expression" => true,
+            "identifier" if matches!(spelling, "err" | "error") => self.failed.contains(&spelling),
+            "identifier" | "selector_expression" => {
+                let is_error = |word: &str| word.starts_with("err") || word.contains("Err");
+                spelling.split('.').any(is_error) || self.failed.contains(&spelling)
+            }
+            _ => false,
+        }
+    }
+}
