@@ -19,20 +19,37 @@ pub fn decode(data: &[u8]) {
     };
     let text = source.text();
     for unit in source.units() {
-        assert_eq!(unit.text.len(), text.len(), "a unit keeps the file's offsets");
+        assert_eq!(
+            unit.text.len(),
+            text.len(),
+            "a unit keeps the file's offsets"
+        );
     }
     let found = secrets::find(path, text);
     assert_fit(text, found.iter().flat_map(|it| [it.value, it.alert.span]));
     assert_fit(text, hidden::in_text(text).iter().map(|it| it.span));
-    assert_fit(text, suppress::find(text, None).0.iter().map(|it| it.reason));
+    assert_fit(
+        text,
+        suppress::find(text, None).0.iter().map(|it| it.reason),
+    );
 
     let shown = source::display(path, bytes).expect("it was read before");
     let shown_length: usize = shown.iter().map(|it| it.text.chars().count()).sum();
-    assert_eq!(shown_length, text.chars().count(), "masking keeps the columns");
+    assert_eq!(
+        shown_length,
+        text.chars().count(),
+        "masking keeps the columns"
+    );
 
-    let middle = source.positions().at(text.floor_char_boundary(text.len() / 2));
+    let middle = source
+        .positions()
+        .at(text.floor_char_boundary(text.len() / 2));
     let middle = middle.map(|it| (it.line, it.column)).expect("a boundary");
-    let nothing = Edit { start: middle, end: middle, replacement: String::new() };
+    let nothing = Edit {
+        start: middle,
+        end: middle,
+        replacement: String::new(),
+    };
     if let Ok(edited) = source::apply_edits(path, bytes, &[nothing]) {
         assert_eq!(edited, bytes, "an empty edit changes nothing");
     }
@@ -48,7 +65,12 @@ pub fn lower(data: &[u8]) {
     let deadline = Instant::now() + Duration::from_secs(10);
     let mut files = Vec::new();
     if glovebox_engine::is_auxiliary(path) {
-        files.push(glovebox_engine::lower_auxiliary(path, source.text(), &RULES, deadline));
+        files.push(glovebox_engine::lower_auxiliary(
+            path,
+            source.text(),
+            &RULES,
+            deadline,
+        ));
     }
     for unit in source.units() {
         let (language, text) = (unit.languages[0], &*unit.text);
@@ -63,8 +85,14 @@ pub fn lower(data: &[u8]) {
         let mut alerts = hidden::in_code(source.text(), text, &outline);
         alerts.extend(suppress::find(text, Some(&outline)).1);
         assert_fit(source.text(), alerts.iter().map(|it| it.span));
-        assert_fit(source.text(), copies.iter().flat_map(|it| [it.copy.1, it.original.1]));
-        assert_fit(source.text(), outline.functions.iter().flat_map(|it| it.name));
+        assert_fit(
+            source.text(),
+            copies.iter().flat_map(|it| [it.copy.1, it.original.1]),
+        );
+        assert_fit(
+            source.text(),
+            outline.functions.iter().flat_map(|it| it.name),
+        );
         assert_fit(source.text(), outline.unreachable);
         files.push(glovebox_engine::lower(language, path, text, &tree, &RULES));
     }
@@ -77,7 +105,10 @@ pub fn lower(data: &[u8]) {
     let files: Vec<&LoweredFile> = files.iter().collect();
     for finding in glovebox_engine::solve(&files, &RULES, Budget::default()).findings {
         assert_fit(source.text(), [finding.location.span]);
-        assert_fit(source.text(), finding.trace.iter().map(|it| it.location.span));
+        assert_fit(
+            source.text(),
+            finding.trace.iter().map(|it| it.location.span),
+        );
         assert_fit(source.text(), finding.fix.iter().map(|it| it.location.span));
     }
 }
@@ -86,7 +117,8 @@ pub fn lower(data: &[u8]) {
 pub fn settings(data: &[u8]) {
     let (path, bytes) = split(data);
     if let Ok(read) = Settings::from_file(bytes) {
-        let sent = Settings::from_request(read.request_config()).expect("what was read can be sent");
+        let sent =
+            Settings::from_request(read.request_config()).expect("what was read can be sent");
         assert_eq!(sent.is_excluded(path), read.is_excluded(path));
         assert_eq!(sent.is_disabled("a.b", path), read.is_disabled("a.b", path));
     }
@@ -101,6 +133,9 @@ fn split(data: &[u8]) -> (&str, &[u8]) {
 #[track_caller]
 fn assert_fit(text: &str, spans: impl IntoIterator<Item = Span>) {
     for span in spans {
-        assert!(text.get(span.range()).is_some(), "{span:?} is not in the text");
+        assert!(
+            text.get(span.range()).is_some(),
+            "{span:?} is not in the text"
+        );
     }
 }

@@ -5,7 +5,20 @@
 mod targets;
 
 const MUTANTS_PER_SEED: usize = 150;
-const FRAGMENTS: [&str; 12] = ["\0", "\r", "\n", "é", "\u{202E}", "\u{FEFF}", "(", "}", "\"", "\\", "-1", "99999999999999999999"];
+const FRAGMENTS: [&str; 12] = [
+    "\0",
+    "\r",
+    "\n",
+    "é",
+    "\u{202E}",
+    "\u{FEFF}",
+    "(",
+    "}",
+    "\"",
+    "\\",
+    "-1",
+    "99999999999999999999",
+];
 
 fn mutate(seed: &[u8], below: &mut impl FnMut(usize) -> usize) -> Vec<u8> {
     let name = seed.iter().position(|byte| *byte == b'\n').unwrap() + 1;
@@ -28,13 +41,17 @@ fn mutate(seed: &[u8], below: &mut impl FnMut(usize) -> usize) -> Vec<u8> {
 #[test]
 fn no_mutant_breaks_a_decoder_or_a_lowering() {
     let seeds = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/seeds")).unwrap();
-    let seeds: Vec<_> = seeds.map(|entry| std::fs::read(entry.unwrap().path()).unwrap()).collect();
+    let seeds: Vec<_> = seeds
+        .map(|entry| std::fs::read(entry.unwrap().path()).unwrap())
+        .collect();
     assert!(seeds.len() > 11);
     let run = move || {
         for seed in seeds {
             let mut state = 5_usize;
             let mut below = |bound: usize| {
-                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                state = state
+                    .wrapping_mul(6_364_136_223_846_793_005)
+                    .wrapping_add(1);
                 (state >> 33) % bound
             };
             let mutants = (0..MUTANTS_PER_SEED).map(|_| mutate(&seed, &mut below));
