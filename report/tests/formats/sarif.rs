@@ -3,14 +3,16 @@ use serde_json::{Value, json};
 
 use crate::{injection::hostile_review, sample::*};
 
-/// `scripts/test` puts the OASIS schema here.
-const SCHEMA: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../target/tools/share/sarif-schema-2.1.0.json"
-);
+/// Where `scripts/test` puts the OASIS schema.
+fn schema() -> String {
+    let tools = std::env::var("GLOVEBOX_TOOLS")
+        .unwrap_or_else(|_| concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tools").into());
+    format!("{tools}/share/sarif-schema-2.1.0.json")
+}
 
 fn validate(report: &Value) -> Result<String, String> {
-    let arguments = ["--regex-variant", "python", "--schemafile", SCHEMA, "-"];
+    let schema = schema();
+    let arguments = ["--regex-variant", "python", "--schemafile", &schema, "-"];
     pipe("check-jsonschema", &arguments, &report.to_string())
 }
 
