@@ -142,6 +142,51 @@ async fn a_change_elsewhere_can_introduce_a_finding() {
 }
 
 #[tokio::test]
+async fn a_second_caller_of_a_reported_sink_is_new_and_its_trace_is_the_one_shown() {
+    let reviewer = Reviewer::start();
+    let run = (
+        "run.py",
+        "import os\nfrom flask import request\ndef go(command):\n    os.system(command)\n\
+         def host():\n    return request.args['host']\n",
+    );
+    let view = |argument| {
+        format!(
+            "from flask import request\nfrom run import go, host\ndef v():\n    go({argument})\n"
+        )
+    };
+    let (direct, shared) = (view("request.args['a']"), view("'ping ' + host()"));
+    let (other, also_shared) = (view("request.form['b']"), view("'dig ' + host()"));
+    for (old, new) in [(&direct, &other), (&shared, &also_shared)] {
+        // The solver meets the new caller first or last.
+        for path in ["a_view.py", "z_view.py"] {
+            let before = [run, ("old_view.py", &**old)];
+            let after = [run, before[1], (path, &**new)];
+            let response = reviewer.call(change(&before, &after, &[])).await.unwrap();
+            assert_eq!(places(&response.findings), ["run.py:4"]);
+            let steps = response.findings[0].trace.iter();
+            let mut paths = steps.map(|step| &step.location.as_ref().unwrap().path);
+            assert!(paths.any(|it| it == path), "{:?}", response.findings);
+            assert!(!summary(&response).passed);
+
+            let whole = reviewer.review(&after).await;
+            assert_eq!(places(&whole.findings), ["run.py:4"]);
+            assert_eq!(
+                whole.findings[0].fingerprint,
+                response.findings[0].fingerprint
+            );
+
+            let unrelated = [run, after[1], after[2], ("notes.py", "x = 1\n")];
+            for (before, after) in [(&after[..], &unrelated[..]), (&after, &before)] {
+                let nothing = outcome(&reviewer, change(before, after, &[])).await;
+                assert_eq!(nothing, (String::new(), 0));
+            }
+            let repaired = outcome(&reviewer, change(&after, &[run], &[])).await;
+            assert_eq!(repaired, (String::new(), 1));
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_file_moved_out_of_an_ignored_path_is_new_and_one_moved_in_is_not_fixed() {
     let reviewer = Reviewer::start();
     let moved = |from, to| ReviewRequest {

@@ -2,7 +2,8 @@
 //!
 //! Both states of the project are reviewed whole, and their findings are paired off one to one.
 //! So a finding in an untouched file is new if the change removed its sanitiser or gave it a new
-//! caller, and a second copy of an old flaw is new too.
+//! caller, and a second copy of an old flaw is new too. Each flow into a sink is paired by itself,
+//! so a second caller with untrusted data is new although the sink was already reported.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
@@ -104,6 +105,7 @@ impl Change {
             is_taken: vec![false; before.len()],
             partners: vec![None; after.findings.len()],
         };
+        pairing.pair(&LIKENESSES[0], |finding| finding.identity.way());
         for likeness in &LIKENESSES {
             pairing.pair(likeness, |finding| finding.identity.source.map(likeness.by));
         }
@@ -151,6 +153,15 @@ impl Change {
             }
         });
 
+        // A sink is reported once, with the surest of its new flows.
+        after.findings.dedup_by(|flow, first| {
+            let joins = flow.joins(first);
+            if joins && flow.confidence > first.confidence {
+                std::mem::swap(flow, first);
+            }
+            joins
+        });
+
         // What can no longer be seen has not been fixed.
         let unseen = after
             .files
@@ -162,8 +173,14 @@ impl Change {
             .iter()
             .filter(|(new, _)| settings.is_excluded(new));
         unseen.extend(hidden.map(|(_, old)| old.as_str()));
-        let gone = before.iter().zip(is_taken).filter(|(old, is_taken)| {
-            !is_taken
+        let before: Vec<_> = before.iter().zip(is_taken).collect();
+        let sinks = before.chunk_by(|(earlier, _), (flow, _)| flow.joins(earlier));
+        let gone = sinks.filter(|flows| {
+            let old = flows[0].0;
+            let remains = |(flow, is_taken): &(&Finding, bool)| {
+                *is_taken && flow.confidence >= old.confidence
+            };
+            !flows.iter().any(remains)
                 && old.suppression.is_none()
                 && !unseen.contains(&*old.place.path)
                 && super::verdict::is_reported(settings, old)

@@ -19,6 +19,7 @@ pub(super) struct Gathered {
 pub(super) struct Raw {
     pub finding: Finding,
     pub is_over_gate: bool,
+    pub is_further_flow: bool,
 }
 
 pub(super) fn all(context: &Context, tree: &Tree, solved: Solved) -> Gathered {
@@ -26,8 +27,13 @@ pub(super) fn all(context: &Context, tree: &Tree, solved: Solved) -> Gathered {
     let plain = |finding| Raw {
         finding,
         is_over_gate: false,
+        is_further_flow: false,
     };
     let mut findings: Vec<Raw> = solved.findings.into_iter().map(plain).collect();
+    findings.extend(solved.further_flows.into_iter().map(|finding| Raw {
+        is_further_flow: true,
+        ..plain(finding)
+    }));
     for (path, file) in tree {
         let analysis = &file.analysed.analysis;
         findings.extend(
@@ -118,6 +124,7 @@ fn complexity(settings: &Settings, path: &str, function: &Function) -> impl Iter
             Some(Raw {
                 finding: from_alert(path, alert),
                 is_over_gate: exceeded_gate.is_some(),
+                is_further_flow: false,
             })
         })
 }

@@ -35,6 +35,15 @@ pub(super) struct Identity {
     pub steps: Vec<u64>,
 }
 
+impl Identity {
+    /// All the lines that the data passes, if the finding follows data.
+    pub fn way(&self) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        self.steps.hash(&mut hasher);
+        self.source.map(|_| hasher.finish())
+    }
+}
+
 impl Mark {
     pub fn of(text: &str, span: Range<usize>) -> Self {
         let (code, lines) = extent(text, span);

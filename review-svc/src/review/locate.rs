@@ -109,12 +109,13 @@ fn decode<'a>(context: &Context, tree: &'a Tree, findings: &[Raw]) -> BTreeMap<&
         .collect()
 }
 
-/// Makes fingerprints unique: the second finding on identical lines gets `-2`, and so on.
+/// Makes fingerprints unique: the second finding on identical lines gets `-2`, and so on. The
+/// flows into one sink share theirs.
 fn number_twins(findings: &mut [Finding]) {
     let mut seen: HashMap<String, u32> = HashMap::new();
     for finding in findings {
         let count = seen.entry(finding.fingerprint.clone()).or_default();
-        *count += 1;
+        *count += u32::from(!finding.is_further_flow);
         if *count > 1 {
             finding.fingerprint += &format!("-{count}");
         }
@@ -210,6 +211,7 @@ impl<'a> Locator<'a> {
             ),
             suppression: self.suppression(document, finding),
             is_over_gate: raw.is_over_gate,
+            is_further_flow: raw.is_further_flow,
             identity,
         })
     }

@@ -97,7 +97,8 @@ impl Review {
         let context = self.context;
         let (head, earlier) = self.intake.drain().await?;
         let Some(change) = change else {
-            let solved = solve::tree(&context, &head).await?;
+            let mut solved = solve::tree(&context, &head).await?;
+            solved.further_flows.clear();
             return in_background(move || {
                 let found = locate::all(&context, &head, gather::all(&context, &head, solved));
                 verdict::reach(&context, head, found, None)

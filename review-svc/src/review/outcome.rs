@@ -36,7 +36,16 @@ pub struct Finding {
     pub suppression: Option<Suppression>,
     /// A function past one of the complexity gates.
     pub(super) is_over_gate: bool,
+    /// Another flow into the sink of the finding before it. Only a baseline's pairing sees these.
+    pub(super) is_further_flow: bool,
     pub(super) identity: Identity,
+}
+
+impl Finding {
+    /// Whether this is one more flow into the sink that `first` reports.
+    pub(super) fn joins(&self, first: &Self) -> bool {
+        self.is_further_flow && (&self.place, &self.rule_id) == (&first.place, &first.rule_id)
+    }
 }
 
 #[derive(Clone)]

@@ -14,6 +14,8 @@ const MAX_ATTEMPTS: usize = 70;
 #[derive(Default)]
 pub(super) struct Solved {
     pub findings: Vec<Finding>,
+    /// The other flows into the sinks of those findings, which matter only to a baseline.
+    pub further_flows: Vec<Finding>,
     /// The files whose data flow is not known, each with the reason.
     pub failed: BTreeMap<String, String>,
 }
@@ -66,6 +68,7 @@ pub(super) async fn tree(context: &Context, tree: &Tree) -> Result<Solved, Failu
         });
     Ok(Solved {
         findings: solution.findings,
+        further_flows: solution.further_flows,
         failed: exhausted.chain(crashed).collect(),
     })
 }

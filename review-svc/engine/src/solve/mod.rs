@@ -68,6 +68,8 @@ impl Default for Budget {
 pub struct Solution {
     /// Sorted by path, position and rule.
     pub findings: Vec<Finding>,
+    /// Other ways by which a source reaches one of those findings, each as a finding of its own.
+    pub further_flows: Vec<Finding>,
     /// The paths of files whose analysis ran out of budget. They must not count as a pass.
     pub exhausted: Vec<String>,
 }

@@ -11,6 +11,9 @@ use super::{Solution, Solver};
 use crate::rules::model::{Model, Rule};
 use crate::{Category, Confidence, Edit, Finding, Location, Severity, Step};
 
+/// How many flows into one sink are kept besides the surest. A loop repeats each a few times.
+const MAXIMUM_FURTHER_FLOWS: usize = 1000;
+
 pub struct Report {
     pub site: Site,
     pub place: Place,
@@ -19,9 +22,13 @@ pub struct Report {
     pub decoded: Option<Arc<str>>,
 }
 
-/// The surest report for each rule and place.
 #[derive(Default)]
-pub struct Reports(FxHashMap<(usize, Place), Report>);
+pub struct Reports {
+    /// For each rule and place.
+    surest: FxHashMap<(usize, Place), Report>,
+    /// The other flows from a source to that place.
+    further: FxHashMap<(usize, Place), Vec<Report>>,
+}
 
 impl Report {
     fn is_sourced(&self) -> bool {
@@ -33,12 +40,15 @@ impl Reports {
     pub fn add(&mut self, model: &Model, report: Report) {
         let key = (model.sinks[report.site.sink].rule, report.place);
         let rank = |it: &Report| (it.confidence, it.is_sourced());
-        if self
-            .0
-            .get(&key)
-            .is_none_or(|known| rank(known) < rank(&report))
-        {
-            self.0.insert(key, report);
+        let lesser = match self.surest.get(&key) {
+            Some(known) if rank(known) >= rank(&report) => Some(report),
+            _ => self.surest.insert(key, report),
+        };
+        if let Some(lesser) = lesser.filter(Report::is_sourced) {
+            let further = self.further.entry(key).or_default();
+            if further.len() < MAXIMUM_FURTHER_FLOWS {
+                further.push(lesser);
+            }
         }
     }
 }
@@ -54,7 +64,20 @@ impl Solver<'_> {
                 self.report_unknown(hit.site, hit.taint, has_other_callers);
             }
         }
-        let reports = std::mem::take(&mut self.reports).0;
+        let Reports {
+            surest: reports,
+            further,
+        } = std::mem::take(&mut self.reports);
+        for (key, flows) in &further {
+            let way = |it: &Report| -> Vec<Place> {
+                let steps = it.taint.map(|taint| self.traces.steps(taint.trace));
+                steps.into_iter().flatten().map(|step| step.0).collect()
+            };
+            let mut seen = FxHashSet::from_iter([way(&reports[key])]);
+            let distinct = flows.iter().filter(|flow| seen.insert(way(flow)));
+            let findings = distinct.map(|flow| self.finding(&model.rules[key.0], flow));
+            solution.further_flows.extend(findings);
+        }
         // Where a source's way to a sink is known, a guess about the same way adds nothing.
         let sourced = reports.iter().filter(|(_, report)| report.is_sourced());
         let explained: FxHashSet<_> = sourced
