@@ -103,7 +103,7 @@ class AsyncClient:
 
 
 class AsyncSession:
-    """A lasting sandbox, on the executor that made it. Leaving its `async with` block deletes it."""
+    """A lasting sandbox, on the executor that made it. Leaving `async with` deletes it."""
 
     def __init__(self, client: AsyncClient, created: executor_pb2.CreateSessionResponse) -> None:
         self.id = created.session_id

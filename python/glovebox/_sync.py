@@ -126,7 +126,9 @@ class Session:
 
     def write_files(self, files: Files) -> None:
         if files:
-            self._client._retry(lambda: self._owner.WriteFiles(_requests.write_files(self.id, files)))
+            self._client._retry(
+                lambda: self._owner.WriteFiles(_requests.write_files(self.id, files))
+            )
 
     def read_files(self, *globs: str) -> dict[str, bytes]:
         request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)

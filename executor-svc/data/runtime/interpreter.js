@@ -97,7 +97,9 @@ async function run({ code, path, args, env }) {
 async function evaluate(source, name) {
   const expression = `${rewriteImports(source)}\n//# sourceURL=${encodeURI(name)}`;
   const options = { expression, replMode: true, awaitPromise: true, objectGroup: "snippet" };
-  const { result, exceptionDetails } = await inspector.post("Runtime.evaluate", options);
+  // Node's types do not know `replMode`.
+  const known = /** @type {import("node:inspector").Runtime.EvaluateParameterType} */ (options);
+  const { result, exceptionDetails } = await inspector.post("Runtime.evaluate", known);
   const value = await localValue(result);
   if (exceptionDetails) {
     throw value.inner;

@@ -77,7 +77,7 @@ class Session:
                 return (stop.code or 0) & 0xFF
             print(stop.code, file=sys.stderr)
             return 1
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 - what a snippet raises is its result
             report(error)
             return 130 if isinstance(error, KeyboardInterrupt) else 1
         finally:
