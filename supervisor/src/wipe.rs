@@ -41,7 +41,7 @@ pub struct FirstState {
 /// What a directory's owner can set on it, besides its mode and times.
 #[derive(PartialEq)]
 struct Attributes {
-    extended_name_bytes: Option<usize>,
+    extended_names: Option<Vec<u8>>,
     flags: Option<IFlags>,
 }
 
@@ -118,8 +118,11 @@ impl FirstState {
 
 impl Attributes {
     fn of(directory: &OwnedFd) -> Self {
+        // A longer list fails, which differs from the first state too.
+        let mut names = [0u8; 1024];
+        let length = fs::flistxattr(directory, &mut names).ok();
         Self {
-            extended_name_bytes: fs::flistxattr(directory, &mut [0u8; 0]).ok(),
+            extended_names: length.map(|length| names[..length].to_vec()),
             flags: fs::ioctl_getflags(directory).ok(),
         }
     }
