@@ -1,91 +1,30 @@
-//! Files in and out. Every path is walked one name at a time, and no link is ever followed.
+//! Lists and reads files. Every path is walked one name at a time, and no link is ever followed.
 
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{self, Read},
     os::fd::{AsFd, OwnedFd},
     time::{Duration, SystemTime},
 };
 
 use glovebox_supervisor::{
-    BUILD_DIR, TEMP_DIR, WORK_DIR,
+    BUILD_DIR, WORK_DIR,
     frame::MAX_DATA_BYTES,
-    message::{Entry, Event, Listing, Root, WriteFailure},
+    message::{Entry, Event, Listing, Root},
 };
 use rustix::{
-    fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, mkdirat, openat, statat, unlinkat},
+    fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, openat, statat},
     io::Errno,
     path::Arg,
 };
 
-use crate::{link::Link, wipe};
+use crate::link::Link;
 
 /// Deeper or longer paths are listed as left out.
 pub const MAX_DEPTH: usize = 128;
 const MAX_PATH_BYTES: usize = 4096;
 /// File times can be as coarse as this.
 const TIME_GRAIN: Duration = Duration::from_millis(10);
-
-/// Writes files, and keeps the first failure until it is asked.
-#[derive(Default)]
-pub struct Writer {
-    current: Option<(File, Root, String)>,
-    failure: Option<WriteFailure>,
-}
-
-impl Writer {
-    pub fn create(&mut self, root: Root, path: String, executable: bool) {
-        self.current = None;
-        if self.failure.is_none() {
-            match create(root, &path, executable) {
-                Ok(file) => self.current = Some((file, root, path)),
-                Err(errno) => self.fail(path, &errno.into()),
-            }
-        }
-    }
-
-    pub fn append(&mut self, data: &[u8]) {
-        if let Some((file, _, path)) = &mut self.current
-            && let Err(error) = file.write_all(data)
-        {
-            let path = path.clone();
-            self.fail(path, &error);
-            self.abandon();
-        }
-    }
-
-    /// Part of a file is worse than none, and may be what fills the disk.
-    pub fn abandon(&mut self) {
-        if let Some((_, root, path)) = self.current.take()
-            && let Ok((parent, name)) = descend(root, &path, |at, name| open_directory(at, name))
-        {
-            let _ = unlinkat(parent, name, AtFlags::empty());
-        }
-    }
-
-    pub fn clear_build(&mut self) {
-        let name = &BUILD_DIR[TEMP_DIR.len() + 1..];
-        let cleared = open_directory(CWD, TEMP_DIR).and_then(|temp| {
-            match wipe::remove(&temp, name.as_bytes(), 0) {
-                Ok(()) | Err(Errno::NOENT) => make_directory(&temp, name),
-                Err(errno) => Err(errno),
-            }
-        });
-        if let Err(errno) = cleared {
-            self.fail(BUILD_DIR.into(), &errno.into());
-        }
-    }
-
-    pub fn finish(&mut self) -> Option<WriteFailure> {
-        self.current = None;
-        self.failure.take()
-    }
-
-    fn fail(&mut self, path: String, error: &io::Error) {
-        let errno = error.raw_os_error().unwrap_or(libc::EIO);
-        self.failure.get_or_insert(WriteFailure { path, errno });
-    }
-}
 
 pub fn list(root: Root, purpose: Listing, link: &mut Link) -> io::Result<()> {
     let mut newest = Duration::ZERO;
@@ -173,18 +112,6 @@ fn walk(
     Ok(())
 }
 
-fn create(root: Root, path: &str, executable: bool) -> rustix::io::Result<File> {
-    let (parent, name) = descend(root, path, make_directory)?;
-    // The name may be a link or a pipe that an earlier run of the session left.
-    match unlinkat(&parent, name, AtFlags::empty()) {
-        Ok(()) | Err(Errno::NOENT) => {}
-        Err(errno) => return Err(errno),
-    }
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mode = Mode::from_raw_mode(if executable { 0o755 } else { 0o644 });
-    openat(&parent, name, flags, mode).map(File::from)
-}
-
 fn open_regular(root: Root, path: &str) -> Option<(File, u64)> {
     let (parent, name) = descend(root, path, |at, name| open_directory(at, name)).ok()?;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -194,7 +121,7 @@ fn open_regular(root: Root, path: &str) -> Option<(File, u64)> {
 }
 
 /// Gives the directory that holds `path`, reached by `enter`, and the file's own name.
-fn descend(
+pub fn descend(
     root: Root,
     path: &str,
     enter: impl Fn(&OwnedFd, &str) -> rustix::io::Result<OwnedFd>,
@@ -206,13 +133,6 @@ fn descend(
         directory = enter(&directory, name)?;
     }
     Ok((directory, file_name))
-}
-
-fn make_directory(at: &OwnedFd, name: &str) -> rustix::io::Result<OwnedFd> {
-    match mkdirat(at, name, Mode::from_raw_mode(0o755)) {
-        Ok(()) | Err(Errno::EXIST) => open_directory(at, name),
-        Err(errno) => Err(errno),
-    }
 }
 
 fn root_path(root: Root) -> &'static str {

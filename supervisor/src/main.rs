@@ -12,6 +12,7 @@ mod process;
 mod run;
 mod system;
 mod wipe;
+mod writer;
 
 use std::{io, process::ExitCode};
 
@@ -40,7 +41,7 @@ fn supervise() -> io::Result<()> {
     guard::protect_self()?;
 
     let mut link = link::Link::new()?;
-    let mut writer = files::Writer::default();
+    let mut writer = writer::Writer::default();
     link.send(&Event::Ready(runner.confinement()), &[])?;
     loop {
         let (command, data) = link.receive()?;
