@@ -19,7 +19,7 @@ async fn cpu_time_counts_every_process_and_not_sleep() {
     let run = executor
         .run(limited("echo before; while :; do :; done & sleep 600"))
         .await;
-    run.expect(Outcome::CpuTimeLimit, "CPU time limit of 800 ms");
+    run.expect(Outcome::CpuTimeLimit, "CPU time limit of 0.8 s");
     assert_eq!(run.out(), "before\n");
     assert!(as_seconds(run.result.usage.unwrap().cpu_time) >= 0.8);
     executor.run(limited("sleep 1.5")).await.ok();

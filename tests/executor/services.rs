@@ -14,8 +14,10 @@ const REVIEWER: &str = env!("CARGO_BIN_EXE_glovebox-review");
 /// Asks `server` through grpcurl, which shares no code with it.
 fn grpcurl(server: &Server, identity: Option<(&Pki, &str)>, method: &str) -> Option<String> {
     let mut grpcurl = command("grpcurl");
+    // A refused grpcurl tries again until its time is up.
+    let seconds = if identity.is_some() { "60" } else { "3" };
     grpcurl
-        .args(["-connect-timeout", "30", "-cacert"])
+        .args(["-connect-timeout", seconds, "-cacert"])
         .arg(server.pki.path("ca.pem"));
     if let Some((pki, name)) = identity {
         grpcurl.arg("-cert").arg(pki.path(&format!("{name}.pem")));
