@@ -21,9 +21,15 @@ use crate::{
 
 const MAX_VERSION_CHARS: usize = 200;
 
-/// By language: an image's id, and its version.
+/// By language.
 #[derive(Default)]
-pub struct Versions(Mutex<HashMap<String, (String, Arc<OnceCell<String>>)>>);
+pub struct Versions(Mutex<HashMap<String, Known>>);
+
+#[derive(Default)]
+struct Known {
+    image: String,
+    version: Arc<OnceCell<String>>,
+}
 
 impl Executor {
     /// The first line that the language's `version` command prints, or `None` if it has no image.
@@ -34,10 +40,11 @@ impl Executor {
         let cell = {
             let mut versions = lock(&self.versions.0);
             let entry = versions.entry(language.name.clone()).or_default();
-            if entry.0 != image.id {
-                *entry = (image.id.clone(), Arc::default());
+            if entry.image != image.id {
+                entry.image.clone_from(&image.id);
+                entry.version = Arc::default();
             }
-            entry.1.clone()
+            entry.version.clone()
         };
         cell.get_or_try_init(|| self.ask_version(language, image))
             .await

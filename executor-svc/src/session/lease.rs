@@ -118,12 +118,8 @@ async fn recover(state: &mut State, runs_interpreter: bool) -> Result<(), Error>
     while state.sandbox.is_busy() {
         match state.sandbox.receive().await? {
             (Event::Output(Stream::Replies), bytes) => {
-                if state
-                    .replies
-                    .push(&bytes)
-                    .iter()
-                    .any(|reply| matches!(reply, Reply::Done { .. }))
-                {
+                let replies = state.replies.push(&bytes);
+                if replies.iter().any(|it| matches!(it, Reply::Done { .. })) {
                     state.sandbox.queue(&Command::Finish, &[]);
                 }
             }

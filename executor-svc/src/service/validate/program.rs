@@ -35,9 +35,8 @@ impl Validator<'_> {
         if message.command.first().is_some_and(String::is_empty) {
             return Err(invalid(at("command[0]"), "it is empty"));
         }
-        if !message.compile_args.is_empty()
-            && !(language.is_compiled() && message.command.is_empty())
-        {
+        let compiles = language.is_compiled() && message.command.is_empty();
+        if !compiles && !message.compile_args.is_empty() {
             return Err(invalid(
                 at("compile_args"),
                 "nothing is compiled: the language is interpreted, or `command` is set",
