@@ -28,7 +28,7 @@ const FIRST_LANGUAGES: [&str; 2] = ["python", "bash"];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the certificates and client.env go
+    /// Where the certificates, the audit trails and client.env go
     #[arg(long, default_value = ".glovebox-dev")]
     dir: PathBuf,
     #[command(flatten)]
@@ -137,11 +137,18 @@ fn command(service: Service, dir: &Path) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?.with_file_name(binary));
     let prefix = service.address_variable();
     command.env(format!("{prefix}__SERVER__LISTEN"), "127.0.0.1:0");
+    let (clearance_key, clearance_file) = match service {
+        Service::Executor => ("CLEARANCE__TRUSTED_KEYS", "certs/signing/clearance.pub"),
+        _ => ("CLEARANCE__KEY", "certs/signing/clearance.key"),
+    };
     for (key, path) in [
         ("SERVER__TLS__CA", "certs/ca.pem".into()),
         ("SERVER__TLS__CRL", "certs/crl.pem".into()),
         ("SERVER__TLS__CERT", format!("certs/{name}.pem")),
         ("SERVER__TLS__KEY", format!("certs/{name}.key")),
+        ("AUDIT__DIR", format!("audit/{name}")),
+        ("AUDIT__KEY", format!("certs/signing/{name}-audit.key")),
+        (clearance_key, clearance_file.into()),
     ] {
         command.env(format!("{prefix}__{key}"), as_toml(&dir.join(path)));
     }

@@ -1,5 +1,6 @@
 //! The commands that run code: `run`, `test`, `session` and `languages`.
 
+mod clearance;
 mod connection;
 pub mod languages;
 mod options;

@@ -8,6 +8,7 @@ use glovebox_common::units::TimeSpan;
 use glovebox_executor::language::Catalogue;
 
 use super::{
+    clearance,
     connection::Connection,
     options::{LabelArgs, LimitArgs, duration},
     program::{ProgramArgs, Source, require_language},
@@ -26,6 +27,9 @@ pub struct Args {
     /// A network that the executor defines
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
+    /// Have the reviewer clear the program first, and run nothing if it does not
+    #[arg(long)]
+    review: bool,
     #[command(flatten)]
     config: ConfigArg,
     #[command(flatten)]
@@ -65,6 +69,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .collect();
     request.placement = args.reuse_key.map(Placement::ReuseKey);
     request.network = args.network.unwrap_or_default();
+    if args.review {
+        clearance::obtain(&mut request).await?;
+    }
 
     let mut connection = Connection::open(config, &images).await?;
     let outcome = stream::run(&mut connection.executor, request, &args.run.stream).await;

@@ -14,6 +14,8 @@ use glovebox_client::{
 use glovebox_repo::Submission;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+pub(super) use self::output::color_is_declined;
+
 /// The exit code when a gate fails.
 const GATE_FAILED: u8 = 1;
 

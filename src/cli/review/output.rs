@@ -75,12 +75,15 @@ impl Args {
     }
 
     fn colors_stdout(&self) -> bool {
-        let declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         match self.color {
-            ColorChoice::Auto => io::stdout().is_terminal() && !declined,
+            ColorChoice::Auto => io::stdout().is_terminal() && !color_is_declined(),
             choice => choice == ColorChoice::Always,
         }
     }
+}
+
+pub fn color_is_declined() -> bool {
+    env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
 }
 
 /// A reader that stops early, as `head` does, changes nothing about the review's result.

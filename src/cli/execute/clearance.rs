@@ -1,0 +1,50 @@
+//! `glovebox run --review`: the reviewer sees the program first, and its clearance goes with it.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail};
+use glovebox_client::{Service, Target, pb};
+use glovebox_report::{Format, TextOptions, render};
+
+use crate::cli::review;
+
+/// Fails, after a report on stderr, unless the reviewer clears the program of `request`.
+pub async fn obtain(request: &mut pb::ExecuteRequest) -> Result<()> {
+    let program = request.program.get_or_insert_default();
+    let application = pb::ReviewRequest {
+        program: Some(program.clone()),
+        labels: request.labels.clone(),
+        ..Default::default()
+    };
+    let response = review::connect().await?.review(application).await?;
+    let response = response.into_inner();
+    if response.clearance.is_empty() {
+        eprint!("{}", report(&response, program));
+        bail!("the review did not pass, so nothing was run");
+    }
+    // No executor trusts an embedded reviewer's key, and an embedded executor trusts no key.
+    if is_remote(Service::Reviewer)? && is_remote(Service::Executor)? {
+        program.clearance = response.clearance;
+    }
+    Ok(())
+}
+
+fn is_remote(service: Service) -> Result<bool> {
+    Ok(Target::from_env(service)?.is_some())
+}
+
+fn report(response: &pb::ReviewResponse, program: &pb::Program) -> String {
+    let sources = |path: &str, cell: Option<u32>| {
+        // The one file that the program does not name is its snippet.
+        let file = program.files.iter().find(|file| file.path == path);
+        let content = file.map_or(program.code.as_bytes(), |file| &file.content);
+        let shown = glovebox_review::source::display(path, content)?;
+        let part = shown.into_iter().find(|part| part.cell == cell)?;
+        Some(part.text)
+    };
+    let options = TextOptions {
+        color: std::io::stderr().is_terminal() && !review::color_is_declined(),
+        verbose: false,
+    };
+    render(Format::Text(options), response, &[], &sources)
+}
