@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use glovebox_common::units::{ByteSize, TimeSpan};
-use glovebox_engine::{ExampleOutcome, RuleError, RuleInfo, Solution};
+use glovebox_engine::{ExampleOutcome, Language, RuleError, RuleInfo, Solution};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
@@ -157,7 +157,7 @@ impl Worker {
         };
         if analysis.alerts.len() > analyse::MAX_ALERTS
             || analysis.reason.len() > MAX_REASON_BYTES
-            || lowered.len() > 4
+            || lowered.len() > Language::ALL.len() + 1
         {
             return Err(self.disown());
         }

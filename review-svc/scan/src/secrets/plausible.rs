@@ -42,9 +42,15 @@ pub(super) fn is_template(value: &str) -> bool {
         !name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') && !is_random(name)
     };
     let encloses = |open, close| value.starts_with(open) && value.ends_with(close);
+    // As in `sk-live-<your_key>`.
+    let is_blank = |rest: &str| {
+        rest.split_once('>')
+            .is_some_and(|(name, _)| name.len() >= 2 && is_variable(&name.replace('-', "_")))
+    };
     ["${", "{{", "$(", "%(", "#{", "<%", "{$"]
         .iter()
         .any(|opening| value.contains(opening))
+        || value.split('<').skip(1).any(is_blank)
         || [('{', '}'), ('<', '>'), ('[', ']'), ('%', '%')]
             .into_iter()
             .any(|(open, close)| encloses(open, close))

@@ -55,19 +55,36 @@ pub(super) fn scripts(text: &str) -> Option<Unit<'static>> {
     let mut stencil = Stencil::new(text);
     let find = |needle: &str, from: usize| lower[from..].find(needle).map(|at| from + at);
     while let Some(tag) = find("<script", from)
-        && let Some(tag_end) = find(">", tag)
+        && let Some((kind, content)) = opening_tag(&lower[tag..])
     {
-        let end = find("</script", tag_end).unwrap_or(text.len());
-        let attributes = &lower[tag..tag_end];
-        if !attributes.contains("type=")
-            || ["javascript", "typescript", "module", "babel"]
-                .iter()
-                .any(|kind| attributes.contains(kind))
-        {
-            stencil.put(tag_end, b';');
-            stencil.keep(tag_end + 1..end);
+        let start = text.len() - content.len();
+        from = find("</script", start).unwrap_or(text.len());
+        // An entity such as `&#115;` could spell any of the others.
+        let signs = ["script", "module", "babel", "jsx", "&"];
+        if kind.trim().is_empty() || signs.iter().any(|sign| kind.contains(sign)) {
+            stencil.put(start - 1, b';');
+            stencil.keep(start..from);
         }
-        from = end;
     }
     stencil.into_unit(vec![Language::JavaScript, Language::TypeScript])
+}
+
+/// The `type` of the tag that `text` starts with, or "", and the text after the tag.
+fn opening_tag(mut text: &str) -> Option<(&str, &str)> {
+    let mut kind = None;
+    loop {
+        let (names, rest) = text.split_at(text.find(['=', '>'])?);
+        if let Some(after) = rest.strip_prefix('>') {
+            return Some((kind.unwrap_or_default(), after));
+        }
+        let rest = rest[1..].trim_ascii_start();
+        let value;
+        (value, text) = match rest.chars().next()? {
+            quote @ ('"' | '\'') => rest[1..].split_once(quote)?,
+            _ => rest.split_at(rest.find(|c: char| c == '>' || c.is_ascii_whitespace())?),
+        };
+        if names.split_ascii_whitespace().next_back() == Some("type") {
+            kind.get_or_insert(value);
+        }
+    }
 }

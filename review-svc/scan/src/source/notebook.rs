@@ -3,9 +3,13 @@
 //! A notebook's text is its cells in order, each followed by what it printed. Images and other
 //! rich outputs are left out.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use glovebox_engine::Language;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::embedded::Stencil;
@@ -33,7 +37,9 @@ pub(super) fn read(json: &str) -> Result<Notebook, Unreadable> {
     let root: Value = match json.trim() {
         // Editors create an empty file first.
         "" => serde_json::json!({ "cells": [] }),
-        _ => serde_json::from_str(json).map_err(|error| Unreadable::Notebook(error.to_string()))?,
+        _ => serde_json::from_str(json)
+            .or_else(|_| serde_json::from_str(&standardise(json)))
+            .map_err(|error| Unreadable::Notebook(error.to_string()))?,
     };
     let saved_cells: Vec<&Value> = match (root["cells"].as_array(), root["worksheets"].as_array()) {
         (Some(cells), _) => cells.iter().collect(),
@@ -74,6 +80,27 @@ pub(super) fn read(json: &str) -> Result<Notebook, Unreadable> {
     })
 }
 
+/// Python writes and reads two things that JSON lacks: numbers that are not finite, and halves of
+/// surrogate pairs. Each gets a stand-in of its own length, so an error keeps its column.
+fn standardise(json: &str) -> Cow<'_, str> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"|NaN|-?Infinity"#).expect("a valid pattern")
+    });
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let pair = r"\\ud[89ab][[:xdigit:]]{2}\\ud[c-f][[:xdigit:]]{2}";
+        let half = r"\\ud[89a-f][[:xdigit:]]{2}";
+        Regex::new(&format!(r"(?i-u){pair}|{half}|\\\\")).expect("a valid pattern")
+    });
+    let mend = |escape: &Captures| match &escape[0] {
+        half if half.len() == 6 => r"\ufffd".to_owned(),
+        whole => whole.to_owned(),
+    };
+    TOKEN.replace_all(json, |token: &Captures| match &token[0] {
+        string if string.starts_with('"') => ESCAPE.replace_all(string, mend).into_owned(),
+        number => format!("{:1$}", 0, number.len()),
+    })
+}
+
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -90,26 +117,44 @@ fn append(text: &mut String, value: &Value) {
     }
 }
 
-/// The kernel's code as one program, and IPython's shell escapes as another.
+/// The kernel's code as one program, and what IPython hands to each other language as another.
 pub(super) fn units(text: &str, cells: &[Cell], language: Option<Language>) -> Vec<Unit<'static>> {
     let Some(language) = language else {
         return Vec::new();
     };
-    let (mut code, mut shell) = (Stencil::new(text), Stencil::new(text));
+    let mut code = Stencil::new(text);
+    let mut others = Others {
+        text,
+        stencils: BTreeMap::new(),
+    };
     for cell in cells {
         match language {
-            Language::Python => split_ipython(text, cell.code.clone(), &mut code, &mut shell),
+            Language::Python => split_ipython(text, cell.code.clone(), &mut code, &mut others),
             _ => code.keep(cell.code.clone()),
         }
     }
-    let units = [
-        code.into_unit(vec![language]),
-        shell.into_unit(vec![Language::Bash]),
-    ];
-    units.into_iter().flatten().collect()
+    let stencils = [(language, code)].into_iter().chain(others.stencils);
+    stencils
+        .filter_map(|(language, stencil)| stencil.into_unit(vec![language]))
+        .collect()
 }
 
-fn split_ipython(text: &str, cell: Range<usize>, python: &mut Stencil, shell: &mut Stencil) {
+/// The code in languages other than the kernel's.
+struct Others<'a> {
+    text: &'a str,
+    stencils: BTreeMap<Language, Stencil<'a>>,
+}
+
+impl Others<'_> {
+    fn keep(&mut self, language: Language, range: Range<usize>) {
+        let stencil = self.stencils.entry(language);
+        stencil
+            .or_insert_with(|| Stencil::new(self.text))
+            .keep(range);
+    }
+}
+
+fn split_ipython(text: &str, cell: Range<usize>, python: &mut Stencil, others: &mut Others) {
     let mut start = cell.start;
     let mut continues_shell = false;
     for line in text[cell.clone()].split_inclusive('\n') {
@@ -117,20 +162,13 @@ fn split_ipython(text: &str, cell: Range<usize>, python: &mut Stencil, shell: &m
         let code = line.trim_start_matches([' ', '\t']);
         let at = end - code.len();
         if continues_shell {
-            shell.keep(start..end);
+            others.keep(Language::Bash, start..end);
             continues_shell = line.ends_with("\\\n");
         } else if let Some(magic) = code.strip_prefix("%%") {
-            let mut words = magic.split_whitespace();
-            let name = match words.next() {
-                Some("script" | "writefile" | "file") => words.last().unwrap_or_default(),
-                name => name.unwrap_or_default(),
-            };
-            let name = name.rsplit(['/', '.']).next().unwrap_or(name);
-            match detect::by_interpreter(name) {
-                Some(Language::Bash) => return shell.keep(end..cell.end),
+            match language_of_cell(magic) {
                 Some(Language::Python) => {}
-                _ if name == "py" || TRANSPARENT_MAGICS.contains(&name) => {}
-                _ => return,
+                Some(other) => return others.keep(other, end..cell.end),
+                None => return,
             }
         } else if let Some(escape) = find_escape(code) {
             python.keep(start..at + escape);
@@ -147,7 +185,7 @@ fn split_ipython(text: &str, cell: Range<usize>, python: &mut Stencil, shell: &m
                 // A constant stands in, so that an enclosing block or assignment stays whole.
                 python.put(at + escape, b'0');
                 if let Some(command) = after(&["!!", "!", "%sx ", "%system "]) {
-                    shell.keep(command..end);
+                    others.keep(Language::Bash, command..end);
                     continues_shell = line.ends_with("\\\n");
                 }
             }
@@ -155,6 +193,18 @@ fn split_ipython(text: &str, cell: Range<usize>, python: &mut Stencil, shell: &m
             python.keep(start..end);
         }
         start = end;
+    }
+}
+
+/// The language of the lines after a cell magic.
+fn language_of_cell(magic: &str) -> Option<Language> {
+    let mut words = magic.split_whitespace();
+    match words.next()? {
+        "script" => words.find_map(|word| detect::by_interpreter(word.rsplit('/').next()?)),
+        "writefile" | "file" => detect::languages(words.last()?, "").first().copied(),
+        "!" | "sx" | "system" => Some(Language::Bash),
+        name if TRANSPARENT_MAGICS.contains(&name) => Some(Language::Python),
+        name => detect::by_interpreter(name),
     }
 }
 

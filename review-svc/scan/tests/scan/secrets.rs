@@ -272,6 +272,7 @@ fn placeholders_hashes_and_images_are_quiet() {
         "sk_live_<>000000000000000000000000",
         "glpat-<>your-token-goes-right-there",
         "api_key = 'YOUR_API_KEY_HERE'",
+        "api_key = 'x9Y8-v1-<key-id>.Z7'",
         "password = '${DB_PASSWORD_2024_V2}'",
         "token = '{{ vault_x9Y8z7_t0k3n }}'",
         "secret = os.environ['S3_B2_K8S_SECRET']",

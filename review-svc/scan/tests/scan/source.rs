@@ -186,6 +186,56 @@ fn a_notebook_counts_lines_within_cells_and_separates_shell_escapes() {
     ));
 }
 
+/// The language and the words of each unit.
+fn units(path: &str, text: &str) -> Vec<(Language, String)> {
+    let source = Source::read(path, text.as_bytes()).unwrap();
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let units = source.units().into_iter();
+    units.map(|it| (it.languages[0], words(&it.text))).collect()
+}
+
+#[test]
+fn a_cell_in_another_language_is_read_as_that() {
+    let cells = [
+        "%%javascript\na()",
+        "%%writefile -a lib/b.js\nb()",
+        "%%script --bg /usr/bin/ruby -w\nc",
+        "%%writefile d.py\nd()",
+        "%%writefile notes.txt\ne",
+        "%%!\nf",
+    ];
+    let cells = cells.map(|source| json!({"cell_type": "code", "source": source}));
+    let expected = [
+        (Python, "d()"),
+        (JavaScript, "a() b()"),
+        (Ruby, "c"),
+        (Bash, "f"),
+    ];
+    assert_eq!(
+        units("a.ipynb", &json!({ "cells": cells }).to_string()),
+        expected.map(|(language, code)| (language, code.to_owned()))
+    );
+}
+
+#[test]
+fn a_notebook_may_hold_what_only_python_takes_for_json() {
+    let notebook = r#"{"metadata": {"range": [NaN, -Infinity, Infinity]},
+        "cells": [{"cell_type": "code", "source": "NaN = '\ud83d \ud83d\ude00 \\ud83d'"}]}"#;
+    let code = "NaN = '\u{FFFD} \u{1F600} \\ud83d'";
+    assert_eq!(units("a.ipynb", notebook), [(Python, code.to_owned())]);
+}
+
+#[test]
+fn a_script_is_read_unless_its_own_type_says_that_it_is_data() {
+    let page = r#"<script data-type="json">a</script> <script title=" type=x">b</script>
+        <script generic="T extends Set<U>" type = ''>c</script> <SCRIPT TYPE=text/JScript>d</SCRIPT>
+        <script type="application/json" src="module.js">e</script>"#;
+    assert_eq!(
+        units("a.html", page),
+        [(JavaScript, ";a ;b ;c ;d".to_owned())]
+    );
+}
+
 #[test]
 fn an_edit_changes_only_its_span() {
     let edit = |start, end, replacement: &str| Edit {
@@ -201,7 +251,7 @@ fn an_edit_changes_only_its_span() {
             .collect::<Vec<u8>>()
     };
     let marked = |text: &str| utf16(&format!("\u{FEFF}{text}"), true);
-    let savers: [&dyn Fn(&str) -> Vec<u8>; 3] = [&|text| text.into(), &latin1, &marked];
+    let savers: [fn(&str) -> Vec<u8>; 3] = [|text| text.into(), latin1, marked];
     for save in savers {
         assert_eq!(
             apply_edits("a.py", &save(before), &fix).unwrap(),
