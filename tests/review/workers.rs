@@ -100,6 +100,8 @@ async fn callers_share_neither_workers_nor_the_cache() {
     assert_eq!(reviewer.workers(), [first]);
 
     let before = bytes_read(first);
+    assert_eq!(review("ada", "x = 1").await, 2);
+    assert_eq!(bytes_read(first), before, "nothing was solved again");
     assert_eq!(review("bob", "x = 2").await, 0);
     assert_eq!(reviewer.workers().len(), 2);
     assert_eq!(

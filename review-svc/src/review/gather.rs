@@ -22,18 +22,26 @@ pub(super) struct Raw {
     pub is_further_flow: bool,
 }
 
-pub(super) fn all(context: &Context, tree: &Tree, solved: Solved) -> Gathered {
-    let settings = &context.settings;
-    let plain = |finding| Raw {
-        finding,
-        is_over_gate: false,
-        is_further_flow: false,
-    };
+/// Joins the `local` findings with those of the data flow.
+pub(super) fn all(context: &Context, local: Vec<Raw>, solved: Solved) -> Gathered {
     let mut findings: Vec<Raw> = solved.findings.into_iter().map(plain).collect();
     findings.extend(solved.further_flows.into_iter().map(|finding| Raw {
         is_further_flow: true,
         ..plain(finding)
     }));
+    findings.extend(local);
+    let settings = &context.settings;
+    findings.retain(|raw| !settings.is_disabled(&raw.finding.rule_id, &raw.finding.location.path));
+    Gathered {
+        findings,
+        failed: solved.failed,
+    }
+}
+
+/// The findings that need no data flow.
+pub(super) fn local(context: &Context, tree: &Tree) -> Vec<Raw> {
+    let settings = &context.settings;
+    let mut findings = Vec::new();
     for (path, file) in tree {
         let analysis = &file.analysed.analysis;
         findings.extend(
@@ -49,10 +57,14 @@ pub(super) fn all(context: &Context, tree: &Tree, solved: Solved) -> Gathered {
         }
     }
     findings.extend(copies(settings, tree).into_iter().map(plain));
-    findings.retain(|raw| !settings.is_disabled(&raw.finding.rule_id, &raw.finding.location.path));
-    Gathered {
-        findings,
-        failed: solved.failed,
+    findings
+}
+
+fn plain(finding: Finding) -> Raw {
+    Raw {
+        finding,
+        is_over_gate: false,
+        is_further_flow: false,
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use glovebox_common::units::ByteSize;
 use glovebox_scan::{MAX_FILE_BYTES, source};
 use tokio::task::JoinSet;
 
@@ -15,22 +14,6 @@ const BATCH_BYTES: usize = 64 << 10;
 const BATCH_FILES: usize = 32;
 /// Batches in hand for each worker, so that none waits for the next part of a stream.
 const BATCHES_AHEAD: usize = 8;
-
-/// What workers made of files, by caller, rules, path and content.
-#[derive(Clone)]
-pub struct Cache(Option<moka::sync::Cache<Digest, Arc<Analysed>>>);
-
-impl Cache {
-    pub fn new(size: ByteSize) -> Self {
-        let weigh = |_: &Digest, file: &Arc<Analysed>| file.size.try_into().unwrap_or(u32::MAX);
-        let builder = moka::sync::Cache::builder()
-            .max_capacity(size.0)
-            .weigher(weigh);
-        // The default policy would turn new files away in favour of those of older commits.
-        let builder = builder.eviction_policy(moka::policy::EvictionPolicy::lru());
-        Self((size.0 > 0).then(|| builder.build()))
-    }
-}
 
 /// Which state of the project a file belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,14 +122,13 @@ async fn analyse(
         files: Vec::with_capacity(files.len()),
         from_cache: 0,
     };
-    let cache = context.cache.0.as_ref();
+    let cache = &context.cache.files;
     let mut pending = Vec::new();
     for (path, content) in files {
         if let Some(unread) = not_for_workers(&context, &path, &content) {
             batch.push(path, Digest::default(), &content, Arc::new(unread));
             continue;
         }
-        // With the caller in the key, nobody can poison or probe another's entries.
         let rules = context.rules.digest.unwrap_or_default();
         let key = digest([
             context.caller.as_str().as_bytes(),
@@ -154,7 +136,7 @@ async fn analyse(
             path.as_bytes(),
             &content,
         ]);
-        match cache.and_then(|cache| cache.get(&key)) {
+        match cache.get(&key) {
             Some(analysed) => {
                 batch.from_cache += 1;
                 batch.push(path, key, &content, analysed);
@@ -180,7 +162,7 @@ async fn analyse(
             match result {
                 Ok(analysed) => {
                     let analysed = Arc::new(analysed);
-                    cache.inspect(|cache| cache.insert(key, analysed.clone()));
+                    cache.insert(key, analysed.clone());
                     batch.push(path, key, &content, analysed);
                 }
                 Err(failure) => {

@@ -6,6 +6,7 @@
 //! ([`verdict`]).
 
 mod baseline;
+mod cache;
 mod gather;
 mod identity;
 mod intake;
@@ -23,7 +24,8 @@ use glovebox_common::units::ByteSize;
 use glovebox_scan::settings::Settings;
 
 pub use baseline::Change;
-pub use intake::{Cache, Side};
+pub use cache::Cache;
+pub use intake::Side;
 pub(crate) use outcome::{Coverage, FileReport, Finding, Outcome, Place};
 
 use crate::config::Limits;
@@ -96,29 +98,51 @@ impl Review {
     pub async fn finish(mut self, change: Option<Change>) -> Result<Outcome, ReviewError> {
         let context = self.context;
         let (head, earlier) = self.intake.drain().await?;
+        let head = Arc::new(head);
         let Some(change) = change else {
-            let mut solved = solve::tree(&context, &head).await?;
-            solved.further_flows.clear();
-            return in_background(move || {
-                let found = locate::all(&context, &head, gather::all(&context, &head, solved));
-                verdict::reach(&context, head, found, None)
-            })
-            .await;
+            let found = examine(&context, &head, Flows::Surest).await?;
+            return in_background(move || verdict::reach(&context, head, found, None)).await;
         };
 
         let (mut base, moved) = change.base_tree(&head, earlier);
         self.intake.add(Side::Earlier, moved).await?;
         base.extend(self.intake.drain().await?.1);
-        let (solved_head, solved_base) =
-            tokio::try_join!(solve::tree(&context, &head), solve::tree(&context, &base))?;
+        let base = Arc::new(base);
+        let (mut after, before) = tokio::try_join!(
+            examine(&context, &head, Flows::All),
+            examine(&context, &base, Flows::All),
+        )?;
         in_background(move || {
-            let before = locate::all(&context, &base, gather::all(&context, &base, solved_base));
-            let mut after = locate::all(&context, &head, gather::all(&context, &head, solved_head));
             let fixed = change.keep_new(&context.settings, &base, &before.findings, &mut after);
             verdict::reach(&context, head, after, Some(fixed))
         })
         .await
     }
+}
+
+/// Which of the flows into one sink become findings.
+#[derive(PartialEq, Eq)]
+enum Flows {
+    Surest,
+    All,
+}
+
+/// All the findings of one state of the project. What needs no data flow is gathered while a
+/// worker follows the data.
+async fn examine(
+    context: &Arc<Context>,
+    tree: &Arc<Tree>,
+    flows: Flows,
+) -> Result<locate::Found, ReviewError> {
+    let shared = (context.clone(), tree.clone());
+    let local = in_background(move || gather::local(&shared.0, &shared.1));
+    let solved = async { Ok(solve::tree(context, tree).await?) };
+    let (mut solved, local) = tokio::try_join!(solved, local)?;
+    if flows == Flows::Surest {
+        solved.further_flows.clear();
+    }
+    let (context, tree) = (context.clone(), tree.clone());
+    in_background(move || locate::all(&context, &tree, gather::all(&context, local, solved))).await
 }
 
 async fn in_background<T: Send + 'static>(

@@ -1,5 +1,7 @@
 //! The result of a review. Every text in it has been redacted.
 
+use std::sync::Arc;
+
 use glovebox_engine::{Category, Confidence, Language, Severity};
 use glovebox_scan::source::Position;
 
@@ -16,7 +18,7 @@ pub struct Outcome {
     pub failures: Vec<String>,
     pub fixed: usize,
     /// The reviewed files, for a report to quote. These are not redacted.
-    pub tree: Tree,
+    pub tree: Arc<Tree>,
 }
 
 #[derive(Clone)]

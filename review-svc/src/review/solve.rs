@@ -6,7 +6,7 @@ use std::sync::Arc;
 use glovebox_engine::{Finding, Solution};
 
 use super::{Context, Tree};
-use crate::worker::{Analysed, Digest, Failure};
+use crate::worker::{Analysed, Digest, Failure, digest};
 
 /// Enough to single out two files among a hundred thousand.
 const MAX_ATTEMPTS: usize = 70;
@@ -81,8 +81,13 @@ async fn attempt(
     if files.is_empty() {
         return Ok(Ok(Solution::default()));
     }
+    let key = digest(files.iter().map(|(key, _)| &key[..]));
+    if let Some(known) = context.cache.solutions.get(&key) {
+        return Ok(Ok(Solution::clone(&known)));
+    }
     let mut worker = context.pool.lease(&context.caller).await?;
-    Ok(worker.solve(&context.rules, files).await)
+    let solution = worker.solve(&context.rules, files).await;
+    Ok(solution.inspect(|it| context.cache.solutions.insert(key, it.clone().into())))
 }
 
 /// Halves a set that kills the solver until the files at fault are alone, so that one hostile

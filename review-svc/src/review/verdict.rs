@@ -1,6 +1,7 @@
 //! The gates.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use glovebox_common::text::quote;
 use glovebox_engine::{Category, Severity};
@@ -16,7 +17,12 @@ const MAX_FINDINGS: usize = 100_000;
 const NAMED_FILES: usize = 3;
 
 /// `fixed` is given if the review has a baseline.
-pub(super) fn reach(context: &Context, tree: Tree, found: Found, fixed: Option<usize>) -> Outcome {
+pub(super) fn reach(
+    context: &Context,
+    tree: Arc<Tree>,
+    found: Found,
+    fixed: Option<usize>,
+) -> Outcome {
     let settings = &context.settings;
     let reported = found
         .findings
