@@ -325,10 +325,10 @@ impl Answer {
 mod tests {
     use super::*;
 
+    type Headers<'a> = &'a [(&'static str, u64)];
+
     /// Whether each answer in turn must be repeated, and after how many minutes, rounded up.
-    fn paced<const N: usize>(
-        answers: [(u16, &[(&'static str, u64)], &str); N],
-    ) -> [(bool, u64); N] {
+    fn paced<const N: usize>(answers: [(u16, Headers, &str); N]) -> [(bool, u64); N] {
         let now = Instant::now();
         let mut pace = Pace {
             next_request: now,
