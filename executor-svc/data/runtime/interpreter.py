@@ -141,7 +141,8 @@ class Session:
             if name != "FigureCanvas":
                 raise AttributeError(name)
             agg = importlib.import_module("matplotlib.backends.backend_agg")
-            return agg.FigureCanvasAgg
+            # Having asked for it, matplotlib copies the module's own attributes.
+            return vars(backend).setdefault(name, agg.FigureCanvasAgg)
 
         backend = types.ModuleType("glovebox_plots")
         vars(backend).update(__getattr__=look_up, show=lambda *_, **__: self.show_plots())
