@@ -7,6 +7,7 @@ mod doctor;
 mod execute;
 mod images;
 mod manual;
+mod mcp;
 mod review;
 mod rules;
 
@@ -55,6 +56,8 @@ enum Command {
     Review(review::Args),
     /// List, explain and test the reviewer's rules
     Rules(rules::Args),
+    /// Serve running, sessions and review to an AI agent, as MCP tools on stdio
+    Mcp(mcp::Args),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Write the man pages into a directory
@@ -110,6 +113,7 @@ impl Command {
             Self::Audit(args) => audit::run(args),
             Self::Certs(args) => certs::run(args),
             Self::Review(args) => review::run(args).await,
+            Self::Mcp(args) => mcp::run(args).await,
             Self::Completions(args) => manual::completions(&args),
             Self::Manual(args) => manual::pages(&args),
             Self::Rules(args) => rules::run(args).await,

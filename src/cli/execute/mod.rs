@@ -1,7 +1,7 @@
 //! The commands that run code: `run`, `test`, `session` and `languages`.
 
-mod clearance;
-mod connection;
+pub mod clearance;
+pub mod connection;
 pub mod languages;
 mod options;
 mod output;
