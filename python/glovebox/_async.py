@@ -12,7 +12,7 @@ import grpc
 from . import _requests
 from ._errors import GloveboxError, Retries
 from ._requests import Files, Limits, RunOptions
-from ._results import Result, gather_files
+from ._results import Result, gather_read
 from ._settings import Service, Settings, channel_arguments
 from .v1 import executor_pb2, review_pb2
 from .v1.executor_pb2_grpc import ExecutorServiceStub
@@ -52,6 +52,12 @@ class AsyncClient:
 
     async def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
         return await self._retry(lambda: self.reviewer().Review(_requests.review(files, config)))
+
+    async def review_program(
+        self, code: str = "", **options: Unpack[RunOptions]
+    ) -> review_pb2.ReviewResponse:
+        request = _requests.review_program(code, options)
+        return await self._retry(lambda: self.reviewer().Review(request))
 
     def executor(self, address: str = "") -> ExecutorServiceAsyncStub:
         return ExecutorServiceStub(self._channel("executor", address))
@@ -123,10 +129,10 @@ class AsyncSession:
     async def read_files(self, *globs: str) -> dict[str, bytes]:
         request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)
 
-        async def read() -> dict[str, bytes]:
-            return gather_files([part.chunk async for part in self._owner.ReadFiles(request)])
+        async def read() -> list[executor_pb2.ReadFilesResponse]:
+            return [part async for part in self._owner.ReadFiles(request)]
 
-        return await self._client._retry(read)
+        return gather_read(await self._client._retry(read))
 
     async def close(self) -> None:
         request = executor_pb2.DeleteSessionRequest(session_id=self.id)

@@ -102,6 +102,11 @@ def review(files: Files, config: str) -> review_pb2.ReviewRequest:
     return review_pb2.ReviewRequest(files=_source_files(files), config=config)
 
 
+def review_program(code: str, options: RunOptions) -> review_pb2.ReviewRequest:
+    run = execute(code, options)
+    return review_pb2.ReviewRequest(program=run.program, labels=run.labels)
+
+
 def _limits(limits: Limits | None) -> executor_pb2.Limits | None:
     if limits is None:
         return None

@@ -1,6 +1,7 @@
 """A run's events, gathered into one result."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -51,7 +52,7 @@ class Result:
                         shown.clear()
                 case "result":
                     details = event.result
-        text, files = compiler.decode(errors="replace"), gather_files(chunks)
+        text, files = compiler.decode(errors="replace"), _gather_files(chunks)
         return cls(execution_id, bytes(stdout), bytes(stderr), text, files, displays, details)
 
     @property
@@ -84,7 +85,14 @@ class Result:
         return texts[-1].decode(errors="replace") if texts else None
 
 
-def gather_files(chunks: Iterable[executor_pb2.FileChunk]) -> dict[str, bytes]:
+def gather_read(parts: Sequence[executor_pb2.ReadFilesResponse]) -> dict[str, bytes]:
+    if omitted := [path for part in parts for path in part.omitted_paths]:
+        cause = "not regular files, or past the executor's limits"
+        warnings.warn(f"left out, as {cause}: {omitted}", stacklevel=3)
+    return _gather_files(part.chunk for part in parts if part.HasField("chunk"))
+
+
+def _gather_files(chunks: Iterable[executor_pb2.FileChunk]) -> dict[str, bytes]:
     parts: dict[str, list[bytes]] = {}
     for chunk in chunks:
         parts.setdefault(chunk.path, []).append(chunk.data)

@@ -13,7 +13,7 @@ import grpc
 from . import _requests
 from ._errors import GloveboxError, Retries
 from ._requests import Files, Limits, RunOptions
-from ._results import Result, gather_files
+from ._results import Result, gather_read
 from ._settings import Service, Settings, channel_arguments
 from .v1 import executor_pb2, review_pb2
 from .v1.executor_pb2_grpc import ExecutorServiceStub
@@ -59,6 +59,13 @@ class Client:
     def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
         """Analyses files without running them. `config` is a `[review]` table's TOML."""
         return self._retry(lambda: self.reviewer().Review(_requests.review(files, config)))
+
+    def review_program(
+        self, code: str = "", **options: Unpack[RunOptions]
+    ) -> review_pb2.ReviewResponse:
+        """Reviews what `run` would run. If it passes, give `run` the response's `clearance`."""
+        request = _requests.review_program(code, options)
+        return self._retry(lambda: self.reviewer().Review(request))
 
     def executor(self, address: str = "") -> ExecutorServiceStub:
         """The generated stub, for the RPCs that have no method here. It retries nothing."""
@@ -131,9 +138,9 @@ class Session:
             )
 
     def read_files(self, *globs: str) -> dict[str, bytes]:
+        """The regular files that match, by path. Warns of a match that is left out."""
         request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)
-        parts = self._client._retry(lambda: list(self._owner.ReadFiles(request)))
-        return gather_files(part.chunk for part in parts)
+        return gather_read(self._client._retry(lambda: list(self._owner.ReadFiles(request))))
 
     def close(self) -> None:
         """Deletes the session, unless it is gone already."""
