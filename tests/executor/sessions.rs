@@ -201,6 +201,14 @@ async fn plots_and_tables_come_as_displays() {
     );
     let picture = &run.displays["image/png"];
     assert!(picture.starts_with(b"\x89PNG") && picture.ends_with(b"IEND\xae\x42\x60\x82"));
+
+    let code = "import matplotlib.pyplot as plt, subprocess\nplt.switch_backend('agg')\n\
+                for n in range(2): plt.plot([n, 5]); plt.show()\n\
+                subprocess.check_call(['python', '-c', 'import pylab; pylab.figure()']);";
+    let run = session.run(code).await;
+    run.ok();
+    let pictures = run.displays["image/png"].windows(4);
+    assert_eq!(pictures.filter(|bytes| bytes == b"\x89PNG").count(), 2);
 }
 
 #[tokio::test]

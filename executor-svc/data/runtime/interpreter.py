@@ -8,6 +8,7 @@ import ast
 import base64
 import contextlib
 import importlib
+import importlib.machinery
 import inspect
 import io
 import json
@@ -18,6 +19,7 @@ import sys
 import tokenize
 import traceback
 import types
+from collections.abc import Callable, Sequence
 from typing import Any
 
 DISPLAY_PART_BYTES = 32 * 1024
@@ -44,8 +46,7 @@ class Session:
         # Pickling and multiprocessing look a snippet's classes up in __main__.
         sys.modules["__glovebox__"] = sys.modules["__main__"]
         sys.modules["__main__"] = self.module
-        sys.modules["glovebox_plots"] = self.plot_backend()
-        os.environ["MPLBACKEND"] = "module://glovebox_plots"
+        sys.meta_path.insert(0, PyplotFinder(self.show_plots))
         sys.path[0] = ""
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         for line in self.requests:
@@ -134,20 +135,6 @@ class Session:
         finally:
             pyplot.close("all")
 
-    def plot_backend(self) -> types.ModuleType:
-        """A matplotlib backend that draws as Agg does, and whose `show` displays."""
-
-        def look_up(name: str) -> object:
-            if name != "FigureCanvas":
-                raise AttributeError(name)
-            agg = importlib.import_module("matplotlib.backends.backend_agg")
-            # Having asked for it, matplotlib copies the module's own attributes.
-            return vars(backend).setdefault(name, agg.FigureCanvasAgg)
-
-        backend = types.ModuleType("glovebox_plots")
-        vars(backend).update(__getattr__=look_up, show=lambda *_, **__: self.show_plots())
-        return backend
-
     def display(self, media_type: str, data: bytes) -> None:
         for start in range(0, max(len(data), 1), DISPLAY_PART_BYTES):
             end = start + DISPLAY_PART_BYTES
@@ -158,6 +145,30 @@ class Session:
         if os.getpid() == self.pid:
             self.replies.write(json.dumps(message).encode() + b"\n")
             self.replies.flush()
+
+
+class PyplotFinder:
+    """Makes `pyplot.show` display the figures, whichever backend a snippet chooses."""
+
+    def __init__(self, show_plots: Callable[[], None]) -> None:
+        self.show_plots = show_plots
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, _target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name != "matplotlib.pyplot":
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec is None or spec.loader is None:
+            return None
+        load = spec.loader.exec_module
+
+        def load_and_patch(module: types.ModuleType) -> None:
+            load(module)
+            vars(module)["show"] = lambda *_, **__: self.show_plots()
+
+        vars(spec.loader)["exec_module"] = load_and_patch
+        return spec
 
 
 def read_source(path: str) -> str:
