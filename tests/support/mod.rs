@@ -169,10 +169,10 @@ impl Server {
             child,
             dir,
         };
-        let Some(port) = line.trim().strip_prefix("listening on 127.0.0.1:") else {
+        let Some(address) = line.trim().strip_prefix("listening on ") else {
             panic!("the {name} did not start: {}", server.log());
         };
-        server.address = format!("localhost:{port}");
+        server.address = address.replace("127.0.0.1:", "localhost:");
         server
     }
 
