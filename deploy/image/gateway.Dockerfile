@@ -1,0 +1,7 @@
+ARG BASE=debian:trixie-slim
+FROM ${BASE}
+RUN apt-get update && apt-get install --yes --no-install-recommends haproxy \
+    && rm -rf /var/lib/apt/lists/*
+COPY gateway.cfg /etc/haproxy/haproxy.cfg
+USER 65532:65532
+ENTRYPOINT ["haproxy", "-W", "-db", "-f", "/etc/haproxy/haproxy.cfg"]
