@@ -7,14 +7,19 @@
 mod auxiliary;
 mod bash;
 mod builder;
+mod c;
 mod go;
 mod idioms;
 mod java;
 mod javascript;
 mod literal;
 mod marks;
+mod php;
 mod python;
+mod ruby;
+mod rust;
 mod scopes;
+mod switches;
 mod walk;
 
 pub use auxiliary::{is_auxiliary, lower_auxiliary};
@@ -39,7 +44,10 @@ pub fn lower(
         Language::JavaScript | Language::TypeScript => javascript::lower(builder, root),
         Language::Java => java::lower(builder, root),
         Language::Go => go::lower(builder, root),
-        _ => builder.finish(root, Vec::new()),
+        Language::Ruby => ruby::lower(builder, root),
+        Language::Php => php::lower(builder, root),
+        Language::C | Language::Cpp => c::lower(builder, root),
+        Language::Rust => rust::lower(builder, root),
     };
     marks::apply(&mut file, language, text, tree, rules);
     file

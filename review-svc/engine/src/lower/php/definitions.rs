@@ -1,0 +1,252 @@
+//! PHP: names, functions and classes.
+
+use tree_sitter::Node as Syntax;
+
+use super::Php;
+use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op};
+use crate::lower::builder::RECEIVER;
+use crate::lower::switches::field_contents;
+use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
+
+/// What `self` and `parent` mean.
+pub struct Class {
+    pub name: String,
+    pub base: String,
+    /// Whether `$this` exists here.
+    pub has_instance: bool,
+}
+
+impl Php<'_> {
+    pub(super) fn import(&mut self, syntax: Syntax) -> NodeId {
+        let prefix = child_of_kind(syntax, "namespace_name").map(|it| self.builder.text(it));
+        for clause in children(syntax)
+            .into_iter()
+            .chain(field_contents(syntax, "body"))
+            .filter(|it| it.kind() == "namespace_use_clause")
+        {
+            let written = first_child(clause).map_or("", |it| self.builder.text(it));
+            let name = qualify(prefix.unwrap_or_default(), written);
+            let mut short = match self.builder.field_text(clause, "alias") {
+                "" => written.rsplit('\\').next().unwrap_or(written),
+                alias => alias,
+            }
+            .to_lowercase();
+            let sorts = [syntax, clause].map(|it| self.builder.field_text(it, "type"));
+            if sorts.contains(&"function") {
+                short.push_str("()");
+            }
+            self.imports.insert(short, name);
+        }
+        self.builder.nothing(syntax)
+    }
+
+    /// A namespace's own function hides the global one, even from calls that come before it.
+    pub(super) fn note_functions(&mut self, root: Syntax) {
+        let mut namespace = "";
+        for statement in children(root) {
+            let mut definitions = vec![statement];
+            if statement.kind() == "namespace_definition" {
+                namespace = self.builder.field_text(statement, "name");
+                definitions = field_contents(statement, "body");
+            }
+            definitions.retain(|it| it.kind() == "function_definition");
+            for definition in definitions {
+                let name = self.builder.field_text(definition, "name");
+                let short = format!("{}()", name.to_lowercase());
+                self.imports.insert(short, qualify(namespace, name));
+            }
+        }
+    }
+
+    pub(super) fn class_name(&self, written: &str) -> String {
+        let (first, rest) = written.split_once('\\').unwrap_or((written, ""));
+        match (first.to_lowercase().as_str(), &self.class) {
+            ("", _) => rest.to_owned(),
+            ("self" | "static", Some(class)) => class.name.clone(),
+            ("parent", Some(class)) => class.base.clone(),
+            ("namespace", _) => qualify(self.namespace, rest),
+            (short, _) => match self.imports.get(short) {
+                Some(imported) => qualify(imported, rest),
+                None => qualify(self.namespace, written),
+            },
+        }
+    }
+
+    pub(super) fn function_name(&self, written: &str) -> String {
+        let imported = self.imports.get(&format!("{}()", written.to_lowercase()));
+        let name = match imported {
+            Some(name) => name.to_lowercase(),
+            None if written.contains('\\') => self.class_name(written).to_lowercase(),
+            None => written.to_lowercase(),
+        };
+        // The package `thecodingmachine/safe` repeats the built-in functions in its namespace.
+        name.trim_start_matches("safe\\").to_owned()
+    }
+
+    pub(super) fn class_reference(&mut self, syntax: Syntax) -> NodeId {
+        match syntax.kind() {
+            "name" | "qualified_name" | "relative_name" | "relative_scope" | "named_type" => {
+                let name = self.class_name(self.builder.text(syntax));
+                self.builder.name(syntax, &name)
+            }
+            _ => self.lower(syntax),
+        }
+    }
+
+    fn declared_type(&mut self, declaration: Syntax) -> Option<NodeId> {
+        let mut written = declaration.child_by_field_name("type")?;
+        if written.kind() == "optional_type" {
+            written = first_child(written)?;
+        }
+        match (written.kind(), self.builder.text(written)) {
+            ("named_type", _) => Some(self.class_reference(written)),
+            (_, "int" | "float" | "bool" | "int|null" | "int|float") => {
+                Some(self.builder.global(written, "intval"))
+            }
+            _ => None,
+        }
+    }
+
+    /// Binds a definition, before anything else runs if it is outside any function.
+    fn define(&mut self, at: Syntax, name: &str, value: NodeId) -> NodeId {
+        let binding = self.builder.bind(at, name, value);
+        if self.builder.scopes.function() != FunctionId(0) {
+            return binding;
+        }
+        self.hoisted.push(binding);
+        self.builder.nothing(at)
+    }
+
+    pub(super) fn named_function(&mut self, syntax: Syntax) -> NodeId {
+        let name = qualify(self.namespace, self.builder.field_text(syntax, "name")).to_lowercase();
+        self.builder
+            .begin_function(syntax, FunctionKind::Function, &name);
+        let function = self.function_body(syntax);
+        self.define(syntax, &name, function)
+    }
+
+    pub(super) fn closure(&mut self, syntax: Syntax) -> NodeId {
+        self.builder
+            .begin_function(syntax, FunctionKind::Function, "");
+        self.builder.function().private = true;
+        let shared = child_of_kind(syntax, "anonymous_function_use_clause").map(children);
+        for variable in shared.unwrap_or_default() {
+            self.share(variable);
+        }
+        self.function_body(syntax)
+    }
+
+    pub(super) fn method(&mut self, syntax: Syntax) -> NodeId {
+        let name = self.builder.field_text(syntax, "name");
+        let kind = match name {
+            "__construct" => FunctionKind::Constructor,
+            _ => FunctionKind::Function,
+        };
+        self.builder.begin_function(syntax, kind, name);
+        let has_instance = child_of_kind(syntax, "static_modifier").is_none();
+        if has_instance {
+            self.builder.receiver(syntax);
+        }
+        if let Some(class) = &mut self.class {
+            class.has_instance = has_instance;
+        }
+        let visibility = child_of_kind(syntax, "visibility_modifier");
+        self.builder.function().private =
+            visibility.is_some_and(|it| self.builder.text(it) == "private");
+        self.function_body(syntax)
+    }
+
+    /// Lowers the parameters and the body of the open function, and closes it.
+    fn function_body(&mut self, syntax: Syntax) -> NodeId {
+        let is_arrow = syntax.kind() == "arrow_function";
+        let captured = std::mem::replace(&mut self.captures, is_arrow);
+        let mut steps = Vec::new();
+        for parameter in field_contents(syntax, "parameters") {
+            let name = self.builder.field_text(parameter, "name");
+            let name = name.trim_start_matches('&');
+            let collects = match parameter.kind() {
+                "variadic_parameter" => Collects::Positions,
+                _ => Collects::One,
+            };
+            let declared_type = self.declared_type(parameter);
+            self.builder.parameter(parameter, name, collects);
+            self.builder.declare(name).declared_type = declared_type;
+            if parameter.kind() == "property_promotion_parameter" {
+                let receiver = self.builder.name(parameter, RECEIVER);
+                let property = self.builder.field(parameter, receiver, name);
+                let value = self.builder.name(parameter, name);
+                steps.push(self.builder.assign(parameter, property, value));
+            }
+        }
+        let body = syntax.child_by_field_name("body").map(|body| {
+            let value = self.lower(body);
+            steps.push(match is_arrow {
+                true => self.builder.add(body, Op::Return(value)),
+                false => value,
+            });
+            self.builder.block(body, steps)
+        });
+        self.captures = captured;
+        self.builder.end_function(syntax, body)
+    }
+
+    pub(super) fn named_class(&mut self, syntax: Syntax) -> NodeId {
+        let name = qualify(self.namespace, self.builder.field_text(syntax, "name"));
+        let class = self.class(syntax, &name);
+        self.define(syntax, &name, class)
+    }
+
+    pub(super) fn class(&mut self, syntax: Syntax, name: &str) -> NodeId {
+        self.builder
+            .begin_function(syntax, FunctionKind::Class, name);
+        let extended = child_of_kind(syntax, "base_clause");
+        let base = extended.and_then(first_child);
+        let outer = self.class.replace(Class {
+            name: name.to_owned(),
+            base: base.map_or_else(String::new, |it| self.class_name(self.builder.text(it))),
+            has_instance: false,
+        });
+        let implemented = child_of_kind(syntax, "class_interface_clause");
+        extended.inspect(|it| self.inherit(*it));
+        let body = self.lower_field(syntax, "body");
+        implemented.inspect(|it| self.inherit(*it));
+        self.class = outer;
+        self.builder.end_function(syntax, Some(body))
+    }
+
+    /// Adds the classes, traits or interfaces that a clause lists to the open class's bases.
+    pub(super) fn inherit(&mut self, clause: Syntax) {
+        for base in children(clause) {
+            if base.kind() != "use_list" {
+                let base = self.class_reference(base);
+                self.builder.function().decorators.push(base);
+            }
+        }
+    }
+
+    /// Properties or constants.
+    pub(super) fn members(&mut self, syntax: Syntax) -> NodeId {
+        let mut steps = Vec::new();
+        for element in children(syntax) {
+            let is_constant = element.kind() == "const_element";
+            if !is_constant && element.kind() != "property_element" {
+                continue;
+            }
+            let parts = children(element);
+            let name = parts.first().map_or("", |it| self.builder.text(*it));
+            let declared_type = self.declared_type(syntax);
+            let variable = self.builder.declare(name);
+            (variable.declared_type, variable.fixed) = (declared_type, is_constant);
+            if let Some(value) = parts.get(1) {
+                let value = self.lower(*value);
+                let value = self.builder.uncertain(element, value);
+                steps.push(self.builder.bind(element, name, value));
+            }
+        }
+        self.builder.block(syntax, steps)
+    }
+}
+
+fn qualify(namespace: &str, name: &str) -> String {
+    format!("{namespace}\\{name}").trim_matches('\\').to_owned()
+}

@@ -1,0 +1,197 @@
+//! PHP: the entry point and statements.
+//!
+//! All files share one module, in which a class or a function has its qualified name as one word:
+//! `App\Models\User`. Functions are in lower case, and variables and properties keep their `$`.
+//! Syntax that rules speak of is presented to them as a call:
+//!
+//! | Syntax | Call |
+//! |---|---|
+//! | `echo $x`, `print $x`, `<?= $x ?>` | `echo($x)` |
+//! | `require $x` and its like | `include($x)` |
+//! | `` `ls $x` `` | `shell_exec("ls $x")` |
+//! | `(int) $x`, a parameter of type `int` | `intval($x)` |
+//! | `$f($x)`, `new $f` | `<dynamic>($f)` |
+//! | `printf($format, $x)` | `echo(sprintf($format, $x))` |
+//! | `filter_var($x, FILTER_VALIDATE_INT)` and its like | `<validated>($x)` |
+//! | `$list[] = $x` | `array_push($list, $x)` |
+//! | `isset($table[$x])`, `array_key_exists($x, $table)` | `<has-key>($table, $x)` |
+//! | `in_array($x, $list)` | `<has-key>($list, $x)` |
+//! | `$_GET['id'] = (int) $x` | `<made-numeric>($_GET['id'])` |
+
+mod calls;
+mod definitions;
+mod expressions;
+
+use rustc_hash::FxHashMap;
+use tree_sitter::Node as Syntax;
+
+use super::builder::Builder;
+use super::switches;
+use super::walk::{Lowering, children, field_children, first_child};
+use crate::LoweredFile;
+use crate::ir::{NodeId, Op};
+
+pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
+    builder.file.module.clear();
+    let mut php = Php {
+        builder,
+        namespace: "",
+        imports: FxHashMap::default(),
+        class: None,
+        captures: false,
+        hoisted: Vec::new(),
+    };
+    php.note_functions(root);
+    let statements = php.lower_children(root);
+    php.hoisted.extend(statements);
+    php.builder.finish(root, php.hoisted)
+}
+
+struct Php<'a> {
+    builder: Builder<'a>,
+    namespace: &'a str,
+    /// Qualified names by their short ones in lower case. Those of functions end in `()`.
+    imports: FxHashMap<String, String>,
+    /// The class that is being lowered.
+    class: Option<definitions::Class>,
+    /// Whether this is an arrow function, which sees the variables around it.
+    captures: bool,
+    /// Definitions, which exist before the file's first statement runs.
+    hoisted: Vec<NodeId>,
+}
+
+impl<'a> Lowering<'a> for Php<'a> {
+    fn builder(&mut self) -> &mut Builder<'a> {
+        &mut self.builder
+    }
+
+    fn lower_kind(&mut self, syntax: Syntax) -> NodeId {
+        match syntax.kind() {
+            "expression_statement" if self.follows_echo_tag(syntax) => self.echo(syntax),
+            "compound_statement"
+            | "colon_block"
+            | "declaration_list"
+            | "enum_declaration_list"
+            | "expression_statement"
+            | "declare_statement"
+            | "function_static_declaration" => self.sequence(syntax),
+            "echo_statement" | "print_intrinsic" => self.echo(syntax),
+            "exit_statement" => {
+                let message = self.lower_children(syntax);
+                self.builder.call_global(syntax, "exit", &message)
+            }
+            "if_statement" => self.if_statement(syntax),
+            "else_clause" | "finally_clause" | "catch_clause" => self.lower_field(syntax, "body"),
+            "while_statement" => self.while_loop(syntax),
+            "do_statement" => self.do_while_loop(syntax),
+            "for_statement" => self.for_statement(syntax),
+            "foreach_statement" => self.foreach(syntax),
+            "switch_statement" => switches::falling_through(self, syntax),
+            "try_statement" => self.try_clauses(syntax, "catch_clause"),
+            "return_statement" => self.unary(syntax, Op::Return),
+            "throw_expression" => self.unary(syntax, Op::Throw),
+            "break_statement" => self.builder.add(syntax, Op::Break),
+            "continue_statement" => self.builder.add(syntax, Op::Continue),
+            "global_declaration" => {
+                for variable in children(syntax) {
+                    self.builder.declare_top_level(self.builder.text(variable));
+                    self.share(variable);
+                }
+                self.builder.nothing(syntax)
+            }
+            // It keeps its value between calls, so its first one decides nothing.
+            "static_variable_declaration" => {
+                let value = self.lower_field(syntax, "value");
+                let value = self.builder.uncertain(syntax, value);
+                let name = self.builder.field_text(syntax, "name");
+                self.builder.bind(syntax, name, value)
+            }
+            "namespace_definition" => {
+                self.namespace = self.builder.field_text(syntax, "name");
+                self.lower_field(syntax, "body")
+            }
+            "namespace_use_declaration" => self.import(syntax),
+            "function_definition" => self.named_function(syntax),
+            "method_declaration" => self.method(syntax),
+            "class_declaration"
+            | "interface_declaration"
+            | "trait_declaration"
+            | "enum_declaration" => self.named_class(syntax),
+            "property_declaration" | "const_declaration" => self.members(syntax),
+            "use_declaration" => {
+                self.inherit(syntax);
+                self.builder.nothing(syntax)
+            }
+            "text"
+            | "text_interpolation"
+            | "php_tag"
+            | "empty_statement"
+            | "enum_case"
+            | "declare_directive"
+            | "goto_statement"
+            | "named_label_statement"
+            | "unset_statement" => self.builder.nothing(syntax),
+            kind => self.expression(syntax, kind),
+        }
+    }
+}
+
+impl Php<'_> {
+    fn follows_echo_tag(&self, statement: Syntax) -> bool {
+        let before = self.builder.source_between(0, statement.start_byte());
+        before.trim_end().ends_with("<?=")
+    }
+
+    fn echo(&mut self, syntax: Syntax) -> NodeId {
+        let values = self.lower_children(syntax);
+        self.builder.call_global(syntax, "echo", &values)
+    }
+
+    /// Makes a variable of this function the one of that name around it.
+    fn share(&mut self, variable: Syntax) {
+        let name = self.builder.text(variable).trim_start_matches(['&', ' ']);
+        let identifier = self.builder.identifier(name);
+        self.builder.scopes.declare_outside(identifier);
+    }
+
+    fn if_statement(&mut self, syntax: Syntax) -> NodeId {
+        let (mut arms, mut last) = (Vec::new(), self.builder.nothing(syntax));
+        for clause in std::iter::once(syntax).chain(field_children(syntax, "alternative")) {
+            match clause.child_by_field_name("condition") {
+                Some(test) => arms.push((self.lower(test), self.lower_field(clause, "body"))),
+                None => last = self.lower_field(clause, "body"),
+            }
+        }
+        self.builder.branches(syntax, arms, last)
+    }
+
+    fn for_statement(&mut self, syntax: Syntax) -> NodeId {
+        let [start, condition, step] =
+            ["initialize", "condition", "update"].map(|it| self.lower_field(syntax, it));
+        let body = field_children(syntax, "body").into_iter();
+        let body = body.map(|it| self.lower(it)).collect();
+        let body = self.builder.block(syntax, body);
+        let repeat = self.builder.add(syntax, Op::Loop(condition, body, step));
+        self.builder.block(syntax, vec![start, repeat])
+    }
+
+    fn foreach(&mut self, syntax: Syntax) -> NodeId {
+        let collection = self.lower_first(syntax);
+        let (hold, held) = self.builder.temporary(syntax, collection);
+        let (mut named, mut steps) = (children(syntax).get(1).copied(), Vec::new());
+        if let Some(pair) = named.filter(|it| it.kind() == "pair") {
+            let key = self.lower_optional(pair, first_child(pair));
+            let collection = self.builder.name(pair, &held);
+            let keys = self.builder.call_global(pair, "array_keys", &[collection]);
+            let any = self.builder.add(pair, Op::Element(keys));
+            steps.push(self.builder.assign(pair, key, any));
+            named = children(pair).pop();
+        }
+        let target = self.lower_optional(syntax, named);
+        steps.push(self.lower_field(syntax, "body"));
+        let body = self.builder.block(syntax, steps);
+        let collection = self.builder.name(syntax, &held);
+        let each = self.builder.for_each(syntax, target, collection, body);
+        self.builder.block(syntax, vec![hold, each])
+    }
+}

@@ -1,0 +1,136 @@
+//! Ruby: calls.
+
+use tree_sitter::Node as Syntax;
+
+use super::{BLOCK, Ruby};
+use crate::ir::{Argument, Collects, FunctionKind, NodeId, Op, Passing};
+use crate::lower::builder::RECEIVER;
+use crate::lower::switches::field_contents;
+use crate::lower::walk::{Lowering, children};
+
+const VERBS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
+
+impl Ruby<'_> {
+    /// A call, or a bare name that is no variable.
+    pub(super) fn call(&mut self, syntax: Syntax) -> NodeId {
+        let at = syntax.child_by_field_name("method").unwrap_or(syntax);
+        let name = match at.kind() {
+            "call" => "call",
+            _ => self.builder.text(at),
+        };
+        let written = field_contents(syntax, "arguments");
+        let receiver = syntax.child_by_field_name("receiver");
+        if receiver.is_none() && self.declaration(name, &written) {
+            return self.builder.nothing(syntax);
+        } else if let ("match?" | "match", Some(left), &[right]) = (name, receiver, &written[..]) {
+            return self.regex_match(syntax, left, right);
+        }
+        let callee = match receiver.filter(|it| it.kind() != "self" || self.method.has_receiver) {
+            Some(class) if name == "new" => self.lower(class),
+            Some(object) => {
+                let object = self.lower(object);
+                self.builder.field(at, object, name)
+            }
+            None => self.own_method(at, name),
+        };
+        let mut arguments = self.arguments(&written);
+        if let Some(block) = syntax.child_by_field_name("block") {
+            let is_route = receiver.is_none()
+                && VERBS.contains(&name)
+                && written.first().is_some_and(|it| it.kind() == "string");
+            let block = self.closure(block, block, if is_route { "<route>" } else { "" });
+            arguments.push(self.builder.keyword_argument(BLOCK, block));
+        }
+        let call = self.builder.add(syntax, Op::Call(callee, arguments.into()));
+        match (receiver, name) {
+            (None, "raise" | "fail") => self.builder.add(syntax, Op::Throw(call)),
+            _ => call,
+        }
+    }
+
+    /// No variable hides a method, so the name is not looked for among them.
+    fn own_method(&mut self, at: Syntax, name: &str) -> NodeId {
+        match (name, self.nesting.last().cloned()) {
+            ("new", Some(class)) => self.builder.name(at, &class),
+            ("super", Some(_)) => {
+                let receiver = self.builder.name(at, RECEIVER);
+                let base = self.builder.add(at, Op::Super(receiver));
+                match self.method.name {
+                    "initialize" => self.builder.field(at, base, "()"),
+                    method => self.builder.field(at, base, method),
+                }
+            }
+            _ => {
+                let identifier = self.builder.identifier(name);
+                self.builder.add(at, Op::Free(identifier))
+            }
+        }
+    }
+
+    /// The expression may be on either side. It is taken to be the literal or the constant.
+    pub(super) fn regex_match(&mut self, at: Syntax, left: Syntax, right: Syntax) -> NodeId {
+        let (text, regex) = match left.kind() {
+            "regex" | "constant" | "scope_resolution" => (right, left),
+            _ => (left, right),
+        };
+        let (text, regex) = (self.lower(text), self.lower(regex));
+        let callee = self.builder.field(at, text, "match?");
+        self.builder.call(at, callee, &[regex])
+    }
+
+    pub(super) fn yield_to_block(&mut self, syntax: Syntax) -> NodeId {
+        let written: Vec<_> = children(syntax).into_iter().flat_map(children).collect();
+        let (block, arguments) = (self.builder.name(syntax, BLOCK), self.arguments(&written));
+        self.builder.add(syntax, Op::Call(block, arguments.into()))
+    }
+
+    /// Pairs whose keys are symbols are keywords; any others make one hash.
+    pub(super) fn arguments(&mut self, written: &[Syntax]) -> Vec<Argument> {
+        let (mut arguments, mut entries) = (Vec::new(), Vec::new());
+        for &argument in written {
+            let (passing, value) = match argument.kind() {
+                "pair" => {
+                    let (key, value) = self.pair(argument);
+                    let is_symbol = (argument.child_by_field_name("key"))
+                        .is_some_and(|it| it.kind().ends_with("_symbol"));
+                    match self.builder.file.node(key).op.clone() {
+                        Op::Text(keyword) if is_symbol => {
+                            (Passing::Keyword(self.builder.identifier(&keyword)), value)
+                        }
+                        _ => {
+                            entries.push((Some(key), value));
+                            continue;
+                        }
+                    }
+                }
+                "splat_argument" => (Passing::Spread, self.lower_first(argument)),
+                "hash_splat_argument" => (Passing::SpreadKeywords, self.lower_first(argument)),
+                "block_argument" => (
+                    Passing::Keyword(self.builder.identifier(BLOCK)),
+                    self.block_argument(argument),
+                ),
+                _ => (Passing::Position, self.lower(argument)),
+            };
+            arguments.push(Argument { passing, value });
+        }
+        if let Some(last) = written.last().filter(|_| !entries.is_empty()) {
+            let hash = self.builder.add(*last, Op::Map(entries.into()));
+            arguments.push(Argument::positional(hash));
+        }
+        arguments
+    }
+
+    /// `&:to_i` is a block that calls that method.
+    fn block_argument(&mut self, at: Syntax) -> NodeId {
+        let Some(method) = self.builder.text(at).strip_prefix("&:") else {
+            return self.lower_first(at);
+        };
+        (self.builder).begin_function(at, FunctionKind::Function, "");
+        self.builder.parameter(at, "<item>", Collects::One);
+        let item = self.builder.name(at, "<item>");
+        let callee = self.builder.field(at, item, method);
+        let result = self.builder.call(at, callee, &[]);
+        let body = self.builder.add(at, Op::Return(result));
+        self.builder.end_function(at, Some(body))
+    }
+}

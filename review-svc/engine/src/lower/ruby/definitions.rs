@@ -1,0 +1,228 @@
+//! Ruby: constants, classes, methods and blocks.
+
+use rustc_hash::FxHashSet;
+use tree_sitter::Node as Syntax;
+
+use super::{BLOCK, Ruby};
+use crate::ir::{Collects, FunctionKind, NodeId, Op};
+use crate::lower::builder::RECEIVER;
+use crate::lower::switches::field_contents;
+use crate::lower::walk::{Lowering, children, first_child};
+
+/// Library constants that a project's `Storage::File` must not hide from its other files.
+const STANDARD: [&str; 20] = [
+    "File", "Dir", "IO", "Kernel", "Process", "Marshal", "YAML", "JSON", "URI", "ERB", "CGI",
+    "Digest", "Random", "String", "Array", "Hash", "Base", "Logger", "Pathname", "HTTP",
+];
+
+/// How many of the namespaces around a constant are looked at.
+const MAXIMUM_NESTING: usize = 8;
+
+/// What is known of the method, class body or script that is being lowered.
+#[derive(Default)]
+pub struct Method<'a> {
+    pub name: &'a str,
+    pub has_receiver: bool,
+    /// The variables so far. Any other bare name is a call.
+    pub locals: FxHashSet<&'a str>,
+}
+
+impl<'a> Ruby<'a> {
+    /// Lowers the statements that define constants, and hands back the others. Classes are opened
+    /// again in file after file, so constants are kept in the module and not in their class.
+    pub(super) fn definitions<'tree>(
+        &mut self,
+        statements: Vec<Syntax<'tree>>,
+        with_methods: bool,
+    ) -> (Vec<NodeId>, Vec<Syntax<'tree>>) {
+        let (defining, rest): (Vec<_>, _) = statements.into_iter().partition(|it| {
+            let target = it.child_by_field_name("left").map(|left| left.kind());
+            matches!(it.kind(), "class" | "module")
+                || (it.kind() == "assignment" && target == Some("constant"))
+                || (it.kind() == "method" && with_methods)
+        });
+        let lowered = defining.into_iter().map(|it| self.lower(it)).collect();
+        (lowered, rest)
+    }
+
+    fn qualified(&self, name: &str) -> String {
+        match self.nesting.last() {
+            Some(outer) if !name.starts_with("::") => format!("{outer}::{name}"),
+            _ => name.trim_start_matches("::").to_owned(),
+        }
+    }
+
+    /// Binds a constant to each ending of its qualified name, as other files may write any of them.
+    pub(super) fn define_constant(&mut self, at: Syntax, written: &str, value: NodeId) -> NodeId {
+        let name = self.qualified(written);
+        let mut steps = vec![self.builder.bind(at, &name, value)];
+        for (separator, _) in name.rmatch_indices("::").take(MAXIMUM_NESTING) {
+            let ending = &name[separator + 2..];
+            if !STANDARD.contains(&ending) && !self.constants.contains(ending) {
+                let value = self.builder.name(at, &name);
+                steps.push(self.builder.bind(at, ending, value));
+            }
+        }
+        self.constants.insert(name);
+        self.builder.block(at, steps)
+    }
+
+    pub(super) fn constant(&mut self, at: Syntax, written: &str) -> NodeId {
+        let outward = self.nesting.iter().rev().take(MAXIMUM_NESTING);
+        let mut candidates = outward.map(|outer| format!("{outer}::{written}"));
+        let found = candidates.find(|it| self.constants.contains(it));
+        let name = found.as_deref().unwrap_or(written);
+        self.builder.name(at, name.trim_start_matches("::"))
+    }
+
+    pub(super) fn class(&mut self, syntax: Syntax) -> NodeId {
+        let written = self.builder.field_text(syntax, "name");
+        let name = self.qualified(written);
+        self.nesting.push(name.clone());
+        let (mut steps, members) = self.definitions(field_contents(syntax, "body"), false);
+        self.builder
+            .begin_function(syntax, FunctionKind::Class, &name);
+        let outer = (
+            std::mem::take(&mut self.method),
+            std::mem::take(&mut self.is_private),
+        );
+        if let Some(base) = syntax.child_by_field_name("superclass") {
+            let base = self.lower_first(base);
+            self.builder.function().decorators.push(base);
+        }
+        let is_namespace = syntax.kind() == "module" && members.is_empty();
+        let body = members.into_iter().map(|it| self.lower(it)).collect();
+        let body = self.builder.block(syntax, body);
+        (self.method, self.is_private) = outer;
+        self.nesting.pop();
+        let class = self.builder.end_function(syntax, Some(body));
+        // A file that only passes through a module must not hide the one with its methods.
+        if !is_namespace {
+            steps.push(self.define_constant(syntax, written, class));
+        }
+        self.builder.block(syntax, steps)
+    }
+
+    /// Handles what a class's body says of the class. Returns whether the call was that.
+    pub(super) fn declaration(&mut self, name: &str, arguments: &[Syntax]) -> bool {
+        if self.builder.function().kind != FunctionKind::Class {
+            return false;
+        }
+        match (name, arguments) {
+            ("private" | "public" | "protected", []) => self.is_private = name == "private",
+            ("include" | "extend" | "prepend", [mixin]) if mixin.kind() != "self" => {
+                let mixin = self.lower(*mixin);
+                self.builder.function().decorators.push(mixin);
+            }
+            ("attr_reader" | "attr_accessor", _) => {
+                for &at in arguments {
+                    let name = self.builder.text(at).trim_start_matches(':');
+                    (self.builder).begin_function(at, FunctionKind::Function, name);
+                    self.builder.receiver(at);
+                    let receiver = self.builder.name(at, RECEIVER);
+                    let field = self.builder.field(at, receiver, &format!("@{name}"));
+                    let body = self.builder.add(at, Op::Return(field));
+                    self.builder.end_function(at, Some(body));
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// A method of the class itself has a receiver too: the class.
+    pub(super) fn method(&mut self, syntax: Syntax) -> NodeId {
+        let name = self.builder.field_text(syntax, "name");
+        let has_receiver = self.builder.function().kind == FunctionKind::Class;
+        let kind = match name {
+            "initialize" if has_receiver => FunctionKind::Constructor,
+            _ => FunctionKind::Function,
+        };
+        self.builder.begin_function(syntax, kind, name);
+        self.builder.function().private = self.is_private && syntax.kind() == "method";
+        if has_receiver {
+            self.builder.receiver(syntax);
+        }
+        let inner = Method {
+            name,
+            has_receiver,
+            locals: FxHashSet::default(),
+        };
+        let outer = std::mem::replace(&mut self.method, inner);
+        let steps = self.parameters(syntax);
+        self.builder.parameter(syntax, BLOCK, Collects::One);
+        let method = self.end_routine(syntax, steps);
+        self.method = outer;
+        match has_receiver {
+            true => method,
+            false => self.builder.bind(syntax, name, method),
+        }
+    }
+
+    /// A block or a lambda, whose parameters may be written on `head`.
+    pub(super) fn closure(&mut self, head: Syntax, block: Syntax, name: &str) -> NodeId {
+        self.builder
+            .begin_function(block, FunctionKind::Function, name);
+        self.builder.function().private = true;
+        // A long method's blocks would copy its many variables again and again.
+        let outer = (self.method.locals.len() < 256).then(|| self.method.locals.clone());
+        let steps = self.parameters(head);
+        if head.child_by_field_name("parameters").is_none() {
+            let body = self.builder.text(block);
+            let implied = if body.contains("_1") { "_1" } else { "it" };
+            self.parameter(block, implied, Collects::One);
+        }
+        let closure = self.end_routine(block, steps);
+        if let Some(locals) = outer {
+            self.method.locals = locals;
+        }
+        closure
+    }
+
+    /// Closes the open function, which returns its last value.
+    fn end_routine(&mut self, syntax: Syntax, mut steps: Vec<NodeId>) -> NodeId {
+        let written = syntax.child_by_field_name("body");
+        let value = self.lower_optional(syntax, written);
+        let last = written.and_then(|it| children(it).pop()).unwrap_or(syntax);
+        let value = self.builder.add(last, Op::Block([value].into()));
+        steps.push(self.builder.add(last, Op::Return(value)));
+        let body = self.builder.block(syntax, steps);
+        self.builder.end_function(syntax, Some(body))
+    }
+
+    fn parameter(&mut self, at: Syntax, name: &'a str, collects: Collects) {
+        self.method.locals.insert(name);
+        self.builder.parameter(at, name, collects);
+    }
+
+    /// Declares the parameters, and returns the steps that complete them.
+    fn parameters(&mut self, syntax: Syntax) -> Vec<NodeId> {
+        let mut steps = Vec::new();
+        for at in field_contents(syntax, "parameters") {
+            let name = self.builder.text(first_child(at).unwrap_or(at));
+            match at.kind() {
+                "splat_parameter" => self.parameter(at, name, Collects::Positions),
+                "hash_splat_parameter" => self.parameter(at, name, Collects::Keywords),
+                "block_parameter" => {
+                    let (target, block) = (self.local(at, name), self.builder.name(at, BLOCK));
+                    steps.push(self.builder.assign(at, target, block));
+                }
+                "destructured_parameter" => {
+                    let whole = self.builder.text(at);
+                    self.parameter(at, whole, Collects::One);
+                    let (target, whole) = (self.target(at, Some(at)), self.builder.name(at, whole));
+                    steps.push(self.builder.assign(at, target, whole));
+                }
+                _ => self.parameter(at, name, Collects::One),
+            }
+            // `options = {}` takes keywords as well as a hash.
+            if at.kind() == "optional_parameter" && self.builder.field_text(at, "value") == "{}" {
+                self.parameter(at, "<keywords>", Collects::Keywords);
+                let both = [name, "<keywords>"].map(|it| (None, self.builder.name(at, it)));
+                let merged = self.builder.add(at, Op::Map(both.into()));
+                steps.push(self.builder.bind(at, name, merged));
+            }
+        }
+        steps
+    }
+}
