@@ -67,7 +67,7 @@ pub type Contexts = u64;
 pub mod context {
     use super::Contexts;
 
-    pub const NAMES: [&str; 8] = [
+    pub const NAMES: [&str; 9] = [
         "normalised",
         "path",
         "url",
@@ -76,6 +76,7 @@ pub mod context {
         "sql",
         "xpath",
         "shell",
+        "unquoted",
     ];
     /// Not a kind of sink: the mark of a path with no `..` left in its middle.
     pub const NORMALISED: Contexts = 1;
@@ -86,6 +87,8 @@ pub mod context {
     pub const SQL: Contexts = 1 << 5;
     pub const XPATH: Contexts = 1 << 6;
     pub const SHELL: Contexts = 1 << 7;
+    /// Not a kind of sink: the mark of text that is escaped for SQL, but has no quotes round it.
+    pub const UNQUOTED: Contexts = 1 << 8;
     pub const ALL: Contexts = Contexts::MAX;
 }
 

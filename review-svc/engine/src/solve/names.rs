@@ -57,6 +57,8 @@ pub struct Entry {
 pub struct Meaning {
     pub role: Role,
     pub anchored: bool,
+    /// Whether the pattern ends in `()`, and so says nothing of a field of that name.
+    pub called: bool,
 }
 
 pub struct Names<'a> {
@@ -246,6 +248,7 @@ impl<'a> Names<'a> {
             let meaning = Meaning {
                 role: *role,
                 anchored: pattern.anchored,
+                called: pattern.last().called,
             };
             if self.matches(pattern, name) && !found.contains(&meaning) {
                 found.push(meaning);

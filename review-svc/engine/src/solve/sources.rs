@@ -18,7 +18,8 @@ impl Solver<'_> {
                 value = match meaning.role {
                     Role::Source(source) => self.add_source(value, source, name, span),
                     Role::Sanitizer(index)
-                        if self.model.sanitizers[index].conditions.when.is_empty() =>
+                        if !meaning.called
+                            && self.model.sanitizers[index].conditions.when.is_empty() =>
                     {
                         self.sanitize(value, index)
                     }

@@ -46,7 +46,7 @@ impl Solver<'_> {
                     } else {
                         0
                     };
-                    let safe = (taint.safe | safe) & !undone;
+                    let safe = (taint.safe | safe) & !undone & !unquoted(taint, &text);
                     taint::insert(
                         &mut taints,
                         Taint {
@@ -299,10 +299,14 @@ fn next_placeholder(text: &str, uses_braces: bool) -> Option<(&str, Placeholder<
         let numbered = rest.split_once('$').filter(|it| it.0.parse::<u8>().is_ok());
         let named = rest.strip_prefix('(').and_then(|it| it.split_once(')'));
         let (name, rest) = named.or(numbered).unwrap_or(("", rest));
-        let (kind, after) = rest.split_at(rest.find(|it: char| it.is_ascii_alphabetic())? + 1);
+        let (kind, after) = {
+            // In C, `l`, `h` and `z` give the size of the number that the next letter formats.
+            let is_kind = |it: char| it.is_ascii_alphabetic() && !"lhz".contains(it);
+            rest.split_at(rest.find(is_kind)? + 1)
+        };
         (name, kind, after)
     };
-    let is_numeric = kind.ends_with(['d', 'i', 'f', 'x', 'X']);
+    let is_numeric = kind.ends_with(['d', 'i', 'u', 'f', 'x', 'X']);
     Some((&text[..at], Placeholder { name, is_numeric }, after))
 }
 
@@ -316,6 +320,23 @@ pub fn abridge(text: &str) -> String {
         text.ceil_char_boundary(text.len() - KEPT_BYTES),
     );
     format!("{}{HOLE}{}", &text[..head], &text[tail..])
+}
+
+/// What escaped data loses by coming after this text: in `id = $escaped`, no quote has to be closed.
+fn unquoted(taint: &Taint, before: &str) -> u64 {
+    if taint.safe & context::UNQUOTED == 0 || taint.safe == context::ALL || before.is_empty() {
+        return 0;
+    }
+    let end =
+        before[before.ceil_char_boundary(before.len().saturating_sub(KEPT_BYTES))..].trim_end();
+    let upper = end.to_ascii_uppercase();
+    let is_operand = ["=", "<", ">", " IN (", " BY", " LIMIT"]
+        .iter()
+        .any(|it| upper.ends_with(it));
+    match is_operand && end.matches(['\'', '"']).count().is_multiple_of(2) {
+        true => context::UNQUOTED | context::SQL,
+        false => context::UNQUOTED,
+    }
 }
 
 /// The contexts in which data is harmless for coming after this text.

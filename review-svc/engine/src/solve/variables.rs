@@ -6,7 +6,7 @@ use super::program::Routine;
 use super::trace::Event;
 use super::value::{Constant, Target, Value};
 use crate::Span;
-use crate::ir::{NodeId, Op, Passing, Slot};
+use crate::ir::{FunctionKind, NodeId, Op, Passing, Slot};
 use crate::rules::model::Role;
 
 impl Solver<'_> {
@@ -40,8 +40,10 @@ impl Solver<'_> {
         let variable = &self.program.function(owner).variables[slot.index()];
         let symbol = self.program.file(owner).symbol(variable.name);
         let Some(declared) = variable.declared_type else {
-            let is_top_level = self.program.parent(owner).is_none();
-            return if is_top_level {
+            // Looking for it as a member of its class would only lead back here.
+            let is_member = self.program.function(owner).kind == FunctionKind::Class
+                && self.program.file(owner).lowered.implicit_receiver;
+            return if is_member || self.program.parent(owner).is_none() {
                 self.read_global(symbol, span)
             } else {
                 self.read_free(symbol, span)
