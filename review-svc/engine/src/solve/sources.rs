@@ -106,7 +106,9 @@ impl Solver<'_> {
                                 );
                                 self.store_input(Some(&input), filled);
                             }
-                            result = self.add_source(result, index, path, call.span);
+                            // A test of how the call went proves nothing about what it filled.
+                            let status = self.names.extend(path, Symbol::STATUS, false);
+                            result = self.add_source(result, index, status, call.span);
                         }
                     }
                 }
