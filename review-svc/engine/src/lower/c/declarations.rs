@@ -185,7 +185,8 @@ impl C<'_> {
     pub(super) fn assigned_value(&mut self, syntax: Syntax) -> NodeId {
         let value = self.lower(syntax);
         match self.builder.file.node(value).op {
-            Op::Null | Op::Bool(_) | Op::Integer(_) | Op::Text(_) | Op::Binary(..) => {
+            Op::Null => self.builder.unknown(syntax),
+            Op::Bool(_) | Op::Integer(_) | Op::Text(_) | Op::Binary(..) => {
                 self.builder.uncertain(syntax, value)
             }
             _ => value,

@@ -122,6 +122,9 @@ impl Php<'_> {
         self.builder
             .begin_function(syntax, FunctionKind::Function, &name);
         let function = self.function_body(syntax);
+        // It may stand in for a library's function, whose rules then hold for it.
+        let namesake = self.builder.global(syntax, &name);
+        let function = self.builder.add(syntax, Op::Typed(function, namesake));
         self.define(syntax, &name, function)
     }
 
