@@ -148,7 +148,8 @@ impl ExecutorService for Handlers {
         let witness = statement
             .complete(&validator.call, &spec.language, &spec.limits)
             .await?;
-        let session = self.executor.create_session(spec, witness).await?;
+        let creation = self.executor.create_session(spec, witness);
+        let session = self.bounds(None, None).enforce(creation).await?;
         Ok(Response::new(pb::CreateSessionResponse {
             session_id: session.id.clone(),
             executor_address: self.executor.config.sessions.executor_address.clone(),
@@ -253,8 +254,8 @@ impl ExecutorService for Handlers {
         let validator = self.validator(&request)?;
         let mut all: Vec<_> = self.executor.catalogue.all().collect();
         all.retain(|language| validator.call.grant.allows_language(&language.name));
-        let versions =
-            try_join_all(all.iter().map(|language| self.executor.version(language))).await?;
+        let versions = try_join_all(all.iter().map(|language| self.executor.version(language)));
+        let versions = self.bounds(None, None).enforce(versions).await?;
         let describe = |(language, version): (&Arc<_>, Option<String>)| {
             Some(convert::language(language, version?, &validator.ceiling))
         };
