@@ -8,6 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use http_body::{Body as HttpBody, Frame};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use tonic::{
     Status,
     body::Body,
@@ -25,14 +26,16 @@ pub(super) struct InProgress {
     call: Call,
     place: Arc<Mutex<Place>>,
     status: Option<Status>,
+    _counted: Option<TaskTrackerToken>,
 }
 
 impl InProgress {
-    pub fn new(call: Call, place: Place) -> Self {
+    pub fn new(call: Call, place: Place, counted: Option<TaskTrackerToken>) -> Self {
         Self {
             call,
             place: Arc::new(Mutex::new(place)),
             status: None,
+            _counted: counted,
         }
     }
 

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{
     Code, Status,
     body::Body,
@@ -36,6 +36,8 @@ struct Gate {
     tls: Arc<Watched<ServerTls>>,
     refused_identities: Vec<String>,
     draining: CancellationToken,
+    /// The calls that a drain waits for: all but health and reflection, which may never end.
+    calls: TaskTracker,
     guard: Guard,
     quotas: Quotas,
     /// For health and reflection, which need no grant and use up none of one.
@@ -66,10 +68,15 @@ impl EdgeLayer {
             tls,
             refused_identities,
             draining,
+            calls: TaskTracker::new(),
             guard,
             quotas: quotas(),
             standard_quotas: quotas(),
         }))
+    }
+
+    pub(super) fn calls(&self) -> TaskTracker {
+        self.0.calls.clone()
     }
 }
 
@@ -98,6 +105,7 @@ where
     }
 
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        let counted = (!is_standard(request.uri().path())).then(|| self.gate.calls.token());
         let (call, place) = match self.gate.admit(&request) {
             Ok(admitted) => admitted,
             Err(refusal) => return Box::pin(async { Ok(refusal.into_http()) }),
@@ -105,7 +113,7 @@ where
         let span = crate::telemetry::call_span(&request, &call.caller);
         request.extensions_mut().insert(call.caller.clone());
         request.extensions_mut().insert(call.clone());
-        let call = InProgress::new(call, place);
+        let call = InProgress::new(call, place, counted);
         let response = self.inner.call(call.meter(request));
         let followed = async { Ok(call.follow(explain_oversized(response.await?))) };
         Box::pin(followed.instrument(span))
@@ -145,8 +153,7 @@ impl Gate {
     }
 
     fn authorise(&self, caller: &Caller, path: &str) -> Result<(Arc<Grant>, Place), Status> {
-        let is_health = path.starts_with(HEALTH_PREFIX);
-        if self.draining.is_cancelled() && !is_health {
+        if self.draining.is_cancelled() && !path.starts_with(HEALTH_PREFIX) {
             let message = "the server is stopping";
             return Err(status::retry_after(
                 Code::Unavailable,
@@ -155,7 +162,7 @@ impl Gate {
                 DRAINING_RETRY,
             ));
         }
-        let (grant, quotas) = if is_health || path.starts_with(REFLECTION_PREFIX) {
+        let (grant, quotas) = if is_standard(path) {
             (Arc::default(), &self.standard_quotas)
         } else {
             (
@@ -166,6 +173,10 @@ impl Gate {
         let place = quotas.enter(caller, &grant)?;
         Ok((grant, place))
     }
+}
+
+fn is_standard(path: &str) -> bool {
+    path.starts_with(HEALTH_PREFIX) || path.starts_with(REFLECTION_PREFIX)
 }
 
 fn unauthenticated(cause: impl std::fmt::Display) -> Status {

@@ -160,6 +160,7 @@ impl Server {
             .writable()
             .map(|writable| health.follow_audit(writable));
         let edge = edge::EdgeLayer::new(tls, &settings, health.draining.clone(), guard);
+        let calls = edge.calls();
 
         let mut builder = tonic::transport::Server::builder()
             .max_concurrent_streams(settings.max_calls_per_connection.get())
@@ -171,7 +172,12 @@ impl Server {
         }
         let drain = async {
             health.draining.cancelled().await;
-            tokio::time::sleep(settings.drain_delay.0).await;
+            // A closed port would not tell a client that its call never started.
+            calls.close();
+            match settings.drain_delay {
+                Some(delay) => tokio::time::sleep(delay.0).await,
+                None => calls.wait().await,
+            }
             health.end_watches().await;
         };
         let overdue = async {

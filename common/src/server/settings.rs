@@ -29,8 +29,9 @@ pub struct Settings {
     pub max_request_memory_per_caller: ByteSize,
     /// After this, a connection is asked to move, so that a TCP balancer can spread it.
     pub max_connection_age: Option<TimeSpan>,
-    /// How long the port stays open, refusing calls, after the signal to stop.
-    pub drain_delay: TimeSpan,
+    /// How long after the signal to stop the port closes and connections are asked to move, which a
+    /// TCP balancer needs. Unset: when the accepted calls have ended. Until then, calls are refused.
+    pub drain_delay: Option<TimeSpan>,
     /// How long accepted calls have to end after the signal to stop.
     pub drain_timeout: TimeSpan,
 }
@@ -59,7 +60,7 @@ impl Default for Settings {
             max_calls_per_caller: const { NonZeroU32::new(1024).unwrap() },
             max_request_memory_per_caller: ByteSize::mebibytes(1024),
             max_connection_age: None,
-            drain_delay: TimeSpan::seconds(0),
+            drain_delay: None,
             drain_timeout: TimeSpan::seconds(330),
         }
     }
