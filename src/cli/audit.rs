@@ -1,6 +1,7 @@
 //! `glovebox audit`: checks and reads audit trails.
 
 use std::{
+    collections::HashSet,
     fmt::Write as _,
     fs::File,
     io::{self, BufReader, BufWriter, Write},
@@ -182,10 +183,17 @@ fn show(args: &ShowArgs) -> Result<ExitCode> {
 impl ShowArgs {
     /// The lines that pass the filters, each with its time.
     fn select(&self, trail: &Trail) -> impl Iterator<Item = Result<(String, Line), String>> {
+        // Only a call's first record names its session.
+        let mut ids: HashSet<_> = self.id.iter().cloned().collect();
         trail
             .lines()
-            .filter_map(|line| match line.map(|line| (line.record(), line)) {
-                Ok((Ok(record), line)) => self.wants(&record).then_some(Ok((record.time, line))),
+            .filter_map(move |line| match line.map(|line| (line.record(), line)) {
+                Ok((Ok(record), line)) => {
+                    if self.id.is_some() && record.session_id == self.id {
+                        ids.extend(record.id.clone());
+                    }
+                    self.wants(&record, &ids).then_some(Ok((record.time, line)))
+                }
                 Ok((Err(_), line)) => line
                     .is_whole()
                     .then(|| Err(format!("{} is not a record", line.place()))),
@@ -193,14 +201,14 @@ impl ShowArgs {
             })
     }
 
-    fn wants(&self, record: &Record) -> bool {
+    fn wants(&self, record: &Record, ids: &HashSet<String>) -> bool {
         let caller = record.caller.as_deref();
         let names = [
             caller,
             caller.and_then(|caller| caller.strip_prefix(CLIENT_PREFIX)),
         ];
         (self.caller.is_none() || names.contains(&self.caller.as_deref()))
-            && (self.id.is_none() || [&record.id, &record.session_id].contains(&&self.id))
+            && (self.id.is_none() || record.id.as_ref().is_some_and(|id| ids.contains(id)))
             && self
                 .since
                 .as_ref()
