@@ -9,7 +9,10 @@ use std::{
     collections::BTreeMap,
     ops::{Deref, DerefMut},
     process::Command,
-    sync::atomic::{AtomicU32, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
     time::Duration,
 };
 
@@ -39,17 +42,21 @@ impl Executor {
         Self::start_with(command(env!("CARGO_BIN_EXE_glovebox-executor")), config)
     }
 
-    pub fn start_with(mut command: Command, config: &str) -> Self {
+    pub fn start_with(command: Command, config: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let number = COUNT.fetch_add(1, Ordering::Relaxed);
         let instance = format!("test-{}-{number}", std::process::id());
+        Self::start_as(command, config, Pki::new().into(), instance)
+    }
+
+    pub fn start_as(mut command: Command, config: &str, pki: Arc<Pki>, instance: String) -> Self {
         command.env("GLOVEBOX_EXECUTOR__ENGINE__INSTANCE", &instance);
         if !config.contains("[pool]") {
             command
                 .env("GLOVEBOX_EXECUTOR__POOL__MIN_READY", "0")
                 .env("GLOVEBOX_EXECUTOR__POOL__MAX_READY", "0");
         }
-        let server = Server::start_with(command, Service::Executor, config, Pki::new().into());
+        let server = Server::start_with(command, Service::Executor, config, pki);
         Self { server, instance }
     }
 

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use glovebox_client::pb;
 
 use crate::{
-    site::*,
+    prelude::*,
     support::{self, stderr, stdout},
 };
 

@@ -7,7 +7,7 @@ use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, Issuer, KeyPair, SanType
 use tonic::Code;
 
 use crate::{
-    site::*,
+    prelude::*,
     support::{Pki, Server, eventually},
 };
 

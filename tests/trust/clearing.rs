@@ -3,10 +3,7 @@
 use glovebox_client::{Channel, pb};
 use tonic::Code;
 
-use crate::site::*;
-
-/// A made-up key, in two halves so that no scanner takes it for one here.
-const FLAWED: &str = concat!("key = 'AKIA", "Q3RT7ZK2MW5XB4NV'");
+use crate::prelude::*;
 
 fn project(language: &str, files: Vec<pb::SourceFile>) -> pb::Program {
     pb::Program {

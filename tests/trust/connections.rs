@@ -10,7 +10,7 @@ use tokio::{
 use tonic::Code;
 
 use crate::{
-    site::*,
+    prelude::*,
     support::{PATIENCE, eventually},
 };
 

@@ -6,7 +6,7 @@ use tonic::Code;
 use tonic_types::StatusExt;
 
 use crate::{
-    site::*,
+    prelude::*,
     support::{self, eventually},
 };
 

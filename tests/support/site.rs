@@ -1,4 +1,8 @@
 //! One operator's installation: certificates, a policy file, audit trails, and the services on them.
+//!
+//! A test binary includes this beside `support` and `executor`.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::{
     fs,
@@ -7,15 +11,24 @@ use std::{
     sync::Arc,
 };
 
-use glovebox_client::{Channel, Service, pb};
+use glovebox_client::{Channel, Service};
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 use tonic::{Code, Status};
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 
-use crate::support::{self, Pki, Server, eventually};
+use crate::{
+    executor::Executor,
+    support::{self, Pki, Server, eventually},
+};
+
+pub const EXECUTOR: &str = env!("CARGO_BIN_EXE_glovebox-executor");
 
 /// A policy that lets every client do everything.
 pub const OPEN: &str = "'*' = { rpcs = ['*'], languages = ['*'] }";
@@ -59,6 +72,21 @@ impl Site {
         );
         let command = support::command(env!("CARGO_BIN_EXE_glovebox-review"));
         Server::start_with(command, Service::Reviewer, &config, self.pki.clone())
+    }
+
+    /// As [`Self::reviewer`]. Each has the same instance name, as after a restart.
+    pub fn executor(&self, config: &str) -> Executor {
+        self.executor_with(support::command(EXECUTOR), config)
+    }
+
+    pub fn executor_with(&self, command: Command, config: &str) -> Executor {
+        let keys = self.pki.path("signing/clearance.pub");
+        let config = format!(
+            "{}clearance.trusted_keys = {keys:?}\ntelemetry.listen = '127.0.0.1:0'\n{config}",
+            self.config("executor")
+        );
+        let instance = format!("test{}", self.dir.path().file_name().unwrap().display());
+        Executor::start_as(command, &config, self.pki.clone(), instance)
     }
 
     pub fn config(&self, service: &str) -> String {
@@ -133,6 +161,28 @@ pub async fn stop(mut server: Server) -> String {
     server.log()
 }
 
+/// Waits until a gauge of a site's executor shows `value`.
+pub async fn gauge_reaches(executor: &Executor, name: &str, value: usize) {
+    let log = executor.log();
+    let line = log.lines().find(|line| line.contains("serving metrics"));
+    let (_, rest) = line.unwrap().split_once("127.0.0.1:").unwrap();
+    let digits = rest.split(|next: char| !next.is_ascii_digit()).next();
+    let port: u16 = digits.unwrap().parse().unwrap();
+    eventually(&format!("{name} is {value}"), async || {
+        let mut socket = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        let request = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n";
+        socket.write_all(request).await.unwrap();
+        let mut page = String::new();
+        socket.read_to_string(&mut page).await.unwrap();
+        let mut samples = page.lines().filter_map(|line| line.rsplit_once(' '));
+        samples.any(|(series, number)| {
+            series.trim_end_matches("{}") == format!("glovebox_{name}")
+                && number.parse() == Ok(value as f64)
+        })
+    })
+    .await;
+}
+
 pub async fn is_serving(channel: &Channel) -> bool {
     let answer = HealthClient::new(channel.clone())
         .check(HealthCheckRequest::default())
@@ -155,101 +205,4 @@ pub fn assert_refused<T: std::fmt::Debug>(
     assert_eq!(found, (code, reason.to_owned()), "{}", status.message());
     assert!(glovebox_client::never_started(&status));
     status
-}
-
-pub fn file(path: &str, content: impl AsRef<[u8]>) -> pb::SourceFile {
-    pb::SourceFile {
-        path: path.into(),
-        content: content.as_ref().to_vec().into(),
-        executable: false,
-    }
-}
-
-pub fn program(language: &str, code: &str) -> pb::Program {
-    pb::Program {
-        language: language.into(),
-        code: code.into(),
-        ..Default::default()
-    }
-}
-
-pub async fn review(
-    channel: &Channel,
-    request: pb::ReviewRequest,
-) -> Result<pb::ReviewResponse, Status> {
-    Ok(glovebox_client::reviewer(channel.clone())
-        .review(request)
-        .await?
-        .into_inner())
-}
-
-pub async fn review_program(
-    channel: &Channel,
-    program: &pb::Program,
-) -> Result<pb::ReviewResponse, Status> {
-    review(
-        channel,
-        pb::ReviewRequest {
-            program: Some(program.clone()),
-            ..Default::default()
-        },
-    )
-    .await
-}
-
-pub fn one_file(content: &str) -> pb::ReviewRequest {
-    pb::ReviewRequest {
-        files: vec![file("a.py", content)],
-        ..Default::default()
-    }
-}
-
-/// The cheapest call that a policy governs.
-pub async fn list_rules(channel: &Channel) -> Result<(), Status> {
-    let mut reviewer = glovebox_client::reviewer(channel.clone());
-    reviewer.list_rules(pb::ListRulesRequest {}).await.map(drop)
-}
-
-/// A review whose request stays open until it is finished.
-pub struct OpenReview {
-    parts: tokio::sync::mpsc::Sender<pb::ReviewStreamRequest>,
-    responses: tonic::Streaming<pb::ReviewStreamResponse>,
-}
-
-impl OpenReview {
-    pub async fn start(channel: &Channel) -> Result<Self, Status> {
-        let (parts, requests) = tokio::sync::mpsc::channel(2);
-        let requests = tokio_stream::wrappers::ReceiverStream::new(requests);
-        let responses = glovebox_client::reviewer(channel.clone())
-            .review_stream(requests)
-            .await?;
-        Ok(Self {
-            parts,
-            responses: responses.into_inner(),
-        })
-    }
-
-    /// If the server has already ended the call, `finish` tells why.
-    pub async fn send(&self, part: pb::ReviewRequest) {
-        let _ = self
-            .parts
-            .send(pb::ReviewStreamRequest { part: Some(part) })
-            .await;
-    }
-
-    /// Sends `parts`, and gives the last response.
-    pub async fn finish(
-        mut self,
-        parts: Vec<pb::ReviewRequest>,
-    ) -> Result<pb::ReviewResponse, Status> {
-        for part in parts {
-            self.send(part).await;
-        }
-        drop(self.parts);
-        let mut last = None;
-        while let Some(response) = self.responses.message().await? {
-            last = response.part;
-        }
-        Ok(last.unwrap())
-    }
 }
