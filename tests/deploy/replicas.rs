@@ -1,8 +1,11 @@
 //! Several replicas behind one client. The audit trails say where each run started, and how often.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicUsize, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+    time::Duration,
 };
 
 use glovebox_client::{Replicas, Target, pb::executor_service_client::ExecutorServiceClient};
@@ -345,4 +348,68 @@ fn a_name_stands_for_all_its_addresses() {
     let served = reviewers.map(|reviewer| reviewer.log().matches("reviewed").count());
     assert_eq!(served.iter().sum::<usize>(), 24);
     assert!(!served.contains(&0), "{served:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_replica_that_never_answers_holds_up_one_call_and_none_past_its_deadline() {
+    let reviewer = Server::start(REVIEWER, Service::Reviewer, "");
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    silent.set_nonblocking(true).unwrap();
+    let silent_address = silent.local_addr().unwrap().to_string();
+    let client = |address: &str| {
+        let target = reviewer.pki.target(Service::Reviewer, address, "client");
+        glovebox_client::reviewer(target.balanced().unwrap())
+    };
+
+    let mut both = client(&format!("{silent_address},{}", reviewer.address));
+    for _ in 0..2 {
+        for _ in 0..2 {
+            both.review(review_of("a.py", "")).await.unwrap();
+        }
+        // Longer than a replica that refuses at once is avoided for.
+        tokio::time::sleep(Duration::from_millis(2500)).await;
+    }
+    assert_eq!(silent.incoming().take_while(Result::is_ok).count(), 1);
+
+    let mut request = tonic::Request::new(review_of("a.py", ""));
+    request.set_timeout(Duration::from_millis(100));
+    let status = client(&silent_address).review(request).await.unwrap_err();
+    assert_eq!(status.code(), Code::DeadlineExceeded);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_streamed_request_is_sent_whole_to_the_next_replica() {
+    let (pki, port) = (Arc::new(Pki::new()), free_port());
+    let start = |config: &str| {
+        Server::start_with(command(REVIEWER), Service::Reviewer, config, pki.clone())
+    };
+    let draining = start(&format!(
+        "server.drain_delay = '300s'\ntelemetry.listen = '127.0.0.1:{port}'"
+    ));
+    let serving = start("");
+    draining.signal(Signal::TERM);
+    eventually("it drains", async || get(port, "/readyz").0 == 503).await;
+
+    let addresses = format!("{},{}", draining.address, serving.address);
+    let target = pki.target(Service::Reviewer, &addresses, "client");
+    let mut client = glovebox_client::reviewer(target.balanced().unwrap());
+    let padding = "# padding\n".repeat(10_000);
+    // The two take turns, so one of the calls meets the refusal.
+    for _ in 0..2 {
+        let parts = (0..20).map(|n| review_of(&format!("{n}.txt"), &padding));
+        let parts: Vec<_> = parts
+            .map(|part| pb::ReviewStreamRequest { part: Some(part) })
+            .collect();
+        let mut answers = client
+            .review_stream(tokio_stream::iter(parts))
+            .await
+            .unwrap()
+            .into_inner();
+        let mut files = 0;
+        while let Some(answer) = answers.message().await.unwrap() {
+            files += answer.part.unwrap().files.len();
+        }
+        assert_eq!(files, 20);
+    }
+    assert!(metric(port, r#"glovebox_errors_total{reason="DRAINING"}"#) > 0.0);
 }

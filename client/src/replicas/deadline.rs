@@ -8,6 +8,19 @@ use tonic::codegen::http::HeaderMap;
 const HEADER: &str = "grpc-timeout";
 /// The header holds at most eight digits.
 const MAX_COUNT: u128 = 99_999_999;
+/// A server that has the call says more about a missed deadline, so it gets this long to.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Gives up on `work` soon after `deadline`. A channel's own timer starts only once it has connected.
+pub(super) async fn bound<T>(
+    deadline: Option<Instant>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    match deadline.and_then(|deadline| deadline.checked_add(GRACE)) {
+        Some(end) => tokio::time::timeout_at(end, work).await.ok(),
+        None => Some(work.await),
+    }
+}
 
 pub(super) fn read(headers: &HeaderMap) -> Option<Instant> {
     let value = headers.get(HEADER)?.to_str().ok()?;

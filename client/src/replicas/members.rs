@@ -17,6 +17,9 @@ use crate::dial::{CONNECT_TIMEOUT, Dialer};
 const RESOLVE_INTERVAL: Duration = Duration::from_secs(5);
 /// How long a replica that missed a call is the last choice.
 const AVOID_FOR: Duration = Duration::from_secs(2);
+/// It is avoided for longer by this many times what the miss took, so that a host that is off, and
+/// costs a whole timeout each time, holds up few calls.
+const AVOID_FACTOR: u32 = 10;
 /// A TCP balancer spreads connections and not calls, so calls that overlap open more, up to this.
 const CONNECTIONS_PER_ADDRESS: usize = 6;
 
@@ -251,9 +254,10 @@ impl Link {
 
     /// Prefers other replicas for a while. Through a TCP balancer, only a new connection can
     /// reach another, so this one takes no further calls.
-    pub(super) fn avoid(&self) {
+    pub(super) fn avoid(&self, wasted: Duration) {
         let mut state = lock(&self.member.state);
-        state.avoid_until = Some(Instant::now() + AVOID_FOR);
+        state.avoid_until =
+            Some(Instant::now() + AVOID_FOR + AVOID_FACTOR * wasted.min(CONNECT_TIMEOUT));
         if self.member.dialer.is_some() {
             state.slots[self.slot].channel = None;
         }

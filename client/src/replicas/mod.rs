@@ -19,6 +19,7 @@ use std::{
 
 use tokio::time::Instant;
 use tonic::{
+    Status,
     body::Body,
     codegen::http::{Request, Response, request::Parts},
     transport::Channel,
@@ -131,7 +132,10 @@ impl Shared {
 
         let mut pause = FIRST_PAUSE;
         loop {
-            let miss = match self.try_each(&call).await {
+            let Some(tried) = deadline::bound(deadline, self.try_each(&call)).await else {
+                return Status::deadline_exceeded("no replica answered in time").into_http();
+            };
+            let miss = match tried {
                 Ok(response) => return response,
                 Err(miss) => miss,
             };
@@ -163,6 +167,7 @@ impl Shared {
             .or_else(|| members.next().map(|member| member.link()))
         {
             let Some(request) = call.request() else { break };
+            let sent = Instant::now();
             match attempt::send(&link, request).await {
                 Attempt::Answered {
                     response,
@@ -178,7 +183,7 @@ impl Shared {
                         self.reached.store(true, Ordering::Relaxed);
                     }
                     if miss.kind != MissKind::NoSuchSession {
-                        link.avoid();
+                        link.avoid(sent.elapsed());
                     }
                     if telling
                         .as_ref()
