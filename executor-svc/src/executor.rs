@@ -15,7 +15,7 @@ use crate::{
     engine::{Engine, EngineError, Facts, Image},
     error::Error,
     images::{self, tracker::Tracker},
-    job::{CompileCache, Versions},
+    job::{CompileCache, Versions, warm_up},
     language::{Catalogue, Language},
     limits::{LimitChoices, Limits},
     pool::Pool,
@@ -136,11 +136,12 @@ impl Executor {
             }
             None => None,
         };
-        Ok(Shape::new(
-            self.image(&language.name, &language.tag).await?,
-            limits,
-            route,
-        ))
+        let image = self.image(&language.name, &language.tag).await?;
+        let mut shape = Shape::new(image, limits, route);
+        if !self.facts.shares_file_cache {
+            shape.warm_up = warm_up(language, limits).map(Arc::new);
+        }
+        Ok(shape)
     }
 
     /// An unused container. This fails as soon as the engine is seen to be away.

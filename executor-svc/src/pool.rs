@@ -1,6 +1,6 @@
 //! Containers started ahead of the runs that will use them, so that Docker is off a request's path.
 //!
-//! Every container here is unused. Those that have served a reuse key are in `reuse`.
+//! No caller's code has been in any container here. Those that have served a reuse key are in `reuse`.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -72,13 +72,13 @@ impl Pool {
         }))
     }
 
-    /// A container that nothing has run in.
+    /// A container that no caller has used.
     pub async fn take(&self, shape: &Shape) -> Result<Sandbox, Error> {
         let source = self.find(shape);
         self.refill_after(REFILL_DELAY);
         match source {
             Source::Ready(mut sandbox) => {
-                sandbox.set_resources(shape.resources).await?;
+                sandbox.reshape(shape).await?;
                 Ok(*sandbox)
             }
             Source::Coming(coming) => coming.await.unwrap_or(Err(Error::Cancelled)),
@@ -256,7 +256,10 @@ impl Pool {
         loop {
             let Some(waiter) = shelf.waiters.pop_front() else {
                 match started {
-                    Ok(sandbox) => shelf.ready.push_back(sandbox),
+                    Ok(mut sandbox) => {
+                        sandbox.warm_up();
+                        shelf.ready.push_back(sandbox);
+                    }
                     Err(error) => {
                         tracing::warn!(%error, "cannot start a container ahead");
                         // Until a caller asks again, so that a broken image is not tried for ever.

@@ -55,6 +55,11 @@ impl Link {
         Ok(Some((frame.message, unread[frame.data].to_vec())))
     }
 
+    /// Whether any part of a command has been read and not yet taken.
+    pub fn has_unread(&self) -> bool {
+        self.consumed < self.incoming.len()
+    }
+
     /// Reads what stdin has now. Its end is `UnexpectedEof`.
     pub fn fill(&mut self) -> io::Result<()> {
         self.incoming.drain(..self.consumed);

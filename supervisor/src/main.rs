@@ -59,6 +59,11 @@ fn supervise() -> io::Result<()> {
             Command::Read { root, path } => files::read(root, &path, &mut link)?,
             Command::Wipe => first_state.restore()?,
             Command::Start(launch) => runner.run(&launch, &mut link)?,
+            Command::WarmUp(launch) => {
+                writer.finish();
+                runner.warm_up(&launch, &link)?;
+                first_state.restore()?;
+            }
             Command::Input(_)
             | Command::CloseStdin
             | Command::Signal(_)

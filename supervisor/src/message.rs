@@ -36,6 +36,9 @@ pub enum Command {
     Wipe,
     /// Answered by `Running`, then output, then `Ended`.
     Start(Launch),
+    /// Runs a command of the operator's in silence, until it ends or the next command comes. Then
+    /// wipes.
+    WarmUp(Launch),
 
     // The rest act on the current run, and are ignored if it has ended.
     /// Data for the program.
@@ -97,13 +100,13 @@ pub enum Stream {
     Replies,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TerminalSize {
     pub rows: u16,
     pub columns: u16,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
     /// Laid over the image's own environment.
@@ -115,7 +118,7 @@ pub struct Launch {
     pub disk_bytes: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Mode {
     /// Every process ends with the first one.
     Alone,

@@ -109,6 +109,26 @@ async fn a_warm_language_has_containers_ready_and_a_dead_one_is_never_served() {
 }
 
 #[tokio::test]
+async fn a_warm_up_holds_up_no_run_and_leaves_it_nothing() {
+    let executor = Executor::start(
+        "languages.bash.warm_up = ['bash', '-c', 'touch /tmp/a b; sleep 600 & sleep 600']\n\
+         [pool]\nwarm = ['bash']\nmin_ready = 1\nmax_ready = 1",
+    );
+    // Only engines whose containers do not share a file cache warm them up.
+    let expected = !docker(&["info", "--format", "{{.Driver}}"]).starts_with("overlay");
+    let is_ready = |id: &String| {
+        let processes = command("docker").args(["top", id]).output().unwrap();
+        processes.status.success() && stdout(&processes).contains("sleep 600") == expected
+    };
+    eventually("a container is ready", async || {
+        executor.containers().iter().any(is_ready)
+    })
+    .await;
+    let look = bash("ls -A . /tmp; processes=(/proc/[0-9]*); echo ${#processes[@]}");
+    assert_eq!(executor.run(look).await.ok(), ".:\nmain.sh\n\n/tmp:\n2\n");
+}
+
+#[tokio::test]
 async fn an_operator_adds_debian_and_pip_packages_and_updates_them() {
     let dir = TempDir::new().unwrap();
     let (base, extended) = (Tag::new("base"), Tag::new("extra"));

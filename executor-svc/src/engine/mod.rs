@@ -56,6 +56,8 @@ pub struct Facts {
     pub cgroup_version: String,
     pub cores: u32,
     pub memory_bytes: u64,
+    /// Whether containers of one image share the cache of its files.
+    pub shares_file_cache: bool,
 }
 
 /// An image, by content: a tag may move on while containers of this one still run.
@@ -161,6 +163,7 @@ impl Engine {
                 .and_then(|cores| cores.try_into().ok())
                 .unwrap_or(1),
             memory_bytes: info.mem_total.unwrap_or(0).unsigned_abs(),
+            shares_file_cache: info.driver.is_some_and(|name| name.starts_with("overlay")),
         })
     }
 

@@ -24,7 +24,7 @@ pub use self::{
     input::{Control, Input},
     load::Load,
     process::{Piece, Process},
-    program::Program,
+    program::{Program, warm_up},
     replies::{Replies, Reply},
     result::{Outcome, RunResult},
     versions::Versions,

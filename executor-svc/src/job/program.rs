@@ -11,7 +11,7 @@ use glovebox_supervisor::{
 use crate::{
     language::{Language, Placeholders},
     limits::Limits,
-    sandbox::File,
+    sandbox::{File, WarmUp},
 };
 
 /// Runtimes size their thread pools by the host's cores unless they are told otherwise.
@@ -156,6 +156,36 @@ impl Program {
             .filter(|default| self.files.iter().all(|file| file.path != default.path))
             .collect()
     }
+}
+
+/// What an idle container with `limits` does to warm up: one with room for a compiler compiles.
+pub fn warm_up(language: &Language, limits: &Limits) -> Option<WarmUp> {
+    let has_room = |usual: Limits| {
+        limits.memory_bytes >= usual.memory_bytes && limits.processes >= usual.processes
+    };
+    let snippet = RelativePath::new(&language.snippet).ok()?;
+    let compiler = Limits::COMPILE.with(&language.compile_limits);
+    let (files, template, limits) = match &language.warm_up_source {
+        Some(code) if language.is_compiled() && has_room(compiler) => {
+            let all = language.default_files.iter();
+            let files = all
+                .chain([(&language.snippet, code)])
+                .filter_map(|(path, text)| Some((RelativePath::new(path).ok()?, text.clone())));
+            (files.collect(), &language.compile, compiler)
+        }
+        _ if has_room(Limits::RUN) && !language.warm_up.is_empty() => {
+            (Vec::new(), &language.warm_up, Limits::RUN)
+        }
+        _ => return None,
+    };
+    let placeholders = Placeholders {
+        entry: snippet.as_str(),
+        sources: &[&snippet],
+        compile_args: &language.default_compile_args,
+        limits: &limits,
+    };
+    let launch = launch(language, template, &placeholders, false);
+    Some(WarmUp { files, launch })
 }
 
 /// A later variable replaces an earlier one of the same name.

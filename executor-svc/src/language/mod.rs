@@ -54,6 +54,10 @@ pub struct Language {
     pub run: Vec<String>,
     /// Keeps a session's state from run to run.
     pub interpreter: Vec<String>,
+    /// A command that reads what a run will, for an idle container to fill its file cache with.
+    pub warm_up: Vec<String>,
+    /// A program that an idle compiler's container compiles, to the same end.
+    pub warm_up_source: Option<String>,
     pub env: BTreeMap<String, String>,
     /// Added when output is streamed, to turn the runtime's buffering off.
     pub live_env: BTreeMap<String, String>,
@@ -218,7 +222,8 @@ impl Language {
             .run
             .iter()
             .chain(&self.compile)
-            .chain(&self.interpreter);
+            .chain(&self.interpreter)
+            .chain(&self.warm_up);
         commands
             .chain(self.env.values())
             .chain(self.live_env.values())

@@ -3,6 +3,7 @@
 mod link;
 mod proxy;
 mod transfer;
+mod warm_up;
 
 use std::{net::SocketAddrV4, sync::Arc};
 
@@ -17,6 +18,7 @@ use self::link::Link;
 pub use self::{
     proxy::{NetworkSettings, Route},
     transfer::{File, Part},
+    warm_up::WarmUp,
 };
 use crate::{
     engine::{Attachment, Container, ContainerSpec, Engine, EngineError, Image, Resources},
@@ -43,6 +45,7 @@ pub struct Shape {
     pub resources: Resources,
     pub disk_bytes: u64,
     pub route: Option<Route>,
+    pub warm_up: Option<Arc<WarmUp>>,
 }
 
 /// Dropping it destroys the container and everything in it.
@@ -69,6 +72,7 @@ impl Shape {
             resources,
             disk_bytes: limits.disk_bytes,
             route,
+            warm_up: None,
         }
     }
 
@@ -133,7 +137,18 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    pub async fn set_resources(&mut self, resources: Resources) -> Result<(), EngineError> {
+    /// Gives an unused sandbox a shape that it [can become](Shape::can_become).
+    pub async fn reshape(&mut self, shape: &Shape) -> Result<(), Error> {
+        if self.shape.warm_up.is_some() && self.shape.resources != shape.resources {
+            // A warm-up that is still running may hold more memory than the new limit.
+            self.sync().await?;
+        }
+        self.set_resources(shape.resources).await?;
+        self.shape.warm_up.clone_from(&shape.warm_up);
+        Ok(())
+    }
+
+    async fn set_resources(&mut self, resources: Resources) -> Result<(), EngineError> {
         if resources != self.shape.resources {
             self.container.set_resources(resources).await?;
             self.shape.resources = resources;

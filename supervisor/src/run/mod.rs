@@ -10,7 +10,11 @@ use std::{
 };
 
 use glovebox_supervisor::message::{Command, Confinement, Event, Exit, Launch, Mode, StopCause};
-use rustix::io::Errno;
+use rustix::{
+    event::{PollFd, PollFlags},
+    io::Errno,
+    stdio::stdin,
+};
 
 use self::{pump::Pump, tally::Tally};
 use crate::{
@@ -22,6 +26,7 @@ use crate::{
 
 /// How long an interrupted interpreter has to give up its snippet before it is killed.
 const INTERRUPT_GRACE: Duration = Duration::from_millis(700);
+const WARM_UP_TIME: Duration = Duration::from_secs(30);
 const EVERYONE: i32 = -1;
 /// A stopped run's processes can fork while they are being killed one by one.
 const KILL_ROUNDS: usize = 100;
@@ -91,6 +96,22 @@ impl Runner {
         };
         let report = tally.report(&self.meter, exit, stopped, self.interpreter.is_some());
         link.send(&Event::Ended(report), &[])
+    }
+
+    /// A command that fails only leaves the container as cold as it was.
+    pub fn warm_up(&mut self, launch: &Launch, link: &Link) -> io::Result<()> {
+        if !link.has_unread()
+            && let Ok(_pipes) = Process::spawn(launch, &self.oom_score)
+        {
+            let mut waits = [
+                PollFd::from_borrowed_fd(stdin(), PollFlags::IN),
+                PollFd::new(&self.child_signals, PollFlags::IN),
+            ];
+            system::poll(&mut waits, Some(WARM_UP_TIME))?;
+            kill(EVERYONE, libc::SIGKILL);
+            while let Ok(Some(_)) = reap(0) {}
+        }
+        Ok(())
     }
 
     fn start(&mut self, launch: &Launch) -> io::Result<Process> {
