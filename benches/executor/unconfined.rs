@@ -1,0 +1,188 @@
+//! A language's own toolchain with no sandbox. Its image is unpacked on the host's disk, and a copy
+//! of this program enters that root once, before any timing, and starts plain processes there.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::Arc,
+    time::Duration,
+};
+
+use glovebox_executor::{Config, language::Language};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    executor::docker,
+    peers,
+    support::{command, succeed},
+};
+
+pub const SERVE: &str = "--serve";
+const WORK: &str = "/tmp/work";
+
+pub struct Unconfined {
+    pub root: PathBuf,
+    language: Arc<Language>,
+    child: Child,
+}
+
+/// A program's stdin, and what it must print.
+pub type Case = (String, String);
+
+#[derive(Serialize, Deserialize)]
+struct Job {
+    files: BTreeMap<String, String>,
+    env: BTreeMap<String, String>,
+    compile: Vec<String>,
+    run: Vec<String>,
+    cases: Vec<Case>,
+    lanes: u32,
+    repeats: u32,
+}
+
+impl Unconfined {
+    pub fn open(name: &str) -> Self {
+        let root = unpack(&format!("glovebox/{name}"));
+        let child = peers::bubblewrap(&root)
+            .arg("--ro-bind")
+            .arg(std::env::current_exe().unwrap())
+            .args(["/tmp/timer", "/tmp/timer", SERVE])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("bubblewrap is installed");
+        let catalogue = Config::default().catalogue().unwrap();
+        Self {
+            root,
+            language: catalogue.find(name).unwrap().clone(),
+            child,
+        }
+    }
+
+    /// Compiles, if need be, and runs a program that prints `1`.
+    pub fn time(&mut self, code: &str) -> Duration {
+        self.time_in_lanes(code, 1, 1)
+    }
+
+    pub fn time_in_lanes(&mut self, code: &str, lanes: u32, repeats: u32) -> Duration {
+        self.send(&Job {
+            lanes,
+            repeats,
+            ..self.job(code, vec![(String::new(), "1\n".into())])
+        })
+    }
+
+    pub fn time_cases(&mut self, code: &str, cases: Vec<Case>) -> Duration {
+        self.send(&self.job(code, cases))
+    }
+
+    /// With the command lines and variables that the executor uses.
+    fn job(&self, code: &str, cases: Vec<Case>) -> Job {
+        let language = &self.language;
+        let fill = |word: &String| {
+            word.replace("{entry}", &language.snippet)
+                .replace("{sources}", &language.snippet)
+                .replace("{entry_dir}", ".")
+                .replace("{build}", &format!("{WORK}/.build"))
+                .replace("{cores}", "1")
+                .replace("{heap_mib}", "768")
+        };
+        let words = |template: &[String]| {
+            let expand = |word: &String| match word.as_str() {
+                "{compile_args}" => language.default_compile_args.clone(),
+                _ => vec![fill(word)],
+            };
+            template.iter().flat_map(expand).collect()
+        };
+        let mut files = language.default_files.clone();
+        files.insert(language.snippet.clone(), code.into());
+        let env = language.env.iter();
+        Job {
+            files,
+            env: env.map(|(name, to)| (name.clone(), fill(to))).collect(),
+            compile: words(&language.compile),
+            run: words(&language.run),
+            cases,
+            lanes: 1,
+            repeats: 1,
+        }
+    }
+
+    fn send(&mut self, job: &Job) -> Duration {
+        let line = serde_json::to_string(job).unwrap();
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+        let mut answer = String::new();
+        BufReader::new(self.child.stdout.as_mut().unwrap())
+            .read_line(&mut answer)
+            .unwrap();
+        Duration::from_secs_f64(answer.trim().parse().expect("the job succeeded"))
+    }
+}
+
+impl Drop for Unconfined {
+    fn drop(&mut self) {
+        self.child.wait().unwrap();
+    }
+}
+
+/// Inside the root: times each job that arrives on stdin.
+pub fn serve() {
+    fs::create_dir_all(format!("{WORK}/.build")).unwrap();
+    std::env::set_current_dir(WORK).unwrap();
+    for line in std::io::stdin().lines() {
+        let job: Job = serde_json::from_str(&line.unwrap()).unwrap();
+        for (name, content) in &job.files {
+            fs::write(name, content).unwrap();
+        }
+        let time = peers::time_in_lanes(job.lanes, job.repeats, || {
+            if !job.compile.is_empty() {
+                job.step(&job.compile, "");
+            }
+            for (input, expected) in &job.cases {
+                assert_eq!(&job.step(&job.run, input), expected);
+            }
+        });
+        println!("{}", time.as_secs_f64());
+    }
+}
+
+impl Job {
+    fn step(&self, argv: &[String], input: &str) -> String {
+        let mut child = Command::new(&argv[0])
+            .args(&argv[1..])
+            .env("HOME", "/tmp")
+            .envs(&self.env)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let stdin = child.stdin.as_mut().unwrap();
+        stdin.write_all(input.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success(), "{argv:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+fn unpack(tag: &str) -> PathBuf {
+    let id = docker(&["image", "inspect", "--format", "{{.Id}}", tag]);
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(id.trim().replace(':', "-"));
+    if !root.exists() {
+        let draft = root.with_extension("part");
+        fs::create_dir_all(&draft).unwrap();
+        let container = docker(&["create", tag, "true"]);
+        let script =
+            "docker export \"$0\" | tar --extract --exclude 'dev/*' --directory \"$1\" && sync";
+        succeed(
+            command("sh")
+                .args(["-c", script, container.trim()])
+                .arg(&draft),
+        );
+        docker(&["rm", container.trim()]);
+        fs::rename(draft, &root).unwrap();
+    }
+    root
+}
