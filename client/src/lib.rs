@@ -22,6 +22,31 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! The messages are in [`pb`]. Dropping a run's stream kills its program. The crate's
+//! `run_and_review` example calls both services.
+//!
+//! # Errors
+//!
+//! A program that fails or hits a limit is no error: its stream ends with a [`pb::RunResult`]. A
+//! [`Status`] means that the call was refused, or that the service failed. [`reason`] names the
+//! cause, and [`never_started`] says whether the call can be sent again without running code twice.
+//!
+//! ```
+//! use glovebox_client::{Status, never_started, reason};
+//!
+//! fn advice(status: &Status) -> &'static str {
+//!     match reason(status).as_deref() {
+//!         _ if !never_started(status) => "it may have run",
+//!         Some("QUEUE_FULL" | "RATE_LIMITED") => "try again later",
+//!         _ => "nothing ran",
+//!     }
+//! }
+//!
+//! assert_eq!(advice(&Status::unavailable("the connection dropped")), "it may have run");
+//! ```
+
+#![warn(missing_docs)]
 
 mod dial;
 mod replicas;
@@ -36,7 +61,7 @@ use pb::{
 };
 pub use replicas::Replicas;
 pub use target::{Error, Service, Target};
-pub use tonic::transport::Channel;
+pub use tonic::{Code, Status, transport::Channel};
 use tonic::{body::Body, client::GrpcService};
 
 /// `Review` answers in one message, which a large project takes past tonic's default of 4 MiB.

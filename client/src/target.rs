@@ -13,24 +13,37 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// An address is set in the environment, and a credential is not.
     #[error("{missing} must be set when {address_variable} is")]
     MissingVariable {
+        /// The variable that is not set.
         missing: &'static str,
+        /// The one that is.
         address_variable: &'static str,
     },
+    /// This address is malformed.
     #[error("{} is not an address of the form HOST:PORT", text::quote(.0))]
     Address(String),
+    /// A PEM file cannot be read or used.
     #[error("{0}")]
     Credentials(String),
+    /// No address gave a TLS connection to the right service.
     #[error("cannot connect to {address}: {cause}")]
-    Connect { address: String, cause: String },
+    Connect {
+        /// As it was given.
+        address: String,
+        /// What went wrong with each.
+        cause: String,
+    },
 }
 
 /// One of Glovebox's services.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Service {
+    /// Runs code.
     Executor,
+    /// Analyses code without running it.
     Reviewer,
 }
 
@@ -123,6 +136,7 @@ impl Target {
         self
     }
 
+    /// The address, or addresses, as given.
     pub fn address(&self) -> &str {
         &self.address
     }
