@@ -11,6 +11,7 @@ mod support;
 mod examples;
 mod mcp;
 mod package;
+mod reasons;
 
 use std::{ffi::OsStr, path::PathBuf, process::Command};
 

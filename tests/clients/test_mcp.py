@@ -195,6 +195,13 @@ async def test_with_review_only_what_passes_runs(env):
         assert blocks == ["exit code 0", "stdout:\n1\n"]
 
 
+async def test_the_operator_names_the_network_of_every_sandbox():
+    async with connect(REMOTE, "--network", "undefined") as client:
+        assert "proxy" in client.instructions
+        for tool, arguments in [("run", {"code": "1"}), ("create_session", {})]:
+            assert 'no network is called "undefined"' in await refusal(client, tool, **arguments)
+
+
 async def test_languages_are_listed_with_their_versions(client):
     (text,) = await call(client, "list_languages")
     assert re.search(r"^python: Python 3\.", text, re.MULTILINE)

@@ -1,0 +1,108 @@
+//! The executor's refusals, against the table of reasons in `docs/SPEC.md`.
+
+use glovebox_client::{never_started, pb, reason};
+use tonic::Status;
+use tonic_types::StatusExt;
+
+use crate::executor::*;
+
+/// `status` must have this reason, and the code and advice on retrying that its row gives.
+#[track_caller]
+fn assert_as_specified(status: &Status, name: &str) {
+    assert_eq!(reason(status).as_deref(), Some(name), "{status:?}");
+    let mut lines = include_str!("../../docs/SPEC.md").lines();
+    let row = lines.find(|line| line.starts_with(&format!("| `{name}` |")));
+    let cells = Vec::from_iter(
+        row.unwrap()
+            .split('|')
+            .map(|cell| cell.trim_matches([' ', '`'])),
+    );
+    let code = format!("{:?}", status.code()).to_uppercase();
+    assert_eq!(cells[2].replace('_', ""), code, "{name}");
+    assert_eq!(
+        cells[3] == "yes",
+        status.get_details_retry_info().is_some(),
+        "{name}"
+    );
+    assert_eq!(status.get_details_error_info().unwrap().domain, "glovebox");
+}
+
+#[track_caller]
+fn assert_refused(status: &Status, name: &str) {
+    assert_as_specified(status, name);
+    assert!(never_started(status), "{status:?}");
+}
+
+#[tokio::test]
+async fn refusals_have_the_specified_code_reason_and_trailer() {
+    let executor = Executor::start(
+        "admission = { slots = 1, queue_timeout = '200ms', memory = '1600MiB' }\n\
+         sessions.per_caller = 1\n\
+         languages.absent = { extends = 'bash', image = 'glovebox-test/absent' }",
+    );
+    let mut stub = executor.stub().await;
+    let bash = |code| snippet("bash", code);
+    let memory = |mebibytes| pb::Limits {
+        memory_bytes: Some(mebibytes * MIB),
+        disk_bytes: Some(MIB),
+        ..patient()
+    };
+    let session = |mebibytes| pb::CreateSessionRequest {
+        language: "bash".into(),
+        limits: Some(memory(mebibytes)),
+        ..Default::default()
+    };
+    let created = stub.create_session(session(1024)).await.unwrap();
+    let id = &created.get_ref().session_id;
+    for (mebibytes, name) in [(64, "TOO_MANY_SESSIONS"), (1024, "MEMORY_FULL")] {
+        assert_refused(
+            &stub.create_session(session(mebibytes)).await.unwrap_err(),
+            name,
+        );
+    }
+
+    let small = |request: pb::ExecuteRequest| request.with(|it| it.limits = Some(memory(64)));
+    for (request, name) in [
+        (bash(""), "INVALID_ARGUMENT"),
+        (bash(":").in_session("none"), "SESSION_NOT_FOUND"),
+        (small(snippet("absent", ":")), "IMAGE_MISSING"),
+    ] {
+        assert_refused(&executor.refusal(request).await, name);
+    }
+
+    executor.run(bash("mkdir taken").in_session(id)).await.ok();
+    for (path, size, name) in [
+        ("large", 2 << 20, "DISK_FULL"),
+        ("taken", 1, "WRITE_FAILED"),
+    ] {
+        let upload = pb::WriteFilesRequest {
+            session_id: id.clone(),
+            chunk: Some(pb::FileChunk {
+                path: path.into(),
+                data: vec![0; size].into(),
+                last: true,
+                executable: false,
+            }),
+        };
+        let written = stub.write_files(tokio_stream::once(upload)).await;
+        assert_refused(&written.unwrap_err(), name);
+    }
+
+    let long = bash("echo up; sleep 600").in_session(id);
+    let mut events = stub.execute(long).await.unwrap().into_inner();
+    Run::default().read_until(&mut events, "up").await;
+    assert_refused(
+        &executor.refusal(bash(":").in_session(id)).await,
+        "SESSION_BUSY",
+    );
+    assert_refused(&executor.refusal(small(bash(":"))).await, "QUEUE_TIMEOUT");
+
+    // Deleting a session ends its run, which has started, and so must not be sent again.
+    let session_id = id.clone();
+    stub.delete_session(pb::DeleteSessionRequest { session_id })
+        .await
+        .unwrap();
+    let status = Run::default().read_all(events).await.unwrap_err();
+    assert_as_specified(&status, "SESSION_NOT_FOUND");
+    assert!(!never_started(&status));
+}
