@@ -41,6 +41,8 @@ pub struct LoweredFile {
     pub(crate) wildcard_imports: Vec<NodeId>,
     /// Whether a method sees its class's members without naming the receiver.
     pub(crate) implicit_receiver: bool,
+    /// Whether a loop over a map yields its keys, and not its values.
+    pub(crate) iterates_keys: bool,
     pub(crate) nodes: Vec<Node>,
     /// The first is the file's top level.
     pub(crate) functions: Vec<Function>,

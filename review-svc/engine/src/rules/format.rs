@@ -111,6 +111,12 @@ pub enum Effect {
     Length,
     /// Returns the keys of its subject, and none of the values that the code put there.
     Keys,
+    /// Returns the pairs of its subject's keys and values.
+    Entries,
+    /// Returns only if its subject is true.
+    Assert,
+    /// Tells whether a test holds for all, or for any, of its subject's elements.
+    Quantify,
     /// Never returns.
     Exit,
     /// Returns a list of its arguments.
@@ -148,6 +154,8 @@ pub enum Effect {
     SearchedBy,
     /// The subject is text, all of which the argument must match.
     MatchedBy,
+    /// The subject is what a `Match` returned, and this searches where that matched all.
+    Found,
     /// Reads the field that its argument names.
     GetField,
     SetField,

@@ -5,6 +5,7 @@ use super::control::join_optional;
 use super::guards::{Facts, Tests};
 use super::names::{Meaning, Name, Symbol};
 use super::program::Routine;
+use super::taint::Origin;
 use super::value::{Data, Target, Value};
 use crate::Span;
 use crate::ir::{self, FunctionKind, NodeId, Op, Passing};
@@ -140,10 +141,10 @@ impl Solver<'_> {
             _ => return (self.evaluate(node), None),
         };
         let object = &receiver.value;
-        let is_stored = object
-            .shape
-            .as_ref()
-            .is_some_and(|shape| shape.field(symbol).is_some());
+        // Where members need no receiver, a field does not hide a method of its name.
+        let fields = object.shape.as_ref();
+        let is_stored = !file.lowered.implicit_receiver
+            && fields.is_some_and(|shape| shape.field(symbol).is_some());
         let (name, also) = self.member_names(object, symbol);
         let method = |target| {
             Value::from(Data {
@@ -212,9 +213,7 @@ impl Solver<'_> {
                     if self.holds(&self.model.sanitizers[index].conditions, call) =>
                 {
                     // A function that hands back its argument untouched cleans nothing, whatever its name.
-                    let is_untouched =
-                        is_followed && result.taints.iter().any(|it| it.is_exact() && it.safe == 0);
-                    if is_untouched {
+                    if is_followed && routines.iter().any(|it| self.returns_argument(*it)) {
                         result
                     } else {
                         self.sanitize(result, index)
@@ -227,6 +226,16 @@ impl Solver<'_> {
         let result = self.call_sources(&meanings, call, result);
         self.depth -= 1;
         result
+    }
+
+    fn returns_argument(&self, routine: Routine) -> bool {
+        let summary = self.states[routine.index()].summary.as_ref();
+        let returned = summary.and_then(|it| it.returned.as_ref());
+        returned.iter().flat_map(|it| &it.taints).any(|taint| {
+            matches!(taint.origin, Origin::Parameter(owner, _) if owner == routine)
+                && (taint.is_exact() && taint.safe == 0)
+                && self.names.entry(taint.path).length == 0
+        })
     }
 
     pub(super) fn meanings_of(&mut self, value: &Value) -> Vec<Meaning> {
@@ -275,7 +284,8 @@ impl Solver<'_> {
     /// `None` if no callee could be followed.
     fn call_definitions(&mut self, routines: &[Routine], call: &Call) -> Option<Value> {
         if let Target::Class(class) = call.callee.target {
-            return Some(self.construct(class, routines, call));
+            let instance = self.construct(class, routines, call);
+            return Some(self.sanitize_as(class, instance));
         }
         let mut result = None;
         for &routine in routines {

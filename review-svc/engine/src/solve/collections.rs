@@ -112,6 +112,7 @@ impl Solver<'_> {
         match rest {
             [] => subject.clone().softened(),
             [section, key] if !holds(section) && holds(key) => self.read_index(subject, key, span),
+            [key] if subject.text().is_some() => self.read_index(subject, key, span),
             [key, defaults @ ..] => {
                 let value = self.read_index(subject, key, span);
                 let all = defaults
@@ -135,7 +136,7 @@ pub fn merge(map: &mut Value, more: &Value) {
         let old = map
             .edit_shape()
             .field(*key)
-            .filter(|_| value.perhaps)
+            .filter(|_| value.perhaps || *key == super::names::Symbol::KEYS)
             .cloned();
         map.edit_shape()
             .set_field(*key, join_optional(old, value.clone()));

@@ -149,6 +149,7 @@ impl Solver<'_> {
         // A chain of `else if` is walked and not recursed into, since it can be very long.
         while let Op::If(condition, then, otherwise) = next {
             let condition = self.evaluate(condition);
+            let condition = self.tested(condition);
             let other = self.split(&condition, true);
             self.arm(then, &mut values);
             let end = std::mem::replace(&mut self.frame.environment, other);
@@ -176,7 +177,10 @@ impl Solver<'_> {
         let (mut passed, mut at_stop) = (Facts::default(), None::<Facts>);
         let (mut result, mut is_certain) = (None, true);
         for (index, operand) in operands.iter().enumerate() {
-            let value = self.evaluate(*operand);
+            let mut value = self.evaluate(*operand);
+            if index + 1 < operands.len() {
+                value = self.tested(value);
+            }
             let truth = self.truth(&value);
             let is_last = index + 1 == operands.len() || truth == Some(!goes_on);
             if !self.frame.environment.live {
@@ -222,7 +226,9 @@ impl Solver<'_> {
         let passes = PASSES.get(self.frame.continues.len()).copied().unwrap_or(1);
         let prunes = self.frame.prunes;
         let mut head = self.fork();
-        self.frame.breaks.push(Environment::default());
+        let mut proved = None::<Facts>;
+        let mut broken = Environment::default();
+        let mut ended = Environment::default();
         for pass in 1..=passes {
             // The last pass stands for all later ones, whose constants may differ again.
             self.frame.prunes = prunes && pass < passes;
@@ -230,14 +236,16 @@ impl Solver<'_> {
             let is_literal = matches!(self.frame.file.lowered.node(condition).op, Op::Bool(true));
             let mut left = self.split(&tested, true);
             left.live &= !is_literal;
-            if let Some(breaks) = self.frame.breaks.last_mut() {
-                breaks.join(&left, &self.names);
-            }
+            ended.join(&left, &self.names);
+            self.frame.breaks.push(broken);
             self.frame.continues.push(Environment::default());
             self.arm(body, &mut None);
             let continued = self.frame.continues.pop().unwrap_or_default();
             self.merge(&continued);
             self.arm(step, &mut None);
+            broken = self.frame.breaks.pop().unwrap_or_default();
+            let end = &self.frame.environment;
+            proved = end.live.then(|| end.facts.without(&head.facts));
             let changed = head.join(&self.frame.environment, &self.names);
             self.frame.environment = head.clone();
             if !changed {
@@ -245,14 +253,19 @@ impl Solver<'_> {
             }
         }
         self.frame.prunes = prunes;
-        let left = self.frame.breaks.pop().unwrap_or_default();
+        let condition = &self.frame.file.lowered.node(condition).op;
         // What follows an endless loop is read all the same: a jump may be missing from the form.
-        let is_endless = matches!(self.frame.file.lowered.node(condition).op, Op::Bool(true));
-        if is_endless && left.live {
-            self.frame.environment = left;
-        } else {
-            self.merge(&left);
+        if matches!(condition, Op::Bool(true)) && broken.live {
+            self.frame.environment = broken;
+            return;
         }
+        self.merge(&ended);
+        // A loop over a collection that runs to its end has checked every element.
+        if let (Op::Nothing, Some(proved)) = (condition, proved) {
+            let facts = &mut self.frame.environment.facts;
+            *facts = facts.union(&proved.for_all_elements(&self.names));
+        }
+        self.merge(&broken);
     }
 
     fn switch(&mut self, switch: &Switch) -> Value {

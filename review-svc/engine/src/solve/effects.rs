@@ -45,6 +45,9 @@ impl Solver<'_> {
             }
         }
         self.note_invocation(call);
+        if function.is_some_and(|it| it.effect == Effect::Quantify) {
+            return result;
+        }
         let transforms = function.is_some_and(|it| it.effect == Effect::Transform);
         self.run_callbacks(call, result, transforms)
     }
@@ -98,15 +101,31 @@ impl Solver<'_> {
                 }
                 _ => nothing,
             },
-            Effect::Keys => {
-                let placed = subject.shape.as_ref().and_then(|shape| shape.rest());
-                let mut taints = Vec::new();
-                Value::tainted(subject.taints.clone()).derive_into(&mut taints);
-                placed.inspect(|it| it.derive_into(&mut taints));
-                let keys = taints
-                    .into_iter()
-                    .map(|it| self.step_into(it, Symbol::ELEMENT, true));
-                Shape::list_of(Value::tainted(keys.collect())).into()
+            Effect::Keys => Shape::list_of(self.any_key(&subject)).into(),
+            Effect::Entries => {
+                let mut entry = Shape::list();
+                entry.push(self.any_key(&subject));
+                entry.push(self.element(&subject, call.span));
+                Shape::list_of(entry.into()).into()
+            }
+            Effect::Assert => {
+                let facts = &mut self.frame.environment.facts;
+                *facts = facts.union(subject.proves(true));
+                nothing
+            }
+            Effect::Quantify => {
+                let mut test = self.element(&subject, call.span);
+                if matches!(first.target, Target::Function(_) | Target::Method(..)) {
+                    test = self.call(&self.implied_call(first.clone(), vec![test], call.span));
+                }
+                self.quantified(&test)
+            }
+            Effect::Found => {
+                let found = subject
+                    .shape
+                    .as_ref()
+                    .and_then(|it| it.field(Symbol::FOUND));
+                found.cloned().unwrap_or_else(|| self.derived(call, 0))
             }
             Effect::Exit => {
                 self.jump(|frame| frame.thrown.last_mut());
@@ -149,6 +168,15 @@ impl Solver<'_> {
                 list.into()
             }
             Effect::Concatenate => self.concatenate(&[&[subject], &rest[..]].concat()),
+            // Java's `format` may take a locale first.
+            Effect::Format
+                if subject.texts().is_empty()
+                    && !subject.is_followed()
+                    && function.subject.is_some()
+                    && first.text().is_some_and(|it| it.contains('%')) =>
+            {
+                self.format_call(first, &rest[1..], call)
+            }
             Effect::Format => self.format_call(&subject, &rest, call),
             Effect::Join if rest.len() > 1 => self.derived(call, 0),
             Effect::Join if subject.shape.is_some() || first.text().is_some() => {
@@ -191,6 +219,10 @@ impl Solver<'_> {
                 let mut found = self.result_of(call, Vec::new());
                 text.derive_into(&mut found.edit().taints);
                 found.edit().tests = test.tests.clone();
+                if function.effect == Effect::Match {
+                    let searched = self.regex_test(regex, text, false);
+                    found.edit_shape().set_field(Symbol::FOUND, searched);
+                }
                 found
             }
             Effect::GetField if first.text().is_some() || subject.shape.is_some() => {
@@ -357,7 +389,11 @@ impl Solver<'_> {
     /// Nothing is known of the function, so its result may hold its inputs, and anything else.
     fn guessed(&mut self, call: &Call) -> Value {
         let mut result = self.derived(call, GUESSED);
-        if !result.taints.iter().any(|taint| taint.safe == 0) {
+        // What a number or an enumerated value says of itself is as harmless as it is.
+        let is_harmless = call.arguments.is_empty()
+            && !result.taints.is_empty()
+            && result.taints.iter().all(|it| it.safe == context::ALL);
+        if !is_harmless && !result.taints.iter().any(|taint| taint.safe == 0) {
             let taint = self.unknown_taint(result.name, call.span);
             result = result.with_taints([taint]);
         }
@@ -382,12 +418,12 @@ impl Solver<'_> {
             if !is_inline && !transforms && !result.is_followed() {
                 continue;
             }
-            let list = call
-                .receiver
-                .as_ref()
-                .filter(|it| it.value.shape.as_ref().is_some_and(|it| it.is_list));
-            let given = match list {
-                Some(list) => vec![self.element(&list.value, call.span)],
+            let receiver = call.receiver.as_ref().map(|it| &it.value);
+            let list = (receiver.into_iter().chain(transforms.then_some(&result)))
+                .find(|it| it.shape.as_ref().is_some_and(|it| it.is_list))
+                .cloned();
+            let given = match &list {
+                Some(list) => vec![self.element(list, call.span)],
                 None if transforms => vec![result.clone()],
                 None => vec![Value::tainted(result.all_taints()); 2],
             };

@@ -70,7 +70,11 @@ impl Solver<'_> {
             }
             Op::Element(collection) => {
                 let collection = self.evaluate(*collection);
-                self.element(&collection, span)
+                let is_map = collection.shape.as_ref().is_some_and(|it| !it.is_list);
+                match is_map && file.lowered.iterates_keys && collection.target == Target::None {
+                    true => self.any_key(&collection),
+                    false => self.element(&collection, span),
+                }
             }
             Op::Call(callee, arguments) => self.evaluate_call(*callee, arguments, span),
             Op::Typed(value, declared) => {
@@ -87,7 +91,7 @@ impl Solver<'_> {
             Op::Binary(operator, operands) => self.binary(*operator, operands),
             Op::Not(operand) => {
                 let operand = self.evaluate(*operand);
-                super::guards::negate(&operand)
+                super::guards::negate(&self.tested(operand))
             }
             Op::List(items) => self.list(items, span),
             Op::Map(entries) => self.map(entries),

@@ -1,11 +1,10 @@
-//! Checks as repairs: what a test proves about the data that it tests.
+//! Checks as repairs: the facts that hold on a path, and those that a value's truth proves.
 
 use std::rc::Rc;
 
-use super::Solver;
-use super::names::{Name, Names};
+use super::names::{Name, Names, Symbol};
 use super::taint::{Origin, Taint};
-use super::value::{Constant, Data, HOLE, Value};
+use super::value::{Constant, Data, Value};
 use crate::ir::Operator;
 use crate::rules::model::{Contexts, context};
 
@@ -25,6 +24,9 @@ pub const HOST_PARTS: [&str; 9] = [
     "host_str",
 ];
 
+/// The part of a file, or of an archive's entry, that decides where it is written.
+const ENTRY_NAMES: [&str; 3] = ["name", "filename", "getName"];
+
 /// The data under `key` is safe for `contexts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fact {
@@ -33,6 +35,27 @@ pub struct Fact {
     /// Whether the key is the data as it arrived, and so means something to a caller.
     pub is_path: bool,
     pub contexts: Contexts,
+    /// What a caller must have done to its argument first, such as normalising a path.
+    pub after: Contexts,
+}
+
+impl Fact {
+    fn is_like(&self, other: &Self) -> bool {
+        (self.key, self.after) == (other.key, other.after)
+    }
+
+    /// The data that it vouches for: a check of an entry's name is a check of the entry.
+    fn subject(&self, names: &Names) -> Name {
+        let is_entry = self.contexts & context::PATH != 0
+            && self.contexts != context::ALL
+            && ENTRY_NAMES.contains(&names.last_word(self.key))
+            && names.entry(names.entry(self.key).parent).symbol == Symbol::ELEMENT;
+        if is_entry {
+            names.entry(self.key).parent
+        } else {
+            self.key
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,7 +74,7 @@ impl FromIterator<Fact> for Facts {
     fn from_iter<T: IntoIterator<Item = Fact>>(facts: T) -> Self {
         let mut all: Vec<Fact> = Vec::new();
         for fact in facts {
-            match all.iter_mut().find(|known| known.key == fact.key) {
+            match all.iter_mut().find(|known| known.is_like(&fact)) {
                 Some(known) => known.contexts |= fact.contexts,
                 None => all.push(fact),
             }
@@ -65,10 +88,10 @@ impl Facts {
     /// That a value is safe for some contexts. A check for one context, such as a test of a
     /// path's start, is made on a derived form and vouches for the data as it arrived.
     pub fn about(value: &Value, contexts: Contexts, after: Contexts) -> Self {
-        let taints = value
-            .taints
-            .iter()
-            .filter(|taint| taint.safe & after == after);
+        let may_be_ready = |taint: &&Taint| {
+            taint.safe & after == after || matches!(taint.origin, Origin::Parameter(..))
+        };
+        let taints = value.taints.iter().filter(may_be_ready);
         let facts = taints.map(|taint| {
             let key = if contexts == context::ALL {
                 taint.key
@@ -80,6 +103,7 @@ impl Facts {
                 key,
                 is_path: key == taint.path,
                 contexts,
+                after: after & !taint.safe,
             }
         });
         facts
@@ -108,10 +132,27 @@ impl Facts {
             return self.clone();
         }
         let common = self.iter().filter_map(|fact| {
-            let contexts = fact.contexts & other.iter().find(|it| it.key == fact.key)?.contexts;
+            let contexts = fact.contexts & other.iter().find(|it| it.is_like(&fact))?.contexts;
             (contexts != 0).then_some(Fact { contexts, ..fact })
         });
         common.collect()
+    }
+
+    /// These facts held for every element in turn, so those about an element hold for its collection.
+    pub fn for_all_elements(&self, names: &Names) -> Self {
+        let lifted = self.iter().filter_map(|fact| {
+            let element = names.entry(fact.subject(names));
+            (element.symbol == Symbol::ELEMENT && !element.called).then_some(Fact {
+                key: element.parent,
+                ..fact
+            })
+        });
+        self.iter().chain(lifted).collect()
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let is_new = |fact: &Fact| other.iter().all(|it| it != *fact);
+        self.iter().filter(is_new).collect()
     }
 
     /// The value, with what these facts prove about it.
@@ -124,7 +165,9 @@ impl Facts {
                 taint.key
             };
             let holding = facts.iter().filter(|fact| {
-                fact.contexts & !taint.safe != 0 && names.starts_with(key, fact.key)
+                fact.contexts & !taint.safe != 0
+                    && fact.after == 0
+                    && names.starts_with(key, fact.subject(names))
             });
             holding.fold(0, |all, fact| all | fact.contexts)
         };
@@ -191,7 +234,7 @@ pub fn negate(value: &Value) -> Value {
     outcome(value.truth().map(|truth| !truth), when_true, when_false)
 }
 
-fn affirm(value: &Value) -> Value {
+pub fn affirm(value: &Value) -> Value {
     outcome(
         value.truth(),
         value.proves(true).clone(),
@@ -209,160 +252,5 @@ pub fn order(operator: Operator, left: &Value, right: &Value) -> Value {
         (Operator::GreaterOrEqual, Constant::Integer(0))
         | (Operator::Greater, Constant::Integer(-1)) => affirm(left),
         _ => Value::default(),
-    }
-}
-
-impl Solver<'_> {
-    pub(super) fn equals(&mut self, left: &Value, right: &Value) -> Value {
-        use Constant::{Bool, Integer, Null, Text};
-        let truth = match (left.certain(), right.certain()) {
-            (Text(a), Text(b)) => Some(a == b),
-            (Integer(a), Integer(b)) => Some(a == b),
-            (Bool(a), Bool(b)) => Some(a == b),
-            (Null, Null) => Some(true),
-            (Null, Text(text)) | (Text(text), Null) if !text.is_empty() => Some(false),
-            _ => None,
-        };
-        let mut when_true = Facts::default();
-        for (tested, against) in [(left, right), (right, left)] {
-            if let Some(tests) = tested.tests.as_ref().filter(|_| truth.is_none()) {
-                match (&against.constant, &tests.at_start) {
-                    (Integer(0), Some(facts)) => {
-                        return outcome(None, facts.clone(), Facts::default());
-                    }
-                    (Null | Bool(false) | Integer(-1 | 0), _) => return negate(tested),
-                    (Bool(true) | Integer(1), None) => return affirm(tested),
-                    _ => {}
-                }
-            }
-            if !against.is_tainted() {
-                when_true = when_true.union(&Facts::about(tested, context::ALL, 0));
-            }
-            when_true = when_true.union(&self.host_checked(tested));
-        }
-        outcome(truth, when_true, Facts::default())
-    }
-
-    fn host_checked(&self, value: &Value) -> Facts {
-        let is_host = HOST_PARTS.contains(&self.names.last_word(value.name));
-        Facts::about(
-            value,
-            if is_host {
-                context::URL | context::REDIRECT
-            } else {
-                0
-            },
-            0,
-        )
-    }
-
-    /// Either an allow-list, which holds the data, or a deny-list, whose entry the data holds.
-    pub(super) fn contains(&mut self, whole: &Value, part: &Value) -> Value {
-        let truth = match (whole.certain(), part.certain()) {
-            (Constant::Text(whole), Constant::Text(part)) => Some(whole.contains(&**part)),
-            _ => None,
-        };
-        let when_true = match whole.any_taint(&Taint::is_source) {
-            true => Facts::default(),
-            false => Facts::about(part, context::ALL, 0).union(&self.host_checked(part)),
-        };
-        let denied = part
-            .texts()
-            .iter()
-            .fold(0, |all, text| all | safe_without(text));
-        outcome(truth, when_true, Facts::about(whole, denied, 0))
-    }
-
-    pub(super) fn index_of(&mut self, whole: &Value, part: &Value) -> Value {
-        let (found, start) = (self.contains(whole, part), self.starts_with(whole, part));
-        let tests = Tests {
-            when_true: found.proves(true).clone(),
-            when_false: found.proves(false).clone(),
-            at_start: Some(start.proves(true).clone()),
-        };
-        Data {
-            tests: Some(Rc::new(tests)),
-            ..Data::default()
-        }
-        .into()
-    }
-
-    pub(super) fn starts_with(&mut self, text: &Value, start: &Value) -> Value {
-        let known = start.texts().first().map_or("", |it| it);
-        if known.starts_with("..") {
-            return outcome(
-                None,
-                Facts::default(),
-                Facts::about(text, context::PATH, context::NORMALISED),
-            );
-        } else if known == "//" {
-            return outcome(
-                None,
-                Facts::default(),
-                Facts::about(text, context::REDIRECT, 0),
-            );
-        }
-        let is_configured = known.is_empty() || known.starts_with(HOLE);
-        let mut when_true = Facts::default();
-        if known != "/" {
-            when_true = Facts::about(text, context::PATH, context::NORMALISED);
-        }
-        if !start.any_taint(&Taint::is_source)
-            && (is_configured || super::strings::fixes_host(known))
-        {
-            when_true = when_true.union(&Facts::about(text, context::URL | context::REDIRECT, 0));
-        }
-        outcome(None, when_true, Facts::default())
-    }
-
-    pub(super) fn ends_with(&mut self, text: &Value) -> Value {
-        outcome(None, self.host_checked(text), Facts::default())
-    }
-
-    /// A regular expression that covers all of the text and admits no wildcard is an allow-list.
-    /// One that looks for dangerous characters is a deny-list.
-    pub(super) fn regex_test(&mut self, regex: &Value, text: &Value, matches_all: bool) -> Value {
-        let all = || Facts::about(text, context::ALL, 0).union(&self.host_checked(text));
-        let Some(pattern) = regex.texts().first().filter(|it| !it.starts_with(HOLE)) else {
-            return outcome(None, all(), Facts::default());
-        };
-        let pattern = pattern
-            .trim_start_matches("(?g)")
-            .trim_start_matches("(?i)");
-        let is_anchored = pattern.starts_with('^') || pattern.starts_with("\\A");
-        let is_closed = ["$", "\\Z", "\\z"].iter().any(|end| pattern.ends_with(end));
-        let plain = pattern.replace("\\.", "");
-        let is_open = [".*", ".+", "\\S", "[^"]
-            .iter()
-            .any(|any| plain.contains(any));
-        if (matches_all || is_closed) && !is_open {
-            return outcome(None, all(), Facts::default());
-        } else if is_anchored && super::strings::fixes_host(&pattern[1..].replace(['\\', '?'], ""))
-        {
-            return outcome(
-                None,
-                Facts::about(text, context::URL | context::REDIRECT, 0),
-                Facts::default(),
-            );
-        }
-        let denied = match pattern.starts_with("[^") {
-            true => context::ALL,
-            false => (["..", "'", "<", ";"].iter())
-                .filter(|sign| pattern.replace('\\', "").contains(**sign))
-                .fold(0, |all, sign| {
-                    all | safe_without(sign) | if *sign == ";" { context::SHELL } else { 0 }
-                }),
-        };
-        outcome(None, Facts::default(), Facts::about(text, denied, 0))
-    }
-}
-
-/// The contexts in which data can do no harm if it lacks this text.
-fn safe_without(text: &str) -> Contexts {
-    match text {
-        ".." | "../" | "/" | "/.." | "/../" => context::PATH,
-        "'" => context::XPATH | context::SQL,
-        "<" => context::HTML,
-        _ => 0,
     }
 }

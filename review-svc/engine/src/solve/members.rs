@@ -171,6 +171,7 @@ impl Solver<'_> {
         let part = collection.shape.as_ref().and_then(|shape| shape.any_part());
         self.spend(collection.weight());
         match part {
+            None if let Some(signs) = collection.text().and_then(|it| any_sign(it)) => signs,
             Some(part) if collection.taints.is_empty() => part.softened().perhaps(false),
             part => {
                 let own = self.member_of(collection, Symbol::ELEMENT);
@@ -178,6 +179,18 @@ impl Solver<'_> {
                 join_optional(part, own).softened().perhaps(false)
             }
         }
+    }
+
+    /// Any one key of a map, which is none of the values that the code put there.
+    pub(super) fn any_key(&mut self, map: &Value) -> Value {
+        let shape = map.shape.as_ref();
+        let placed = shape.and_then(|it| it.field(Symbol::KEYS).or(it.rest()));
+        let mut taints = Vec::new();
+        Value::tainted(map.taints.clone()).derive_into(&mut taints);
+        let own = taints.into_iter();
+        let own = own.map(|it| self.step_into(it, Symbol::ELEMENT, true));
+        let keys = Value::tainted(own.collect());
+        keys.with_taints(placed.into_iter().flat_map(Value::all_taints))
     }
 
     pub(super) fn write_field(&mut self, object: &mut Value, symbol: Symbol, value: Value) {
@@ -210,9 +223,25 @@ impl Solver<'_> {
                 Some(symbol) => self.write_field(container, symbol, value),
                 None => {
                     self.spend(container.weight());
-                    container.edit_shape().overwrite_any(value);
+                    let shape = container.edit_shape();
+                    shape.overwrite_any(value);
+                    if !is_list {
+                        let keys = shape.field(Symbol::KEYS).cloned();
+                        let key = Value::tainted(key.all_taints());
+                        shape.set_field(Symbol::KEYS, join_optional(keys, key));
+                    }
                 }
             },
         }
     }
+}
+
+/// Any one character of a text that lists dangerous ones, such as `";|&"`.
+fn any_sign(text: &str) -> Option<Value> {
+    let signs = [";", "|", "&", "`", "$", "'", "<", "/"].into_iter();
+    let listed: Vec<_> = signs
+        .filter(|it| text.contains(it))
+        .map(Into::into)
+        .collect();
+    (!listed.is_empty()).then(|| Constant::Choice(listed.into()).into())
 }

@@ -6,6 +6,7 @@
 //! to its arguments. That keeps the time near linear in the code.
 
 mod calls;
+mod checks;
 mod classes;
 mod collections;
 mod conditions;
@@ -19,7 +20,9 @@ mod members;
 mod modules;
 mod names;
 mod program;
+mod regexes;
 mod report;
+mod routes;
 mod routines;
 mod shape;
 mod sinks;

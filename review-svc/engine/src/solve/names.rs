@@ -31,6 +31,10 @@ impl Symbol {
     /// A module's default export, which is the module itself if it declares none.
     pub const DEFAULT: Self = Self(3);
     pub const STATUS: Self = Self(4);
+    /// The keys of a map that are not constant.
+    pub const KEYS: Self = Self(5);
+    /// Of a matcher: the outcome of a search, as against a match of the whole text.
+    pub const FOUND: Self = Self(6);
 }
 
 impl Name {
@@ -85,7 +89,7 @@ impl<'a> Names<'a> {
             meanings: FxHashMap::default(),
             no_meanings: Rc::new([]),
         };
-        for word in ["", "[]", "()", DEFAULT_EXPORT, STATUS] {
+        for word in ["", "[]", "()", DEFAULT_EXPORT, STATUS, "<keys>", "<found>"] {
             names.symbol(word);
             names.fresh();
         }

@@ -90,8 +90,15 @@ impl Solver<'_> {
                     .map(|step| (key.0, step.0))
             })
             .collect();
+        // Nor does a weak sink, such as a test for a file, where the same data reaches a real one.
+        let is_weak = |it: &Report| model.sinks[it.site.sink].confidence == Confidence::Low;
+        let entry = |rule, it: &Report| Some((rule, self.traces.first(it.taint?.trace)?.0));
+        let strong = reports.iter().filter(|(_, report)| !is_weak(report));
+        let reported: FxHashSet<_> = strong.filter_map(|(key, it)| entry(key.0, it)).collect();
         for (key, report) in &reports {
-            if report.is_sourced() || !explained.contains(key) {
+            let is_repeated =
+                is_weak(report) && entry(key.0, report).is_some_and(|it| reported.contains(&it));
+            if !is_repeated && (report.is_sourced() || !explained.contains(key)) {
                 solution
                     .findings
                     .push(self.finding(&model.rules[key.0], report));

@@ -1,7 +1,7 @@
 //! Interprets whole functions, in an order that puts callees first.
 
 use super::Solver;
-use super::calls::Call;
+use super::calls::{Call, Input};
 use super::environment::Environment;
 use super::guards::Facts;
 use super::names::{Name, Symbol};
@@ -65,6 +65,8 @@ pub struct Frame<'a> {
     pub prunes: bool,
     /// The sinks that take what this function returns.
     pub return_sinks: Vec<usize>,
+    /// The arguments of the decorators that the rules know, such as a route.
+    pub decorator_arguments: Vec<Input>,
     /// The positions of the parameters whose content it changes.
     pub mutated: Vec<usize>,
     /// How many summaries or module references are being followed, one inside another.
@@ -87,6 +89,7 @@ impl<'a> Frame<'a> {
             thrown: Vec::new(),
             prunes: true,
             return_sinks: Vec::new(),
+            decorator_arguments: Vec::new(),
             mutated: Vec::new(),
             nesting: 0,
         }

@@ -64,7 +64,10 @@ impl Shape {
 
     /// Any one of its parts.
     pub fn any_part(&self) -> Option<Value> {
-        self.parts().cloned().reduce(|all, part| all.join(&part))
+        let fields = self.fields.iter().filter(|it| it.0 != Symbol::KEYS);
+        let parts = self.items.iter().chain(fields.map(|it| &it.1));
+        let parts = parts.chain(&self.rest).cloned();
+        parts.reduce(|all, part| all.join(&part))
     }
 
     pub fn push(&mut self, value: Value) {
@@ -118,7 +121,9 @@ impl Shape {
         self.forget_order();
         for index in 0..self.fields.len() {
             let (key, old) = self.fields[index].clone();
-            self.set_field(key, old.join(&value));
+            if key != Symbol::KEYS {
+                self.set_field(key, old.join(&value));
+            }
         }
         self.add_anywhere(value);
     }
@@ -133,7 +138,10 @@ impl Shape {
     fn admit(&mut self, mut value: Value) -> Value {
         if let Some(inner) = &value.shape {
             if inner.depth >= MAXIMUM_DEPTH || self.weight + inner.weight > MAXIMUM_WEIGHT {
-                let taints = value.all_taints();
+                // Whichever part is read now seems to hold the data of all.
+                let mut taints = value.all_taints();
+                let from_parts = taints.iter_mut().skip(value.taints.len());
+                from_parts.for_each(|taint| taint.flags |= super::taint::GUESSED);
                 let data = value.edit();
                 (data.taints, data.shape) = (taints, None);
             } else {

@@ -7,7 +7,7 @@ use super::names::{Name, Symbol};
 use super::report::Report;
 use super::taint::{GUESSED, Origin, Taint};
 use super::trace::Place;
-use super::value::{Data, Value};
+use super::value::{Data, Target, Value};
 use crate::ir::{NodeId, Op};
 use crate::rules::model::{Form, Role, Sink};
 use crate::{Confidence, Span};
@@ -174,7 +174,8 @@ impl Solver<'_> {
 
     /// Checks a value that is given a name: a variable's, a field's, a keyword's or a function's.
     pub(super) fn check_stored(&mut self, symbol: Symbol, value: &Value, span: Span) {
-        if !value.taints.iter().any(Taint::is_source) {
+        if !value.taints.iter().any(Taint::is_source) || matches!(value.target, Target::Instance(_))
+        {
             return;
         }
         let model = self.model;
@@ -201,9 +202,17 @@ impl Solver<'_> {
     pub(super) fn check_return(&mut self, value: &Value, node: NodeId) {
         let span = self.frame.file.lowered.node(node).span;
         self.check_stored(self.program.name(self.frame.routine), value, span);
+        // An object of the project's is serialised, and is not itself the response's text.
+        if matches!(value.target, Target::Instance(_)) {
+            return;
+        }
         for sink in self.frame.return_sinks.clone() {
-            let callee = Value::named(self.names.dotted("return"), super::value::Target::None);
-            self.check_sink(sink, &self.implied_call(callee, vec![value.clone()], span));
+            let callee = Value::named(self.names.dotted("return"), Target::None);
+            let mut call = self.implied_call(callee, vec![value.clone()], span);
+            let options = self.frame.decorator_arguments.iter();
+            let options = options.filter(|it| it.keyword != Symbol::EMPTY);
+            call.arguments.extend(options.cloned());
+            self.check_sink(sink, &call);
         }
     }
 

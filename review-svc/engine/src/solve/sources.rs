@@ -1,14 +1,16 @@
 //! Where followed data enters, and where it is made safe.
 
 use super::Solver;
-use super::calls::Call;
+use super::calls::{Call, Input};
 use super::names::{Meaning, Name, Symbol};
+use super::program::Routine;
+use super::routes::{Placeholder, placeholder};
 use super::taint::{DERIVED, Origin, Taint};
 use super::trace::{Event, Trace};
 use super::value::{Target, Value};
 use crate::Span;
-use crate::ir::{Mark, NodeId, Op, Parameter};
-use crate::rules::model::Role;
+use crate::ir::{Mark, NodeId, Op, Parameter, Passing};
+use crate::rules::model::{Role, context};
 
 impl Solver<'_> {
     /// Applies what the rules say about reading a value of this name.
@@ -46,6 +48,18 @@ impl Solver<'_> {
     pub(super) fn sanitize(&self, value: Value, sanitizer: usize) -> Value {
         let contexts = self.model.sanitizers[sanitizer].contexts;
         value.map_taints(&mut |taint| taint.safe |= contexts)
+    }
+
+    /// An instance is as safe as the library classes that it extends, such as an enumeration.
+    pub(super) fn sanitize_as(&mut self, class: Routine, mut value: Value) -> Value {
+        for base in &self.lineage(class).external {
+            for meaning in self.names.meanings(*base).iter().filter(|it| it.anchored) {
+                if let Role::Sanitizer(index) = meaning.role {
+                    value = self.sanitize(value, index);
+                }
+            }
+        }
+        value
     }
 
     /// Of two sources of one kind in one value, the surer stays.
@@ -118,26 +132,27 @@ impl Solver<'_> {
         result
     }
 
-    /// A framework calls the function that it is given, with the source's data after the request.
+    /// A framework calls the function that it is given with the parts of its route, which may
+    /// follow the request.
     fn call_with_source(&mut self, index: usize, call: &Call) {
         for argument in &call.arguments {
             let Target::Function(routine) = argument.value.target else {
                 continue;
             };
             let function = self.program.function(routine);
-            let mut arguments = vec![self.nothing.clone()];
-            for parameter in function
-                .parameters
-                .iter()
-                .skip(1)
-                .take_while(|it| it.default.is_none())
-            {
-                let symbol = self
-                    .program
-                    .file(routine)
-                    .symbol(function.variables[parameter.slot.index()].name);
+            let mut arguments = Vec::new();
+            for parameter in &function.parameters {
+                let variable = &function.variables[parameter.slot.index()];
+                let symbol = self.program.file(routine).symbol(variable.name);
+                let is_sent = match placeholder(&call.arguments, self.names.word(symbol)) {
+                    Some(found) => found == Placeholder::Text,
+                    None => !arguments.is_empty() && parameter.default.is_none(),
+                };
                 let path = self.names.member(Name::UNKNOWN, symbol);
-                arguments.push(self.add_source(Value::default(), index, path, argument.span));
+                arguments.push(match is_sent {
+                    true => self.add_source(Value::default(), index, path, argument.span),
+                    false => self.nothing.clone(),
+                });
             }
             let live = self.frame.environment.live;
             self.apply(
@@ -154,7 +169,11 @@ impl Solver<'_> {
         let (function, routine) = (self.frame.function, self.frame.routine);
         let mut meanings = Vec::new();
         for decorator in &function.decorators {
-            meanings.extend(self.annotation_meanings(*decorator));
+            let found = self.annotation_meanings(*decorator);
+            if !found.is_empty() {
+                self.note_decorator_arguments(*decorator);
+            }
+            meanings.extend(found);
         }
         self.frame.environment.live = true;
         let own = self.names.dotted("<function>");
@@ -173,6 +192,21 @@ impl Solver<'_> {
         });
         self.frame.return_sinks = sinks.collect();
         roles
+    }
+
+    fn note_decorator_arguments(&mut self, decorator: NodeId) {
+        let file = self.frame.file;
+        let Op::Call(_, arguments) = &file.lowered.node(decorator).op else {
+            return;
+        };
+        for argument in arguments {
+            let span = file.lowered.node(argument.value).span;
+            let mut input = Input::new(self.evaluate(argument.value), span, None);
+            if let Passing::Keyword(keyword) = argument.passing {
+                (input.passing, input.keyword) = (argument.passing, file.symbol(keyword));
+            }
+            self.frame.decorator_arguments.push(input);
+        }
     }
 
     /// One with arguments is known by what it calls.
@@ -212,6 +246,11 @@ impl Solver<'_> {
                 .map(|it| it.role)
                 .filter(|it| matches!(it, Role::Except(_))),
         );
+        let word = self.frame.file.lowered.identifier(variable.name);
+        if placeholder(&self.frame.decorator_arguments, word) == Some(Placeholder::Converted) {
+            let converted = value.map_taints(&mut |taint| taint.safe = context::ALL);
+            return self.write_local(parameter.slot, converted);
+        }
         for role in &roles {
             if let Role::ParametersOf(index) | Role::Annotation(index) = *role
                 && !roles.contains(&Role::Except(index))

@@ -30,6 +30,32 @@ const SQL_PHRASES: [(&str, &str); 13] = [
     ("alter ", "table "),
 ];
 
+/// Words that mark a query when they start it in capitals.
+const SQL_VERBS: [&str; 22] = [
+    "SELECT",
+    "INSERT",
+    "UPDATE",
+    "CREATE",
+    "ALTER",
+    "DROP",
+    "TRUNCATE",
+    "MERGE",
+    "CALL",
+    "EXEC",
+    "GRANT",
+    "REVOKE",
+    "SET",
+    "USE",
+    "SHOW",
+    "DESCRIBE",
+    "PRAGMA",
+    "SAVEPOINT",
+    "ROLLBACK",
+    "RELEASE",
+    "COPY",
+    "EXPLAIN",
+];
+
 impl Solver<'_> {
     pub(super) fn concatenate(&mut self, parts: &[Value]) -> Value {
         let (mut text, mut taints) = (String::new(), Vec::new());
@@ -373,7 +399,8 @@ fn form_of(text: &str) -> taint::Flags {
                 .find(first)
                 .is_some_and(|at| lower[at + first.len() - 1..].contains(second))
         };
-        if SQL_PHRASES.iter().any(has) || text.trim_start().starts_with("SELECT ") {
+        let verb = text.split_whitespace().next().unwrap_or_default();
+        if SQL_VERBS.contains(&verb) || SQL_PHRASES.iter().any(has) {
             flags |= IN_SQL;
         }
     }

@@ -338,11 +338,14 @@ impl Solver<'_> {
     fn substitute_facts(&mut self, facts: &Facts, binding: &Binding) -> Facts {
         let mut all: Facts = facts
             .iter()
-            .filter(|fact| matches!(fact.origin, Origin::Source(_)))
+            .filter(|fact| match fact.origin {
+                Origin::Parameter(routine, _) => routine != binding.routine,
+                origin => origin != Origin::Unknown,
+            })
             .collect();
         for fact in facts.iter().filter(|fact| fact.is_path) {
             if let Some((value, _)) = self.follow_path(fact.origin, fact.key, binding) {
-                all = all.union(&Facts::about(&value, fact.contexts, 0));
+                all = all.union(&Facts::about(&value, fact.contexts, fact.after));
             }
         }
         all

@@ -104,8 +104,18 @@ impl Solver<'_> {
                 let data = value.edit();
                 (data.target, data.also) = (instance.target, instance.name);
             }
-        } else if declared.name != Name::NONE {
-            value.edit().also = self.names.result(declared.name);
+            value = self.sanitize_as(class, value);
+        } else if declared.name != Name::NONE
+            && let name = self.names.result(declared.name)
+            && name != value.also
+        {
+            // Of the names so far, the one that starts at a known type says more.
+            let is_known = |name| self.names.entry(name).resolved;
+            let data = value.edit();
+            if is_known(data.also) && !is_known(data.name) {
+                data.name = data.also;
+            }
+            data.also = name;
         }
         for meaning in self.names.meanings(declared.name).iter() {
             if let Role::Sanitizer(sanitizer) = meaning.role {

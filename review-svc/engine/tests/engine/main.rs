@@ -1,3 +1,7 @@
 //! The engine through its public API.
 
+mod cases;
 mod catalogue;
+mod limits;
+mod project;
+mod reports;

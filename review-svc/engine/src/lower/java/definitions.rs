@@ -4,7 +4,6 @@ use tree_sitter::Node as Syntax;
 
 use super::Java;
 use crate::ir::{Collects, FunctionKind, Lookup, NodeId, Op};
-use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
 
 /// The most parts of a qualified name that are read.
@@ -45,6 +44,9 @@ impl Java<'_> {
     pub(super) fn type_name(&mut self, syntax: Syntax) -> Option<NodeId> {
         let spelling = self.builder.text(syntax).split('<').next()?;
         match syntax.kind() {
+            _ if holds_only_numbers(self.builder.text(syntax)) => {
+                Some(self.builder.global(syntax, "Number"))
+            }
             "array_type" | "void_type" => None,
             _ if matches!(spelling, "var" | "Object" | "String" | "char" | "byte") => None,
             "integral_type" | "floating_point_type" | "boolean_type" => {
@@ -98,10 +100,15 @@ impl Java<'_> {
             .begin_function(syntax, FunctionKind::Class, name);
         self.builder.function().decorators =
             bases.iter().filter_map(|it| self.type_name(*it)).collect();
-        if let Some(components) = syntax.child_by_field_name("parameters") {
-            self.record_constructor(components);
+        if syntax.kind() == "enum_declaration" {
+            let base = self.builder.global(syntax, "java.lang.Enum");
+            self.builder.function().decorators.push(base);
         }
+        self.generated_members(syntax, body);
+        let is_controller = self.is_annotated(syntax, &["RestController", "ResponseBody"]);
+        let outer = std::mem::replace(&mut self.is_controller, is_controller);
         let body = body.map(|body| self.members(body));
+        self.is_controller = outer;
         self.builder.end_function(syntax, body)
     }
 
@@ -111,24 +118,6 @@ impl Java<'_> {
         members.sort_by_key(|it| it.child_by_field_name("body").is_none());
         let members = members.into_iter().map(|it| self.lower(it)).collect();
         self.builder.block(body, members)
-    }
-
-    fn record_constructor(&mut self, components: Syntax) {
-        self.builder
-            .begin_function(components, FunctionKind::Constructor, "");
-        self.builder.receiver(components);
-        let mut steps = Vec::new();
-        for component in children(components) {
-            let name = self.parameter(component);
-            let (receiver, value) = (
-                self.builder.name(component, RECEIVER),
-                self.builder.name(component, &name),
-            );
-            let field = self.builder.field(component, receiver, &name);
-            steps.push(self.builder.assign(component, field, value));
-        }
-        let body = self.builder.block(components, steps);
-        self.builder.end_function(components, Some(body));
     }
 
     pub(super) fn enum_constant(&mut self, syntax: Syntax) -> NodeId {
@@ -156,7 +145,7 @@ impl Java<'_> {
         self.builder
             .begin_function(syntax, kind, self.builder.field_text(syntax, "name"));
         self.builder.receiver(syntax);
-        self.builder.function().decorators = self.annotations(syntax);
+        self.builder.function().decorators = self.method_annotations(syntax);
         let modifiers = child_of_kind(syntax, "modifiers");
         self.builder.function().private = modifiers
             .and_then(|it| child_of_kind(it, "private"))
@@ -209,7 +198,7 @@ impl Java<'_> {
         self.builder.end_function(syntax, Some(body))
     }
 
-    fn parameter(&mut self, syntax: Syntax) -> String {
+    pub(super) fn parameter(&mut self, syntax: Syntax) -> String {
         let declarator = child_of_kind(syntax, "variable_declarator");
         let name = declarator
             .unwrap_or(syntax)
@@ -225,20 +214,12 @@ impl Java<'_> {
         self.declare(syntax, text);
         text.to_owned()
     }
+}
 
-    /// The names of a declaration's annotations, but for those that speak only to the compiler.
-    fn annotations(&mut self, declaration: Syntax) -> Vec<NodeId> {
-        let modifiers = child_of_kind(declaration, "modifiers")
-            .map(children)
-            .unwrap_or_default();
-        let mut names: Vec<_> = modifiers
-            .iter()
-            .filter_map(|it| it.child_by_field_name("name"))
-            .collect();
-        names.retain(|it| !matches!(self.builder.text(*it), "Override" | "SuppressWarnings"));
-        names
-            .into_iter()
-            .filter_map(|it| self.type_name(it))
-            .collect()
-    }
+fn holds_only_numbers(spelling: &str) -> bool {
+    let element = ["List<", "Set<", "Collection<", "Optional<"]
+        .iter()
+        .find_map(|start| spelling.strip_prefix(start)?.strip_suffix('>'))
+        .or_else(|| spelling.strip_suffix("[]"));
+    matches!(element, Some("int" | "long" | "Integer" | "Long" | "UUID"))
 }

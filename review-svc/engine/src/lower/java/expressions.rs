@@ -3,7 +3,7 @@
 use tree_sitter::Node as Syntax;
 
 use super::Java;
-use crate::ir::{NodeId, Op, Operator};
+use crate::ir::{Collects, FunctionKind, NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;
 use crate::lower::walk::{Lowering, child_of_kind, children};
@@ -35,16 +35,7 @@ impl Java<'_> {
                 let constructor = self.builder.field(syntax, object, "()");
                 self.call(syntax, constructor)
             }
-            "method_reference" => {
-                let object = self.lower_first(syntax);
-                let name = self
-                    .builder
-                    .text(syntax)
-                    .rsplit("::")
-                    .next()
-                    .unwrap_or_default();
-                self.builder.field(syntax, object, name.trim())
-            }
+            "method_reference" => self.method_reference(syntax),
             "string_literal" | "character_literal" => {
                 let spelling = self.builder.text(syntax);
                 let quotes = if spelling.starts_with("\"\"\"") { 3 } else { 1 };
@@ -107,6 +98,29 @@ impl Java<'_> {
             .map(|it| self.lower_children(it));
         self.builder
             .call(syntax, callee, &arguments.unwrap_or_default())
+    }
+
+    /// A method of a variable is bound to it, so it becomes a function that makes the call.
+    fn method_reference(&mut self, syntax: Syntax) -> NodeId {
+        let (owner, name) = (self.builder.text(syntax).rsplit_once("::")).unwrap_or_default();
+        let is_variable = owner.starts_with(char::is_lowercase)
+            && owner.chars().all(char::is_alphanumeric)
+            && !matches!(owner, "this" | "super");
+        if is_variable {
+            self.builder
+                .begin_function(syntax, FunctionKind::Function, "");
+            self.builder.function().private = true;
+        }
+        let object = self.lower_first(syntax);
+        let method = self.builder.field(syntax, object, name.trim());
+        if !is_variable {
+            return method;
+        }
+        self.builder.parameter(syntax, "<argument>", Collects::One);
+        let argument = self.builder.name(syntax, "<argument>");
+        let call = self.builder.call(syntax, method, &[argument]);
+        let body = self.builder.add(syntax, Op::Return(call));
+        self.builder.end_function(syntax, Some(body))
     }
 
     /// Methods and variables have separate names, so no variable hides a method.

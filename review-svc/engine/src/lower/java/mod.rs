@@ -1,7 +1,9 @@
 //! Java: the entry point and statements.
 
+mod annotations;
 mod definitions;
 mod expressions;
+mod generated;
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
@@ -18,6 +20,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     let mut java = Java {
         builder,
         imported: FxHashSet::default(),
+        is_controller: false,
     };
     let statements = java.lower_children(root);
     java.builder.finish(root, statements)
@@ -27,6 +30,8 @@ struct Java<'a> {
     builder: Builder<'a>,
     /// The names that imports bind.
     imported: FxHashSet<&'a str>,
+    /// Whether the handlers of the class being lowered return the bodies of responses.
+    is_controller: bool,
 }
 
 impl<'a> Lowering<'a> for Java<'a> {

@@ -153,9 +153,23 @@ impl<'a> Python<'a> {
             let declared_type = annotation.map(|it| self.annotation(it));
             let default = parameter.child_by_field_name("value");
             let default = default.map(|it| self.lower(it));
-            self.builder.parameter(named, name, collects).default = default;
+            let annotations = annotation.map_or(Vec::new(), |it| self.metadata(it));
+            let lowered = self.builder.parameter(named, name, collects);
+            (lowered.default, lowered.annotations) = (default, annotations);
             self.builder.declare(name).declared_type = declared_type;
         }
+    }
+
+    /// What follows the type in `Annotated[T, ...]`.
+    fn metadata(&mut self, annotation: Syntax) -> Vec<NodeId> {
+        let mut parts = first_child(annotation).map_or(Vec::new(), children);
+        if !(parts.first()).is_some_and(|it| self.builder.text(*it).ends_with("Annotated")) {
+            return Vec::new();
+        } else if let [_, listed] = parts[..] {
+            parts.splice(1.., children(listed));
+        }
+        let rest = parts.into_iter().skip(2);
+        rest.map(|it| self.annotation(it)).collect()
     }
 
     /// The type that an annotation names, looking through `Optional[T]` and `T | None`.

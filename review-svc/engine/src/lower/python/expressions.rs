@@ -7,6 +7,9 @@ use crate::ir::{Argument, NodeId, Op, Operator, Passing};
 use crate::lower::literal;
 use crate::lower::walk::{Lowering, children, field_children, operator};
 
+/// How many variables `locals()` is known to hold.
+const MAXIMUM_LOCALS: usize = 64;
+
 impl Python<'_> {
     pub(super) fn expression(&mut self, syntax: Syntax, kind: &str) -> NodeId {
         match kind {
@@ -70,12 +73,28 @@ impl Python<'_> {
             let receiver = self.builder.add(syntax, Op::Local(slot));
             return self.builder.add(syntax, Op::Super(receiver));
         }
+        if matches!(self.builder.text(syntax), "locals()" | "vars()") {
+            return self.locals(syntax);
+        }
         let callee = self.lower_field(syntax, "function");
         let arguments = match syntax.child_by_field_name("arguments") {
             Some(list) if list.kind() == "argument_list" => self.arguments(list),
             other => [Argument::positional(self.lower_optional(syntax, other))].into(),
         };
         self.builder.add(syntax, Op::Call(callee, arguments))
+    }
+
+    /// The function's first variables, by name.
+    fn locals(&mut self, at: Syntax) -> NodeId {
+        let variables = self.builder.function().variables.iter();
+        let names: Vec<_> = variables.take(MAXIMUM_LOCALS).map(|it| it.name).collect();
+        let entries = names.into_iter().map(|name| {
+            let name = self.builder.file.identifier(name).to_owned();
+            let key = self.builder.string(at, &name);
+            (Some(key), self.builder.name(at, &name))
+        });
+        let op = Op::Map(entries.collect());
+        self.builder.add(at, op)
     }
 
     fn arguments(&mut self, list: Syntax) -> Box<[Argument]> {

@@ -16,6 +16,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         module.truncate(module.rfind('/').unwrap_or(0));
         builder.file.marks_package = true;
     }
+    builder.file.iterates_keys = true;
     let mut python = Python { builder };
     let statements = python.lower_children(root);
     python.builder.finish(root, statements)

@@ -1,0 +1,73 @@
+//! Java: annotations. One with arguments is lowered as a call.
+
+use tree_sitter::Node as Syntax;
+
+use super::Java;
+use crate::ir::{Argument, NodeId, Op};
+use crate::lower::walk::{Lowering, child_of_kind, children};
+
+impl<'a> Java<'a> {
+    /// A declaration's annotations, but for those that speak only to the compiler.
+    pub(super) fn annotations(&mut self, declaration: Syntax) -> Vec<NodeId> {
+        let mut all = self.annotated_with(declaration);
+        all.retain(|it| !matches!(it.0, "Override" | "SuppressWarnings"));
+        let all = all.into_iter();
+        all.filter_map(|it| self.annotation(it.1)).collect()
+    }
+
+    /// A handler whose string is the body of its response is also marked `<text-body>`.
+    pub(super) fn method_annotations(&mut self, method: Syntax) -> Vec<NodeId> {
+        let mut annotations = self.annotations(method);
+        let names = self.annotated_with(method);
+        if self.builder.field_text(method, "type") == "String"
+            && names.iter().any(|it| it.0.ends_with("Mapping"))
+            && (self.is_controller || self.is_annotated(method, &["ResponseBody"]))
+        {
+            annotations.push(self.builder.global(method, "<text-body>"));
+        }
+        annotations
+    }
+
+    pub(super) fn is_annotated(&self, declaration: Syntax, names: &[&str]) -> bool {
+        let all = self.annotated_with(declaration);
+        all.iter().any(|it| names.contains(&it.0))
+    }
+
+    /// Each annotation, with its name less its package.
+    fn annotated_with<'tree>(&self, declaration: Syntax<'tree>) -> Vec<(&'a str, Syntax<'tree>)> {
+        let modifiers = child_of_kind(declaration, "modifiers").map(children);
+        let named = modifiers.into_iter().flatten().filter_map(|annotation| {
+            let name = self.builder.text(annotation.child_by_field_name("name")?);
+            Some((name.rsplit('.').next()?, annotation))
+        });
+        named.collect()
+    }
+
+    fn annotation(&mut self, syntax: Syntax) -> Option<NodeId> {
+        let name = self.type_name(syntax.child_by_field_name("name")?)?;
+        let Some(arguments) = syntax.child_by_field_name("arguments") else {
+            return Some(name);
+        };
+        let arguments = children(arguments).into_iter().map(|argument| {
+            let value =
+                self.element_value(argument.child_by_field_name("value").unwrap_or(argument));
+            match self.builder.field_text(argument, "key") {
+                "" | "value" => Argument::positional(value),
+                key => self.builder.keyword_argument(key, value),
+            }
+        });
+        let op = Op::Call(name, arguments.collect());
+        Some(self.builder.add(syntax, op))
+    }
+
+    /// An array of strings is read as their concatenation.
+    fn element_value(&mut self, syntax: Syntax) -> NodeId {
+        match syntax.kind() {
+            "element_value_array_initializer" => match self.lower_children(syntax)[..] {
+                [only] => only,
+                ref parts => self.builder.template(syntax, parts.to_vec()),
+            },
+            _ => self.lower(syntax),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! What comparing data, or searching it, proves about it.
+
+use std::rc::Rc;
+
+use super::Solver;
+use super::guards::{Facts, HOST_PARTS, Tests, affirm, negate, outcome};
+use super::taint::{Origin, Taint};
+use super::value::{Constant, Data, HOLE, Value};
+use crate::rules::model::{Contexts, context};
+
+/// The parts of a path that name the directories it lies in.
+const DIRECTORY_PARTS: [&str; 6] = [
+    "parent",
+    "parents",
+    "dirname",
+    "getParent",
+    "getParentFile",
+    "Dir",
+];
+
+/// The characters that let text become a further shell command.
+pub const SHELL_SIGNS: [char; 5] = [';', '|', '&', '`', '$'];
+
+impl Solver<'_> {
+    /// A value as a condition. Data that is false is empty, and a URL with no host stays on this site.
+    pub(super) fn tested(&self, mut value: Value) -> Value {
+        if value.tests.is_some() || value.taints.is_empty() {
+            return value;
+        }
+        let is_given = |it: &&Taint| it.is_exact() && it.origin != Origin::Unknown;
+        let mut given = value.taints.iter().filter(is_given).peekable();
+        let when_false = if self.is_one_of(&value, &HOST_PARTS) {
+            Facts::about(&value, context::REDIRECT, 0)
+        } else if given.peek().is_some() {
+            Facts::about(&Value::tainted(given.copied().collect()), context::ALL, 0)
+        } else {
+            return value;
+        };
+        value.edit().tests = Tests::new(Facts::default(), when_false);
+        value
+    }
+
+    pub(super) fn equals(&mut self, left: &Value, right: &Value) -> Value {
+        use Constant::{Bool, Integer, Null, Text};
+        let truth = match (left.certain(), right.certain()) {
+            (Text(a), Text(b)) => Some(a == b),
+            (Integer(a), Integer(b)) => Some(a == b),
+            (Bool(a), Bool(b)) => Some(a == b),
+            (Null, Null) => Some(true),
+            (Null, Text(text)) | (Text(text), Null) if !text.is_empty() => Some(false),
+            _ => None,
+        };
+        let mut when_true = Facts::default();
+        for (tested, against) in [(left, right), (right, left)] {
+            if let Some(tests) = tested.tests.as_ref().filter(|_| truth.is_none()) {
+                match (&against.constant, &tests.at_start) {
+                    (Integer(0), Some(facts)) => {
+                        return outcome(None, facts.clone(), Facts::default());
+                    }
+                    (Null | Bool(false) | Integer(-1 | 0), _) => return negate(tested),
+                    (Bool(true) | Integer(1), None) => return affirm(tested),
+                    _ => {}
+                }
+            }
+            if !tested.taints.is_empty() {
+                let contexts = self.safety_of(against, tested);
+                when_true = (when_true.union(&Facts::about(tested, contexts, 0)))
+                    .union(&self.part_checked(tested));
+            }
+        }
+        outcome(truth, when_true, Facts::default())
+    }
+
+    /// What `tested` is safe for if it equals `against`. Data that no source supplied is as good
+    /// as a constant, unless it was made from the tested data, as its base name is.
+    fn safety_of(&self, against: &Value, tested: &Value) -> Contexts {
+        let is_suspect = |taint: &&Taint| {
+            taint.is_source()
+                || tested.taints.iter().any(|it| {
+                    self.names.starts_with(taint.path, it.path)
+                        || self.names.starts_with(it.path, taint.path)
+                })
+        };
+        let taints = against.all_taints();
+        let suspects = taints.iter().filter(is_suspect);
+        suspects.fold(context::ALL, |all, taint| all & taint.safe)
+    }
+
+    fn is_one_of(&self, value: &Value, parts: &[&str]) -> bool {
+        parts.contains(&self.names.last_word(value.name))
+    }
+
+    /// A check of a URL's host, or of a normalised path's directory, vouches for the whole.
+    pub(super) fn part_checked(&self, value: &Value) -> Facts {
+        if self.is_one_of(value, &HOST_PARTS) {
+            Facts::about(value, context::URL | context::REDIRECT, 0)
+        } else if self.is_one_of(value, &DIRECTORY_PARTS) {
+            Facts::about(value, context::PATH, context::NORMALISED)
+        } else {
+            Facts::default()
+        }
+    }
+
+    /// Either an allow-list, which holds the data, or a deny-list, whose entry the data holds.
+    pub(super) fn contains(&mut self, whole: &Value, part: &Value) -> Value {
+        let truth = match (whole.certain(), part.certain()) {
+            (Constant::Text(whole), Constant::Text(part)) => Some(whole.contains(&**part)),
+            _ => None,
+        };
+        let when_true = if self.is_one_of(whole, &["parents"]) {
+            self.part_checked(whole)
+        } else if whole.any_taint(&Taint::is_source) {
+            Facts::default()
+        } else {
+            Facts::about(part, context::ALL, 0).union(&self.part_checked(part))
+        };
+        let texts = part.texts();
+        let mut denied = texts.iter().fold(0, |all, text| all | safe_without(text));
+        let is_shell_sign = |it: &&std::sync::Arc<str>| it.starts_with(SHELL_SIGNS);
+        if texts.iter().filter(is_shell_sign).count() > 2 {
+            denied |= context::SHELL;
+        }
+        outcome(truth, when_true, Facts::about(whole, denied, 0))
+    }
+
+    pub(super) fn index_of(&mut self, whole: &Value, part: &Value) -> Value {
+        let (found, start) = (self.contains(whole, part), self.starts_with(whole, part));
+        let tests = Tests {
+            when_true: found.proves(true).clone(),
+            when_false: found.proves(false).clone(),
+            at_start: Some(start.proves(true).clone()),
+        };
+        Data {
+            tests: Some(Rc::new(tests)),
+            ..Data::default()
+        }
+        .into()
+    }
+
+    pub(super) fn starts_with(&mut self, text: &Value, start: &Value) -> Value {
+        // Python takes a tuple of starts.
+        let choices = start.shape.as_ref().and_then(|it| it.any_part());
+        let start = choices.as_ref().unwrap_or(start);
+        let inside = Facts::about(text, context::PATH, context::NORMALISED);
+        if start.texts().iter().any(|it| it.starts_with("..")) {
+            return outcome(None, Facts::default(), inside);
+        } else if start.texts().iter().any(|it| &**it == "//") {
+            let local = Facts::about(text, context::REDIRECT, 0);
+            return outcome(None, Facts::default(), local);
+        }
+        let known = start.texts().first().map_or("", |it| it);
+        let is_configured = known.is_empty() || known.starts_with(HOLE);
+        let mut when_true = if known == "/" {
+            Facts::default()
+        } else {
+            inside
+        };
+        if !start.any_taint(&Taint::is_source)
+            && (is_configured || super::strings::fixes_host(known))
+        {
+            when_true = when_true.union(&Facts::about(text, context::URL | context::REDIRECT, 0));
+        }
+        outcome(None, when_true, Facts::default())
+    }
+
+    pub(super) fn ends_with(&mut self, text: &Value) -> Value {
+        outcome(None, self.part_checked(text), Facts::default())
+    }
+
+    /// The outcome of one test made on every element, as by `all` or `any`.
+    pub(super) fn quantified(&self, test: &Value) -> Value {
+        let side = |truth| test.proves(truth).for_all_elements(&self.names);
+        outcome(None, side(true), side(false))
+    }
+}
+
+/// The contexts in which data can do no harm if it lacks this text.
+pub fn safe_without(text: &str) -> Contexts {
+    match text {
+        ".." | "../" | "/" | "/.." | "/../" => context::PATH,
+        "'" => context::XPATH | context::SQL,
+        "<" => context::HTML,
+        _ => 0,
+    }
+}

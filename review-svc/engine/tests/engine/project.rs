@@ -1,0 +1,70 @@
+//! A few files, written in one text, and their review.
+
+use std::time::{Duration, Instant};
+
+use glovebox_engine::{Budget, Language, Location, LoweredFile, RuleSet, Solution};
+
+pub struct Project {
+    pub files: Vec<(String, String)>,
+}
+
+impl Project {
+    /// Each line `--- PATH` begins a file.
+    pub fn new(text: &str) -> Self {
+        let text = format!("\n{text}\n");
+        let files = text.split("\n--- ").skip(1).map(|file| {
+            let (path, code) = file.split_once('\n').unwrap_or((file, ""));
+            (path.to_owned(), format!("{code}\n"))
+        });
+        Self {
+            files: files.collect(),
+        }
+    }
+
+    pub fn review(&self) -> Solution {
+        self.review_with(&RuleSet::builtin(), Budget::default())
+    }
+
+    pub fn review_with(&self, rules: &RuleSet, budget: Budget) -> Solution {
+        with_stack(|| {
+            let lowered = self.lower(rules);
+            glovebox_engine::solve(&lowered.iter().collect::<Vec<_>>(), rules, budget)
+        })
+    }
+
+    pub fn lower(&self, rules: &RuleSet) -> Vec<LoweredFile> {
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let lower = |(path, text): &(String, String)| {
+            let extension = path.rsplit('.').next().unwrap();
+            let mut languages = Language::ALL.into_iter();
+            let Some(language) = languages.find(|it| it.extension() == extension) else {
+                return glovebox_engine::lower_auxiliary(path, text, rules, deadline);
+            };
+            let tree = glovebox_engine::parse(language, path, text, deadline).unwrap();
+            glovebox_engine::lower(language, path, text, &tree, rules)
+        };
+        self.files.iter().map(lower).collect()
+    }
+
+    fn text(&self, path: &str) -> &str {
+        &self.files.iter().find(|file| file.0 == path).unwrap().1
+    }
+
+    pub fn code(&self, location: &Location) -> &str {
+        &self.text(&location.path)[location.span.range()]
+    }
+
+    /// The index of the line on which a location starts.
+    pub fn line(&self, location: &Location) -> usize {
+        let before = &self.text(&location.path)[..location.span.range().start];
+        before.matches('\n').count()
+    }
+}
+
+/// Runs `work` on a stack of the size that the engine asks for.
+pub fn with_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(glovebox_engine::STACK_BYTES);
+        thread.spawn_scoped(scope, work).unwrap().join().unwrap()
+    })
+}
