@@ -188,7 +188,8 @@ impl Solver<'_> {
             }
             if truth != Some(goes_on) {
                 let here = passed.union(value.proves(!goes_on));
-                at_stop = Some(at_stop.map_or(here.clone(), |before| before.intersect(&here)));
+                at_stop =
+                    Some(at_stop.map_or(here.clone(), |before| before.meet(&here, &self.names)));
             }
             passed = passed.union(value.proves(goes_on));
             if is_last || (!goes_on && truth.is_none()) {

@@ -75,7 +75,7 @@ impl Environment {
                 Rc::make_mut(ours)[index] = Some(joined);
             }
         }
-        self.facts = self.facts.intersect(&other.facts);
+        self.facts = self.facts.meet(&other.facts, names);
         changed
     }
 }

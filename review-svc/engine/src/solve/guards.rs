@@ -138,6 +138,29 @@ impl Facts {
         common.collect()
     }
 
+    /// Like `intersect`, but a fact about some data also meets one about a part of it.
+    pub fn meet(&self, other: &Self, names: &Names) -> Self {
+        if self == other {
+            return self.clone();
+        }
+        let covered = |facts: &Self, by: &Self| {
+            let narrowed = facts.iter().map(|fact| {
+                let covers =
+                    |it: &Fact| it.after & !fact.after == 0 && names.starts_with(fact.key, it.key);
+                let known = by
+                    .iter()
+                    .filter(covers)
+                    .fold(0, |all, it| all | it.contexts);
+                Fact {
+                    contexts: fact.contexts & known,
+                    ..fact
+                }
+            });
+            narrowed.filter(|fact| fact.contexts != 0).collect::<Self>()
+        };
+        covered(self, other).union(&covered(other, self))
+    }
+
     /// These facts held for every element in turn, so those about an element hold for its collection.
     pub fn for_all_elements(&self, names: &Names) -> Self {
         let lifted = self.iter().filter_map(|fact| {

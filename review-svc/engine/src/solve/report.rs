@@ -92,7 +92,8 @@ impl Solver<'_> {
             .collect();
         // Nor does a weak sink, such as a test for a file, where the same data reaches a real one.
         let is_weak = |it: &Report| model.sinks[it.site.sink].confidence == Confidence::Low;
-        let entry = |rule, it: &Report| Some((rule, self.traces.first(it.taint?.trace)?.0));
+        let entry =
+            |rule, it: &Report| Some((rule, it.place.file, self.traces.first(it.taint?.trace)?.0));
         let strong = reports.iter().filter(|(_, report)| !is_weak(report));
         let reported: FxHashSet<_> = strong.filter_map(|(key, it)| entry(key.0, it)).collect();
         for (key, report) in &reports {
