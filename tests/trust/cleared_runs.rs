@@ -67,6 +67,8 @@ async fn a_clearance_is_checked_offline_and_holds_for_exactly_its_program_and_ca
     assert_eq!(executor.run(good).await.ok(), "hi\n");
     let [started] = site.records("started").try_into().unwrap();
     let [reviewed] = site.records("reviewed").try_into().unwrap();
+    let uncleared = &site.records("refused")[0];
+    assert_eq!(uncleared["program_sha256"], reviewed["program_sha256"]);
     assert_eq!(started["review_id"], reviewed["id"]);
     assert_eq!(started["program_sha256"], reviewed["program_sha256"]);
 }

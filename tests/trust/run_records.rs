@@ -108,6 +108,7 @@ async fn limits_cancellations_batches_and_refusals_are_recorded() {
     let expected =
         json!({ "rpc": "Execute", "status": "InvalidArgument", "field": "program.language" });
     assert_holds(&refused, expected);
+    assert_eq!(refused["code_sha256"], sha256("x"));
 }
 
 #[tokio::test]

@@ -192,7 +192,7 @@ impl Audit {
     }
 
     /// Records that `caller` was turned away, or counts it where records could fill the disk.
-    pub fn refused(&self, caller: &Caller, rpc: &str, refusal: &Status) {
+    pub fn refused(&self, caller: &Caller, rpc: &str, refusal: &Status, subject: Option<&Value>) {
         let Some(shared) = &self.0 else { return };
         let reason = reason(refusal);
         let singly = !COUNTED_REASONS.contains(&reason.as_str())
@@ -201,6 +201,9 @@ impl Audit {
         if singly {
             let mut details = describe(refusal);
             details["rpc"] = rpc.into();
+            for (member, value) in subject.and_then(Value::as_object).into_iter().flatten() {
+                details[member] = value.clone();
+            }
             self.append(Event::new(Kind::Refused, details).of(caller.as_str(), None));
         } else {
             shared.counts.add(Some(caller), &reason);

@@ -130,7 +130,8 @@ impl Gate {
             .authenticate(peer)
             .and_then(|()| self.authorise(caller, path));
         let audit = &self.guard.audit;
-        let (grant, place) = admitted.inspect_err(|refusal| audit.refused(caller, rpc, refusal))?;
+        let (grant, place) =
+            admitted.inspect_err(|refusal| audit.refused(caller, rpc, refusal, None))?;
         Ok((Call::new(caller.clone(), grant, audit.clone(), rpc), place))
     }
 

@@ -1,7 +1,7 @@
 //! A service's policy and audit trail, and what a handler sees of them.
 
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicBool, Ordering},
 };
 
@@ -34,6 +34,7 @@ pub struct Call {
     rpc: &'static str,
     /// Set once the trail has a record of this call, so that a later failure is not a refusal.
     recorded: Arc<AtomicBool>,
+    subject: Arc<OnceLock<Value>>,
 }
 
 impl Guard {
@@ -91,6 +92,11 @@ impl Call {
         })
     }
 
+    /// Says what was asked for, in case it is refused. It is not validated yet, so give only digests.
+    pub fn concerns(&self, digests: Value) {
+        self.subject.get_or_init(|| digests);
+    }
+
     /// As [`Audit::begin`]. The work must not start unless this succeeds.
     pub async fn begin(&self, id: &str, details: Value) -> Result<Entry, Status> {
         let entry = self
@@ -117,6 +123,7 @@ impl Call {
             audit,
             rpc,
             recorded: Arc::default(),
+            subject: Arc::default(),
         }
     }
 
@@ -126,7 +133,8 @@ impl Call {
         let is_normal = status.code() == Code::Ok
             || (status.code() == Code::Cancelled && self.rpc == policy::OTHER_RPC);
         if !is_normal && !self.recorded.load(Ordering::Relaxed) {
-            self.audit.refused(&self.caller, self.rpc, status);
+            let subject = self.subject.get();
+            self.audit.refused(&self.caller, self.rpc, status, subject);
         }
     }
 

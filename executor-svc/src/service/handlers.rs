@@ -93,10 +93,11 @@ impl ExecutorService for Handlers {
     ) -> Reply<Self::ExecuteBatchStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
         let (call, request) = (&validator.call, request.into_inner());
+        let statement = Statement::of_batch(call, &request);
         let cleared = self
             .customs
             .batch(call, &self.executor.catalogue, &request)?;
-        let statement = Statement::of_batch(call, &request, cleared);
+        let statement = statement.cleared_by(cleared);
         let batch = validator.batch(request)?;
         self.check_ready(call)?;
         let permit = self
@@ -276,10 +277,11 @@ impl Handlers {
             .as_ref()
             .and_then(|interaction| interaction.terminal);
         let (call, stdin) = (&validator.call, request.stdin.clone());
+        let statement = Statement::of_execution(call, &request);
         let cleared = self
             .customs
             .execution(call, &self.executor.catalogue, &request)?;
-        let statement = Statement::of_execution(call, &request, cleared);
+        let statement = statement.cleared_by(cleared);
         let (execution, session) = validator.execution(request, terminal)?;
         self.check_ready(call)?;
         // A session's memory was set aside when it was created.

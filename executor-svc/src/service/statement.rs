@@ -26,11 +26,11 @@ pub struct Statement {
 }
 
 impl Statement {
-    pub fn of_execution(call: &Call, request: &pb::ExecuteRequest, cleared: Cleared) -> Self {
+    pub fn of_execution(call: &Call, request: &pb::ExecuteRequest) -> Self {
         let Some(program) = request.program.as_ref().filter(|_| call.audit.is_on()) else {
             return Self::default();
         };
-        let mut statement = Self::of_program(call, program, &request.labels, cleared.program);
+        let mut statement = Self::of_program(call, program, &request.labels);
         let details = &mut statement.details;
         details["stdin_sha256"] = digest(&request.stdin);
         details["network"] = text(&request.network);
@@ -42,7 +42,7 @@ impl Statement {
         statement
     }
 
-    pub fn of_batch(call: &Call, request: &pb::ExecuteBatchRequest, cleared: Cleared) -> Self {
+    pub fn of_batch(call: &Call, request: &pb::ExecuteBatchRequest) -> Self {
         let Some(program) = request.program.as_ref().filter(|_| call.audit.is_on()) else {
             return Self::default();
         };
@@ -57,13 +57,12 @@ impl Statement {
                 .fold(&mut cases, Hasher::bytes)
                 .files(&case.files);
         }
-        let mut statement = Self::of_program(call, program, &request.labels, cleared.program);
+        let mut statement = Self::of_program(call, program, &request.labels);
         let details = &mut statement.details;
         details["cases"] = request.cases.len().into();
         details["cases_sha256"] = json!(cases.finish());
         details["reuse_key_sha256"] = digest(request.reuse_key.as_bytes());
         details["checker_sha256"] = json!(request.checker.as_ref().map(Digest::of_program));
-        details["checker_review_id"] = cleared.checker.into();
         statement.retain(call, "checker_source_sha256", request.checker.as_ref());
         statement
     }
@@ -75,6 +74,12 @@ impl Statement {
             details,
             sources: Vec::new(),
         }
+    }
+
+    pub fn cleared_by(mut self, reviews: Cleared) -> Self {
+        self.details["review_id"] = reviews.program.into();
+        self.details["checker_review_id"] = reviews.checker.into();
+        self
     }
 
     /// Adds what validation has settled. Sources are kept only now, so a refused one takes no disk.
@@ -96,17 +101,16 @@ impl Statement {
         call: &Call,
         program: &pb::Program,
         own_labels: &BTreeMap<String, String>,
-        review_id: Option<String>,
     ) -> Self {
         let args =
             (!program.args.is_empty()).then(|| Hasher::default().words(&program.args).finish());
-        let details = json!({
-            "labels": labels(own_labels),
+        let mut details = json!({
             "program_sha256": Digest::of_program(program),
             "code_sha256": digest(program.code.as_bytes()),
             "args_sha256": args,
-            "review_id": review_id,
         });
+        call.concerns(details.clone());
+        details["labels"] = labels(own_labels);
         let mut statement = Self {
             details,
             sources: Vec::new(),
