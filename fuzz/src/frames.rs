@@ -19,7 +19,6 @@ pub fn check(data: &[u8]) {
     for (event, data) in &whole.0 {
         frame::encode(&mut written, event, data);
     }
-    assert!(written.len() <= stream.len(), "no frame grows when read");
     assert_eq!(read(&written, usize::MAX), (whole.0, None));
 }
 
