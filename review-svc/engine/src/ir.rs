@@ -18,6 +18,9 @@ pub(crate) const DEFAULT_EXPORT: &str = "<default>";
 /// a library returns gives what that value's truth proves, and none of its data.
 pub(crate) const STATUS: &str = "<status>";
 
+/// The setting whose values are the paths of files that run when a package is installed.
+pub(crate) const RUNS_AT_INSTALL: &str = "<runs at install>";
+
 /// One file in the intermediate form. It depends on the file's path and text and on the rule
 /// set, and on nothing else.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -69,7 +69,7 @@ pub(super) async fn tree(context: &Context, tree: &Tree) -> Result<Solved, Failu
     Ok(Solved {
         findings: solution.findings,
         further_flows: solution.further_flows,
-        failed: exhausted.chain(crashed).collect(),
+        failed: exhausted.chain(solution.failed).chain(crashed).collect(),
     })
 }
 

@@ -2,12 +2,15 @@
 
 use std::time::Instant;
 
-use super::go;
+use super::{go, hooks, workflow};
 use crate::{LoweredFile, RuleSet};
 
 /// Whether a file that is not source code still matters to the analysis.
 pub fn is_auxiliary(path: &str) -> bool {
-    is_properties(path) || go::is_manifest(path)
+    is_properties(path)
+        || go::is_manifest(path)
+        || hooks::has_hooks(path)
+        || workflow::is_workflow(path)
 }
 
 /// Lowers a file for which [`is_auxiliary`] holds. It may parse scripts embedded in the file.
@@ -19,6 +22,10 @@ pub fn lower_auxiliary(
 ) -> LoweredFile {
     if go::is_manifest(path) {
         return go::lower_manifest(path, text);
+    } else if hooks::has_hooks(path) {
+        return hooks::lower(path, text);
+    } else if workflow::is_workflow(path) {
+        return workflow::lower(path, text);
     }
     let mut file = LoweredFile {
         path: path.to_owned(),

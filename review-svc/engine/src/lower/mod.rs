@@ -8,7 +8,9 @@ mod auxiliary;
 mod bash;
 mod builder;
 mod c;
+mod escapes;
 mod go;
+mod hooks;
 mod idioms;
 mod java;
 mod javascript;
@@ -21,6 +23,7 @@ mod rust;
 mod scopes;
 mod switches;
 mod walk;
+mod workflow;
 
 pub use auxiliary::{is_auxiliary, lower_auxiliary};
 use builder::Builder;
@@ -50,5 +53,6 @@ pub fn lower(
         Language::Rust => rust::lower(builder, root),
     };
     marks::apply(&mut file, language, text, tree, rules);
+    escapes::expose(&mut file, text);
     file
 }

@@ -22,7 +22,12 @@ pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Mo
         ..Model::default()
     };
     // Files refer to one another's kinds, contexts and rules, so those are declared first.
-    for pass in [Compiler::declare, Compiler::rules, Compiler::definitions] {
+    for pass in [
+        Compiler::declare,
+        Compiler::rules,
+        Compiler::definitions,
+        Compiler::conduct,
+    ] {
         for file in files {
             let strict = strict || file.custom;
             pass(
@@ -38,8 +43,8 @@ pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Mo
     Ok(model)
 }
 
-struct Compiler<'a> {
-    file: &'a RuleFile,
+pub(super) struct Compiler<'a> {
+    pub file: &'a RuleFile,
     family: Language,
     strict: bool,
 }
@@ -293,7 +298,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn conditions(
+    pub(super) fn conditions(
         &self,
         model: &mut Model,
         when: &[format::Condition],
@@ -323,7 +328,12 @@ impl Compiler<'_> {
         })
     }
 
-    fn names(&self, model: &mut Model, names: &Patterns, role: Role) -> Result<(), RuleError> {
+    pub(super) fn names(
+        &self,
+        model: &mut Model,
+        names: &Patterns,
+        role: Role,
+    ) -> Result<(), RuleError> {
         for name in names {
             let parsed = NamePattern::parse(name.get_ref());
             for pattern in parsed.map_err(|message| self.file.error(name, message))? {
@@ -397,11 +407,14 @@ impl Compiler<'_> {
         })
     }
 
-    fn selector(&self, spelling: &Spanned<String>) -> Result<Selector, RuleError> {
+    pub(super) fn selector(&self, spelling: &Spanned<String>) -> Result<Selector, RuleError> {
         Selector::parse(spelling.get_ref()).map_err(|message| self.file.error(spelling, message))
     }
 
-    fn regex(&self, spelling: &Option<Spanned<String>>) -> Result<Option<LazyRegex>, RuleError> {
+    pub(super) fn regex(
+        &self,
+        spelling: &Option<Spanned<String>>,
+    ) -> Result<Option<LazyRegex>, RuleError> {
         let Some(spelling) = spelling else {
             return Ok(None);
         };

@@ -31,6 +31,10 @@ pub struct File {
     pub callback: Vec<Callback>,
     #[serde(default)]
     pub rule: Vec<Rule>,
+    #[serde(default)]
+    pub action: Vec<super::conduct::WrittenAction>,
+    #[serde(default)]
+    pub sign: Vec<super::conduct::WrittenSign>,
     /// Further sinks for rules that are defined elsewhere.
     #[serde(default)]
     pub sink: Vec<Spanned<Sink>>,

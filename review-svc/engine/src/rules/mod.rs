@@ -2,6 +2,7 @@
 
 pub(crate) mod code_pattern;
 mod compile;
+pub(crate) mod conduct;
 mod examples;
 mod format;
 pub(crate) mod model;
@@ -21,6 +22,8 @@ use crate::{Category, Language, Severity};
 
 static BUILTIN_DIRECTORY: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 
+const SHARED_DIRECTORY: &str = "shared";
+
 /// One entry for each language; only the first of a family is used.
 type PerFamily<T> = [OnceLock<T>; Language::ALL.len()];
 
@@ -28,6 +31,8 @@ type PerFamily<T> = [OnceLock<T>; Language::ALL.len()];
 #[derive(Debug, Default)]
 pub struct RuleSet {
     custom: Vec<RuleFile>,
+    /// The built-in files that serve every language.
+    shared: OnceLock<Vec<RuleFile>>,
     builtin: PerFamily<Vec<RuleFile>>,
     models: PerFamily<Model>,
 }
@@ -83,8 +88,9 @@ impl RuleSet {
 
     /// Checks the built-in files as strictly as custom ones are checked when loaded.
     pub fn check(&self) -> Result<(), RuleError> {
+        read_builtin(SHARED_DIRECTORY)?;
         for family in Language::ALL {
-            read_builtin(family)?;
+            read_builtin(family.name())?;
             compile::compile(family, &self.files_of(family), true)?;
         }
         self.check_ids()
@@ -124,22 +130,27 @@ impl RuleSet {
     }
 
     fn builtin_files(&self, family: Language) -> &[RuleFile] {
-        self.builtin[family as usize].get_or_init(|| {
-            read_builtin(family)
-                .unwrap_or_else(|error| panic!("a built-in rule file is broken: {error}"))
-        })
+        self.builtin[family as usize].get_or_init(|| load_builtin(family.name()))
+    }
+
+    fn shared_files(&self) -> &[RuleFile] {
+        self.shared.get_or_init(|| load_builtin(SHARED_DIRECTORY))
     }
 
     fn files_of(&self, family: Language) -> Vec<&RuleFile> {
         let custom = self.custom.iter().filter(|file| file.serves(family));
-        self.builtin_files(family).iter().chain(custom).collect()
+        self.builtin_files(family)
+            .iter()
+            .chain(self.shared_files())
+            .chain(custom)
+            .collect()
     }
 
     fn rules(&self) -> impl Iterator<Item = (&RuleFile, &format::Rule)> {
         let builtin = Language::ALL
             .into_iter()
             .flat_map(|it| self.builtin_files(it));
-        let files = builtin.chain(&self.custom);
+        let files = builtin.chain(self.shared_files()).chain(&self.custom);
         files.flat_map(|file| file.content.rule.iter().map(move |rule| (file, rule)))
     }
 
@@ -163,8 +174,13 @@ impl RuleSet {
     }
 }
 
-fn read_builtin(family: Language) -> Result<Vec<RuleFile>, RuleError> {
-    let directory = BUILTIN_DIRECTORY.get_dir(family.name());
+fn load_builtin(directory: &str) -> Vec<RuleFile> {
+    read_builtin(directory)
+        .unwrap_or_else(|error| panic!("a built-in rule file is broken: {error}"))
+}
+
+fn read_builtin(directory: &str) -> Result<Vec<RuleFile>, RuleError> {
+    let directory = BUILTIN_DIRECTORY.get_dir(directory);
     let files = directory.into_iter().flat_map(Dir::files).map(|file| {
         let text = String::from_utf8_lossy(file.contents());
         RuleFile::parse(&format!("rules/{}", file.path().display()), text, false)

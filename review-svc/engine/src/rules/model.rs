@@ -20,6 +20,8 @@ pub struct Model {
     pub guards: Vec<Guard>,
     pub functions: Vec<Function>,
     pub callbacks: Vec<Callback>,
+    pub actions: Vec<super::conduct::Action>,
+    pub signs: Vec<super::conduct::Sign>,
     pub aliases: Vec<String>,
     /// How many [`Role::Listed`] lists there are.
     pub lists: usize,
@@ -53,6 +55,8 @@ pub enum Role {
     Guard(usize),
     Function(usize),
     Callback(usize),
+    Action(usize),
+    ReadAction(usize),
     Alias(usize),
     Listed(usize),
 }

@@ -1,4 +1,5 @@
-//! Folds constants through library functions, as a rule file's `fold` key asks.
+//! Folds constants through library functions, as a `[[function]]`'s `fold` key asks.
+//! Encodings, whose results must decide no branch, are undone in [`super::malice`].
 
 use super::value::{Constant, Value};
 

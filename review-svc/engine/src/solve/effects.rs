@@ -44,12 +44,14 @@ impl Solver<'_> {
                     .retain(|it| it.origin != Origin::Unknown || subject.value.is_tainted());
             }
         }
+        result = self.act(call, meanings, result);
         self.note_invocation(call);
         if function.is_some_and(|it| it.effect == Effect::Quantify) {
             return result;
         }
         let transforms = function.is_some_and(|it| it.effect == Effect::Transform);
-        self.run_callbacks(call, result, transforms)
+        let result = self.run_callbacks(call, result, transforms);
+        self.fold_mapping(call, meanings, result)
     }
 
     fn described(&mut self, function: &Function, call: &Call) -> Value {
@@ -243,7 +245,10 @@ impl Solver<'_> {
                 nothing
             }
             Effect::Import => match subject.text() {
-                Some(name) => self.import_named(name, call.span),
+                Some(name) => {
+                    self.check_name(&subject, call.span);
+                    self.import_named(name, call.span)
+                }
                 None => self.guessed(call),
             },
             Effect::Invoke => {

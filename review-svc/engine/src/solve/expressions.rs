@@ -104,7 +104,7 @@ impl Solver<'_> {
                 let value = self.evaluate(*inner);
                 self.marked(*mark, value, span)
             }
-            control => self.control(control, span),
+            control => (self.unroll(control)).unwrap_or_else(|| self.control(control, span)),
         }
     }
 
@@ -166,7 +166,7 @@ impl Solver<'_> {
                 _ => shape.push(value),
             }
         }
-        shape.into()
+        self.fold_list(items, shape.into())
     }
 
     fn map(&mut self, entries: &[(Option<NodeId>, NodeId)]) -> Value {
@@ -271,13 +271,13 @@ impl Solver<'_> {
                     }
                     name => name,
                 };
-                Data {
+                let result = Data {
                     taints,
                     name,
                     also,
                     ..Data::default()
-                }
-                .into()
+                };
+                self.fold_operation(operator, [left, right], result.into())
             }
         }
     }

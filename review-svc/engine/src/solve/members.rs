@@ -128,6 +128,7 @@ impl Solver<'_> {
     }
 
     pub(super) fn read_index(&mut self, object: &Value, key: &Value, span: Span) -> Value {
+        self.check_name(key, span);
         let list = object.shape.as_ref().filter(|shape| shape.is_list);
         let value = match (key.certain(), &object.constant, list) {
             (Constant::Integer(index), _, Some(list)) => {

@@ -16,6 +16,7 @@ mod effects;
 mod environment;
 mod expressions;
 mod guards;
+mod malice;
 mod members;
 mod modules;
 mod names;
@@ -75,10 +76,22 @@ pub struct Solution {
     pub further_flows: Vec<Finding>,
     /// The paths of files whose analysis ran out of budget. They must not count as a pass.
     pub exhausted: Vec<String>,
+    /// The paths of files that hide more than can be decoded, each with the reason. They must
+    /// not count as a pass.
+    pub failed: Vec<(String, String)>,
 }
 
 /// Analyses the files of one project together. Their order does not matter.
 pub fn solve(files: &[&LoweredFile], rules: &RuleSet, budget: Budget) -> Solution {
+    solve_within(
+        files,
+        budget,
+        &mut malice::Nesting::outermost(rules, budget),
+    )
+}
+
+fn solve_within(files: &[&LoweredFile], budget: Budget, nesting: &mut malice::Nesting) -> Solution {
+    let rules = nesting.rules;
     let mut files = files.to_vec();
     files.sort_by_key(|file| &file.path);
     let mut settings = Settings::default();
@@ -98,9 +111,11 @@ pub fn solve(files: &[&LoweredFile], rules: &RuleSet, budget: Budget) -> Solutio
         let mut solver = Solver::new(model, &program, &settings, names, budget);
         solver.analyse_all();
         solver.conclude(&mut solution);
+        solver.conclude_malice(nesting, &mut solution);
     }
     (solution.findings).sort_by(|a, b| (&a.location, &a.rule_id).cmp(&(&b.location, &b.rule_id)));
     solution.exhausted.sort();
+    solution.failed.sort();
     solution
 }
 
@@ -122,6 +137,7 @@ struct Solver<'a> {
     /// Which of the model's storing sinks each variable or field name matches.
     telling_names: FxHashMap<(usize, Symbol), bool>,
     reports: report::Reports,
+    malice: malice::Malice,
     /// For each file. Negative once it is exhausted.
     steps_left: Vec<isize>,
     /// How many evaluations are open, through all functions in progress.
@@ -155,6 +171,7 @@ impl<'a> Solver<'a> {
             imports: FxHashMap::default(),
             telling_names: FxHashMap::default(),
             reports: report::Reports::default(),
+            malice: malice::Malice::new(model),
             steps_left: program.files.iter().map(allowance).collect(),
             depth: 0,
             nothing: Value::default(),

@@ -54,7 +54,7 @@ impl Reports {
 }
 
 impl Solver<'_> {
-    pub(super) fn conclude(mut self, solution: &mut Solution) {
+    pub(super) fn conclude(&mut self, solution: &mut Solution) {
         let (model, program) = (self.model, self.program);
         for routine in program.routines() {
             let state = &mut self.states[routine.index()];
@@ -167,7 +167,7 @@ impl Solver<'_> {
         finding
     }
 
-    fn describe(&self, event: Event) -> String {
+    pub(super) fn describe(&self, event: Event) -> String {
         let word = |symbol| match &**self.names.word(symbol) {
             word if word.is_empty() || word.starts_with('<') => "a function".to_owned(),
             word => format!("`{}`", word.chars().take(60).collect::<String>()),
@@ -187,7 +187,7 @@ impl Solver<'_> {
         }
     }
 
-    fn location(&self, place: Place) -> Location {
+    pub(super) fn location(&self, place: Place) -> Location {
         let path = self.program.files[place.file as usize].lowered.path.clone();
         Location {
             path,
@@ -196,7 +196,7 @@ impl Solver<'_> {
     }
 }
 
-fn plain_finding(rule: &Rule, location: Location) -> Finding {
+pub(super) fn plain_finding(rule: &Rule, location: Location) -> Finding {
     Finding {
         rule_id: rule.id.clone(),
         category: rule.category,

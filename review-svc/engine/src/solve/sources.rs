@@ -19,6 +19,7 @@ impl Solver<'_> {
             for meaning in self.names.meanings(name).iter() {
                 value = match meaning.role {
                     Role::Source(source) => self.add_source(value, source, name, span),
+                    Role::ReadAction(action) => self.act_on_read(action, value, span),
                     Role::Sanitizer(index)
                         if !meaning.called
                             && self.model.sanitizers[index].conditions.when.is_empty() =>

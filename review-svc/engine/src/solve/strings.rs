@@ -108,13 +108,13 @@ impl Solver<'_> {
                 Constant::Partial(text.into())
             }
         };
-        Data {
+        let joined = Data {
             constant,
             soft,
             taints,
             ..Data::default()
-        }
-        .into()
+        };
+        self.fold_concatenation(parts, joined.into())
     }
 
     /// `template % values`.
@@ -278,7 +278,12 @@ impl Solver<'_> {
         if slice.shape.is_some() {
             slice.edit_shape().forget_order();
         }
-        slice
+        match bounds.map(Value::certain) {
+            [Constant::Null, Constant::Null, Constant::Integer(-1)] => {
+                self.reversed(value, slice, Span::default())
+            }
+            _ => slice,
+        }
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Summary {
 /// One call's arguments, by the callee's parameters.
 pub struct Binding {
     routine: Routine,
-    inputs: Vec<Option<Input>>,
+    pub inputs: Vec<Option<Input>>,
 }
 
 impl Solver<'_> {
@@ -63,6 +63,7 @@ impl Solver<'_> {
         };
         let binding = self.bind(routine, call);
         self.pass_to_sinks(&binding);
+        self.pass_to_deeds(routine, call, &binding);
         for (position, arguments) in &summary.invocations {
             if let Some(callback) = binding.inputs[*position]
                 .as_ref()
@@ -109,6 +110,7 @@ impl Solver<'_> {
             summary.returned.as_ref().unwrap_or(&Value::default()),
             &binding,
         );
+        result = self.replay(routine, call, &binding, result);
         let (place, name) = (self.place(call.span), self.program.name(routine));
         if !result.taints.is_empty() {
             for taint in &mut result.edit().taints {
@@ -305,7 +307,7 @@ impl Solver<'_> {
         ))
     }
 
-    fn substitute(&mut self, value: &Value, binding: &Binding) -> Value {
+    pub(super) fn substitute(&mut self, value: &Value, binding: &Binding) -> Value {
         let is_ours = |taint: &Taint| matches!(taint.origin, Origin::Parameter(routine, _) if routine == binding.routine);
         if (value.tests.is_none() && !value.any_taint(&is_ours)) || !self.spend(value.weight()) {
             return value.clone();

@@ -5,3 +5,4 @@ mod catalogue;
 mod limits;
 mod project;
 mod reports;
+mod malicious;

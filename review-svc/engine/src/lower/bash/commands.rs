@@ -90,7 +90,11 @@ impl<'a> Bash<'a> {
             words.extend(targets.iter().skip(1));
             words.extend(field_children(redirection, "argument"));
             let data = match (redirection.kind(), targets.first()) {
-                ("file_redirect", Some(&target)) if child_of_kind(redirection, "<").is_some() => {
+                ("file_redirect", Some(&target))
+                    if ["<", "<&"]
+                        .iter()
+                        .any(|it| child_of_kind(redirection, it).is_some()) =>
+                {
                     self.read_file(target)
                 }
                 ("file_redirect", target) => {

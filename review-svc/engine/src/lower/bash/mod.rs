@@ -216,6 +216,9 @@ impl Bash<'_> {
             .parameter(syntax, ARGUMENTS, Collects::Positions);
         let empty = self.builder.string(syntax, "");
         let mut body = vec![self.builder.bind(syntax, OUTPUT, empty)];
+        if self.multiplies(syntax) {
+            body.push(self.builder.call_global(syntax, "<fork-bomb>", &[]));
+        }
         let outer = self.function.replace(Variables::default());
         let streams = (self.input.take(), std::mem::take(&mut self.is_captured));
         let written = syntax.child_by_field_name("body");
@@ -241,6 +244,22 @@ impl Bash<'_> {
         let body = self.builder.block(syntax, body);
         let function = self.builder.end_function(syntax, Some(body));
         self.builder.bind(syntax, &name, function)
+    }
+
+    /// Whether a function does nothing but start itself several times at once.
+    fn multiplies(&self, function: Syntax) -> bool {
+        let (name, body) = (
+            self.builder.field_text(function, "name"),
+            self.builder.field_text(function, "body"),
+        );
+        let commands = body.split(['{', '}', '(', ')', '|', '&', ';', '\n']);
+        let mut programs = commands.filter_map(|it| it.split_whitespace().next());
+        programs.clone().count() >= 2
+            && programs.all(|it| it == name)
+            && body
+                .replace("&&", "")
+                .replace("||", "")
+                .contains(['|', '&'])
     }
 
     /// A top-level variable, seen from a function that assigns it.

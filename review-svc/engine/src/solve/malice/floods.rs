@@ -1,0 +1,80 @@
+//! Loops that do nothing but make processes.
+
+use super::verdict::Offence;
+use crate::ir::{LoweredFile, Node, Op};
+use crate::rules::conduct::Does;
+use crate::solve::Solver;
+use crate::solve::calls::Call;
+
+/// A larger loop does more than fork.
+const MAXIMUM_NODES: usize = 120;
+
+/// Calls that neither end a process nor hold it up.
+const IDLE_CALLS: [&str; 14] = [
+    "fork", "print", "printf", "puts", "log", "println", "Println", "malloc", "append", "push",
+    "range", "getpid", "start", "unref",
+];
+
+impl Solver<'_> {
+    pub(super) fn check_flood(&mut self, does: &Does, call: &Call) {
+        let file = self.frame.file.lowered;
+        let Some(callee) = call.callee_node else {
+            return;
+        };
+        let within = |outer: &Node, start, end| outer.span.start <= start && end <= outer.span.end;
+        // A node comes after its parts, so the loop is a little further on.
+        let mut later = file
+            .nodes
+            .iter()
+            .enumerate()
+            .skip(callee.index())
+            .take(MAXIMUM_NODES);
+        let enclosing = later.find(|(_, node)| {
+            matches!(node.op, Op::Loop(..) | Op::Define(_))
+                && within(node, call.span.start, call.span.end)
+        });
+        let Some((
+            at,
+            repeat @ Node {
+                op: Op::Loop(condition, ..),
+                ..
+            },
+        )) = enclosing
+        else {
+            return;
+        };
+        let parts = file.nodes[at.saturating_sub(MAXIMUM_NODES)..at].iter();
+        let parts: Vec<_> = parts
+            .filter(|it| within(repeat, it.span.start, it.span.end))
+            .collect();
+        let has = |test: fn(&Op) -> bool| parts.iter().any(|it| test(&it.op));
+        let is_endless = match &file.node(*condition).op {
+            Op::Bool(true) | Op::Integer(1..) => true,
+            Op::Nothing => !has(|op| matches!(op, Op::Element(_))),
+            Op::Block(nodes) => nodes.is_empty(),
+            _ => false,
+        };
+        let is_idle = |node: &&Node| match node.op {
+            Op::Break | Op::Return(_) | Op::Throw(_) => false,
+            Op::Call(callee, _) => {
+                (call.span.start <= node.span.start && node.span.end <= call.span.end)
+                    || called_name(file, &file.node(callee).op)
+                        .is_some_and(|it| IDLE_CALLS.contains(&it))
+            }
+            _ => true,
+        };
+        // Each pass of a bare `fork` doubles the processes, so that any loop is enough.
+        let doubles = *does == Does::Fork && !has(|op| matches!(op, Op::If(..) | Op::Switch(_)));
+        if (is_endless || doubles) && parts.iter().all(is_idle) {
+            let says = "it makes processes in a loop and never waits for them";
+            self.note_conduct(Offence::ForkBomb, self.place(call.span), says);
+        }
+    }
+}
+
+fn called_name<'f>(file: &'f LoweredFile, callee: &Op) -> Option<&'f str> {
+    match callee {
+        Op::Free(name) | Op::Global(name) | Op::Field(_, name) => Some(file.identifier(*name)),
+        _ => None,
+    }
+}

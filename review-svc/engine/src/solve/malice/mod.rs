@@ -1,0 +1,262 @@
+//! Malicious code, found by what it does.
+//!
+//! Rule files map each library's functions to a few actions: evaluate, run, request, write and so
+//! on. One judgement of those actions then serves every language. Data that matters to it, such
+//! as a download or a key file, is followed as taint like any other; constants are folded through
+//! their encodings; and text that is run is parsed and analysed in its turn.
+
+mod codecs;
+mod deeds;
+mod embedded;
+mod floods;
+mod folding;
+mod launch;
+mod replay;
+mod shell;
+mod verdict;
+
+use std::sync::Arc;
+
+pub use embedded::Nesting;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::deeds::Deed;
+use self::embedded::Script;
+use self::launch::Files;
+use self::verdict::Note;
+use super::Solver;
+use super::calls::Call;
+use super::names::{Meaning, Name};
+use super::program::Routine;
+use super::taint::{Origin, Taint};
+use super::trace::{Event, Place, Trace};
+use super::value::{Constant, HOLE, Value};
+use crate::rules::conduct::{Does, Sign, Topic};
+use crate::rules::model::{Role, context};
+use crate::rules::selector::Selector;
+use crate::{Language, Span};
+
+/// The data that the judgement follows. `rules/shared/malicious.toml` declares a source for each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Decoded,
+    Downloaded,
+    Connection,
+    Environment,
+    Credential,
+    Identity,
+    /// The output of an interactive shell.
+    Session,
+    /// A dangerous name that was built from pieces.
+    Assembled,
+    /// The names of the files in the root or home directory.
+    Everything,
+}
+
+const KINDS: [(Kind, &str); 9] = [
+    (Kind::Decoded, "decoded"),
+    (Kind::Downloaded, "downloaded"),
+    (Kind::Connection, "connection"),
+    (Kind::Environment, "whole-environment"),
+    (Kind::Credential, "credential-file"),
+    (Kind::Identity, "machine-identity"),
+    (Kind::Session, "shell-session"),
+    (Kind::Assembled, "assembled-name"),
+    (Kind::Everything, "every-file"),
+];
+
+#[derive(Default)]
+pub struct Malice {
+    /// The model's source for each kind.
+    sources: Vec<(Kind, u32)>,
+    notes: FxHashMap<(usize, Place), Note>,
+    /// The deeds of each routine that depend on its parameters.
+    deferred: FxHashMap<Routine, Vec<Deed>>,
+    /// The routines that fold or act on a parameter, with how often each has been replayed.
+    replays: FxHashMap<Routine, usize>,
+    /// The outermost call that is being replayed.
+    replayed_at: Option<Place>,
+    scripts: Vec<Script>,
+    known_scripts: FxHashSet<(Place, Arc<str>)>,
+    files: FxHashMap<u32, Files>,
+    /// Where a shell with no command was started, and where a connection was made.
+    shells: Vec<(Routine, Place)>,
+    connections: FxHashSet<Routine>,
+    /// Why a file must not count as a pass.
+    failures: FxHashMap<u32, String>,
+}
+
+impl Malice {
+    pub fn new(model: &crate::rules::model::Model) -> Self {
+        let source = |(kind, name): (Kind, &str)| {
+            let bit = model.kinds.iter().position(|it| it == name)?;
+            let index = model.sources.iter().position(|it| it.kind == 1 << bit)?;
+            Some((kind, u32::try_from(index).ok()?))
+        };
+        Self {
+            sources: KINDS.into_iter().filter_map(source).collect(),
+            ..Self::default()
+        }
+    }
+
+    fn kind_of(&self, taint: &Taint) -> Option<Kind> {
+        let mut sources = self.sources.iter();
+        Some(sources.find(|it| taint.origin == Origin::Source(it.1))?.0)
+    }
+
+    fn carried(&self, value: &Value, kind: Kind) -> Option<Taint> {
+        let mut found = None;
+        value.each_taint(&mut |taint| {
+            if taint.is_source() && self.kind_of(taint) == Some(kind) {
+                found.get_or_insert(*taint);
+            }
+        });
+        found
+    }
+}
+
+impl<'a> Solver<'a> {
+    /// Applies the actions of a library's function. Returns its result with what they add.
+    pub(super) fn act(&mut self, call: &Call, meanings: &[Meaning], mut result: Value) -> Value {
+        let command = self.is_shell().then(|| self.read_command(call));
+        let call = command.as_ref().unwrap_or(call);
+        for index in actions(meanings) {
+            let action = &self.model.actions[index];
+            if !self.holds(&action.conditions, call) {
+                continue;
+            }
+            let targets = self.selected(&action.target, call);
+            let mut data = self.selected(&action.data, call);
+            let first = targets.first().unwrap_or(&self.nothing).clone();
+            result = match &action.does {
+                Does::Decode(encoding) => self.decode(*encoding, &first, result, call.span),
+                Does::Fold(fold) => self.fold(*fold, &targets, &data, result, call.span),
+                Does::Variable => self.variable(&first, result, call.span),
+                Does::Fork | Does::Spawn => {
+                    self.check_flood(&action.does, call);
+                    result
+                }
+                Does::Environment | Does::Identify | Does::Interact | Does::StandsFor(_) => {
+                    self.act_on_read(index, result, call.span)
+                }
+                does => {
+                    if *does == Does::Write && action.data.is_none() {
+                        data.push(Value::tainted(result.all_taints()));
+                    }
+                    let headers = self.selected(&action.headers, call);
+                    data.extend(headers.iter().map(|it| self.without_tokens(it)));
+                    self.perform(self.deed(does, call, targets, data), result)
+                }
+            };
+        }
+        result
+    }
+
+    /// Applies an action that needs no arguments.
+    pub(super) fn act_on_read(&mut self, action: usize, value: Value, span: Span) -> Value {
+        match &self.model.actions[action].does {
+            Does::Environment => self.mark(value, Kind::Environment, span),
+            Does::Identify => self.mark(value, Kind::Identity, span),
+            Does::Interact => self.mark(value, Kind::Session, span),
+            Does::Request => self.mark(value, Kind::Downloaded, span),
+            Does::StandsFor(text) => reading_like(value, text),
+            Does::Variable => {
+                let name = self.names.last_word(value.name).trim_start_matches('$');
+                self.variable(&Constant::Text(name.into()).into(), value, span)
+            }
+            _ => value,
+        }
+    }
+
+    fn variable(&mut self, name: &Value, value: Value, span: Span) -> Value {
+        match name.text().map(|it| &**it) {
+            Some("HOME" | "USERPROFILE") => reading_like(value, "~"),
+            Some(name) if self.shows(Topic::Token, name) => {
+                let (all, symbol) = (
+                    self.mark(Value::default(), Kind::Environment, span),
+                    self.names.symbol(name),
+                );
+                let one = self.member_of(&all, symbol);
+                value.with_taints(one.all_taints())
+            }
+            _ => value,
+        }
+    }
+
+    fn selected(&mut self, selector: &Option<Selector>, call: &Call) -> Vec<Value> {
+        let inputs = selector.iter().flat_map(|it| self.select(it, call));
+        inputs.map(|it| it.value).collect()
+    }
+
+    /// Makes a value a source. It is marked safe for every context, so that the rules for
+    /// vulnerabilities see the value as they would without it.
+    fn mark(&mut self, value: Value, kind: Kind, span: Span) -> Value {
+        let source = self.malice.sources.iter().find(|it| it.0 == kind);
+        let Some(&(_, index)) = source.filter(|_| self.malice.carried(&value, kind).is_none())
+        else {
+            return value;
+        };
+        let (place, symbol) = (self.place(span), self.names.symbol("<marked>"));
+        let path = self.names.extend(Name::UNKNOWN, symbol, false);
+        let trace = (self.traces).step(Trace::default(), place, Event::Source(index));
+        let taint = Taint::new(Origin::Source(index), path, trace);
+        value.with_taints([Taint {
+            safe: context::ALL,
+            ..taint
+        }])
+    }
+
+    fn signs(&self, topic: Topic) -> impl Iterator<Item = &'a Sign> + use<'a> {
+        self.model.signs.iter().filter(move |sign| sign.of == topic)
+    }
+
+    fn shows(&self, topic: Topic, text: &str) -> bool {
+        self.signs(topic).any(|sign| sign.is_in(text))
+    }
+
+    fn is_shell(&self) -> bool {
+        self.frame.file.lowered.language == Some(Language::Bash)
+    }
+
+    fn fail(&mut self, reason: String) {
+        let failures = &mut self.malice.failures;
+        failures.entry(self.frame.file_index).or_insert(reason);
+    }
+}
+
+/// In the order in which the rule files give them.
+fn actions(meanings: &[Meaning]) -> Vec<usize> {
+    let actions = meanings.iter().filter_map(|meaning| match meaning.role {
+        Role::Action(index) => Some(index),
+        _ => None,
+    });
+    let mut actions: Vec<_> = actions.collect();
+    actions.sort_unstable();
+    actions.dedup();
+    actions
+}
+
+/// The value, known to read like this text. That decides no branch.
+fn reading_like(mut value: Value, text: &str) -> Value {
+    value.edit().constant = Constant::Partial(super::strings::abridge(text).into());
+    value
+}
+
+/// What is known of a value as text, with a hole for what is not.
+fn spelling(value: &Value) -> Arc<str> {
+    match (&value.constant, value.texts().first()) {
+        (_, Some(text)) => text.clone(),
+        (Constant::Integer(number), _) => number.to_string().into(),
+        (Constant::Bytes(bytes), _) => String::from_utf8_lossy(bytes).into(),
+        _ => HOLE.to_string().into(),
+    }
+}
+
+/// Whether any of the text is known to be a word.
+fn has_words(text: &str) -> bool {
+    text.contains(char::is_alphanumeric)
+}
+
+fn is_from_caller(value: &Value) -> bool {
+    value.any_taint(&|taint| matches!(taint.origin, Origin::Parameter(..)))
+}
