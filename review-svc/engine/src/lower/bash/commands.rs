@@ -253,7 +253,8 @@ impl<'a> Bash<'a> {
 
     fn arguments(&mut self, at: Syntax, program: &str, words: &[Syntax]) -> Vec<Argument> {
         let spellings: Vec<_> = words.iter().map(|it| self.builder.text(*it)).collect();
-        let code = find_code(program, &spellings);
+        let unquoted = spellings.iter().map(|it| it.trim_matches(['"', '\'']));
+        let code = find_code(program, &unquoted.collect::<Vec<_>>());
         let input = self.input.take();
         let mut arguments = Vec::new();
         for (index, word) in words.iter().enumerate() {
