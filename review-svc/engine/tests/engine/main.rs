@@ -3,6 +3,6 @@
 mod cases;
 mod catalogue;
 mod limits;
+mod malicious;
 mod project;
 mod reports;
-mod malicious;

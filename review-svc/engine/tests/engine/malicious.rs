@@ -27,9 +27,14 @@ fn review(files: &[(&str, &str)]) -> Solution {
     };
     let work = || {
         let lowered: Vec<_> = files.iter().map(lower).collect();
-        let mut solution = glovebox_engine::solve(&Vec::from_iter(&lowered), &RULES, Budget::default());
-        solution.findings.retain(|it| it.category == Category::Malicious);
-        let incomplete = lowered.into_iter().filter_map(|it| Some((it.path, it.incomplete?)));
+        let mut solution =
+            glovebox_engine::solve(&Vec::from_iter(&lowered), &RULES, Budget::default());
+        solution
+            .findings
+            .retain(|it| it.category == Category::Malicious);
+        let incomplete = lowered
+            .into_iter()
+            .filter_map(|it| Some((it.path, it.incomplete?)));
         solution.failed.extend(incomplete);
         solution
     };
@@ -43,19 +48,32 @@ fn check_case(extension: &str, case: &str) -> Result<(), String> {
     let (header, body) = case.split_once('\n').unwrap();
     let (rules, shown) = header.split_once(": ").unwrap_or((header, ""));
     let text = format!("sample.{extension}\n\n{body}\n");
-    let files: Vec<_> = text.split("\n--- ").filter_map(|it| it.split_once('\n')).collect();
+    let files: Vec<_> = text
+        .split("\n--- ")
+        .filter_map(|it| it.split_once('\n'))
+        .collect();
     let solution = review(&files);
     let expected: BTreeSet<_> = rules.split(", ").filter(|it| *it != "quiet").collect();
-    let ids = solution.findings.iter().map(|it| &it.rule_id["malicious.".len()..]);
+    let ids = solution
+        .findings
+        .iter()
+        .map(|it| &it.rule_id["malicious.".len()..]);
     let found: BTreeSet<_> = ids.collect();
-    let decoded: Vec<_> = solution.findings.iter().flat_map(|it| &it.decoded).collect();
+    let decoded: Vec<_> = solution
+        .findings
+        .iter()
+        .flat_map(|it| &it.decoded)
+        .collect();
     if found == expected
         && (shown.is_empty() || decoded.iter().any(|it| it.contains(shown)))
         && solution.failed.len() + solution.exhausted.len() == 0
     {
         return Ok(());
     }
-    Err(format!("## {case}\n=> {found:?} {decoded:?} {:?}\n", solution.failed))
+    Err(format!(
+        "## {case}\n=> {found:?} {decoded:?} {:?}\n",
+        solution.failed
+    ))
 }
 
 #[test]
@@ -86,7 +104,11 @@ fn layered(layers: usize) -> String {
 #[test]
 fn many_layers_give_one_finding_that_shows_the_innermost() {
     let solution = review(&[("a.py", &layered(16))]);
-    let decoded: Vec<_> = solution.findings.iter().map(|it| it.decoded.as_deref()).collect();
+    let decoded: Vec<_> = solution
+        .findings
+        .iter()
+        .map(|it| it.decoded.as_deref())
+        .collect();
     assert_eq!(decoded, [Some("print('core')")]);
     assert_eq!(solution.failed, []);
 }
@@ -95,16 +117,32 @@ fn many_layers_give_one_finding_that_shows_the_innermost() {
 fn a_file_that_hides_too_much_fails_alone_and_is_still_reported() {
     let many = "zlib.decompress(blob)\n".repeat(9);
     let blob = STANDARD.encode(compress_to_vec_zlib(&vec![0; 15 << 20], 1));
-    let many = format!("import base64, zlib\nblob = base64.b64decode('{blob}')\n{many}{}", layered(1));
+    let many = format!(
+        "import base64, zlib\nblob = base64.b64decode('{blob}')\n{many}{}",
+        layered(1)
+    );
     for (text, reason) in [
-        (packed(&vec![b'#'; 17 << 20]), "a constant decodes to more than 16 MiB"),
-        (packed(&vec![b'#'; 9 << 20]), "it runs more than 8 MiB of code from strings"),
-        (layered(17), "it runs code from strings more than 16 layers deep"),
+        (
+            packed(&vec![b'#'; 17 << 20]),
+            "a constant decodes to more than 16 MiB",
+        ),
+        (
+            packed(&vec![b'#'; 9 << 20]),
+            "it runs more than 8 MiB of code from strings",
+        ),
+        (
+            layered(17),
+            "it runs code from strings more than 16 layers deep",
+        ),
         (many, "its constants decode to more than 128 MiB"),
     ] {
         let solution = review(&[("bomb.py", &text), ("other.py", &layered(1))]);
         assert_eq!(solution.failed, [("bomb.py".into(), reason.into())]);
-        let paths: Vec<_> = solution.findings.iter().map(|it| &it.location.path).collect();
+        let paths: Vec<_> = solution
+            .findings
+            .iter()
+            .map(|it| &it.location.path)
+            .collect();
         assert_eq!(paths, ["bomb.py", "other.py"], "{reason}");
     }
 }
@@ -117,7 +155,10 @@ fn a_long_list_of_character_codes_is_decoded() {
         ("a.py", format!("exec(''.join([chr(c) for c in {codes}]))")),
         ("a.js", format!("eval(String.fromCharCode(...{codes}))")),
     ] {
-        assert_eq!(review(&[(path, &text)]).findings[0].decoded.as_ref(), Some(&code));
+        assert_eq!(
+            review(&[(path, &text)]).findings[0].decoded.as_ref(),
+            Some(&code)
+        );
     }
 }
 
@@ -130,10 +171,15 @@ fn what_runs_at_install_time_is_critical() {
         ("setup.py", &python),
         ("web/hook.js", script),
         ("web/lib.js", script),
-        ("web/package.json", r#"{"scripts": {"postinstall": "node hook"}}"#),
+        (
+            "web/package.json",
+            r#"{"scripts": {"postinstall": "node hook"}}"#,
+        ),
     ]);
     let findings = solution.findings.iter();
-    let seen: Vec<_> = findings.map(|it| (it.severity, it.message.contains("is installed"))).collect();
+    let seen: Vec<_> = findings
+        .map(|it| (it.severity, it.message.contains("is installed")))
+        .collect();
     let (plain, installed) = ((Severity::High, false), (Severity::Critical, true));
     assert_eq!(seen, [plain, installed, installed, plain]);
 }
@@ -141,21 +187,44 @@ fn what_runs_at_install_time_is_critical() {
 #[test]
 fn a_finding_is_where_a_reader_should_look() {
     for (path, text, underlined) in [
-        ("a.py", "import os\ndef sh(c): os.system(c)\nsh('ls')\nsh('rm -rf /')\n", "sh('rm -rf /')"),
-        ("package.json", r#"{"name": "install", "scripts": {"install": "rm -rf ~"}}"#, r#""install""#),
-        (".github/workflows/a.yml", "name: 日本\nsteps:\n- run: |\n    é ${{ github.sha }}\n    é ${{ github.head_ref }}\n", "${{ github.head_ref }}"),
+        (
+            "a.py",
+            "import os\ndef sh(c): os.system(c)\nsh('ls')\nsh('rm -rf /')\n",
+            "sh('rm -rf /')",
+        ),
+        (
+            "package.json",
+            r#"{"name": "install", "scripts": {"install": "rm -rf ~"}}"#,
+            r#""install""#,
+        ),
+        (
+            ".github/workflows/a.yml",
+            "name: 日本\nsteps:\n- run: |\n    é ${{ github.sha }}\n    é ${{ github.head_ref }}\n",
+            "${{ github.head_ref }}",
+        ),
     ] {
         let findings = review(&[(path, text)]).findings;
         let spans: Vec<_> = findings.iter().map(|it| it.location.span.range()).collect();
         let start = text.rfind(underlined).unwrap();
-        assert_eq!(spans, Vec::from([start..start + underlined.len()]), "{text}");
+        assert_eq!(
+            spans,
+            Vec::from([start..start + underlined.len()]),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn an_unreadable_manifest_or_workflow_is_no_pass() {
-    let deep = format!(r#"{{"a": {}{}, "scripts": {{"install": "x"}}}}"#, "[".repeat(200), "]".repeat(200));
-    for file in [("package.json", &*deep), (".github/workflows/a.yml", "a: [\n- run: x")] {
+    let deep = format!(
+        r#"{{"a": {}{}, "scripts": {{"install": "x"}}}}"#,
+        "[".repeat(200),
+        "]".repeat(200)
+    );
+    for file in [
+        ("package.json", &*deep),
+        (".github/workflows/a.yml", "a: [\n- run: x"),
+    ] {
         assert_eq!(review(&[file]).failed.len(), 1, "{}", file.0);
     }
     assert_eq!(review(&[("package.json", "{ broken")]).failed, []);

@@ -356,6 +356,10 @@ impl Bash<'_> {
         }
         parts.retain(|part| !matches!(*part, "" | "."));
         let key = parts.join("/");
+        // An import with no name would claim every program that the rules know.
+        if key.is_empty() {
+            return;
+        }
         let import = self
             .builder
             .import(path, &format!("./{key}"), &key, Lookup::Exact);

@@ -15,6 +15,9 @@ use crate::{Category, Confidence, Finding, Severity, Span, Step};
 /// A finding keeps this much of what was decoded.
 const MAXIMUM_SHOWN_BYTES: usize = 8192;
 
+/// The most steps by which data is followed into another file.
+const LONGEST_WAY: usize = 16;
+
 /// Files that a package manager runs, by their names in lower case.
 const INSTALL_FILES: [&str; 5] = [
     "setup.py",
@@ -70,6 +73,9 @@ impl Solver<'_> {
         let Origin::Source(source) = taint.origin else {
             return;
         };
+        if decoded.is_none() && self.is_far_fetched(&taint) {
+            return;
+        }
         let data = &self.model.sources[source as usize].label;
         let says = match self.names.spell(deed.name) {
             name if name.is_empty() || name.starts_with('<') => format!("{data} arrives here"),
@@ -82,6 +88,13 @@ impl Solver<'_> {
             ..self.bare_note(rule, deed.place, &says)
         };
         self.keep(rule, deed.place, note);
+    }
+
+    /// Data that passes through several files and many hands reaches much of any large program,
+    /// by ways that it never takes.
+    fn is_far_fetched(&self, taint: &Taint) -> bool {
+        let steps = self.traces.steps(taint.trace);
+        steps.len() > LONGEST_WAY && steps.iter().any(|step| step.0.file != steps[0].0.file)
     }
 
     pub(super) fn note_sign(&mut self, sign: &Sign, deed: &Deed) {
