@@ -22,6 +22,8 @@ const USER: u32 = 65534;
 const CPU_PERIOD_MICROSECONDS: i64 = 100_000;
 /// runc needs about this many threads to start a container, so a lower limit is set afterwards.
 const PROCESSES_TO_START: u32 = 32;
+/// gVisor's own threads count against the process limit, and it dies if it is denied one.
+const GVISOR_THREADS: i64 = 256;
 const MEMORY_TO_START: u64 = 32 << 20;
 const START_ATTEMPTS: u32 = 3;
 const STACK_BYTES: i64 = 64 << 20;
@@ -144,7 +146,7 @@ impl Engine {
     }
 
     fn configuration(&self, spec: &ContainerSpec<'_>, volume_path: &str) -> ContainerCreateBody {
-        let resources = spec.resources.to_start().as_update();
+        let resources = spec.resources.to_start().as_update(self);
         let mut mounts = vec![volume::mount(true)];
         if !matches!(spec.attachment, Attachment::Uplink(_)) {
             mounts.push(Mount {
@@ -254,7 +256,7 @@ impl Container {
             .call(
                 self.engine
                     .docker()
-                    .update_container(&self.name, resources.as_update()),
+                    .update_container(&self.name, resources.as_update(&self.engine)),
             )
             .await
     }
@@ -304,13 +306,19 @@ impl Resources {
         }
     }
 
-    fn as_update(self) -> ContainerUpdateBody {
+    fn as_update(self, engine: &Engine) -> ContainerUpdateBody {
+        let runtime = engine.0.settings.runtime.as_deref().unwrap_or_default();
+        let ours = if runtime.contains("runsc") {
+            GVISOR_THREADS
+        } else {
+            1
+        };
         let memory = Some(self.memory_bytes.cast_signed());
         ContainerUpdateBody {
             memory,
             // The sum of memory and swap: so, no swap.
             memory_swap: memory,
-            pids_limit: Some(i64::from(self.processes) + 1),
+            pids_limit: Some(i64::from(self.processes) + ours),
             cpu_period: Some(CPU_PERIOD_MICROSECONDS),
             cpu_quota: Some(CPU_PERIOD_MICROSECONDS * i64::from(self.cpu_millicores) / 1000),
             ..Default::default()
