@@ -128,6 +128,26 @@ async fn a_warm_up_holds_up_no_run_and_leaves_it_nothing() {
     assert_eq!(executor.run(look).await.ok(), ".:\nmain.sh\n\n/tmp:\n2\n");
 }
 
+#[test]
+fn an_image_that_was_built_elsewhere_is_used_as_it_is() {
+    let tag = Tag::new("loaded/bash");
+    docker(&["tag", "glovebox/bash", &tag.0]);
+    let prefix = tag.0.trim_end_matches("/bash");
+    let mut run = glovebox();
+    run.env("GLOVEBOX_EXECUTOR__IMAGES__PREFIX", prefix).args([
+        "run",
+        "-l",
+        "bash",
+        "--wall-time",
+        "80s",
+        "-c",
+        "echo here",
+    ]);
+    assert_eq!(succeed(&mut run), "here\n");
+    let base = format!("{prefix}/base");
+    assert_eq!(docker(&["images", "--quiet", &base]), "");
+}
+
 #[tokio::test]
 async fn an_operator_adds_debian_and_pip_packages_and_updates_them() {
     let dir = TempDir::new().unwrap();

@@ -103,6 +103,9 @@ impl<'a> Builder<'a> {
         if language.image.is_some() {
             return self.foreign(&language.tag).await;
         }
+        if let Some(image) = self.loaded(&language.tag).await? {
+            return Ok(image);
+        }
         let parent = match self.catalogue.parent(language) {
             Some(parent) => Box::pin(self.language(parent)).await?,
             None => self.base().await?,
@@ -112,12 +115,16 @@ impl<'a> Builder<'a> {
 
     /// The image of the proxy behind named networks.
     pub async fn proxy(&mut self) -> Result<Image, BuildError> {
+        let tag = proxy_tag(self.settings);
+        if let Some(image) = self.loaded(&tag).await? {
+            return Ok(image);
+        }
         let recipe = Recipe {
             packages: vec!["squid".into()],
             ..Recipe::default()
         };
         let base = self.base().await?;
-        self.build(&proxy_tag(self.settings), &base, &recipe).await
+        self.build(&tag, &base, &recipe).await
     }
 
     /// Removes our images that have lost their tag and have no container. Doing this before an
@@ -136,8 +143,22 @@ impl<'a> Builder<'a> {
         pruned.map(drop).map_err(|error| self.engine.explain(error))
     }
 
+    /// An image that is here without its base was built elsewhere, perhaps because this machine
+    /// reaches no mirror. Only an update replaces it.
+    async fn loaded(&self, tag: &str) -> Result<Option<Image>, EngineError> {
+        let builds_here = self.engine.image(&self.base_tag()).await?.is_some();
+        if builds_here || self.freshness == Freshness::Latest {
+            return Ok(None);
+        }
+        self.engine.image(tag).await
+    }
+
+    fn base_tag(&self) -> String {
+        format!("{}/base", self.settings.prefix)
+    }
+
     async fn base(&mut self) -> Result<Image, BuildError> {
-        let tag = format!("{}/base", self.settings.prefix);
+        let tag = self.base_tag();
         if self.is_fresh_enough(&tag)
             && let Some(image) = self.engine.image(&tag).await?
         {

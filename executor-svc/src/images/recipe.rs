@@ -26,8 +26,9 @@ const BUILT_IN_FILES: [(&str, &str); 4] = [
 const INSTALL_PACKAGES: &str = "mkdir -p /usr/share/man/man1 && apt-get update -q && \
     DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
     -o Dpkg::Options::=--force-unsafe-io \"$@\" && apt-get clean && rm -rf /var/lib/apt/lists/*";
-const UPGRADE: &str = "apt-get update -q && DEBIAN_FRONTEND=noninteractive apt-get upgrade -qy && \
-    apt-get clean && rm -rf /var/lib/apt/lists/*";
+/// Unless it is told otherwise, apt only warns of a mirror that it cannot reach.
+const UPGRADE: &str = "apt-get update -q -o APT::Update::Error-Mode=any && \
+    DEBIAN_FRONTEND=noninteractive apt-get upgrade -qy && apt-get clean && rm -rf /var/lib/apt/lists/*";
 /// The host's trust store is lent to pip, for an index behind a company's own CA.
 const INSTALL_PIP: &str = "[ -s /opt/glovebox/host-ca.pem ] && export PIP_CERT=/opt/glovebox/host-ca.pem; \
     python3 -m pip install --no-cache-dir --break-system-packages --root-user-action=ignore \"$@\" && \
