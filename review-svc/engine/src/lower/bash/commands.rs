@@ -275,6 +275,9 @@ impl<'a> Bash<'a> {
             let content = self.content(*word);
             arguments.extend(content.map(|it| self.builder.keyword_argument(keyword, it)));
         }
+        if code == Code::Every && words.len() > 1 {
+            self.join_code(at, &mut arguments);
+        }
         if let Some(input) = &input {
             let keyword = if code == Code::Input { "code" } else { "stdin" };
             let value = self.builder.name(at, input);
@@ -282,6 +285,16 @@ impl<'a> Bash<'a> {
         }
         self.input = input;
         arguments
+    }
+
+    /// `eval` joins its words into one program, which is then reported once.
+    fn join_code(&mut self, at: Syntax, arguments: &mut Vec<Argument>) {
+        let passing = Passing::Keyword(self.builder.identifier("code"));
+        let space = self.builder.string(at, " ");
+        let words = arguments.extract_if(.., |it| it.passing == passing);
+        let parts = words.flat_map(|it| [space, it.value]).skip(1).collect();
+        let value = self.builder.template(at, parts);
+        arguments.push(Argument { passing, value });
     }
 
     /// The commands that act on the shell itself.

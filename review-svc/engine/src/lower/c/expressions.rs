@@ -77,6 +77,7 @@ impl C<'_> {
             }
             "delete_expression" => self.checked_use(syntax, first_child(syntax), "<double-free>"),
             "assignment_expression" => self.assignment(syntax),
+            "update_expression" if text.contains(['.', '>']) => self.other(syntax),
             "update_expression" => {
                 // A pointer that moves on still points into the same text.
                 let target = self.lower_field(syntax, "argument");
@@ -130,7 +131,12 @@ impl C<'_> {
         else {
             return self.other(syntax);
         };
-        if self.builder.field_text(syntax, "operator") != "=" {
+        let operator = self.builder.field_text(syntax, "operator");
+        let is_number = matches!(right.kind(), "number_literal" | "null" | "true" | "false");
+        // A structure's counters and flags hold no data, and to follow all of them would be slow.
+        if left.kind() == "field_expression" && (is_number || !matches!(operator, "=" | "+=")) {
+            return self.other(syntax);
+        } else if operator != "=" {
             let target = self.lower(left);
             return self.compound_assignment(syntax, target);
         }

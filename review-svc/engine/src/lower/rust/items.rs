@@ -77,12 +77,13 @@ impl Rust<'_> {
         let written = syntax.child_by_field_name("type");
         let generic = written.filter(|it| it.kind() == "generic_type");
         let mut annotations = Vec::from_iter(generic.map(|it| self.path(it)));
-        // Rocket names the parameters that it fills in the route: `#[get("/<name>")]`.
+        let declared_type = self.type_name(written);
+        // Rocket names its parameters in the route, `#[get("/<name>")]`, and checks all but text.
         let mention = format!("<{name}>");
-        if (attributes.iter().take(8)).any(|it| self.builder.text(*it).contains(&mention)) {
+        let mut routes = attributes.iter().take(8).map(|it| self.builder.text(*it));
+        if declared_type.is_none() && routes.any(|it| it.contains(&mention)) {
             annotations.push(self.builder.global(syntax, "<route-parameter>"));
         }
-        let declared_type = self.type_name(written);
         (self.builder.parameter(pattern, &name, Collects::One)).annotations = annotations;
         self.builder.declare(&name).declared_type = declared_type;
         (pattern.kind() != "identifier").then(|| {
