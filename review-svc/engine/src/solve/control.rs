@@ -275,8 +275,13 @@ impl Solver<'_> {
         for case in &switch.cases {
             let mut entry = Environment::default();
             for label in &case.labels {
+                // A pattern, a class or a range admits many values, so matching it proves nothing.
+                let is_open = matches!(self.frame.file.lowered.node(*label).op, Op::Other(_));
                 let label = self.evaluate(*label);
-                let test = self.equals(&subject, &label);
+                let test = match is_open {
+                    true => self.nothing.clone(),
+                    false => self.equals(&subject, &label),
+                };
                 let matched = self.split(&test, false);
                 entry.join(&matched, &self.names);
             }

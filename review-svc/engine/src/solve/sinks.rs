@@ -226,10 +226,13 @@ impl Solver<'_> {
     pub(super) fn reach_through(&mut self, hit: &Hit, value: Value, argument: Span) {
         let mut site = hit.site;
         site.is_command_line &= hit.taint.is_exact();
-        if self.model.sinks[site.sink]
-            .unknown
-            .is_some_and(|form| !hit.taint.has_form(form))
-        {
+        // A helper that runs whatever it is given is less to blame than the call that builds text.
+        let is_built = || value.any_taint(&|it| it.has_form(Form::Built));
+        let is_built_here = |form| match form {
+            Form::Any => !hit.taint.has_form(Form::Built) && is_built(),
+            form => !hit.taint.has_form(form),
+        };
+        if (self.model.sinks[site.sink].unknown).is_some_and(is_built_here) {
             site.blamed = self.place(argument);
         }
         self.reach(site, &value);

@@ -196,10 +196,9 @@ impl Ruby<'_> {
                 let is_literal = first_child(pattern).is_some_and(|it| {
                     matches!(it.kind(), "string" | "simple_symbol" | "integer" | "nil")
                 });
-                let open = self.builder.unknown(pattern);
                 labels.push(match is_literal {
                     true => label,
-                    false => self.builder.block(pattern, vec![label, open]),
+                    false => self.builder.add(pattern, Op::Other([label].into())),
                 });
             }
             let body = match clause.kind() {
