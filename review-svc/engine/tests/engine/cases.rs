@@ -85,3 +85,38 @@ fn python_frameworks_are_known() {
 fn java_frameworks_are_known() {
     check("java");
 }
+
+#[test]
+fn javascript_and_typescript_frameworks_are_known() {
+    check("javascript");
+}
+
+#[test]
+fn go_frameworks_are_known() {
+    check("go");
+}
+
+#[test]
+fn php_frameworks_are_known() {
+    check("php");
+}
+
+#[test]
+fn ruby_frameworks_are_known() {
+    check("ruby");
+}
+
+#[test]
+fn c_and_cpp_buffers_and_streams_are_followed() {
+    check("c");
+}
+
+#[test]
+fn rust_frameworks_and_macros_are_known() {
+    check("rust");
+}
+
+#[test]
+fn bash_scripts_are_followed() {
+    check("bash");
+}

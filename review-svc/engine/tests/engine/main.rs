@@ -1,5 +1,6 @@
 //! The engine through its public API.
 
+mod broken;
 mod cases;
 mod catalogue;
 mod limits;

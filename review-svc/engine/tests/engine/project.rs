@@ -35,7 +35,7 @@ impl Project {
     pub fn lower(&self, rules: &RuleSet) -> Vec<LoweredFile> {
         let deadline = Instant::now() + Duration::from_secs(600);
         let lower = |(path, text): &(String, String)| {
-            let extension = path.rsplit('.').next().unwrap();
+            let extension = path.rsplit('.').next().unwrap().replace("sx", "s");
             let mut languages = Language::ALL.into_iter();
             let Some(language) = languages.find(|it| it.extension() == extension) else {
                 return glovebox_engine::lower_auxiliary(path, text, rules, deadline);
