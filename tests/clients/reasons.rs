@@ -1,10 +1,10 @@
-//! The executor's refusals, against the table of reasons in `docs/SPEC.md`.
+//! The services' refusals, against the table of reasons in `docs/SPEC.md`.
 
-use glovebox_client::{never_started, pb, reason};
+use glovebox_client::{Service, never_started, pb, reason};
 use tonic::Status;
 use tonic_types::StatusExt;
 
-use crate::executor::*;
+use crate::{executor::*, support::Server};
 
 /// `status` must have this reason, and the code and advice on retrying that its row gives.
 #[track_caller]
@@ -105,4 +105,50 @@ async fn refusals_have_the_specified_code_reason_and_trailer() {
     let status = Run::default().read_all(events).await.unwrap_err();
     assert_as_specified(&status, "SESSION_NOT_FOUND");
     assert!(!never_started(&status));
+}
+
+#[tokio::test]
+async fn identities_keys_and_deadlines_fail_as_specified() {
+    let reviewer = Server::start(
+        env!("CARGO_BIN_EXE_glovebox-review"),
+        Service::Reviewer,
+        "server.refused_identities = ['spiffe://glovebox/client/banned']",
+    );
+    let application = pb::ReviewRequest {
+        program: Some(program("bash", ":")),
+        ..Default::default()
+    };
+    for (caller, name) in [
+        ("banned", "IDENTITY_REFUSED"),
+        ("client", "CLEARANCE_UNAVAILABLE"),
+    ] {
+        let mut stub = glovebox_client::reviewer(reviewer.channel_as(caller).await);
+        assert_refused(&stub.review(application.clone()).await.unwrap_err(), name);
+    }
+
+    let mistaken = (reviewer.pki).target(Service::Executor, &reviewer.address, "client");
+    let mut stub = glovebox_client::executor(mistaken.balanced().unwrap());
+    assert_refused(
+        &stub.execute(snippet("bash", ":")).await.unwrap_err(),
+        "UNREACHABLE",
+    );
+
+    let executor = Executor::start("calls.batch_time = '1s'");
+    let batch = pb::ExecuteBatchRequest {
+        program: Some(program("bash", "sleep 600")),
+        cases: vec![pb::Case::default()],
+        limits: Some(patient()),
+        ..Default::default()
+    };
+    let judged = async {
+        let mut events = executor
+            .stub()
+            .await
+            .execute_batch(batch)
+            .await?
+            .into_inner();
+        while events.message().await?.is_some() {}
+        Ok(())
+    };
+    assert_as_specified(&judged.await.unwrap_err(), "DEADLINE_EXCEEDED");
 }
