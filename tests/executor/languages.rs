@@ -283,6 +283,17 @@ async fn php_requires_other_files() {
 }
 
 #[tokio::test]
+async fn a_compiler_takes_an_extension_in_capitals_or_none() {
+    let executor = Executor::start("");
+    let only_c = "#include <stdio.h>\nint main() { int class = 1; printf(\"%d\", class); }";
+    let go = "package main\nimport \"os\"\nfunc main() { os.Stdout.WriteString(\"1\") }";
+    for (language, name, code) in [("c", "A.C", only_c), ("c", "a", only_c), ("go", "A.GO", go)] {
+        let run = executor.run(request(project(language, &[(name, code)])));
+        assert_eq!(run.await.ok(), "1", "{name}");
+    }
+}
+
+#[tokio::test]
 async fn compiling_has_its_own_output_and_limits() {
     let executor = Executor::start("languages.c.compile_limits.output = '2KiB'");
     let latin = file("a.c", b"#error \xe9\n");

@@ -149,6 +149,22 @@ impl Language {
         has_extension(path, &self.extensions)
     }
 
+    /// Compilers go by the extension, in lower case. This is the name that a source needs, if its
+    /// own will not do.
+    pub(crate) fn name_for_compiler(
+        &self,
+        path: &RelativePath,
+        is_entry: bool,
+    ) -> Option<RelativePath> {
+        let name = match path.extension().filter(|_| self.compiles(path)) {
+            Some(own) if self.extensions.iter().any(|known| known == own) => return None,
+            Some(own) => format!("{}{}", path.as_str().strip_suffix(own)?, own.to_lowercase()),
+            None if is_entry => format!("{path}.{}", self.extensions.first()?),
+            None => return None,
+        };
+        RelativePath::new(&name).ok()
+    }
+
     /// Whether this file is program text, and not data.
     pub(crate) fn is_source(&self, path: &RelativePath) -> bool {
         self.compiles(path)

@@ -59,7 +59,7 @@ impl Validator<'_> {
         }
         files.extend(self.files(&at("files"), message.files, &mut paths)?);
 
-        let entry = match message.entrypoint.as_str() {
+        let mut entry = match message.entrypoint.as_str() {
             "" if message.command.is_empty() => {
                 let first = files.first().ok_or_else(|| {
                     invalid(
@@ -100,6 +100,15 @@ impl Validator<'_> {
                     // It may never be loaded. If it is, the runtime says what is wrong.
                     Err(_) => {}
                 }
+            }
+            if compiles
+                && let Some(path) = language.name_for_compiler(&file.path, is_entry)
+                && paths.insert(&path).is_ok()
+            {
+                if is_entry {
+                    entry = Some(path.clone());
+                }
+                file.path = path;
             }
         }
         let pb::Program {
