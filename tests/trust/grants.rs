@@ -114,7 +114,8 @@ async fn ceilings_refuse_what_is_above_them_and_lower_the_defaults() {
     );
     let executor = site.executor("");
     let client = executor.stub().await;
-    let above: [(&str, fn(&mut pb::Limits)); 7] = [
+    type Raise = fn(&mut pb::Limits);
+    let above: [(&str, Raise); 7] = [
         ("wall_time", |it| it.wall_time = seconds(81.0)),
         ("cpu_time", |it| it.cpu_time = seconds(41.0)),
         ("memory_bytes", |it| it.memory_bytes = Some(65 * MIB)),
