@@ -64,6 +64,8 @@ pub enum Does {
     Run,
     /// Runs the file at that path.
     Start,
+    /// Finds a function or a class by that name.
+    LookUp,
     /// Sends the data to that address, and returns the answer.
     Request,
     /// Returns a connection to that address.

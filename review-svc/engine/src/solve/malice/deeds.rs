@@ -309,14 +309,10 @@ impl Solver<'_> {
         if is_socket {
             self.open_socket_path(&path, deed, Value::default());
         }
-        // A file may be named by a server, so a download's taint counts only where it is no path.
-        let is_remote = is_socket
-            || (target.texts().is_empty()
-                && !self.names.last_word(deed.name).contains("ile")
-                && ([Kind::Connection, Kind::Downloaded].into_iter())
-                    .any(|kind| self.malice.carried(target, kind).is_some()));
-        if is_remote {
-            return self.judge_sending(deed, &[]);
+        let mut kinds = [Kind::Connection, Kind::Downloaded].into_iter();
+        let is_remote = !has_words(&path) && kinds.any(|it| self.malice.carried(target, it).is_some());
+        if is_socket || is_remote {
+            self.judge_sending(deed, &[]);
         }
         self.save(target, deed);
         let content = deed.data.first().map(spelling).unwrap_or_default();

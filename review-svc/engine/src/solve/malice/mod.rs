@@ -67,7 +67,7 @@ const KINDS: [(Kind, &str); 9] = [
 
 #[derive(Default)]
 pub struct Malice {
-    /// The model's source for each kind.
+    /// The model's sources of these kinds.
     sources: Vec<(Kind, u32)>,
     notes: FxHashMap<(usize, Place), Note>,
     /// The deeds of each routine that depend on its parameters.
@@ -88,13 +88,12 @@ pub struct Malice {
 
 impl Malice {
     pub fn new(model: &crate::rules::model::Model) -> Self {
-        let source = |(kind, name): (Kind, &str)| {
-            let bit = model.kinds.iter().position(|it| it == name)?;
-            let index = model.sources.iter().position(|it| it.kind == 1 << bit)?;
-            Some((kind, u32::try_from(index).ok()?))
-        };
+        let sources = (0..).zip(&model.sources).filter_map(|(index, source)| {
+            let name = model.kinds.get(source.kind.trailing_zeros() as usize)?;
+            Some((KINDS.iter().find(|it| it.1 == name)?.0, index))
+        });
         Self {
-            sources: KINDS.into_iter().filter_map(source).collect(),
+            sources: sources.collect(),
             ..Self::default()
         }
     }
@@ -132,6 +131,10 @@ impl<'a> Solver<'a> {
                 Does::Decode(encoding) => self.decode(*encoding, &first, result, call.span),
                 Does::Fold(fold) => self.fold(*fold, &targets, &data, result, call.span),
                 Does::Variable => self.variable(&first, result, call.span),
+                Does::LookUp => {
+ self.check_name(&first, call.span);
+ result
+ }
                 Does::Fork | Does::Spawn => {
                     self.check_flood(&action.does, call);
                     result
