@@ -7,6 +7,7 @@ mod baseline;
 mod files;
 mod gates;
 mod hostile;
+mod malicious;
 mod requests;
 mod rules;
 mod secrets;

@@ -68,6 +68,8 @@ pub enum Does {
     LookUp,
     /// Sends the data to that address, and returns the answer.
     Request,
+    /// Returns what that function downloads, as a promise does.
+    Relay,
     /// Returns a connection to that address.
     Connect,
     /// Returns a handle, which stands for the path from then on.

@@ -430,7 +430,7 @@ impl Solver<'_> {
             let given = match &list {
                 Some(list) => vec![self.element(list, call.span)],
                 None if transforms => vec![result.clone()],
-                None => vec![Value::tainted(result.all_taints()); 2],
+                None => vec![Value::tainted(result.all_taints()); 3],
             };
             let mut returned =
                 self.call(&self.implied_call(argument.value.clone(), given, call.span));

@@ -157,6 +157,7 @@ impl Solver<'_> {
                 None => self.element(object, span),
             },
         };
+        let value = self.with_whole_environment(object, key, value);
         // The key chooses the result and is no part of it. Rules with no context, such as the one
         // for predictable numbers, still follow it.
         let chosen = key.taints.iter().filter(|taint| taint.is_source());

@@ -160,10 +160,17 @@ impl Solver<'_> {
             return self.mark(result, Kind::Connection, span);
         }
         let mut urls = addresses.iter().filter(|it| it.contains("://")).peekable();
-        match urls.peek().is_some() && urls.all(|it| self.shows(Topic::Installer, it)) {
-            true => result,
-            false => self.mark(result, Kind::Downloaded, span),
+        if urls.peek().is_some() && urls.all(|it| self.shows(Topic::Installer, it)) {
+            return result;
         }
+        let result = self.mark(result, Kind::Downloaded, span);
+        if let Some(taint) = self.malice.carried(&result, Kind::Downloaded) {
+            self.malice
+                .downloads
+                .entry(self.frame.routine)
+                .or_insert(taint);
+        }
+        result
     }
 
     pub(super) fn judge_sending(&mut self, deed: &Deed, addresses: &[Arc<str>]) {
@@ -209,7 +216,7 @@ impl Solver<'_> {
     }
 
     /// The one variable or field that a taint of the environment stands for, unless it is all.
-    fn variable_read(&self, taint: &Taint) -> Option<Symbol> {
+    pub(super) fn variable_read(&self, taint: &Taint) -> Option<Symbol> {
         let segments = self.names.segments(taint.key);
         let Some((_, steps)) = segments.split_first() else {
             return Some(Symbol::EMPTY);
@@ -310,7 +317,8 @@ impl Solver<'_> {
             self.open_socket_path(&path, deed, Value::default());
         }
         let mut kinds = [Kind::Connection, Kind::Downloaded].into_iter();
-        let is_remote = !has_words(&path) && kinds.any(|it| self.malice.carried(target, it).is_some());
+        let is_remote =
+            !has_words(&path) && kinds.any(|it| self.malice.carried(target, it).is_some());
         if is_socket || is_remote {
             self.judge_sending(deed, &[]);
         }

@@ -29,33 +29,33 @@ impl Solver<'_> {
             .enumerate()
             .skip(callee.index())
             .take(MAXIMUM_NODES);
+        let is_around = |node: &Node| within(node, call.span.start, call.span.end);
+        // Ruby's `loop` is a call that is given a block.
+        let is_loop_call = |op: &Op| matches!(op, Op::Call(callee, _) if called_name(file, &file.node(*callee).op) == Some("loop"));
         let enclosing = later.find(|(_, node)| {
-            matches!(node.op, Op::Loop(..) | Op::Define(_))
-                && within(node, call.span.start, call.span.end)
+            is_around(node) && (matches!(node.op, Op::Loop(..)) || is_loop_call(&node.op))
         });
-        let Some((
-            at,
-            repeat @ Node {
-                op: Op::Loop(condition, ..),
-                ..
-            },
-        )) = enclosing
-        else {
+        let Some((at, repeat)) = enclosing else {
             return;
+        };
+        let (condition, is_block) = match repeat.op {
+            Op::Loop(condition, ..) => (&file.node(condition).op, false),
+            _ => (&Op::Bool(true), true),
         };
         let parts = file.nodes[at.saturating_sub(MAXIMUM_NODES)..at].iter();
         let parts: Vec<_> = parts
             .filter(|it| within(repeat, it.span.start, it.span.end))
             .collect();
         let has = |test: fn(&Op) -> bool| parts.iter().any(|it| test(&it.op));
-        let is_endless = match &file.node(*condition).op {
+        let is_endless = match condition {
             Op::Bool(true) | Op::Integer(1..) => true,
             Op::Nothing => !has(|op| matches!(op, Op::Element(_))),
             Op::Block(nodes) => nodes.is_empty(),
             _ => false,
         };
         let is_idle = |node: &&Node| match node.op {
-            Op::Break | Op::Return(_) | Op::Throw(_) => false,
+            Op::Return(_) | Op::Define(_) => is_block,
+            Op::Break | Op::Throw(_) => false,
             Op::Call(callee, _) => {
                 (call.span.start <= node.span.start && node.span.end <= call.span.end)
                     || called_name(file, &file.node(callee).op)

@@ -3,6 +3,7 @@
 //! Every result is soft: a fold that misreads a library must not prune a branch.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::codecs::{self, MAXIMUM_DECODED_BYTES, Undecoded};
 use super::verdict::Offence;
@@ -217,9 +218,23 @@ impl Solver<'_> {
         if parts.iter().all(|it| it.texts().is_empty()) {
             return result;
         }
-        let parts: Vec<_> = parts.iter().map(spelling).collect();
+        let parts: Vec<_> = parts
+            .iter()
+            .map(|it| self.telling_choice(it).unwrap_or_else(|| spelling(it)))
+            .collect();
         self.spend(parts.iter().map(|it| it.len() / 256).sum());
         reading_like(result, &parts.join("/"))
+    }
+
+    /// Of the names in a list that a loop goes through, one that belongs to a secret file.
+    fn telling_choice(&self, value: &Value) -> Option<Arc<str>> {
+        let Constant::Choice(names) = &value.constant else {
+            return None;
+        };
+        let mut paths = names
+            .iter()
+            .filter(|it| it.contains(['.', '_']) && it.len() < 64);
+        paths.find(|it| self.shows(Topic::SecretFile, it)).cloned()
     }
 
     /// Adds what an operator that the analysis does not compute gives for constants.
@@ -263,6 +278,14 @@ impl Solver<'_> {
                 pieces.map(|it| text_or_bytes(it.concat())),
                 &parts[0],
             );
+        }
+        if parts.iter().any(|it| self.telling_choice(it).is_some()) {
+            let parts = parts
+                .iter()
+                .map(|it| self.telling_choice(it).unwrap_or_else(|| spelling(it)));
+            let text = parts.collect::<Vec<_>>().concat();
+            self.spend(text.len() / 256);
+            return reading_like(result, &text);
         }
         match result.text().is_some() && parts.iter().all(|it| it.constant != result.constant) {
             true => self.assembled(result),

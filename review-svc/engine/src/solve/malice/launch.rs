@@ -180,7 +180,9 @@ impl Solver<'_> {
         let (words, span): (Vec<_>, _) = (words_of(script).take(256).collect(), deed.place.span);
         let program = words.first().map(|it| program_name(it)).unwrap_or_default();
         let is_option = |it: &&str| {
-            matches!(*it, "-i" | "-l" | "-p" | "-li" | "-il" | "/K") || it.contains("<&") || it.contains(">&")
+            matches!(*it, "-i" | "-l" | "-p" | "-li" | "-il" | "/K")
+                || it.contains("<&")
+                || it.contains(">&")
         };
         if SHELLS.contains(&program.as_str()) && words[1..].iter().all(is_option) {
             self.malice.shells.push((self.frame.routine, deed.place));

@@ -26,11 +26,11 @@ use self::launch::Files;
 use self::verdict::Note;
 use super::Solver;
 use super::calls::Call;
-use super::names::{Meaning, Name};
+use super::names::{Meaning, Name, Symbol};
 use super::program::Routine;
 use super::taint::{Origin, Taint};
 use super::trace::{Event, Place, Trace};
-use super::value::{Constant, HOLE, Value};
+use super::value::{Constant, HOLE, Target, Value};
 use crate::rules::conduct::{Does, Sign, Topic};
 use crate::rules::model::{Role, context};
 use crate::rules::selector::Selector;
@@ -76,6 +76,8 @@ pub struct Malice {
     replays: FxHashMap<Routine, usize>,
     /// The outermost call that is being replayed.
     replayed_at: Option<Place>,
+    /// The first download that each routine starts.
+    downloads: FxHashMap<Routine, Taint>,
     scripts: Vec<Script>,
     known_scripts: FxHashSet<(Place, Arc<str>)>,
     files: FxHashMap<u32, Files>,
@@ -99,14 +101,16 @@ impl Malice {
     }
 
     fn kind_of(&self, taint: &Taint) -> Option<Kind> {
-        let mut sources = self.sources.iter();
-        Some(sources.find(|it| taint.origin == Origin::Source(it.1))?.0)
+        let Origin::Source(index) = taint.origin else {
+            return None;
+        };
+        Some(self.sources.iter().find(|it| it.1 == index)?.0)
     }
 
     fn carried(&self, value: &Value, kind: Kind) -> Option<Taint> {
         let mut found = None;
         value.each_taint(&mut |taint| {
-            if taint.is_source() && self.kind_of(taint) == Some(kind) {
+            if self.kind_of(taint) == Some(kind) {
                 found.get_or_insert(*taint);
             }
         });
@@ -132,9 +136,10 @@ impl<'a> Solver<'a> {
                 Does::Fold(fold) => self.fold(*fold, &targets, &data, result, call.span),
                 Does::Variable => self.variable(&first, result, call.span),
                 Does::LookUp => {
- self.check_name(&first, call.span);
- result
- }
+                    self.check_name(&first, call.span);
+                    result
+                }
+                Does::Relay => self.relay(&first, result),
                 Does::Fork | Does::Spawn => {
                     self.check_flood(&action.does, call);
                     result
@@ -148,7 +153,11 @@ impl<'a> Solver<'a> {
                     }
                     let headers = self.selected(&action.headers, call);
                     data.extend(headers.iter().map(|it| self.without_tokens(it)));
-                    self.perform(self.deed(does, call, targets, data), result)
+                    let result = self.perform(self.deed(does, call, targets, data), result);
+                    if *does == Does::Open {
+                        self.lend_handle(&result, call);
+                    }
+                    result
                 }
             };
         }
@@ -168,6 +177,40 @@ impl<'a> Solver<'a> {
                 self.variable(&Constant::Text(name.into()).into(), value, span)
             }
             _ => value,
+        }
+    }
+
+    fn relay(&mut self, function: &Value, result: Value) -> Value {
+        let Target::Function(routine) = function.target else {
+            return result;
+        };
+        self.ensure(routine);
+        result.with_taints(self.malice.downloads.get(&routine).copied())
+    }
+
+    /// A function that is given to `open` is called with the handle.
+    fn lend_handle(&mut self, handle: &Value, call: &Call) {
+        for block in call.arguments.iter().map(|it| &it.value) {
+            if matches!(block.target, Target::Function(_)) {
+                self.call(&self.implied_call(block.clone(), vec![handle.clone()], call.span));
+            }
+        }
+    }
+
+    /// Looking up each of the environment's own names in it gives all of it.
+    pub(super) fn with_whole_environment(
+        &self,
+        object: &Value,
+        key: &Value,
+        value: Value,
+    ) -> Value {
+        let is_each_name = |it: &Taint| {
+            self.malice.kind_of(it) == Some(Kind::Environment)
+                && self.variable_read(it) == Some(Symbol::ELEMENT)
+        };
+        match key.taints.iter().any(is_each_name) {
+            true => value.with_taints(self.malice.carried(object, Kind::Environment)),
+            false => value,
         }
     }
 

@@ -55,13 +55,12 @@ impl Solver<'_> {
         let arguments: Vec<_> = arguments.map(Option::unwrap_or_default).collect();
         arguments.iter().for_each(|it| self.want_constants(it));
         let is_constant = |it: &Value| {
-            matches!(
-                it.constant,
-                Constant::Text(_) | Constant::Bytes(_) | Constant::Partial(_)
-            ) || it
-                .shape
-                .as_ref()
-                .is_some_and(|it| it.is_list && !it.tainted)
+            !it.texts().is_empty()
+                || matches!(it.constant, Constant::Bytes(_))
+                || it
+                    .shape
+                    .as_ref()
+                    .is_some_and(|it| it.is_list && !it.tainted)
         };
         if count >= MAXIMUM_REPLAYS || !arguments.iter().any(is_constant) {
             return result;
