@@ -113,12 +113,13 @@ impl Solver<'_> {
                         None => result = self.add_source(result, index, path, call.span),
                         Some(selector) => {
                             for input in self.select(selector, call) {
-                                let filled = self.add_source(
-                                    input.value.clone().softened(),
-                                    index,
-                                    path,
-                                    call.span,
-                                );
+                                // Another source may have filled it already in this call.
+                                let current = match input.node.filter(|it| self.is_place(*it)) {
+                                    Some(node) => self.evaluate(node),
+                                    None => input.value.clone(),
+                                };
+                                let filled =
+                                    self.add_source(current.softened(), index, path, call.span);
                                 self.store_input(Some(&input), filled);
                             }
                             // A test of how the call went proves nothing about what it filled.
