@@ -1,0 +1,193 @@
+"""The reviewer beside Bandit and tree-sitter. `run` sets those up and starts this."""
+
+import argparse
+import json
+import math
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from processes import Run, Server, make_certificates, pinned, run, serve
+
+CHANGES_PER_ROUND = 5
+SMALL_RUNS_PER_ROUND = 5
+COPIES = 10
+
+# The change gives a function in another file its first caller with a request's data.
+CHANGED_FILE = "django/views/static.py"
+SINK_FILE = "django/utils/benchmark_sink.py"
+SINK = "import os\n\n\ndef archive(name):\n    os.system('tar cf backup.tar ' + name)\n"
+CALLER = """
+
+def backup_{number}(request):
+    from django.utils.benchmark_sink import archive
+
+    archive(request.GET["name"])
+"""
+
+
+@dataclass
+class Row:
+    what: str
+    measure: str
+    against: str
+    peer: str
+    #: A bound on how many times faster it is, or if `at_most`, on how many times the time.
+    target: float | None
+    at_most: bool = False
+
+
+ROWS = [
+    Row("Django, cold, CPU", "cpu", "Bandit", "bandit", 6),
+    Row("The same", "cpu", "tree-sitter parsing alone", "parse", 3, at_most=True),
+    Row("Django, cold, two cores, wall", "cold", "one core", "one core", 1.7),
+    Row("One changed file, warm server, wall", "warm", "the cold review", "cold", 15),
+    Row("One 100-line file, CLI from cold, wall", "small", "Bandit", "bandit small", 5),
+    Row("Ten times the code, wall", "large", "once", "cold", 12, at_most=True),
+    Row("Django with its JavaScript and translations, CPU", "whole", "Bandit", "bandit", None),
+]
+
+
+class Benchmark:
+    def __init__(self, binaries: Path, django: Path, scratch: Path) -> None:
+        self.binaries, self.scratch = binaries, scratch
+        self.cores = sorted(os.sched_getaffinity(0))[:2]
+        if len(self.cores) < 2:
+            sys.exit("The benchmark needs two cores.")
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.peak_bytes = 0
+        self.pki = scratch / "pki"
+        make_certificates(binaries, self.pki)
+
+        shutil.copytree(django, scratch / "whole/django")
+        for file in django.rglob("*.py"):
+            copy = scratch / "once/django" / file.relative_to(django)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        (scratch / "once" / SINK_FILE).write_text(SINK)
+        for number in range(COPIES):
+            shutil.copytree(scratch / "once", scratch / f"large/copy{number}")
+        (scratch / "small").mkdir()
+        hundred_lines = (it for it in sorted(django.rglob("*.py")) if count_lines(it) == 100)
+        shutil.copyfile(next(hundred_lines), scratch / "small/file.py")
+
+    def round(self) -> None:
+        """Measures everything once or a few times, so that a drift affects all alike."""
+        self.peers()
+        self.seconds["one core"].append(self.cold("once", self.cores[:1]).wall)
+        self.seconds["whole"].append(self.cold("whole", self.cores).cpu)
+        cold = self.cold("once", self.cores)
+        self.seconds["cold"].append(cold.wall)
+        self.seconds["cpu"].append(cold.cpu)
+        self.warm()
+        self.small()
+        large = self.cold("large", self.cores)
+        self.seconds["large"].append(large.wall)
+        self.peak_bytes = max(self.peak_bytes, large.peak_bytes)
+
+    def peers(self) -> None:
+        project = self.scratch / "once"
+        bandit = run(["bandit", "--quiet", "--format=json", "--recursive", "."], project)
+        if not json.loads(bandit.output)["results"]:
+            raise RuntimeError("Bandit found nothing in Django")
+        self.seconds["bandit"].append(bandit.cpu)
+        parse = run([sys.executable, Path(__file__).resolve().with_name("parse.py"), "."], project)
+        self.seconds["parse"].append(float(parse.output))
+
+    def cold(self, project: str, cores: list[int]) -> Run:
+        """The first review of a new server, with the costs of client, service and workers."""
+        with serve(self.binaries, self.pki, cores) as server:
+            client = self.review(project, cores, server)
+            client.peak_bytes += server.peak_bytes()
+        client.cpu += server.cpu
+        return client
+
+    def warm(self) -> None:
+        file = self.scratch / "once" / CHANGED_FILE
+        original = file.read_text()
+        with serve(self.binaries, self.pki, self.cores) as server:
+            if has_flow_across_files(self.review("once", self.cores, server)):
+                raise RuntimeError("the flow was reported before the change")
+            for number in range(CHANGES_PER_ROUND):
+                file.write_text(original + CALLER.format(number=number))
+                review = self.review("once", self.cores, server)
+                if not has_flow_across_files(review):
+                    raise RuntimeError("the flow that the change adds was not reported")
+                self.seconds["warm"].append(review.wall)
+        file.write_text(original)
+
+    def small(self) -> None:
+        project = self.scratch / "small"
+        for _ in range(SMALL_RUNS_PER_ROUND):
+            ours = run([self.binaries / "glovebox", "review", "file.py"], project)
+            self.seconds["small"].append(ours.wall)
+            self.seconds["bandit small"].append(run(["bandit", "--quiet", "file.py"], project).wall)
+
+    def review(self, project: str, cores: list[int], server: Server) -> Run:
+        command = pinned(cores, [self.binaries / "glovebox", "review", "--format=json"])
+        review = run(command, self.scratch / project, server.client_variables)
+        files = json.loads(review.output)["files"]
+        if failed := [it for it in files if it["coverage"] == "COVERAGE_FAILED"]:
+            raise RuntimeError(f"files were not analysed: {failed[:3]}")
+        return review
+
+    def report(self) -> None:
+        print("| Reviewer | Median | p99 | Against | Median | Ratio | Target | Met |")
+        print("|---|---|---|---|---|---|---|---|")
+        for row in ROWS:
+            times = sorted(self.seconds[row.measure])
+            ours, theirs = statistics.median(times), statistics.median(self.seconds[row.peer])
+            p99 = times[math.ceil(0.99 * len(times)) - 1]
+            ratio = ours / theirs if row.at_most else theirs / ours
+            unit = "times the time" if row.at_most else "times faster"
+            target = met = ""
+            if row.target is not None:
+                target = f"{'at most' if row.at_most else 'at least'} {row.target:g}"
+                met = yes_or_no(ratio <= row.target if row.at_most else ratio >= row.target)
+            cells = [row.what, span(ours), span(p99), row.against, span(theirs)]
+            print("|", " | ".join([*cells, f"{ratio:.2f} {unit}", target, met]), "|")
+        peak, met = self.peak_bytes >> 20, yes_or_no(self.peak_bytes < 1 << 30)
+        print(f"| Ten times the code, peak memory | | {peak} MiB | | | | under 1 GiB | {met} |")
+
+
+def has_flow_across_files(review: Run) -> bool:
+    return any(
+        finding["location"]["path"] == SINK_FILE
+        and any(step["location"]["path"] == CHANGED_FILE for step in finding["trace"])
+        for finding in json.loads(review.output)["findings"]
+    )
+
+
+def count_lines(file: Path) -> int:
+    return file.read_bytes().count(b"\n")
+
+
+def span(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+
+
+def yes_or_no(holds: bool) -> str:
+    return "yes" if holds else "**no**"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binaries", type=Path)
+    parser.add_argument("django", type=Path)
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 101), metavar="N")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        benchmark = Benchmark(arguments.binaries, arguments.django, Path(scratch))
+        for number in range(1, arguments.rounds + 1):
+            print(f"Round {number} of {arguments.rounds}", file=sys.stderr)
+            benchmark.round()
+        benchmark.report()
+
+
+if __name__ == "__main__":
+    main()
