@@ -119,3 +119,14 @@ async fn a_flood_of_findings() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_decoding_bomb() {
+    let pack = "import base64, zlib; print(base64.b64encode(zlib.compress(b'#' * 10**8)).decode())";
+    let bomb = support::succeed(support::command("python3").args(["-c", pack]));
+    let content = format!(
+        "import base64, zlib\nexec(zlib.decompress(base64.b64decode('{}')))\n",
+        bomb.trim()
+    );
+    fails_alone(&Reviewer::start(), "a.py", content, "decodes to more than").await;
+}

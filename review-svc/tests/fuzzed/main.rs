@@ -4,6 +4,7 @@
 #[path = "../../../fuzz/src/lib.rs"]
 mod targets;
 
+/// The variable `FUZZ_MUTANTS` asks for another number.
 const MUTANTS_PER_SEED: usize = 150;
 const FRAGMENTS: [&str; 12] = [
     "\0",
@@ -45,6 +46,7 @@ fn no_mutant_breaks_a_decoder_or_a_lowering() {
         .map(|entry| std::fs::read(entry.unwrap().path()).unwrap())
         .collect();
     assert!(seeds.len() > 11);
+    let count = std::env::var("FUZZ_MUTANTS").map_or(MUTANTS_PER_SEED, |it| it.parse().unwrap());
     let run = move || {
         for seed in seeds {
             let mut state = 5_usize;
@@ -54,7 +56,7 @@ fn no_mutant_breaks_a_decoder_or_a_lowering() {
                     .wrapping_add(1);
                 (state >> 33) % bound
             };
-            let mutants = (0..MUTANTS_PER_SEED).map(|_| mutate(&seed, &mut below));
+            let mutants = (0..count).map(|_| mutate(&seed, &mut below));
             for input in mutants.chain([seed.clone()]) {
                 let outcome = std::panic::catch_unwind(|| {
                     targets::decode(&input);
