@@ -17,6 +17,7 @@ from processes import Run, Server, make_certificates, pinned, run, serve
 CHANGES_PER_ROUND = 5
 SMALL_RUNS_PER_ROUND = 5
 COPIES = 10
+LONG_FILE = "db/models/sql/query.py"
 
 # The change gives a function in another file its first caller with a request's data.
 CHANGED_FILE = "django/views/static.py"
@@ -47,8 +48,10 @@ ROWS = [
     Row("The same", "cpu", "tree-sitter parsing alone", "parse", 3, at_most=True),
     Row("Django, cold, two cores, wall", "cold", "one core", "one core", 1.7),
     Row("One changed file, warm server, wall", "warm", "the cold review", "cold", 15),
+    Row("No changed file, warm server, wall", "same", "the cold review", "cold", None),
     Row("One 100-line file, CLI from cold, wall", "small", "Bandit", "bandit small", 5),
     Row("Ten times the code, wall", "large", "once", "cold", 12, at_most=True),
+    Row("One file ten times as long, CPU", "long", "once", "short", 12, at_most=True),
     Row("Django with its JavaScript and translations, CPU", "whole", "Bandit", "bandit", None),
 ]
 
@@ -72,6 +75,9 @@ class Benchmark:
         (scratch / "once" / SINK_FILE).write_text(SINK)
         for number in range(COPIES):
             shutil.copytree(scratch / "once", scratch / f"large/copy{number}")
+        for name, copies in [("short", 1), ("long", COPIES)]:
+            (scratch / name).mkdir()
+            (scratch / name / "file.py").write_bytes((django / LONG_FILE).read_bytes() * copies)
         (scratch / "small").mkdir()
         hundred_lines = (it for it in sorted(django.rglob("*.py")) if count_lines(it) == 100)
         shutil.copyfile(next(hundred_lines), scratch / "small/file.py")
@@ -80,7 +86,8 @@ class Benchmark:
         """Measures everything once or a few times, so that a drift affects all alike."""
         self.peers()
         self.seconds["one core"].append(self.cold("once", self.cores[:1]).wall)
-        self.seconds["whole"].append(self.cold("whole", self.cores).cpu)
+        for project in ("whole", "short", "long"):
+            self.seconds[project].append(self.cold(project, self.cores).cpu)
         cold = self.cold("once", self.cores)
         self.seconds["cold"].append(cold.wall)
         self.seconds["cpu"].append(cold.cpu)
@@ -119,6 +126,7 @@ class Benchmark:
                 if not has_flow_across_files(review):
                     raise RuntimeError("the flow that the change adds was not reported")
                 self.seconds["warm"].append(review.wall)
+                self.seconds["same"].append(self.review("once", self.cores, server).wall)
         file.write_text(original)
 
     def small(self) -> None:
