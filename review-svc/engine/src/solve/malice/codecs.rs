@@ -192,7 +192,8 @@ mod tests {
             for input in [text.into_bytes(), [&b"\x1f\x8b\x08"[..], &bytes].concat(), bytes] {
                 for encoding in [Base64, Base32, Base85, Ascii85, Hex, Deflate, Rot13, Percent] {
                     let length = decode(encoding, &input).map_or(0, |it| it.len());
-                    prop_assert!(length <= input.len() * if encoding == Deflate { 1032 } else { 4 });
+                    let growth = if encoding == Deflate { 1032 } else { 4 };
+                    prop_assert!(length <= input.len() * growth);
                 }
             }
         }
