@@ -42,7 +42,8 @@ mod prelude {
         eventually(&what, async || is_serving(&channel).await == serving).await;
     }
 
-    /// The executor's resident memory, or with `VmHWM` its peak.
+    /// A row of the executor's status: `VmHWM` is its peak, and `RssAnon` leaves out its code, which
+    /// the kernel may drop at any time.
     pub fn memory_bytes(executor: &Executor, row: &str) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", executor.pid())).unwrap();
         let mut words = status
