@@ -1,8 +1,10 @@
 //! The known parts of a list, a map or an object.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::names::Symbol;
+use super::taint::Taint;
 use super::value::Value;
 
 /// A part beyond these limits keeps its taints and loses its structure. They also bound every
@@ -24,6 +26,8 @@ pub struct Shape {
     /// False only if no part is tainted.
     pub tainted: bool,
     depth: u8,
+    /// The taints of all its parts, once asked for.
+    flattened: OnceCell<Rc<[Taint]>>,
 }
 
 impl Shape {
@@ -62,6 +66,18 @@ impl Shape {
         self.items.iter().chain(fields).chain(&self.rest)
     }
 
+    /// The taints of a value computed from all its parts.
+    pub fn taints(&self) -> &[Taint] {
+        if !self.tainted {
+            return &[];
+        }
+        self.flattened.get_or_init(|| {
+            let mut taints = Vec::new();
+            self.parts().for_each(|part| part.derive_into(&mut taints));
+            taints.into()
+        })
+    }
+
     /// Any one of its parts.
     pub fn any_part(&self) -> Option<Value> {
         let fields = self.fields.iter().filter(|it| it.0 != Symbol::KEYS);
@@ -88,6 +104,7 @@ impl Shape {
     }
 
     pub fn remove_item(&mut self, index: usize) -> Option<Value> {
+        self.flattened.take();
         (index < self.items.len()).then(|| self.items.remove(index))
     }
 
@@ -136,6 +153,7 @@ impl Shape {
     }
 
     fn admit(&mut self, mut value: Value) -> Value {
+        self.flattened.take();
         if let Some(inner) = &value.shape {
             if inner.depth >= MAXIMUM_DEPTH || self.weight + inner.weight > MAXIMUM_WEIGHT {
                 // Whichever part is read now seems to hold the data of all.

@@ -1,6 +1,9 @@
 //! What a function does in terms of its parameters, and applying that to one call's arguments.
 
+use std::cell::RefCell;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::Solver;
 use super::calls::{Call, Input};
@@ -37,6 +40,8 @@ pub struct Summary {
 pub struct Binding {
     routine: Routine,
     pub inputs: Vec<Option<Input>>,
+    /// What each path from a parameter has been found to lead to.
+    followed: RefCell<FxHashMap<Name, Value>>,
 }
 
 impl Solver<'_> {
@@ -209,7 +214,11 @@ impl Solver<'_> {
                 }
             });
         }
-        Binding { routine, inputs }
+        Binding {
+            routine,
+            inputs,
+            followed: RefCell::default(),
+        }
     }
 
     fn pass_to_sinks(&mut self, binding: &Binding) {
@@ -273,38 +282,39 @@ impl Solver<'_> {
             _ => return None,
         };
         let input = binding.inputs.get(usize::from(position))?.as_ref()?;
-        let mut value = input.value.clone();
-        for segment in self.names.segments(path) {
-            self.spend(1).then_some(())?;
+        let value = self.read_path(input, path, binding)?;
+        let value = self.frame.environment.facts.apply(value, &self.names);
+        Some((value, input.span))
+    }
 
-            value = match self.names.word(segment.symbol).parse() {
-                _ if segment.called => {
-                    let (name, also) = self.member_names(&value, segment.symbol);
-                    let taints = value
-                        .all_taints()
-                        .into_iter()
-                        .map(|it| self.step_into(it, segment.symbol, true))
-                        .collect();
-                    self.after_read(
-                        Data {
-                            name,
-                            also,
-                            taints,
-                            ..Data::default()
-                        }
-                        .into(),
-                        input.span,
-                    )
-                }
-                _ if segment.symbol == Symbol::ELEMENT => self.element(&value, input.span),
-                Ok(index) => self.read_index(&value, &Constant::Integer(index).into(), input.span),
-                Err(_) => self.read_field(&value, segment.symbol, input.span),
-            };
+    fn read_path(&mut self, input: &Input, path: Name, binding: &Binding) -> Option<Value> {
+        let segment = self.names.entry(path);
+        if segment.length == 0 {
+            return Some(input.value.clone());
+        } else if let Some(known) = binding.followed.borrow().get(&path) {
+            return Some(known.clone());
         }
-        Some((
-            self.frame.environment.facts.apply(value, &self.names),
-            input.span,
-        ))
+        let value = self.read_path(input, segment.parent, binding)?;
+        self.spend(1).then_some(())?;
+        let value = match self.names.word(segment.symbol).parse() {
+            _ if segment.called => {
+                let (name, also) = self.member_names(&value, segment.symbol);
+                let taints = value.all_taints().into_iter();
+                let taints = taints.map(|it| self.step_into(it, segment.symbol, true));
+                let data = Data {
+                    name,
+                    also,
+                    taints: taints.collect(),
+                    ..Data::default()
+                };
+                self.after_read(data.into(), input.span)
+            }
+            _ if segment.symbol == Symbol::ELEMENT => self.element(&value, input.span),
+            Ok(index) => self.read_index(&value, &Constant::Integer(index).into(), input.span),
+            Err(_) => self.read_field(&value, segment.symbol, input.span),
+        };
+        binding.followed.borrow_mut().insert(path, value.clone());
+        Some(value)
     }
 
     pub(super) fn substitute(&mut self, value: &Value, binding: &Binding) -> Value {

@@ -87,12 +87,8 @@ impl Taint {
 /// Taints that differ in safety stay apart: raw data that is used whole, and a quoted copy that is
 /// built into SQL, must not add up to raw data in SQL.
 pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
-    let agrees = |known: &&mut Taint| known.origin == taint.origin && known.safe == taint.safe;
-    if let Some(known) = taints
-        .iter_mut()
-        .filter(agrees)
-        .find(|it| it.key == taint.key)
-    {
+    let agrees = |known: &&mut Taint| known.safe == taint.safe && known.origin == taint.origin;
+    if let Some(known) = (taints.iter_mut()).find(|it| it.key == taint.key && agrees(it)) {
         known.flags = merge(known.flags, taint.flags);
         return;
     }

@@ -196,9 +196,7 @@ impl Value {
     /// Its taints and those of all its parts. A part's taint is not exact for the whole.
     pub fn all_taints(&self) -> Vec<Taint> {
         let mut taints = self.taints.clone();
-        if let Some(shape) = self.shape.as_ref().filter(|shape| shape.tainted) {
-            shape.parts().for_each(|part| part.derive_into(&mut taints));
-        }
+        self.add_parts_taints(&mut taints);
         taints
     }
 
@@ -213,9 +211,15 @@ impl Value {
                 },
             );
         }
-        if let Some(shape) = self.shape.as_ref().filter(|shape| shape.tainted) {
-            shape.parts().for_each(|part| part.derive_into(taints));
+        self.add_parts_taints(taints);
+    }
+
+    fn add_parts_taints(&self, taints: &mut Vec<Taint>) {
+        let of_parts = self.shape.as_ref().map_or(&[][..], |shape| shape.taints());
+        if taints.is_empty() {
+            return taints.extend_from_slice(of_parts);
         }
+        of_parts.iter().for_each(|it| taint::insert(taints, *it));
     }
 
     pub fn each_taint(&self, visit: &mut impl FnMut(&Taint)) {
