@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{go, hooks, workflow};
+use super::{go, hooks, java, workflow};
 use crate::{LoweredFile, RuleSet};
 
 /// Whether a file that is not source code still matters to the analysis.
@@ -10,6 +10,7 @@ pub fn is_auxiliary(path: &str) -> bool {
     is_properties(path)
         || go::is_manifest(path)
         || hooks::has_hooks(path)
+        || java::is_mapper(path)
         || workflow::is_workflow(path)
 }
 
@@ -26,6 +27,8 @@ pub fn lower_auxiliary(
         return hooks::lower(path, text);
     } else if workflow::is_workflow(path) {
         return workflow::lower(path, text);
+    } else if java::is_mapper(path) {
+        return java::lower_mapper(path, text);
     }
     let mut file = LoweredFile {
         path: path.to_owned(),

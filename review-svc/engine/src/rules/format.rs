@@ -117,6 +117,8 @@ pub enum Effect {
     Keys,
     /// Returns the pairs of its subject's keys and values.
     Entries,
+    /// Returns the pairs of a count and each of its subject's elements.
+    Enumerate,
     /// Returns only if its subject is true.
     Assert,
     /// Tells whether a test holds for all, or for any, of its subject's elements.

@@ -68,10 +68,7 @@ impl Solver<'_> {
                     .chain(&rest)
                     .for_each(|it| it.derive_into(&mut taints));
                 if function.effect == Effect::Unescape {
-                    taints
-                        .iter_mut()
-                        .filter(|it| it.safe != context::ALL)
-                        .for_each(|it| it.safe = 0);
+                    taints.iter_mut().for_each(|it| self.unescape(it));
                 }
                 let mut value = self.result_of(call, taints);
                 if rest.is_empty()
@@ -104,9 +101,12 @@ impl Solver<'_> {
                 _ => nothing,
             },
             Effect::Keys => Shape::list_of(self.any_key(&subject)).into(),
-            Effect::Entries => {
+            Effect::Entries | Effect::Enumerate => {
                 let mut entry = Shape::list();
-                entry.push(self.any_key(&subject));
+                entry.push(match function.effect {
+                    Effect::Entries => self.any_key(&subject),
+                    _ => nothing,
+                });
                 entry.push(self.element(&subject, call.span));
                 Shape::list_of(entry.into()).into()
             }
@@ -268,6 +268,18 @@ impl Solver<'_> {
                 }
                 None => self.get(&subject, &rest, call.span),
             },
+        }
+    }
+
+    /// Decoding undoes an escape, and a check too: the result is data that nobody has looked at.
+    fn unescape(&mut self, taint: &mut Taint) {
+        if taint.safe == 0 || taint.safe == context::ALL {
+            return;
+        }
+        taint.safe = 0;
+        if taint.is_source() {
+            taint.path = self.names.fresh();
+            taint.key = taint.path;
         }
     }
 

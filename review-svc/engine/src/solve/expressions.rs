@@ -244,6 +244,9 @@ impl Solver<'_> {
             Operator::Equal => self.equals(left, right),
             Operator::NotEqual => super::guards::negate(&self.equals(left, right)),
             Operator::In => self.contains(right, left),
+            Operator::LessOrEqual if self.names.last_word(left.name) == "set" => {
+                self.contains(right, left)
+            }
             Operator::Less
             | Operator::LessOrEqual
             | Operator::Greater

@@ -2,6 +2,7 @@
 
 use super::Solver;
 use super::calls::{Call, Input};
+use super::guards::{Facts, Tests};
 use super::names::{Meaning, Name, Symbol};
 use super::program::Routine;
 use super::routes::{Placeholder, placeholder};
@@ -10,7 +11,7 @@ use super::trace::{Event, Trace};
 use super::value::{Target, Value};
 use crate::Span;
 use crate::ir::{Mark, NodeId, Op, Parameter, Passing};
-use crate::rules::model::{Role, context};
+use crate::rules::model::{Role, SafeWhen, context};
 
 impl Solver<'_> {
     /// Applies what the rules say about reading a value of this name.
@@ -26,10 +27,26 @@ impl Solver<'_> {
                     {
                         self.sanitize(value, index)
                     }
+                    Role::Guard(index) => self.guarding_property(value, index),
                     _ => value,
                 };
             }
         }
+        value
+    }
+
+    /// A test that is read and not called, such as `address.is_private`.
+    fn guarding_property(&self, mut value: Value, guard: usize) -> Value {
+        let guard = &self.model.guards[guard];
+        let (facts, none) = (
+            Facts::about(&value, guard.contexts, guard.after),
+            Facts::default(),
+        );
+        value.edit().tests = match guard.safe_when {
+            SafeWhen::True => Tests::new(facts, none),
+            SafeWhen::False => Tests::new(none, facts),
+            SafeWhen::Returns => return value,
+        };
         value
     }
 

@@ -14,7 +14,13 @@ pub const MAXIMUM_TEXT_BYTES: usize = 1 << 20;
 const KEPT_BYTES: usize = 160;
 
 /// Pairs of words that, in this order, mark SQL.
-const SQL_PHRASES: [(&str, &str); 13] = [
+const SQL_PHRASES: [(&str, &str); 19] = [
+    ("pragma ", " "),
+    ("show ", " from "),
+    ("truncate ", "table "),
+    ("create ", "database "),
+    ("drop ", "database "),
+    ("grant ", " to "),
     ("select ", " from"),
     ("insert ", "into "),
     ("replace ", "into "),

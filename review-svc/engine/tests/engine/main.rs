@@ -3,6 +3,7 @@
 mod broken;
 mod cases;
 mod catalogue;
+mod custom;
 mod limits;
 mod malicious;
 mod project;

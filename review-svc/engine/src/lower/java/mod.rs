@@ -4,7 +4,9 @@ mod annotations;
 mod definitions;
 mod expressions;
 mod generated;
+mod mapper;
 
+pub use mapper::{is_mapper, lower_mapper};
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
