@@ -44,52 +44,78 @@ fn review(files: &[(&str, &str)]) -> Solution {
     })
 }
 
-fn check_case(extension: &str, case: &str) -> Result<(), String> {
-    let (header, body) = case.split_once('\n').unwrap();
-    let (rules, shown) = header.split_once(": ").unwrap_or((header, ""));
-    let text = format!("sample.{extension}\n\n{body}\n");
-    let files: Vec<_> = text
-        .split("\n--- ")
-        .filter_map(|it| it.split_once('\n'))
-        .collect();
-    let solution = review(&files);
-    let expected: BTreeSet<_> = rules.split(", ").filter(|it| *it != "quiet").collect();
-    let ids = solution
-        .findings
-        .iter()
-        .map(|it| &it.rule_id["malicious.".len()..]);
-    let found: BTreeSet<_> = ids.collect();
-    let decoded: Vec<_> = solution
-        .findings
-        .iter()
-        .flat_map(|it| &it.decoded)
-        .collect();
-    if found == expected
-        && (shown.is_empty() || decoded.iter().any(|it| it.contains(shown)))
-        && solution.failed.len() + solution.exhausted.len() == 0
-    {
-        return Ok(());
+/// Each case's header, and its text with a line that names its first file.
+fn cases() -> Vec<(String, String)> {
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/engine/malicious");
+    let mut cases = Vec::new();
+    for entry in std::fs::read_dir(directory).unwrap() {
+        let path = entry.unwrap().path();
+        let extension = path.file_stem().unwrap().to_str().unwrap();
+        let text = format!("\n{}", std::fs::read_to_string(&path).unwrap());
+        for case in text.split("\n## ").skip(1) {
+            let (header, body) = case.split_once('\n').unwrap();
+            cases.push((header.into(), format!("sample.{extension}\n\n{body}\n")));
+        }
     }
-    Err(format!(
-        "## {case}\n=> {found:?} {decoded:?} {:?}\n",
-        solution.failed
-    ))
+    assert!(cases.len() > 250);
+    cases.sort();
+    cases
+}
+
+fn files_of(case: &str) -> Vec<(&str, &str)> {
+    case.split("\n--- ")
+        .filter_map(|it| it.split_once('\n'))
+        .collect()
 }
 
 #[test]
 fn each_sample_gets_exactly_its_rules() {
-    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/engine/malicious");
-    let (mut count, mut failures) = (0, Vec::new());
-    for entry in std::fs::read_dir(directory).unwrap() {
-        let path = entry.unwrap().path();
-        let text = format!("\n{}", std::fs::read_to_string(&path).unwrap());
-        for case in text.split("\n## ").skip(1) {
-            count += 1;
-            failures.extend(check_case(path.file_stem().unwrap().to_str().unwrap(), case).err());
+    let mut failures = Vec::new();
+    for (header, case) in cases() {
+        let (rules, shown) = header.split_once(": ").unwrap_or((&header, ""));
+        let solution = review(&files_of(&case));
+        let expected: BTreeSet<_> = rules.split(", ").filter(|it| *it != "quiet").collect();
+        let findings = solution.findings.iter();
+        let found: BTreeSet<_> = findings
+            .clone()
+            .map(|it| &it.rule_id["malicious.".len()..])
+            .collect();
+        let decoded: Vec<_> = findings.flat_map(|it| &it.decoded).collect();
+        let is_shown = shown.is_empty() || decoded.iter().any(|it| it.contains(shown));
+        let unfinished = solution.failed.len() + solution.exhausted.len();
+        if found != expected || !is_shown || unfinished > 0 {
+            failures.push(format!(
+                "## {header}\n{case}=> {found:?} {decoded:?} {:?}\n",
+                solution.failed
+            ));
         }
     }
-    assert!(count > 150);
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+}
+
+#[test]
+fn a_damaged_sample_is_reported_only_at_places_in_it() {
+    const PIECES: [&str; 10] = [
+        "", "é", "\u{fffc}", "'", "\"", "\\1", "${{", "\n", "-1", "[]",
+    ];
+    let mut state = 5_usize;
+    let mut below = |bound: usize| {
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        (state >> 33) % bound
+    };
+    for (_, case) in cases() {
+        let (path, text) = *files_of(&case).last().unwrap();
+        for _ in 0..6 {
+            let start = text.floor_char_boundary(below(text.len()));
+            let end = text.floor_char_boundary(start + below(6));
+            let text = [&text[..start], PIECES[below(PIECES.len())], &text[end..]].concat();
+            for finding in review(&[(path, &text)]).findings {
+                assert!(text.get(finding.location.span.range()).is_some(), "{text}");
+            }
+        }
+    }
 }
 
 fn packed(code: &[u8]) -> String {
@@ -206,11 +232,8 @@ fn a_finding_is_where_a_reader_should_look() {
         let findings = review(&[(path, text)]).findings;
         let spans: Vec<_> = findings.iter().map(|it| it.location.span.range()).collect();
         let start = text.rfind(underlined).unwrap();
-        assert_eq!(
-            spans,
-            Vec::from([start..start + underlined.len()]),
-            "{text}"
-        );
+        let expected = start..start + underlined.len();
+        assert_eq!(spans, [expected], "{text}");
     }
 }
 
