@@ -115,10 +115,8 @@ impl Solver<'_> {
             [key] if subject.text().is_some() => self.read_index(subject, key, span),
             [key, defaults @ ..] => {
                 let value = self.read_index(subject, key, span);
-                let all = defaults
-                    .iter()
-                    .fold(Some(value), |all, it| Some(join_optional(all, it.clone())));
-                all.unwrap_or_default().softened()
+                let all = defaults.iter().fold(value, |all, it| all.join(it));
+                all.softened()
             }
         }
     }
