@@ -213,7 +213,8 @@ impl Python<'_> {
                     body.push(self.builder.bind(part, self.builder.text(part), piece));
                 }
                 kind => {
-                    let whole = whole && matches!(kind, "case_pattern" | "union_pattern");
+                    let whole =
+                        whole && matches!(kind, "case_pattern" | "union_pattern" | "as_pattern");
                     if !whole {
                         labels.push(self.builder.unknown(part));
                     }
