@@ -6,7 +6,6 @@ use glovebox_common::{
     policy::Ceilings,
     units::{ByteSize, TimeSpan},
 };
-use serde::Deserialize;
 
 const MEBIBYTE: u64 = 1 << 20;
 /// Programs that stop by their CPU time should do so only if it was asked for.
@@ -23,47 +22,14 @@ pub struct Limits {
     pub cpu_millicores: u32,
 }
 
-/// Limits of which any may be left to a default.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LimitChoices {
-    pub wall_time: Option<TimeSpan>,
-    pub cpu_time: Option<TimeSpan>,
-    pub memory: Option<ByteSize>,
-    pub processes: Option<u32>,
-    pub disk: Option<ByteSize>,
-    pub output: Option<ByteSize>,
-    pub cpu_millicores: Option<u32>,
-}
+/// Limits of which any may be left to a default. A policy's ceilings have the same keys.
+pub type LimitChoices = Ceilings;
 
 /// A limit that cannot be granted. `field` is its name in the contract.
 #[derive(Debug, PartialEq, Eq)]
 pub struct LimitError {
     pub field: &'static str,
     pub cause: String,
-}
-
-impl From<Ceilings> for LimitChoices {
-    fn from(ceilings: Ceilings) -> Self {
-        let Ceilings {
-            wall_time,
-            cpu_time,
-            memory,
-            processes,
-            disk,
-            output,
-            cpu_millicores,
-        } = ceilings;
-        Self {
-            wall_time,
-            cpu_time,
-            memory,
-            processes,
-            disk,
-            output,
-            cpu_millicores,
-        }
-    }
 }
 
 impl Limits {

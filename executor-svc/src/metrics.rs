@@ -7,11 +7,7 @@ use std::{
 
 use glovebox_common::telemetry::metrics::{Counter, Gauge, Histogram, SECONDS, on_scrape};
 
-use crate::{
-    executor::Executor,
-    job::{Outcome, RunResult},
-    language::Language,
-};
+use crate::{executor::Executor, job::RunResult, language::Language};
 
 const MIB: f64 = 1_048_576.0;
 const MEMORY: &[f64] = &[
@@ -136,9 +132,7 @@ pub fn took_sandbox(source: &'static str) {
 
 pub fn ran(language: &Language, result: &RunResult) {
     let name = language.name.as_str();
-    METRICS
-        .runs
-        .increment([name, outcome_label(result.outcome)]);
+    METRICS.runs.increment([name, result.outcome.name()]);
     if let Some(usage) = result.compile_usage {
         METRICS.cpu.add([name], usage.cpu_time.as_secs_f64());
     }
@@ -150,19 +144,5 @@ pub fn ran(language: &Language, result: &RunResult) {
             .observe([name], usage.peak_memory_bytes as f64);
         METRICS.read.add([name], usage.read_bytes as f64);
         METRICS.written.add([name], usage.written_bytes as f64);
-    }
-}
-
-fn outcome_label(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Exited => "exited",
-        Outcome::Signaled => "signaled",
-        Outcome::CompileFailed => "compile_failed",
-        Outcome::WallTimeLimit => "wall_time_limit",
-        Outcome::CpuTimeLimit => "cpu_time_limit",
-        Outcome::MemoryLimit => "memory_limit",
-        Outcome::OutputLimit => "output_limit",
-        Outcome::ProcessLimit => "process_limit",
-        Outcome::DiskLimit => "disk_limit",
     }
 }

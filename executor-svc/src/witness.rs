@@ -92,7 +92,7 @@ impl Witness {
                 let compile = total.compile.as_ref();
                 let compiled = compile.is_none_or(RunResult::succeeded);
                 json!({
-                    "outcome": if compiled { "judged" } else { outcome(Outcome::CompileFailed) },
+                    "outcome": if compiled { "judged" } else { Outcome::CompileFailed.name() },
                     "passed": total.passed,
                     "failed": total.failed,
                     "skipped": total.skipped,
@@ -176,26 +176,12 @@ pub fn limits(limits: &Limits) -> Value {
 /// Without the message, which may quote the program.
 fn run_result(result: &RunResult) -> Value {
     json!({
-        "outcome": outcome(result.outcome),
+        "outcome": result.outcome.name(),
         "exit_code": result.exit_code,
         "signal": result.signal,
         "usage": result.usage.map(usage),
         "compile_usage": result.compile_usage.map(usage),
     })
-}
-
-fn outcome(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Exited => "exited",
-        Outcome::Signaled => "signaled",
-        Outcome::CompileFailed => "compile_failed",
-        Outcome::WallTimeLimit => "wall_time_limit",
-        Outcome::CpuTimeLimit => "cpu_time_limit",
-        Outcome::MemoryLimit => "memory_limit",
-        Outcome::OutputLimit => "output_limit",
-        Outcome::ProcessLimit => "process_limit",
-        Outcome::DiskLimit => "disk_limit",
-    }
 }
 
 fn usage(usage: Usage) -> Value {

@@ -148,6 +148,25 @@ impl Session {
         self.send::<IgnoredAny>(method, path, body).await.map(drop)
     }
 
+    /// Replaces the comment `existing`, or adds one, as GitHub and Gitea both do it.
+    pub async fn write_issue_comment(
+        &self,
+        repository: &str,
+        issue: u32,
+        existing: Option<u64>,
+        body: &str,
+    ) -> Result<(), Error> {
+        let (method, path) = match existing {
+            Some(id) => (Method::PATCH, format!("{repository}/issues/comments/{id}")),
+            None => (
+                Method::POST,
+                format!("{repository}/issues/{issue}/comments"),
+            ),
+        };
+        self.edit(method, &path, &serde_json::json!({"body": body}))
+            .await
+    }
+
     pub async fn delete(&self, path: &str) -> Result<(), Error> {
         self.call(&Method::DELETE, path, None).await.map(drop)
     }

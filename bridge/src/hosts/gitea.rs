@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
-use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tonic::async_trait;
@@ -158,18 +157,8 @@ impl PullRequest for Pull {
     }
 
     async fn write_summary(&self, existing: Option<u64>, body: &str) -> Result<(), Error> {
-        let (method, path) = match existing {
-            Some(id) => (
-                Method::PATCH,
-                format!("{}/issues/comments/{id}", self.repository),
-            ),
-            None => (
-                Method::POST,
-                format!("{}/issues/{}/comments", self.repository, self.key.number),
-            ),
-        };
         self.session
-            .edit(method, &path, &json!({"body": body}))
+            .write_issue_comment(&self.repository, self.key.number, existing, body)
             .await
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use glovebox_common::units::grpc_timeout;
 use tokio::time::Instant;
 use tonic::codegen::http::HeaderMap;
 
@@ -24,17 +25,7 @@ pub(super) async fn bound<T>(
 
 pub(super) fn read(headers: &HeaderMap) -> Option<Instant> {
     let value = headers.get(HEADER)?.to_str().ok()?;
-    let (count, unit) = value.split_at_checked(value.len().checked_sub(1)?)?;
-    let unit = match unit {
-        "H" => Duration::from_secs(3600),
-        "M" => Duration::from_secs(60),
-        "S" => Duration::from_secs(1),
-        "m" => Duration::from_millis(1),
-        "u" => Duration::from_micros(1),
-        "n" => Duration::from_nanos(1),
-        _ => return None,
-    };
-    Instant::now().checked_add(unit.checked_mul(count.parse().ok()?)?)
+    Instant::now().checked_add(grpc_timeout(value)?)
 }
 
 pub(super) fn write(headers: &mut HeaderMap, deadline: Instant) {

@@ -27,6 +27,23 @@ pub enum Outcome {
     DiskLimit,
 }
 
+impl Outcome {
+    /// As the audit trail and the metrics spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exited => "exited",
+            Self::Signaled => "signaled",
+            Self::CompileFailed => "compile_failed",
+            Self::WallTimeLimit => "wall_time_limit",
+            Self::CpuTimeLimit => "cpu_time_limit",
+            Self::MemoryLimit => "memory_limit",
+            Self::OutputLimit => "output_limit",
+            Self::ProcessLimit => "process_limit",
+            Self::DiskLimit => "disk_limit",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct RunResult {
     pub outcome: Outcome,

@@ -333,7 +333,7 @@ impl Handlers {
         let (call, own) = (Call::of(request)?, self.executor.ceiling);
         Ok(Validator {
             executor: &self.executor,
-            ceiling: own.with(&call.grant.ceilings.into()).capped(&own),
+            ceiling: own.with(&call.grant.ceilings).capped(&own),
             call,
         })
     }

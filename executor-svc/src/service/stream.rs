@@ -1,14 +1,14 @@
 //! Runs a job behind a streaming response. tonic's own timeouts end with the response's head, so
 //! deadlines and cancellation are watched here, for as long as the job runs.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures_util::{
     StreamExt,
     future::BoxFuture,
     stream::{self, BoxStream},
 };
-use glovebox_common::status::mark_started;
+use glovebox_common::{status::mark_started, units::grpc_timeout};
 use tokio::{
     sync::{mpsc, oneshot},
     time::Instant,
@@ -105,15 +105,5 @@ where
 /// When the caller's `grpc-timeout` runs out.
 pub fn deadline_of<T>(request: &Request<T>) -> Option<Instant> {
     let timeout = request.metadata().get("grpc-timeout")?.to_str().ok()?;
-    let (count, unit) = timeout.split_at_checked(timeout.len().checked_sub(1)?)?;
-    let unit = match unit {
-        "H" => Duration::from_secs(3600),
-        "M" => Duration::from_secs(60),
-        "S" => Duration::from_secs(1),
-        "m" => Duration::from_millis(1),
-        "u" => Duration::from_micros(1),
-        "n" => Duration::from_nanos(1),
-        _ => return None,
-    };
-    Instant::now().checked_add(unit.checked_mul(count.parse().ok()?)?)
+    Instant::now().checked_add(grpc_timeout(timeout)?)
 }

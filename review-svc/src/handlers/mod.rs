@@ -150,7 +150,7 @@ impl Shared {
             .await;
         self.pool.review_ended().await;
         metrics::record(result.as_ref().ok(), start.elapsed());
-        let milliseconds = start.elapsed().as_millis();
+        let milliseconds = u64::try_from(start.elapsed().as_millis()).unwrap_or(u64::MAX);
         span.in_scope(|| match &result {
             Ok(response) => {
                 let passed = response.summary.as_ref().is_some_and(|it| it.passed);

@@ -173,18 +173,8 @@ impl PullRequest for Pull {
     }
 
     async fn write_summary(&self, existing: Option<u64>, body: &str) -> Result<(), Error> {
-        let (method, path) = match existing {
-            Some(id) => (
-                Method::PATCH,
-                format!("{}/issues/comments/{id}", self.repository),
-            ),
-            None => (
-                Method::POST,
-                format!("{}/issues/{}/comments", self.repository, self.key.number),
-            ),
-        };
         self.session
-            .edit(method, &path, &json!({"body": body}))
+            .write_issue_comment(&self.repository, self.key.number, existing, body)
             .await
     }
 }

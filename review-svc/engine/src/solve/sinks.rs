@@ -15,8 +15,7 @@ use crate::{Confidence, Span};
 /// How many ways from its parameters to sinks a function remembers.
 const MAXIMUM_HITS: usize = 128;
 
-/// Programs that run their arguments as code.
-const INTERPRETERS: [&str; 13] = [
+pub(super) const SHELLS: [&str; 9] = [
     "sh",
     "bash",
     "dash",
@@ -26,11 +25,9 @@ const INTERPRETERS: [&str; 13] = [
     "cmd",
     "powershell",
     "pwsh",
-    "ssh",
-    "su",
-    "osascript",
-    "wsl",
 ];
+/// Other programs that run their arguments as code.
+const INTERPRETERS: [&str; 4] = ["ssh", "su", "osascript", "wsl"];
 
 /// One use of a sink in the code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -365,5 +362,6 @@ fn is_interpreter(program: &str) -> bool {
         .next()
         .unwrap_or(program)
         .to_ascii_lowercase();
-    INTERPRETERS.contains(&name.trim_end_matches(".exe"))
+    let name = name.trim_end_matches(".exe");
+    SHELLS.contains(&name) || INTERPRETERS.contains(&name)
 }

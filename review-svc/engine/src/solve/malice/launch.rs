@@ -10,20 +10,10 @@ use super::{Kind, has_words, spelling};
 use crate::Language;
 use crate::rules::conduct::{Does, Topic};
 use crate::solve::Solver;
+use crate::solve::sinks::SHELLS;
 use crate::solve::taint::Taint;
 use crate::solve::value::{Constant, HOLE, Target, Value};
 
-const SHELLS: [&str; 9] = [
-    "sh",
-    "bash",
-    "dash",
-    "zsh",
-    "ksh",
-    "ash",
-    "cmd",
-    "powershell",
-    "pwsh",
-];
 /// Programs, besides shells, that run the file which follows them.
 const LAUNCHERS: [&str; 15] = [
     "python", "pythonw", "node", "perl", "ruby", "php", "java", "source", "sudo", "nohup",
