@@ -1,5 +1,6 @@
 //! The documentation against the repository: what it names must be there.
 
+mod links;
 mod promises;
 
 use std::{fs, path::PathBuf};
