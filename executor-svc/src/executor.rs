@@ -169,7 +169,9 @@ impl Executor {
 
     pub async fn follow_images(&self) -> Result<(), EngineError> {
         for (old, new) in self.images.refresh().await? {
-            self.pool.replace_image(&old, new.as_ref());
+            if let Some(new) = new {
+                self.pool.replace_image(&old, &new);
+            }
         }
         Ok(())
     }
@@ -217,7 +219,7 @@ impl Executor {
         self.engine.ping().await?;
         self.follow_images().await?;
         self.keep_warm().await;
-        self.pool.maintain();
+        self.pool.maintain(|image| self.images.is_current(image));
         if sweep {
             self.engine.sweep().await
         } else {

@@ -25,6 +25,10 @@ use crate::{
 /// Starting a container competes for the CPU with the run that took the last one, and most runs
 /// are over within this time.
 const REFILL_DELAY: Duration = Duration::from_millis(60);
+/// While a shelf still has a container, topping it up waits this long for a run to end.
+const REFILL_HOLD: Duration = Duration::from_secs(2);
+/// Lets a run's result leave before Docker takes the CPU.
+const RESUME_DELAY: Duration = Duration::from_millis(5);
 /// After this long without a miss, a shape keeps one container fewer.
 const SHRINK_AFTER: Duration = Duration::from_secs(30);
 
@@ -43,6 +47,8 @@ struct Shared {
 struct State {
     shelves: HashMap<Shape, Shelf>,
     refilling: bool,
+    /// When a container was first taken since a job last ended.
+    held_since: Option<Instant>,
     closed: bool,
 }
 
@@ -85,6 +91,14 @@ impl Pool {
         }
     }
 
+    /// Says that a job has ended, so that the shelves may be topped up without slowing it.
+    pub fn resume(&self) {
+        let held = lock(&self.0.state).held_since.take();
+        if held.is_some() {
+            self.refill_after(RESUME_DELAY);
+        }
+    }
+
     /// Says that a container of `shape` will be wanted soon, or is to be kept ready.
     pub fn anticipate(&self, shape: &Shape) {
         let mut state = lock(&self.0.state);
@@ -95,9 +109,17 @@ impl Pool {
     }
 
     /// Drops dead and unwanted containers, and replaces those that are wanted.
-    pub fn maintain(&self) {
+    ///
+    /// Images are checked in every round, since a start or a request that was under way when a tag
+    /// moved can put the old one back on a shelf.
+    pub fn maintain(&self, is_current: impl Fn(&Arc<Image>) -> bool) {
         let settings = &self.0.settings;
-        lock(&self.0.state).shelves.retain(|_, shelf| {
+        lock(&self.0.state).shelves.retain(|shape, shelf| {
+            let proxy_image = shape.route.as_ref().map(|route| &route.proxy_image);
+            if !is_current(&shape.image) || !proxy_image.is_none_or(&is_current) {
+                shelf.target = 0;
+                shelf.ready.clear();
+            }
             shelf.ready.retain_mut(Sandbox::is_alive);
             if shelf.target > settings.min_ready && shelf.last_resized.elapsed() > SHRINK_AFTER {
                 shelf.target -= 1;
@@ -109,31 +131,21 @@ impl Pool {
         self.refill_after(Duration::ZERO);
     }
 
-    /// Gives up the containers of `old`, and keeps as many of `new` ready in their place.
-    pub fn replace_image(&self, old: &Arc<Image>, new: Option<&Arc<Image>>) {
+    /// Keeps as many containers of `new` ready as there were of `old`.
+    pub fn replace_image(&self, old: &Arc<Image>, new: &Arc<Image>) {
         let mut state = lock(&self.0.state);
-        let mut successors = Vec::new();
-        for (shape, shelf) in &mut state.shelves {
-            if shape.image == *old
-                || shape
-                    .route
-                    .as_ref()
-                    .is_some_and(|route| route.proxy_image == *old)
-            {
-                let image = new.filter(|_| shape.image == *old);
-                successors.extend(image.map(|image| {
-                    (
-                        Shape {
-                            image: image.clone(),
-                            ..shape.clone()
-                        },
-                        shelf.target,
-                    )
-                }));
-                shelf.target = 0;
-                shelf.ready.clear();
-            }
-        }
+        let successors: Vec<(Shape, usize)> = state
+            .shelves
+            .iter()
+            .filter(|(shape, _)| shape.image == *old)
+            .map(|(shape, shelf)| {
+                let successor = Shape {
+                    image: new.clone(),
+                    ..shape.clone()
+                };
+                (successor, shelf.target)
+            })
+            .collect();
         for (shape, target) in successors {
             self.shelf(&mut state, &shape).target = target;
         }
@@ -148,6 +160,7 @@ impl Pool {
     fn find(&self, shape: &Shape) -> Source {
         let settings = &self.0.settings;
         let mut state = lock(&self.0.state);
+        state.held_since.get_or_insert_with(Instant::now);
         let shelf = self.shelf(&mut state, shape);
         shelf.target = shelf.target.max(settings.min_ready);
         if let Some(sandbox) = shelf.take_ready() {
@@ -224,10 +237,14 @@ impl Pool {
         if state.closed || state.shelves.values().any(|shelf| shelf.starting > 0) {
             return;
         }
+        let held = state
+            .held_since
+            .is_some_and(|since| since.elapsed() < REFILL_HOLD);
         let short = state
             .shelves
             .iter_mut()
-            .filter(|(_, shelf)| shelf.ready.len() < shelf.target);
+            .filter(|(_, shelf)| shelf.ready.len() < shelf.target)
+            .filter(|(_, shelf)| !held || shelf.ready.is_empty());
         if let Some((shape, shelf)) =
             short.min_by_key(|(_, shelf)| (shelf.ready.len(), shelf.last_used.elapsed()))
         {

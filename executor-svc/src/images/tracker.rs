@@ -35,6 +35,11 @@ impl Tracker {
         lock(&self.known).get(tag).cloned()
     }
 
+    /// Whether any tag named `image` when it was last looked up.
+    pub fn is_current(&self, image: &Arc<Image>) -> bool {
+        lock(&self.known).values().any(|known| known == image)
+    }
+
     /// Looks every known tag up again. Gives the images that a tag has left, each with its successor.
     pub async fn refresh(&self) -> Result<Vec<(Arc<Image>, Option<Arc<Image>>)>, EngineError> {
         let known = lock(&self.known).clone();

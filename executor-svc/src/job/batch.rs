@@ -177,6 +177,8 @@ struct Runner<'a> {
     compile_result: Option<RunResult>,
     /// Left by the last case, if that ended in the ordinary way.
     wiped: Option<Sandbox>,
+    /// The compiler's container, which is removed once the last case has run.
+    _spent: Option<Sandbox>,
 }
 
 impl<'a> Runner<'a> {
@@ -221,6 +223,7 @@ impl<'a> Runner<'a> {
                 artifacts: compiled.artifacts,
                 compile_result: compiled.usage.map(success),
                 wiped: None,
+                _spent: compiled.spent,
             }
         }))
     }

@@ -31,6 +31,9 @@ pub struct Compiled {
     pub artifacts: Arc<Artifacts>,
     /// All zero when the cache answered, and absent when there was nothing to compile.
     pub usage: Option<Usage>,
+    /// The compiler's container, wiped. Whoever holds it puts off its removal, which would compete
+    /// with the program for the CPU.
+    pub spent: Option<Sandbox>,
 }
 
 pub struct CompileCache(moka::sync::Cache<Vec<u8>, Arc<Artifacts>>);
@@ -80,6 +83,7 @@ impl Compilation<'_> {
             return Ok(Ok(Compiled {
                 artifacts: Arc::default(),
                 usage: None,
+                spent: None,
             }));
         }
         let launch = program.compiler_launch(limits);
@@ -92,6 +96,7 @@ impl Compilation<'_> {
             return Ok(Ok(Compiled {
                 artifacts,
                 usage: Some(Usage::default()),
+                spent: None,
             }));
         }
 
@@ -132,6 +137,7 @@ impl Compilation<'_> {
         Ok(Ok(Compiled {
             artifacts,
             usage: result.usage,
+            spent: executor.reuse.wipe(sandbox),
         }))
     }
 

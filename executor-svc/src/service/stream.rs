@@ -84,6 +84,7 @@ where
         });
         client.witness.finish(outcome.as_ref().map(Option::as_ref));
         let _ = finish.send(outcome);
+        bounds.executor.pool.resume();
     };
     executor.engine.spawn(task.instrument(span));
     let last = async {
