@@ -8,7 +8,7 @@ use crate::{
     executor::program,
     service::{Service, request},
     table::{self, Samples},
-    unconfined::{Case, Unconfined},
+    unconfined::{Case, IN_CONTAINER, Unconfined},
 };
 
 const ROUNDS: u32 = 7;
@@ -35,17 +35,21 @@ const SUM: &str = "#include <bits/stdc++.h>\n\
 pub async fn hello_world() {
     for (language, code) in PROGRAMS {
         let mut unconfined = Unconfined::open(language);
+        let mut container = Unconfined::in_container(language);
         let service = Service::start(language).await;
         unconfined.time(&unseen(code));
+        container.time(&unseen(code));
         service.time(request(language, &unseen(code))).await;
-        let [mut ours, mut plain]: [Samples; 2] = Default::default();
+        let [mut ours, mut plain, mut contained]: [Samples; 3] = Default::default();
         for _ in 0..ROUNDS {
             service.settle().await;
             plain.add(unconfined.time(&unseen(code)));
+            contained.add(container.time(&unseen(code)));
             ours.add(service.time(request(language, &unseen(code))).await);
         }
         let case = format!("Hello world, `{language}`");
         table::times(&case, &ours, "No sandbox", &plain);
+        table::times("The same", &ours, IN_CONTAINER, &contained);
     }
 }
 
@@ -54,18 +58,22 @@ pub async fn batch() {
         .map(|n| (format!("{n} {n}\n"), format!("{}\n", 2 * n)))
         .collect();
     let mut unconfined = Unconfined::open("cpp");
+    let mut container = Unconfined::in_container("cpp");
     let service = Service::start("cpp").await;
     unconfined.time_cases(SUM, cases.clone());
+    container.time_cases(SUM, cases.clone());
     judge(&service, &cases).await;
-    let [mut ours, mut plain]: [Samples; 2] = Default::default();
+    let [mut ours, mut plain, mut contained]: [Samples; 3] = Default::default();
     for _ in 0..ROUNDS {
         service.settle().await;
         plain.add(unconfined.time_cases(&unseen(SUM), cases.clone()));
+        contained.add(container.time_cases(&unseen(SUM), cases.clone()));
         let start = Instant::now();
         judge(&service, &cases).await;
         ours.add(start.elapsed());
     }
     table::times("C++, 100 cases in a batch", &ours, "No sandbox", &plain);
+    table::times("The same", &ours, IN_CONTAINER, &contained);
 }
 
 async fn judge(service: &Service, cases: &[Case]) {

@@ -9,7 +9,7 @@ use crate::{
     peers,
     service::{PRINT, Service, print_one},
     table::{self, Samples},
-    unconfined::Unconfined,
+    unconfined::{IN_CONTAINER, Unconfined, unpack},
 };
 
 const ROUNDS: u32 = 30;
@@ -22,7 +22,9 @@ const PYTHON: [&str; 3] = ["python3", "-c", PRINT];
 pub async fn spaced() {
     let service = Service::start("python").await;
     let mut unconfined = Unconfined::open("python");
-    let mut bubblewrap = peers::bubblewrap(&unconfined.root);
+    let mut container = Unconfined::in_container("python");
+    container.time(PRINT);
+    let mut bubblewrap = peers::bubblewrap(&unpack("python"));
     bubblewrap.arg("--unshare-all").args(PYTHON);
     service.time(print_one().with_key("key")).await;
 
@@ -31,9 +33,10 @@ pub async fn spaced() {
         mut refilling,
         mut reused,
         mut plain,
+        mut contained,
         mut wrapped,
         mut docker,
-    ]: [Samples; 6] = Default::default();
+    ]: [Samples; 7] = Default::default();
     for _ in 0..ROUNDS {
         sleep(GAP).await;
         fresh.add(service.time(print_one()).await);
@@ -44,6 +47,8 @@ pub async fn spaced() {
         sleep(GAP / 4).await;
         plain.add(unconfined.time(PRINT));
         sleep(GAP / 4).await;
+        contained.add(container.time(PRINT));
+        sleep(GAP / 4).await;
         wrapped.add(peers::time(&mut bubblewrap));
         sleep(GAP / 4).await;
         docker.add(peers::time(&mut peers::docker_run("python", &PYTHON)));
@@ -51,6 +56,7 @@ pub async fn spaced() {
     let case = "`print(1)`, new container, spaced";
     table::times(case, &fresh, "`docker run --rm`", &docker);
     table::times("The same", &fresh, "No sandbox", &plain);
+    table::times("The same", &fresh, IN_CONTAINER, &contained);
     let case = "The same while the pool refills";
     table::times(case, &refilling, "`docker run --rm`", &docker);
     let case = "The same with a `reuse_key`";

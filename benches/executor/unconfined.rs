@@ -1,5 +1,7 @@
 //! A language's own toolchain with no sandbox. Its image is unpacked on the host's disk, and a copy
 //! of this program enters that root once, before any timing, and starts plain processes there.
+//!
+//! The same in a running container shows what the engine's file system and a CPU quota cost alone.
 
 use std::{
     collections::BTreeMap,
@@ -21,10 +23,11 @@ use crate::{
 };
 
 pub const SERVE: &str = "--serve";
+/// What the tables call [`Unconfined::in_container`].
+pub const IN_CONTAINER: &str = "Plain processes in a running container";
 const WORK: &str = "/tmp/work";
 
 pub struct Unconfined {
-    pub root: PathBuf,
     language: Arc<Language>,
     child: Child,
 }
@@ -45,18 +48,34 @@ struct Job {
 
 impl Unconfined {
     pub fn open(name: &str) -> Self {
-        let root = unpack(&format!("glovebox/{name}"));
-        let child = peers::bubblewrap(&root)
+        let mut bubblewrap = peers::bubblewrap(&unpack(name));
+        bubblewrap
             .arg("--ro-bind")
             .arg(std::env::current_exe().unwrap())
-            .args(["/tmp/timer", "/tmp/timer", SERVE])
+            .args(["/tmp/timer", "/tmp/timer", SERVE]);
+        Self::start(name, bubblewrap)
+    }
+
+    pub fn in_container(name: &str) -> Self {
+        let timer = std::env::current_exe().unwrap();
+        let flags = "run --rm --interactive --network none --cpus 1 --tmpfs /tmp:exec \
+                     --env LANG=C.UTF-8 --log-driver none --volume";
+        let mut docker = command("docker");
+        docker
+            .args(flags.split_whitespace())
+            .arg(format!("{}:/timer:ro", timer.display()))
+            .args([&format!("glovebox/{name}"), "/timer", SERVE]);
+        Self::start(name, docker)
+    }
+
+    fn start(name: &str, mut timer: Command) -> Self {
+        let child = timer
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
-            .expect("bubblewrap is installed");
+            .expect("bubblewrap and Docker's client are installed");
         let catalogue = Config::default().catalogue().unwrap();
         Self {
-            root,
             language: catalogue.find(name).unwrap().clone(),
             child,
         }
@@ -167,7 +186,9 @@ impl Job {
     }
 }
 
-fn unpack(tag: &str) -> PathBuf {
+/// A language's image, as a directory on the host.
+pub fn unpack(name: &str) -> PathBuf {
+    let tag = &format!("glovebox/{name}");
     let id = docker(&["image", "inspect", "--format", "{{.Id}}", tag]);
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(id.trim().replace(':', "-"));
     if !root.exists() {
