@@ -24,21 +24,22 @@ pub fn lines(text: &str, outline: &Outline) -> (u32, Vec<Line>) {
     let mut functions = outline.functions.iter().peekable();
     let mut function_end = 0;
     let mut code = Vec::new();
-    let mut line_start = 0;
-    for line in text.as_bytes().split_inclusive(|byte| *byte == b'\n') {
+    let (text, mut at) = (text.as_bytes(), 0);
+    for line_end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
         let mut span = 0..0;
         code.clear();
-        for (offset, byte) in (line_start..).zip(line) {
-            if byte.is_ascii_whitespace() {
-                continue;
+        while at < line_end {
+            while comments.next_if(|it| it.end as usize <= at).is_some() {}
+            let comment = comments.peek().map_or(line_end..line_end, |it| it.range());
+            let end = comment.start.clamp(at, line_end);
+            let rest = text[at..end].trim_ascii_start();
+            if !rest.is_empty() {
+                let (start, part) = (end - rest.len(), rest.trim_ascii_end());
+                span = if code.is_empty() { start } else { span.start }..start + part.len();
+                append_without_spaces(&mut code, part);
             }
-            while comments.next_if(|it| it.end as usize <= offset).is_some() {}
-            if comments.peek().is_none_or(|it| offset < it.start as usize) {
-                span = if code.is_empty() { offset } else { span.start }..offset + 1;
-                code.push(*byte);
-            }
+            at = comment.end.min(line_end);
         }
-        line_start += line.len();
         count += u32::from(!code.is_empty());
         while let Some(function) = functions.next_if(|it| it.span.start as usize <= span.start) {
             function_end = function_end.max(function.span.end as usize);
@@ -54,6 +55,17 @@ pub fn lines(text: &str, outline: &Outline) -> (u32, Vec<Line>) {
         }
     }
     (count, lines)
+}
+
+/// It has no branch for each byte, since spaces fall where the processor cannot predict them.
+fn append_without_spaces(code: &mut Vec<u8>, part: &[u8]) {
+    let mut length = code.len();
+    code.resize(length + part.len(), 0);
+    for byte in part {
+        code[length] = *byte;
+        length += usize::from(!byte.is_ascii_whitespace());
+    }
+    code.truncate(length);
 }
 
 /// A run of lines that an earlier place also has.

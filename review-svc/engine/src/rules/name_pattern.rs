@@ -15,6 +15,8 @@ pub struct NamePattern {
 pub struct Segment {
     pub text: Box<str>,
     pub is_glob: bool,
+    /// What lies between a glob's stars.
+    pieces: Box<[Box<[u8]>]>,
     /// Whether it was written with `()`.
     pub called: bool,
 }
@@ -49,19 +51,20 @@ impl Segment {
         (is_name || text == "()").then(|| Self {
             text: text.into(),
             is_glob: text.contains('*'),
+            pieces: match text.contains('*') {
+                true => text.split('*').map(|it| it.as_bytes().into()).collect(),
+                false => Box::default(),
+            },
             called: bare.is_some(),
         })
     }
 
     /// A segment with `*` in it ignores case, since it describes a naming habit.
     pub fn matches(&self, name: &str) -> bool {
-        if !self.is_glob {
+        let [first, pieces @ .., last] = &*self.pieces else {
             return *self.text == *name;
-        }
+        };
         let mut rest = name.as_bytes();
-        let mut pieces = self.text.split('*').map(str::as_bytes);
-        let (first, last) = (pieces.next(), pieces.next_back());
-        let (first, last) = (first.unwrap_or_default(), last.unwrap_or_default());
         if rest.len() < first.len() + last.len()
             || !rest[..first.len()].eq_ignore_ascii_case(first)
             || !rest[rest.len() - last.len()..].eq_ignore_ascii_case(last)
@@ -69,11 +72,14 @@ impl Segment {
             return false;
         }
         rest = &rest[first.len()..rest.len() - last.len()];
-        pieces.filter(|piece| !piece.is_empty()).all(|piece| {
-            let mut windows = rest.windows(piece.len());
-            let found = windows.position(|window| window.eq_ignore_ascii_case(piece));
-            found.map(|at| rest = &rest[at + piece.len()..]).is_some()
-        })
+        pieces
+            .iter()
+            .filter(|piece| !piece.is_empty())
+            .all(|piece| {
+                let mut windows = rest.windows(piece.len());
+                let found = windows.position(|window| window.eq_ignore_ascii_case(piece));
+                found.map(|at| rest = &rest[at + piece.len()..]).is_some()
+            })
     }
 }
 

@@ -21,6 +21,15 @@ index!(
     /// a value is and which piece of data it holds.
     Name
 );
+index!(
+    /// An index into the lists of meanings.
+    MeaningsId
+);
+
+impl MeaningsId {
+    const NOT_ASKED: Self = Self(0);
+    const NONE: Self = Self(1);
+}
 
 impl Symbol {
     pub const EMPTY: Self = Self(0);
@@ -45,7 +54,7 @@ impl Name {
     pub const UNKNOWN: Self = Self(2);
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Entry {
     pub parent: Name,
     pub symbol: Symbol,
@@ -54,6 +63,10 @@ pub struct Entry {
     /// Whether it descends from [`Name::ROOT`].
     pub resolved: bool,
     pub length: u8,
+    /// Most names have one child at most, and so stay out of the table of children, which is too
+    /// large for the processor's cache.
+    first_child: Name,
+    meanings: MeaningsId,
 }
 
 /// A role, and whether a pattern with no leading `*.` gave it.
@@ -70,11 +83,11 @@ pub struct Names<'a> {
     words: Vec<Arc<str>>,
     symbols: FxHashMap<Arc<str>, Symbol>,
     entries: Vec<Entry>,
+    /// All but each name's first.
     children: FxHashMap<(Name, Symbol, bool), Name>,
     /// For each symbol, once asked: the patterns that can end with it.
     candidates: Vec<Option<Box<[usize]>>>,
-    meanings: FxHashMap<Name, Rc<[Meaning]>>,
-    no_meanings: Rc<[Meaning]>,
+    meanings: Vec<Rc<[Meaning]>>,
 }
 
 impl<'a> Names<'a> {
@@ -86,8 +99,7 @@ impl<'a> Names<'a> {
             entries: Vec::new(),
             children: FxHashMap::default(),
             candidates: Vec::new(),
-            meanings: FxHashMap::default(),
-            no_meanings: Rc::new([]),
+            meanings: vec![Rc::new([]), Rc::new([])],
         };
         for word in ["", "[]", "()", DEFAULT_EXPORT, STATUS, "<keys>", "<found>"] {
             names.symbol(word);
@@ -122,13 +134,7 @@ impl<'a> Names<'a> {
 
     /// A new name that has no parent and equals no other.
     pub fn fresh(&mut self) -> Name {
-        self.entries.push(Entry {
-            parent: Name::NONE,
-            symbol: Symbol::EMPTY,
-            called: false,
-            resolved: false,
-            length: 0,
-        });
+        self.entries.push(Entry::default());
         Name::new(self.entries.len() - 1)
     }
 
@@ -171,22 +177,27 @@ impl<'a> Names<'a> {
     }
 
     fn child(&mut self, parent: Name, symbol: Symbol, called: bool) -> Name {
-        *self
-            .children
-            .entry((parent, symbol, called))
-            .or_insert_with(|| {
-                let Entry {
-                    resolved, length, ..
-                } = self.entries[parent.index()];
-                self.entries.push(Entry {
-                    parent,
-                    symbol,
-                    called,
-                    resolved,
-                    length: length + 1,
-                });
-                Name::new(self.entries.len() - 1)
-            })
+        let (above, new) = (self.entry(parent), Name::new(self.entries.len()));
+        let is_wanted = |entry: Entry| (entry.symbol, entry.called) == (symbol, called);
+        let name = if above.first_child == Name::NONE {
+            self.entries[parent.index()].first_child = new;
+            new
+        } else if is_wanted(self.entry(above.first_child)) {
+            above.first_child
+        } else {
+            *self.children.entry((parent, symbol, called)).or_insert(new)
+        };
+        if name == new {
+            self.entries.push(Entry {
+                parent,
+                symbol,
+                called,
+                resolved: above.resolved,
+                length: above.length + 1,
+                ..Entry::default()
+            });
+        }
+        name
     }
 
     fn unalias(&mut self, name: Name) -> Name {
@@ -232,6 +243,13 @@ impl<'a> Names<'a> {
     }
 
     pub fn meanings(&mut self, name: Name) -> Rc<[Meaning]> {
+        if self.entry(name).meanings == MeaningsId::NOT_ASKED {
+            self.entries[name.index()].meanings = self.find_meanings(name);
+        }
+        self.meanings[self.entry(name).meanings.index()].clone()
+    }
+
+    fn find_meanings(&mut self, name: Name) -> MeaningsId {
         let (model, symbol) = (self.model, self.entry(name).symbol);
         let word = &self.words[symbol.index()];
         let candidates = self.candidates[symbol.index()].get_or_insert_with(|| {
@@ -241,10 +259,7 @@ impl<'a> Names<'a> {
             exact.chain(globs).copied().collect()
         });
         if candidates.is_empty() || name == Name::NONE {
-            return self.no_meanings.clone();
-        }
-        if let Some(known) = self.meanings.get(&name) {
-            return known.clone();
+            return MeaningsId::NONE;
         }
         let mut found = Vec::new();
         for &candidate in self.candidates[symbol.index()].iter().flatten() {
@@ -258,13 +273,11 @@ impl<'a> Names<'a> {
                 found.push(meaning);
             }
         }
-        let found = if found.is_empty() {
-            self.no_meanings.clone()
-        } else {
-            found.into()
-        };
-        self.meanings.insert(name, found.clone());
-        found
+        if found.is_empty() {
+            return MeaningsId::NONE;
+        }
+        self.meanings.push(found.into());
+        MeaningsId::new(self.meanings.len() - 1)
     }
 
     /// The last segment is known to match. A class's name stands for its instances too.

@@ -259,8 +259,7 @@ impl Solver<'_> {
         let (place, name) = (self.place(span), self.program.name(binding.routine));
         let is_reshaped = taint.key != taint.path;
         let value = value.map_taints(&mut |given| {
-            let passed = self.traces.step(given.trace, place, Event::PassedTo(name));
-            given.trace = self.traces.splice(passed, taint.trace);
+            given.trace = self.traces.call(given.trace, place, name, taint.trace);
             given.safe |= taint.safe;
             given.flags |= taint.flags;
             if is_reshaped && given.key != Name::NONE {

@@ -12,6 +12,10 @@ index!(
     /// The last step of a trace; the default is the empty trace.
     Trace
 );
+index!(
+    /// An index into the links.
+    LinkId
+);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
@@ -30,17 +34,28 @@ pub enum Event {
     ReturnedBy(Symbol),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Link {
     Step(Place, Event),
-    /// Another trace, such as the part inside a called function.
-    Splice(Trace),
+    /// [`Event::PassedTo`] a function, and then the trace inside it.
+    Call(Place, Symbol, Trace),
+}
+
+impl Link {
+    fn step(self) -> (Place, Event) {
+        match self {
+            Self::Step(place, event) => (place, event),
+            Self::Call(place, callee, _) => (place, Event::PassedTo(callee)),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Traces {
-    /// Each link with the one before it, and the first step of the whole.
-    links: Vec<(Link, Trace, Trace)>,
+    /// All the taints of a value take a link together, so it is kept once for them.
+    links: Vec<Link>,
+    /// Each trace's last link, the trace before that, and its first link.
+    traces: Vec<(LinkId, Trace, LinkId)>,
 }
 
 impl Traces {
@@ -48,38 +63,42 @@ impl Traces {
         self.push(Link::Step(place, event), before)
     }
 
-    pub fn splice(&mut self, before: Trace, after: Trace) -> Trace {
-        self.push(Link::Splice(after), before)
+    pub fn call(&mut self, before: Trace, place: Place, callee: Symbol, inside: Trace) -> Trace {
+        self.push(Link::Call(place, callee, inside), before)
     }
 
     fn push(&mut self, link: Link, before: Trace) -> Trace {
-        let trace = Trace::new(self.links.len() + 1);
-        let first = self.link(before).map_or(trace, |link| link.2);
-        self.links.push((link, before, first));
-        trace
+        if self.links.last() != Some(&link) {
+            self.links.push(link);
+        }
+        let link = LinkId::new(self.links.len() - 1);
+        let first = self.get(before).map_or(link, |before| before.2);
+        self.traces.push((link, before, first));
+        Trace::new(self.traces.len())
     }
 
-    fn link(&self, trace: Trace) -> Option<(Link, Trace, Trace)> {
-        self.links.get(trace.index().checked_sub(1)?).copied()
+    fn get(&self, trace: Trace) -> Option<(LinkId, Trace, LinkId)> {
+        self.traces.get(trace.index().checked_sub(1)?).copied()
     }
 
     pub fn first(&self, trace: Trace) -> Option<(Place, Event)> {
-        match self.link(self.link(trace)?.2)?.0 {
-            Link::Step(place, event) => Some((place, event)),
-            Link::Splice(_) => None,
-        }
+        Some(self.links[self.get(trace)?.2.index()].step())
     }
 
     /// The steps, source first.
     pub fn steps(&self, trace: Trace) -> Vec<(Place, Event)> {
-        let (mut steps, mut pending) = (Vec::new(), vec![trace]);
+        // Each pending trace has the step, if any, that comes after it.
+        let (mut steps, mut pending) = (Vec::new(), vec![(trace, None)]);
         for _ in 0..MAXIMUM_VISITS {
-            let Some(next) = pending.pop() else { break };
-            if let Some((link, before, _)) = self.link(next) {
-                pending.push(before);
-                match link {
-                    Link::Step(place, event) => steps.push((place, event)),
-                    Link::Splice(inner) => pending.push(inner),
+            let Some((next, after)) = pending.pop() else {
+                break;
+            };
+            steps.extend(after);
+            if let Some((link, before, _)) = self.get(next) {
+                let link = self.links[link.index()];
+                pending.push((before, Some(link.step())));
+                if let Link::Call(.., inside) = link {
+                    pending.push((inside, None));
                 }
             }
         }

@@ -48,9 +48,10 @@ pub fn in_code(file: &str, text: &str, outline: &Outline) -> Vec<Alert> {
 
 /// The lines of a text, each with its offset.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.split('\n').scan(0, |next, line| {
-        let start = std::mem::replace(next, *next + line.len() + 1);
-        Some((start, line))
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    ends.scan(0, |next, end| {
+        let start = std::mem::replace(next, end + 1);
+        Some((start, &text[start..end]))
     })
 }
 

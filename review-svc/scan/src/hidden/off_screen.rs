@@ -12,13 +12,15 @@ const TAB_COLUMNS: usize = 4;
 
 /// At most one alert a line.
 pub(super) fn find(text: &str, outline: &Outline) -> impl Iterator<Item = Alert> {
-    let mut previous_line = "";
+    let (mut previous_line, has_tabs) = ("", text.contains('\t'));
     lines(text).filter_map(move |(start, line)| {
         let above = previous_line;
-        if !line.trim_start().is_empty() {
+        if !line.trim_end().is_empty() {
             previous_line = line;
         }
-        if line.len() < WIDE_GAP / TAB_COLUMNS || line.len() < WIDE_GAP && !line.contains('\t') {
+        let is_short = line.len() < WIDE_GAP / TAB_COLUMNS
+            || line.len() < WIDE_GAP && !(has_tabs && line.contains('\t'));
+        if is_short {
             return None;
         }
         runs_of(line, char::is_whitespace).find_map(|(offset, gap)| {

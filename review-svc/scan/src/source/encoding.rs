@@ -114,8 +114,16 @@ fn has_single_byte_text(body: &[u8]) -> bool {
 /// Text has few control bytes, whatever its encoding; compressed data has one in ten. A
 /// library may go on with nothing but names, after a header that is mostly zeros.
 fn is_full_of_controls(sample: &[u8]) -> bool {
-    let is_control = |byte: &&u8| **byte < 0x20 && !matches!(**byte, 0x08..=0x0D | 0x1B);
-    let controls = |bytes: &[u8]| bytes.iter().filter(is_control).count();
+    let is_control = |byte: &u8| *byte < 0x20 && !matches!(*byte, 0x08..=0x0D | 0x1B);
+    // Sums that fit a byte compile to vector instructions.
+    let in_chunk = |chunk: &[u8]| chunk.iter().map(|it| u8::from(is_control(it))).sum::<u8>();
+    let controls = |bytes: &[u8]| {
+        bytes
+            .chunks(128)
+            .map(in_chunk)
+            .map(usize::from)
+            .sum::<usize>()
+    };
     let header = &sample[..sample.len().min(64)];
     controls(header) >= 16 || controls(sample) > (sample.len() / 32).max(4)
 }
