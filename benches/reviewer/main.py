@@ -14,6 +14,7 @@ from pathlib import Path
 
 from processes import Run, Server, make_certificates, pinned, run, serve
 
+COLD_RUNS_PER_ROUND = 5
 CHANGES_PER_ROUND = 5
 SMALL_RUNS_PER_ROUND = 5
 COPIES = 10
@@ -84,26 +85,31 @@ class Benchmark:
 
     def round(self) -> None:
         """Measures everything once or a few times, so that a drift affects all alike."""
-        self.peers()
-        self.seconds["one core"].append(self.cold("once", self.cores[:1]).wall)
+        self.bandit()
+        for _ in range(COLD_RUNS_PER_ROUND):
+            self.parse()
+            cold = self.cold("once", self.cores)
+            self.seconds["cold"].append(cold.wall)
+            self.seconds["cpu"].append(cold.cpu)
+            self.seconds["one core"].append(self.cold("once", self.cores[:1]).wall)
         for project in ("whole", "short", "long"):
             self.seconds[project].append(self.cold(project, self.cores).cpu)
-        cold = self.cold("once", self.cores)
-        self.seconds["cold"].append(cold.wall)
-        self.seconds["cpu"].append(cold.cpu)
         self.warm()
         self.small()
         large = self.cold("large", self.cores)
         self.seconds["large"].append(large.wall)
         self.peak_bytes = max(self.peak_bytes, large.peak_bytes)
 
-    def peers(self) -> None:
+    def bandit(self) -> None:
         project = self.scratch / "once"
         bandit = run(["bandit", "--quiet", "--format=json", "--recursive", "."], project)
         if not json.loads(bandit.output)["results"]:
             raise RuntimeError("Bandit found nothing in Django")
         self.seconds["bandit"].append(bandit.cpu)
-        parse = run([sys.executable, Path(__file__).resolve().with_name("parse.py"), "."], project)
+
+    def parse(self) -> None:
+        script = Path(__file__).resolve().with_name("parse.py")
+        parse = run([sys.executable, script, "."], self.scratch / "once")
         self.seconds["parse"].append(float(parse.output))
 
     def cold(self, project: str, cores: list[int]) -> Run:
