@@ -42,6 +42,17 @@ fn private_keys_are_their_owners_alone_and_all_differ() {
     assert_eq!(keys.collect::<std::collections::HashSet<_>>().len(), 9);
 }
 
+#[test]
+fn tls_keys_are_on_p_256() {
+    let pki = Pki::new();
+    pki.certs(&["renew", "client"]);
+    for name in ["ca", "executor", "reviewer", "client"] {
+        let pem = fs::read_to_string(pki.path(&format!("{name}.key"))).unwrap();
+        let key = KeyPair::from_pem(&pem).unwrap();
+        assert!(key.is_compatible(&rcgen::PKCS_ECDSA_P256_SHA256), "{name}");
+    }
+}
+
 #[tokio::test]
 async fn a_revoked_caller_is_refused_even_on_an_open_connection() {
     let site = Site::new(OPEN);

@@ -14,12 +14,14 @@ use glovebox_common::{identity, text, tls::read_pem};
 use rcgen::{
     BasicConstraints, CertificateParams, CertificateRevocationListParams, DistinguishedName,
     DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod, KeyPair, KeyUsagePurpose,
-    RevokedCertParams, SanType, SerialNumber,
+    PKCS_ECDSA_P256_SHA256, RevokedCertParams, SanType, SerialNumber, SignatureAlgorithm,
 };
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
 use time::OffsetDateTime;
 use x509_parser::{extensions::GeneralName, parse_x509_certificate, parse_x509_crl};
 
+/// Not rcgen's default, P-384, which makes each handshake many times slower.
+static KEY_ALGORITHM: &SignatureAlgorithm = &PKCS_ECDSA_P256_SHA256;
 const CA_LIFETIME: Duration = Duration::from_secs(5 * 365 * 86_400);
 /// Certificates start this early, for peers whose clocks run behind.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
@@ -76,7 +78,7 @@ impl Authority {
         );
         host_names(hosts)?;
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(KEY_ALGORITHM)?;
         // A distinct name lets two CAs stand in one bundle while one replaces the other.
         let mut params = base_params(&format!("Glovebox CA {}", new_serial()?), CA_LIFETIME)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -139,7 +141,7 @@ impl Authority {
         } else {
             Vec::new()
         };
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(KEY_ALGORITHM)?;
         write(&self.file(holder, "key"), &key.serialize_pem(), PRIVATE)?;
         self.sign(holder, names, &key, lifetime)
     }
