@@ -199,9 +199,13 @@ impl Solver<'_> {
         let own = self.names.member(own, self.program.name(routine));
         meanings.extend(self.names.meanings(own).iter().filter(|it| it.anchored));
         if let Some(class) = self.program.owner(routine) {
+            // A pattern that fits a method of any class, such as `*.route`, is for decorators.
+            let of_any_class = self.routine_name(routine);
+            let of_any_class = self.names.meanings(of_any_class);
             for &base in &self.lineage(class).external {
                 let name = self.names.member(base, self.program.name(routine));
-                meanings.extend(self.names.meanings(name).iter());
+                let found = self.names.meanings(name);
+                meanings.extend(found.iter().filter(|it| !of_any_class.contains(it)));
             }
         }
         let roles: Vec<_> = meanings.iter().map(|meaning| meaning.role).collect();
