@@ -180,6 +180,11 @@ impl Solver<'_> {
         }
         self.depth += 1;
         let mut meanings = self.meanings_of(&call.callee);
+        // What `eval` returns is named after it, but calling that is not another `eval`. The rules
+        // for malicious code still take it for one, since `eval("exec")` is a way to hide a name.
+        if self.names.entry(call.callee.name).called {
+            meanings.retain(|it| it.called || !matches!(it.role, Role::CallSink(_)));
+        }
         let routines = self.callees(call, &meanings);
         let is_defined = !routines.is_empty() || matches!(call.callee.target, Target::Class(_));
         if is_defined {
