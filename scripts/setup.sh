@@ -6,6 +6,8 @@ tools=${GLOVEBOX_TOOLS:-$PWD/target/tools}
 export GLOVEBOX_TOOLS=$tools
 export PATH=$tools/venv/bin:$tools/bin:$PATH:/usr/sbin:/sbin
 mkdir -p "$tools/bin" "$tools/installed"
+# An installer can shadow a program that has already run, as the virtual environment does python3.
+set +o hashall
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo env "PATH=$PATH" "$@"; fi
