@@ -80,7 +80,7 @@ impl Pool {
 
     /// A container that no caller has used.
     pub async fn take(&self, shape: &Shape) -> Result<Sandbox, Error> {
-        let source = self.find(shape);
+        let source = self.find(shape).ok_or(Error::Stopping)?;
         self.refill_after(REFILL_DELAY);
         match source {
             Source::Ready(mut sandbox) => {
@@ -102,6 +102,9 @@ impl Pool {
     /// Says that a container of `shape` will be wanted soon, or is to be kept ready.
     pub fn anticipate(&self, shape: &Shape) {
         let mut state = lock(&self.0.state);
+        if state.closed {
+            return;
+        }
         let shelf = self.shelf(&mut state, shape);
         if shelf.ready.is_empty() && shelf.starting <= shelf.waiters.len() {
             self.start_one(shape, shelf);
@@ -157,15 +160,19 @@ impl Pool {
         state.shelves.clear();
     }
 
-    fn find(&self, shape: &Shape) -> Source {
+    /// `None` once the pool is closed, since nothing would remove a container started then.
+    fn find(&self, shape: &Shape) -> Option<Source> {
         let settings = &self.0.settings;
         let mut state = lock(&self.0.state);
+        if state.closed {
+            return None;
+        }
         state.held_since.get_or_insert_with(Instant::now);
         let shelf = self.shelf(&mut state, shape);
         shelf.target = shelf.target.max(settings.min_ready);
         if let Some(sandbox) = shelf.take_ready() {
             metrics::took_sandbox("pool");
-            return Source::Ready(sandbox.into());
+            return Some(Source::Ready(sandbox.into()));
         }
         // Demand has outrun the shelf, unless this is its first use.
         if shelf.starting > 0 {
@@ -179,7 +186,7 @@ impl Pool {
             .filter(|(other, _)| other.can_become(shape));
         if let Some(sandbox) = donors.find_map(|(_, shelf)| shelf.take_ready()) {
             metrics::took_sandbox("resized");
-            return Source::Ready(sandbox.into());
+            return Some(Source::Ready(sandbox.into()));
         }
         metrics::took_sandbox("new");
         let (sender, coming) = oneshot::channel();
@@ -189,7 +196,7 @@ impl Pool {
         if shelf.starting < shelf.waiters.len() {
             self.start_one(shape, shelf);
         }
-        Source::Coming(coming)
+        Some(Source::Coming(coming))
     }
 
     /// The shelf for `shape`, marked as used. A new one may push out the one that was used least lately.

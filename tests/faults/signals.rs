@@ -132,6 +132,31 @@ async fn a_run_that_outlasts_the_drain_is_ended_and_recorded() {
 }
 
 #[tokio::test]
+async fn a_pool_that_is_kept_warm_starts_nothing_while_the_executor_stops() {
+    let start = |_| (Executor::start("[pool]\nwarm = ['bash']"), Instant::now());
+    let executors: Vec<_> = (0..4).map(start).collect();
+    // The pool is looked after every two seconds. The stops are spread over that time, and each
+    // waits half a second for a frozen container, so one of them meets that moment.
+    let stop_in_turn = async |((executor, started), turn): ((Executor, Instant), u64)| {
+        eventually("the pool fills", async || executor.containers().len() >= 2).await;
+        let moment = started + Duration::from_millis(6000 + 500 * turn);
+        tokio::time::sleep_until(moment.into()).await;
+        let frozen = executor.containers();
+        // One that is still starting cannot be paused, and need not be.
+        crate::support::command("docker")
+            .arg("pause")
+            .args(frozen)
+            .output()
+            .unwrap();
+        let label = format!("label=dev.glovebox.instance={}", executor.instance);
+        stop(executor.server).await;
+        docker(&["ps", "--all", "--quiet", "--filter", &label])
+    };
+    let stops = executors.into_iter().zip(0..).map(stop_in_turn);
+    assert_eq!(join_all(stops).await.concat(), "");
+}
+
+#[tokio::test]
 async fn behind_a_balancer_the_port_closes_early_and_the_run_still_finishes() {
     let site = Site::new(OPEN);
     let executor = site.executor("server.drain_delay = '100ms'");
