@@ -177,6 +177,9 @@ impl Executor {
     }
 
     pub async fn keep_warm(&self) {
+        if self.config.pool.max_ready == 0 {
+            return;
+        }
         for language in self
             .config
             .pool

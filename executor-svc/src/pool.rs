@@ -124,6 +124,8 @@ impl Pool {
                 shelf.ready.clear();
             }
             shelf.ready.retain_mut(Sandbox::is_alive);
+            // Callers that left while their containers started can have overfilled it.
+            shelf.ready.truncate(settings.max_ready);
             if shelf.target > settings.min_ready && shelf.last_resized.elapsed() > SHRINK_AFTER {
                 shelf.target -= 1;
                 shelf.last_resized = Instant::now();

@@ -42,6 +42,18 @@ async fn a_client_that_is_killed_takes_its_run_with_it() {
 }
 
 #[tokio::test]
+async fn a_container_whose_caller_left_while_it_started_is_not_kept_beyond_the_pool() {
+    let executor = Executor::start("");
+    let mut stub = executor.stub().await;
+    let call = crate::executor::run(&mut stub, bash("sleep 5"));
+    let left = tokio::time::timeout(std::time::Duration::from_millis(60), call).await;
+    assert!(left.is_err());
+    // Until the container that was asked for exists.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    executor.expect_no_containers().await;
+}
+
+#[tokio::test]
 async fn large_binary_stdin_stdout_and_stderr_flow_at_once_unchanged() {
     let data: Vec<u8> = (0..6u32 << 20)
         .map(|n| (n.wrapping_mul(2_654_435_761) >> 11).to_le_bytes()[0])
