@@ -169,9 +169,7 @@ impl Executor {
 
     pub async fn follow_images(&self) -> Result<(), EngineError> {
         for (old, new) in self.images.refresh().await? {
-            if let Some(new) = new {
-                self.pool.replace_image(&old, &new);
-            }
+            self.pool.replace_image(&old, &new);
         }
         Ok(())
     }

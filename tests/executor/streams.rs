@@ -46,10 +46,10 @@ async fn a_container_whose_caller_left_while_it_started_is_not_kept_beyond_the_p
     let executor = Executor::start("");
     let mut stub = executor.stub().await;
     let call = crate::executor::run(&mut stub, bash("sleep 5"));
-    let left = tokio::time::timeout(std::time::Duration::from_millis(60), call).await;
+    let left = tokio::time::timeout(Duration::from_millis(60), call).await;
     assert!(left.is_err());
     // Until the container that was asked for exists.
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
     executor.expect_no_containers().await;
 }
 

@@ -40,8 +40,8 @@ impl Tracker {
         lock(&self.known).values().any(|known| known == image)
     }
 
-    /// Looks every known tag up again. Gives the images that a tag has left, each with its successor.
-    pub async fn refresh(&self) -> Result<Vec<(Arc<Image>, Option<Arc<Image>>)>, EngineError> {
+    /// Looks every known tag up again. Gives the images that were replaced, each with its successor.
+    pub async fn refresh(&self) -> Result<Vec<(Arc<Image>, Arc<Image>)>, EngineError> {
         let known = lock(&self.known).clone();
         let mut moves = Vec::new();
         for (tag, old) in known {
@@ -52,7 +52,7 @@ impl Tracker {
                     image = new.as_ref().map(|image| &image.id),
                     "the image changed"
                 );
-                moves.push((old, new));
+                moves.extend(new.map(|new| (old, new)));
             }
         }
         Ok(moves)

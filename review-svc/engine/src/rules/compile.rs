@@ -338,7 +338,7 @@ impl Compiler<'_> {
             let parsed = NamePattern::parse(name.get_ref());
             for pattern in parsed.map_err(|message| self.file.error(name, message))? {
                 let (last, index) = (pattern.last(), model.patterns.len());
-                match last.is_glob {
+                match last.is_glob() {
                     true => model.ending_in_glob.push(index),
                     false => {
                         (model.by_last_segment.entry(last.text.clone()).or_default()).push(index)

@@ -14,7 +14,6 @@ pub struct NamePattern {
 #[derive(Debug)]
 pub struct Segment {
     pub text: Box<str>,
-    pub is_glob: bool,
     /// What lies between a glob's stars.
     pieces: Box<[Box<[u8]>]>,
     /// Whether it was written with `()`.
@@ -50,13 +49,16 @@ impl Segment {
         let is_name = !text.is_empty() && !text.contains(['(', ')', ' ', '}']);
         (is_name || text == "()").then(|| Self {
             text: text.into(),
-            is_glob: text.contains('*'),
             pieces: match text.contains('*') {
                 true => text.split('*').map(|it| it.as_bytes().into()).collect(),
                 false => Box::default(),
             },
             called: bare.is_some(),
         })
+    }
+
+    pub fn is_glob(&self) -> bool {
+        !self.pieces.is_empty()
     }
 
     /// A segment with `*` in it ignores case, since it describes a naming habit.

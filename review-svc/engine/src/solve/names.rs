@@ -287,7 +287,7 @@ impl<'a> Names<'a> {
             let entry = self.entry(name);
             let word = self.word(entry.symbol);
             let call_agrees = segment.called == entry.called
-                || segment.is_glob
+                || segment.is_glob()
                 || word.starts_with(char::is_uppercase);
             if entry.length == 0 || !call_agrees || !segment.matches(word) {
                 return false;
