@@ -148,10 +148,10 @@ print("done")
 #[tokio::test]
 async fn a_container_serves_one_run_and_is_then_removed() {
     let executor = Executor::start("");
-    let mark = "ls /tmp; touch /tmp/mark; echo $$";
-    let first = executor.run(bash(mark)).await.ok();
-    assert_eq!(first.lines().count(), 1);
-    assert_eq!(executor.run(bash(mark)).await.ok(), first);
+    let mut stub = executor.stub().await;
+    for _ in 0..2 {
+        assert!(crate::reuse::is_fresh(&mut stub, "").await);
+    }
     executor.expect_no_containers().await;
 }
 

@@ -2,8 +2,9 @@
 
 use crate::prelude::*;
 
-/// Process ids go on counting in a container that is used again.
-async fn is_fresh(stub: &mut Stub, key: &str) -> bool {
+/// Process ids go on counting in a container that is used again. In a new one they start low, at a
+/// number that varies with the threads that the runtime used to set it up.
+pub async fn is_fresh(stub: &mut Stub, key: &str) -> bool {
     let count = bash("echo $$; for _ in {1..100}; do (:); done");
     let run = run(stub, count.with_key(key)).await.unwrap();
     run.ok().trim().parse::<u32>().unwrap() < 100
@@ -17,9 +18,7 @@ async fn only_the_same_caller_and_key_get_the_container_again() {
     assert!(!is_fresh(&mut one, "a").await);
     assert!(is_fresh(&mut one, "b").await);
     assert!(is_fresh(&mut two, "a").await);
-    for _ in 0..2 {
-        assert!(is_fresh(&mut one, "").await);
-    }
+    assert!(is_fresh(&mut one, "").await);
 }
 
 #[tokio::test]
