@@ -108,7 +108,8 @@ async fn signals_reach_the_program_and_are_ignored_once_it_has_ended() {
 async fn a_terminal_has_a_size_echoes_and_turns_ctrl_c_into_a_signal() {
     let executor = Executor::start("");
     let size = |rows, columns| pb::TerminalSize { rows, columns };
-    let code = "stty size >&2; read -r; stty size; exec sleep 600";
+    // Bash ignores a Ctrl-C that comes as a child exits, so it prints the last line itself.
+    let code = "stty size >&2; read -r; echo $(stty size); exec sleep 600";
     let mut talk = Talk::start(&executor, bash(code), Some(size(24, 80))).await;
     talk.expect("24 80\r\n").await;
     talk.send(Action::Resize(size(50, 132)));

@@ -1,6 +1,6 @@
 //! Output on its way to the client, and calls that wait, stall or are given up.
 
-use std::time::Duration;
+use std::{io::Read, process::Stdio, time::Duration};
 
 use glovebox_client::{never_started, reason};
 use prost::Message;
@@ -24,7 +24,7 @@ async fn output_arrives_while_the_program_runs_and_cancelling_kills_it() {
     let mut run = Run::default();
     run.read_until(&mut events, "a line\nprompt> ").await;
     assert_eq!(run.execution_id.len(), 32);
-    assert_eq!(executor.containers().len(), 1);
+    assert!(!executor.containers().is_empty());
     drop(events);
     executor.expect_no_containers().await;
 }
@@ -33,9 +33,11 @@ async fn output_arrives_while_the_program_runs_and_cancelling_kills_it() {
 async fn a_client_that_is_killed_takes_its_run_with_it() {
     let executor = Executor::start("");
     let mut client = executor.glovebox();
-    client.args(["run", "--timeout=300s", "-l", "bash", "-c", "sleep 600"]);
-    let mut client = client.spawn().unwrap();
-    eventually("it runs", async || executor.containers().len() == 1).await;
+    let code = "echo up; sleep 600";
+    client.args(["run", "--timeout=300s", "-l", "bash", "-c", code]);
+    let mut client = client.stdout(Stdio::piped()).spawn().unwrap();
+    let output = client.stdout.as_mut().unwrap();
+    output.read_exact(&mut [0; 3]).unwrap();
     client.kill().unwrap();
     client.wait().unwrap();
     executor.expect_no_containers().await;

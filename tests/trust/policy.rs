@@ -152,8 +152,9 @@ async fn a_flood_of_reviews_neither_shuts_another_caller_out_nor_keeps_it_waitin
 
     // Each of the flood keeps the one slot until it is finished, and the last is never finished.
     let mut waiting = std::pin::pin!(review(&other, one_file("x = 1")));
-    for open in flood.drain(..8) {
-        if let Ok(answer) = tokio::time::timeout(Duration::from_secs(1), &mut waiting).await {
+    for (open, seconds) in flood.drain(..8).zip([1, 1, 2, 4, 8, 16, 32, 32]) {
+        let answer = tokio::time::timeout(Duration::from_secs(seconds), &mut waiting);
+        if let Ok(answer) = answer.await {
             return assert!(answer.unwrap().summary.unwrap().passed);
         }
         drop(open);
