@@ -159,6 +159,10 @@ impl Compiler<'_> {
             self.names(model, names, Role::Alias(model.aliases.len()))?;
             model.aliases.push(target.clone());
         }
+        for (text, names) in &content.constants {
+            self.names(model, names, Role::Constant(model.constants.len()))?;
+            model.constants.push(text.as_str().into());
+        }
         Ok(())
     }
 

@@ -20,6 +20,8 @@ pub struct File {
     #[serde(default)]
     pub aliases: BTreeMap<String, Patterns>,
     #[serde(default)]
+    pub constants: BTreeMap<String, Patterns>,
+    #[serde(default)]
     pub source: Vec<Spanned<Source>>,
     #[serde(default)]
     pub sanitizer: Vec<Spanned<Sanitizer>>,
@@ -149,6 +151,8 @@ pub enum Effect {
     Slice,
     Equals,
     Contains,
+    /// Tells whether its subject holds any character of its argument.
+    ContainsAny,
     IndexOf,
     StartsWith,
     EndsWith,
@@ -156,6 +160,8 @@ pub enum Effect {
     Search,
     /// The subject is a regular expression that must match all of the argument.
     Match,
+    /// `Search` if the subject is known text, and otherwise an unknown function.
+    Capture,
     /// The subject is text in which the argument is searched for.
     SearchedBy,
     /// The subject is text, all of which the argument must match.
@@ -168,6 +174,9 @@ pub enum Effect {
     Import,
     /// Calls its subject with its other arguments.
     Invoke,
+    /// Returns its subject, which keeps the other arguments for when it is called. If the subject
+    /// is the receiver, the first argument is `this`.
+    Bind,
     /// Returns what its callback returns.
     Transform,
     /// Reads configuration by key, with a default.

@@ -1,6 +1,6 @@
 //! The rules of one language, in the form that the analysis consults.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use regex::{Regex, RegexBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,6 +23,7 @@ pub struct Model {
     pub actions: Vec<super::conduct::Action>,
     pub signs: Vec<super::conduct::Sign>,
     pub aliases: Vec<String>,
+    pub constants: Vec<Arc<str>>,
     /// How many [`Role::Listed`] lists there are.
     pub lists: usize,
     pub code_patterns: Vec<CodePattern>,
@@ -58,6 +59,7 @@ pub enum Role {
     Action(usize),
     ReadAction(usize),
     Alias(usize),
+    Constant(usize),
     Listed(usize),
 }
 
@@ -71,7 +73,7 @@ pub type Contexts = u64;
 pub mod context {
     use super::Contexts;
 
-    pub const NAMES: [&str; 9] = [
+    pub const NAMES: [&str; 15] = [
         "normalised",
         "path",
         "url",
@@ -81,6 +83,12 @@ pub mod context {
         "xpath",
         "shell",
         "unquoted",
+        "unrooted",
+        "<no ;>",
+        "<no |>",
+        "<no &>",
+        "<no `>",
+        "<no $>",
     ];
     /// Not a kind of sink: the mark of a path with no `..` left in its middle.
     pub const NORMALISED: Contexts = 1;
@@ -93,6 +101,12 @@ pub mod context {
     pub const SHELL: Contexts = 1 << 7;
     /// Not a kind of sink: the mark of text that is escaped for SQL, but has no quotes round it.
     pub const UNQUOTED: Contexts = 1 << 8;
+    /// Not a kind of sink: the mark of text that does not start with a slash.
+    pub const UNROOTED: Contexts = 1 << 9;
+    /// The first of five marks, each for the absence of one of the shell's signs.
+    pub const NO_SHELL_SIGN: Contexts = 1 << 10;
+    /// Together they are as good as [`SHELL`].
+    pub const NO_SHELL_SIGNS: Contexts = 0b11111 * NO_SHELL_SIGN;
     pub const ALL: Contexts = Contexts::MAX;
 }
 

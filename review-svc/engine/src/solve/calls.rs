@@ -5,11 +5,11 @@ use super::control::join_optional;
 use super::guards::{Facts, Tests};
 use super::names::{Meaning, Name, Symbol};
 use super::program::Routine;
-use super::taint::Origin;
+use super::taint::{Origin, Taint};
 use super::value::{Data, Target, Value};
-use crate::Span;
 use crate::ir::{self, FunctionKind, NodeId, Op, Passing};
 use crate::rules::model::{Role, SafeWhen};
+use crate::{Language, Span};
 
 #[derive(Clone)]
 pub struct Call {
@@ -178,6 +178,8 @@ impl Solver<'_> {
         if !self.spend(call.arguments.len() + 1) || self.depth > super::expressions::MAXIMUM_DEPTH {
             return self.nothing.clone();
         }
+        let completed = super::partials::completed(call);
+        let call = completed.as_ref().unwrap_or(call);
         self.depth += 1;
         let mut meanings = self.meanings_of(&call.callee);
         // What `eval` returns is named after it, but calling that is not another `eval`. The rules
@@ -211,6 +213,7 @@ impl Solver<'_> {
             false => None,
         };
         let is_followed = followed.is_some();
+        self.call_overrides(call, &routines);
         let mut result = followed.unwrap_or_else(|| self.call_library(call, &meanings));
         for meaning in &meanings {
             result = match meaning.role {
@@ -231,6 +234,34 @@ impl Solver<'_> {
         let result = self.call_sources(&meanings, call, result);
         self.depth -= 1;
         result
+    }
+
+    /// An object may be of a subclass, so a source's data reaches the sinks in a method's overrides
+    /// too. The result is the method's own: joined with all of theirs, it would hold too much.
+    fn call_overrides(&mut self, call: &Call, called: &[Routine]) {
+        let (Target::Method(class, symbol), Some(receiver)) = (call.callee.target, &call.receiver)
+        else {
+            return;
+        };
+        let lowered = self.frame.file.lowered;
+        // A type that embeds another in Go does not override its methods.
+        let is_virtual = matches!(receiver.value.target, Target::Instance(_))
+            && lowered.language != Some(Language::Go)
+            && receiver
+                .node
+                .is_none_or(|it| !matches!(lowered.node(it).op, Op::Super(_) | Op::Call(..)));
+        let has_source = || {
+            call.arguments
+                .iter()
+                .any(|it| it.value.any_taint(&Taint::is_source))
+        };
+        if is_virtual && has_source() {
+            for method in self.overrides(class, symbol, call.arguments.len()) {
+                if !called.contains(&method) {
+                    self.reach_sinks_of(method, call);
+                }
+            }
+        }
     }
 
     fn returns_argument(&self, routine: Routine) -> bool {
@@ -377,7 +408,12 @@ impl Solver<'_> {
             return;
         }
         for argument in &call.arguments {
-            if let Target::Function(routine) = argument.value.target
+            let routine = match argument.value.target {
+                Target::Function(routine) => Some(routine),
+                Target::Method(class, symbol) => self.find_method(class, symbol, None).pop(),
+                _ => None,
+            };
+            if let Some(routine) = routine
                 && let function = self.program.function(routine)
                 && function.parameters.len()
                     <= callback.parameters.len() + usize::from(function.has_receiver)

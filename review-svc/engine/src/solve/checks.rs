@@ -3,10 +3,13 @@
 use std::rc::Rc;
 
 use super::Solver;
-use super::guards::{Facts, HOST_PARTS, Tests, affirm, negate, outcome};
+use super::guards::{Fact, Facts, HOST_PARTS, Tests, affirm, negate, outcome};
 use super::taint::{Origin, Taint};
 use super::value::{Constant, Data, HOLE, Value};
 use crate::rules::model::{Contexts, context};
+
+/// The name of a slice that is taken from the start of a text.
+pub const START: &str = "<start>";
 
 /// The parts of a path that name the directories it lies in.
 const DIRECTORY_PARTS: [&str; 6] = [
@@ -62,7 +65,9 @@ impl Solver<'_> {
                     _ => {}
                 }
             }
-            if !tested.taints.is_empty() {
+            if truth.is_none() && self.names.last_word(tested.name) == START {
+                return self.starts_with(tested, against);
+            } else if !tested.taints.is_empty() {
                 let contexts = self.safety_of(against, tested);
                 when_true = (when_true.union(&Facts::about(tested, contexts, 0)))
                     .union(&self.part_checked(tested));
@@ -120,7 +125,28 @@ impl Solver<'_> {
         if texts.iter().filter(is_shell_sign).count() > 2 {
             denied |= context::SHELL;
         }
-        outcome(truth, when_true, Facts::about(whole, denied, 0))
+        let mut when_false = Facts::about(whole, denied, 0);
+        if texts.iter().any(|it| &**it == "..") {
+            when_false = when_false.union(&self.before_splitting(&when_false));
+        }
+        outcome(truth, when_true, when_false)
+    }
+
+    /// What holds for every segment of a path holds for the path.
+    fn before_splitting(&self, facts: &Facts) -> Facts {
+        let of_segments = facts.iter().filter_map(|fact| {
+            let call = self.names.entry(fact.key);
+            let key = call.parent;
+            (call.called && self.names.last_word(fact.key) == "split")
+                .then_some(Fact { key, ..fact })
+        });
+        of_segments.collect()
+    }
+
+    pub(super) fn contains_any(&self, whole: &Value, signs: &Value) -> Value {
+        let signs = signs.texts().first().map_or("", |it| it);
+        let denied = Facts::about(whole, safe_without_any(signs), 0);
+        outcome(None, Facts::default(), denied)
     }
 
     pub(super) fn index_of(&mut self, whole: &Value, part: &Value) -> Value {
@@ -180,6 +206,18 @@ pub fn safe_without(text: &str) -> Contexts {
         ".." | "../" | "/" | "/.." | "/../" => context::PATH,
         "'" => context::XPATH | context::SQL,
         "<" => context::HTML,
-        _ => 0,
+        // Any command that is substituted starts so.
+        "$(" => safe_without("$"),
+        _ => {
+            let is_it = |sign: &char| text.strip_prefix(*sign) == Some("");
+            let position = SHELL_SIGNS.iter().position(is_it);
+            position.map_or(0, |position| context::NO_SHELL_SIGN << position)
+        }
     }
+}
+
+/// The contexts in which data can do no harm if it lacks each of these characters.
+pub fn safe_without_any(signs: &str) -> Contexts {
+    let each = signs.split_inclusive(|_| true);
+    each.fold(0, |all, sign| all | safe_without(sign))
 }

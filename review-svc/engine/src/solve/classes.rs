@@ -188,21 +188,29 @@ impl Solver<'_> {
         if self.program.function(class).structural {
             return self.implementations(class, symbol);
         } else if methods.is_empty() {
-            let subclasses = self.classes.subclasses.get(&class).map_or(&[][..], |it| it);
-            self.steps_left[self.frame.file_index as usize] -=
-                isize::try_from(subclasses.len() / 8).unwrap_or(0);
-            let overriding = subclasses
-                .iter()
-                .filter(|it| self.program.methods.contains_key(&(**it, symbol)));
-            for subclass in overriding
-                .take(MAXIMUM_ALTERNATIVES)
-                .copied()
-                .collect::<Vec<_>>()
-            {
-                methods.extend(self.find_method(subclass, symbol, Some(arguments)));
-            }
-            methods.retain(|method| !self.is_abstract(*method));
+            return self.overrides(class, symbol, arguments);
         }
+        methods
+    }
+
+    pub(super) fn overrides(
+        &mut self,
+        class: Routine,
+        symbol: Symbol,
+        arguments: usize,
+    ) -> Vec<Routine> {
+        let subclasses = self.classes.subclasses.get(&class).map_or(&[][..], |it| it);
+        self.steps_left[self.frame.file_index as usize] -=
+            isize::try_from(subclasses.len() / 8).unwrap_or(0);
+        let overriding = subclasses
+            .iter()
+            .filter(|it| self.program.methods.contains_key(&(**it, symbol)));
+        let overriding: Vec<_> = overriding.take(MAXIMUM_ALTERNATIVES).copied().collect();
+        let mut methods = Vec::new();
+        for subclass in overriding {
+            methods.extend(self.find_method(subclass, symbol, Some(arguments)));
+        }
+        methods.retain(|method| !self.is_abstract(*method));
         methods
     }
 

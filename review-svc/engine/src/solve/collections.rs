@@ -70,9 +70,9 @@ impl Solver<'_> {
                 .for_each(|it| subject.edit_shape().overwrite_any(it.clone())),
             _ => {
                 let mut taints = Vec::new();
-                call.arguments
-                    .iter()
-                    .for_each(|it| it.value.derive_into(&mut taints));
+                // A subject that is an argument does not take in itself: one field would taint all.
+                let others = call.arguments.iter().filter(|it| !it.value.is(subject));
+                others.for_each(|it| it.value.derive_into(&mut taints));
                 *subject = subject.clone().softened().with_taints(taints);
             }
         }

@@ -77,22 +77,14 @@ impl Solver<'_> {
     /// `true` only past its tests.
     pub(super) fn exit_with(&mut self, mut value: Value) {
         let facts = &self.frame.environment.facts;
-        let vouch = |value: &Value| {
-            let mut value = value.clone();
-            value.edit().tests = Tests::new(
-                facts.union(value.proves(true)),
-                facts.union(value.proves(false)),
-            );
-            value
-        };
         if !facts.is_empty() {
-            value = vouch(&value);
+            value = facts.vouch(&value);
             if value
                 .shape
                 .as_ref()
                 .is_some_and(|it| it.field(Symbol::STATUS).is_some())
             {
-                let results = value.edit_shape().map(&mut |it| vouch(it));
+                let results = value.edit_shape().map(&mut |it| facts.vouch(it));
                 *value.edit_shape() = results;
             }
         }

@@ -149,7 +149,11 @@ impl Solver<'_> {
             Effect::Append | Effect::Extend | Effect::Remove | Effect::Put | Effect::Absorb => {
                 let result = self.mutate(function.effect, &mut subject, &rest, call);
                 self.store_input(input, subject);
-                result
+                match (function.effect, function.subject) {
+                    // What `Copy(to, from)` returns is its status, and a test of that is none of `to`.
+                    (Effect::Absorb, Some(_)) => self.derived(call, 0),
+                    _ => result,
+                }
             }
             Effect::Fill => {
                 let mut filled = first.clone().softened();
@@ -203,30 +207,15 @@ impl Solver<'_> {
                 }
             }
             Effect::Contains => self.contains(&subject, first),
+            Effect::ContainsAny => self.contains_any(&subject, first),
             Effect::IndexOf => self.index_of(&subject, first),
             Effect::StartsWith => self.starts_with(&subject, first),
             Effect::EndsWith => self.ends_with(&subject),
-            Effect::Search | Effect::Match | Effect::SearchedBy | Effect::MatchedBy => {
-                let is_regex = matches!(function.effect, Effect::Search | Effect::Match);
-                let (regex, text) = if is_regex {
-                    (&subject, first)
-                } else {
-                    (first, &subject)
-                };
-                let test = self.regex_test(
-                    regex,
-                    text,
-                    matches!(function.effect, Effect::Match | Effect::MatchedBy),
-                );
-                let mut found = self.result_of(call, Vec::new());
-                text.derive_into(&mut found.edit().taints);
-                found.edit().tests = test.tests.clone();
-                if function.effect == Effect::Match {
-                    let searched = self.regex_test(regex, text, false);
-                    found.edit_shape().set_field(Symbol::FOUND, searched);
-                }
-                found
-            }
+            Effect::Capture if subject.text().is_none() => self.guessed(call),
+            Effect::Search | Effect::Capture => self.searched(call, &subject, first, false),
+            Effect::SearchedBy => self.searched(call, first, &subject, false),
+            Effect::MatchedBy => self.searched(call, first, &subject, true),
+            Effect::Match => self.matcher(call, &subject, first),
             Effect::GetField if first.text().is_some() || subject.shape.is_some() => {
                 self.get(&subject, &rest, call.span)
             }
@@ -252,7 +241,7 @@ impl Solver<'_> {
                 None => self.guessed(call),
             },
             Effect::Invoke => {
-                let skipped = function.subject.map_or(1, |position| position + 1);
+                let skipped = function.subject.map_or(0, |position| position + 1);
                 let arguments = call.arguments.iter().skip(skipped).cloned().collect();
                 self.call(&Call {
                     callee: subject,
@@ -261,6 +250,10 @@ impl Solver<'_> {
                     arguments,
                     ..call.clone()
                 })
+            }
+            Effect::Bind => {
+                let given = rest.get(usize::from(function.subject.is_none())..);
+                super::partials::bind(subject, given.unwrap_or_default(), call)
             }
             Effect::Setting => match first.text().and_then(|key| self.settings.get(&**key)) {
                 Some(values) => {
@@ -354,7 +347,7 @@ impl Solver<'_> {
         value
     }
 
-    fn result_of(&mut self, call: &Call, taints: Vec<Taint>) -> Value {
+    pub(super) fn result_of(&mut self, call: &Call, taints: Vec<Taint>) -> Value {
         let entry = self.names.entry(call.callee.name);
         let callee = if entry.called {
             self.names.member(call.callee.name, Symbol::CALL)

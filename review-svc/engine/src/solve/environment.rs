@@ -53,6 +53,7 @@ impl Environment {
             return true;
         }
         let mut changed = false;
+        let facts_differ = self.facts != other.facts;
         for (ours, theirs) in self.chunks.iter_mut().zip(&other.chunks) {
             for index in 0..CHUNK {
                 if Rc::ptr_eq(ours, theirs) {
@@ -62,9 +63,14 @@ impl Environment {
                 let joined = match (&ours[index], &theirs[index]) {
                     (Some(left), Some(right)) if !left.is(right) => {
                         let left = self.facts.apply(left.clone(), names);
-                        let joined = left.join(&other.facts.apply(right.clone(), names));
+                        let right = other.facts.apply(right.clone(), names);
+                        let joined = left.join(&right);
                         changed |= !joined.is(&left);
-                        joined
+                        if facts_differ && left.is_flag() && right.is_flag() {
+                            self.facts.vouch(&left).join(&other.facts.vouch(&right))
+                        } else {
+                            joined
+                        }
                     }
                     (None, Some(right)) => other.facts.apply(right.clone(), names).softened(),
                     (Some(left), None) if !self.facts.is_empty() || left.truth().is_some() => {

@@ -264,15 +264,17 @@ impl Solver<'_> {
                         .for_each(|taint| taint.safe = context::ALL);
                 }
                 // A path joined to another is still the first one's type.
-                let (name, also) = match operator {
-                    Operator::Divide => (left.name, left.also),
-                    _ => (Name::NONE, Name::NONE),
-                };
-                let name = match name {
-                    Name::NONE if operator == Operator::Divide && !is_number(right) => {
-                        self.names.dotted("<joined>")
+                let (name, also) = match (operator, left.name, left.also) {
+                    (Operator::Divide, name, Name::NONE) | (Operator::Divide, Name::NONE, name)
+                        if !is_number(right) =>
+                    {
+                        match (name, self.names.dotted("<joined>")) {
+                            (Name::NONE, joined) => (joined, Name::NONE),
+                            both => both,
+                        }
                     }
-                    name => name,
+                    (Operator::Divide, name, also) => (name, also),
+                    _ => (Name::NONE, Name::NONE),
                 };
                 let result = Data {
                     taints,

@@ -178,6 +178,12 @@ impl Facts {
         self.iter().filter(is_new).collect()
     }
 
+    /// A value that is made where these facts hold, so that its truth, either way, proves them.
+    pub fn vouch(&self, value: &Value) -> Value {
+        let [when_true, when_false] = [true, false].map(|truth| self.union(value.proves(truth)));
+        value.clone().with_tests(Tests::new(when_true, when_false))
+    }
+
     /// The value, with what these facts prove about it.
     pub fn apply(&self, value: Value, names: &Names) -> Value {
         let Some(facts) = &self.0 else { return value };
@@ -232,6 +238,21 @@ impl Tests {
 }
 
 impl Value {
+    /// Whether it can record how a check went, as `valid = true` or `error = "too long"` does.
+    pub fn is_flag(&self) -> bool {
+        let is_plain = match self.constant {
+            Constant::Null | Constant::Bool(_) | Constant::Text(_) => true,
+            Constant::Unknown | Constant::Choice(_) => self.tests.is_some(),
+            _ => false,
+        };
+        is_plain && !self.is_tainted()
+    }
+
+    pub fn with_tests(mut self, tests: Option<Rc<Tests>>) -> Self {
+        self.edit().tests = tests;
+        self
+    }
+
     pub fn proves(&self, truth: bool) -> &Facts {
         match &self.tests {
             Some(tests) if truth => &tests.when_true,

@@ -20,6 +20,7 @@ mod malice;
 mod members;
 mod modules;
 mod names;
+mod partials;
 mod program;
 mod regexes;
 mod report;

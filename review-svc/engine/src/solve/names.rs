@@ -44,6 +44,8 @@ impl Symbol {
     pub const KEYS: Self = Self(5);
     /// Of a matcher: the outcome of a search, as against a match of the whole text.
     pub const FOUND: Self = Self(6);
+    /// Of a function: the arguments that it has been given in advance.
+    pub const BOUND: Self = Self(7);
 }
 
 impl Name {
@@ -101,7 +103,16 @@ impl<'a> Names<'a> {
             candidates: Vec::new(),
             meanings: vec![Rc::new([]), Rc::new([])],
         };
-        for word in ["", "[]", "()", DEFAULT_EXPORT, STATUS, "<keys>", "<found>"] {
+        for word in [
+            "",
+            "[]",
+            "()",
+            DEFAULT_EXPORT,
+            STATUS,
+            "<keys>",
+            "<found>",
+            "<bound>",
+        ] {
             names.symbol(word);
             names.fresh();
         }

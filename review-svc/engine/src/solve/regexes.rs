@@ -1,15 +1,44 @@
 //! What a test against a regular expression proves about the text.
 
 use super::Solver;
-use super::checks::{SHELL_SIGNS, safe_without};
+use super::calls::Call;
+use super::checks::{SHELL_SIGNS, safe_without, safe_without_any};
 use super::guards::{Facts, outcome};
+use super::names::Symbol;
 use super::value::{HOLE, Value};
 use crate::rules::model::{Contexts, context};
 
+/// In a class of characters, each of these admits dangerous ones without naming them.
+const WIDE_CLASSES: [&str; 7] = ["\\S", "\\W", "\\D", " -~", "!-~", ":print:", ":graph:"];
+
 impl Solver<'_> {
+    /// What a search gives: the text that it found, and what finding any proves.
+    pub(super) fn searched(
+        &mut self,
+        call: &Call,
+        regex: &Value,
+        text: &Value,
+        matches_all: bool,
+    ) -> Value {
+        let mut found = self.result_of(call, Vec::new());
+        text.derive_into(&mut found.edit().taints);
+        found.edit().tests = self.regex_test(regex, text, matches_all).tests.clone();
+        captured(regex, found)
+    }
+
+    /// A match of the whole text. Java's can search too, and hand back the text with parts replaced.
+    pub(super) fn matcher(&mut self, call: &Call, regex: &Value, text: &Value) -> Value {
+        let mut matcher = self.result_of(call, Vec::new());
+        text.derive_into(&mut matcher.edit().taints);
+        matcher.edit().tests = self.regex_test(regex, text, true).tests.clone();
+        let found = self.searched(call, regex, text, false);
+        matcher.edit_shape().set_field(Symbol::FOUND, found);
+        matcher
+    }
+
     /// An expression that covers all of the text is an allow-list, as good as the characters that
     /// it keeps out. Any other is a deny-list of what it looks for.
-    pub(super) fn regex_test(&mut self, regex: &Value, text: &Value, matches_all: bool) -> Value {
+    fn regex_test(&mut self, regex: &Value, text: &Value, matches_all: bool) -> Value {
         let allowed = |contexts| {
             let facts = Facts::about(text, contexts, 0).union(&self.part_checked(text));
             outcome(None, facts, Facts::default())
@@ -37,6 +66,14 @@ impl Solver<'_> {
     }
 }
 
+/// What an expression picks out of a text holds only the characters that the expression admits.
+fn captured(regex: &Value, found: Value) -> Value {
+    match regex.text().map(|pattern| safe_if_matched(pattern)) {
+        Some(safe) if safe != 0 => found.map_taints(&mut |taint| taint.safe |= safe),
+        _ => found,
+    }
+}
+
 /// The contexts that any text is safe for if the whole of it matches.
 fn safe_if_matched(pattern: &str) -> Contexts {
     let (mut safe, mut admitted, mut rest) = (context::ALL, String::new(), pattern);
@@ -45,13 +82,13 @@ fn safe_if_matched(pattern: &str) -> Contexts {
         match first {
             '\\' if rest.starts_with(['S', 'W', 'D']) => return 0,
             '\\' => rest = &rest[rest.ceil_char_boundary(1)..],
-            '.' if rest.starts_with(['*', '+', '{']) => return 0,
+            '.' if rest.starts_with(['*', '+', '{', '|', ')']) => return 0,
             '[' => {
                 let (class, after) = rest.split_once(']').unwrap_or((rest, ""));
                 rest = after;
                 match class.strip_prefix('^') {
                     Some(excluded) => safe &= safe_without_any(excluded),
-                    None if class.contains("\\S") || class.contains(" -~") => return 0,
+                    None if WIDE_CLASSES.iter().any(|it| class.contains(it)) => return 0,
                     None => admitted.push_str(class),
                 }
             }
@@ -83,11 +120,4 @@ fn safe_unless_found(pattern: &str) -> Contexts {
         0
     };
     signs.fold(shell, |all, sign| all | safe_without(sign))
-}
-
-fn safe_without_any(signs: &str) -> Contexts {
-    let each = ["/", "'", "<"].into_iter().filter(|it| signs.contains(it));
-    let is_shell_safe = SHELL_SIGNS.iter().all(|sign| signs.contains(*sign));
-    let shell = if is_shell_safe { context::SHELL } else { 0 };
-    each.fold(shell, |all, sign| all | safe_without(sign))
 }

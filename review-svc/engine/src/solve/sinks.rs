@@ -281,7 +281,7 @@ impl Solver<'_> {
     fn arrive(&mut self, site: Site, taint: Taint, value: &Value) {
         let model = self.model;
         let sink = &model.sinks[site.sink];
-        if taint.safe & model.rules[sink.rule].context != 0 {
+        if taint.is_safe_for(model.rules[sink.rule].context) {
             return;
         }
         match taint.origin {

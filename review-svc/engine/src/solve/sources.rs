@@ -8,7 +8,7 @@ use super::program::Routine;
 use super::routes::{Placeholder, placeholder};
 use super::taint::{DERIVED, Origin, Taint};
 use super::trace::{Event, Trace};
-use super::value::{Target, Value};
+use super::value::{Constant, Target, Value};
 use crate::Span;
 use crate::ir::{Mark, NodeId, Op, Parameter, Passing};
 use crate::rules::model::{Role, SafeWhen, context};
@@ -28,6 +28,14 @@ impl Solver<'_> {
                         self.sanitize(value, index)
                     }
                     Role::Guard(index) => self.guarding_property(value, index),
+                    // It may differ on another system, so it decides no branch.
+                    Role::Constant(index) => {
+                        let data = value.edit();
+                        data.constant = Constant::Text(self.model.constants[index].clone());
+                        data.soft = true;
+                        data.taints.retain(Taint::is_source);
+                        value
+                    }
                     _ => value,
                 };
             }

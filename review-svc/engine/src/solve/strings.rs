@@ -78,7 +78,8 @@ impl Solver<'_> {
                     } else {
                         0
                     };
-                    let safe = (taint.safe | safe) & !undone & !unquoted(taint, &text);
+                    let safe = taint.safe | safe | rooted(taint, &text);
+                    let safe = safe & !undone & !unquoted(taint, &text);
                     taint::insert(
                         &mut taints,
                         Taint {
@@ -288,6 +289,10 @@ impl Solver<'_> {
             [Constant::Null, Constant::Null, Constant::Integer(-1)] => {
                 self.reversed(value, slice, Span::default())
             }
+            [Constant::Null | Constant::Integer(0), _, Constant::Null] if slice.is_followed() => {
+                slice.edit().name = self.names.dotted(super::checks::START);
+                slice
+            }
             _ => slice,
         }
     }
@@ -373,6 +378,14 @@ fn unquoted(taint: &Taint, before: &str) -> u64 {
     match is_operand && end.matches(['\'', '"']).count().is_multiple_of(2) {
         true => context::UNQUOTED | context::SQL,
         false => context::UNQUOTED,
+    }
+}
+
+/// One slash before text that has none of its own makes a path on this site.
+fn rooted(taint: &Taint, before: &str) -> u64 {
+    match before == "/" && taint.safe & context::UNROOTED != 0 {
+        true => context::REDIRECT,
+        false => 0,
     }
 }
 

@@ -50,6 +50,16 @@ impl Solver<'_> {
         self.nested(|this| this.apply_summary(routine, call))
     }
 
+    /// Of all that a call of this function would do, only hands the arguments to its sinks.
+    pub(super) fn reach_sinks_of(&mut self, routine: Routine, call: &Call) {
+        self.nested(|this| {
+            this.ensure(routine).then(|| {
+                let binding = this.bind(routine, call);
+                this.pass_to_sinks(&binding);
+            })
+        });
+    }
+
     fn apply_summary(&mut self, routine: Routine, call: &Call) -> Option<Value> {
         self.states[routine.index()].called |= routine != self.frame.routine;
         self.ensure(routine);
@@ -356,7 +366,11 @@ impl Solver<'_> {
             .collect();
         for fact in facts.iter().filter(|fact| fact.is_path) {
             if let Some((value, _)) = self.follow_path(fact.origin, fact.key, binding) {
-                all = all.union(&Facts::about(&value, fact.contexts, fact.after));
+                // What holds for a list, such as of variadic arguments, holds for each item.
+                let list = value.shape.as_ref().filter(|shape| shape.is_list);
+                for value in list.iter().flat_map(|it| it.items()).chain([&value]) {
+                    all = all.union(&Facts::about(value, fact.contexts, fact.after));
+                }
             }
         }
         all

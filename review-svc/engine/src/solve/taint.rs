@@ -3,7 +3,7 @@
 use super::names::Name;
 use super::program::Routine;
 use super::trace::Trace;
-use crate::rules::model::{Contexts, Form};
+use crate::rules::model::{Contexts, Form, context};
 
 /// A value with more taints than this merges those of one origin.
 const MAXIMUM_TAINTS: usize = 16;
@@ -62,6 +62,11 @@ impl Taint {
 
     pub fn is_source(&self) -> bool {
         matches!(self.origin, Origin::Source(_))
+    }
+
+    pub fn is_safe_for(&self, contexts: Contexts) -> bool {
+        let lacks_signs = self.safe & context::NO_SHELL_SIGNS == context::NO_SHELL_SIGNS;
+        self.safe & contexts != 0 || (lacks_signs && contexts & context::SHELL != 0)
     }
 
     pub fn has_form(&self, form: Form) -> bool {

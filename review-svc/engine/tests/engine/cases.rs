@@ -72,6 +72,11 @@ fn repairs_are_recognised_and_false_ones_are_not() {
 }
 
 #[test]
+fn checks_count_when_they_are_made_indirectly() {
+    check("checks");
+}
+
+#[test]
 fn libraries_are_reported_at_low_confidence() {
     check("libraries");
 }

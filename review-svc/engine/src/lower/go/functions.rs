@@ -75,8 +75,13 @@ impl<'a> Go<'a> {
             .child_by_field_name(field)
             .map(children)
             .unwrap_or_default();
+        // A function that gives back a response sends its request, and did not receive it.
+        let is_client = (self.builder.field_text(function, "result")).contains("*http.Response,");
         let types: Vec<_> = (listed.iter())
-            .map(|it| self.type_name(it.child_by_field_name("type")?))
+            .map(|it| match self.builder.field_text(*it, "type") {
+                "*http.Request" if is_client => None,
+                _ => self.type_name(it.child_by_field_name("type")?),
+            })
             .collect();
         for (declaration, declared_type) in listed.into_iter().zip(types) {
             let (collects, declared_type) = match declaration.kind() {

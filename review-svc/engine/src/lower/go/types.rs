@@ -25,6 +25,19 @@ const SCALARS: [&str; 14] = [
     "complex128",
 ];
 
+/// The rules of the `validator` package, which Gin also uses, that leave no syntax in a text.
+const PLAIN_RULES: [&str; 9] = [
+    "oneof",
+    "alpha",
+    "alphanum",
+    "numeric",
+    "number",
+    "boolean",
+    "hexadecimal",
+    "uuid",
+    "uuid4",
+];
+
 impl<'a> Go<'a> {
     /// The class or library type that a type names. A collection has none, unless of numbers.
     pub(super) fn type_name(&mut self, syntax: Syntax) -> Option<NodeId> {
@@ -128,8 +141,12 @@ impl<'a> Go<'a> {
                     .unwrap_or(bare(declared)),
             );
         }
+        let is_constrained = admits_only_plain_text(self.builder.field_text(field, "tag"));
         for name in names {
-            let declared = self.type_name(declared);
+            let declared = match is_constrained {
+                true => Some(self.builder.global(field, "<scalar>")),
+                false => self.type_name(declared),
+            };
             // A field may be named like a type, and must not hide it.
             self.builder.scopes.enter_block();
             self.builder.declare(self.builder.text(name)).declared_type = declared;
@@ -224,6 +241,18 @@ impl<'a> Go<'a> {
             value => self.lower(value.unwrap_or(element)),
         }
     }
+}
+
+/// Whether a field's tag, such as `binding:"required,oneof=asc desc"`, has one of [`PLAIN_RULES`].
+fn admits_only_plain_text(tag: &str) -> bool {
+    let lists = ["binding:\"", "validate:\""].into_iter();
+    let lists = lists.filter_map(|key| tag.split_once(key)?.1.split('"').next());
+    // Rules joined by `|` are alternatives.
+    let rules = lists
+        .flat_map(|list| list.split(','))
+        .filter(|rule| !rule.contains('|'));
+    let mut names = rules.filter_map(|rule| rule.split('=').next());
+    names.any(|name| PLAIN_RULES.contains(&name))
 }
 
 /// A type without its `*`, parentheses and type arguments.

@@ -114,7 +114,9 @@ impl<'a> Script<'a> {
                 let body = self.callee(*body);
                 Some(self.builder.call(at, body, &[]))
             }
-            (wrapper, [module]) if IMPORT_WRAPPERS.contains(&wrapper) => Some(self.lower(*module)),
+            (wrapper, [module] | [module, _]) if IMPORT_WRAPPERS.contains(&wrapper) => {
+                Some(self.lower(*module))
+            }
             _ => None,
         }
     }
