@@ -231,6 +231,7 @@ impl Compiler<'_> {
         )?;
         let kind = source.kind.as_deref().unwrap_or(DEFAULT_KIND);
         let compiled = model::Source {
+            only: source.only.clone(),
             kind: bit(&model.kinds, kind).unwrap_or_default(),
             label: (source.label.clone()).unwrap_or_else(|| format!("{kind} data")),
             confidence: source.confidence.unwrap_or(Confidence::High),

@@ -54,6 +54,7 @@ pub struct Source {
     pub annotated: Patterns,
     pub passed_to: Patterns,
     pub except: Patterns,
+    pub only: Vec<String>,
     pub fills: Option<Spanned<String>>,
     pub when: Vec<Condition>,
     pub unless: Vec<Condition>,

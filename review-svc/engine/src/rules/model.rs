@@ -129,6 +129,8 @@ pub struct Source {
     pub kind: Kinds,
     pub label: String,
     pub confidence: Confidence,
+    /// The names of the parameters that can be the data; any, if there are none.
+    pub only: Vec<String>,
     pub fills: Option<Selector>,
     pub conditions: Conditions,
 }

@@ -285,6 +285,8 @@ impl Solver<'_> {
         for role in &roles {
             if let Role::ParametersOf(index) | Role::Annotation(index) = *role
                 && !roles.contains(&Role::Except(index))
+                && let only = &self.model.sources[index].only
+                && (only.is_empty() || only.iter().any(|it| it == word))
             {
                 let symbol: Symbol = self.frame.file.symbol(variable.name);
                 let root = self.names.fresh();
