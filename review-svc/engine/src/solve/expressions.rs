@@ -264,17 +264,14 @@ impl Solver<'_> {
                         .for_each(|taint| taint.safe = context::ALL);
                 }
                 // A path joined to another is still the first one's type.
-                let (name, also) = match (operator, left.name, left.also) {
-                    (Operator::Divide, name, Name::NONE) | (Operator::Divide, Name::NONE, name)
-                        if !is_number(right) =>
-                    {
-                        match (name, self.names.dotted("<joined>")) {
-                            (Name::NONE, joined) => (joined, Name::NONE),
-                            both => both,
-                        }
+                let (name, also) = match (left.name, left.also) {
+                    _ if operator != Operator::Divide => (Name::NONE, Name::NONE),
+                    names if is_number(right) => names,
+                    (Name::NONE, Name::NONE) => (self.names.dotted("<joined>"), Name::NONE),
+                    (name, Name::NONE) | (Name::NONE, name) => {
+                        (name, self.names.dotted("<joined>"))
                     }
-                    (Operator::Divide, name, also) => (name, also),
-                    _ => (Name::NONE, Name::NONE),
+                    names => names,
                 };
                 let result = Data {
                     taints,

@@ -181,7 +181,9 @@ impl Facts {
     /// A value that is made where these facts hold, so that its truth, either way, proves them.
     pub fn vouch(&self, value: &Value) -> Value {
         let [when_true, when_false] = [true, false].map(|truth| self.union(value.proves(truth)));
-        value.clone().with_tests(Tests::new(when_true, when_false))
+        let mut value = value.clone();
+        value.edit().tests = Tests::new(when_true, when_false);
+        value
     }
 
     /// The value, with what these facts prove about it.
@@ -246,11 +248,6 @@ impl Value {
             _ => false,
         };
         is_plain && !self.is_tainted()
-    }
-
-    pub fn with_tests(mut self, tests: Option<Rc<Tests>>) -> Self {
-        self.edit().tests = tests;
-        self
     }
 
     pub fn proves(&self, truth: bool) -> &Facts {

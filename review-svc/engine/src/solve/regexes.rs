@@ -20,20 +20,29 @@ impl Solver<'_> {
         text: &Value,
         matches_all: bool,
     ) -> Value {
-        let mut found = self.result_of(call, Vec::new());
-        text.derive_into(&mut found.edit().taints);
-        found.edit().tests = self.regex_test(regex, text, matches_all).tests.clone();
-        captured(regex, found)
+        captured(regex, self.regex_result(call, regex, text, matches_all))
     }
 
     /// A match of the whole text. Java's can search too, and hand back the text with parts replaced.
     pub(super) fn matcher(&mut self, call: &Call, regex: &Value, text: &Value) -> Value {
-        let mut matcher = self.result_of(call, Vec::new());
-        text.derive_into(&mut matcher.edit().taints);
-        matcher.edit().tests = self.regex_test(regex, text, true).tests.clone();
+        let mut matcher = self.regex_result(call, regex, text, true);
         let found = self.searched(call, regex, text, false);
         matcher.edit_shape().set_field(Symbol::FOUND, found);
         matcher
+    }
+
+    /// The call's result, which holds the text's data and the outcome of testing it.
+    fn regex_result(
+        &mut self,
+        call: &Call,
+        regex: &Value,
+        text: &Value,
+        matches_all: bool,
+    ) -> Value {
+        let mut result = self.result_of(call, Vec::new());
+        text.derive_into(&mut result.edit().taints);
+        result.edit().tests = self.regex_test(regex, text, matches_all).tests.clone();
+        result
     }
 
     /// An expression that covers all of the text is an allow-list, as good as the characters that
