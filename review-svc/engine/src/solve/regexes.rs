@@ -105,12 +105,22 @@ fn safe_if_matched(pattern: &str) -> Contexts {
         }
     }
     let admits = |signs: &str| signs.chars().all(|sign| admitted.contains(sign));
+    // With a context go the marks that would lead back to it.
     let harms = [
-        (admits("./") && !pattern.contains("(?!"), context::PATH),
-        (admits(":/"), context::URL | context::REDIRECT),
+        (
+            admits("./") && !pattern.contains("(?!"),
+            context::PATH | context::NORMALISED,
+        ),
+        (
+            admits(":/"),
+            context::URL | context::REDIRECT | context::UNROOTED,
+        ),
         (admits("'"), context::SQL | context::XPATH),
         (admits("<"), context::HTML),
-        (admitted.contains(SHELL_SIGNS), context::SHELL),
+        (
+            admitted.contains(SHELL_SIGNS),
+            context::SHELL | context::NO_SHELL_SIGNS,
+        ),
     ];
     let harms = harms.iter().filter(|harm| harm.0);
     harms.fold(safe, |safe, harm| safe & !harm.1)
