@@ -50,6 +50,9 @@ async fn killed_it_leaves_nothing_running_and_a_restart_clears_up_only_its_own()
         "(exec -a {name} sleep 600) &>/dev/null & until grep -q ^victim /proc/$!/cmdline; do :; done"
     ));
     executor.run(daemon.in_session(&session)).await.ok();
+    // A result does not wait for its record, and without one that run counts as interrupted too.
+    let is_recorded = async || site.records("ended").len() == 1;
+    eventually("its end is recorded", is_recorded).await;
     eventually("all are running", async || processes_named(&name) == 4).await;
 
     executor.signal(Signal::KILL);
