@@ -16,6 +16,7 @@ pub struct Cgroup {
     oom_kills: Option<Counter>,
     denied_forks: Option<Counter>,
     anonymous_memory: Option<Counter>,
+    refaults: Option<Counter>,
 }
 
 /// A number in a file: the one after `key`, or the first if that is empty.
@@ -38,6 +39,10 @@ impl Cgroup {
             anonymous_memory: Counter::open(&[
                 ("memory.stat", "anon "),
                 ("memory/memory.stat", "rss "),
+            ]),
+            refaults: Counter::open(&[
+                ("memory.stat", "workingset_refault_file "),
+                ("memory/memory.stat", "workingset_refault_file "),
             ]),
         }
     }
@@ -80,6 +85,12 @@ impl Cgroup {
             .as_ref()
             .and_then(Counter::read)
             .unwrap_or(0)
+    }
+
+    /// How much of files was evicted from memory and then read again; 0 if the kernel does not say.
+    pub fn refaulted_bytes(&self) -> u64 {
+        let pages = self.refaults.as_ref().and_then(Counter::read).unwrap_or(0);
+        pages.saturating_mul(rustix::param::page_size() as u64)
     }
 }
 

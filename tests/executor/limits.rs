@@ -47,6 +47,14 @@ async fn running_out_of_memory_is_told_apart_from_other_kills() {
 }
 
 #[tokio::test]
+async fn a_busy_loop_that_fits_in_memory_is_over_its_time_only() {
+    let busy = python("x = b'x' * (232 << 20)\nwhile True: pass")
+        .with_limits(|limits| limits.cpu_time = seconds(3.0));
+    let run = Executor::start("").run(busy).await;
+    run.expect(Outcome::CpuTimeLimit, "CPU time limit of 3 s");
+}
+
+#[tokio::test]
 async fn memory_that_no_process_holds_counts_too() {
     let hoard = "import os\nf = os.memfd_create('m')\nwhile True: os.write(f, b'x' * 2**20)";
     let request = python(hoard).with_limits(|limits| limits.memory_bytes = Some(48 * MIB));

@@ -9,6 +9,8 @@ use crate::meter::{self, Meter, Traffic};
 const CHECK_INTERVAL: Duration = Duration::from_millis(25);
 /// A program that has filled one directory, and copes with that, may have a little in another.
 const DISK_SLACK_BYTES: u64 = 1 << 20;
+/// With less memory to spare than this, a program's own code may no longer fit.
+const CODE_ROOM_BYTES: u64 = 16 << 20;
 
 pub struct Tally {
     pub next_check: Instant,
@@ -19,6 +21,8 @@ pub struct Tally {
     peak_memory_bytes: u64,
     peak_disk_bytes: u64,
     disk_was_full: bool,
+    /// Read at the first check, so that a short run does not pay for it.
+    refaulted_before: Option<u64>,
     traffic: fn(&Meter) -> Traffic,
     before: Counters,
 }
@@ -55,6 +59,7 @@ impl Tally {
             peak_memory_bytes: 0,
             peak_disk_bytes: 0,
             disk_was_full: false,
+            refaulted_before: None,
             traffic,
             before,
         }
@@ -63,6 +68,8 @@ impl Tally {
     /// Takes a sample, and names the limit that it breaks.
     pub fn check(&mut self, meter: &Meter) -> Option<StopCause> {
         self.next_check = Instant::now() + CHECK_INTERVAL;
+        self.refaulted_before
+            .get_or_insert_with(|| meter.cgroup.refaulted_bytes());
         // A process's own peak is exact, but only the cgroup adds several together.
         self.note_memory(meter.cgroup.anonymous_memory());
         self.note_disk();
@@ -97,6 +104,8 @@ impl Tally {
         self.note_disk();
         let cpu_time = self.cpu_time(meter);
         let traffic = (self.traffic)(meter).since(self.before.traffic);
+        let stalled =
+            matches!(stopped, Some(StopCause::Asked | StopCause::CpuTime)) && self.thrashed(meter);
         // A program can end between two samples with a limit broken.
         let stopped = stopped
             .or((cpu_time > self.cpu_limit).then_some(StopCause::CpuTime))
@@ -112,7 +121,7 @@ impl Tally {
                 written_bytes: traffic.written_bytes,
                 disk_bytes: self.peak_disk_bytes,
             },
-            out_of_memory: self.out_of_memory(meter),
+            out_of_memory: stalled || self.out_of_memory(meter),
             denied_a_process: self.denied_a_process(meter),
             disk_full: self.disk_was_full,
             interpreter_alive,
@@ -131,5 +140,40 @@ impl Tally {
 
     fn out_of_memory(&self, meter: &Meter) -> bool {
         meter.cgroup.oom_kills() > self.before.oom_kills
+    }
+
+    fn thrashed(&self, meter: &Meter) -> bool {
+        let (Some(before), Some(limit)) = (
+            self.refaulted_before,
+            meter.cgroup.confinement().memory_bytes,
+        ) else {
+            return false;
+        };
+        let refaulted = meter.cgroup.refaulted_bytes().saturating_sub(before);
+        is_thrashing(
+            self.peak_memory_bytes + self.peak_disk_bytes,
+            refaulted,
+            limit,
+        )
+    }
+}
+
+/// Just under the limit, the kernel kills nothing while it can evict the program's code. The
+/// program then spends its time on reading that again, until a time limit ends it.
+fn is_thrashing(held: u64, refaulted: u64, limit: u64) -> bool {
+    held + CODE_ROOM_BYTES > limit && refaulted > limit
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_thrashing;
+
+    #[test]
+    fn thrashing_takes_both_a_full_memory_and_rereading() {
+        let thrashes =
+            |held: u64, refaulted: u64| is_thrashing(held << 20, refaulted << 20, 256 << 20);
+        assert!(thrashes(252, 4000));
+        assert!(!thrashes(252, 10));
+        assert!(!thrashes(100, 4000));
     }
 }
