@@ -1,6 +1,10 @@
 //! The executor's configuration. docs/configuration.md describes every key.
 
-use std::{collections::BTreeMap, num::NonZeroUsize, path::Path};
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
 use glovebox_common::{
     audit,
@@ -38,8 +42,10 @@ pub struct Config {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct EngineSettings {
-    /// Unset: `DOCKER_HOST`, or else the usual socket.
+    /// Unset: `DOCKER_HOST`, or else the current Docker context's, or else the usual socket.
     pub host: Option<String>,
+    /// A directory with `ca.pem`, `cert.pem` and `key.pem`, for an engine that speaks TLS.
+    pub certificates: Option<PathBuf>,
     /// The OCI runtime, such as `runsc`. Unset: the engine's default.
     pub runtime: Option<String>,
     /// Labels this executor's containers, which it removes when it starts. Unset: the host's name
@@ -109,9 +115,12 @@ pub struct SessionSettings {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ImageSettings {
-    /// What the images are built on. If it cannot be pulled, `suite` is bootstrapped instead.
+    /// What the images are built on.
     pub base: String,
-    pub suite: String,
+    /// The Debian release that stands in for `base` where no registry answers.
+    suite: Option<String>,
+    /// Whether an update pulls `base`, and a language's own `image`, again.
+    pub pull_on_update: bool,
     /// Images are tagged `PREFIX/LANGUAGE`.
     pub prefix: String,
 }
@@ -156,10 +165,26 @@ impl Config {
     }
 }
 
+impl ImageSettings {
+    /// Unless the operator has named a release, only Debian's own image has a stand-in.
+    pub(crate) fn suite(&self) -> Option<&str> {
+        let tag = self
+            .base
+            .trim_start_matches("docker.io/")
+            .trim_start_matches("library/")
+            .strip_prefix("debian:");
+        let release = tag
+            .map(|tag| tag.trim_end_matches("-slim"))
+            .filter(|name| *name != "latest" && name.bytes().all(|byte| byte.is_ascii_lowercase()));
+        self.suite.as_deref().or(release)
+    }
+}
+
 impl Default for EngineSettings {
     fn default() -> Self {
         Self {
             host: None,
+            certificates: None,
             runtime: None,
             instance: None,
             timeout: TimeSpan::seconds(30),
@@ -225,7 +250,8 @@ impl Default for ImageSettings {
     fn default() -> Self {
         Self {
             base: "debian:trixie-slim".into(),
-            suite: "trixie".into(),
+            suite: None,
+            pull_on_update: true,
             prefix: "glovebox".into(),
         }
     }

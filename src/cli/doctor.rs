@@ -61,8 +61,8 @@ async fn local_executor(config: &ConfigArg, findings: &mut Findings) -> Result<(
         "ok",
         "engine",
         format!(
-            "Docker {version}, cgroup v{cgroup}, {} cores, {gibibytes} GiB",
-            engine.cores
+            "Docker {version}, cgroup v{cgroup}, {} cores, {gibibytes} GiB, at {}",
+            engine.cores, engine.host
         ),
     );
     match diagnosis.self_test {

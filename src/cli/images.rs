@@ -8,7 +8,7 @@ use glovebox_common::text::{printable, quote};
 use glovebox_executor::{
     Config,
     engine::{Engine, Image},
-    images::{Builder, Freshness, proxy_tag},
+    images::{Builder, Freshness, Progress, proxy_tag},
 };
 use indicatif::{ProgressBar, ProgressStyle};
 use time::OffsetDateTime;
@@ -109,8 +109,8 @@ pub async fn build(config: &Config, names: &[String], freshness: Freshness) -> R
     };
     let languages: Vec<_> = names.iter().map(find).collect::<Result<_>>()?;
     let engine = Engine::connect(&config.engine, "").await?;
-    let progress = Progress::default();
-    let report = |tag: &str, line: &str| progress.show(tag, line);
+    let display = Display::default();
+    let report = |tag: &str, progress: Progress<'_>| display.show(tag, progress);
     let mut builder = Builder::new(&engine, &config.images, &catalogue, freshness, &report);
     if freshness == Freshness::Latest {
         builder.prune().await?;
@@ -185,12 +185,12 @@ fn print_inventory(rows: &[Row]) {
     }
 }
 
-/// A line for each image, and on a terminal a spinner with the build's latest output.
+/// A line for each image and each stage, and on a terminal a spinner with the latest output.
 #[derive(Default)]
-struct Progress(Mutex<Option<(String, ProgressBar)>>);
+struct Display(Mutex<Option<(String, ProgressBar)>>);
 
-impl Progress {
-    fn show(&self, tag: &str, line: &str) {
+impl Display {
+    fn show(&self, tag: &str, progress: Progress<'_>) {
         let Ok(mut current) = self.0.lock() else {
             return;
         };
@@ -203,12 +203,9 @@ impl Progress {
             spinner.enable_steady_tick(Duration::from_millis(120));
             (tag.into(), spinner)
         });
-        if spinner.is_hidden() && line.starts_with("Step ") {
-            eprintln!(
-                "  {}",
-                printable(line.split(" : ").next().unwrap_or_default())
-            );
+        match progress {
+            Progress::Stage(work) => spinner.suspend(|| eprintln!("  {}", printable(work))),
+            Progress::Output(line) => spinner.set_message(printable(line)),
         }
-        spinner.set_message(printable(line));
     }
 }

@@ -3,10 +3,13 @@
 use std::{fs::File, time::Duration};
 
 use glovebox_supervisor::message::Confinement;
+use rustix::fs::{Access, access};
 
 use crate::system::reread;
 
 const ROOT: &str = "/sys/fs/cgroup";
+/// What the owner of a cgroup may write, in version 2 and then in version 1.
+const WAYS_IN: [&str; 5] = ["cgroup.procs", "cpu", "freezer", "memory", "pids"];
 /// Version 1 writes "no limit" as a number near 2^63.
 const UNLIMITED: u64 = 1 << 62;
 
@@ -57,6 +60,9 @@ impl Cgroup {
             memory_bytes: limit(&[("memory.max", ""), ("memory/memory.limit_in_bytes", "")]),
             processes: limit(&[("pids.max", ""), ("pids/pids.max", "")]),
             counters: self.cpu.is_some() && self.oom_kills.is_some() && self.denied_forks.is_some(),
+            cgroup_is_writable: WAYS_IN
+                .iter()
+                .any(|name| access(format!("{ROOT}/{name}"), Access::WRITE_OK).is_ok()),
         }
     }
 

@@ -136,6 +136,8 @@ pub struct Confinement {
     pub processes: Option<u64>,
     /// Whether CPU time, OOM kills and denied forks can be read from the cgroup.
     pub counters: bool,
+    /// Whether a program could make cgroups of its own, or move the supervisor into one.
+    pub cgroup_is_writable: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,10 @@ use bollard::{
         ContainerCreateBody, ContainerUpdateBody, HealthConfig, HostConfig,
         HostConfigCgroupnsModeEnum, HostConfigLogConfig, Mount, MountType, ResourcesUlimits,
     },
-    query_parameters::{AttachContainerOptions, CreateContainerOptions, RemoveContainerOptions},
+    query_parameters::{
+        AttachContainerOptions, CreateContainerOptions, EventsOptions, RemoveContainerOptions,
+        WaitContainerOptions,
+    },
 };
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
@@ -28,8 +31,20 @@ const MEMORY_TO_START: u64 = 32 << 20;
 const START_ATTEMPTS: u32 = 3;
 const STACK_BYTES: i64 = 64 << 20;
 const OPEN_FILES: i64 = 4096;
+/// Docker's own list, which a request can only replace, and then the cgroup. Under `userns-remap`
+/// the engine would let the program's user write there.
+const READ_ONLY_PATHS: [&str; 6] = [
+    "/proc/bus",
+    "/proc/fs",
+    "/proc/irq",
+    "/proc/sys",
+    "/proc/sysrq-trigger",
+    "/sys/fs/cgroup",
+];
 /// How long a container has to stop by itself once its stdin is closed.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
+/// How long the engine has to report that a container has died.
+const DEATH_NOTICE: Duration = Duration::from_secs(5);
 
 /// The limits that can be changed while a container runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -121,7 +136,7 @@ impl Engine {
         Ok((container, (attached.input, output)))
     }
 
-    pub(super) async fn create(&self, body: ContainerCreateBody) -> Result<Container, EngineError> {
+    async fn create(&self, body: ContainerCreateBody) -> Result<Container, EngineError> {
         let container = Container {
             engine: self.clone(),
             name: self.claim_name(),
@@ -183,7 +198,10 @@ impl Engine {
                     .map(ulimit)
                     .into(),
             ),
+            // The supervisor exits when we are killed, and then nobody else would remove it.
+            auto_remove: Some(true),
             readonly_rootfs: Some(true),
+            readonly_paths: Some(READ_ONLY_PATHS.map(Into::into).into()),
             cap_drop: Some(vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into(), profile.clone()]),
             network_mode: Some(network.into()),
@@ -237,6 +255,7 @@ impl Engine {
             .call(self.docker().remove_container(name, Some(options)))
             .await
         {
+            Err(error) if error.is_conflict() => self.wait(name, "removed", self.timeout()).await,
             Err(error) if !error.is_not_found() => {
                 tracing::warn!(name, %error, "cannot remove a container")
             }
@@ -244,8 +263,12 @@ impl Engine {
         }
     }
 
-    async fn wait_for_exit(&self, name: &str, patience: Duration) {
-        let mut exits = self.docker().wait_container(name, None);
+    /// Waits for the container to be in the state that the engine calls `condition`, or gone.
+    async fn wait(&self, name: &str, condition: &str, patience: Duration) {
+        let options = WaitContainerOptions {
+            condition: condition.into(),
+        };
+        let mut exits = self.docker().wait_container(name, Some(options));
         let _ = tokio::time::timeout(patience, exits.next()).await;
     }
 }
@@ -261,16 +284,34 @@ impl Container {
             .await
     }
 
-    /// For a container whose supervisor has gone: whether the OOM killer took it.
+    /// For a container whose supervisor has gone: whether the OOM killer took it. The container
+    /// removes itself, so this asks for its past events.
     pub async fn died_of_memory(&self) -> Result<bool, EngineError> {
-        self.engine.wait_for_exit(&self.name, 4 * EXIT_GRACE).await;
-        let inspected = self
-            .engine
-            .call(self.engine.docker().inspect_container(&self.name, None))
-            .await?;
-        Ok(inspected
-            .state
-            .is_some_and(|state| state.oom_killed == Some(true) && state.running != Some(true)))
+        let options = EventsOptions {
+            since: Some("1".into()),
+            filters: Some([("container".into(), vec![self.name.clone()])].into()),
+            ..Default::default()
+        };
+        let mut events = self.engine.docker().events(Some(options));
+        let (mut died, mut out_of_memory) = (false, false);
+        let watch = async {
+            while !(died && out_of_memory)
+                && let Some(event) = events.next().await
+            {
+                match event?.action.as_deref() {
+                    Some("die") => died = true,
+                    Some("oom") => out_of_memory = true,
+                    Some("destroy") => break,
+                    _ => {}
+                }
+            }
+            Ok(())
+        };
+        match tokio::time::timeout(DEATH_NOTICE, watch).await {
+            Ok(watched) => watched.map_err(|error| self.engine.explain(error))?,
+            Err(_) => self.engine.ping().await?,
+        }
+        Ok(died && out_of_memory)
     }
 
     /// Keeps `dependent` until this container has been removed.
@@ -288,7 +329,7 @@ impl Drop for Container {
         let (engine, name) = (self.engine.clone(), std::mem::take(&mut self.name));
         let dependents = std::mem::take(&mut self.dependents);
         self.engine.spawn(async move {
-            engine.wait_for_exit(&name, EXIT_GRACE).await;
+            engine.wait(&name, "not-running", EXIT_GRACE).await;
             engine.remove_container(&name).await;
             engine.disown(&name);
             drop(dependents);

@@ -8,8 +8,9 @@ use glovebox_common::text::error_chain;
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum EngineError {
     #[error(
-        "cannot reach a Docker engine at {host} ({cause}). Install Docker and start it \
-         (`sudo systemctl start docker`), or set DOCKER_HOST"
+        "cannot reach a Docker engine at {host} ({cause}). Start it \
+         (`sudo systemctl start docker`, or Docker Desktop), install it, or choose another with \
+         `docker context use` or DOCKER_HOST"
     )]
     Unreachable { host: String, cause: String },
     #[error(
@@ -17,6 +18,8 @@ pub enum EngineError {
          (`sudo usermod -aG docker $USER`) and log in again"
     )]
     Forbidden { host: String },
+    #[error("cannot use the Docker engine: {0}")]
+    Settings(String),
     #[error("the Docker engine does not answer")]
     Timeout,
     #[error("the Docker engine refused: {message}")]
@@ -56,6 +59,11 @@ impl EngineError {
 
     pub(crate) fn is_not_found(&self) -> bool {
         matches!(self, Self::Rejected { status: 404, .. })
+    }
+
+    /// A name is taken, or a removal is already under way.
+    pub(super) fn is_conflict(&self) -> bool {
+        matches!(self, Self::Rejected { status: 409, .. })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The Docker engine. Only this module and `images` know bollard.
 
 mod container;
+mod endpoint;
 mod error;
 mod network;
 mod seccomp;
@@ -17,14 +18,15 @@ use bollard::Docker;
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 use tokio_util::task::TaskTracker;
 
+use self::endpoint::Endpoint;
 pub use self::error::EngineError;
 pub(crate) use self::{
     container::{Attachment, Container, ContainerSpec, Pipes, Resources},
+    endpoint::client_config_file,
     network::{Network, SUBNET_PREFIX},
 };
 use crate::config::EngineSettings;
 
-const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 /// Docker 20.10. We use no field that is newer.
 const OLDEST_API: (usize, usize) = (1, 41);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,6 +54,7 @@ struct Shared {
 /// What an engine that can hold our sandboxes says of itself.
 #[derive(Debug, Clone)]
 pub struct Facts {
+    pub host: String,
     pub version: String,
     pub cgroup_version: String,
     pub cores: u32,
@@ -68,6 +71,8 @@ pub struct Image {
     pub size_bytes: u64,
     /// A digest of the recipe that we built it from.
     pub recipe: Option<String>,
+    /// Whether a registry has it. If not, it was built or loaded here.
+    pub from_registry: bool,
     /// The paths at which the engine would give a container writable space on the host's disk.
     volumes: Vec<String>,
 }
@@ -75,21 +80,10 @@ pub struct Image {
 impl Engine {
     /// Connects. `instance` labels what this executor makes, unless the settings name another.
     pub async fn connect(settings: &EngineSettings, instance: &str) -> Result<Self, EngineError> {
-        let from_env = std::env::var("DOCKER_HOST")
-            .ok()
-            .filter(|host| !host.is_empty());
-        let host = settings
-            .host
-            .clone()
-            .or(from_env)
-            .unwrap_or(DEFAULT_HOST.into());
-        let explain = |error| EngineError::new(&host, error);
-        let docker = Docker::connect_with_host(&host).map_err(explain)?;
-        let docker = docker
-            .with_timeout(settings.timeout.0)
-            .negotiate_version()
-            .await
-            .map_err(explain)?;
+        let endpoint = Endpoint::find(settings)?;
+        let negotiated = endpoint.connect(settings)?.negotiate_version().await;
+        let host = endpoint.host;
+        let docker = negotiated.map_err(|error| EngineError::new(&host, error))?;
         Ok(Self(Arc::new(Shared {
             docker,
             host,
@@ -153,6 +147,7 @@ impl Engine {
             )));
         }
         Ok(Facts {
+            host: self.0.host.clone(),
             version: info.server_version.unwrap_or_default(),
             cgroup_version: info
                 .cgroup_version
@@ -165,6 +160,15 @@ impl Engine {
             memory_bytes: info.mem_total.unwrap_or(0).unsigned_abs(),
             shares_file_cache: info.driver.is_some_and(|name| name.starts_with("overlay")),
         })
+    }
+
+    /// Whether the engine runs with `userns-remap`.
+    pub(crate) async fn remaps_users(&self) -> Result<bool, EngineError> {
+        let options = self.call(self.0.docker.info()).await?.security_options;
+        Ok(options
+            .iter()
+            .flatten()
+            .any(|option| option == "name=userns"))
     }
 
     pub(crate) async fn ping(&self) -> Result<(), EngineError> {
@@ -190,6 +194,9 @@ impl Engine {
             recipe: config
                 .labels
                 .and_then(|mut labels| labels.remove(crate::images::RECIPE_LABEL)),
+            from_registry: image
+                .repo_digests
+                .is_some_and(|digests| !digests.is_empty()),
             volumes,
         }))
     }

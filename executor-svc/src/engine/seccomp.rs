@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 const ENOSYS: u32 = 38;
-const EAFNOSUPPORT: u32 = 97;
 
 pub static OFFLINE: LazyLock<String> = LazyLock::new(|| profile("offline"));
 pub static NETWORKED: LazyLock<String> = LazyLock::new(|| profile("networked"));
@@ -40,11 +39,6 @@ fn profile(kind: &str) -> String {
         json!({ "names": names, "action": "SCMP_ACT_ALLOW" }),
         // Engines that ignore `defaultErrnoRet` must still make glibc fall back to `clone`.
         json!({ "names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": ENOSYS }),
-        // Netlink (16): resolvers probe it, and go on only if the family is what is missing.
-        json!({
-            "names": ["socket"], "action": "SCMP_ACT_ERRNO", "errnoRet": EAFNOSUPPORT,
-            "args": [{ "index": 0, "op": "SCMP_CMP_EQ", "value": 16 }],
-        }),
     ];
     for entry in list
         .conditional

@@ -12,8 +12,9 @@ use time::OffsetDateTime;
 use super::{EMBEDDED_INSTANCE, Engine, EngineError, INSTANCE_LABEL};
 use crate::util::lock;
 
-/// Embedded executors share one label, so they remove only what has stopped and is this old.
-const EMBEDDED_AGE_SECONDS: i64 = 3600;
+/// Embedded executors share one label, so they remove only what is not running and is this old. A
+/// container that was started removes itself.
+const EMBEDDED_AGE_SECONDS: i64 = 300;
 
 impl Engine {
     pub(crate) async fn sweep(&self) -> Result<(), EngineError> {

@@ -1,18 +1,21 @@
 //! The read-only volume that brings the supervisor into any image.
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use bollard::{
     body_full,
     models::{
         ContainerCreateBody, HostConfig, Mount, MountType, MountVolumeOptions, VolumeCreateRequest,
     },
-    query_parameters::{ContainerArchiveInfoOptions, UploadToContainerOptions},
+    query_parameters::{
+        ContainerArchiveInfoOptions, CreateContainerOptions, UploadToContainerOptions,
+    },
 };
 use ring::digest::{Context, SHA256};
+use tokio::time::Instant;
 
 use super::{Engine, EngineError, Image};
-use crate::util::{hex, tar_archive};
+use crate::util::{hex, lock, tar_archive};
 
 const MOUNT_POINT: &str = "/.glovebox";
 pub const SUPERVISOR_PATH: &str = "/.glovebox/supervisor";
@@ -34,6 +37,10 @@ const FILES: [(&str, &[u8]); 4] = [
     ),
     (HOSTS, b"127.0.0.1 localhost sandbox\n::1 ip6-localhost\n"),
 ];
+
+/// A carrier that stays this long belongs to an executor that was killed.
+const CARRIER_PATIENCE: Duration = Duration::from_secs(10);
+const CARRIER_POLL: Duration = Duration::from_millis(50);
 
 /// Named after its content, so that executors of any versions can share an engine.
 static NAME: LazyLock<String> = LazyLock::new(|| {
@@ -80,45 +87,82 @@ impl Engine {
             .map(String::as_str)
     }
 
-    /// Fills the volume unless it is full. Files reach it through a container that mounts it, which
-    /// is never started and may be of any `image`.
+    /// Fills the volume unless it is full. Files reach it through a carrier: a container that mounts
+    /// it, is never started, and may be of any `image`.
     pub(super) async fn fill_volume(&self, image: &Image) -> Result<(), EngineError> {
         let _one_at_a_time = self.0.filling.lock().await;
-        let carrier = self
-            .create(ContainerCreateBody {
-                image: Some(image.id.clone()),
-                entrypoint: Some(vec![SUPERVISOR_PATH.into()]),
-                network_disabled: Some(true),
-                labels: self.labels(),
-                host_config: Some(HostConfig {
-                    mounts: Some(vec![mount(false)]),
-                    ..Default::default()
-                }),
+        let name = format!("{}-carrier", *NAME);
+        lock(&self.0.owned).insert(name.clone());
+        let fill = async {
+            let carrier = self.take_carrier(&name, image).await?;
+            let uploaded = self.upload_unless_full(&carrier).await;
+            self.remove_container(&carrier).await;
+            uploaded
+        };
+        let filled = fill.await;
+        self.disown(&name);
+        filled
+    }
+
+    /// Makes the carrier and gives its id. Only one container can have `name`, so this is a lock
+    /// among all the engine's executors. Breaking it is safe even if its holder is only slow: the
+    /// engine finishes an upload before it removes the container, and refuses one after.
+    async fn take_carrier(&self, name: &str, image: &Image) -> Result<String, EngineError> {
+        let body = ContainerCreateBody {
+            image: Some(image.id.clone()),
+            entrypoint: Some(vec![SUPERVISOR_PATH.into()]),
+            network_disabled: Some(true),
+            labels: self.labels(),
+            host_config: Some(HostConfig {
+                mounts: Some(vec![mount(false)]),
                 ..Default::default()
-            })
-            .await?;
+            }),
+            ..Default::default()
+        };
+        let options = CreateContainerOptions {
+            name: Some(name.into()),
+            ..Default::default()
+        };
+        let (mut holder, mut held_since) = (None, Instant::now());
+        loop {
+            let creation = self
+                .docker()
+                .create_container(Some(options.clone()), body.clone());
+            let taken = match self.call(creation).await {
+                Err(error) if error.is_conflict() => error,
+                created => return Ok(created?.id),
+            };
+            let inspected = self.call(self.docker().inspect_container(name, None)).await;
+            let id = inspected.ok().and_then(|container| container.id);
+            if id != holder {
+                (holder, held_since) = (id, Instant::now());
+            } else if held_since.elapsed() > CARRIER_PATIENCE + self.timeout() {
+                return Err(taken);
+            } else if let Some(id) = id.filter(|_| held_since.elapsed() > CARRIER_PATIENCE) {
+                self.remove_container(&id).await;
+            }
+            tokio::time::sleep(CARRIER_POLL).await;
+        }
+    }
+
+    async fn upload_unless_full(&self, carrier: &str) -> Result<(), EngineError> {
         let last = ContainerArchiveInfoOptions {
             path: format!("{MOUNT_POINT}/{HOSTS}"),
         };
-        if self
-            .call(
-                self.docker()
-                    .get_container_archive_info(&carrier.name, Some(last)),
-            )
+        let docker = self.docker();
+        match self
+            .call(docker.get_container_archive_info(carrier, Some(last)))
             .await
-            .is_ok()
         {
-            return Ok(());
+            Err(error) if error.is_not_found() => {}
+            found => return found.map(drop),
         }
         let options = UploadToContainerOptions {
             path: MOUNT_POINT.into(),
             ..Default::default()
         };
         let archive = body_full(tar_archive(FILES).into());
-        self.call(
-            self.docker()
-                .upload_to_container(&carrier.name, Some(options), archive),
-        )
-        .await
+        self.call(docker.upload_to_container(carrier, Some(options), archive))
+            .await
     }
 }

@@ -1,122 +1,97 @@
-//! Makes the base image with `debootstrap`, for an engine that reaches no registry.
+//! The build context that makes Debian out of its packages, for an engine that reaches no registry.
+//!
+//! The packages are only unpacked here, into an archive. They are installed inside the build's
+//! container, so nothing on this machine needs root.
 
-use std::{io, path::Path, process::Stdio};
-
-use bollard::{body_try_stream, query_parameters::CreateImageOptions};
-use futures_util::TryStreamExt;
-use glovebox_common::text::error_chain;
-use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    process::Command,
+use std::{
+    collections::HashSet,
+    fs, io,
+    path::{Path, PathBuf},
 };
-use tokio_util::io::ReaderStream;
 
-use super::Builder;
-use crate::engine::Image;
+use tar::{Archive, Builder, EntryType, Header};
+use tokio::process::Command;
 
-const ARCHIVE_CHUNK_BYTES: usize = 256 << 10;
+use super::{context::Context, mirror::Download};
 
-impl Builder<'_> {
-    /// `base_tag` names the work in the progress. An earlier bootstrap is used again, since the
-    /// base is upgraded on top of it anyway.
-    pub(super) async fn bootstrap(&self, base_tag: &str) -> Result<Image, String> {
-        let suite = &self.settings.suite;
-        let tag = format!("{base_tag}:bootstrap-{suite}");
-        if let Some(image) = self
-            .engine
-            .image(&tag)
-            .await
-            .map_err(|error| error.to_string())?
-        {
-            return Ok(image);
-        }
-        if !rustix::process::geteuid().is_root() {
-            return Err("that needs root; run `glovebox images build` once with sudo".into());
-        }
-        // /tmp is often mounted nodev or noexec, which debootstrap cannot work on.
-        let root = tempfile::tempdir_in("/var/tmp").map_err(|error| error.to_string())?;
-        let tree = root.path().join("root");
-        self.debootstrap(base_tag, &tree)
-            .await
-            .map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => "install the package `debootstrap`".into(),
-                _ => error.to_string(),
-            })?;
-        // debootstrap names the main archive alone, and security fixes come from its sibling.
-        let sources = tree.join("etc/apt/sources.list");
-        let main = std::fs::read_to_string(&sources).map_err(|error| error.to_string())?;
-        let security = main.replace(
-            &format!("/debian {suite} "),
-            &format!("/debian-security {suite}-security "),
-        );
-        if security != main {
-            std::fs::write(&sources, main + &security).map_err(|error| error.to_string())?;
-        }
-        (self.progress)(base_tag, "importing");
-        self.import(&tree, &tag)
-            .await
-            .map_err(|error| error_chain(&*error))?;
-        self.existing(&tag).await.map_err(|error| error.to_string())
+/// On the image that the build leaves beside its result.
+pub const FIRST_STAGE_LABEL: &str = "dev.glovebox.first-stage";
+/// Links into /usr. Before Debian 13, packages still name files by them.
+const MERGED_DIRECTORIES: [&str; 4] = ["bin", "lib", "lib64", "sbin"];
+/// The essential packages work once they are unpacked, so dpkg can install them in any order. No
+/// service may start in a build.
+const INSTALL: &str = "export DEBIAN_FRONTEND=noninteractive && \
+    printf '#!/bin/sh\\nexit 101\\n' > /usr/sbin/policy-rc.d && chmod 755 /usr/sbin/policy-rc.d && \
+    dpkg --install --force-depends --force-unsafe-io /bootstrap/base-passwd_*.deb && \
+    dpkg --install --force-depends --force-unsafe-io /bootstrap/*.deb && \
+    apt-get check && mv /bootstrap/sources.list /etc/apt/ && rm -r /bootstrap";
+
+pub async fn context(download: &Download) -> io::Result<Context> {
+    let mut context = Context::on("scratch AS unpacked");
+    context.add_file("root.tar", unpack(&download.packages).await?);
+    context.add_file("packages/sources.list", download.sources.clone());
+    for (path, name) in download
+        .packages
+        .iter()
+        .filter_map(|path| Some((path, path.file_name()?)))
+    {
+        context.add_file(format!("packages/{}", name.display()), fs::read(path)?);
     }
+    context.add_step("ADD root.tar /");
+    context.add_step("COPY packages/ /bootstrap/");
+    let work = format!("installing {} packages", download.packages.len());
+    context.add_script(work, INSTALL, &[]);
+    context.add_step(format!("LABEL {FIRST_STAGE_LABEL}=yes"));
+    // A second stage leaves the packages' files out of the image.
+    context.add_step("FROM scratch");
+    context.add_step("COPY --from=unpacked / /");
+    Ok(context)
+}
 
-    async fn debootstrap(&self, base_tag: &str, tree: &Path) -> io::Result<()> {
-        let mut child = Command::new("debootstrap")
-            .args(["--variant=minbase", &self.settings.suite])
-            .arg(tree)
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        let mut lines =
-            BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?).lines();
-        let mut last = String::new();
-        while let Some(line) = lines.next_line().await? {
-            (self.progress)(base_tag, &line);
-            last = line;
+/// The files of all `packages`, as one tar archive.
+async fn unpack(packages: &[PathBuf]) -> io::Result<Vec<u8>> {
+    let mut root = Builder::new(Vec::new());
+    let mut written = HashSet::new();
+    for name in MERGED_DIRECTORIES {
+        let mut header = Header::new_gnu();
+        header.set_entry_type(EntryType::Symlink);
+        header.set_size(0);
+        root.append_link(&mut header, name, format!("usr/{name}"))?;
+    }
+    for package in packages {
+        let mut extract = Command::new("dpkg-deb");
+        let files = extract.arg("--fsys-tarfile").arg(package).output().await;
+        let files = files.map_err(|error| io::Error::other(format!("dpkg-deb: {error}")))?;
+        if !files.status.success() {
+            return Err(io::Error::other(String::from_utf8_lossy(&files.stderr)));
         }
-        if child.wait().await?.success() {
-            Ok(())
-        } else {
-            Err(io::Error::other(format!("debootstrap: {last}")))
+        for entry in Archive::new(&files.stdout[..]).entries()? {
+            let entry = entry?;
+            let mut header = entry.header().clone();
+            let Some(path) = merged(&entry.path()?).filter(|path| written.insert(path.clone()))
+            else {
+                continue;
+            };
+            match entry.link_name()? {
+                Some(target) if header.entry_type().is_hard_link() => {
+                    root.append_link(&mut header, path, merged(&target).unwrap_or_default())?
+                }
+                Some(target) => root.append_link(&mut header, path, target)?,
+                None => root.append_data(&mut header, path, entry)?,
+            }
         }
     }
+    root.into_inner()
+}
 
-    async fn import(
-        &self,
-        tree: &Path,
-        tag: &str,
-    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        // debootstrap copies the host's name and resolver in, and no sandbox should see those.
-        let left_out = [
-            "./etc/hostname",
-            "./etc/resolv.conf",
-            "./var/cache/apt/archives/*.deb",
-            "./var/lib/apt/lists/*_*",
-        ];
-        let mut tar = Command::new("tar")
-            .args(left_out.map(|path| format!("--exclude={path}")))
-            .args(["--numeric-owner", "-c", "-C"])
-            .args([tree, Path::new(".")])
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        let archive = ReaderStream::with_capacity(
-            tar.stdout.take().ok_or("tar has no stdout")?,
-            ARCHIVE_CHUNK_BYTES,
-        );
-        let options = CreateImageOptions {
-            from_src: Some("-".into()),
-            repo: Some(tag.into()),
-            ..Default::default()
-        };
-        let docker = self.docker();
-        docker
-            .create_image(Some(options), Some(body_try_stream(archive)), None)
-            .try_collect::<Vec<_>>()
-            .await?;
-        if tar.wait().await?.success() {
-            Ok(())
-        } else {
-            Err("tar failed".into())
-        }
+/// Where a package's file goes. The root and the merged directories themselves go nowhere.
+fn merged(path: &Path) -> Option<PathBuf> {
+    let path = path.strip_prefix(".").unwrap_or(path);
+    let mut names = path.iter();
+    let first = names.next()?;
+    if MERGED_DIRECTORIES.iter().any(|name| first == *name) {
+        names.next().map(|_| Path::new("usr").join(path))
+    } else {
+        Some(path.to_owned())
     }
 }

@@ -1,8 +1,12 @@
-//! Builds the sandbox images: Debian, and on it each language's recipe.
+//! Builds the sandbox images: Debian, on it what every program expects of a system, and on that
+//! each language's recipe.
 //!
 //! Only the command line builds. A running executor notices that a tag has moved.
 
 mod bootstrap;
+mod context;
+mod mirror;
+mod pull;
 mod recipe;
 pub(crate) mod tracker;
 
@@ -13,11 +17,12 @@ use std::{
 
 use bollard::{
     Docker, body_full,
-    query_parameters::{BuildImageOptions, CreateImageOptions, PruneImagesOptions},
+    query_parameters::{BuildImageOptions, PruneImagesOptions},
 };
 use futures_util::StreamExt;
 
 pub use self::recipe::Recipe;
+use self::{context::Context, pull::PullError};
 use crate::{
     config::ImageSettings,
     engine::{Engine, EngineError, Image},
@@ -25,6 +30,7 @@ use crate::{
 };
 
 pub(crate) const RECIPE_LABEL: &str = "dev.glovebox.recipe";
+const ORIGIN_MARK: &str = "from ";
 const STEP_TIMEOUT: Duration = Duration::from_secs(3600);
 /// How much of a failed build's output is shown.
 const LOG_LINES: usize = 15;
@@ -49,12 +55,12 @@ pub enum BuildError {
         log: String,
     },
     #[error("cannot pull {image}: {cause}")]
-    Pull { image: String, cause: EngineError },
-    #[error("cannot pull {image} ({pull}), and cannot bootstrap Debian in its place: {cause}")]
+    Pull { image: String, cause: PullError },
+    #[error("cannot pull {image} ({pull}), and cannot make Debian from its packages: {cause}")]
     NoBase {
         image: String,
-        pull: Box<EngineError>,
-        cause: String,
+        pull: String,
+        cause: std::io::Error,
     },
 }
 
@@ -66,13 +72,24 @@ pub enum Freshness {
     Latest,
 }
 
+/// A line about the work on an image.
+#[derive(Clone, Copy)]
+pub enum Progress<'a> {
+    /// What is being done now, such as "installing python3".
+    Stage(&'a str),
+    /// What a tool printed.
+    Output(&'a str),
+}
+
+/// Told the tag that is being made.
+pub type Report<'a> = &'a (dyn Fn(&str, Progress<'_>) + Sync);
+
 pub struct Builder<'a> {
     engine: &'a Engine,
     settings: &'a ImageSettings,
     catalogue: &'a Catalogue,
     freshness: Freshness,
-    /// Told the tag that is being made, and a line about the work.
-    progress: &'a (dyn Fn(&str, &str) + Sync),
+    progress: Report<'a>,
     /// The tags that this builder has already made or pulled.
     made: HashSet<String>,
 }
@@ -87,7 +104,7 @@ impl<'a> Builder<'a> {
         settings: &'a ImageSettings,
         catalogue: &'a Catalogue,
         freshness: Freshness,
-        progress: &'a (dyn Fn(&str, &str) + Sync),
+        progress: Report<'a>,
     ) -> Self {
         Self {
             engine,
@@ -108,9 +125,9 @@ impl<'a> Builder<'a> {
         }
         let parent = match self.catalogue.parent(language) {
             Some(parent) => Box::pin(self.language(parent)).await?,
-            None => self.base().await?,
+            None => self.system().await?,
         };
-        self.build(&language.tag, &parent, &language.recipe).await
+        self.follow(&language.tag, &parent, &language.recipe).await
     }
 
     /// The image of the proxy behind named networks.
@@ -124,20 +141,23 @@ impl<'a> Builder<'a> {
             ..Recipe::default()
         };
         let base = self.base().await?;
-        self.build(&tag, &base, &recipe).await
+        self.follow(&tag, &base, &recipe).await
     }
 
     /// Removes our images that have lost their tag and have no container. Doing this before an
     /// update, not after, leaves the last ones for executors that have not moved yet.
     pub async fn prune(&self) -> Result<(), EngineError> {
-        let filters = [("label", RECIPE_LABEL), ("dangling", "true")];
+        self.prune_labelled(RECIPE_LABEL).await
+    }
+
+    async fn prune_labelled(&self, label: &str) -> Result<(), EngineError> {
+        let filters = [("label", label), ("dangling", "true")];
         let filters = Some(
             filters
                 .map(|(key, value)| (key.to_owned(), vec![value.to_owned()]))
                 .into(),
         );
-        let pruned = self
-            .docker()
+        let pruned = patient(self.engine)
             .prune_images(Some(PruneImagesOptions { filters }))
             .await;
         pruned.map(drop).map_err(|error| self.engine.explain(error))
@@ -157,59 +177,85 @@ impl<'a> Builder<'a> {
         format!("{}/base", self.settings.prefix)
     }
 
+    async fn system(&mut self) -> Result<Image, BuildError> {
+        let base = self.base().await?;
+        let tag = format!("{}:system", self.base_tag());
+        self.follow(&tag, &base, &Recipe::system()).await
+    }
+
     async fn base(&mut self) -> Result<Image, BuildError> {
-        let tag = self.base_tag();
+        let (tag, wanted) = (self.base_tag(), &self.settings.base);
+        // The label names what the base was made from. Earlier releases put a digest there.
+        let label = format!("{ORIGIN_MARK}{wanted}");
+        let is_another = |own: &String| own.starts_with(ORIGIN_MARK) && *own != label;
         if self.is_fresh_enough(&tag)
             && let Some(image) = self.engine.image(&tag).await?
+            && !image.recipe.as_ref().is_some_and(is_another)
         {
             return Ok(image);
         }
-        let origin = match self.foreign(&self.settings.base).await {
-            Err(BuildError::Pull { image, cause: pull }) => {
-                let bootstrapped = self.bootstrap(&tag).await;
-                bootstrapped.map_err(|cause| BuildError::NoBase {
-                    image,
-                    pull: pull.into(),
-                    cause,
-                })?
-            }
-            pulled => pulled?,
+        let origin = match (self.foreign(wanted).await, self.settings.suite()) {
+            (
+                Err(BuildError::Pull {
+                    cause: PullError::NoAnswer(pull),
+                    ..
+                }),
+                Some(suite),
+            ) if self.engine.image(wanted).await?.is_none() => self.bootstrap(suite, pull).await?,
+            (pulled, _) => pulled?,
         };
-        self.build(&tag, &origin, &Recipe::upgrade()).await
+        self.build(&tag, &recipe::upgrade(&origin.id), label).await
     }
 
-    /// An image that is not ours to build. One that exists only here is used as it is.
-    async fn foreign(&mut self, reference: &str) -> Result<Image, BuildError> {
-        let local = self.engine.image(reference).await?;
-        if let Some(image) = local.clone().filter(|_| self.is_fresh_enough(reference)) {
+    /// Makes Debian's `suite`, since the base could not be pulled for the reason `pull`. An earlier
+    /// bootstrap is used again, as the base is upgraded on top of it anyway.
+    async fn bootstrap(&mut self, suite: &str, pull: String) -> Result<Image, BuildError> {
+        let tag = format!("{}:bootstrap-{suite}", self.base_tag());
+        if let Some(image) = self.engine.image(&tag).await? {
             return Ok(image);
         }
-        (self.progress)(reference, "pulling");
-        let name = reference.rsplit('/').next().unwrap_or_default();
-        let options = CreateImageOptions {
-            from_image: Some(reference.into()),
-            // Without a tag, the engine would pull every tag.
-            tag: (!name.contains([':', '@'])).then(|| "latest".into()),
-            ..Default::default()
+        let stage = format!("no registry answers, so downloading Debian {suite} from a mirror");
+        (self.progress)(&tag, Progress::Stage(&stage));
+        let show = |line: &str| (self.progress)(&tag, Progress::Output(line));
+        let prepare = async {
+            let directory = tempfile::tempdir()?;
+            bootstrap::context(&mirror::download(suite, directory.path(), &show).await?).await
         };
-        self.made.insert(reference.into());
-        let docker = self.docker();
-        let mut steps = docker.create_image(Some(options), None, None);
-        while let Some(step) = steps.next().await {
-            match step {
-                Ok(step) => (self.progress)(reference, &step.status.unwrap_or_default()),
-                Err(error) => {
-                    return local.ok_or(BuildError::Pull {
-                        image: reference.into(),
-                        cause: self.engine.explain(error),
-                    });
-                }
-            }
+        let context = prepare.await.map_err(|cause| BuildError::NoBase {
+            image: self.settings.base.clone(),
+            pull,
+            cause,
+        })?;
+        let image = self.build(&tag, &context, suite.into()).await?;
+        // The engine prunes for one client at a time, and a failure only costs space.
+        let _ = self.prune_labelled(bootstrap::FIRST_STAGE_LABEL).await;
+        Ok(image)
+    }
+
+    /// An image that is not ours to build. A pull that fails is an error, unless the image never
+    /// came from a registry.
+    async fn foreign(&mut self, reference: &str) -> Result<Image, BuildError> {
+        let local = self.engine.image(reference).await?;
+        let keep = self.is_fresh_enough(reference) || !self.settings.pull_on_update;
+        if let Some(image) = local.clone().filter(|_| keep) {
+            return Ok(image);
         }
+        (self.progress)(reference, Progress::Stage("pulling"));
+        let show = |line: &str| (self.progress)(reference, Progress::Output(line));
+        if let Err(cause) = pull::pull(self.engine, reference, &show).await {
+            if local.is_none_or(|image| image.from_registry) {
+                let image = reference.into();
+                return Err(BuildError::Pull { image, cause });
+            }
+            let stage = "keeping the image that was built or loaded here, as it cannot be pulled";
+            (self.progress)(reference, Progress::Stage(stage));
+        }
+        self.made.insert(reference.into());
         self.existing(reference).await
     }
 
-    async fn build(
+    /// The image of `recipe` on `parent`, which is built unless it is here.
+    async fn follow(
         &mut self,
         tag: &str,
         parent: &Image,
@@ -222,26 +268,34 @@ impl<'a> Builder<'a> {
         {
             return Ok(image);
         }
-        (self.progress)(tag, "building");
+        self.build(tag, &recipe.build_context(&parent.id), digest)
+            .await
+    }
+
+    async fn build(
+        &mut self,
+        tag: &str,
+        context: &Context,
+        label: String,
+    ) -> Result<Image, BuildError> {
         let proxies = PROXY_VARIABLES
             .iter()
             .filter_map(|name| Some(((*name).into(), std::env::var(name).ok()?)));
+        // The host's network has its resolver and proxies, but remapped users may not join it.
+        let on_host = !self.engine.remaps_users().await?;
         let options = BuildImageOptions {
             t: Some(tag.into()),
-            labels: Some(HashMap::from([(RECIPE_LABEL.into(), digest)])),
+            labels: Some(HashMap::from([(RECIPE_LABEL.into(), label)])),
             buildargs: Some(proxies.collect()),
-            networkmode: Some("host".into()),
+            networkmode: on_host.then(|| "host".into()),
             nocache: self.freshness == Freshness::Latest,
             rm: true,
             forcerm: true,
             ..Default::default()
         };
-        let docker = self.docker();
-        let mut steps = docker.build_image(
-            options,
-            None,
-            Some(body_full(recipe.build_context(&parent.id).into())),
-        );
+        let docker = patient(self.engine);
+        let archive = body_full(context.archive().into());
+        let mut steps = docker.build_image(options, None, Some(archive));
         let mut log: Vec<String> = Vec::new();
         while let Some(step) = steps.next().await {
             let step = step.map_err(|error| BuildError::Failed {
@@ -255,12 +309,16 @@ impl<'a> Builder<'a> {
                 .unwrap_or_default()
                 .replace("\x1b[91m", "")
                 .replace("\x1b[0m", "");
-            for line in text
-                .split(['\r', '\n'])
-                .filter(|line| !line.trim().is_empty())
-            {
-                (self.progress)(tag, line);
-                log.push(line.into());
+            let lines = text.split(['\r', '\n']).map(str::trim);
+            for line in lines.filter(|line| !line.is_empty() && !line.starts_with("--->")) {
+                if let Some(number) = step_number(line) {
+                    if let Some(work) = context.work(number) {
+                        (self.progress)(tag, Progress::Stage(work));
+                    }
+                } else {
+                    (self.progress)(tag, Progress::Output(line));
+                    log.push(line.into());
+                }
             }
         }
         self.made.insert(tag.into());
@@ -278,8 +336,14 @@ impl<'a> Builder<'a> {
         };
         Ok(self.engine.image(tag).await?.ok_or(vanished)?)
     }
+}
 
-    fn docker(&self) -> Docker {
-        self.engine.docker().clone().with_timeout(STEP_TIMEOUT)
-    }
+/// A client for pulls and builds, which may say nothing for a long time.
+fn patient(engine: &Engine) -> Docker {
+    engine.docker().clone().with_timeout(STEP_TIMEOUT)
+}
+
+/// The number in a line such as "Step 3/6 : RUN ...".
+fn step_number(line: &str) -> Option<usize> {
+    line.strip_prefix("Step ")?.split_once('/')?.0.parse().ok()
 }

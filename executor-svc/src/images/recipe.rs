@@ -1,13 +1,13 @@
-//! What goes into an image, and the build context that says so to Docker.
+//! What goes into an image.
 
 use std::collections::BTreeMap;
 
-use glovebox_common::path::RelativePath;
+use glovebox_common::{path::RelativePath, text::quote};
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
-use serde_json::json;
 
-use crate::util::{hex, tar_archive};
+use super::context::Context;
+use crate::util::hex;
 
 const FILES_DIR: &str = "/opt/glovebox";
 const BUILT_IN_FILES: [(&str, &str); 4] = [
@@ -53,13 +53,17 @@ pub struct Recipe {
     pub setup: Vec<String>,
 }
 
+/// The current fixes, on top of whatever was pulled or bootstrapped.
+pub(super) fn upgrade(parent: &str) -> Context {
+    let mut context = Context::on(parent);
+    context.add_script("installing Debian's latest fixes", UPGRADE, &[]);
+    context
+}
+
 impl Recipe {
-    /// The base's: the current fixes on top of whatever was pulled or bootstrapped.
-    pub(super) fn upgrade() -> Self {
-        Self {
-            setup: vec![UPGRADE.into()],
-            ..Self::default()
-        }
+    /// What lies under every language.
+    pub(super) fn system() -> Self {
+        toml::from_str(include_str!("../../data/system.toml")).expect("the recipe is valid")
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
@@ -88,18 +92,33 @@ impl Recipe {
 
     /// Changes when the image would: with the recipe, or with the image `parent_id` beneath it.
     pub(super) fn digest(&self, parent_id: &str) -> String {
-        hex(&digest(&SHA256, &self.context(parent_id, &[])).as_ref()[..16])
+        hex(&digest(&SHA256, &self.context(parent_id, Vec::new()).archive()).as_ref()[..16])
     }
 
-    /// The tar archive to build from.
-    pub(super) fn build_context(&self, parent: &str) -> Vec<u8> {
+    pub(super) fn build_context(&self, parent: &str) -> Context {
         let trust_store = HOST_TRUST_STORES
             .iter()
             .find_map(|path| std::fs::read(path).ok());
-        self.context(parent, &trust_store.unwrap_or_default())
+        self.context(parent, trust_store.unwrap_or_default())
     }
 
-    fn context(&self, parent: &str, trust_store: &[u8]) -> Vec<u8> {
+    fn context(&self, parent: &str, trust_store: Vec<u8>) -> Context {
+        let mut context = Context::on(parent);
+        context.add_step(format!("WORKDIR {FILES_DIR}"));
+        let mut packages = [&self.packages[..], &self.extra_packages].concat();
+        if !self.pip.is_empty() {
+            packages.push("python3-pip".into());
+        }
+        if !packages.is_empty() {
+            let work = format!("installing {}", packages.join(", "));
+            context.add_script(work, INSTALL_PACKAGES, &packages);
+        }
+        if !self.pip.is_empty() {
+            context.add_file("host-ca.pem", trust_store);
+            context.add_step("COPY host-ca.pem ./");
+            let work = format!("installing {} with pip", self.pip.join(", "));
+            context.add_script(work, INSTALL_PIP, &self.pip);
+        }
         let built_in = self
             .builtin_files
             .iter()
@@ -108,42 +127,25 @@ impl Recipe {
             .files
             .iter()
             .map(|(name, content)| (name, content.as_str()));
-        let files: Vec<_> = built_in
-            .chain(own)
-            .map(|(name, content)| (format!("files/{name}"), content))
-            .collect();
+        for (name, content) in built_in.chain(own) {
+            context.add_file(format!("files/{name}"), content);
+        }
+        if !self.builtin_files.is_empty() || !self.files.is_empty() {
+            context.add_step("COPY files/ ./");
+        }
+        for script in &self.setup {
+            context.add_script(describe(script), script, &[]);
+        }
+        context
+    }
+}
 
-        let run = |script: &str, arguments: &[String]| {
-            let argv: Vec<&str> = ["sh", "-c", script, "sh"]
-                .into_iter()
-                .chain(arguments.iter().map(|a| &**a))
-                .collect();
-            format!("RUN {}", json!(argv))
-        };
-        let mut lines = vec![format!("FROM {parent}"), format!("WORKDIR {FILES_DIR}")];
-        let mut packages = [&self.packages[..], &self.extra_packages].concat();
-        if !self.pip.is_empty() {
-            packages.push("python3-pip".into());
-        }
-        if !packages.is_empty() {
-            lines.push(run(INSTALL_PACKAGES, &packages));
-        }
-        if !self.pip.is_empty() {
-            lines.extend(["COPY host-ca.pem ./".into(), run(INSTALL_PIP, &self.pip)]);
-        }
-        if !files.is_empty() {
-            lines.push("COPY files/ ./".into());
-        }
-        lines.extend(self.setup.iter().map(|script| run(script, &[])));
-
-        let dockerfile = lines.join("\n");
-        let files = files
-            .iter()
-            .map(|(name, content)| (name.as_str(), content.as_bytes()));
-        tar_archive(files.chain([
-            ("Dockerfile", dockerfile.as_bytes()),
-            ("host-ca.pem", trust_store),
-        ]))
+/// A script's first line, which may be a comment that says what it is for.
+fn describe(script: &str) -> String {
+    let first = script.trim_start().lines().next().unwrap_or_default();
+    match first.strip_prefix("# ") {
+        Some(comment) => comment.into(),
+        None => format!("running {}", quote(first)),
     }
 }
 

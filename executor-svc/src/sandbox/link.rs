@@ -2,7 +2,7 @@
 //!
 //! Every method may be cancelled without losing its place in either direction.
 
-use std::pin::Pin;
+use std::{io, pin::Pin};
 
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::{FutureExt, StreamExt, stream::BoxStream};
@@ -19,22 +19,28 @@ use crate::engine::Pipes;
 const MAX_LAST_WORDS_BYTES: usize = 1024;
 
 pub struct Link {
-    input: Pin<Box<dyn AsyncWrite + Send>>,
     output: BoxStream<'static, Result<Bytes, Bytes>>,
-    outgoing: Vec<u8>,
-    /// How much of `outgoing` has been written.
-    written: usize,
+    outgoing: Outgoing,
     incoming: BytesMut,
     last_words: Vec<u8>,
+}
+
+struct Outgoing {
+    input: Pin<Box<dyn AsyncWrite + Send>>,
+    bytes: Vec<u8>,
+    /// How many of `bytes` have been written.
+    written: usize,
 }
 
 impl Link {
     pub fn new((input, output): Pipes) -> Self {
         Self {
-            input,
             output,
-            outgoing: Vec::new(),
-            written: 0,
+            outgoing: Outgoing {
+                input,
+                bytes: Vec::new(),
+                written: 0,
+            },
             incoming: BytesMut::new(),
             last_words: Vec::new(),
         }
@@ -42,19 +48,15 @@ impl Link {
 
     /// Adds a command to those that the next `flush` or `receive` sends.
     pub fn queue(&mut self, command: &Command, data: &[u8]) {
-        frame::encode(&mut self.outgoing, command, data);
+        frame::encode(&mut self.outgoing.bytes, command, data);
     }
 
     pub fn queued_bytes(&self) -> usize {
-        self.outgoing.len() - self.written
+        self.outgoing.bytes.len() - self.outgoing.written
     }
 
     pub async fn flush(&mut self) -> Result<(), SandboxError> {
-        while self.queued_bytes() > 0 {
-            let written = self.input.write(&self.outgoing[self.written..]).await;
-            self.note_written(written)?;
-        }
-        Ok(())
+        self.outgoing.send().await.map_err(|_| self.closed())
     }
 
     /// Waits for the next event, and meanwhile sends what is queued.
@@ -65,13 +67,12 @@ impl Link {
                 data.advance(frame.data.start);
                 return Ok((frame.message, data.freeze()));
             }
-            let unsent = &self.outgoing[self.written..];
             tokio::select! {
                 biased;
-                written = self.input.write(unsent), if !unsent.is_empty() => {
+                sent = self.outgoing.send(), if !self.outgoing.bytes.is_empty() => {
                     // What the supervisor said before it went is still worth reading.
-                    if self.note_written(written).is_err() {
-                        (self.outgoing, self.written) = (Vec::new(), 0);
+                    if sent.is_err() {
+                        self.outgoing.clear();
                     }
                 }
                 chunk = self.output.next() => match chunk {
@@ -91,18 +92,26 @@ impl Link {
         self.receive().now_or_never().is_none()
     }
 
-    fn note_written(&mut self, written: std::io::Result<usize>) -> Result<(), SandboxError> {
-        self.written += written
-            .ok()
-            .filter(|count| *count > 0)
-            .ok_or_else(|| self.closed())?;
-        if self.written == self.outgoing.len() {
-            (self.outgoing, self.written) = (Vec::new(), 0);
+    fn closed(&self) -> SandboxError {
+        SandboxError::Closed(String::from_utf8_lossy(&self.last_words).trim().into())
+    }
+}
+
+impl Outgoing {
+    async fn send(&mut self) -> io::Result<()> {
+        while self.written < self.bytes.len() {
+            match self.input.write(&self.bytes[self.written..]).await? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                count => self.written += count,
+            }
         }
+        // TLS holds back what the socket had no room for.
+        self.input.flush().await?;
+        self.clear();
         Ok(())
     }
 
-    fn closed(&self) -> SandboxError {
-        SandboxError::Closed(String::from_utf8_lossy(&self.last_words).trim().into())
+    fn clear(&mut self) {
+        (self.bytes, self.written) = (Vec::new(), 0);
     }
 }

@@ -234,6 +234,8 @@ fn check_confinement(found: &Confinement, asked: Resources) -> Result<(), Engine
         .is_none_or(|count| count > u64::from(asked.processes) + 1)
     {
         "a container's cgroup does not show its process limit"
+    } else if found.cgroup_is_writable {
+        "a container can write to its own cgroup"
     } else if !found.counters {
         "a container cannot read its cgroup's counters of CPU time, OOM kills and denied forks"
     } else {
