@@ -78,6 +78,7 @@ impl Witness {
         // The figures come from inside the sandbox, so they may be anything.
         total.wall_time = total.wall_time.saturating_add(usage.wall_time);
         total.cpu_time = total.cpu_time.saturating_add(usage.cpu_time);
+        total.cpu_wait_time = total.cpu_wait_time.saturating_add(usage.cpu_wait_time);
         total.read_bytes = total.read_bytes.saturating_add(usage.read_bytes);
         total.written_bytes = total.written_bytes.saturating_add(usage.written_bytes);
         total.peak_memory_bytes = total.peak_memory_bytes.max(usage.peak_memory_bytes);
@@ -188,6 +189,7 @@ fn usage(usage: Usage) -> Value {
     json!({
         "wall_time_us": microseconds(usage.wall_time),
         "cpu_time_us": microseconds(usage.cpu_time),
+        "cpu_wait_time_us": microseconds(usage.cpu_wait_time),
         "peak_memory_bytes": usage.peak_memory_bytes,
         "read_bytes": usage.read_bytes,
         "written_bytes": usage.written_bytes,

@@ -68,6 +68,7 @@ fn supervise() -> io::Result<()> {
             | Command::CloseStdin
             | Command::Signal(_)
             | Command::Resize(_)
+            | Command::AskTimes
             | Command::Stop
             | Command::Finish => {}
         }

@@ -46,6 +46,8 @@ pub enum Command {
     CloseStdin,
     Signal(i32),
     Resize(TerminalSize),
+    /// Answered by `Times`.
+    AskTimes,
     /// Ends the run by force.
     Stop,
     /// Ends the run, because the interpreter has said that its snippet is done.
@@ -70,6 +72,11 @@ pub enum Event {
     /// This many more bytes of input have left the supervisor.
     Taken(u32),
     Ended(Report),
+    /// How long the program has run, and how much of that it waited for a processor.
+    Times {
+        run: Duration,
+        waited: Duration,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +121,7 @@ pub struct Launch {
     pub mode: Mode,
     pub terminal: Option<TerminalSize>,
     pub cpu_time: Duration,
+    pub cpu_millicores: u32,
     /// For all the writable directories together.
     pub disk_bytes: u64,
 }
@@ -188,8 +196,10 @@ pub enum StopCause {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
+    /// In a report, this still includes `cpu_wait_time`.
     pub wall_time: Duration,
     pub cpu_time: Duration,
+    pub cpu_wait_time: Duration,
     pub peak_memory_bytes: u64,
     pub read_bytes: u64,
     pub written_bytes: u64,

@@ -113,6 +113,7 @@ async fn the_output_limit_holds_and_absurd_figures_break_nothing() {
         usage: Usage {
             wall_time: Duration::MAX,
             cpu_time: Duration::MAX,
+            cpu_wait_time: Duration::MAX,
             peak_memory_bytes: u64::MAX,
             read_bytes: u64::MAX,
             written_bytes: u64::MAX,

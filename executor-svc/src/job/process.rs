@@ -1,7 +1,7 @@
 //! Drives one program in a sandbox. The wall clock and the output cap are kept here, on the host,
 //! so they hold whatever has become of the supervisor.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
 
 use bytes::Bytes;
 use glovebox_supervisor::message::{Command, Event, Launch, Report, Stream};
@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{
     Input, Replies, Reply, RunResult,
+    clock::WallClock,
     replies::Display,
     result::{Cutoff, Ending},
 };
@@ -18,8 +19,6 @@ use crate::{
     sandbox::{Sandbox, SandboxError},
 };
 
-/// How long a supervisor has to report once it is told to stop. Then the container is destroyed.
-const STOP_GRACE: Duration = Duration::from_secs(3);
 /// For one run's plots and values together, as they are on the wire.
 pub(super) const MAX_DISPLAY_BYTES: u64 = 64 << 20;
 /// How much of the end of stderr is searched for a runtime's out-of-memory message.
@@ -38,9 +37,7 @@ pub struct Process<'a> {
     replies: Option<&'a mut Replies>,
     out_of_memory: Option<&'a str>,
     program: String,
-    /// When it started, moved later by each wait for the client.
-    clock_start: Instant,
-    deadline: Instant,
+    clock: WallClock,
     output_left: u64,
     display_left: u64,
     stderr_tail: Vec<u8>,
@@ -53,7 +50,6 @@ impl<'a> Process<'a> {
     pub fn new(sandbox: &'a mut Sandbox, launch: Launch, limits: &'a Limits, input: Input) -> Self {
         let program = launch.argv.first().cloned().unwrap_or_default();
         sandbox.queue(&Command::Start(launch), &[]);
-        let now = Instant::now();
         Self {
             sandbox,
             limits,
@@ -61,8 +57,7 @@ impl<'a> Process<'a> {
             replies: None,
             out_of_memory: None,
             program,
-            clock_start: now,
-            deadline: now + limits.wall_time,
+            clock: WallClock::start(limits.wall_time),
             output_left: limits.output_bytes,
             display_left: MAX_DISPLAY_BYTES,
             stderr_tail: Vec::new(),
@@ -93,11 +88,15 @@ impl<'a> Process<'a> {
             self.input.feed(self.sandbox);
             let received = tokio::select! {
                 biased;
-                () = sleep_until(self.deadline) => {
+                () = sleep_until(self.clock.alarm()) => {
                     if self.cutoff.is_some() {
                         return self.give_up().await;
                     }
-                    self.stop(Cutoff::WallTime);
+                    if self.clock.may_ask() {
+                        self.sandbox.queue(&Command::AskTimes, &[]);
+                    } else {
+                        self.stop(Cutoff::WallTime);
+                    }
                     continue;
                 }
                 command = self.input.next_control() => {
@@ -112,6 +111,11 @@ impl<'a> Process<'a> {
             };
             match received {
                 Ok((Event::Running, _)) => {}
+                Ok((Event::Times { run, waited }, _)) => {
+                    if self.cutoff.is_none() && !self.clock.extend(run, waited) {
+                        self.stop(Cutoff::WallTime);
+                    }
+                }
                 Ok((Event::Taken(bytes), _)) => self.input.note_taken(bytes),
                 Ok((Event::Output(stream), bytes)) => {
                     for piece in self.pieces(stream, bytes) {
@@ -200,16 +204,14 @@ impl<'a> Process<'a> {
             command.inspect(|command| self.sandbox.queue(command, &[]));
             self.input.feed(self.sandbox);
         }
-        let pause = paused.elapsed();
-        self.clock_start += pause;
-        self.deadline += pause;
+        self.clock.leave_out(paused.elapsed());
         Ok(())
     }
 
     fn stop(&mut self, cause: Cutoff) {
         if self.cutoff.is_none() {
             self.cutoff = Some(cause);
-            self.deadline = Instant::now() + STOP_GRACE;
+            self.clock.allow_grace();
             self.sandbox.queue(&Command::Stop, &[]);
         }
     }
@@ -225,7 +227,7 @@ impl<'a> Process<'a> {
         let ending = Ending {
             report,
             cutoff: self.cutoff,
-            wall_time: self.clock_start.elapsed(),
+            wall_time: self.clock.elapsed(),
             snippet_exit_code: self.snippet_exit_code,
             printed_out_of_memory: self
                 .out_of_memory

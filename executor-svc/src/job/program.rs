@@ -199,6 +199,8 @@ pub(super) fn launch(
     let basics = [
         ("HOME", TEMP_DIR),
         ("LANG", "C.UTF-8"),
+        // The search for leaks, which AddressSanitizer makes at exit, needs `ptrace`.
+        ("LSAN_OPTIONS", "detect_leaks=0"),
         ("PWD", WORK_DIR),
         ("USER", "nobody"),
     ];
@@ -217,6 +219,7 @@ pub(super) fn launch(
         mode: Mode::Alone,
         terminal: None,
         cpu_time: limits.cpu_time,
+        cpu_millicores: limits.cpu_millicores,
         disk_bytes: limits.disk_bytes,
     }
 }

@@ -8,7 +8,7 @@ use glovebox_common::{
 };
 use glovebox_supervisor::message::{Exit, Report, StopCause, Usage};
 
-use super::process::MAX_DISPLAY_BYTES;
+use super::{clock::longest_run, process::MAX_DISPLAY_BYTES};
 use crate::limits::Limits;
 
 const SIGKILL: i32 = 9;
@@ -165,6 +165,10 @@ impl Ending<'_> {
         let report = self.report.as_ref();
         let mut usage = report.map(|report| report.usage).unwrap_or_default();
         usage.wall_time = report.map_or(self.wall_time, |_| usage.wall_time.min(self.wall_time));
+        usage.cpu_wait_time = usage.cpu_wait_time.min(usage.wall_time);
+        usage.wall_time -= usage.cpu_wait_time;
+        let starved =
+            self.wall_time >= longest_run(limits.wall_time) && usage.wall_time < limits.wall_time;
         if self.cutoff == Some(Cutoff::Memory) || report.is_some_and(|report| report.out_of_memory)
         {
             usage.peak_memory_bytes = usage.peak_memory_bytes.max(limits.memory_bytes);
@@ -172,7 +176,7 @@ impl Ending<'_> {
         if outcome == Outcome::WallTimeLimit {
             usage.wall_time = usage.wall_time.max(limits.wall_time);
         }
-        RunResult {
+        let mut result = RunResult {
             outcome,
             exit_code,
             signal,
@@ -183,7 +187,14 @@ impl Ending<'_> {
             ordinary: outcome == Outcome::Exited
                 && report.is_some_and(|report| !report.denied_a_process && !report.disk_full),
             ..RunResult::default()
+        };
+        if outcome == Outcome::WallTimeLimit && starved {
+            let longest = TimeSpan(longest_run(limits.wall_time));
+            result.add_note(&format!(
+                "the machine is overloaded: the run spent most of {longest} waiting for a processor"
+            ));
         }
+        result
     }
 
     fn broken_limit(&self, failed: bool, limits: &Limits) -> Option<(Outcome, String)> {

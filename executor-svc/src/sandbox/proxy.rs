@@ -167,6 +167,7 @@ impl Route {
             mode: Mode::Alone,
             terminal: None,
             cpu_time: Duration::MAX,
+            cpu_millicores: 1000,
             disk_bytes: shape.disk_bytes,
         };
         squid.queue(&Command::Start(launch), &[]);

@@ -125,6 +125,7 @@ fn usage(usage: Usage) -> pb::Usage {
     pb::Usage {
         wall_time: duration(usage.wall_time),
         cpu_time: duration(usage.cpu_time),
+        cpu_wait_time: duration(usage.cpu_wait_time),
         peak_memory_bytes: usage.peak_memory_bytes,
         read_bytes: usage.read_bytes,
         written_bytes: usage.written_bytes,

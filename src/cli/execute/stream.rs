@@ -247,13 +247,14 @@ fn conclude(result: &pb::RunResult, args: &StreamArgs) -> ExitCode {
     }
     if let Some(usage) = result.usage.filter(|_| args.usage) {
         let (wall, cpu) = (seconds(usage.wall_time), seconds(usage.cpu_time));
+        let waited = seconds(usage.cpu_wait_time);
         let (memory, read, written) = (
             usage.peak_memory_bytes >> 10,
             usage.read_bytes,
             usage.written_bytes,
         );
         eprintln!(
-            "glovebox: {wall:.3} s, {cpu:.3} s of CPU, {memory} KiB of memory, {read} bytes read, {written} written"
+            "glovebox: {wall:.3} s, {cpu:.3} s of CPU, {memory} KiB of memory, {read} bytes read, {written} written, {waited:.3} s waiting for a processor"
         );
     }
     let low_byte = |number: Option<i32>| number.and_then(|number| u8::try_from(number).ok());

@@ -2,6 +2,7 @@
 
 mod pump;
 mod tally;
+mod waiting;
 
 use std::{
     io,
@@ -136,7 +137,7 @@ impl Runner {
             while run.exit.is_none()
                 && let Some((command, data)) = link.buffered()?
             {
-                run.obey(command, &data)?;
+                run.obey(command, &data, &self.meter, link)?;
             }
             if let Some(exit) = run.exit {
                 return Ok(exit);
@@ -147,6 +148,8 @@ impl Runner {
                 .pump
                 .turn(&mut run.process, link, &self.child_signals, timeout)?
             {
+                // A process's counts go when it is reaped.
+                run.tally.note_waiting(&self.meter);
                 self.reap_ended(Some(run));
             }
             if run.exit.is_some() || Instant::now() < wake_at {
@@ -209,14 +212,24 @@ impl Runner {
 }
 
 impl Run<'_> {
-    fn obey(&mut self, command: Command, data: &[u8]) -> io::Result<()> {
+    fn obey(
+        &mut self,
+        command: Command,
+        data: &[u8],
+        meter: &Meter,
+        link: &mut Link,
+    ) -> io::Result<()> {
         match command {
             Command::Input(port) => self.pump.push(port, data),
             Command::CloseStdin => self.pump.close_stdin(&self.process),
             Command::Signal(signal) => self.process.signal(signal),
             Command::Resize(size) => self.process.resize(size),
             Command::Stop => self.stop(StopCause::Asked),
-            Command::Finish => self.exit = Some(Exit::Finished),
+            Command::AskTimes => link.queue(&self.tally.times(meter), &[]),
+            Command::Finish => {
+                self.tally.note_waiting(meter);
+                self.exit = Some(Exit::Finished);
+            }
             _ => {
                 return Err(io::Error::other(
                     "a command that is not for a running program",

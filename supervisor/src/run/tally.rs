@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use glovebox_supervisor::message::{Exit, Launch, Mode, Report, StopCause, Usage};
+use glovebox_supervisor::message::{Event, Exit, Launch, Mode, Report, StopCause, Usage};
 
+use super::waiting::Waiting;
 use crate::meter::{self, Meter, Traffic};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(25);
@@ -24,6 +25,7 @@ pub struct Tally {
     /// Read at the first check, so that a short run does not pay for it.
     refaulted_before: Option<u64>,
     traffic: fn(&Meter) -> Traffic,
+    waiting: Waiting,
     before: Counters,
 }
 
@@ -61,6 +63,7 @@ impl Tally {
             disk_was_full: false,
             refaulted_before: None,
             traffic,
+            waiting: Waiting::begin(launch.cpu_millicores, meter),
             before,
         }
     }
@@ -73,6 +76,9 @@ impl Tally {
         // A process's own peak is exact, but only the cgroup adds several together.
         self.note_memory(meter.cgroup.anonymous_memory());
         self.note_disk();
+        if self.waiting.is_due() {
+            self.note_waiting(meter);
+        }
         if self.out_of_memory(meter) {
             Some(StopCause::Memory)
         } else if self.cpu_time(meter) >= self.cpu_limit {
@@ -84,6 +90,18 @@ impl Tally {
 
     pub fn note_memory(&mut self, bytes: u64) {
         self.peak_memory_bytes = self.peak_memory_bytes.max(bytes);
+    }
+
+    pub fn note_waiting(&mut self, meter: &Meter) {
+        self.waiting.sample(meter);
+    }
+
+    pub fn times(&mut self, meter: &Meter) -> Event {
+        self.note_waiting(meter);
+        Event::Times {
+            run: self.started.elapsed(),
+            waited: self.waiting.total(),
+        }
     }
 
     pub fn stop_clock(&mut self) {
@@ -116,6 +134,7 @@ impl Tally {
             usage: Usage {
                 wall_time: self.wall_time,
                 cpu_time,
+                cpu_wait_time: self.waiting.total(),
                 peak_memory_bytes: self.peak_memory_bytes,
                 read_bytes: traffic.read_bytes,
                 written_bytes: traffic.written_bytes,
