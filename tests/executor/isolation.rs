@@ -109,8 +109,9 @@ libc = ctypes.CDLL(None, use_errno=True)
 for name, number in {calls:?}:
     if libc.syscall(number, 0, 0, 0, 0, 0, 0) != -1 or ctypes.get_errno() not in (errno.ENOSYS, errno.EPERM):
         print(name)
-with contextlib.suppress(OSError):
-    print(socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM))
+for protocol in range(1, 32):
+    with contextlib.suppress(OSError):
+        print(socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, protocol))
 print("done")
 "#
     );

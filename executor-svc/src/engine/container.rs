@@ -29,7 +29,9 @@ const PROCESSES_TO_START: u32 = 32;
 const GVISOR_THREADS: i64 = 256;
 const MEMORY_TO_START: u64 = 32 << 20;
 const START_ATTEMPTS: u32 = 3;
+/// A program may raise this, since its stack counts as memory.
 const STACK_BYTES: i64 = 64 << 20;
+const UNLIMITED: i64 = -1;
 const OPEN_FILES: i64 = 4096;
 /// Docker's own list, which a request can only replace, and then the cgroup. Under `userns-remap`
 /// the engine would let the program's user write there.
@@ -178,10 +180,10 @@ impl Engine {
             // A proxy looks names up, over UDP.
             Attachment::Uplink(network) => (network, &*seccomp::OFFLINE),
         };
-        let ulimit = |(name, value): (&str, i64)| ResourcesUlimits {
+        let ulimit = |(name, soft, hard): (&str, i64, i64)| ResourcesUlimits {
             name: Some(name.into()),
-            soft: Some(value),
-            hard: Some(value),
+            soft: Some(soft),
+            hard: Some(hard),
         };
         let sysctls = match spec.attachment {
             Attachment::Offline => None,
@@ -194,9 +196,13 @@ impl Engine {
             cpu_period: resources.cpu_period,
             cpu_quota: resources.cpu_quota,
             ulimits: Some(
-                [("core", 0), ("nofile", OPEN_FILES), ("stack", STACK_BYTES)]
-                    .map(ulimit)
-                    .into(),
+                [
+                    ("core", 0, 0),
+                    ("nofile", OPEN_FILES, OPEN_FILES),
+                    ("stack", STACK_BYTES, UNLIMITED),
+                ]
+                .map(ulimit)
+                .into(),
             ),
             // The supervisor exits when we are killed, and then nobody else would remove it.
             auto_remove: Some(true),

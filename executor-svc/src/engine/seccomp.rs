@@ -55,7 +55,11 @@ fn profile(kind: &str) -> String {
         let args: Vec<_> = entry.when.iter().map(condition).collect();
         rules.push(json!({ "names": [entry.call], "action": "SCMP_ACT_ALLOW", "args": args }));
     }
-    let profile =
-        json!({ "defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": ENOSYS, "syscalls": rules });
+    // runc answers ENOSYS for calls that are newer than the list, but only on a named architecture.
+    let architecture = format!("SCMP_ARCH_{}", std::env::consts::ARCH.to_uppercase());
+    let profile = json!({
+        "defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": ENOSYS,
+        "architectures": [architecture], "syscalls": rules,
+    });
     format!("seccomp={profile}")
 }

@@ -10,7 +10,17 @@ use crate::limits::Limits;
 
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$?\{([a-z_]+)\}").expect("the pattern is valid"));
-const WORDS: [&str; 5] = ["entry", "entry_dir", "build", "cores", "heap_mib"];
+const WORDS: [&str; 7] = [
+    "entry",
+    "entry_dir",
+    "build",
+    "cores",
+    "heap_mib",
+    "max_heap_mib",
+    "young_heap_mib",
+];
+/// What a JVM needs beside its heap, apart from tables that grow with the heap.
+const RUNTIME_MIB: u64 = 32;
 const LISTS: [&str; 2] = ["{sources}", "{compile_args}"];
 
 pub struct Placeholders<'a> {
@@ -37,6 +47,10 @@ impl Placeholders<'_> {
     }
 
     pub fn word(&self, template: &str) -> String {
+        let memory = self.limits.memory_bytes >> 20;
+        // The rest is for the runtime itself, its stacks and its compiled code.
+        let heap = memory * 3 / 4;
+        let max_heap = heap.max((memory - memory / 64).saturating_sub(RUNTIME_MIB));
         let fill = |found: &Captures<'_>| match &found[0] {
             "{entry}" => as_argument(self.entry),
             "{entry_dir}" => format!(
@@ -45,8 +59,9 @@ impl Placeholders<'_> {
             ),
             "{build}" => BUILD_DIR.into(),
             "{cores}" => self.limits.cores().to_string(),
-            // The rest is for the runtime itself, its stacks and its compiled code.
-            "{heap_mib}" => ((self.limits.memory_bytes >> 20) * 3 / 4).to_string(),
+            "{heap_mib}" => heap.to_string(),
+            "{max_heap_mib}" => max_heap.to_string(),
+            "{young_heap_mib}" => max_heap.div_ceil(10).to_string(),
             other => other.into(),
         };
         PLACEHOLDER.replace_all(template, fill).into()
