@@ -30,6 +30,8 @@ use crate::config::EngineSettings;
 /// Docker 20.10. We use no field that is newer.
 const OLDEST_API: (usize, usize) = (1, 41);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
+const PODMAN: &str = "it is Podman, which reads a seccomp profile only from a file on its own host, \
+    and not from a request. Use Docker, which can also run rootless";
 /// On every container and network that an executor makes.
 const INSTANCE_LABEL: &str = "dev.glovebox.instance";
 /// Shared by all executors that live inside a command.
@@ -98,7 +100,13 @@ impl Engine {
 
     /// Fails, naming what is missing, unless the engine can enforce every limit.
     pub async fn check(&self) -> Result<Facts, EngineError> {
-        let info = self.call(self.0.docker.info()).await?;
+        let docker = self.docker();
+        let (info, version) =
+            tokio::try_join!(self.call(docker.info()), self.call(docker.version()))?;
+        let mut parts = version.components.iter().flatten();
+        if parts.any(|part| part.name.contains("Podman")) {
+            return Err(EngineError::Unfit(PODMAN.into()));
+        }
         let api = self.0.docker.client_version();
         let seccomp = info
             .security_options

@@ -14,8 +14,6 @@ use tokio::process::Command;
 
 use super::{context::Context, mirror::Download};
 
-/// On the image that the build leaves beside its result.
-pub const FIRST_STAGE_LABEL: &str = "dev.glovebox.first-stage";
 /// Links into /usr. Before Debian 13, packages still name files by them.
 const MERGED_DIRECTORIES: [&str; 4] = ["bin", "lib", "lib64", "sbin"];
 /// The essential packages work once they are unpacked, so dpkg can install them in any order. No
@@ -26,8 +24,9 @@ const INSTALL: &str = "export DEBIAN_FRONTEND=noninteractive && \
     dpkg --install --force-depends --force-unsafe-io /bootstrap/*.deb && \
     apt-get check && mv /bootstrap/sources.list /etc/apt/ && rm -r /bootstrap";
 
+/// A second stage would make the image smaller, but cannot be copied into under `userns-remap`.
 pub async fn context(download: &Download) -> io::Result<Context> {
-    let mut context = Context::on("scratch AS unpacked");
+    let mut context = Context::on("scratch");
     context.add_file("root.tar", unpack(&download.packages).await?);
     context.add_file("packages/sources.list", download.sources.clone());
     for (path, name) in download
@@ -41,10 +40,6 @@ pub async fn context(download: &Download) -> io::Result<Context> {
     context.add_step("COPY packages/ /bootstrap/");
     let work = format!("installing {} packages", download.packages.len());
     context.add_script(work, INSTALL, &[]);
-    context.add_step(format!("LABEL {FIRST_STAGE_LABEL}=yes"));
-    // A second stage leaves the packages' files out of the image.
-    context.add_step("FROM scratch");
-    context.add_step("COPY --from=unpacked / /");
     Ok(context)
 }
 

@@ -147,11 +147,7 @@ impl<'a> Builder<'a> {
     /// Removes our images that have lost their tag and have no container. Doing this before an
     /// update, not after, leaves the last ones for executors that have not moved yet.
     pub async fn prune(&self) -> Result<(), EngineError> {
-        self.prune_labelled(RECIPE_LABEL).await
-    }
-
-    async fn prune_labelled(&self, label: &str) -> Result<(), EngineError> {
-        let filters = [("label", label), ("dangling", "true")];
+        let filters = [("label", RECIPE_LABEL), ("dangling", "true")];
         let filters = Some(
             filters
                 .map(|(key, value)| (key.to_owned(), vec![value.to_owned()]))
@@ -226,10 +222,7 @@ impl<'a> Builder<'a> {
             pull,
             cause,
         })?;
-        let image = self.build(&tag, &context, suite.into()).await?;
-        // The engine prunes for one client at a time, and a failure only costs space.
-        let _ = self.prune_labelled(bootstrap::FIRST_STAGE_LABEL).await;
-        Ok(image)
+        self.build(&tag, &context, suite.into()).await
     }
 
     /// An image that is not ours to build. A pull that fails is an error, unless the image never
