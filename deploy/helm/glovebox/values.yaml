@@ -5,7 +5,7 @@ images:
   tag: ""
   pullSecrets: []
   # Must hold both dockerd and the docker command.
-  engine: docker:28-dind
+  engine: docker:29-dind
 
 certificates:
   # A cert-manager issuer that signs with your own CA. A ClusterIssuer keeps the CA's key out of
@@ -60,12 +60,17 @@ executor:
     minReplicas: 2
     maxReplicas: 10
     queueDepth: "2"
+  # These two are what bounds the sandboxes. Kubernetes may neither limit nor count them: see
+  # engineResources. Each run may use one core unless it asks for more.
   slots: 8
   # What the memory limits of runs and sessions may add up to. Keep it below engineResources.
   sandboxMemory: 6GiB
   resources:
     requests: { cpu: 250m, memory: 512Mi }
     limits: { memory: 2Gi }
+  # The chart cannot make these limits hold for the sandboxes. On cgroup v2 a privileged engine puts
+  # its containers outside the pod's cgroup, unless runtimeClassName gives the pod a kernel of its
+  # own. The requests only keep room for them on the node. With `engine: node`, nothing does.
   engineResources:
     requests: { cpu: "3", memory: 8Gi }
     limits: { memory: 8Gi }
@@ -80,7 +85,8 @@ sandboxes:
   # The registry path of the sandbox images: PREFIX/python and so on. Required.
   prefix: ""
   languages: [python, bash]
-  # A kubernetes.io/dockerconfigjson Secret that can pull from there, if one is needed.
+  # A kubernetes.io/dockerconfigjson Secret that can pull from there, if one is needed. The nightly
+  # build pulls the base image with it too, so add a login for Docker Hub if that limits you.
   pullSecret: ""
   pullIntervalSeconds: 3600
   update:

@@ -135,10 +135,10 @@ volumeMounts:
 {{- end }}
 {{- end }}
 
-{{/* Takes the name of a dockerconfigjson Secret, which may be empty. */}}
+{{/* Takes a list of the volume's name and a dockerconfigjson Secret's, which may be empty. */}}
 {{- define "glovebox.registryVolume" -}}
-name: registry
-{{- if . }}
+name: {{ first . }}
+{{- with last . }}
 secret:
   secretName: {{ quote . }}
   items: [{ key: .dockerconfigjson, path: config.json }]

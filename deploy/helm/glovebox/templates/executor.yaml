@@ -93,7 +93,7 @@ spec:
       volumes:
         {{- include "glovebox.volumes" $this | nindent 8 }}
         - {{ include "glovebox.stateVolume" $executor.stateVolume }}
-        - {{- include "glovebox.registryVolume" .Values.sandboxes.pullSecret | nindent 10 }}
+        - {{- include "glovebox.registryVolume" (list "registry" .Values.sandboxes.pullSecret) | nindent 10 }}
         - { name: scratch, emptyDir: {} }
         {{- if $inPod }}
         - { name: socket, emptyDir: {} }

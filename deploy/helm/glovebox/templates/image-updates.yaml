@@ -30,12 +30,14 @@ spec:
               command: [glovebox, images, build, --config, /etc/glovebox/config/config.toml]
               args: {{ .Values.sandboxes.languages | toJson }}
               env:
+                - { name: DOCKER_CONFIG, value: /etc/registry }
                 - { name: GLOVEBOX_EXECUTOR__ENGINE__HOST, value: "unix:///run/engine/docker.sock" }
                 - { name: GLOVEBOX_EXECUTOR__IMAGES__PREFIX, value: {{ include "glovebox.sandboxPrefix" $ | quote }} }
               {{- include "glovebox.restricted" $ | nindent 14 }}
               volumeMounts:
                 - { name: config, mountPath: /etc/glovebox/config, readOnly: true }
                 - { name: socket, mountPath: /run/engine }
+                - { name: pull, mountPath: /etc/registry, readOnly: true }
                 - { name: scratch, mountPath: /tmp }
           containers:
             - name: push
@@ -55,7 +57,8 @@ spec:
                 - { name: registry, mountPath: /etc/registry, readOnly: true }
           volumes:
             - { name: config, configMap: { name: {{ include "glovebox.name" (list $ "executor") | quote }} } }
-            - {{- include "glovebox.registryVolume" .Values.sandboxes.update.pushSecret | nindent 14 }}
+            - {{- include "glovebox.registryVolume" (list "pull" .Values.sandboxes.pullSecret) | nindent 14 }}
+            - {{- include "glovebox.registryVolume" (list "registry" .Values.sandboxes.update.pushSecret) | nindent 14 }}
             - { name: scratch, emptyDir: {} }
             - { name: socket, emptyDir: {} }
             - { name: engine, emptyDir: {} }
