@@ -7,6 +7,7 @@ pub mod path;
 pub mod status;
 pub mod text;
 pub mod tls;
+pub mod units;
 
 #[cfg(feature = "server")]
 pub mod audit;
@@ -26,8 +27,6 @@ pub mod server;
 pub mod signing;
 #[cfg(feature = "server")]
 pub mod telemetry;
-#[cfg(feature = "server")]
-pub mod units;
 
 /// The `glovebox.v1` contract.
 #[allow(clippy::large_enum_variant, reason = "generated code")]

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
+#[cfg(feature = "server")]
 use serde::{Deserialize, Deserializer, de};
 
 use crate::text::quote;
@@ -118,18 +119,21 @@ impl fmt::Display for TimeSpan {
     }
 }
 
+#[cfg(feature = "server")]
 impl<'de> Deserialize<'de> for ByteSize {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserialize_quantity(deserializer)
     }
 }
 
+#[cfg(feature = "server")]
 impl<'de> Deserialize<'de> for TimeSpan {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserialize_quantity(deserializer)
     }
 }
 
+#[cfg(feature = "server")]
 fn deserialize_quantity<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
