@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use glovebox_toml::Lookalike;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
@@ -31,7 +32,9 @@ impl ConfigError {
 /// `server.listen`. A value is read as TOML where it is that, and otherwise as a string. `T` should
 /// deny unknown fields, so that a misspelt key or variable is an error.
 pub fn load<T: DeserializeOwned>(file: Option<&Path>, prefix: &str) -> Result<T, ConfigError> {
-    let mut table = file.map(read_table).transpose()?.unwrap_or_default();
+    let text = file.map(read_text).transpose()?.unwrap_or_default();
+    let origin = file.unwrap_or(Path::new(""));
+    let mut table = parse(origin, &text)?;
     let variables = std::env::vars_os().map(|(name, value)| {
         (
             name.to_string_lossy().into(),
@@ -39,15 +42,42 @@ pub fn load<T: DeserializeOwned>(file: Option<&Path>, prefix: &str) -> Result<T,
         )
     });
     apply_overrides(&mut table, prefix, variables)?;
-    from_table(table)
+    from_table(table).map_err(|error| {
+        let found = blame_lookalike::<T>(&text, &error.to_string());
+        found.map_or(error, |found| ConfigError::new(origin.display(), found))
+    })
 }
 
 /// Reads a TOML file, however an editor encoded it.
 pub fn read_table(path: &Path) -> Result<Table, ConfigError> {
+    parse(path, &read_text(path)?)
+}
+
+/// The character to blame, if one is, for `text` being refused as a `T` with `message`.
+pub(crate) fn blame_lookalike<T: DeserializeOwned>(text: &str, message: &str) -> Option<Lookalike> {
+    // A table has forgotten where its values were, and reading the text again finds out.
+    let again = toml::from_str::<T>(text).err();
+    let same = again.filter(|error| message.contains(error.message()));
+    Lookalike::blame(
+        text,
+        message,
+        same.and_then(|error| Some(error.span()?.start)),
+    )
+}
+
+fn read_text(path: &Path) -> Result<String, ConfigError> {
     let fail = |cause: &dyn std::fmt::Display| ConfigError::new(path.display(), cause);
     let bytes = std::fs::read(path).map_err(|cause| fail(&cause))?;
-    let text = text::decode_settings(&bytes).map_err(|cause| fail(&cause))?;
-    text.parse().map_err(|cause| fail(&cause))
+    text::decode_settings(&bytes).map_err(|cause| fail(&cause))
+}
+
+fn parse(path: &Path, text: &str) -> Result<Table, ConfigError> {
+    text.parse().map_err(|cause: toml::de::Error| {
+        match Lookalike::blame(text, cause.message(), None) {
+            Some(found) => ConfigError::new(path.display(), found),
+            None => ConfigError::new(path.display(), cause),
+        }
+    })
 }
 
 /// Converts `table`, naming the key at fault.

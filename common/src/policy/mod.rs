@@ -112,7 +112,17 @@ impl Policy {
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
-        let mut policy: Self = config::from_table(text::decode_settings(bytes)?.parse()?)?;
+        let text = text::decode_settings(bytes)?;
+        let mut policy = Self::from_text(&text).map_err(|error| {
+            let found = config::blame_lookalike::<Self>(&text, &error.to_string());
+            found.map_or(error, |found| found.to_string().into())
+        })?;
+        policy.digest = Digest::of(bytes);
+        Ok(policy)
+    }
+
+    fn from_text(text: &str) -> Result<Self, Box<dyn std::error::Error>> {
+        let policy: Self = config::from_table(text.parse()?)?;
         if policy.version != VERSION {
             return Err(format!("`version` must be {VERSION}").into());
         }
@@ -130,7 +140,6 @@ impl Policy {
             }
             grant.check().map_err(fail)?;
         }
-        policy.digest = Digest::of(bytes);
         Ok(policy)
     }
 }

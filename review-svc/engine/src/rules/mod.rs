@@ -13,6 +13,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 pub use examples::{ExampleFailure, ExampleOutcome};
+use glovebox_toml::Lookalike;
 use include_dir::{Dir, include_dir};
 use model::Model;
 use serde::{Deserialize, Serialize};
@@ -59,6 +60,23 @@ pub struct RuleError {
     pub file: String,
     pub line: u32,
     pub message: String,
+}
+
+impl RuleError {
+    fn at(path: &str, text: &str, offset: usize, message: String) -> Self {
+        let (line, message) = match Lookalike::blame(text, &message, Some(offset)) {
+            Some(found) => (
+                u32::try_from(found.line).unwrap_or(u32::MAX),
+                found.message(),
+            ),
+            None => (line_at(text, offset), message),
+        };
+        Self {
+            file: path.to_owned(),
+            line,
+            message,
+        }
+    }
 }
 
 impl RuleSet {
@@ -198,10 +216,9 @@ struct RuleFile {
 
 impl RuleFile {
     fn parse(path: &str, text: Cow<'static, str>, custom: bool) -> Result<Self, RuleError> {
-        let content = toml::from_str(&text).map_err(|error: toml::de::Error| RuleError {
-            file: path.to_owned(),
-            line: line_at(&text, error.span().map_or(0, |span| span.start)),
-            message: error.message().to_owned(),
+        let content = toml::from_str(&text).map_err(|error: toml::de::Error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            RuleError::at(path, &text, offset, error.message().to_owned())
         })?;
         let path = path.to_owned();
         let file = Self {
@@ -231,11 +248,7 @@ impl RuleFile {
     }
 
     fn error<T>(&self, at: &Spanned<T>, message: impl Into<String>) -> RuleError {
-        RuleError {
-            file: self.path.clone(),
-            line: line_at(&self.text, at.span().start),
-            message: message.into(),
-        }
+        RuleError::at(&self.path, &self.text, at.span().start, message.into())
     }
 
     /// The help ends with the rule's first example of each side.

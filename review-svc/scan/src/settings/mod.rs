@@ -4,6 +4,7 @@ mod table;
 
 use globset::{Glob, GlobMatcher};
 use glovebox_engine::{Confidence, Severity};
+use glovebox_toml::Lookalike;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use toml::Spanned;
 
@@ -21,7 +22,8 @@ pub struct Settings {
     /// The table's body, as a request carries it.
     body: String,
     exclude: Gitignore,
-    rule_paths: Vec<String>,
+    /// `None` if the file names none.
+    rule_paths: Option<Vec<String>>,
     /// Each with the paths that it is limited to.
     disabled: Vec<(Option<Gitignore>, Vec<GlobMatcher>)>,
     pub min_severity: Severity,
@@ -74,7 +76,13 @@ impl Settings {
 
     /// The files and directories that hold custom rules, relative to the project's root.
     pub fn rule_paths(&self) -> impl Iterator<Item = &str> {
-        self.rule_paths.iter().map(String::as_str)
+        let default = self.rule_paths.is_none().then_some(DEFAULT_RULES);
+        self.named_rule_paths().chain(default)
+    }
+
+    /// Those that the settings name. Unlike the default, they are expected to hold rules.
+    pub fn named_rule_paths(&self) -> impl Iterator<Item = &str> {
+        self.rule_paths.iter().flatten().map(String::as_str)
     }
 
     pub fn is_rule_file(&self, path: &str) -> bool {
@@ -109,7 +117,7 @@ impl Default for Settings {
         Self {
             body: String::new(),
             exclude: Gitignore::empty(),
-            rule_paths: vec![DEFAULT_RULES.into()],
+            rule_paths: None,
             disabled: Vec::new(),
             min_severity: Severity::Low,
             min_confidence: Confidence::Low,
@@ -151,9 +159,16 @@ impl<'a> Reader<'a> {
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, SettingsError> {
-        toml::from_str(self.0).map_err(|error| match error.span() {
-            Some(span) => self.error_at(span.start, error.message()),
-            None => SettingsError::anywhere(error.message()),
+        toml::from_str(self.0).map_err(|error| {
+            let at = error.span().map(|span| span.start);
+            match (Lookalike::blame(self.0, error.message(), at), at) {
+                (Some(found), _) => SettingsError {
+                    line: Some(found.line),
+                    message: crate::secrets::redact(&found.message()),
+                },
+                (None, Some(at)) => self.error_at(at, error.message()),
+                (None, None) => SettingsError::anywhere(error.message()),
+            }
         })
     }
 
@@ -181,13 +196,9 @@ impl<'a> Reader<'a> {
         Ok(Settings {
             body: String::new(),
             exclude: self.path_patterns(&table.exclude)?,
-            rule_paths: match table.rules {
-                Some(paths) => paths
-                    .iter()
-                    .map(|path| self.rule_path(path))
-                    .collect::<Result<_, _>>()?,
-                None => defaults.rule_paths,
-            },
+            rule_paths: (table.rules)
+                .map(|paths| paths.iter().map(|path| self.rule_path(path)).collect())
+                .transpose()?,
             disabled,
             min_severity: table.min_severity.unwrap_or(defaults.min_severity),
             min_confidence: table.min_confidence.unwrap_or(defaults.min_confidence),
