@@ -19,7 +19,7 @@ use super::Call;
 use crate::policy::Place;
 
 /// A gRPC message begins with a flag and a big-endian length.
-const PREFIX_BYTES: usize = 5;
+pub(super) const PREFIX_BYTES: usize = 5;
 
 /// A call until its status is known. Dropping it frees the caller's place.
 pub(super) struct InProgress {

@@ -6,6 +6,7 @@ mod connection;
 mod edge;
 mod embedded;
 mod guard;
+mod lists;
 mod settings;
 
 use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
@@ -22,6 +23,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 pub use self::{
     embedded::embed,
     guard::{Call, Guard},
+    lists::{LimitLists, ListLimits},
     settings::{Settings, TlsSettings},
 };
 use crate::{

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use glovebox_common::{
     pb::executor_service_server::{ExecutorServiceServer, SERVICE_NAME},
-    server::{self, Guard, Server},
+    server::{self, Guard, LimitLists, ListLimits, Server},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{service::Routes, transport::Channel};
@@ -27,6 +27,8 @@ use crate::{
 const DEFAULT_PORT: u16 = 50051;
 /// Above the largest request, so that one slightly too large is told its language's own limit.
 const DECODING_MARGIN_BYTES: usize = 1 << 20;
+/// Every case of a batch has lists of its own. Together they may be as long as this many.
+const LISTS_IN_A_MESSAGE: usize = 32;
 
 /// Serves over mTLS until SIGTERM, and then removes every container.
 pub async fn serve(config: Config) -> Result<(), StartError> {
@@ -113,8 +115,9 @@ fn routes(executor: &Arc<Executor>, aborted: &CancellationToken, customs: Custom
         aborted: aborted.clone(),
         customs,
     };
-    Routes::new(
-        ExecutorServiceServer::new(handlers)
-            .max_decoding_message_size(largest.as_usize() + DECODING_MARGIN_BYTES),
-    )
+    let server = ExecutorServiceServer::new(handlers)
+        .max_decoding_message_size(largest.as_usize() + DECODING_MARGIN_BYTES);
+    let calls = &executor.config.calls;
+    let lists = ListLimits::above(calls.cases.max(calls.files), LISTS_IN_A_MESSAGE);
+    Routes::new(LimitLists::new(server, lists))
 }

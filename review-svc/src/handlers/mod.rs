@@ -13,7 +13,7 @@ use std::time::Instant;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use glovebox_common::identity::Caller;
 use glovebox_common::pb::review_service_server::{ReviewService, ReviewServiceServer};
-use glovebox_common::server::Call;
+use glovebox_common::server::{Call, LimitLists, ListLimits};
 use glovebox_common::{pb, status};
 use ring::rand::{SecureRandom, SystemRandom};
 use tokio::sync::mpsc;
@@ -33,6 +33,8 @@ use validate::{Options, Validator};
 
 /// Room for the largest file, and for its earlier content beside it.
 const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
+/// The files, the added paths and the renames may each reach `limits.files`.
+const LISTS_IN_A_MESSAGE: usize = 3;
 
 pub fn routes(config: &Config, pool: Pool, issuer: Option<Issuer>) -> Routes {
     let reviewer = Reviewer(Arc::new(Shared {
@@ -42,7 +44,11 @@ pub fn routes(config: &Config, pool: Pool, issuer: Option<Issuer>) -> Routes {
         limits: config.limits.clone(),
     }));
     let server = ReviewServiceServer::new(reviewer).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    Routes::new(Admission::new(server, &config.limits))
+    let lists = ListLimits::above(config.limits.files.get(), LISTS_IN_A_MESSAGE);
+    Routes::new(Admission::new(
+        LimitLists::new(server, lists),
+        &config.limits,
+    ))
 }
 
 struct Reviewer(Arc<Shared>);
