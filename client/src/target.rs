@@ -141,8 +141,10 @@ impl Target {
         &self.address
     }
 
-    /// How long [`Self::balanced`] goes on retrying a call that never started. The default is ten
-    /// seconds; with zero, each replica is still tried once.
+    /// How long [`Self::balanced`] goes on retrying a call that never started, from its first
+    /// refusal. If the service is full, the time starts again whenever it serves another of this
+    /// client's calls. The default is ten seconds; with zero, each replica is still tried once.
+    /// A request's own timeout always holds.
     #[must_use]
     pub fn patience(mut self, patience: Duration) -> Self {
         self.patience = patience;

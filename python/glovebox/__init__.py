@@ -10,6 +10,7 @@ GLOVEBOX_CERT and GLOVEBOX_KEY. The generated stubs are in `glovebox.v1`.
 
 from typing import Unpack
 
+from . import _shared
 from ._async import AsyncClient, AsyncSession
 from ._errors import GloveboxError
 from ._requests import Files, Limits, RunOptions
@@ -35,12 +36,12 @@ __all__ = [
 
 
 def run(code: str = "", **options: Unpack[RunOptions]) -> Result:
-    """Runs one program on a connection of its own. For many, keep a `Client`."""
-    with Client() as client:
+    """Runs one program, and leaves no connection open. For many in a row, keep a `Client`."""
+    with _shared.clients.borrow("executor") as client:
         return client.run(code, **options)
 
 
 def review(files: Files, *, config: str = "") -> ReviewResponse:
-    """Reviews files, given as path to content, on a connection of its own."""
-    with Client() as client:
+    """Reviews files, given as path to content, and leaves no connection open."""
+    with _shared.clients.borrow("reviewer") as client:
         return client.review(files, config=config)

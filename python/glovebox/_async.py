@@ -5,15 +5,17 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 
 import grpc
 
 from . import _requests
-from ._errors import GloveboxError, Retries
+from ._errors import GloveboxError
 from ._requests import Files, Limits, RunOptions
 from ._results import Result, gather_read
-from ._settings import Service, Settings, channel_arguments
+from ._retries import Progress, Retries
+from ._settings import Service, Settings, endpoint
 from .v1 import executor_pb2, review_pb2
 from .v1.executor_pb2_grpc import ExecutorServiceStub
 from .v1.review_pb2_grpc import ReviewServiceStub
@@ -31,6 +33,7 @@ class AsyncClient:
 
     def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
         self._patience, self._settings = patience, settings
+        self._runs, self._reviews = Progress(), Progress()
         self._channels: dict[tuple[Service, str], grpc.aio.Channel] = {}
 
     async def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
@@ -51,13 +54,13 @@ class AsyncClient:
         return AsyncSession(self, await self._retry(lambda: self.executor().CreateSession(request)))
 
     async def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
-        return await self._retry(lambda: self.reviewer().Review(_requests.review(files, config)))
+        return await self._retry(lambda: self.reviewer().Review(_requests.review(files, config)), self._reviews)
 
     async def review_program(
         self, code: str = "", **options: Unpack[RunOptions]
     ) -> review_pb2.ReviewResponse:
         request = _requests.review_program(code, options)
-        return await self._retry(lambda: self.reviewer().Review(request))
+        return await self._retry(lambda: self.reviewer().Review(request), self._reviews)
 
     def executor(self, address: str = "") -> ExecutorServiceAsyncStub:
         return ExecutorServiceStub(self._channel("executor", address))
@@ -75,37 +78,50 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # A copy has the same settings, and connections of its own.
+        return partial(type(self), patience=self._patience, **self._settings), ()
+
     def _channel(self, service: Service, address: str) -> grpc.aio.Channel:
         if (service, address) not in self._channels:
-            arguments = channel_arguments(self._settings, service, address)
+            arguments = endpoint(self._settings, service, address).channel_arguments()
             self._channels[service, address] = grpc.aio.secure_channel(*arguments)
         return self._channels[service, address]
 
     async def _execute(
         self, stub: ExecutorServiceAsyncStub, request: executor_pb2.ExecuteRequest
     ) -> Events:
-        retries = Retries(self._patience)
+        retries = Retries(self._patience, self._runs)
         while True:
             call, began = stub.Execute(request), False
             try:
-                async for event in call:
+                events = aiter(call)
+                while True:
+                    with self._runs.stage("running" if began else "sent"):
+                        event = await anext(events, None)
+                    if event is None:
+                        return
                     began = True
                     yield event
-                return
             except grpc.RpcError as error:
                 if began:
                     raise GloveboxError(error) from error
-                await asyncio.sleep(retries.pause_after(error))
+                with retries.pause_after(error) as seconds:
+                    await asyncio.sleep(seconds)
             finally:
                 call.cancel()
 
-    async def _retry(self, call: Callable[[], Awaitable[T]]) -> T:
-        retries = Retries(self._patience)
+    async def _retry(self, call: Callable[[], Awaitable[T]], progress: Progress | None = None) -> T:
+        # Only runs and reviews queue. That other calls are answered says nothing about the queue.
+        progress = progress or Progress()
+        retries = Retries(self._patience, progress)
         while True:
             try:
-                return await call()
+                with progress.stage("sent"):
+                    return await call()
             except grpc.RpcError as error:
-                await asyncio.sleep(retries.pause_after(error))
+                with retries.pause_after(error) as seconds:
+                    await asyncio.sleep(seconds)
 
 
 class AsyncSession:
@@ -114,6 +130,10 @@ class AsyncSession:
     def __init__(self, client: AsyncClient, created: executor_pb2.CreateSessionResponse) -> None:
         self.id = created.session_id
         self._client, self._owner = client, client.executor(created.executor_address)
+        self._created = created
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._client, self._created)
 
     async def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
         return await _gather(self.stream(code, **options))

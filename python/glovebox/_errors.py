@@ -1,13 +1,7 @@
-"""Failed calls, and which of them may be sent again."""
-
-import random
-import time
+"""The error that a failed call raises."""
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
-
-_FIRST_PAUSE = 0.025
-_LONGEST_PAUSE = 1.0
 
 
 class GloveboxError(Exception):
@@ -35,20 +29,10 @@ class GloveboxError(Exception):
                 self.retry_after = retry.retry_delay.ToTimedelta().total_seconds()
         super().__init__(f"{error.details()} ({self.reason or self.code.name})")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # By default, pickle and copy would give the message to __init__, in place of gRPC's error.
+        return _restore, (type(self), self.args), self.__dict__
 
-class Retries:
-    """The pauses between the tries of one call."""
 
-    def __init__(self, patience: float) -> None:
-        self._give_up = time.monotonic() + patience
-        self._pause = _FIRST_PAUSE
-
-    def pause_after(self, failure: grpc.RpcError) -> float:
-        """How long to wait before the next try. Raises if there must be none."""
-        error = GloveboxError(failure)
-        may_pass = error.code == grpc.StatusCode.UNAVAILABLE or error.retry_after is not None
-        pause = max(self._pause * random.uniform(0.5, 1.5), error.retry_after or 0)
-        if not (error.never_started and may_pass and time.monotonic() + pause < self._give_up):
-            raise error from failure
-        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
-        return pause
+def _restore(kind: type[GloveboxError], args: tuple[object, ...]) -> GloveboxError:
+    return kind.__new__(kind, *args)

@@ -4,7 +4,7 @@ import codecs
 import os
 import socket
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 import grpc
 
@@ -29,21 +29,33 @@ class Settings(TypedDict, total=False):
     reviewer_name: str
 
 
-def channel_arguments(
-    settings: Settings, service: Service, address: str = ""
-) -> tuple[str, grpc.ChannelCredentials, ChannelOptions]:
-    """What `secure_channel` takes, for `address` or else for every replica of `service`."""
+class Endpoint(NamedTuple):
+    """All that a connection is made from."""
+
+    target: str
+    name: str
+    ca: bytes
+    cert: bytes
+    key: bytes
+
+    def channel_arguments(self) -> tuple[str, grpc.ChannelCredentials, ChannelOptions]:
+        """What `secure_channel` takes."""
+        options: ChannelOptions = [
+            ("grpc.ssl_target_name_override", self.name),
+            ("grpc.lb_policy_name", "round_robin"),
+            ("grpc.max_receive_message_length", _MAX_RESPONSE_BYTES),
+        ]
+        return self.target, grpc.ssl_channel_credentials(self.ca, self.key, self.cert), options
+
+
+def endpoint(settings: Settings, service: Service, address: str = "") -> Endpoint:
+    """The way to `address`, or else to every replica of `service`."""
     target = _target(address or _setting(settings, service))
     ca, cert, key = (_read_pem(_setting(settings, name)) for name in ("ca", "cert", "key"))
     # grpcio cannot check a URI SAN. Each service's certificate also has a DNS name of its own, and
     # checking that keeps an executor from posing as the reviewer just the same.
     name = _setting(settings, f"{service}_name", default=f"{service}.glovebox.internal")
-    options: ChannelOptions = [
-        ("grpc.ssl_target_name_override", name),
-        ("grpc.lb_policy_name", "round_robin"),
-        ("grpc.max_receive_message_length", _MAX_RESPONSE_BYTES),
-    ]
-    return target, grpc.ssl_channel_credentials(ca, key, cert), options
+    return Endpoint(target, name, ca, cert, key)
 
 
 def _setting(settings: Settings, name: str, default: str = "") -> str:

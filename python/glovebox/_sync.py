@@ -6,15 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from typing import Self, TypeVar, Unpack
 
 import grpc
 
 from . import _requests
-from ._errors import GloveboxError, Retries
+from ._errors import GloveboxError
 from ._requests import Files, Limits, RunOptions
 from ._results import Result, gather_read
-from ._settings import Service, Settings, channel_arguments
+from ._retries import Progress, Retries
+from ._settings import Service, Settings, endpoint
 from .v1 import executor_pb2, review_pb2
 from .v1.executor_pb2_grpc import ExecutorServiceStub
 from .v1.review_pb2_grpc import ReviewServiceStub
@@ -27,11 +29,13 @@ class Client:
     """Connections to both services, which threads may share.
 
     A call that a service refuses before any code starts is sent again for `patience` seconds.
-    Nothing else is, so nothing runs twice.
+    Nothing else is, so nothing runs twice. If the service is full, that time starts again whenever
+    it serves another of this client's calls.
     """
 
     def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
         self._patience, self._settings = patience, settings
+        self._runs, self._reviews = Progress(), Progress()
         self._channels: dict[tuple[Service, str], grpc.Channel] = {}
         self._lock = threading.Lock()
 
@@ -58,14 +62,14 @@ class Client:
 
     def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
         """Analyses files without running them. `config` is a `[review]` table's TOML."""
-        return self._retry(lambda: self.reviewer().Review(_requests.review(files, config)))
+        return self._retry(lambda: self.reviewer().Review(_requests.review(files, config)), self._reviews)
 
     def review_program(
         self, code: str = "", **options: Unpack[RunOptions]
     ) -> review_pb2.ReviewResponse:
         """Reviews what `run` would run. If it passes, give `run` the response's `clearance`."""
         request = _requests.review_program(code, options)
-        return self._retry(lambda: self.reviewer().Review(request))
+        return self._retry(lambda: self.reviewer().Review(request), self._reviews)
 
     def executor(self, address: str = "") -> ExecutorServiceStub:
         """The generated stub, for the RPCs that have no method here. It retries nothing."""
@@ -85,36 +89,48 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # A copy has the same settings, and connections of its own.
+        return partial(type(self), patience=self._patience, **self._settings), ()
+
     def _channel(self, service: Service, address: str) -> grpc.Channel:
         with self._lock:
             if (service, address) not in self._channels:
-                arguments = channel_arguments(self._settings, service, address)
+                arguments = endpoint(self._settings, service, address).channel_arguments()
                 self._channels[service, address] = grpc.secure_channel(*arguments)
             return self._channels[service, address]
 
     def _execute(self, stub: ExecutorServiceStub, request: executor_pb2.ExecuteRequest) -> Events:
-        retries = Retries(self._patience)
+        retries = Retries(self._patience, self._runs)
         while True:
             call, began = stub.Execute(request), False
             try:
-                for event in call:
+                while True:
+                    with self._runs.stage("running" if began else "sent"):
+                        event = next(call, None)
+                    if event is None:
+                        return
                     began = True
                     yield event
-                return
             except grpc.RpcError as error:
                 if began:
                     raise GloveboxError(error) from error
-                time.sleep(retries.pause_after(error))
+                with retries.pause_after(error) as seconds:
+                    time.sleep(seconds)
             finally:
                 call.cancel()
 
-    def _retry(self, call: Callable[[], T]) -> T:
-        retries = Retries(self._patience)
+    def _retry(self, call: Callable[[], T], progress: Progress | None = None) -> T:
+        # Only runs and reviews queue. That other calls are answered says nothing about the queue.
+        progress = progress or Progress()
+        retries = Retries(self._patience, progress)
         while True:
             try:
-                return call()
+                with progress.stage("sent"):
+                    return call()
             except grpc.RpcError as error:
-                time.sleep(retries.pause_after(error))
+                with retries.pause_after(error) as seconds:
+                    time.sleep(seconds)
 
 
 class Session:
@@ -123,6 +139,10 @@ class Session:
     def __init__(self, client: Client, created: executor_pb2.CreateSessionResponse) -> None:
         self.id = created.session_id
         self._client, self._owner = client, client.executor(created.executor_address)
+        self._created = created
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._client, self._created)
 
     def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
         with closing(self.stream(code, **options)) as events:

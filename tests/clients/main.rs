@@ -5,10 +5,14 @@
 
 #[path = "../support/executor.rs"]
 mod executor;
+#[path = "../support/site.rs"]
+mod site;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod examples;
+mod flood;
+mod lists;
 mod mcp;
 mod package;
 mod reasons;

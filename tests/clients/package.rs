@@ -3,12 +3,34 @@
 use tempfile::TempDir;
 
 use crate::{
-    Services, in_repository, pytest,
+    Services,
+    flood::SMALL_QUEUE,
+    in_repository, pytest,
     support::{command, succeed},
 };
 
 #[test]
 fn the_wheel_builds_installs_and_works() {
+    // With room for one run, so that a second is refused.
+    test_installed(
+        "admission.slots = 1\nadmission.queue = 0",
+        "test_package.py",
+    );
+}
+
+#[test]
+fn the_package_works_across_processes() {
+    test_installed("", "test_processes.py");
+}
+
+#[test]
+fn the_package_gets_every_result_of_a_flood() {
+    let config = format!("{SMALL_QUEUE}\nserver.max_connections_per_caller = 8");
+    test_installed(&config, "test_flood.py");
+}
+
+/// Builds and installs the wheel, and runs the tests in `file` against an executor with `config`.
+fn test_installed(config: &str, file: &str) {
     let scratch = TempDir::new().unwrap();
     let pip = |args: &[&str]| {
         let mut pip = command("python3");
@@ -27,12 +49,8 @@ fn the_wheel_builds_installs_and_works() {
     succeed(&mut pip(&["install", "--dry-run", &wheel]));
     succeed(&mut pip(&["install", "--no-deps", "--target=site", &wheel]));
 
-    // With room for one run, so that a second is refused.
-    let services = Services::start("admission.slots = 1\nadmission.queue = 0");
+    let services = Services::start(config);
     let mut python = services.client("python3");
     python.current_dir(&scratch);
-    pytest(
-        python.env("PYTHONPATH", scratch.path().join("site")),
-        "test_package.py",
-    );
+    pytest(python.env("PYTHONPATH", scratch.path().join("site")), file);
 }

@@ -22,6 +22,7 @@ use tower::ServiceExt;
 
 use super::{
     members::{Link, Load},
+    progress::{InStage, Progress, Stage},
     sessions,
 };
 
@@ -49,7 +50,8 @@ pub(super) enum MissKind {
     Busy,
 }
 
-pub(super) async fn send(link: &Link, request: Request<Body>) -> Attempt {
+pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progress) -> Attempt {
+    let _sent = progress.enter(Stage::Sent);
     let to_executor = request.uri().path().starts_with(sessions::EXECUTOR);
     let response = match link.channel.clone().oneshot(request).await {
         Ok(response) => response,
@@ -85,6 +87,8 @@ pub(super) async fn send(link: &Link, request: Request<Body>) -> Attempt {
     let body = Body::new(Answer {
         first,
         rest,
+        progress: progress.clone(),
+        awaited: None,
         _load: link.load.clone(),
     });
     Attempt::Answered {
@@ -145,6 +149,9 @@ type Polled = Option<Result<Frame<Bytes>, Status>>;
 struct Answer {
     first: Option<Polled>,
     rest: Body,
+    progress: Progress,
+    /// Only while the caller waits: an answer that nobody reads may have ended long ago.
+    awaited: Option<InStage>,
     _load: Option<Arc<Load>>,
 }
 
@@ -153,9 +160,14 @@ impl http_body::Body for Answer {
     type Error = Status;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Polled> {
-        match self.first.take() {
+        let polled = match self.first.take() {
             Some(first) => Poll::Ready(first),
             None => Pin::new(&mut self.rest).poll_frame(context),
+        };
+        if matches!(&polled, Poll::Ready(Some(Ok(frame))) if frame.is_data()) {
+            self.progress.served();
         }
+        self.awaited = (polled.is_pending()).then(|| self.progress.enter(Stage::Running));
+        polled
     }
 }

@@ -3,6 +3,7 @@
 mod attempt;
 mod deadline;
 mod members;
+mod progress;
 mod sessions;
 mod tape;
 
@@ -28,6 +29,7 @@ use tonic::{
 use self::{
     attempt::{Attempt, Miss, MissKind},
     members::{Link, Members},
+    progress::{Progress, Stage},
     sessions::Sessions,
     tape::Tape,
 };
@@ -43,6 +45,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// - A call in a session goes to the executor that holds the session.
 /// - A call is sent again only if it provably never started: no connection was made, or the server
 ///   said so in refusing it. Every other failure reaches the caller as it is, so nothing runs twice.
+/// - A call that finds the service full waits for as long as this client's other calls are being
+///   served, and then for its [patience](crate::Target::patience).
 #[derive(Clone)]
 pub struct Replicas(Arc<Shared>);
 
@@ -50,6 +54,7 @@ struct Shared {
     members: Members,
     sessions: Sessions,
     patience: Duration,
+    progress: Progress,
     /// Until a server has answered, a failure to connect is more likely a wrong address or
     /// certificate than a restart, and is reported at once.
     reached: AtomicBool,
@@ -65,6 +70,7 @@ impl Replicas {
             members,
             sessions: Sessions::default(),
             patience,
+            progress: Progress::default(),
             reached: AtomicBool::new(false),
         }))
     }
@@ -113,6 +119,7 @@ struct Call {
     tape: Tape,
     session: Option<String>,
     deadline: Option<Instant>,
+    progress: Progress,
 }
 
 impl Shared {
@@ -122,15 +129,13 @@ impl Shared {
         let session = sessions::named_by(head.uri.path(), &tape).await;
         let deadline = deadline::read(&head.headers);
         let call = Call {
+            progress: self.progress.of(head.uri.path()),
             head,
             tape,
             session,
             deadline,
         };
-        let give_up = Instant::now().checked_add(self.patience);
-        let give_up = give_up.into_iter().chain(deadline).min();
-
-        let mut pause = FIRST_PAUSE;
+        let (mut pause, mut first_miss) = (FIRST_PAUSE, None);
         loop {
             let Some(tried) = deadline::bound(deadline, self.try_each(&call)).await else {
                 return Status::deadline_exceeded("no replica answered in time").into_http();
@@ -144,16 +149,30 @@ impl Shared {
                 MissKind::NoSuchSession => false,
                 MissKind::Busy => true,
             };
+            // Time in the service's queue, before the first refusal, is not taken from patience.
+            let first_miss = *first_miss.get_or_insert_with(Instant::now);
+            let left = self.time_left(&call, &miss, first_miss);
             // Jitter keeps clients that were refused together from coming back together.
-            let wait = pause.mul_f64(0.5 + fastrand::f64()).max(miss.retry_after);
-            let in_time =
-                give_up.is_none_or(|at| wait < at.saturating_duration_since(Instant::now()));
-            if !(may_pass && in_time && call.tape.is_whole()) {
+            let wait = pause.max(call.progress.shortest_pause());
+            let wait = wait.mul_f64(0.5 + fastrand::f64()).min(left / 2);
+            let wait = wait.max(miss.retry_after).max(FIRST_PAUSE / 2);
+            if !(may_pass && wait < left && call.tape.is_whole()) {
                 return miss.status.into_http();
             }
+            let _pausing = call.progress.enter(Stage::Pausing);
             tokio::time::sleep(wait).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
+    }
+
+    /// How much longer `call` may be tried, by its patience and by its deadline.
+    fn time_left(&self, call: &Call, miss: &Miss, first_miss: Instant) -> Duration {
+        let reason = crate::reason(&miss.status).unwrap_or_default();
+        let progress = call.progress.refused(&reason);
+        let since = progress.map_or(first_miss, |at| at.max(first_miss));
+        let patience = self.patience.saturating_sub(since.elapsed());
+        let until = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+        call.deadline.map_or(patience, until).min(patience)
     }
 
     /// Tries each replica once. If none takes the call, gives the miss that says the most.
@@ -168,7 +187,7 @@ impl Shared {
         {
             let Some(request) = call.request() else { break };
             let sent = Instant::now();
-            match attempt::send(&link, request).await {
+            match attempt::send(&link, request, &call.progress).await {
                 Attempt::Answered {
                     response,
                     first_message,

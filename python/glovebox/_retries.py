@@ -1,0 +1,95 @@
+"""Which failed calls are sent again, and for how long.
+
+A client that gathers a thousand runs fills the queue itself, and must wait for far longer than its
+patience. So for a call that found the service full, patience counts only the time in which none of
+the client's other calls got anywhere.
+"""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import grpc
+
+from ._errors import GloveboxError
+
+_FIRST_PAUSE = 0.025
+_LONGEST_PAUSE = 1.0
+#: However many calls are refused, together they are sent again about once in this time.
+_RETRY_SPACING = 0.01
+#: Refusals that come at once when there is no room.
+_NO_ROOM = ("QUEUE_FULL", "CONCURRENCY_LIMITED", "RATE_LIMITED")
+
+#: A call is sent, and so probably in the queue; or running, with its caller waiting for the next
+#: event; or pausing after a refusal.
+Stage = Literal["sent", "running", "pausing"]
+
+
+class Progress:
+    """Whether a full service is getting through one client's calls."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._calls: Counter[Stage] = Counter()
+        self._served_at = float("-inf")
+        # The service kept a call and then refused it, and has served none since.
+        self._stalled = False
+
+    @contextmanager
+    def stage(self, stage: Stage) -> Iterator[None]:
+        """Counts a call as being in `stage`. A wait for the service that ends well is progress."""
+        with self._lock:
+            self._calls[stage] += 1
+        try:
+            yield
+            if stage != "pausing":
+                self._served_at, self._stalled = time.monotonic(), False
+        finally:
+            with self._lock:
+                self._calls[stage] -= 1
+
+    def refused(self, reason: str) -> float:
+        """Notes a refusal. If it was for lack of room, gives when room was last being made."""
+        if reason not in _NO_ROOM:
+            self._stalled = True
+            if reason != "QUEUE_TIMEOUT":
+                return float("-inf")
+        if self._calls["running"] or (self._calls["sent"] and not self._stalled):
+            return time.monotonic()
+        return self._served_at
+
+    def shortest_pause(self) -> float:
+        """The pause that keeps a crowd of refused calls from flooding the service."""
+        return _RETRY_SPACING * self._calls["pausing"]
+
+
+class Retries:
+    """The pauses between the tries of one call."""
+
+    def __init__(self, patience: float, progress: Progress) -> None:
+        self._patience, self._progress = patience, progress
+        self._first_refusal = float("inf")
+        self._pause = _FIRST_PAUSE
+
+    @contextmanager
+    def pause_after(self, failure: grpc.RpcError) -> Iterator[float]:
+        """Gives the seconds to sleep before the next try. Raises if there must be none."""
+        error = GloveboxError(failure)
+        may_pass = error.code == grpc.StatusCode.UNAVAILABLE or error.retry_after is not None
+        if not (error.never_started and may_pass):
+            raise error from failure
+        # Time in the service's queue, before the first refusal, is not taken from patience.
+        self._first_refusal = min(self._first_refusal, time.monotonic())
+        since = max(self._first_refusal, self._progress.refused(error.reason))
+        left = since + self._patience - time.monotonic()
+        pause = max(self._pause, self._progress.shortest_pause()) * random.uniform(0.5, 1.5)
+        pause = max(min(pause, left / 2), error.retry_after or 0, _FIRST_PAUSE / 2)
+        if pause >= left:
+            raise error from failure
+        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+        with self._progress.stage("pausing"):
+            yield pause
