@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use glovebox_client::{Service, Target};
 use glovebox_common::server::StopSignals;
-use glovebox_executor::images::Freshness;
+use glovebox_executor::{Config, images::Freshness};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -19,12 +19,22 @@ use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use super::{
     certs::Authority,
+    config::ConfigFile,
     images::{self, ConfigArg},
 };
 
 const LIFETIME: Duration = Duration::from_secs(30 * 86_400);
 /// Built if they are missing, so that there is something to run.
 const FIRST_LANGUAGES: [&str; 2] = ["python", "bash"];
+/// The executor's keys that this command sets over those of a configuration file.
+const OWN_KEYS: [&str; 6] = [
+    "server.listen",
+    "server.tls",
+    "audit.dir",
+    "audit.key",
+    "clearance.trusted_keys",
+    "engine.instance",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +62,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let client_env = dir.join("client.env");
     let _ = std::fs::remove_file(&client_env);
 
-    let config = args.config.load()?;
+    let file = ConfigFile::open(&args.config)?;
+    let config = Config::load(file.as_ref().map(ConfigFile::path))?;
+    if let Some(file) = &file {
+        file.warn_of(&OWN_KEYS, "`glovebox dev` sets that itself")?;
+    }
     let catalogue = config.catalogue()?;
     let first = FIRST_LANGUAGES
         .into_iter()
@@ -69,10 +83,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut signals = StopSignals::listen()?;
     let mut executor = command(Service::Executor, &dir)?;
     executor.args(
-        args.config
-            .path()
-            .iter()
-            .flat_map(|path| ["--config".as_ref(), path.as_os_str()]),
+        file.iter()
+            .flat_map(|file| ["--config".as_ref(), file.path().as_os_str()]),
     );
     // The same directory gives the same instance, so a restart clears up after a crash.
     executor.env("GLOVEBOX_EXECUTOR__ENGINE__INSTANCE", as_toml(&dir));

@@ -27,6 +27,7 @@ struct Findings {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    super::config::warn_if_remote(&args.config);
     let mut findings = Findings::default();
     match Target::from_env(Service::Executor)? {
         Some(target) => findings.check("executor", remote(&target).await),

@@ -2,6 +2,7 @@
 
 mod audit;
 mod certs;
+mod config;
 mod dev;
 mod doctor;
 mod execute;
@@ -125,6 +126,11 @@ impl Command {
 fn report(error: &anyhow::Error) {
     let lines: Vec<String> = explain(error).lines().map(printable).collect();
     eprintln!("glovebox: {}", lines.join("\n  "));
+}
+
+/// Says that something which was asked for has no effect, although the command goes on.
+fn warn(message: &str) {
+    eprintln!("glovebox: warning: {}", printable(message));
 }
 
 fn explain(error: &anyhow::Error) -> String {

@@ -12,6 +12,8 @@ mod batch;
 mod cli;
 mod collect;
 mod crowd;
+mod config_flag;
+mod failures;
 mod images;
 mod interact;
 mod isolation;

@@ -6,6 +6,7 @@ mod fix;
 mod pipelines;
 mod project;
 mod reports;
+mod settings;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -43,6 +43,14 @@ impl Policy {
         Ok(())
     }
 
+    /// The places that the configuration names, and from which no rule file was taken.
+    pub fn rule_paths_without_rules(&self) -> impl Iterator<Item = &str> {
+        self.settings.named_rule_paths().filter(|place| {
+            let is_inside = |rule: &SourceFile| Path::new(&rule.path).starts_with(place);
+            !self.rules.iter().any(is_inside)
+        })
+    }
+
     fn parse(origin: &str, content: &[u8]) -> Result<Self, Error> {
         let settings = Settings::from_file(content).map_err(|cause| invalid(origin, cause))?;
         Ok(Self {

@@ -7,7 +7,7 @@ use glovebox_client::pb;
 use glovebox_common::{text::printable, units::ByteSize};
 
 use super::{connection::Connection, stream::seconds};
-use crate::cli::images::ConfigArg;
+use crate::cli::{config::load_for_calls, images::ConfigArg};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let mut connection = Connection::open(args.config.load()?, &[]).await?;
+    let mut connection = Connection::open(load_for_calls(&args.config)?, &[]).await?;
     let listed = connection
         .executor
         .list_languages(pb::ListLanguagesRequest {})

@@ -2,6 +2,7 @@
 
 pub mod clearance;
 pub mod connection;
+mod failure;
 pub mod languages;
 mod options;
 mod output;

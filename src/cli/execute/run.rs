@@ -14,7 +14,10 @@ use super::{
     program::{ProgramArgs, Source, require_language},
     stream::{self, StreamArgs},
 };
-use crate::cli::images::{ConfigArg, PROXY};
+use crate::cli::{
+    config::load_for_calls,
+    images::{ConfigArg, PROXY},
+};
 
 /// Ten seconds is no time at all for a person at a prompt. This is the default ceiling.
 const TERMINAL_WALL_TIME: TimeSpan = TimeSpan::seconds(300);
@@ -59,7 +62,7 @@ pub struct RunArgs {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let config = args.config.load()?;
+    let config = load_for_calls(&args.config)?;
     let mut request = args.run.request(&config.catalogue()?).await?;
     let program = request.program.get_or_insert_default();
     require_language(program)?;

@@ -15,11 +15,12 @@ use glovebox_common::{
 
 use super::{
     connection::{Connection, Executor},
+    failure::reported_error,
     options::{LabelArgs, LimitArgs},
     program::{ProgramArgs, Source, require_language},
     stream::{Shown, seconds},
 };
-use crate::cli::images::ConfigArg;
+use crate::cli::{config::load_for_calls, images::ConfigArg};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +65,7 @@ enum Compare {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let config = args.config.load()?;
+    let config = load_for_calls(&args.config)?;
     let catalogue = config.catalogue()?;
     let program = args
         .program
@@ -282,21 +283,10 @@ fn verdict(case: &pb::CaseResult) -> (&'static str, String) {
         _ if case.passed => return ("passed", case.feedback.clone()),
         _ if result.succeeded => return ("wrong answer", case.feedback.clone()),
         Outcome::Exited if result.message.is_empty() => {
-            let stderr = String::from_utf8_lossy(&case.stderr);
-            let last = stderr
-                .trim_end()
-                .lines()
-                .last()
-                .map(|line| format!(": {}", text::quote(line)));
-            return (
-                "runtime error",
-                format!(
-                    "exit code {}{}",
-                    result.exit_code(),
-                    last.unwrap_or_default()
-                ),
-            );
+            let ending = format!("exit code {}", result.exit_code());
+            return ("runtime error", with_error(ending, case));
         }
+        Outcome::Signaled => return ("runtime error", with_error(result.message, case)),
         Outcome::WallTimeLimit | Outcome::CpuTimeLimit => "time limit",
         Outcome::MemoryLimit => "memory limit",
         Outcome::OutputLimit => "output limit",
@@ -305,4 +295,18 @@ fn verdict(case: &pb::CaseResult) -> (&'static str, String) {
         _ => "runtime error",
     };
     (verdict, result.message)
+}
+
+/// How a case ended, followed by what its stderr says went wrong.
+fn with_error(ending: String, case: &pb::CaseResult) -> String {
+    let stderr = String::from_utf8_lossy(&case.stderr);
+    let is_cut = case.output_truncated && case.stderr.len() >= case.stdout.len();
+    match (reported_error(&stderr), stderr.trim_end().lines().last()) {
+        (Some(error), _) => format!("{ending}: {}", text::quote(&error)),
+        (None, _) if is_cut => {
+            format!("{ending}; stderr was cut short, and `glovebox run` shows its end")
+        }
+        (None, Some(last)) => format!("{ending}: {}", text::quote(last)),
+        (None, None) => ending,
+    }
 }

@@ -15,7 +15,7 @@ use glovebox_common::{server::StopSignals, units::ByteSize};
 use rmcp::{ServiceExt, service::ServerInitializeError};
 
 use self::{services::Services, tools::Tools};
-use super::images::ConfigArg;
+use super::{config::load_for_calls, images::ConfigArg};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +34,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let mut signals = StopSignals::listen()?;
-    let services = Arc::new(Services::new(args.config.load()?, args.network)?);
+    let services = Arc::new(Services::new(load_for_calls(&args.config)?, args.network)?);
     let tools = Tools::new(services.clone(), args.trim.as_usize(), args.review);
     let outcome = tokio::select! {
         outcome = serve(tools) => outcome,

@@ -10,9 +10,11 @@ use std::{
 
 use anyhow::{Context, ensure};
 use glovebox_client::pb::SourceFile;
+use glovebox_common::text::quote;
 use glovebox_repo::{CONFIG_FILE, Error, Git, Listing, Policy, Submission, Tree};
 
 use super::Args;
+use crate::cli::warn;
 
 const EVERYTHING: Listing = Listing {
     ignored: true,
@@ -37,6 +39,13 @@ pub fn gather(args: &Args) -> anyhow::Result<Submission> {
     } else {
         (None, policy_on_disk(args, &project.root)?)
     };
+    for place in policy.rule_paths_without_rules() {
+        let (place, root) = (quote(place), project.root.display());
+        let when = if compares { ", at the base commit" } else { "" };
+        warn(&format!(
+            "`rules` in the configuration names {place}, but there is no rule file at that path under {root}{when}"
+        ));
+    }
     for tree in base.iter_mut().chain([&mut head]) {
         project.narrow(tree);
     }
