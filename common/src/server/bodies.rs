@@ -41,15 +41,12 @@ impl InProgress {
 
     /// Charges each message to the caller as soon as its length arrives.
     pub fn meter(&self, request: Request<Body>) -> Request<Body> {
-        let place = Arc::downgrade(&self.place);
-        request.map(|inner| {
-            Body::new(Metered {
-                inner,
-                place,
-                prefix: Vec::new(),
-                left: 0,
-            })
-        })
+        let mut meter = Meter {
+            place: Arc::downgrade(&self.place),
+            prefix: Vec::new(),
+            left: 0,
+        };
+        check_data(request, move |data| meter.read(data))
     }
 
     pub fn follow(mut self, response: Response<Body>) -> Response<Body> {
@@ -78,8 +75,7 @@ impl Drop for InProgress {
     }
 }
 
-struct Metered {
-    inner: Body,
+struct Meter {
     place: Weak<Mutex<Place>>,
     /// What has come of the next message's prefix.
     prefix: Vec<u8>,
@@ -87,7 +83,7 @@ struct Metered {
     left: usize,
 }
 
-impl Metered {
+impl Meter {
     fn read(&mut self, mut data: &[u8]) -> Result<(), Status> {
         while !data.is_empty() {
             let skipped = self.left.min(data.len());
@@ -110,7 +106,20 @@ impl Metered {
     }
 }
 
-impl HttpBody for Metered {
+/// Shows each piece of `request` to `check` before its handler can read it. An error ends the call.
+pub(super) fn check_data(
+    request: Request<Body>,
+    check: impl FnMut(&[u8]) -> Result<(), Status> + Send + Unpin + 'static,
+) -> Request<Body> {
+    request.map(|inner| Body::new(Checked { inner, check }))
+}
+
+struct Checked<F> {
+    inner: Body,
+    check: F,
+}
+
+impl<F: FnMut(&[u8]) -> Result<(), Status> + Unpin> HttpBody for Checked<F> {
     type Data = Bytes;
     type Error = Status;
 
@@ -120,7 +129,7 @@ impl HttpBody for Metered {
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)?);
         if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
-            self.read(data)?;
+            (self.check)(data)?;
         }
         Poll::Ready(frame.map(Ok))
     }

@@ -9,17 +9,15 @@ mod fields;
 
 use std::{
     collections::HashMap,
-    pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
 };
 
-use bytes::Bytes;
-use http_body::{Body as HttpBody, Frame};
-use tonic::{Status, body::Body, codegen::http::Request, server::NamedService};
+use tonic::{body::Body, codegen::http::Request, server::NamedService};
 use tower::Service;
 
 use self::{counter::Counter, fields::Field};
+use super::bodies::check_data;
 
 /// The most words that fit in a program's `args`, the longest list that no setting governs.
 const MAX_ARGUMENTS: usize = 32_768;
@@ -79,28 +77,8 @@ impl<S: Service<Request<Body>>> Service<Request<Body>> for LimitLists<S> {
     fn call(&mut self, request: Request<Body>) -> S::Future {
         // An RPC that the contract lacks is refused unread.
         let fields = self.requests.get(request.uri().path()).cloned();
-        let counter = Counter::new(fields.unwrap_or_default(), self.limits);
+        let mut counter = Counter::new(fields.unwrap_or_default(), self.limits);
         self.inner
-            .call(request.map(|inner| Body::new(Counted { inner, counter })))
-    }
-}
-
-struct Counted {
-    inner: Body,
-    counter: Counter,
-}
-
-impl HttpBody for Counted {
-    type Data = Bytes;
-    type Error = Status;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)?);
-        let data = frame.as_ref().and_then(Frame::data_ref);
-        data.map_or(Ok(()), |data| self.counter.read(data))?;
-        Poll::Ready(frame.map(Ok))
+            .call(check_data(request, move |data| counter.read(data)))
     }
 }
