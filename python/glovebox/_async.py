@@ -54,7 +54,8 @@ class AsyncClient:
         return AsyncSession(self, await self._retry(lambda: self.executor().CreateSession(request)))
 
     async def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
-        return await self._retry(lambda: self.reviewer().Review(_requests.review(files, config)), self._reviews)
+        request = _requests.review(files, config)
+        return await self._retry(lambda: self.reviewer().Review(request), self._reviews)
 
     async def review_program(
         self, code: str = "", **options: Unpack[RunOptions]

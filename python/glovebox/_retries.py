@@ -8,7 +8,7 @@ the client's other calls got anywhere.
 import random
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -34,7 +34,8 @@ class Progress:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._calls: Counter[Stage] = Counter()
+        # For each stage, when the calls that are in it entered it.
+        self._calls: dict[Stage, list[float]] = defaultdict(list)
         self._served_at = float("-inf")
         # The service kept a call and then refused it, and has served none since.
         self._stalled = False
@@ -42,20 +43,26 @@ class Progress:
     @contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
         """Counts a call as being in `stage`. A wait for the service that ends well is progress."""
+        since = time.monotonic()
         with self._lock:
-            self._calls[stage] += 1
+            self._calls[stage].append(since)
         try:
             yield
             if stage != "pausing":
                 self._served_at, self._stalled = time.monotonic(), False
         finally:
             with self._lock:
-                self._calls[stage] -= 1
+                self._calls[stage].remove(since)
 
-    def refused(self, reason: str) -> float:
-        """Notes a refusal. If it was for lack of room, gives when room was last being made."""
+    def refused(self, reason: str, sent: float) -> float:
+        """Notes the refusal of a call that was `sent` then.
+
+        If it was for lack of room, gives the last time at which room was being made.
+        """
         if reason not in _NO_ROOM:
-            self._stalled = True
+            with self._lock:
+                # An earlier call that has not timed out first has left the queue, and is starting.
+                self._stalled |= not any(at < sent for at in self._calls["sent"])
             if reason != "QUEUE_TIMEOUT":
                 return float("-inf")
         if self._calls["running"] or (self._calls["sent"] and not self._stalled):
@@ -64,7 +71,7 @@ class Progress:
 
     def shortest_pause(self) -> float:
         """The pause that keeps a crowd of refused calls from flooding the service."""
-        return _RETRY_SPACING * self._calls["pausing"]
+        return _RETRY_SPACING * len(self._calls["pausing"])
 
 
 class Retries:
@@ -72,7 +79,7 @@ class Retries:
 
     def __init__(self, patience: float, progress: Progress) -> None:
         self._patience, self._progress = patience, progress
-        self._first_refusal = float("inf")
+        self._sent, self._first_refusal = time.monotonic(), float("inf")
         self._pause = _FIRST_PAUSE
 
     @contextmanager
@@ -84,7 +91,7 @@ class Retries:
             raise error from failure
         # Time in the service's queue, before the first refusal, is not taken from patience.
         self._first_refusal = min(self._first_refusal, time.monotonic())
-        since = max(self._first_refusal, self._progress.refused(error.reason))
+        since = max(self._first_refusal, self._progress.refused(error.reason, self._sent))
         left = since + self._patience - time.monotonic()
         pause = max(self._pause, self._progress.shortest_pause()) * random.uniform(0.5, 1.5)
         pause = max(min(pause, left / 2), error.retry_after or 0, _FIRST_PAUSE / 2)
@@ -93,3 +100,4 @@ class Retries:
         self._pause = min(self._pause * 2, _LONGEST_PAUSE)
         with self._progress.stage("pausing"):
             yield pause
+        self._sent = time.monotonic()

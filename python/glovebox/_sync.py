@@ -62,7 +62,8 @@ class Client:
 
     def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
         """Analyses files without running them. `config` is a `[review]` table's TOML."""
-        return self._retry(lambda: self.reviewer().Review(_requests.review(files, config)), self._reviews)
+        request = _requests.review(files, config)
+        return self._retry(lambda: self.reviewer().Review(request), self._reviews)
 
     def review_program(
         self, code: str = "", **options: Unpack[RunOptions]

@@ -37,9 +37,8 @@ def test_results_clients_and_sessions_can_be_pickled_and_copied(duplicate):
             assert duplicate(value) == value
         assert duplicate(result).value == "42"
         assert duplicate(session).run("n").value == "6"
-    with duplicate(glovebox.Client(executor="nowhere")) as client:
-        with pytest.raises(ValueError, match="nowhere"):
-            client.run("1")
+    with pytest.raises(ValueError, match="nowhere"):
+        duplicate(glovebox.Client(executor="nowhere")).run("1")
 
     async def use():
         async with duplicate(glovebox.AsyncClient()) as client:

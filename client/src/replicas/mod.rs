@@ -137,6 +137,7 @@ impl Shared {
         };
         let (mut pause, mut first_miss) = (FIRST_PAUSE, None);
         loop {
+            let sent = Instant::now();
             let Some(tried) = deadline::bound(deadline, self.try_each(&call)).await else {
                 return Status::deadline_exceeded("no replica answered in time").into_http();
             };
@@ -151,7 +152,7 @@ impl Shared {
             };
             // Time in the service's queue, before the first refusal, is not taken from patience.
             let first_miss = *first_miss.get_or_insert_with(Instant::now);
-            let left = self.time_left(&call, &miss, first_miss);
+            let left = self.time_left(&call, &miss, sent, first_miss);
             // Jitter keeps clients that were refused together from coming back together.
             let wait = pause.max(call.progress.shortest_pause());
             let wait = wait.mul_f64(0.5 + fastrand::f64()).min(left / 2);
@@ -166,9 +167,9 @@ impl Shared {
     }
 
     /// How much longer `call` may be tried, by its patience and by its deadline.
-    fn time_left(&self, call: &Call, miss: &Miss, first_miss: Instant) -> Duration {
+    fn time_left(&self, call: &Call, miss: &Miss, sent: Instant, first_miss: Instant) -> Duration {
         let reason = crate::reason(&miss.status).unwrap_or_default();
-        let progress = call.progress.refused(&reason);
+        let progress = call.progress.refused(&reason, sent);
         let since = progress.map_or(first_miss, |at| at.max(first_miss));
         let patience = self.patience.saturating_sub(since.elapsed());
         let until = |deadline: Instant| deadline.saturating_duration_since(Instant::now());

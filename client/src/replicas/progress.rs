@@ -32,8 +32,8 @@ pub(super) struct Progress(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    /// How many calls are in each [`Stage`].
-    calls: [u32; 3],
+    /// For each [`Stage`], when the calls that are in it entered it.
+    calls: [Vec<Instant>; 3],
     served_at: Option<Instant>,
     /// The service kept a call and then refused it, and has served none since.
     stalled: bool,
@@ -50,7 +50,11 @@ pub(super) enum Stage {
 }
 
 /// Counts a call as being in a stage until this is dropped.
-pub(super) struct InStage(Progress, Stage);
+pub(super) struct InStage {
+    progress: Progress,
+    stage: Stage,
+    since: Instant,
+}
 
 impl Progress {
     /// Where a call to the RPC at `path` reports: here, or to nobody if it does not queue.
@@ -62,8 +66,13 @@ impl Progress {
     }
 
     pub(super) fn enter(&self, stage: Stage) -> InStage {
-        lock(&self.0).calls[stage as usize] += 1;
-        InStage(self.clone(), stage)
+        let since = Instant::now();
+        lock(&self.0).calls[stage as usize].push(since);
+        InStage {
+            progress: self.clone(),
+            stage,
+            since,
+        }
     }
 
     pub(super) fn served(&self) {
@@ -71,15 +80,20 @@ impl Progress {
         (state.served_at, state.stalled) = (Some(Instant::now()), false);
     }
 
-    /// Notes a refusal. If it was for lack of room, gives the last sign that room is being made.
-    pub(super) fn refused(&self, reason: &str) -> Option<Instant> {
+    /// Notes the refusal of a call that was `sent` then. If it was for lack of room, gives the last
+    /// sign that room is being made.
+    pub(super) fn refused(&self, reason: &str, sent: Instant) -> Option<Instant> {
         let mut state = lock(&self.0);
         let no_room = NO_ROOM.contains(&reason);
-        state.stalled |= !no_room;
+        // An earlier call that has not timed out first has left the queue, and is starting.
+        let is_behind = state.calls[Stage::Sent as usize]
+            .iter()
+            .any(|at| *at < sent);
+        state.stalled |= !no_room && !is_behind;
         if !no_room && reason != QUEUE_TIMEOUT {
             return None;
         }
-        let any = |stage| state.calls[stage as usize] > 0;
+        let any = |stage| !state.calls[stage as usize].is_empty();
         if any(Stage::Running) || (any(Stage::Sent) && !state.stalled) {
             return Some(Instant::now());
         }
@@ -88,13 +102,17 @@ impl Progress {
 
     /// The pause that keeps a crowd of refused calls from flooding the service.
     pub(super) fn shortest_pause(&self) -> Duration {
-        RETRY_SPACING * lock(&self.0).calls[Stage::Pausing as usize]
+        let pausing = lock(&self.0).calls[Stage::Pausing as usize].len();
+        RETRY_SPACING * u32::try_from(pausing).unwrap_or(u32::MAX)
     }
 }
 
 impl Drop for InStage {
     fn drop(&mut self) {
-        lock(&self.0.0).calls[self.1 as usize] -= 1;
+        let calls = &mut lock(&self.progress.0).calls[self.stage as usize];
+        if let Some(index) = calls.iter().position(|since| *since == self.since) {
+            calls.swap_remove(index);
+        }
     }
 }
 
@@ -103,25 +121,27 @@ mod tests {
     use super::*;
 
     #[test]
-    fn queued_calls_are_progress_only_until_one_times_out() {
-        let progress = Progress::default();
-        assert_eq!(progress.refused("QUEUE_FULL"), None);
+    fn queued_calls_are_progress_only_until_the_oldest_times_out() {
+        let (progress, start) = (Progress::default(), Instant::now());
+        assert_eq!(progress.refused("QUEUE_FULL", start), None);
         let _queued = progress.enter(Stage::Sent);
-        assert!(progress.refused("QUEUE_FULL").is_some());
-        assert_eq!(progress.refused("QUEUE_TIMEOUT"), None);
-        assert_eq!(progress.refused("QUEUE_FULL"), None);
+        assert!(progress.refused("QUEUE_FULL", start).is_some());
+        let later = Instant::now() + Duration::from_secs(1);
+        assert!(progress.refused("QUEUE_TIMEOUT", later).is_some());
+        assert_eq!(progress.refused("QUEUE_TIMEOUT", start), None);
+        assert_eq!(progress.refused("QUEUE_FULL", start), None);
     }
 
     #[test]
     fn a_run_in_progress_excuses_only_a_lack_of_room() {
-        let progress = Progress::default();
+        let (progress, start) = (Progress::default(), Instant::now());
         let listing = progress.of("/glovebox.v1.ExecutorService/ListLanguages");
         listing.served();
-        assert_eq!(progress.refused("QUEUE_TIMEOUT"), None);
+        assert_eq!(progress.refused("QUEUE_TIMEOUT", start), None);
         let run = progress.of("/glovebox.v1.ExecutorService/Execute");
         let _running = run.enter(Stage::Running);
-        assert!(progress.refused("QUEUE_TIMEOUT").is_some());
-        assert_eq!(progress.refused("ENGINE_UNAVAILABLE"), None);
-        assert_eq!(progress.refused("MEMORY_FULL"), None);
+        assert!(progress.refused("QUEUE_TIMEOUT", start).is_some());
+        assert_eq!(progress.refused("ENGINE_UNAVAILABLE", start), None);
+        assert_eq!(progress.refused("MEMORY_FULL", start), None);
     }
 }
