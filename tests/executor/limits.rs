@@ -63,6 +63,27 @@ async fn memory_that_no_process_holds_counts_too() {
 }
 
 #[tokio::test]
+async fn a_program_that_has_its_supervisor_killed_for_memory_is_still_to_blame() {
+    // Smaller than the supervisor, and with the same score, so the OOM killer passes it over.
+    let hoard = r#"#define _GNU_SOURCE
+        #include <fcntl.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main() {
+            static char page[4096];
+            write(open("/proc/self/oom_score_adj", O_WRONLY), "0", 1);
+            for (int file = memfd_create("m", 0);;) write(file, page, sizeof page);
+        }"#;
+    let request = snippet("c", hoard)
+        .with_program(|program| program.compile_args = strings(&["-static"]))
+        .with_limits(|limits| limits.memory_bytes = Some(32 * MIB));
+    let run = Executor::start("").run(request).await;
+    run.expect(Outcome::MemoryLimit, "32 MiB");
+    // Only the supervisor measures that.
+    assert_eq!(as_seconds(run.result.usage.unwrap().cpu_time), 0.0);
+}
+
+#[tokio::test]
 async fn the_process_limit_is_exact() {
     let forks = "import os, time\nn = 1\ntry:\n    while os.fork(): n += 1\n    time.sleep(600)\nfinally:\n    print(n)";
     let request = python(forks).with_limits(|limits| limits.processes = Some(5));

@@ -32,8 +32,9 @@ impl Connection {
                 embedded: None,
             });
         }
+        // First, so that an engine that will not do is refused before an image is built on it.
+        let embedded = glovebox_executor::embedded(config.clone()).await?;
         images::build(&config, needed, Freshness::Present).await?;
-        let embedded = glovebox_executor::embedded(config).await?;
         Ok(Self {
             executor: glovebox_client::executor(embedded.channel.clone().into()),
             embedded: Some(embedded),
