@@ -22,5 +22,9 @@ mod prelude {
     pub use serde_json::{Value, json};
     pub use tempfile::TempDir;
 
-    pub use crate::{executor::*, harness::*, support::*};
+    pub use crate::{
+        executor::*,
+        harness::*,
+        support::{ports::*, *},
+    };
 }

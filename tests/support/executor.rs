@@ -22,12 +22,15 @@ use glovebox_client::{
 };
 use tonic::{Code, Status, Streaming};
 
-use crate::support::{Pki, Server, command, eventually, glovebox, succeed};
+use crate::support::{Pki, Server, command, eventually, glovebox, ports::metric, succeed};
 
 pub type Stub = ExecutorServiceClient<Channel>;
 
 pub const KIB: u64 = 1 << 10;
 pub const MIB: u64 = 1 << 20;
+
+/// The line of configuration that makes an executor serve its metrics.
+pub const COUNTING: &str = "telemetry.listen = '127.0.0.1:0'\n";
 
 pub struct Executor {
     pub server: Server,
@@ -81,6 +84,12 @@ impl Executor {
     /// The ids of its containers, in any state.
     pub fn containers(&self) -> Vec<String> {
         self.list(&["ps", "--all"])
+    }
+
+    /// How many sandboxes it has taken from `source`. Its configuration must have [`COUNTING`].
+    pub fn sandboxes(&self, source: &str) -> f64 {
+        let series = format!(r#"glovebox_sandboxes_total{{source="{source}"}}"#);
+        metric(self.metrics_port(), &series)
     }
 
     pub fn networks(&self) -> Vec<String> {
@@ -171,6 +180,12 @@ pub fn patient() -> pb::Limits {
         wall_time: seconds(80.0),
         ..Default::default()
     }
+}
+
+/// A wall time that outlasts [`PATIENCE`](crate::support::PATIENCE), for a run that something else
+/// must end.
+pub fn endless(request: pb::ExecuteRequest) -> pb::ExecuteRequest {
+    request.with_limits(|limits| limits.wall_time = seconds(300.0))
 }
 
 pub fn seconds(count: f64) -> Option<prost_types::Duration> {

@@ -4,6 +4,9 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod clock;
+pub mod ports;
+
 use std::{
     fs,
     io::{BufRead, BufReader},
@@ -57,11 +60,22 @@ pub fn stderr(output: &Output) -> String {
 }
 
 /// Waits until `condition` holds.
-pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
-    let start = Instant::now();
+pub async fn eventually(what: &str, condition: impl AsyncFnMut() -> bool) {
+    repeat(what, 1, condition).await;
+}
+
+/// As [`eventually`], for an attempt that uses up what it waits for, such as a ready container. Each
+/// pause is twice the last, so that a slow machine catches up.
+pub async fn with_growing_pauses(what: &str, attempt: impl AsyncFnMut() -> bool) {
+    repeat(what, 2, attempt).await;
+}
+
+async fn repeat(what: &str, growth: u32, mut condition: impl AsyncFnMut() -> bool) {
+    let (start, mut pause) = (Instant::now(), Duration::from_millis(50));
     while !condition().await {
         assert!(start.elapsed() < PATIENCE, "it never came true that {what}");
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        tokio::time::sleep(pause).await;
+        pause *= growth;
     }
 }
 
@@ -72,6 +86,12 @@ impl Pki {
     pub fn new() -> Self {
         let pki = Self(TempDir::new().unwrap());
         pki.certs(&["init"]);
+        pki
+    }
+
+    pub fn copy_of(dir: &Path) -> Self {
+        let pki = Self(TempDir::new().unwrap());
+        succeed(command("cp").arg("-rT").arg(dir).arg(pki.dir()));
         pki
     }
 
@@ -212,6 +232,15 @@ impl Server {
 
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.dir.path().join("log")).unwrap()).into()
+    }
+
+    /// The port that it took for `telemetry.listen = '127.0.0.1:0'`.
+    pub fn metrics_port(&self) -> u16 {
+        let log = self.log();
+        let line = log.lines().find(|line| line.contains("serving metrics"));
+        let (_, rest) = line.unwrap().split_once("127.0.0.1:").unwrap();
+        let digits = rest.split(|next: char| !next.is_ascii_digit()).next();
+        digits.unwrap().parse().unwrap()
     }
 
     pub fn pid(&self) -> u32 {

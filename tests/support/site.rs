@@ -14,10 +14,6 @@ use std::{
 use glovebox_client::{Channel, Service};
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 use tonic::{Code, Status};
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
@@ -25,10 +21,11 @@ use tonic_health::pb::{
 
 use crate::{
     executor::Executor,
-    support::{self, Pki, Server, eventually},
+    support::{self, Pki, Server, eventually, ports::sample},
 };
 
 pub const EXECUTOR: &str = env!("CARGO_BIN_EXE_glovebox-executor");
+pub const REVIEWER: &str = env!("CARGO_BIN_EXE_glovebox-review");
 
 /// A policy that lets every client do everything.
 pub const OPEN: &str = "'*' = { rpcs = ['*'], languages = ['*'] }";
@@ -65,12 +62,15 @@ impl Site {
 
     /// `config` is further lines of dotted keys.
     pub fn reviewer(&self, config: &str) -> Server {
+        self.reviewer_with(support::command(REVIEWER), config)
+    }
+
+    pub fn reviewer_with(&self, command: Command, config: &str) -> Server {
         let key = self.pki.path("signing/clearance.key");
         let config = format!(
             "{}clearance.key = {key:?}\n{config}",
             self.config("reviewer")
         );
-        let command = support::command(env!("CARGO_BIN_EXE_glovebox-review"));
         Server::start_with(command, Service::Reviewer, &config, self.pki.clone())
     }
 
@@ -163,22 +163,9 @@ pub async fn stop(mut server: Server) -> String {
 
 /// Waits until a gauge of a site's executor shows `value`.
 pub async fn gauge_reaches(executor: &Executor, name: &str, value: usize) {
-    let log = executor.log();
-    let line = log.lines().find(|line| line.contains("serving metrics"));
-    let (_, rest) = line.unwrap().split_once("127.0.0.1:").unwrap();
-    let digits = rest.split(|next: char| !next.is_ascii_digit()).next();
-    let port: u16 = digits.unwrap().parse().unwrap();
+    let (port, series) = (executor.metrics_port(), format!("glovebox_{name}"));
     eventually(&format!("{name} is {value}"), async || {
-        let mut socket = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-        let request = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n";
-        socket.write_all(request).await.unwrap();
-        let mut page = String::new();
-        socket.read_to_string(&mut page).await.unwrap();
-        let mut samples = page.lines().filter_map(|line| line.rsplit_once(' '));
-        samples.any(|(series, number)| {
-            series.trim_end_matches("{}") == format!("glovebox_{name}")
-                && number.parse() == Ok(value as f64)
-        })
+        sample(port, &series) == Some(value as f64)
     })
     .await;
 }
