@@ -174,6 +174,11 @@ mod tests {
 
         #[test]
         fn an_accepted_path_has_only_plain_components(text in "[a./\\x00]{0,12}") {
+            let is_bad = text.starts_with('/')
+                || text.contains('\0')
+                || text.split('/').any(|name| name == "..")
+                || matches!(text.rsplit('/').next(), Some("" | "."));
+            prop_assert_eq!(RelativePath::new(&text).is_err(), is_bad);
             if let Ok(path) = RelativePath::new(&text) {
                 prop_assert!(path.as_str().split('/').all(|name| !matches!(name, "" | "." | "..")));
                 prop_assert_eq!(RelativePath::new(path.as_str()), Ok(path));

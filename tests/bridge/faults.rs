@@ -54,6 +54,7 @@ async fn killed_at_any_request_to_gitlab_it_finishes_after_a_restart() {
 async fn kill_at_each_request(kind: Kind) {
     let mut scene = with_two_flaws(kind).await;
     scene.redeliver().await;
+    assert_reviewed_once(&scene);
     let requests = scene.forge().requests.len();
     for number in 0..requests {
         {

@@ -2,7 +2,6 @@
 
 use std::{
     env, fs,
-    net::TcpListener,
     os::unix::{fs::chown, process::CommandExt},
     process::{Child, Command, Stdio},
 };
@@ -14,7 +13,7 @@ use tempfile::TempDir;
 use crate::{
     harness::{Bridge, SECRET, client},
     project::{FIXABLE, Project, SINK_LINE, flawed, repaired},
-    support::{eventually, succeed},
+    support::{eventually, ports::free_port, succeed},
 };
 
 const REPOSITORY: &str = "/repos/team/app";
@@ -182,11 +181,7 @@ struct Gitea {
 
 impl Gitea {
     async fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let port = free_port();
         let mut gitea = Self {
             url: format!("http://127.0.0.1:{port}"),
             home: TempDir::new().unwrap(),

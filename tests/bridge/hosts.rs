@@ -186,10 +186,14 @@ async fn a_closed_pull_request_is_left_alone() {
     let scene = Scene::new(Kind::Gitlab, &[]).await;
     scene.forge().is_open = false;
     scene.review(&[("a.py", &flawed("ping"))]).await;
+    let requests = &scene.forge().requests;
     assert!(
-        scene
-            .forge()
-            .requests
+        requests
+            .iter()
+            .any(|(line, _)| line.ends_with("/merge_requests/1"))
+    );
+    assert!(
+        requests
             .iter()
             .all(|(line, _)| line.starts_with("GET /api"))
     );

@@ -108,7 +108,6 @@ async fn prometheus_scrapes_what_the_dashboard_the_alerts_and_the_manual_name() 
         r#"glovebox_runs_total{language="bash",outcome="output_limit"} == 2"#,
         r#"glovebox_errors_total{reason="INVALID_ARGUMENT"} == 2"#,
         r#"glovebox_findings_total{category="vulnerability"} == 2"#,
-        r#"glovebox_sandboxes_total{source="pool"} > 0"#,
         "glovebox_queue_wait_seconds_count == 4",
         "glovebox_start_latency_seconds_count == 4",
         "glovebox_run_cpu_seconds_total > 0",
@@ -121,6 +120,13 @@ async fn prometheus_scrapes_what_the_dashboard_the_alerts_and_the_manual_name() 
     ] {
         prometheus.expect(query).await;
     }
+
+    // Whether those runs found a container ready was up to the engine's pace.
+    with_growing_pauses("a run takes a ready container", async || {
+        executor.run(snippet("bash", ":")).await.ok();
+        metric(ports[0], r#"glovebox_sandboxes_total{source="pool"}"#) > 0.0
+    })
+    .await;
 
     let read = |path| fs::read_to_string(repo(path)).unwrap();
     let dashboard: Value = serde_json::from_str(&read("deploy/monitoring/dashboard.json")).unwrap();
@@ -141,7 +147,9 @@ async fn prometheus_scrapes_what_the_dashboard_the_alerts_and_the_manual_name() 
         "deploy/monitoring/alerts.yaml",
         "deploy/helm/glovebox/templates/executor.yaml",
     ] {
-        assert!(metric_names(&read(path)).is_subset(&served), "{path}");
+        let text = read(path);
+        let named = metric_names(&text);
+        assert!(!named.is_empty() && named.is_subset(&served), "{path}");
     }
 
     drop(reviewer);
@@ -174,5 +182,5 @@ async fn a_stopping_service_is_alive_and_not_ready() {
     reviewer.signal(Signal::TERM);
     eventually("it is not ready", async || get(port, "/readyz").0 == 503).await;
     assert_eq!(get(port, "/livez"), (200, "ok\n".into()));
-    assert_eq!(metric(port, "glovebox_ready"), 0.0);
+    assert_eq!(sample(port, "glovebox_ready"), Some(0.0));
 }

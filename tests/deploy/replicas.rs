@@ -185,7 +185,7 @@ async fn finish(client: &mut Client, request: pb::ExecuteRequest) -> Result<Run,
 
 /// A run that has begun, and holds its slot for as long as its stream is kept.
 async fn hold(client: &mut Client, name: &str) -> tonic::Streaming<pb::ExecuteResponse> {
-    let request = labelled(name, "echo begun; sleep 80");
+    let request = endless(labelled(name, "echo begun; sleep 600"));
     let mut events = client.execute(request).await.unwrap().into_inner();
     Run::default().read_until(&mut events, "begun").await;
     events
@@ -313,6 +313,7 @@ async fn a_session_is_sent_to_its_owner() {
     assert!(cli(&["delete", id]).status.success());
     let gone = finish(&mut maker, append(id)).await.unwrap_err();
     assert_eq!(gone.code(), Code::NotFound);
+    assert!(misses() > 0.0);
 }
 
 #[test]

@@ -147,7 +147,7 @@ async fn a_message_out_of_place_ends_the_call_and_leaks_nothing() {
             "after close_stdin",
         ),
     ] {
-        let mut talk = Talk::start(&executor, bash("echo up; sleep 600"), None).await;
+        let mut talk = Talk::start(&executor, endless(bash("echo up; sleep 600")), None).await;
         talk.expect("up").await;
         actions.into_iter().for_each(|action| talk.send(action));
         expect_status(

@@ -3,8 +3,12 @@
 //! The languages' images must be there. `scripts/test` builds them, and so does
 //! `glovebox images build`.
 
+#[path = "../support/calls.rs"]
+mod calls;
 #[path = "../support/executor.rs"]
 mod executor;
+#[path = "../support/site.rs"]
+mod site;
 #[path = "../support/mod.rs"]
 mod support;
 

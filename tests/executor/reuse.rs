@@ -32,7 +32,7 @@ print(sum(p.isdigit() for p in os.listdir("/proc")), os.nice(0), os.sched_getaff
 for f in ("self/limits", "sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp", "net/unix"):
     print(open("/proc/" + f).read())
 "#;
-    let executor = Executor::start("");
+    let executor = Executor::start(COUNTING);
     let clean = executor.run(python(look).with_key("k")).await.ok();
     for mess in [
         "for d in ('/work', '/tmp', '/dev/shm'):\n    os.makedirs(d + '/a/b'); open(d + '/a/b/.f', 'w'); os.symlink('/usr', d + '/l'); os.chmod(d + '/a', 0); os.utime(d, (1, 1)); os.chmod(d, 0o500)",
@@ -50,17 +50,19 @@ for f in ("self/limits", "sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp",
             "import contextlib, ctypes, os, resource, socket, time\nlibc = ctypes.CDLL(None)\n{mess}"
         );
         executor.run(python(&code).with_key("k")).await.ok();
+        let before = executor.sandboxes("reused");
         assert_eq!(
             executor.run(python(look).with_key("k")).await.ok(),
             clean,
             "after {mess}"
         );
+        assert_eq!(executor.sandboxes("reused"), before + 1.0, "after {mess}");
     }
 }
 
 #[tokio::test]
 async fn usage_is_per_run() {
-    let executor = Executor::start("");
+    let executor = Executor::start(COUNTING);
     let heavy = "import time\nx = b'x' * 100 * 2**20\nopen('f', 'wb').write(x[:2**23])\nwhile time.process_time() < 1: pass";
     executor.run(python(heavy).with_key("k")).await.ok();
     let light = python("pass")
@@ -68,6 +70,7 @@ async fn usage_is_per_run() {
         .with_limits(|limits| limits.cpu_time = seconds(0.9));
     let run = executor.run(light).await;
     run.ok();
+    assert_eq!(executor.sandboxes("reused"), 1.0);
     let usage = run.result.usage.unwrap();
     assert!(
         usage.peak_memory_bytes < 30 * MIB && usage.written_bytes == 0 && usage.disk_bytes < MIB,
@@ -78,7 +81,7 @@ async fn usage_is_per_run() {
 #[tokio::test]
 async fn a_container_is_destroyed_after_anything_abnormal_and_after_its_last_run() {
     let executor =
-        Executor::start("[pool]\nmin_ready = 0\nmax_ready = 0\nmax_runs_per_container = 3");
+        Executor::start("pool = { max_runs_per_container = 3, reuse_idle_timeout = '1h' }");
     for abnormal in ["yes", "kill -SEGV $$"] {
         assert!(
             !executor

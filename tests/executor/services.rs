@@ -6,7 +6,11 @@ use glovebox_client::Service;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::prelude::*;
+use crate::{
+    calls::{Held, waiting},
+    prelude::*,
+    site::is_serving,
+};
 
 const EXECUTOR: &str = env!("CARGO_BIN_EXE_glovebox-executor");
 const REVIEWER: &str = env!("CARGO_BIN_EXE_glovebox-review");
@@ -32,10 +36,12 @@ async fn both_services_take_only_a_valid_client_certificate() {
     let other = Pki::new();
     let executor = Executor::start("");
     let reviewer = Server::start(REVIEWER, Service::Reviewer, "");
+    let an_hour_ago = clock::Clock::ahead_by(-3600);
     for server in [&*executor, &reviewer] {
-        server.pki.certs(&["issue", "brief", "--lifetime", "1s"]);
+        let mut issue = an_hour_ago.command(env!("CARGO_BIN_EXE_glovebox"));
+        issue.args(["certs", "issue", "brief", "--lifetime", "1m", "--dir"]);
+        succeed(issue.arg(server.pki.dir()));
     }
-    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
     for (server, service, method) in [
         (&*executor, "glovebox.v1.ExecutorService", "DeleteSession"),
         (&reviewer, "glovebox.v1.ReviewService", "ListRules"),
@@ -131,17 +137,11 @@ fn an_unknown_key_is_an_error_in_the_file_and_in_the_environment() {
 #[tokio::test]
 async fn sigterm_lets_a_run_finish_and_leaves_no_container() {
     let mut executor = Executor::start("[pool]");
-    let mut events = executor
-        .stub()
-        .await
-        .execute(bash("echo up; sleep 2; echo done"))
-        .await
-        .unwrap()
-        .into_inner();
-    let mut run = Run::default();
-    run.read_until(&mut events, "up").await;
+    let channel = executor.channel().await;
+    let held = Held::start(executor.stub().await, waiting()).await.unwrap();
     executor.signal(Signal::TERM);
-    assert_eq!(run.read_all(events).await.unwrap().ok(), "up\ndone\n");
+    eventually("it drains", async || !is_serving(&channel).await).await;
+    assert_eq!(held.finish("done\n").await.unwrap().ok(), "up\ndone\n");
     let stopped = async || {
         executor
             .wait(std::time::Duration::ZERO)

@@ -296,7 +296,7 @@ async fn a_compiled_language_keeps_its_files() {
 async fn one_run_at_a_time_and_a_cancelled_one_leaves_the_session_usable() {
     let executor = Executor::start("");
     let session = Session::open(&executor, "bash").await;
-    let long = bash("touch f; echo up; sleep 600").in_session(&session.id);
+    let long = endless(bash("touch f; echo up; sleep 600")).in_session(&session.id);
     let mut events = session
         .stub
         .clone()

@@ -11,9 +11,11 @@ use crate::prelude::*;
 #[tokio::test]
 async fn output_arrives_while_the_program_runs_and_cancelling_kills_it() {
     let executor = Executor::start("");
-    let request =
-        python("print('a line')\nprint('prompt> ', end='')\nimport time; time.sleep(600)")
-            .with_limits(|limits| limits.wall_time = seconds(300.0));
+    // The self-test's container must not be taken for the run's.
+    executor.expect_no_containers().await;
+    let request = endless(python(
+        "print('a line')\nprint('prompt> ', end='')\nimport time; time.sleep(600)",
+    ));
     let mut events = executor
         .stub()
         .await
@@ -40,18 +42,6 @@ async fn a_client_that_is_killed_takes_its_run_with_it() {
     output.read_exact(&mut [0; 3]).unwrap();
     client.kill().unwrap();
     client.wait().unwrap();
-    executor.expect_no_containers().await;
-}
-
-#[tokio::test]
-async fn a_container_whose_caller_left_while_it_started_is_not_kept_beyond_the_pool() {
-    let executor = Executor::start("");
-    let mut stub = executor.stub().await;
-    let call = crate::executor::run(&mut stub, bash("sleep 5"));
-    let left = tokio::time::timeout(Duration::from_millis(60), call).await;
-    assert!(left.is_err());
-    // Until the container that was asked for exists.
-    tokio::time::sleep(Duration::from_secs(1)).await;
     executor.expect_no_containers().await;
 }
 

@@ -85,9 +85,11 @@ async fn without_a_terminal_of_its_own_a_program_cannot_control_the_users() {
     let terminal = Terminal::open(&executor);
     let code = r#"$G run -l bash -c 'printf "\e]2;taken\a\e[31mred\e[0m%s\n" ness'"#;
     terminal.press(&[code, "Enter"], "redness").await;
-    assert!(
-        !terminal
-            .ask(&["display-message", "-p", "#{pane_title}"])
-            .contains("taken")
-    );
+    let title = || terminal.ask(&["display-message", "-p", "#{pane_title}"]);
+    assert!(!title().contains("taken"));
+
+    // The same bytes do set the title when nothing filters them.
+    let plain = r#"printf "\e]2;taken\ablue%s\n" ness"#;
+    terminal.press(&[plain, "Enter"], "blueness").await;
+    assert_eq!(title(), "taken\n");
 }

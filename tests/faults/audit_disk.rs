@@ -2,6 +2,8 @@
 
 use std::{fs, path::PathBuf};
 
+use rustix::process::Signal;
+
 use crate::prelude::*;
 
 #[tokio::test]
@@ -49,12 +51,15 @@ async fn nothing_runs_without_a_record_and_no_record_is_lost() {
     let marks = bash("touch marks; wc -l < marks").in_session(&session);
     assert_eq!(executor.run(marks).await.ok(), format!("{ran}\n"));
 
-    succeed(
-        command("cp")
-            .arg("-r")
-            .arg(disk.join("executor"))
-            .arg(&audit),
-    );
+    // A checkpoint written during the copy could name a record that the copy lacks.
+    executor.signal(Signal::STOP);
+    let copied = command("cp")
+        .arg("-r")
+        .arg(disk.join("executor"))
+        .arg(&audit)
+        .status();
+    executor.signal(Signal::CONT);
+    assert!(copied.unwrap().success());
     assert_eq!(site.show(&["--id", &held_id])[1]["outcome"], "exited");
     site.assert_verifies();
 }

@@ -1,4 +1,4 @@
-//! Clients that stall, never read, or open thousands of streams.
+//! Clients that stall, leave early, never read, or open thousands of streams.
 
 use std::process::Stdio;
 
@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{io::AsyncWriteExt, net::TcpStream, time::timeout};
 
-use crate::prelude::*;
+use crate::{prelude::*, proxy::Proxy};
 
 async fn assert_another_is_served(executor: &Executor) {
     let other = executor.stub_as("other").await;
@@ -71,4 +71,25 @@ async fn stalled_handshakes_and_thousands_of_silent_streams_keep_nobody_out() {
     let recorded = site.records("refused").len() as u64;
     assert_eq!(recorded + counted, 1024);
     assert!(site.counted("CONCURRENCY_LIMITED") >= 3000 - 1024);
+}
+
+#[tokio::test]
+async fn a_container_whose_caller_left_while_it_started_is_not_kept_beyond_the_pool() {
+    let (site, proxy) = (Site::new(OPEN), Proxy::new());
+    let executor = site.executor(&(proxy.config() + "engine.timeout = '10m'"));
+    executor.expect_no_containers().await;
+    let client = executor.stub().await;
+
+    proxy.set_starts_wait(true);
+    let is_made = async || executor.containers().len() == 1;
+    tokio::select! {
+        outcome = execute(&client, bash(":")) => panic!("it ended with no container: {outcome:?}"),
+        () = eventually("its container is made", is_made) => {}
+    }
+    gauge_reaches(&executor, "slots_in_use", 0).await;
+    assert_eq!(executor.containers().len(), 1);
+
+    proxy.set_starts_wait(false);
+    executor.expect_no_containers().await;
+    assert!(site.records("started").is_empty());
 }

@@ -26,6 +26,7 @@ pub struct Proxy {
 #[derive(Default)]
 struct Faults {
     hung: watch::Sender<bool>,
+    starts_wait: watch::Sender<bool>,
     edit: Mutex<Option<Edit>>,
     impostors: Mutex<Vec<Impostor>>,
 }
@@ -104,6 +105,11 @@ impl Proxy {
         self.faults.hung.send_replace(hung);
     }
 
+    /// While this is set, containers are made and do not start. All other calls pass.
+    pub fn set_starts_wait(&self, wait: bool) {
+        self.faults.starts_wait.send_replace(wait);
+    }
+
     pub fn edit(&self, edit: Edit) {
         *self.faults.edit.lock().unwrap() = Some(edit);
     }
@@ -135,6 +141,9 @@ async fn serve(mut client: Socket, faults: Arc<Faults>) -> io::Result<()> {
     let head = read_head(&mut client).await?;
     let line = head.lines().next().unwrap_or_default();
     faults.awake().await;
+    if line.contains("/start") {
+        let _ = faults.starts_wait.subscribe().wait_for(|wait| !wait).await;
+    }
     let host = std::env::var("DOCKER_HOST").unwrap_or_default();
     let path = host.strip_prefix("unix://");
     let engine = UnixStream::connect(path.unwrap_or("/var/run/docker.sock")).await?;

@@ -44,7 +44,7 @@ async fn face<const N: usize>(
         impostor.cue = format!("cue-{number}-");
     }
     proxy.impersonate(impostors.to_vec());
-    let executor = site.executor(&proxy.config());
+    let executor = site.executor(&(proxy.config() + "pool.reuse_idle_timeout = '1h'"));
     let client = executor.stub().await;
     let bystander = Held::start(client.clone(), waiting()).await.unwrap();
     let runs = impostors.map(|impostor| {

@@ -140,7 +140,9 @@ async fn a_cached_files_findings_follow_the_files_that_it_depends_on() {
 async fn a_worker_that_died_idle_is_replaced_and_idle_ones_end() {
     let reviewer = Reviewer::start();
     reviewer.review(&[("a.py", "x = 1")]).await;
-    for worker in reviewer.workers() {
+    let workers = reviewer.workers();
+    assert!(!workers.is_empty());
+    for worker in workers {
         kill_process(Pid::from_raw(worker.cast_signed()).unwrap(), Signal::KILL).unwrap();
     }
     support::eventually("the workers died", async || reviewer.workers().is_empty()).await;

@@ -12,7 +12,7 @@ use std::{
 
 use crate::{
     Review,
-    project::{Project, flawed},
+    project::{Project, flawed, git},
     support,
 };
 
@@ -195,4 +195,9 @@ fn a_missing_object_is_an_error_and_is_not_fetched() {
             .contains("partial clone")
     );
     assert!(!project.dir().join("ran").exists());
+    git(project.dir())
+        .args(["cat-file", "-p", &blob])
+        .output()
+        .unwrap();
+    assert!(project.dir().join("ran").exists(), "plain git does fetch");
 }

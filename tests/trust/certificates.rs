@@ -8,7 +8,7 @@ use tonic::Code;
 
 use crate::{
     prelude::*,
-    support::{Pki, Server, eventually},
+    support::{Pki, Server, clock::Clock, eventually},
 };
 
 /// Whether a new connection gets as far as an answer.
@@ -96,10 +96,14 @@ async fn a_revoked_caller_is_refused_even_on_an_open_connection() {
 #[tokio::test]
 async fn a_certificate_that_expires_is_refused_on_an_open_connection() {
     let site = Site::new(OPEN);
-    let server = site.reviewer("");
-    site.pki.certs(&["issue", "brief", "--lifetime", "8s"]);
+    let clock = Clock::ahead_by(0);
+    let server = site.reviewer_with(clock.command(REVIEWER), "");
+    site.pki.certs(&["issue", "brief", "--lifetime", "1h"]);
     let brief = server.channel_as("brief").await;
-    eventually("it has expired", async || list_rules(&brief).await.is_err()).await;
+    list_rules(&brief).await.unwrap();
+
+    clock.set_ahead_by(2 * 3600);
+    list_rules(&server.channel().await).await.unwrap();
     assert_refused(
         list_rules(&brief).await,
         Code::Unauthenticated,

@@ -1,5 +1,7 @@
 //! Clients that stall, or that take all they can.
 
+use std::io::ErrorKind::{ConnectionReset, UnexpectedEof};
+
 use futures_util::future::join_all;
 use glovebox_client::{Service, pb};
 use tokio::{
@@ -41,7 +43,7 @@ async fn peers_that_stall_in_the_handshake_keep_nobody_out_and_are_only_counted(
 #[tokio::test]
 async fn a_client_that_never_speaks_http_is_dropped() {
     let site = Site::new(OPEN);
-    let server = site.reviewer("server.handshake_timeout = '3s'");
+    let server = site.reviewer("");
     let [ca, cert, key] = ["ca.pem", "client.pem", "client.key"].map(|name| site.pki.path(name));
     let credentials = glovebox_common::tls::Credentials { ca, cert, key };
     let config = credentials
@@ -52,9 +54,12 @@ async fn a_client_that_never_speaks_http_is_dropped() {
     let socket = std::net::TcpStream::connect(&server.address).unwrap();
     // Below the keep-alive's own limit.
     socket.set_read_timeout(Some(PATIENCE / 3)).unwrap();
-    let ended =
-        std::io::Read::read_to_end(&mut rustls::StreamOwned::new(tls, socket), &mut Vec::new());
-    assert!(!ended.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock));
+    let mut stream = rustls::StreamOwned::new(tls, socket);
+    let ended = std::io::Read::read_to_end(&mut stream, &mut Vec::new());
+    assert!(!stream.conn.is_handshaking(), "{ended:?}");
+    // A timeout means that it was kept, and an alert that its certificate was refused.
+    let kind = ended.map_or_else(|error| error.kind(), |_| UnexpectedEof);
+    assert!(matches!(kind, UnexpectedEof | ConnectionReset), "{kind:?}");
 }
 
 #[tokio::test]

@@ -206,5 +206,7 @@ async fn policy_and_certificates_reload_under_a_run_and_a_revoked_caller_is_refu
     assert_denied(in_session().await, "LANGUAGE_DENIED");
     assert_refused(probe().await, Code::Unauthenticated, "CERTIFICATE_REFUSED");
     assert_eq!(held.finish("on\n").await.unwrap().ok(), "up\non\n");
+    // A policy's record is not waited for, so the trail is read once it is closed.
+    stop(executor.server).await;
     assert_eq!(site.records("policy").len(), 2);
 }

@@ -269,6 +269,7 @@ mod tests {
             .flat_map(|it| &it.method)
             .map(|it| it.name())
             .collect();
+        assert!(names.contains(&"Execute") && names.contains(&"Review"));
         names.retain(|name| !RPCS.contains(name));
         assert_eq!(names, [""; 0]);
     }

@@ -26,13 +26,13 @@ fn every_rule_has_a_weakness_help_and_examples_on_both_sides() {
 #[test]
 fn every_example_behaves_as_its_rule_says() {
     let rules = RuleSet::builtin();
-    let outcomes = rules
-        .catalogue()
-        .into_iter()
-        .filter_map(|rule| rules.test(&rule.id));
-    let failures: Vec<_> = outcomes
-        .flat_map(|it| it.failures)
-        .map(|it| it.to_string())
-        .collect();
+    let mut failures = Vec::new();
+    for rule in rules.catalogue() {
+        let outcome = rules.test(&rule.id).expect(&rule.id);
+        if outcome.passed < 2 {
+            failures.push(format!("{}: fewer than two examples passed", rule.id));
+        }
+        failures.extend(outcome.failures.iter().map(ToString::to_string));
+    }
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }

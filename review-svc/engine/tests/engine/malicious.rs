@@ -105,6 +105,7 @@ fn a_damaged_sample_is_reported_only_at_places_in_it() {
             .wrapping_add(1);
         (state >> 33) % bound
     };
+    let mut checked = 0;
     for (_, case) in cases() {
         let (path, text) = *files_of(&case).last().unwrap();
         for _ in 0..6 {
@@ -113,9 +114,14 @@ fn a_damaged_sample_is_reported_only_at_places_in_it() {
             let text = [&text[..start], PIECES[below(PIECES.len())], &text[end..]].concat();
             for finding in review(&[(path, &text)]).findings {
                 assert!(text.get(finding.location.span.range()).is_some(), "{text}");
+                checked += 1;
             }
         }
     }
+    assert!(
+        checked > 100,
+        "only {checked} findings outlasted the damage"
+    );
 }
 
 fn packed(code: &[u8]) -> String {

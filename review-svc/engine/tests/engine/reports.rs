@@ -54,6 +54,7 @@ fn the_same_sink_is_less_sure_and_less_severe_with_no_source_in_sight() {
 fn the_order_of_files_changes_nothing() {
     let mut project = Project::new(ACROSS_FILES);
     let forwards = project.review();
+    assert_eq!(forwards.findings.len(), 1);
     project.files.reverse();
     assert_eq!(project.review(), forwards);
 }
