@@ -25,6 +25,7 @@ mod languages;
 mod limits;
 mod machine;
 mod network;
+mod pooled;
 mod reuse;
 mod services;
 mod sessions;
