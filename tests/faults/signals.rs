@@ -146,11 +146,12 @@ async fn a_pool_that_is_kept_warm_starts_nothing_while_the_executor_stops() {
         tokio::time::sleep_until(moment.into()).await;
         let frozen = executor.containers();
         // One that is still starting cannot be paused, and need not be.
-        crate::support::command("docker")
+        let paused = command("docker")
             .arg("pause")
             .args(frozen)
             .output()
             .unwrap();
+        assert!(!paused.stdout.is_empty(), "none was paused: {paused:?}");
         let label = format!("label=dev.glovebox.instance={}", executor.instance);
         stop(executor.server).await;
         docker(&["ps", "--all", "--quiet", "--filter", &label])

@@ -2,6 +2,7 @@
 
 use glovebox_common::pb::{ReportFormat, ReviewStreamRequest, ReviewStreamResponse};
 use prost::Message;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Streaming};
@@ -187,6 +188,9 @@ async fn cancelling_ends_the_busy_worker() {
     let call = Call::open(&reviewer).await;
     call.send(request(&[("a.js", "f(a,b);g[c]=d;\n".repeat(1_000_000))]));
     support::eventually("a worker started", async || !reviewer.workers().is_empty()).await;
+    // Frozen, it can neither finish nor run out of memory, so only the cancellation can end it.
+    let worker = Pid::from_raw(reviewer.workers()[0].cast_signed());
+    kill_process(worker.unwrap(), Signal::STOP).unwrap();
     drop(call);
     support::eventually("the worker ended", async || reviewer.workers().is_empty()).await;
 }
