@@ -22,6 +22,7 @@ const JOBS: [(&str, u32); 6] = [
 
 #[tokio::test]
 async fn a_job_in_each_state_is_reviewed_once_at_the_commit_that_was_announced() {
+    let finished = Regex::new(r#"host="(\w+)".*attempt=(\d+).*outcome=Done"#).unwrap();
     for release in releases() {
         let mut scene = Scene::new(Kind::GithubToken, &[]).await;
         {
@@ -57,8 +58,7 @@ async fn a_job_in_each_state_is_reviewed_once_at_the_commit_that_was_announced()
 
         // A job whose commit was not the pull request's would have taken further attempts.
         let log = scene.bridge.log();
-        let done = Regex::new(r#"host="(\w+)".*attempt=(\d+).*outcome=Done"#).unwrap();
-        let done = done.captures_iter(&log).map(|found| found.extract().1);
+        let done = finished.captures_iter(&log).map(|found| found.extract().1);
         let mut done: Vec<_> = done
             .map(|[host, attempt]| (host, attempt.parse().unwrap()))
             .collect();
