@@ -150,7 +150,8 @@ async def test_cancelling_a_call_kills_its_program(client):
             await client.call_tool("run", {"code": code, "timeout_seconds": 280, **session})
         await anyio.sleep(wait / 2)
         # Until the program is dead, its session is busy.
-        if not (await client.call_tool("read_files", {"globs": ["began"], **session})).is_error:
+        read = await client.call_tool("read_files", {"globs": ["began"], **session})
+        if not read.is_error and any('file "began"' in it.text for it in read.content):
             break
         assert time.monotonic() < give_up
         wait *= 2

@@ -97,15 +97,14 @@ async fn an_image_with_no_shell_and_another_libc_works_and_the_pool_follows_its_
 #[tokio::test]
 async fn a_warm_language_has_containers_ready_and_a_dead_one_is_never_served() {
     let executor =
-        Executor::start("[pool]\nwarm = ['bash']\nmin_ready = 1\nmax_ready = 1\nmax_shapes = 2");
+        Executor::start("[pool]\nwarm = ['python']\nmin_ready = 1\nmax_ready = 1\nmax_shapes = 2");
     let label = format!("label=dev.glovebox.instance={}", executor.instance);
-    let running = || docker(&["ps", "--quiet", "--filter", &label]);
+    // The self-test's container is of another image.
+    let image = "--filter=ancestor=glovebox/python";
+    let running = || docker(&["ps", "--quiet", image, "--filter", &label]);
     eventually("a container is ready", async || !running().is_empty()).await;
-    for id in running().lines() {
-        // The self-test's container may have gone by itself.
-        command("docker").args(["kill", id]).output().unwrap();
-    }
-    assert_eq!(executor.run(bash("echo fine")).await.ok(), "fine\n");
+    docker(&["kill", running().trim()]);
+    assert_eq!(executor.run(python("print('fine')")).await.ok(), "fine\n");
 }
 
 #[tokio::test]

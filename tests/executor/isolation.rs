@@ -101,6 +101,8 @@ async fn system_calls_outside_the_allowlist_are_refused() {
         ("personality", libc::SYS_personality),
         ("keyctl", libc::SYS_keyctl),
         ("unshare", libc::SYS_unshare),
+        // The control, which is allowed.
+        ("getpid", libc::SYS_getpid),
     ];
     let probe = format!(
         r#"
@@ -115,7 +117,10 @@ for protocol in range(1, 32):
 print("done")
 "#
     );
-    assert_eq!(Executor::start("").run(python(&probe)).await.ok(), "done\n");
+    assert_eq!(
+        Executor::start("").run(python(&probe)).await.ok(),
+        "getpid\ndone\n"
+    );
 }
 
 #[tokio::test]

@@ -34,6 +34,27 @@ async fn a_client_that_never_reads_gives_up_its_slot_and_costs_little_memory() {
 }
 
 #[tokio::test]
+async fn the_run_of_a_client_that_is_killed_is_recorded_as_cancelled() {
+    let site = Site::new(OPEN);
+    let executor = site.executor("");
+    let mut run = tokio::process::Command::from(executor.glovebox());
+    run.args([
+        "run",
+        "--wall-time",
+        "300s",
+        "-l",
+        "bash",
+        "-c",
+        "sleep 600",
+    ]);
+    let mut run = run.stdin(Stdio::piped()).spawn().unwrap();
+    eventually("it runs", async || !site.records("started").is_empty()).await;
+    run.kill().await.unwrap();
+    eventually("it ends", async || !site.records("ended").is_empty()).await;
+    assert_eq!(site.records("ended")[0]["outcome"], "cancelled");
+}
+
+#[tokio::test]
 async fn stalled_handshakes_and_thousands_of_silent_streams_keep_nobody_out() {
     let site = Site::new(OPEN);
     let executor = site.executor("admission.slots = 1");

@@ -11,16 +11,12 @@ use crate::{
 /// Ready containers, and time limits so long that only noticing the fault can end a call.
 const CONFIG: &str = "engine.timeout = '10m'\n[pool]\nmin_ready = 3\nmax_ready = 3";
 
-fn long(request: pb::ExecuteRequest) -> pb::ExecuteRequest {
-    request.with_limits(|limits| limits.wall_time = seconds(300.0))
-}
-
 /// Every kind of call that needs a container is refused as never started.
 async fn assert_all_are_refused(client: &Stub) {
     let batch = echo_batch(program("bash", "cat"), &["a"]);
     let calls = async {
         tokio::join!(
-            execute(client, long(bash(":"))),
+            execute(client, endless(bash(":"))),
             judge(client, batch),
             open_session(client, "bash"),
         )
@@ -56,7 +52,9 @@ async fn when_the_engine_stops_calls_fail_and_say_whether_code_ran_and_it_recove
     let executor = site.executor(&(proxy.config() + CONFIG));
     let client = executor.stub().await;
     let session = open_session(&client, "bash").await.unwrap();
-    let held = Held::start(client.clone(), long(waiting())).await.unwrap();
+    let held = Held::start(client.clone(), endless(waiting()))
+        .await
+        .unwrap();
     let id = held.run.execution_id.clone();
     let old = fill_pool(&executor, 2).await;
 
@@ -81,7 +79,9 @@ async fn when_the_engine_hangs_no_call_hangs_with_it_and_it_recovers_alone() {
     let (site, proxy) = (Site::new(OPEN), Proxy::new());
     let executor = site.executor(&(proxy.config() + CONFIG));
     let client = executor.stub().await;
-    let held = Held::start(client.clone(), long(waiting())).await.unwrap();
+    let held = Held::start(client.clone(), endless(waiting()))
+        .await
+        .unwrap();
     let old = fill_pool(&executor, 1).await;
 
     proxy.set_hung(true);

@@ -69,11 +69,15 @@ async fn killed_it_leaves_nothing_running_and_a_restart_clears_up_only_its_own()
             &held.outcome().await.unwrap_err()
         ));
     }
+    executor.expect_no_containers().await;
+    // Only a container that had not started yet cannot remove itself.
+    let label = format!("--label=dev.glovebox.instance={}", executor.instance);
+    let unstarted = docker(&["create", &label, "glovebox/bash", "true"]);
     let left = executor.containers();
-    assert!(left.len() >= 4);
+    assert!(unstarted.starts_with(&left[0]));
 
     let restarted = site.executor("");
-    assert!(!restarted.containers().iter().any(|id| left.contains(id)));
+    assert!(!restarted.containers().contains(&left[0]));
     assert_eq!(unrelated.finish("on\n").await.unwrap().ok(), "up\non\n");
     let interrupted = site.records("interrupted");
     assert_eq!(interrupted.len(), ids.len());

@@ -86,6 +86,10 @@ async fn a_broken_protocol_fails_that_call_alone() {
 
 #[tokio::test]
 async fn the_wall_time_holds_whether_it_says_nothing_or_never_stops_talking() {
+    let excuse = Event::Times {
+        run: Duration::ZERO,
+        waited: Duration::MAX,
+    };
     let chatter = [
         Event::Running,
         Event::Taken(u32::MAX),
@@ -95,6 +99,7 @@ async fn the_wall_time_holds_whether_it_says_nothing_or_never_stops_talking() {
         says([], Then::Wait),
         says(&GARBAGE[..6], Then::Wait),
         says(frames(&chatter, b"").repeat(100), Then::Repeat),
+        says(frames(&[excuse], b"").repeat(100), Then::Repeat),
     ];
     for outcome in face(impostors, 1.0).await {
         outcome.unwrap().expect(Outcome::WallTimeLimit, "1 s");

@@ -6,7 +6,7 @@ use glovebox_common::{
     status::invalid,
 };
 use glovebox_supervisor::message::TerminalSize;
-use tonic::{Status, Streaming};
+use tonic::{Code, Status, Streaming};
 
 use crate::{error::Error, job::Control};
 
@@ -60,7 +60,11 @@ pub fn controls(
         )),
     };
     messages
-        .map(move |message| Ok(control(message?.action)?))
+        .map(move |message| match message {
+            // tonic has no other code for a connection that broke.
+            Err(status) if status.code() == Code::Unknown => Err(Error::Cancelled),
+            message => Ok(control(message?.action)?),
+        })
         .boxed()
 }
 
