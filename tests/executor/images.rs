@@ -151,6 +151,7 @@ fn an_image_that_was_built_elsewhere_is_used_as_it_is() {
 async fn an_operator_adds_debian_and_pip_packages_and_updates_them() {
     let dir = TempDir::new().unwrap();
     let (base, extended) = (Tag::new("base"), Tag::new("extra"));
+    let _system = Tag::new("base:system");
     // Python's image stands in for Debian's, so that this does not install Python again.
     let config = format!(
         "[images]\nbase = 'glovebox/python'\nprefix = '{}'\n\
