@@ -199,7 +199,8 @@ impl Default for AdmissionSettings {
             slots: at_least_one((2 * host_cores()).max(8)),
             compile_slots: at_least_one(host_cores()),
             queue: 256,
-            queue_timeout: TimeSpan::seconds(120),
+            // Time for 64 runs to use their default 10 s on two cores.
+            queue_timeout: TimeSpan::seconds(360),
             memory: None,
         }
     }

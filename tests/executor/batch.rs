@@ -191,7 +191,11 @@ async fn a_bad_batch_is_refused() {
     };
     for (request, words) in [
         (with_cases(vec![]), "there are 0 cases"),
-        (with_cases(vec![case("", ""); 100_000]), "from 1 to 10000"),
+        (with_cases(vec![case("", ""); 10_001]), "from 1 to 10000"),
+        (
+            with_cases(vec![case("", ""); 100_000]),
+            "cases: it has more than 65536",
+        ),
         (with_cases(vec![clash]), "cases[0].files[0].path"),
         (
             pb::ExecuteBatchRequest {

@@ -100,11 +100,6 @@ impl Endpoint {
     }
 }
 
-/// The `docker` command's own settings, which hold what `docker login` stored.
-pub fn client_config_file() -> Option<PathBuf> {
-    Some(client_directory()?.join("config.json"))
-}
-
 fn client_directory() -> Option<PathBuf> {
     let at_home = || Some(env::home_dir()?.join(".docker"));
     variable("DOCKER_CONFIG")
@@ -113,8 +108,9 @@ fn client_directory() -> Option<PathBuf> {
 }
 
 fn selected_context() -> Result<Option<String>, String> {
-    // A service's user may be unable to look into its home, and then has made no choice.
-    let Some(file) = client_config_file().filter(|file| file.exists()) else {
+    let file = client_directory().map(|directory| directory.join("config.json"));
+    // `docker` too goes on without a file that it may not open, as after `sudo docker login`.
+    let Some(file) = file.filter(|file| fs::File::open(file).is_ok()) else {
         return Ok(None);
     };
     Ok(read_json(&file)?["currentContext"].as_str().map(Into::into))

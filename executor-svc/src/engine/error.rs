@@ -8,9 +8,8 @@ use glovebox_common::text::error_chain;
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum EngineError {
     #[error(
-        "cannot reach a Docker engine at {host} ({cause}). Start it \
-         (`sudo systemctl start docker`, or Docker Desktop), install it, or choose another with \
-         `docker context use` or DOCKER_HOST"
+        "cannot reach a Docker engine at {host} ({cause}). Install Docker and start it \
+         (`sudo systemctl start docker`), or choose an engine with `docker context use` or DOCKER_HOST"
     )]
     Unreachable { host: String, cause: String },
     #[error(

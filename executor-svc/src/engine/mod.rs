@@ -22,7 +22,6 @@ use self::endpoint::Endpoint;
 pub use self::error::EngineError;
 pub(crate) use self::{
     container::{Attachment, Container, ContainerSpec, Pipes, Resources},
-    endpoint::client_config_file,
     network::{Network, SUBNET_PREFIX},
 };
 use crate::config::EngineSettings;

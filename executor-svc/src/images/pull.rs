@@ -4,7 +4,7 @@ use bollard::{auth::DockerCredentials, query_parameters::CreateImageOptions};
 use docker_credential::{CredentialRetrievalError as Failure, DockerCredential};
 use futures_util::StreamExt;
 
-use crate::engine::{Engine, EngineError, client_config_file};
+use crate::engine::{Engine, EngineError};
 
 /// The name under which Docker stores the credentials for Docker Hub.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
@@ -62,9 +62,6 @@ fn registry(reference: &str) -> &str {
 }
 
 fn credentials(registry: &str) -> Result<Option<DockerCredentials>, Failure> {
-    if !client_config_file().is_some_and(|file| file.exists()) {
-        return Ok(None);
-    }
     let mut credentials = DockerCredentials {
         serveraddress: Some(registry.into()),
         ..Default::default()
@@ -74,7 +71,9 @@ fn credentials(registry: &str) -> Result<Option<DockerCredentials>, Failure> {
         Ok(DockerCredential::UsernamePassword(name, password)) => {
             (credentials.username, credentials.password) = (Some(name), Some(password));
         }
-        Err(Failure::NoCredentialConfigured) => return Ok(None),
+        Err(
+            Failure::ConfigNotFound | Failure::ConfigReadError | Failure::NoCredentialConfigured,
+        ) => return Ok(None),
         Err(Failure::HelperFailure { stdout, .. }) if stdout.contains(NOT_STORED) => {
             return Ok(None);
         }
