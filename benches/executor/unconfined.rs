@@ -13,7 +13,12 @@ use std::{
     time::Duration,
 };
 
-use glovebox_executor::{Config, language::Language};
+use glovebox_common::path::RelativePath;
+use glovebox_executor::{
+    Config, Limits,
+    language::{Language, Placeholders},
+};
+use glovebox_supervisor::BUILD_DIR;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -101,29 +106,20 @@ impl Unconfined {
     /// With the command lines and variables that the executor uses.
     fn job(&self, code: &str, cases: Vec<Case>) -> Job {
         let language = &self.language;
-        let fill = |word: &String| {
-            word.replace("{entry}", &language.snippet)
-                .replace("{sources}", &language.snippet)
-                .replace("{entry_dir}", ".")
-                .replace("{build}", &format!("{WORK}/.build"))
-                .replace("{cores}", "1")
-                .replace("{heap_mib}", "768")
-        };
-        let words = |template: &[String]| {
-            let expand = |word: &String| match word.as_str() {
-                "{compile_args}" => language.default_compile_args.clone(),
-                _ => vec![fill(word)],
-            };
-            template.iter().flat_map(expand).collect()
+        let placeholders = Placeholders {
+            entry: &language.snippet,
+            sources: &[&RelativePath::new(&language.snippet).unwrap()],
+            compile_args: &language.default_compile_args,
+            limits: &Limits::COMPILE,
         };
         let mut files = language.default_files.clone();
         files.insert(language.snippet.clone(), code.into());
-        let env = language.env.iter();
+        let fill = |(name, value): (&String, &String)| (name.clone(), placeholders.word(value));
         Job {
             files,
-            env: env.map(|(name, to)| (name.clone(), fill(to))).collect(),
-            compile: words(&language.compile),
-            run: words(&language.run),
+            env: language.env.iter().map(fill).collect(),
+            compile: placeholders.command(&language.compile),
+            run: placeholders.command(&language.run),
             cases,
             lanes: 1,
             repeats: 1,
@@ -149,7 +145,8 @@ impl Drop for Unconfined {
 
 /// Inside the root: times each job that arrives on stdin.
 pub fn serve() {
-    fs::create_dir_all(format!("{WORK}/.build")).unwrap();
+    fs::create_dir_all(WORK).unwrap();
+    fs::create_dir_all(BUILD_DIR).unwrap();
     std::env::set_current_dir(WORK).unwrap();
     for line in std::io::stdin().lines() {
         let job: Job = serde_json::from_str(&line.unwrap()).unwrap();

@@ -25,5 +25,6 @@ mod witness;
 pub use self::{
     config::Config,
     executor::StartError,
+    limits::Limits,
     service::{Embedded, embedded, serve},
 };

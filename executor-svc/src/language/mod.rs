@@ -13,8 +13,7 @@ use glovebox_common::{
 use serde::Deserialize;
 use toml::{Table, Value};
 
-pub use self::source::Encoding;
-pub(crate) use self::template::Placeholders;
+pub use self::{source::Encoding, template::Placeholders};
 use crate::{
     images::Recipe,
     limits::{LimitChoices, LimitError, Limits},
