@@ -18,7 +18,7 @@ pub use language::Language;
 pub use lower::{is_auxiliary, lower, lower_auxiliary};
 pub use parse::{ParseError, parse};
 pub use rules::{ExampleFailure, ExampleOutcome, RuleError, RuleInfo, RuleSet};
-pub use solve::{Budget, Solution, solve};
+pub use solve::{Budget, Memory, Solution, Threads, solve, solve_with};
 pub use tree_sitter;
 
 /// The stack that [`lower`], [`solve`] and [`RuleSet::test`] need. They recurse, but only to a

@@ -80,6 +80,39 @@ pub struct Solution {
     /// The paths of files that hide more than can be decoded, each with the reason. They must
     /// not count as a pass.
     pub failed: Vec<(String, String)>,
+    /// The paths of files in which the analysis reached a bound, each with the reason.
+    pub bounded: Vec<(String, String)>,
+}
+
+/// What earlier analyses worked out (function summaries), for one rule set. Results never depend
+/// on it.
+#[derive(Default)]
+pub struct Memory {}
+
+impl Memory {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        bytes.is_empty().then(Self::default)
+    }
+}
+
+/// Runs the closure once on each of its threads, at the same time, and returns when all have
+/// ended. Each has [`crate::STACK_BYTES`] of stack, or at least 8 MiB.
+pub type Threads<'a> = &'a dyn Fn(&(dyn Fn() + Sync));
+
+/// As [`solve`]. A file's digest must change whenever the lowered file does.
+pub fn solve_with(
+    files: &[(&LoweredFile, [u8; 32])],
+    rules: &RuleSet,
+    budget: Budget,
+    _memory: &mut Memory,
+    _threads: Threads,
+) -> Solution {
+    let files: Vec<_> = files.iter().map(|(file, _)| *file).collect();
+    solve(&files, rules, budget)
 }
 
 /// Analyses the files of one project together. Their order does not matter.
