@@ -28,9 +28,15 @@ pub fn visible(text: &str) -> String {
 pub fn json(value: &impl Serialize) -> String {
     let plain = serde_json::to_string_pretty(value).expect("reports have only string keys");
     let mut safe = String::with_capacity(plain.len() + 1);
-    for character in plain.chars() {
-        let hidden = character != '\n' && is_hidden(character);
-        if hidden || (character == '[' && opens_log_command(&safe)) {
+    // The serialiser has escaped the controls below a space.
+    let is_suspect = |byte: u8| byte == b'[' || byte >= 0x7f;
+    let mut rest = plain.as_str();
+    while let Some(at) = rest.bytes().position(is_suspect)
+        && let Some(character) = rest[at..].chars().next()
+    {
+        safe.push_str(&rest[..at]);
+        rest = &rest[at + character.len_utf8()..];
+        if is_hidden(character) || (character == '[' && opens_log_command(&safe)) {
             for unit in character.encode_utf16(&mut [0; 2]) {
                 let _ = write!(safe, "\\u{unit:04x}");
             }
@@ -38,8 +44,7 @@ pub fn json(value: &impl Serialize) -> String {
             safe.push(character);
         }
     }
-    safe.push('\n');
-    safe
+    safe + rest + "\n"
 }
 
 /// Whether `character` is a control, bidirectional or invisible character.

@@ -23,7 +23,7 @@ pub struct Config {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Workers {
-    /// How many work at once.
+    /// How many work at once, and the most threads that one follows data with.
     pub count: NonZeroUsize,
     /// The address space of each.
     pub memory: ByteSize,
@@ -48,7 +48,7 @@ pub struct Limits {
     pub review_time: TimeSpan,
     /// How long a stream may stall between two parts.
     pub stream_idle_time: TimeSpan,
-    /// Zero turns the cache off.
+    /// The cache in memory, and the command line's on disk. Zero turns them off.
     pub cache_size: ByteSize,
 }
 

@@ -5,11 +5,15 @@
 //! types stop at the handlers, and no parser ever runs in this process.
 
 mod admission;
+mod allocator;
 mod config;
+mod disk;
 mod handlers;
 mod review;
 pub mod rules;
 pub mod worker;
+
+use std::sync::Arc;
 
 use glovebox_common::pb::review_service_server::SERVICE_NAME;
 use glovebox_common::server::{self, Guard, Server, ServerError};
@@ -17,6 +21,7 @@ use glovebox_common::{config::ConfigError, signing::SigningKey};
 use tonic::transport::Channel;
 
 pub use config::Config;
+pub use disk::{DiskCache, DiskCacheError};
 pub use glovebox_scan::settings::{Settings, SettingsError};
 pub use glovebox_scan::{MAX_FILE_BYTES, source};
 
@@ -44,19 +49,24 @@ pub async fn serve(config: Config) -> Result<(), Error> {
     pool.check().await?;
     let issuer = Issuer::load(&config.clearance, &config.audit)?;
     let guard = Guard::open(&config.policy, &config.audit, "reviewer")?;
-    let routes = handlers::routes(&config, pool.clone(), issuer);
+    let routes = handlers::routes(&config, pool.clone(), issuer, None);
     let served = server.guarded_by(&guard).serve(routes).await;
     guard.close().await;
     pool.stop_idle().await;
     Ok(served?)
 }
 
-/// A reviewer inside this process, with the default limits. The program's `main` must begin with
-/// [`worker::run_if_worker`].
-pub async fn embedded() -> Result<Channel, Error> {
-    let config = Config::default();
+/// A reviewer inside this process, with the `workers` and `limits` of `config`. The program's
+/// `main` must begin with [`worker::run_if_worker`].
+pub async fn embedded(config: Config, disk: Option<Arc<DiskCache>>) -> Result<Channel, Error> {
+    let config = Config {
+        workers: config.workers,
+        limits: config.limits,
+        ..Config::default()
+    };
     let pool = Pool::new(&config.workers, Retention::OneReview);
     let key = SigningKey::ephemeral().map_err(|cause| ConfigError::new("clearance.key", cause))?;
     let issuer = Issuer::new(key, &config.clearance)?;
-    Ok(server::embed(handlers::routes(&config, pool, Some(issuer))))
+    let routes = handlers::routes(&config, pool, Some(issuer), disk);
+    Ok(server::embed(routes))
 }

@@ -6,8 +6,8 @@ use glovebox_common::identity::Caller;
 use glovebox_engine::RuleSet;
 pub use glovebox_engine::{ExampleOutcome, RuleError, RuleInfo};
 
-use crate::config::Workers;
-use crate::worker::{Digest, Failure, Pool, Retention, digest};
+use crate::config::Config;
+use crate::worker::{Digest, Failure, Pool, Retention, Want, digest};
 
 /// Every built-in rule, sorted by id.
 pub fn builtin() -> &'static [RuleInfo] {
@@ -68,7 +68,8 @@ impl RuleFiles {
         if self.files.is_empty() {
             return Ok(Vec::new());
         }
-        let rules = pool.lease(caller).await?.load_rules(self).await??;
+        let mut worker = pool.lease(caller, Want::Any).await?;
+        let rules = worker.load_rules(self).await??;
         let is_taken = |id: &str| {
             let is_ours = ["secret.", "quality.", "malicious."]
                 .iter()
@@ -107,8 +108,8 @@ pub struct Workbench {
 }
 
 impl Workbench {
-    pub async fn open(files: RuleFiles) -> Result<Self, BadRules> {
-        let pool = Pool::new(&Workers::default(), Retention::OneReview);
+    pub async fn open(files: RuleFiles, config: &Config) -> Result<Self, BadRules> {
+        let pool = Pool::new(&config.workers, Retention::OneReview);
         let custom = files.load(&pool, &Caller::local()).await?;
         Ok(Self {
             pool,
@@ -124,7 +125,7 @@ impl Workbench {
 
     /// Runs a rule's examples; `None` if it is not the kind of rule that has any.
     pub async fn test(&self, rule_id: &str) -> Result<Option<ExampleOutcome>, Failure> {
-        let mut worker = self.pool.lease(&Caller::local()).await?;
+        let mut worker = self.pool.lease(&Caller::local(), Want::Any).await?;
         worker.test_rule(&self.files, rule_id).await
     }
 }

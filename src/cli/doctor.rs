@@ -110,7 +110,8 @@ async fn local_executor(config: &ConfigArg, findings: &mut Findings) -> Result<(
 }
 
 async fn local_reviewer() -> Result<String> {
-    let mut reviewer = glovebox_client::reviewer(glovebox_review::embedded().await?);
+    let config = glovebox_review::Config::load(None)?;
+    let mut reviewer = glovebox_client::reviewer(glovebox_review::embedded(config, None).await?);
     let file = glovebox_client::pb::SourceFile {
         path: "a.py".into(),
         content: "x = 1\n".into(),

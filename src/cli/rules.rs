@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use glovebox_common::text::{printable, quote};
-use glovebox_review::Settings;
 use glovebox_review::rules::{RuleFiles, RuleInfo, Workbench};
+use glovebox_review::{Config, Settings};
 
 const SETTINGS_FILE: &str = "glovebox.toml";
 
@@ -43,7 +43,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let paths = targets.extract_if(.., |it| Path::new(it).exists() || it.ends_with(".toml"));
         args.rules.extend(paths.map(PathBuf::from));
     }
-    let bench = Workbench::open(read_rules(&args.rules)?).await?;
+    let bench = Workbench::open(read_rules(&args.rules)?, &Config::load(None)?).await?;
     let (lines, passed) = match &args.command {
         Command::List { lang } => (list(&bench, lang.as_deref())?, true),
         Command::Explain { id } => (explain(find(&bench, id)?), true),

@@ -58,7 +58,7 @@ fn the_workers_filter_denies_files_the_network_and_programs() {
 
 #[tokio::test]
 async fn a_real_worker_is_confined() {
-    let reviewer = Reviewer::with("workers.memory = '1G'");
+    let reviewer = Reviewer::with("workers = { memory = '1G', count = 3 }");
     reviewer.review(&[("a.py", INJECTION)]).await;
     let worker = reviewer.workers()[0];
     let read = |pid, name| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap();
@@ -75,11 +75,71 @@ async fn a_real_worker_is_confined() {
             .unwrap()
     };
     let filters = |pid| value(pid, "status", "Seccomp_filters:");
-    assert_eq!(filters(worker), filters(reviewer.0.pid()) + 1);
-    assert_eq!(value(worker, "status", "NoNewPrivs:"), 1);
-    assert_eq!(value(worker, "status", "Threads:"), 1);
+    let threads = fs::read_dir(format!("/proc/{worker}/task")).unwrap();
+    let threads = threads.map(|it| it.unwrap().file_name().to_str().unwrap().parse().unwrap());
+    let threads: Vec<u32> = threads.collect();
+    assert_eq!(threads.len(), 3);
+    for thread in threads {
+        assert_eq!(filters(thread), filters(reviewer.0.pid()) + 1);
+        assert_eq!(value(thread, "status", "NoNewPrivs:"), 1);
+    }
     assert_eq!(value(worker, "limits", "Max address space"), 1 << 30);
-    assert_eq!(read(worker, "environ"), "");
+    assert_eq!(read(worker, "environ"), "MIMALLOC_ARENA_RESERVE=32M\0");
+}
+
+#[tokio::test]
+async fn a_small_worker_has_few_threads() {
+    let reviewer = Reviewer::with("workers = { memory = '256M', count = 64 }");
+    let response = reviewer.review(&[("a.py", INJECTION)]).await;
+    assert_eq!(places(&response.findings), ["a.py:6"]);
+    let threads = fs::read_dir(format!("/proc/{}/task", reviewer.workers()[0]));
+    assert_eq!(threads.unwrap().count(), 2);
+}
+
+#[tokio::test]
+async fn a_worker_that_is_killed_at_work_is_replaced_and_its_job_done_again() {
+    let reviewer = Reviewer::with("workers.count = 1");
+    reviewer.review(&[("a.py", INJECTION), ("b.py", "")]).await;
+    // The first is in the cache, and so needs only solving. The second needs analysing.
+    for path in ["a.py", "c.py"] {
+        let [worker] = reviewer.workers()[..] else {
+            panic!("one worker")
+        };
+        let signal = |signal| kill_process(Pid::from_raw(worker.cast_signed()).unwrap(), signal);
+        signal(Signal::STOP).unwrap();
+        support::eventually("the worker stopped", async || {
+            let status = fs::read_to_string(format!("/proc/{worker}/status"));
+            status.unwrap().contains("\nState:\tT")
+        })
+        .await;
+        let kill = async {
+            let jobs = fs::File::open(format!("/proc/{worker}/fd/0")).unwrap();
+            let has_job = async || rustix::io::ioctl_fionread(&jobs).unwrap() > 0;
+            support::eventually("the worker was sent a job", has_job).await;
+            signal(Signal::KILL).unwrap();
+        };
+        let files = [(path, INJECTION)];
+        let (response, ()) = tokio::join!(reviewer.review(&files), kill);
+        assert_eq!(places(&response.findings), [format!("{path}:6")]);
+        assert_eq!(coverage(&response, path).0, Coverage::Full);
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_solved_in_time_is_named_with_a_remedy() {
+    let reviewer = Reviewer::with("workers = { solve_time = '1ms', file_time = '10m' }");
+    let function = |number| format!("def f{number}(x):\n    return f{}(x + 'a')\n", number / 2);
+    let code: String = (0..20_000).map(function).collect();
+    let response = reviewer
+        .review(&[("a.py", &*code), ("b.txt", "text")])
+        .await;
+    let (failed, reason) = coverage(&response, "a.py");
+    assert_eq!(failed, Coverage::Failed);
+    assert!(reason.contains("raise `workers.solve_time`"), "{reason}");
+    assert_eq!(
+        summary(&response).failures,
+        ["1 file could not be analysed: \"a.py\""]
+    );
 }
 
 #[tokio::test]

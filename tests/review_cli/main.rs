@@ -1,6 +1,7 @@
 //! `glovebox review`, run as a user runs it.
 
 mod baseline;
+mod cache;
 mod files;
 mod fix;
 mod pipelines;

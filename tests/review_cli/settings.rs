@@ -116,3 +116,32 @@ fn a_path_of_rules_that_gives_none_is_named() {
     );
     assert_eq!(stderr(&project.run(&[])), "");
 }
+
+#[test]
+fn the_services_variables_limit_the_embedded_reviewer() {
+    let project = Project::new();
+    project.write("a.py", "f(a, b)\n".repeat(200_000));
+    project.write("b.txt", "");
+    let run = |key: &str, value| {
+        let mut command = crate::support::glovebox();
+        command.env(format!("GLOVEBOX_REVIEWER__{key}"), value);
+        let command = command.args(["review", "--format=json"]).arg(project.dir());
+        command.output().unwrap()
+    };
+    let review = crate::Review::from(run("WORKERS__FILE_TIME", "20ms"));
+    assert_eq!(review.code, 1);
+    let reason = review.report["files"][0]["reason"].as_str().unwrap();
+    assert!(
+        reason.contains("GLOVEBOX_REVIEWER__WORKERS__FILE_TIME"),
+        "{reason}"
+    );
+
+    for (key, complaint) in [
+        ("LIMITS__FILES", "more than 1 in one review"),
+        ("WORKERS__MEMORY", "at least 256 MiB"),
+    ] {
+        let refused = run(key, "1");
+        assert_eq!(refused.status.code(), Some(2));
+        assert!(crate::support::stderr(&refused).contains(complaint));
+    }
+}

@@ -22,7 +22,7 @@ use tempfile::TempDir;
 /// Long enough for anything on a loaded machine. Reaching it is a hang, not slowness.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
-/// The `glovebox` command, with none of the developer's own settings.
+/// The `glovebox` command, with none of the developer's own settings, and without their cache.
 pub fn glovebox() -> Command {
     command(env!("CARGO_BIN_EXE_glovebox"))
 }
@@ -32,7 +32,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("GLOVEBOX_")) {
         command.env_remove(name);
     }
-    command.stdin(Stdio::null());
+    command.env("GLOVEBOX_NO_CACHE", "1").stdin(Stdio::null());
     command
 }
 

@@ -1,7 +1,8 @@
 //! Lines of code, and blocks of them that appear twice.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::hash_map::Entry;
 
+use foldhash::{HashMap, HashMapExt};
 use glovebox_engine::Span;
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +80,9 @@ pub struct Duplicate {
 
 /// The runs of at least `shortest` lines that appear earlier in the same file or in an earlier one.
 pub fn find(files: &[&[Line]], shortest: usize) -> Vec<Duplicate> {
-    let mut first_seen: HashMap<u64, (u32, u32)> = HashMap::new();
+    let windows = |lines: &&[Line]| (lines.len() + 1).saturating_sub(shortest);
+    let mut first_seen: HashMap<u64, (u32, u32)> =
+        HashMap::with_capacity(files.iter().map(windows).sum());
     let mut duplicates = Vec::new();
     for (file, lines) in files.iter().enumerate() {
         let mut start = 0;

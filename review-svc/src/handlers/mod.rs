@@ -24,7 +24,9 @@ use tonic::{Code, Request, Response, Status, Streaming};
 use tracing::{Instrument, field};
 
 use crate::admission::{Admission, Place};
+use crate::allocator;
 use crate::config::{Config, Limits};
+use crate::disk::DiskCache;
 use crate::review::{Cache, Context, Review, ReviewError, Side};
 use crate::rules::{self, BadRules, RuleInfo};
 use crate::worker::{Failure, Pool};
@@ -36,11 +38,16 @@ const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
 /// The files, the added paths and the renames may each reach `limits.files`.
 const LISTS_IN_A_MESSAGE: usize = 3;
 
-pub fn routes(config: &Config, pool: Pool, issuer: Option<Issuer>) -> Routes {
+pub fn routes(
+    config: &Config,
+    pool: Pool,
+    issuer: Option<Issuer>,
+    disk: Option<Arc<DiskCache>>,
+) -> Routes {
     let reviewer = Reviewer(Arc::new(Shared {
         pool,
         issuer,
-        cache: Cache::new(config.limits.cache_size),
+        cache: Cache::new(config.limits.cache_size, disk),
         limits: config.limits.clone(),
     }));
     let server = ReviewServiceServer::new(reviewer).max_decoding_message_size(MAX_MESSAGE_BYTES);
@@ -154,7 +161,10 @@ impl Shared {
             .run(caller, place, parts, id)
             .instrument(span.clone())
             .await;
-        self.pool.review_ended().await;
+        self.pool.dismiss_spares().await;
+        if start.elapsed() > allocator::WORTH_RELEASING {
+            tokio::task::spawn_blocking(allocator::release);
+        }
         metrics::record(result.as_ref().ok(), start.elapsed());
         let milliseconds = u64::try_from(start.elapsed().as_millis()).unwrap_or(u64::MAX);
         span.in_scope(|| match &result {

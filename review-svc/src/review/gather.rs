@@ -1,18 +1,16 @@
 //! Findings from every origin, in one form, less those of rules that are switched off.
 
-use std::collections::BTreeMap;
-
 use glovebox_engine::{Finding, Location, Severity, Span, Step};
 use glovebox_scan::outline::Function;
 use glovebox_scan::rules::{self, Alert};
 use glovebox_scan::{duplicates, settings::Settings};
 
-use super::solve::Solved;
+use super::solve::{Flows, Gaps};
 use super::{Context, Tree};
 
 pub(super) struct Gathered {
     pub findings: Vec<Raw>,
-    pub failed: BTreeMap<String, String>,
+    pub gaps: Gaps,
 }
 
 /// A finding as workers give it: in byte offsets, unchecked and not yet redacted.
@@ -23,7 +21,7 @@ pub(super) struct Raw {
 }
 
 /// Joins the `local` findings with those of the data flow.
-pub(super) fn all(context: &Context, local: Vec<Raw>, solved: Solved) -> Gathered {
+pub(super) fn all(context: &Context, local: Vec<Raw>, solved: Flows) -> Gathered {
     let mut findings: Vec<Raw> = solved.findings.into_iter().map(plain).collect();
     findings.extend(solved.further_flows.into_iter().map(|finding| Raw {
         is_further_flow: true,
@@ -34,7 +32,7 @@ pub(super) fn all(context: &Context, local: Vec<Raw>, solved: Solved) -> Gathere
     findings.retain(|raw| !settings.is_disabled(&raw.finding.rule_id, &raw.finding.location.path));
     Gathered {
         findings,
-        failed: solved.failed,
+        gaps: solved.gaps,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Analysing files as they arrive: from the cache, or in batches on the workers.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -7,7 +8,7 @@ use glovebox_scan::{MAX_FILE_BYTES, source};
 use tokio::task::JoinSet;
 
 use super::{Context, File, ReviewError, Tree};
-use crate::worker::{Analysed, Coverage, Digest, Failure, digest};
+use crate::worker::{Analysed, Coverage, Digest, Failure, Want, digest};
 
 /// A batch is large enough to hide the cost of a job, and small enough to share out evenly.
 const BATCH_BYTES: usize = 64 << 10;
@@ -122,8 +123,8 @@ async fn analyse(
         files: Vec::with_capacity(files.len()),
         from_cache: 0,
     };
-    let cache = &context.cache.files;
-    let mut pending = Vec::new();
+    let cache = &context.cache;
+    let mut pending = VecDeque::new();
     for (path, content) in files {
         if let Some(unread) = not_for_workers(&context, &path, &content) {
             batch.push(path, Digest::default(), &content, Arc::new(unread));
@@ -136,37 +137,44 @@ async fn analyse(
             path.as_bytes(),
             &content,
         ]);
-        match cache.get(&key) {
+        match cache.file(&key) {
             Some(analysed) => {
                 batch.from_cache += 1;
                 batch.push(path, key, &content, analysed);
             }
-            None => pending.push((path, key, content)),
+            None => pending.push_back((path, key, content)),
         }
     }
 
-    // A worker that dies fails the file that it was on, and another takes the rest.
-    let mut pending = pending.into_iter();
-    while pending.len() > 0 {
-        let mut worker = context.pool.lease(&context.caller).await?;
+    // If a worker dies, a new one tries the file that it was on once more, and takes the rest.
+    let mut is_retry = false;
+    while !pending.is_empty() {
+        let want = if is_retry { Want::New } else { Want::Any };
+        let mut worker = context.pool.lease(&context.caller, want).await?;
         let jobs = pending
-            .as_slice()
             .iter()
             .map(|(path, _, content)| (path.clone(), content.clone()));
         let begun = worker.begin_analyses(&context.rules, jobs.collect()).await;
-        for (path, key, content) in pending.by_ref() {
+        while let Some((path, key, content)) = pending.pop_front() {
             let result = match &begun {
                 Ok(()) => worker.next_analysis().await,
                 Err(failure) => Err(failure.clone()),
             };
+            let was_retry = std::mem::take(&mut is_retry);
             match result {
                 Ok(analysed) => {
                     let analysed = Arc::new(analysed);
-                    cache.insert(key, analysed.clone());
+                    cache.keep_file(key, &analysed);
                     batch.push(path, key, &content, analysed);
                 }
+                Err(failure) if failure.may_pass() && !was_retry => {
+                    pending.push_front((path, key, content));
+                    is_retry = true;
+                    break;
+                }
                 Err(failure) => {
-                    let failed = Analysed::not_analysed(Coverage::Failed, failure);
+                    let reason = failure.with_remedy("workers.file_time", "the file");
+                    let failed = Analysed::not_analysed(Coverage::Failed, reason);
                     batch.push(path, key, &content, Arc::new(failed));
                     break;
                 }

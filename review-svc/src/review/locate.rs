@@ -10,6 +10,7 @@ use glovebox_scan::source::{Positions, Source};
 use super::gather::{Gathered, Raw};
 use super::identity::{self, Identity, Mark};
 use super::outcome::{FileReport, Finding, FunctionReport, Place, Suppression};
+use super::solve::Gaps;
 use super::{Context, Tree};
 use crate::worker::{Analysis, Coverage};
 
@@ -26,10 +27,12 @@ pub(super) struct Found {
     /// Sorted by path, position and rule.
     pub findings: Vec<Finding>,
     pub files: Vec<FileReport>,
+    /// Why the project was solved in pieces, if it was.
+    pub divided: Option<String>,
 }
 
 struct Document<'a> {
-    source: &'a Source,
+    source: &'a Source<'a>,
     positions: Positions<'a>,
     analysis: &'a Analysis,
 }
@@ -40,10 +43,12 @@ struct Locator<'a> {
 }
 
 pub(super) fn all(context: &Context, tree: &Tree, gathered: Gathered) -> Found {
-    let Gathered {
-        findings,
+    let Gathered { findings, gaps } = gathered;
+    let Gaps {
         mut failed,
-    } = gathered;
+        partial,
+        divided,
+    } = gaps;
     let sources = decode(context, tree, &findings);
     let locator = Locator::new(tree, &sources);
 
@@ -58,25 +63,32 @@ pub(super) fn all(context: &Context, tree: &Tree, gathered: Gathered) -> Found {
     number_twins(&mut located);
 
     // A fault that names no file of this review cannot be pinned on one, so it fails them all.
-    let is_lost = failed.keys().any(|path| !tree.contains_key(path));
+    let is_lost = failed
+        .keys()
+        .chain(partial.keys())
+        .any(|path| !tree.contains_key(path));
     let files = tree.iter().map(|(path, file)| {
         let analysis = &file.analysed.analysis;
         let failure = failed
             .get(path)
             .map(String::as_str)
             .or(is_lost.then_some(MISPLACED));
-        let (coverage, reason) = match failure {
-            Some(reason) if analysis.coverage != Coverage::Failed => (Coverage::Failed, reason),
-            _ => (analysis.coverage, &*analysis.reason),
+        let clean = |reason: &str| locator.clean(reason, MAX_MESSAGE_BYTES);
+        let (coverage, reason) = match (analysis.coverage, failure, partial.get(path)) {
+            (Coverage::Failed, ..) => (Coverage::Failed, clean(&analysis.reason)),
+            (_, Some(reason), _) => (Coverage::Failed, clean(reason)),
+            (Coverage::Full, _, Some(bounds)) => (Coverage::Partial, clean(&bounds.join("; "))),
+            (coverage, _, Some(bounds)) => {
+                let reason = format!("{}; {}", analysis.reason, bounds.join("; "));
+                (coverage, clean(&reason))
+            }
+            (coverage, None, None) => (coverage, analysis.reason.clone()),
         };
         FileReport {
             path: path.clone(),
             language: analysis.language,
             coverage,
-            reason: match coverage {
-                Coverage::Failed => locator.clean(reason, MAX_MESSAGE_BYTES),
-                _ => reason.to_owned(),
-            },
+            reason,
             code_lines: analysis.code_lines,
             functions: match context.include_metrics {
                 true => locator.functions(path).unwrap_or_default(),
@@ -87,11 +99,16 @@ pub(super) fn all(context: &Context, tree: &Tree, gathered: Gathered) -> Found {
     Found {
         findings: located,
         files: files.collect(),
+        divided,
     }
 }
 
 /// Decodes the files that findings refer to, and those whose secrets a message could quote.
-fn decode<'a>(context: &Context, tree: &'a Tree, findings: &[Raw]) -> BTreeMap<&'a str, Source> {
+fn decode<'a>(
+    context: &Context,
+    tree: &'a Tree,
+    findings: &[Raw],
+) -> BTreeMap<&'a str, Source<'a>> {
     let mut mentioned = BTreeSet::new();
     for Raw { finding, .. } in findings {
         mentioned.insert(&finding.location.path);
@@ -123,7 +140,7 @@ fn number_twins(findings: &mut [Finding]) {
 }
 
 impl<'a> Locator<'a> {
-    fn new(tree: &'a Tree, sources: &'a BTreeMap<&'a str, Source>) -> Self {
+    fn new(tree: &'a Tree, sources: &'a BTreeMap<&'a str, Source<'a>>) -> Self {
         let mut redactor = Redactor::default();
         let documents = sources.iter().map(|(path, source)| {
             let analysis = &tree[*path].analysed.analysis;

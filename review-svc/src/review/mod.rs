@@ -12,6 +12,7 @@ mod identity;
 mod intake;
 mod locate;
 mod outcome;
+mod pieces;
 mod solve;
 mod verdict;
 
@@ -22,6 +23,7 @@ use bytes::Bytes;
 use glovebox_common::identity::Caller;
 use glovebox_common::units::ByteSize;
 use glovebox_scan::settings::Settings;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 pub use baseline::Change;
 pub use cache::Cache;
@@ -50,7 +52,7 @@ pub struct Context {
 #[derive(Debug, thiserror::Error)]
 pub enum ReviewError {
     #[error(
-        "the review needs more than {0} for its source code; exclude generated or vendored paths"
+        "the review needs more than {0} for its source code; exclude generated or vendored paths, or raise `limits.review_size`"
     )]
     TooLarge(ByteSize),
     #[error(transparent)]
@@ -101,6 +103,8 @@ impl Review {
         let head = Arc::new(head);
         let Some(change) = change else {
             let found = examine(&context, &head, Flows::Surest).await?;
+            release_solver(&context, &head).await;
+            let found = found.await?;
             return in_background(move || verdict::reach(&context, head, found, None)).await;
         };
 
@@ -108,10 +112,12 @@ impl Review {
         self.intake.add(Side::Earlier, moved).await?;
         base.extend(self.intake.drain().await?.1);
         let base = Arc::new(base);
-        let (mut after, before) = tokio::try_join!(
-            examine(&context, &head, Flows::All),
-            examine(&context, &base, Flows::All),
-        )?;
+        // One after the other, so that the second finds a worker that has just solved nearly the
+        // same code. The head comes last because the next review will be nearer to it.
+        let before = examine(&context, &base, Flows::All).await?;
+        let after = examine(&context, &head, Flows::All).await?;
+        release_solver(&context, &head).await;
+        let (before, mut after) = (before.await?, after.await?);
         in_background(move || {
             let fixed = change.keep_new(&context.settings, &base, &before.findings, &mut after);
             verdict::reach(&context, head, after, Some(fixed))
@@ -128,25 +134,32 @@ enum Flows {
 }
 
 /// All the findings of one state of the project. What needs no data flow is gathered while a
-/// worker follows the data.
+/// worker follows the data. This returns once that worker is free, and the rest goes on meanwhile.
 async fn examine(
     context: &Arc<Context>,
     tree: &Arc<Tree>,
     flows: Flows,
-) -> Result<locate::Found, ReviewError> {
+) -> Result<JoinHandle<locate::Found>, ReviewError> {
     let shared = (context.clone(), tree.clone());
     let local = in_background(move || gather::local(&shared.0, &shared.1));
     let solved = async { Ok(solve::tree(context, tree).await?) };
-    let (mut solved, local) = tokio::try_join!(solved, local)?;
+    let (local, mut solved) = tokio::try_join!(local, solved)?;
     if flows == Flows::Surest {
         solved.further_flows.clear();
     }
     let (context, tree) = (context.clone(), tree.clone());
-    in_background(move || locate::all(&context, &tree, gather::all(&context, local, solved))).await
+    Ok(spawn_blocking(move || {
+        locate::all(&context, &tree, gather::all(&context, local, solved))
+    }))
+}
+
+async fn release_solver(context: &Context, tree: &Tree) {
+    solve::remember(context, tree).await;
+    context.pool.dismiss_spares().await;
 }
 
 async fn in_background<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, ReviewError> {
-    Ok(tokio::task::spawn_blocking(work).await?)
+    Ok(spawn_blocking(work).await?)
 }

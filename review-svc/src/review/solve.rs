@@ -1,117 +1,201 @@
 //! Following data across a project, in a worker.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use glovebox_engine::{Finding, Solution};
 
+use super::pieces::{self, Attempt, Division, Member};
 use super::{Context, Tree};
-use crate::worker::{Analysed, Digest, Failure, digest};
+use crate::disk::DiskCache;
+use crate::worker::{Digest, Failure, Lowered, Solved, Want, digest};
 
-/// Enough to single out two files among a hundred thousand.
-const MAX_ATTEMPTS: usize = 70;
+const TIME_SETTING: &str = "workers.solve_time";
+const EXHAUSTED: &str =
+    "following its data took more steps than the budget allows; split the file, or exclude it";
 
 #[derive(Default)]
-pub(super) struct Solved {
+pub(super) struct Flows {
     pub findings: Vec<Finding>,
     /// The other flows into the sinks of those findings, which matter only to a baseline.
     pub further_flows: Vec<Finding>,
-    /// The files whose data flow is not known, each with the reason.
-    pub failed: BTreeMap<String, String>,
+    pub gaps: Gaps,
 }
 
-type Lowered = (Digest, Arc<Analysed>);
+/// Where data was not followed, or not all the way.
+#[derive(Default)]
+pub(super) struct Gaps {
+    /// The files whose data flow is not known, each with the reason.
+    pub failed: BTreeMap<String, String>,
+    /// The files whose data flow is known in part, each with the reasons.
+    pub partial: BTreeMap<String, Vec<String>>,
+    /// Why the project was solved in pieces, if it was.
+    pub divided: Option<String>,
+}
 
-pub(super) async fn tree(context: &Context, tree: &Tree) -> Result<Solved, Failure> {
-    let with_code = || {
-        tree.iter()
-            .filter(|(_, file)| !file.analysed.lowered.is_empty())
+pub(super) async fn tree(context: &Context, tree: &Tree) -> Result<Flows, Failure> {
+    let (paths, files) = with_code(tree);
+    let failure = match attempt(context, &files, Retry::AnyCrash).await? {
+        Ok(solution) => return Ok(Flows::from(solution)),
+        Err(failure) => failure,
     };
-    let paths: Vec<&String> = with_code().map(|(path, _)| path).collect();
-    let files: Vec<Lowered> = with_code()
-        .map(|(_, file)| (file.key, file.analysed.clone()))
-        .collect();
 
-    let mut failures = vec![None; files.len()];
-    let mut solution = attempt(context, &files).await?;
-    if let Err(failure) = &solution {
-        blame(context, &files, failure, &mut failures).await?;
-        if failures.iter().any(Option::is_some) {
-            let rest = files
-                .iter()
-                .zip(&failures)
-                .filter(|(_, failure)| failure.is_none());
-            let rest: Vec<Lowered> = rest.map(|(file, _)| file.clone()).collect();
-            solution = attempt(context, &rest).await?;
-        }
-    }
-    let solution = solution.unwrap_or_else(|failure| {
-        for unblamed in failures.iter_mut().filter(|it| it.is_none()) {
-            *unblamed = Some(failure.clone());
-        }
-        Solution::default()
+    let members = paths.iter().zip(&files).map(|(path, (_, file))| Member {
+        path,
+        language: file.analysis.language,
+        size: file.frame.len(),
     });
+    let members: Vec<Member> = members.collect();
+    let solver = Subsets {
+        context,
+        files: &files,
+    };
+    let Division { pieces, culprits } = pieces::divide(&members, failure.clone(), solver).await?;
+    let count = pieces.len();
+    let (solved, solutions): (Vec<_>, Vec<_>) = pieces.into_iter().unzip();
+    let mut flows = Flows::from(merge(solutions));
+    for (index, failure) in culprits {
+        let reason = failure.with_remedy(TIME_SETTING, "the file");
+        let reason = format!("while following its data, {reason}");
+        flows.gaps.failed.insert(paths[index].into(), reason);
+    }
+    if count > 1 {
+        let reason = format!("data was followed only within its piece, one of {count}");
+        for index in solved.into_iter().flatten() {
+            let reasons = flows.gaps.partial.entry(paths[index].into()).or_default();
+            reasons.insert(0, reason.clone());
+        }
+        let cause = failure.with_remedy(TIME_SETTING, "generated, vendored or test code");
+        flows.gaps.divided = Some(format!(
+            "the project was analysed in {count} pieces, and no data was followed between them: as a whole, {cause}"
+        ));
+    }
+    Ok(flows)
+}
 
-    let exhausted = "following its data took more steps than the budget allows";
-    let exhausted = solution
-        .exhausted
-        .into_iter()
-        .map(|path| (path, exhausted.into()));
-    let crashed = paths
-        .into_iter()
-        .zip(failures)
-        .filter_map(|(path, failure)| {
-            Some((
-                path.clone(),
-                format!("while following its data, {}", failure?),
-            ))
-        });
-    Ok(Solved {
-        findings: solution.findings,
-        further_flows: solution.further_flows,
-        failed: exhausted.chain(solution.failed).chain(crashed).collect(),
-    })
+/// Takes the summaries from the worker that solved `tree`, for the cache on disk.
+pub(super) async fn remember(context: &Context, tree: &Tree) {
+    if context.cache.disk.is_none() {
+        return;
+    }
+    let (_, files) = with_code(tree);
+    if let Some(disk) = disk_for_memory(context, &files)
+        && let Some(mut worker) = context.pool.lease_holder(&context.caller, &files).await
+        && let Ok(Some(memory)) = worker.export_memory(&context.rules).await
+    {
+        disk.set_memory(rules_key(context), memory);
+    }
+}
+
+fn with_code(tree: &Tree) -> (Vec<&str>, Vec<Lowered>) {
+    tree.iter()
+        .filter(|(_, file)| !file.analysed.lowered.is_empty())
+        .map(|(path, file)| (path.as_str(), (file.key, file.analysed.clone())))
+        .unzip()
+}
+
+/// Which deaths of a worker earn the same files a second attempt, in a new one.
+#[derive(Clone, Copy)]
+enum Retry {
+    /// A worker may also die of what it holds from earlier work.
+    AnyCrash,
+    IfKilled,
 }
 
 /// The outer error is the service's fault; the inner one is the files'.
-async fn attempt(
-    context: &Context,
-    files: &[Lowered],
-) -> Result<Result<Solution, Failure>, Failure> {
+async fn attempt(context: &Context, files: &[Lowered], retry: Retry) -> Result<Attempt, Failure> {
     if files.is_empty() {
         return Ok(Ok(Solution::default()));
     }
     let key = digest(files.iter().map(|(key, _)| &key[..]));
-    if let Some(known) = context.cache.solutions.get(&key) {
-        return Ok(Ok(Solution::clone(&known)));
+    if let Some(known) = context.cache.solution(&key) {
+        return Ok(Ok(known.solution));
     }
-    let mut worker = context.pool.lease(&context.caller).await?;
-    let solution = worker.solve(&context.rules, files).await;
-    Ok(solution.inspect(|it| context.cache.solutions.insert(key, it.clone().into())))
+    let mut solved = in_warm_worker(context, files).await?;
+    if solved.as_ref().is_err_and(|failure| match retry {
+        Retry::AnyCrash => failure.may_pass(),
+        Retry::IfKilled => failure.is_kill(),
+    }) {
+        let mut worker = context.pool.lease(&context.caller, Want::New).await?;
+        solved = worker.solve(&context.rules, files).await;
+    }
+    let solved = solved.inspect(|it| context.cache.keep_solution(key, it));
+    Ok(solved.map(|it| it.solution))
 }
 
-/// Halves a set that kills the solver until the files at fault are alone, so that one hostile
-/// file does not take the findings of all the others with it.
-async fn blame(
+async fn in_warm_worker(
     context: &Context,
     files: &[Lowered],
-    failure: &Failure,
-    failures: &mut [Option<Failure>],
-) -> Result<(), Failure> {
-    let mut suspects = vec![(0..files.len(), failure.clone())];
-    let mut attempts = 0;
-    while let Some((range, failure)) = suspects.pop() {
-        if range.len() == 1 || attempts >= MAX_ATTEMPTS {
-            failures[range].fill(Some(failure));
-            continue;
+) -> Result<Result<Solved, Failure>, Failure> {
+    let want = Want::Holding(files);
+    let mut worker = context.pool.lease(&context.caller, want).await?;
+    let solve = async {
+        if !worker.has_memory(&context.rules)
+            && let Some(disk) = disk_for_memory(context, files)
+            && let Some(memory) = disk.memory(&rules_key(context))
+        {
+            worker.import_memory(&context.rules, memory).await?;
         }
-        let middle = range.start.midpoint(range.end);
-        for half in [range.start..middle, middle..range.end] {
-            attempts += 1;
-            if let Err(failure) = attempt(context, &files[half.clone()]).await? {
-                suspects.push((half, failure));
-            }
+        worker.solve(&context.rules, files).await
+    };
+    Ok(tokio::join!(solve, context.pool.dismiss_spares()).0)
+}
+
+fn disk_for_memory<'a>(context: &'a Context, files: &[Lowered]) -> Option<&'a DiskCache> {
+    let disk = context.cache.disk.as_deref()?;
+    let size = files.iter().map(|(_, file)| file.frame.len() as u64).sum();
+    disk.suits_memory(&rules_key(context), size).then_some(disk)
+}
+
+fn rules_key(context: &Context) -> Digest {
+    context.rules.digest.unwrap_or_default()
+}
+
+struct Subsets<'a> {
+    context: &'a Context,
+    files: &'a [Lowered],
+}
+
+impl pieces::Solver for Subsets<'_> {
+    async fn solve(&mut self, indices: &[usize]) -> Result<Attempt, Failure> {
+        let files: Vec<Lowered> = indices.iter().map(|it| self.files[*it].clone()).collect();
+        attempt(self.context, &files, Retry::IfKilled).await
+    }
+}
+
+/// Manifests are solved with every piece, so several pieces may report one finding.
+fn merge(solutions: Vec<Solution>) -> Solution {
+    let mut whole = Solution::default();
+    for piece in solutions {
+        whole.findings.extend(piece.findings);
+        whole.further_flows.extend(piece.further_flows);
+        whole.exhausted.extend(piece.exhausted);
+        whole.failed.extend(piece.failed);
+        whole.bounded.extend(piece.bounded);
+    }
+    fn place(finding: &Finding) -> impl Ord {
+        (&finding.location, &finding.rule_id)
+    }
+    let weight = |finding: &Finding| (finding.severity, finding.confidence);
+    (whole.findings).sort_by(|a, b| place(a).cmp(&place(b)).then(weight(b).cmp(&weight(a))));
+    whole.findings.dedup_by(|a, b| place(a) == place(b));
+    whole
+}
+
+impl From<Solution> for Flows {
+    fn from(mut solution: Solution) -> Self {
+        let mut gaps = Gaps::default();
+        let exhausted = solution.exhausted.into_iter();
+        let exhausted = exhausted.map(|path| (path, EXHAUSTED.into()));
+        gaps.failed = exhausted.chain(solution.failed).collect();
+        solution.bounded.sort();
+        solution.bounded.dedup();
+        for (path, reason) in solution.bounded {
+            gaps.partial.entry(path).or_default().push(reason);
+        }
+        Self {
+            findings: solution.findings,
+            further_flows: solution.further_flows,
+            gaps,
         }
     }
-    Ok(())
 }

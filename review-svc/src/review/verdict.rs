@@ -39,6 +39,8 @@ pub(super) fn reach(
 
     let mut failures = failed_gates(settings, &findings);
     failures.extend(failed_files(&found.files));
+    // Otherwise padding a project would hide a flow from one piece to another.
+    failures.extend(found.divided);
     if findings.len().max(suppressed.len()) > MAX_FINDINGS {
         failures.push(format!(
             "more than {MAX_FINDINGS} findings; the least severe are not listed"

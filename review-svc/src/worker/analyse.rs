@@ -9,13 +9,12 @@ use glovebox_scan::outline::Outline;
 use glovebox_scan::source::{Source, Unit, Unreadable};
 use glovebox_scan::{duplicates, hidden, rules, secrets, suppress};
 
-use super::protocol::{Analysis, Coverage};
+use super::protocol::{Analysis, Coverage, MAX_ALERTS};
 
 /// The syntax tree of a larger file would not fit a worker's memory.
 const MAX_CODE_BYTES: usize = 16 << 20;
 /// The largest minified bundles in use are a few megabytes on one line.
 const MAX_LINE_BYTES: usize = 8 << 20;
-pub(super) const MAX_ALERTS: usize = 1_000;
 
 pub(super) fn file(path: &str, bytes: &[u8], rules: &RuleSet) -> (Analysis, Vec<LoweredFile>) {
     let mut analysis = Analysis::default();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -10,17 +11,21 @@ use seccompiler::{
     SeccompRule,
 };
 
+use super::threads::Threads;
+
 /// The main thread's stack grows on demand up to this. The kernel leaves at least 128 MiB of
 /// address space free below it, so the limit can be raised after the process has started.
 const STACK_BYTES: u64 = 96 << 20;
 
 /// Allowed with any arguments.
-const HARMLESS_CALLS: [i64; 17] = [
+const HARMLESS_CALLS: [i64; 18] = [
     libc::SYS_brk,
     libc::SYS_munmap,
     libc::SYS_mremap,
     libc::SYS_madvise,
+    // Threads that wait for each other.
     libc::SYS_futex,
+    libc::SYS_sched_yield,
     // Seeds hash tables.
     libc::SYS_getrandom,
     // Where the vDSO cannot answer.
@@ -39,22 +44,31 @@ const HARMLESS_CALLS: [i64; 17] = [
     libc::SYS_exit_group,
 ];
 
-/// Confines this process, which must have one thread, and checks that it worked.
-pub(super) fn confine(memory: u64) -> io::Result<()> {
+/// Starts up to `threads` threads, confines the whole process, and checks on each thread that it
+/// worked.
+pub(super) fn confine(memory: u64, threads: usize) -> io::Result<Threads> {
     limit(Resource::As, memory)?;
     limit(Resource::Stack, STACK_BYTES)?;
     // A core dump would hold callers' code. Zero does not stop one that is piped to a program;
     // the kernel takes one to mean that.
     limit(Resource::Core, 1)?;
     limit(Resource::Fsize, 0)?;
-    deny_system_calls()?;
+    let threads = Threads::start(threads, memory);
+    let program = filter().map_err(io::Error::other)?;
+    seccompiler::apply_filter_all_threads(&program).map_err(io::Error::other)?;
+    let holds = AtomicBool::new(true);
+    threads.each(&|| _ = holds.fetch_and(is_filtered(), Ordering::Relaxed));
+    match holds.into_inner() {
+        true => Ok(threads),
+        false => Err(io::Error::other("the seccomp filter has no effect")),
+    }
+}
+
+fn is_filtered() -> bool {
     let is_denied = |error: io::Error| error.kind() == io::ErrorKind::PermissionDenied;
     let no_files = std::fs::File::open("/").is_err_and(is_denied);
     let no_sockets = std::os::unix::net::UnixDatagram::unbound().is_err_and(is_denied);
-    if !(no_files && no_sockets) {
-        return Err(io::Error::other("the seccomp filter has no effect"));
-    }
-    Ok(())
+    no_files && no_sockets
 }
 
 fn limit(resource: Resource, wanted: u64) -> io::Result<()> {
@@ -70,8 +84,9 @@ fn limit(resource: Resource, wanted: u64) -> io::Result<()> {
     Ok(setrlimit(resource, both)?)
 }
 
-/// From now on the calling thread can allocate memory, read standard input, write standard
-/// output and error, and end. Every other system call fails with `EPERM`.
+/// Puts the calling thread alone under a worker's filter. It can then allocate memory, read
+/// standard input, write standard output and error, and end. Every other system call fails with
+/// `EPERM`.
 pub fn deny_system_calls() -> io::Result<()> {
     let program = filter().map_err(io::Error::other)?;
     seccompiler::apply_filter(&program).map_err(io::Error::other)
@@ -106,8 +121,9 @@ fn filter() -> Result<BpfProgram, seccompiler::BackendError> {
     SeccompFilter::new(calls, refuse, SeccompAction::Allow, architecture)?.try_into()
 }
 
-/// Has the kernel end this process with SIGPROF once it has used so much more CPU time. Unlike a
-/// deadline, that does not depend on the machine's load, and it stops a loop inside C code.
+/// Has the kernel end this process with SIGPROF once its threads together have used so much more
+/// CPU time. Unlike a deadline, that does not depend on the machine's load, and it stops a loop
+/// inside C code.
 #[allow(unsafe_code, reason = "rustix has no setitimer")]
 pub(super) fn allow_cpu_time(time: Duration) -> io::Result<()> {
     let timer = libc::itimerval {

@@ -9,8 +9,9 @@ pub mod confine;
 mod pool;
 mod process;
 mod protocol;
+mod threads;
 
 pub use child::run_if_worker;
-pub(crate) use pool::{Pool, Retention};
+pub(crate) use pool::{Pool, Retention, Want};
 pub use process::Failure;
-pub(crate) use protocol::{Analysed, Analysis, Coverage, Digest, digest};
+pub(crate) use protocol::{Analysed, Analysis, Coverage, Digest, Lowered, Solved, digest};

@@ -1,5 +1,6 @@
 //! Workers, started on demand and each kept for one caller.
 
+use std::cmp::Reverse;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use glovebox_common::identity::Caller;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::process::{Failure, Worker};
+use super::protocol::Lowered;
 use crate::config::Workers;
 
 /// So many callers can each keep a full set of idle workers.
@@ -23,6 +25,16 @@ pub(crate) enum Retention {
     /// For a command that will exit: its workers are reaped first, so that none outlives it and
     /// their CPU time counts as its own.
     OneReview,
+}
+
+/// Which of a caller's workers a job should have.
+#[derive(Clone, Copy)]
+pub(crate) enum Want<'a> {
+    /// The one that would lose least if the job killed it.
+    Any,
+    /// The one that holds the most of these files, and so the summaries of their functions.
+    Holding(&'a [Lowered]),
+    New,
 }
 
 struct Shared {
@@ -70,24 +82,29 @@ impl Pool {
         Ok(())
     }
 
-    /// A worker that has served nobody but this caller. Of several, the one that holds the most
-    /// lowered files, which spares sending them again.
-    pub async fn lease(&self, caller: &Caller) -> Result<Lease, Failure> {
-        let turn = self.0.turns.clone().acquire_owned().await;
-        let turn = turn.expect("the semaphore is never closed");
-        let worker = match self.take_idle(caller) {
+    /// A worker that has served nobody but this caller.
+    pub async fn lease(&self, caller: &Caller, want: Want<'_>) -> Result<Lease, Failure> {
+        let turn = self.turn().await;
+        let idle = match want {
+            Want::Any => self.take_idle(caller, &[]),
+            Want::Holding(files) => self.take_idle(caller, files),
+            Want::New => None,
+        };
+        let worker = match idle {
             Some(worker) => worker,
             None => Worker::start(&self.0.limits).await?,
         };
-        Ok(Lease {
-            worker: Some(worker),
-            caller: caller.clone(),
-            pool: self.clone(),
-            _turn: turn,
-        })
+        Ok(self.lend(worker, caller, turn))
     }
 
-    pub async fn review_ended(&self) {
+    /// As with [`Want::Holding`], but starts no worker.
+    pub async fn lease_holder(&self, caller: &Caller, files: &[Lowered]) -> Option<Lease> {
+        let turn = self.turn().await;
+        Some(self.lend(self.take_idle(caller, files)?, caller, turn))
+    }
+
+    /// Ends the idle workers, unless they are kept for later reviews.
+    pub async fn dismiss_spares(&self) {
         if self.0.retention == Retention::OneReview {
             self.stop_idle().await;
         }
@@ -98,14 +115,30 @@ impl Pool {
         futures_util::future::join_all(idle.into_iter().map(|it| it.worker.stop())).await;
     }
 
-    fn take_idle(&self, caller: &Caller) -> Option<Worker> {
+    async fn turn(&self) -> OwnedSemaphorePermit {
+        let turn = self.0.turns.clone().acquire_owned().await;
+        turn.expect("the semaphore is never closed")
+    }
+
+    fn lend(&self, worker: Worker, caller: &Caller, turn: OwnedSemaphorePermit) -> Lease {
+        Lease {
+            worker: Some(worker),
+            caller: caller.clone(),
+            pool: self.clone(),
+            _turn: turn,
+        }
+    }
+
+    /// The caller's worker that holds the most of these files, and the fewest others.
+    fn take_idle(&self, caller: &Caller, files: &[Lowered]) -> Option<Worker> {
         let mut idle = self.0.idle();
         idle.retain_mut(|it| it.worker.is_reusable());
         let own = idle
             .iter()
             .enumerate()
             .filter(|(_, it)| it.caller == *caller);
-        let (index, _) = own.max_by_key(|(_, it)| it.worker.kept_files())?;
+        let rank = |worker: &Worker| (worker.holds(files), Reverse(worker.kept_files()));
+        let (index, _) = own.max_by_key(|(_, it)| rank(&it.worker))?;
         Some(idle.remove(index).worker)
     }
 }

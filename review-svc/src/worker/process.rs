@@ -1,20 +1,22 @@
 //! The service's side of one worker.
 
-use std::collections::HashSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use glovebox_common::units::{ByteSize, TimeSpan};
-use glovebox_engine::{ExampleOutcome, Language, RuleError, RuleInfo, Solution};
+use glovebox_engine::{ExampleOutcome, RuleError, RuleInfo};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
-use super::protocol::{self, Analysed, Digest, Job, MAX_PARTS, MAX_REPLY_BYTES, Reply, Request};
-use super::{analyse, child};
+use super::child;
+use super::protocol::{
+    self, Analysed, Digest, Job, Lowered, MAX_PARTS, MAX_REPLY_BYTES, Reply, Request, Solved,
+};
+use crate::allocator;
 use crate::config::Workers;
 use crate::rules::RuleFiles;
 
@@ -24,7 +26,6 @@ const CLOCK_FACTOR: u32 = 5;
 const GRACE: Duration = Duration::from_secs(30);
 /// Lowered files go to the solver in frames of about this size.
 const KEEP_FRAME_BYTES: usize = 1 << 20;
-const MAX_REASON_BYTES: usize = 1024;
 
 /// Why a worker gave no answer.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -36,8 +37,33 @@ pub enum Failure {
     Time(TimeSpan),
     #[error("the analysis crashed or needed more than {memory} of memory ({how})")]
     Crash { memory: ByteSize, how: String },
+    /// By another process, or by the kernel because the machine or the container is out of memory.
+    #[error("the analysis was killed ({0}), perhaps because the machine is out of memory")]
+    Killed(String),
     #[error("the analysis gave a malformed result, or one of more than {} MiB", MAX_REPLY_BYTES >> 20)]
     BadReply,
+}
+
+impl Failure {
+    /// Whether the same job may succeed in a new worker. CPU time does not depend on the worker.
+    pub(crate) fn may_pass(&self) -> bool {
+        !matches!(self, Self::Time(_))
+    }
+
+    pub(crate) fn is_kill(&self) -> bool {
+        matches!(self, Self::Killed(_))
+    }
+
+    /// What happened and what to do, given the key that limits the job's time.
+    pub(crate) fn with_remedy(&self, time_key: &str, to_exclude: &str) -> String {
+        let key = match self {
+            Self::Time(_) => time_key,
+            Self::Crash { .. } => "workers.memory",
+            _ => return format!("{self}; review again, or exclude {to_exclude}"),
+        };
+        let variable = key.replace('.', "__").to_uppercase();
+        format!("{self}; raise `{key}` (GLOVEBOX_REVIEWER__{variable}), or exclude {to_exclude}")
+    }
 }
 
 pub(crate) struct Worker {
@@ -49,8 +75,12 @@ pub(crate) struct Worker {
     /// never used again.
     owed: usize,
     rules: Option<Digest>,
+    /// The custom ones among its rules.
+    custom_rules: Vec<RuleInfo>,
     /// The lowered files that it holds.
     kept: HashSet<Digest>,
+    /// Whether it has solved anything under its rules.
+    has_solved: bool,
 }
 
 impl Worker {
@@ -59,7 +89,9 @@ impl Worker {
         let mut child = Command::new("/proc/self/exe")
             .arg0("glovebox-worker")
             .args([child::FLAG, &limits.memory.0.to_string()])
+            .arg(limits.count.to_string())
             .env_clear()
+            .envs(allocator::WORKER_VARIABLES)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // A panic's message can quote the file, secrets included.
@@ -77,7 +109,9 @@ impl Worker {
             limits: limits.clone(),
             owed: 1,
             rules: None,
-            kept: HashSet::new(),
+            custom_rules: Vec::new(),
+            kept: HashSet::default(),
+            has_solved: false,
         };
         match worker.receive(limits.file_time).await {
             Ok((Reply::Started(Ok(())), _)) => Ok(worker),
@@ -97,6 +131,16 @@ impl Worker {
         self.kept.len()
     }
 
+    /// How many of these files it holds already.
+    pub(super) fn holds(&self, files: &[Lowered]) -> usize {
+        let held = files.iter().filter(|(key, _)| self.kept.contains(key));
+        held.count()
+    }
+
+    pub fn has_memory(&self, rules: &RuleFiles) -> bool {
+        self.has_solved && self.rules == rules.digest
+    }
+
     /// Ends the process and reaps it.
     pub(super) async fn stop(mut self) {
         // An error means that it has ended already.
@@ -108,12 +152,18 @@ impl Worker {
         &mut self,
         rules: &RuleFiles,
     ) -> Result<Result<Vec<RuleInfo>, RuleError>, Failure> {
+        if self.rules == rules.digest {
+            return Ok(Ok(self.custom_rules.clone()));
+        }
         let job = Job::LoadRules(rules.files.to_vec());
         let Reply::Rules(loaded) = self.ask(job, &[], self.limits.file_time).await? else {
             return Err(self.disown());
         };
-        if loaded.is_ok() {
+        if let Ok(custom) = &loaded {
             self.rules = rules.digest;
+            self.custom_rules.clone_from(custom);
+            self.kept.clear();
+            self.has_solved = false;
         }
         Ok(loaded)
     }
@@ -151,45 +201,12 @@ impl Worker {
     }
 
     pub async fn next_analysis(&mut self) -> Result<Analysed, Failure> {
-        let (Reply::Analysed(analysis), lowered) = self.receive(self.limits.file_time).await?
-        else {
-            return Err(self.disown());
-        };
-        if analysis.alerts.len() > analyse::MAX_ALERTS
-            || analysis.reason.len() > MAX_REASON_BYTES
-            || lowered.len() > Language::ALL.len() + 1
-        {
-            return Err(self.disown());
-        }
-        let texts = analysis
-            .alerts
-            .iter()
-            .map(|it| it.rule_id.len() + it.message.len());
-        let ids = analysis.suppressions.iter().flat_map(|it| &it.rule_ids);
-        // The redactor remembers every fragment of a secret.
-        let secrets = analysis.secrets.iter().map(|span| span.range().len() * 16);
-        let size = size_of::<Analysed>()
-            + secrets.sum::<usize>()
-            + texts.chain(ids.map(String::len)).sum::<usize>()
-            + lowered.iter().map(Bytes::len).sum::<usize>()
-            + size_of_val(&*analysis.alerts)
-            + size_of_val(&*analysis.secrets)
-            + size_of_val(&*analysis.suppressions)
-            + size_of_val(&*analysis.functions)
-            + size_of_val(&*analysis.lines);
-        Ok(Analysed {
-            analysis,
-            lowered,
-            size,
-        })
+        let frame = self.receive_frame(self.limits.file_time).await?;
+        Analysed::decode(frame).ok_or_else(|| self.disown())
     }
 
     /// Follows data across these files, sending only those that the worker does not hold yet.
-    pub async fn solve(
-        &mut self,
-        rules: &RuleFiles,
-        files: &[(Digest, Arc<Analysed>)],
-    ) -> Result<Solution, Failure> {
+    pub async fn solve(&mut self, rules: &RuleFiles, files: &[Lowered]) -> Result<Solved, Failure> {
         self.use_rules(rules).await?;
         let time = self.limits.solve_time;
         let keys: Vec<Digest> = files.iter().map(|(key, _)| *key).collect();
@@ -216,11 +233,28 @@ impl Worker {
             }
             self.ask(Job::Keep(keys), &parts, time).await?;
         }
-        let Reply::Solved(solution) = self.ask(Job::Solve(keys), &[], time).await? else {
-            return Err(self.disown());
-        };
+        self.send(Job::Solve(keys), &[], time, 1).await?;
+        let solved = Solved::decode(self.receive_frame(time).await?).ok_or(Failure::BadReply)?;
         self.owed -= 1;
-        Ok(solution)
+        self.has_solved = true;
+        Ok(solved)
+    }
+
+    /// Gives the solver the memory that [`Self::export_memory`] took under the same rules.
+    pub async fn import_memory(&mut self, rules: &RuleFiles, memory: Bytes) -> Result<(), Failure> {
+        self.use_rules(rules).await?;
+        let time = self.limits.solve_time;
+        self.ask(Job::ImportMemory, &[memory], time).await.map(drop)
+    }
+
+    /// What the solver has worked out under these rules, if anything. The service never reads it.
+    pub async fn export_memory(&mut self, rules: &RuleFiles) -> Result<Option<Bytes>, Failure> {
+        if !self.has_memory(rules) {
+            return Ok(None);
+        }
+        let time = self.limits.solve_time;
+        self.send(Job::ExportMemory, &[], time, 1).await?;
+        Ok(self.receive(time).await?.1.pop())
     }
 
     async fn use_rules(&mut self, rules: &RuleFiles) -> Result<(), Failure> {
@@ -252,6 +286,11 @@ impl Worker {
     }
 
     async fn receive(&mut self, time: TimeSpan) -> Result<(Reply, Vec<Bytes>), Failure> {
+        let frame = self.receive_frame(time).await?;
+        protocol::decode(frame).ok_or_else(|| self.disown())
+    }
+
+    async fn receive_frame(&mut self, time: TimeSpan) -> Result<Bytes, Failure> {
         let read = async {
             let length = self.output.read_u32_le().await? as usize;
             if length > MAX_REPLY_BYTES {
@@ -259,12 +298,12 @@ impl Worker {
             }
             let mut frame = vec![0; length];
             self.output.read_exact(&mut frame).await?;
-            std::io::Result::Ok(protocol::decode(frame.into()))
+            std::io::Result::Ok(Some(frame.into()))
         };
         match timeout(patience(time), read).await {
-            Ok(Ok(Some(reply))) => {
+            Ok(Ok(Some(frame))) => {
                 self.owed -= 1;
-                Ok(reply)
+                Ok(frame)
             }
             Ok(Ok(None)) => Err(Failure::BadReply),
             Ok(Err(_)) => Err(self.cause_of_death(time).await),
@@ -274,8 +313,11 @@ impl Worker {
 
     async fn cause_of_death(&mut self, time: TimeSpan) -> Failure {
         let how = match timeout(GRACE, self.child.wait()).await {
-            Ok(Ok(status)) if status.signal() == Some(libc::SIGPROF) => return Failure::Time(time),
-            Ok(Ok(status)) => status.to_string(),
+            Ok(Ok(status)) => match status.signal() {
+                Some(libc::SIGPROF) => return Failure::Time(time),
+                Some(libc::SIGKILL | libc::SIGTERM) => return Failure::Killed(status.to_string()),
+                _ => status.to_string(),
+            },
             Ok(Err(_)) | Err(_) => "it stopped answering".into(),
         };
         Failure::Crash {

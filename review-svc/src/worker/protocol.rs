@@ -1,9 +1,10 @@
 //! What the service and its workers say to each other. Both ends are the same executable, so
-//! nothing here is a stored or versioned format.
+//! nothing here has a version. The cache on disk stores replies, and is tied to the executable.
 //!
 //! A frame is its length and then its parts, each with its own length. The first part is a
 //! message in postcard; the others are bytes that the message refers to by their order.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -15,8 +16,13 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
 /// The most parts that a frame has.
 pub const MAX_PARTS: usize = 4096;
+/// The most alerts that one file has.
+pub const MAX_ALERTS: usize = 1_000;
+const MAX_REASON_BYTES: usize = 1024;
 
 pub type Digest = [u8; 32];
+/// A file with code, and its key.
+pub type Lowered = (Digest, Arc<Analysed>);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -27,7 +33,7 @@ pub struct Request {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Job {
-    /// Use these `(path, text)` rule files from now on.
+    /// Use these `(path, text)` rule files from now on, and forget all that the last ones gave.
     LoadRules(Vec<(String, String)>),
     TestRule(String),
     /// One part and one reply for each path.
@@ -37,6 +43,10 @@ pub enum Job {
     /// Keep lowered files for solving: one part for each key. A file may have several.
     Keep(Vec<Digest>),
     Solve(Vec<Digest>),
+    /// Its part is the solver's memory, as [`Job::ExportMemory`] gave it.
+    ImportMemory,
+    /// The reply's part is the solver's memory.
+    ExportMemory,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -84,8 +94,16 @@ pub struct Analysis {
 pub struct Analysed {
     pub analysis: Analysis,
     pub lowered: Vec<Bytes>,
+    /// The reply that all this came in.
+    pub frame: Bytes,
     /// About how much memory this holds.
     pub size: usize,
+}
+
+/// A solution, with the reply that it came in.
+pub struct Solved {
+    pub solution: Solution,
+    pub frame: Bytes,
 }
 
 impl Analysis {
@@ -97,7 +115,51 @@ impl Analysis {
     }
 }
 
+impl Solved {
+    pub fn decode(frame: Bytes) -> Option<Self> {
+        match decode(frame.clone())? {
+            (Reply::Solved(solution), _) => Some(Self { solution, frame }),
+            _ => None,
+        }
+    }
+}
+
 impl Analysed {
+    /// `None` if the frame is no analysis, or one past the limits.
+    pub fn decode(frame: Bytes) -> Option<Self> {
+        let (Reply::Analysed(analysis), lowered) = decode(frame.clone())? else {
+            return None;
+        };
+        if analysis.alerts.len() > MAX_ALERTS
+            || analysis.reason.len() > MAX_REASON_BYTES
+            || lowered.len() > Language::ALL.len() + 1
+        {
+            return None;
+        }
+        let texts = analysis
+            .alerts
+            .iter()
+            .map(|it| it.rule_id.len() + it.message.len());
+        let ids = analysis.suppressions.iter().flat_map(|it| &it.rule_ids);
+        // The redactor remembers every fragment of a secret.
+        let secrets = analysis.secrets.iter().map(|span| span.range().len() * 16);
+        let size = size_of::<Self>()
+            + frame.len()
+            + secrets.sum::<usize>()
+            + texts.chain(ids.map(String::len)).sum::<usize>()
+            + size_of_val(&*analysis.alerts)
+            + size_of_val(&*analysis.secrets)
+            + size_of_val(&*analysis.suppressions)
+            + size_of_val(&*analysis.functions)
+            + size_of_val(&*analysis.lines);
+        Some(Self {
+            analysis,
+            lowered,
+            frame,
+            size,
+        })
+    }
+
     pub fn not_analysed(coverage: Coverage, reason: impl ToString) -> Self {
         let mut analysed = Self::default();
         analysed.analysis.degrade(coverage, reason);

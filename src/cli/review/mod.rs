@@ -4,17 +4,26 @@ mod fix;
 mod output;
 mod project;
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
+use clap::builder::FalseyValueParser;
 use glovebox_client::{
     Replicas, Service, Target,
     pb::{ListRulesRequest, ReviewResponse, review_service_client::ReviewServiceClient},
 };
 use glovebox_repo::Submission;
+use glovebox_review::{Config, DiskCache};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub(super) use self::output::color_is_declined;
+use self::project::Project;
+use super::warn;
 
 /// The exit code when a gate fails.
 const GATE_FAILED: u8 = 1;
@@ -46,29 +55,40 @@ pub struct Args {
     /// Put each function's complexity in the JSON report
     #[arg(long)]
     metrics: bool,
+    /// Neither read nor write the cache on disk
+    #[arg(long, env = "GLOVEBOX_NO_CACHE", value_parser = FalseyValueParser::new())]
+    no_cache: bool,
     #[command(flatten)]
     output: output::Args,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut reviewer = connect().await?;
-    let mut submission = Arc::new(project::gather(&args)?);
+    let project = Project::around(&args.paths)?;
+    let cached = (!args.no_cache).then_some(&*project.root);
+    let (mut reviewer, cache) = connect_for(cached).await?;
+    let mut submission = Arc::new(project::gather(&args, &project)?);
     let stamps = args.fix.then(|| fix::Stamps::take(submission.head()));
     let mut response = review(&submission, &mut reviewer).await?;
 
     if let Some(stamps) = stamps
         && fix::apply(&response.findings, submission.head(), &stamps)
     {
-        submission = Arc::new(project::gather(&args)?);
+        submission = Arc::new(project::gather(&args, &project)?);
         response = review(&submission, &mut reviewer).await?;
     }
 
+    let saving = cache.map(|cache| tokio::task::spawn_blocking(move || cache.save()));
     let mut rules = Vec::new();
     if args.output.needs_rules() {
         let listed = reviewer.list_rules(ListRulesRequest::default()).await?;
         rules = listed.into_inner().rules;
     }
     args.output.write(&response, &rules, submission.head())?;
+    if let Some(saving) = saving
+        && let Err(error) = saving.await?
+    {
+        warn(&error.to_string());
+    }
     Ok(match response.summary {
         Some(summary) if summary.passed => ExitCode::SUCCESS,
         _ => ExitCode::from(GATE_FAILED),
@@ -77,13 +97,25 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// The reviewer that the environment names, or else one inside this process.
 pub(super) async fn connect() -> anyhow::Result<ReviewServiceClient<Replicas>> {
-    let replicas = match Target::from_env(Service::Reviewer)? {
-        Some(target) => target.balanced()?,
-        None => (glovebox_review::embedded().await)
-            .context("cannot start the reviewer")?
-            .into(),
-    };
-    Ok(glovebox_client::reviewer(replicas))
+    Ok(connect_for(None).await?.0)
+}
+
+/// A reviewer inside this process has the cache of the project at `root`, if one is given.
+async fn connect_for(
+    root: Option<&Path>,
+) -> anyhow::Result<(ReviewServiceClient<Replicas>, Option<Arc<DiskCache>>)> {
+    if let Some(target) = Target::from_env(Service::Reviewer)? {
+        return Ok((glovebox_client::reviewer(target.balanced()?), None));
+    }
+    let config = Config::load(None)?;
+    let cache = root.and_then(|root| {
+        let cache = DiskCache::open(root, config.limits.cache_size);
+        let cache = cache.inspect_err(|error| warn(&error.to_string()));
+        cache.ok().flatten().map(Arc::new)
+    });
+    let channel = glovebox_review::embedded(config, cache.clone()).await;
+    let channel = channel.context("cannot start the reviewer")?;
+    Ok((glovebox_client::reviewer(channel.into()), cache))
 }
 
 /// Shows progress on standard error, if that is a terminal.

@@ -21,8 +21,7 @@ const EVERYTHING: Listing = Listing {
     nested_repositories: true,
 };
 
-pub fn gather(args: &Args) -> anyhow::Result<Submission> {
-    let project = Project::around(&args.paths)?;
+pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
     let compares = args.base.is_some() || args.staged;
     let listing = Listing {
         ignored: args.no_ignore,
@@ -114,8 +113,8 @@ fn rule_files(path: &Path) -> anyhow::Result<Vec<SourceFile>> {
 }
 
 /// The paths to review, and the directory from which reports name them.
-struct Project {
-    root: PathBuf,
+pub struct Project {
+    pub root: PathBuf,
     targets: Vec<PathBuf>,
     git: Option<Git>,
 }
@@ -123,7 +122,7 @@ struct Project {
 impl Project {
     /// The root is that of the git repository, or else the nearest directory with a configuration
     /// file, or else the directory that the paths were given from.
-    fn around(paths: &[PathBuf]) -> anyhow::Result<Self> {
+    pub fn around(paths: &[PathBuf]) -> anyhow::Result<Self> {
         let resolve = |path: &PathBuf| {
             path.canonicalize()
                 .with_context(|| path.display().to_string())

@@ -1,9 +1,9 @@
 //! Keeping secrets out of everything that is shown.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
+use foldhash::HashSet;
 use glovebox_engine::Span;
 
 /// A stretch of a known secret this long is hidden wherever it appears, so that a message which
@@ -48,6 +48,9 @@ fn join(mut spans: Vec<Span>) -> Vec<Span> {
 pub fn mask(text: &str, part: Range<usize>, hidden: &[Span]) -> String {
     let first = hidden.partition_point(|span| span.end as usize <= part.start);
     let mut hidden = hidden[first..].iter().peekable();
+    if hidden.peek().is_none_or(|it| it.start as usize >= part.end) {
+        return text[part].to_owned();
+    }
     let characters = text[part.clone()].char_indices().map(|(offset, c)| {
         let offset = part.start + offset;
         while hidden.next_if(|span| span.end as usize <= offset).is_some() {}

@@ -1,5 +1,6 @@
 //! Character encodings, and telling text from binary data.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use glovebox_engine::Language;
@@ -30,7 +31,10 @@ enum Form {
     Declared(&'static encoding_rs::Encoding),
 }
 
-pub(super) fn decode(path: &str, bytes: &[u8]) -> Result<(String, Encoding), Unreadable> {
+pub(super) fn decode<'a>(
+    path: &str,
+    bytes: &'a [u8],
+) -> Result<(Cow<'a, str>, Encoding), Unreadable> {
     if is_binary(path, bytes) {
         return Err(Unreadable::Binary);
     }
@@ -42,11 +46,11 @@ pub(super) fn decode(path: &str, bytes: &[u8]) -> Result<(String, Encoding), Unr
         {
             return Err(Unreadable::MixedEncodings);
         }
-        Form::Wide { width, big_endian } => decode_wide(body, width, big_endian),
+        Form::Wide { width, big_endian } => decode_wide(body, width, big_endian).into(),
         _ => match declared(path, body)? {
             Some(declared) if encoding.mark == 0 => {
                 encoding.form = Form::Declared(declared);
-                declared.decode_without_bom_handling(body).0.into_owned()
+                declared.decode_without_bom_handling(body).0
             }
             _ => decode_utf8_or_latin1(body),
         },
@@ -89,7 +93,7 @@ fn sniff(bytes: &[u8]) -> Encoding {
 /// Whether most code units are ASCII, given which of a unit's two bytes is the high one.
 fn is_unmarked_utf16(bytes: &[u8], high: usize) -> bool {
     let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
-    if sample.len() < 4 || !sample.contains(&0) {
+    if sample.len() < 4 || memchr::memchr(0, sample).is_none() {
         return false;
     }
     let is_ascii = |unit: &&[u8]| unit[high] == 0 && is_plain(unit[1 - high]);
@@ -147,9 +151,9 @@ fn decode_wide(body: &[u8], width: usize, big_endian: bool) -> String {
         .collect()
 }
 
-fn decode_utf8_or_latin1(body: &[u8]) -> String {
+fn decode_utf8_or_latin1(body: &[u8]) -> Cow<'_, str> {
     if let Ok(text) = std::str::from_utf8(body) {
-        return text.to_owned();
+        return text.into();
     }
     let mut text = String::with_capacity(body.len() + 16);
     for chunk in body.utf8_chunks() {
@@ -157,7 +161,7 @@ fn decode_utf8_or_latin1(body: &[u8]) -> String {
         let (latin1, _) = encoding_rs::WINDOWS_1252.decode_without_bom_handling(chunk.invalid());
         text.push_str(&latin1);
     }
-    text
+    text.into()
 }
 
 /// The encoding that a coding line names, where the default reading would not do. The

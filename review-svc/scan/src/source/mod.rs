@@ -19,8 +19,8 @@ pub use positions::{Position, Positions};
 
 /// One file, decoded, with `\n` as its only line ending.
 #[derive(Debug)]
-pub struct Source {
-    text: String,
+pub struct Source<'a> {
+    text: Cow<'a, str>,
     /// The likeliest first.
     languages: Vec<Language>,
     /// Empty unless the file is a notebook.
@@ -52,14 +52,14 @@ pub enum Unreadable {
     Notebook(String),
 }
 
-impl Source {
-    pub fn read(path: &str, bytes: &[u8]) -> Result<Self, Unreadable> {
+impl<'a> Source<'a> {
+    pub fn read(path: &str, bytes: &'a [u8]) -> Result<Self, Unreadable> {
         let (saved, _) = encoding::decode(path, bytes)?;
         let extension = detect::extension(path);
         if extension == "ipynb" {
             let notebook = notebook::read(&saved)?;
             return Ok(Self {
-                text: notebook.text,
+                text: notebook.text.into(),
                 languages: notebook.language.into_iter().collect(),
                 cells: notebook.cells,
                 has_scripts: false,
@@ -122,7 +122,7 @@ impl Source {
 /// Decodes one of Glovebox's own files, such as its configuration or a rule file.
 pub fn decode_text(bytes: &[u8]) -> Result<String, Unreadable> {
     let (saved, _) = encoding::decode("", bytes)?;
-    Ok(newlines::normalise(saved, None))
+    Ok(newlines::normalise(saved, None).into_owned())
 }
 
 /// A file, or one cell of a notebook, ready to be shown.

@@ -1,10 +1,12 @@
 //! Line endings and NUL bytes.
 
+use std::borrow::Cow;
+
 use glovebox_engine::Language;
 
 /// Makes `\n` the only line ending, and takes NULs out of the parsers' way.
-pub(super) fn normalise(saved: String, language: Option<Language>) -> String {
-    if !saved.as_bytes().contains(&b'\r') && !saved.as_bytes().contains(&0) {
+pub(super) fn normalise(saved: Cow<str>, language: Option<Language>) -> Cow<str> {
+    if memchr::memchr2(b'\r', 0, saved.as_bytes()).is_none() {
         return saved;
     }
     characters(&saved, language).map(|(_, c)| c).collect()

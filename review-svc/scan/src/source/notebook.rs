@@ -111,7 +111,7 @@ fn append(text: &mut String, value: &Value) {
         Value::String(whole) => whole.clone(),
         parts => items(parts).iter().filter_map(Value::as_str).collect(),
     };
-    text.push_str(&newlines::normalise(joined, Some(Language::Python)));
+    text.push_str(&newlines::normalise(joined.into(), Some(Language::Python)));
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }

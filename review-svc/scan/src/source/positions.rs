@@ -27,7 +27,8 @@ pub struct Positions<'a> {
 impl<'a> Positions<'a> {
     pub(super) fn new(text: &'a str, cell_starts: Vec<usize>) -> Self {
         let mut line_starts = vec![0];
-        line_starts.extend(text.match_indices('\n').map(|(at, _)| narrow(at + 1)));
+        let line_ends = memchr::memchr_iter(b'\n', text.as_bytes());
+        line_starts.extend(line_ends.map(|at| narrow(at + 1)));
         let mut counts = vec![0];
         let mut total = 0;
         for block in text.as_bytes().chunks(BLOCK_BYTES) {
@@ -73,5 +74,8 @@ impl<'a> Positions<'a> {
 }
 
 fn code_points(bytes: &[u8]) -> u32 {
-    narrow(bytes.iter().filter(|byte| **byte & 0xC0 != 0x80).count())
+    match bytes.is_ascii() {
+        true => narrow(bytes.len()),
+        false => narrow(bytes.iter().filter(|byte| **byte & 0xC0 != 0x80).count()),
+    }
 }
