@@ -110,8 +110,10 @@ def _rows(results: dict[str, Result]) -> list[list[Cell]]:
         [name, result["kind"], *_counts(result), result["gaps"]] for name, result in results.items()
     ]
     for kind in sorted({result["kind"] for result in results.values()}):
-        counts = [_counts(result) for result in results.values() if result["kind"] == kind]
-        rows.append(["All", kind, *(sum(column) for column in zip(*counts, strict=True)), ""])
+        group = [result for result in results.values() if result["kind"] == kind]
+        sums = map(sum, zip(*map(_counts, group), strict=True))
+        short = sum(result["gaps"] != "0" for result in group)
+        rows.append(["All", kind, *sums, f"in {short} of {len(group)}"])
     return rows
 
 
