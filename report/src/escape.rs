@@ -27,24 +27,26 @@ pub fn visible(text: &str) -> String {
 /// parser reads back unchanged.
 pub fn json(value: &impl Serialize) -> String {
     let plain = serde_json::to_string_pretty(value).expect("reports have only string keys");
-    let mut safe = String::with_capacity(plain.len() + 1);
     // The serialiser has escaped the controls below a space.
     let is_suspect = |byte: u8| byte == b'[' || byte >= 0x7f;
-    let mut rest = plain.as_str();
-    while let Some(at) = rest.bytes().position(is_suspect)
-        && let Some(character) = rest[at..].chars().next()
+    let (mut safe, mut copied, mut next) = (String::new(), 0, 0);
+    while let Some(distance) = plain[next..].bytes().position(is_suspect)
+        && let (before, rest) = plain.split_at(next + distance)
+        && let Some(character) = rest.chars().next()
     {
-        safe.push_str(&rest[..at]);
-        rest = &rest[at + character.len_utf8()..];
-        if is_hidden(character) || (character == '[' && opens_log_command(&safe)) {
+        next = before.len() + character.len_utf8();
+        if is_hidden(character) || (character == '[' && opens_log_command(before)) {
+            safe.push_str(&before[copied..]);
+            copied = next;
             for unit in character.encode_utf16(&mut [0; 2]) {
                 let _ = write!(safe, "\\u{unit:04x}");
             }
-        } else {
-            safe.push(character);
         }
     }
-    safe + rest + "\n"
+    match copied {
+        0 => plain + "\n",
+        _ => safe + &plain[copied..] + "\n",
+    }
 }
 
 /// Whether `character` is a control, bidirectional or invisible character.

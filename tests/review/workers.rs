@@ -84,7 +84,12 @@ async fn a_real_worker_is_confined() {
         assert_eq!(value(thread, "status", "NoNewPrivs:"), 1);
     }
     assert_eq!(value(worker, "limits", "Max address space"), 1 << 30);
-    assert_eq!(read(worker, "environ"), "MIMALLOC_ARENA_RESERVE=32M\0");
+    let environment = read(worker, "environ");
+    let mut variables = environment.split_terminator('\0');
+    assert!(
+        variables.all(|it| it.starts_with("MIMALLOC_")),
+        "{environment}"
+    );
 }
 
 #[tokio::test]
@@ -140,6 +145,27 @@ async fn a_file_that_cannot_be_solved_in_time_is_named_with_a_remedy() {
         summary(&response).failures,
         ["1 file could not be analysed: \"a.py\""]
     );
+}
+
+#[tokio::test]
+async fn a_project_too_large_as_a_whole_is_solved_in_pieces_and_does_not_pass() {
+    let reviewer = Reviewer::with("workers = { memory = '256M', file_time = '10m' }");
+    // Each line takes about a hundred bytes in the worker that follows data.
+    let settings = "a=b\n".repeat(200_000);
+    let paths: Vec<_> = (0..16).map(|it| format!("{it}.properties")).collect();
+    let mut files: Vec<_> = paths.iter().map(|path| (&**path, &*settings)).collect();
+    files.push(("a.py", INJECTION));
+    let response = reviewer.review_with("gates.severity = 'off'", &files).await;
+
+    assert_eq!(places(&response.findings), ["a.py:6"]);
+    for file in &response.files {
+        assert_eq!(file.coverage(), Coverage::Partial, "{file:?}");
+        assert!(file.reason.contains("only within its piece"), "{file:?}");
+    }
+    let [failure] = &summary(&response).failures[..] else {
+        panic!("{:?}", summary(&response))
+    };
+    assert!(failure.contains("raise `workers.memory`"), "{failure}");
 }
 
 #[tokio::test]

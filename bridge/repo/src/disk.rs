@@ -3,14 +3,14 @@
 use std::{
     ffi::OsStr,
     fs, io,
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::mpsc,
 };
 
 use crate::{
     Error, Git, Tree,
-    tree::{Content, Entry, LINK, SUBMODULE},
+    tree::{Content, LINK, SUBMODULE},
 };
 
 /// How to list a directory.
@@ -109,36 +109,34 @@ impl Lister<'_> {
         for entry in walker {
             let entry =
                 entry.map_err(|cause| Error::reading(directory)(io::Error::other(cause)))?;
-            if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
-                self.add(entry.path())?;
+            match entry.file_type() {
+                Some(kind) if kind.is_dir() => {}
+                Some(kind) => self.add_as(entry.path(), kind)?,
+                None => self.add(entry.path())?,
             }
         }
         repositories.try_iter().try_for_each(|path| self.add(&path))
     }
 
     fn add(&mut self, path: &Path) -> Result<(), Error> {
-        let metadata = match fs::symlink_metadata(path) {
+        match fs::symlink_metadata(path) {
             // Tracked, and deleted since.
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
-            other => other.map_err(Error::reading(path))?,
-        };
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            other => self.add_as(path, other.map_err(Error::reading(path))?.file_type()),
+        }
+    }
+
+    fn add_as(&mut self, path: &Path, kind: fs::FileType) -> Result<(), Error> {
         let name = path
             .strip_prefix(self.root)
             .unwrap_or(path)
             .as_os_str()
             .as_bytes();
-        if metadata.is_file() {
-            let executable = metadata.permissions().mode() & 0o100 != 0;
-            self.tree.insert(
-                name,
-                Entry {
-                    content: Content::Disk(path.to_owned()),
-                    executable,
-                },
-            )?;
-        } else if metadata.is_symlink() {
+        if kind.is_file() {
+            self.tree.insert(name, Content::Disk(path.to_owned()))?;
+        } else if kind.is_symlink() {
             self.tree.leave_out(name, LINK);
-        } else if !metadata.is_dir() {
+        } else if !kind.is_dir() {
             self.tree.leave_out(name, "not a regular file");
         } else if self.listing.nested_repositories && Git::rooted_at(path).is_some() {
             self.pending.push(path.components().collect());

@@ -42,7 +42,8 @@ impl Git {
     /// The repository whose working tree is exactly `directory`, if there is one.
     pub fn rooted_at(directory: &Path) -> Option<Self> {
         let dot_git = directory.join(".git");
-        let exists = dot_git.is_file() || dot_git.join("HEAD").is_file();
+        let found = dot_git.metadata();
+        let exists = found.is_ok_and(|it| it.is_file() || dot_git.join("HEAD").is_file());
         exists.then(|| Self {
             directory: directory.to_owned(),
             role: "--work-tree",

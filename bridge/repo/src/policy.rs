@@ -26,7 +26,7 @@ impl Policy {
     }
 
     pub fn from_file(file: &Path) -> Result<Self, Error> {
-        let content = read_file(file).map_err(Error::reading(file))?;
+        let (content, _) = read_file(file).map_err(Error::reading(file))?;
         Self::parse(&file.display().to_string(), &content)
     }
 

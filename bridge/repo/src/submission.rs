@@ -13,7 +13,7 @@ use tonic::{Status, body::Body, client::GrpcService};
 use crate::{Error, Git, Policy, Tree, renames::Renames};
 
 /// The reviewer starts on each part as it arrives, so parts are small.
-const PART_BYTES: usize = 1 << 20;
+const PART_BYTES: usize = 256 << 10;
 const PARTS_IN_FLIGHT: usize = 4;
 
 /// Files to review, and optionally the state to compare them with.

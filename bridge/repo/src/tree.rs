@@ -5,6 +5,7 @@ use std::{
     fmt::Write,
     fs::File,
     io::{self, Read},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
@@ -27,7 +28,7 @@ pub(crate) const SUBMODULE: &str = "a submodule";
 
 #[derive(Default)]
 pub struct Tree {
-    files: BTreeMap<String, Entry>,
+    files: BTreeMap<String, Content>,
     /// What is there but is not sent, each with the reason.
     left_out: BTreeMap<String, &'static str>,
     blobs: Option<Mutex<Blobs>>,
@@ -35,14 +36,9 @@ pub struct Tree {
     quoted: Mutex<(String, Vec<source::Section>)>,
 }
 
-pub(crate) struct Entry {
-    pub content: Content,
-    pub executable: bool,
-}
-
 #[derive(PartialEq, Eq)]
 pub(crate) enum Content {
-    Blob(String),
+    Blob { id: String, executable: bool },
     Disk(PathBuf),
 }
 
@@ -84,14 +80,8 @@ impl Tree {
                 Some(("120000", _)) => tree.leave_out(name, LINK),
                 Some(("160000", _)) => tree.leave_out(name, SUBMODULE),
                 Some((mode, id)) => {
-                    let content = Content::Blob(id.to_owned());
-                    tree.insert(
-                        name,
-                        Entry {
-                            content,
-                            executable: mode == "100755",
-                        },
-                    )?;
+                    let (id, executable) = (id.to_owned(), mode == "100755");
+                    tree.insert(name, Content::Blob { id, executable })?;
                 }
             }
         }
@@ -121,9 +111,9 @@ impl Tree {
 
     /// Where `path` is, if this tree has it on disk.
     pub fn disk_path(&self, path: &str) -> Option<&Path> {
-        match &self.files.get(path)?.content {
+        match self.files.get(path)? {
             Content::Disk(file) => Some(file),
-            Content::Blob(_) => None,
+            Content::Blob { .. } => None,
         }
     }
 
@@ -135,20 +125,16 @@ impl Tree {
 
     pub fn read(&self, path: &str) -> Result<SourceFile, Error> {
         let missing = || Error::reading(path)(io::ErrorKind::NotFound.into());
-        let entry = self.files.get(path).ok_or_else(missing)?;
-        let content = match &entry.content {
+        let (content, executable) = match self.files.get(path).ok_or_else(missing)? {
             Content::Disk(file) => read_file(file).map_err(Error::reading(path))?,
-            Content::Blob(id) => {
+            Content::Blob { id, executable } => {
                 let blobs = self.blobs.as_ref().ok_or_else(missing)?;
-                blobs
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .read(id, READ_LIMIT)?
+                let mut blobs = blobs.lock().unwrap_or_else(PoisonError::into_inner);
+                (blobs.read(id, READ_LIMIT)?, *executable)
             }
         };
-        let (path, executable) = (path.to_owned(), entry.executable);
         Ok(SourceFile {
-            path,
+            path: path.to_owned(),
             content: content.into(),
             executable,
         })
@@ -157,18 +143,18 @@ impl Tree {
     /// Whether both trees name the same blob for `path`, which saves reading it.
     pub(crate) fn shares_blob(&self, other: &Self, path: &str) -> bool {
         let both = self.files.get(path).zip(other.files.get(path));
-        both.is_some_and(|(ours, theirs)| ours.content == theirs.content)
+        both.is_some_and(|(ours, theirs)| ours == theirs)
     }
 
-    pub(crate) fn insert(&mut self, name: &[u8], entry: Entry) -> Result<(), Error> {
+    pub(crate) fn insert(&mut self, name: &[u8], content: Content) -> Result<(), Error> {
         if self.files.len() == MAX_FILES {
             return Err(Error::TooManyFiles);
         }
         let path = Self::path_for(name);
         match self.files.get(&path) {
-            Some(other) if other.content != entry.content => Err(Error::DuplicatePath(path)),
+            Some(other) if *other != content => Err(Error::DuplicatePath(path)),
             _ => {
-                self.files.insert(path, entry);
+                self.files.insert(path, content);
                 Ok(())
             }
         }
@@ -203,10 +189,12 @@ impl Sources for Tree {
     }
 }
 
-pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+/// The file's content, and whether it is executable.
+pub(crate) fn read_file(path: &Path) -> io::Result<(Vec<u8>, bool)> {
     let file = File::open(path)?;
-    let expected = file.metadata()?.len().min(READ_LIMIT);
+    let metadata = file.metadata()?;
+    let expected = metadata.len().min(READ_LIMIT);
     let mut content = Vec::with_capacity(usize::try_from(expected).unwrap_or(0));
     file.take(READ_LIMIT).read_to_end(&mut content)?;
-    Ok(content)
+    Ok((content, metadata.permissions().mode() & 0o100 != 0))
 }

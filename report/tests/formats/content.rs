@@ -1,5 +1,6 @@
-use glovebox_common::pb::{Finding, ReviewResponse};
+use glovebox_common::pb::{self, Finding, ReviewResponse};
 use glovebox_report::{Format, Markdown, comment::RepairStyle};
+use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 use serde_json::json;
 
 use crate::sample::*;
@@ -26,6 +27,38 @@ Review failed: 1 security finding (1 high).
   - 1 finding is high or worse
 ";
     assert_eq!(render("text", &response(vec![injection()])), expected);
+}
+
+#[test]
+fn json_is_what_reflection_on_the_contract_gives() {
+    let mut in_cell = quality(1);
+    in_cell.location.as_mut().unwrap().cell = Some(0);
+    let mut full = response(vec![injection(), fixable(), in_cell, Finding::default()]);
+    full.suppressed_findings.push(injection());
+    (full.report, full.clearance) = (vec![0xfb, 0xff].into(), "signed".into());
+    full.files.push(pb::FileReport {
+        coverage: 99,
+        code_lines: 7,
+        functions: vec![pb::FunctionMetrics {
+            name: "f".into(),
+            location: at("a.py", 1, 2..3),
+            cyclomatic_complexity: 4,
+            cognitive_complexity: 5,
+            nesting_depth: 6,
+        }],
+        ..Default::default()
+    });
+    let pool = DescriptorPool::decode(pb::DESCRIPTORS).unwrap();
+    let descriptor = pool.get_message_by_name("glovebox.v1.ReviewResponse");
+    for response in [full, ReviewResponse::default()] {
+        let mut message = DynamicMessage::new(descriptor.clone().unwrap());
+        message.transcode_from(&response).unwrap();
+        let mut json = serde_json::Serializer::pretty(Vec::new());
+        let options = SerializeOptions::new().skip_default_fields(false);
+        message.serialize_with_options(&mut json, &options).unwrap();
+        let expected = String::from_utf8(json.into_inner()).unwrap();
+        assert_eq!(render("json", &response), expected + "\n");
+    }
 }
 
 #[test]

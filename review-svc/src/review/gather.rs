@@ -5,13 +5,7 @@ use glovebox_scan::outline::Function;
 use glovebox_scan::rules::{self, Alert};
 use glovebox_scan::{duplicates, settings::Settings};
 
-use super::solve::{Flows, Gaps};
 use super::{Context, Tree};
-
-pub(super) struct Gathered {
-    pub findings: Vec<Raw>,
-    pub gaps: Gaps,
-}
 
 /// A finding as workers give it: in byte offsets, unchecked and not yet redacted.
 pub(super) struct Raw {
@@ -20,20 +14,14 @@ pub(super) struct Raw {
     pub is_further_flow: bool,
 }
 
-/// Joins the `local` findings with those of the data flow.
-pub(super) fn all(context: &Context, local: Vec<Raw>, solved: Flows) -> Gathered {
-    let mut findings: Vec<Raw> = solved.findings.into_iter().map(plain).collect();
-    findings.extend(solved.further_flows.into_iter().map(|finding| Raw {
+/// The findings of the data flow.
+pub(super) fn flows(context: &Context, surest: Vec<Finding>, further: Vec<Finding>) -> Vec<Raw> {
+    let mut findings: Vec<Raw> = surest.into_iter().map(plain).collect();
+    findings.extend(further.into_iter().map(|finding| Raw {
         is_further_flow: true,
         ..plain(finding)
     }));
-    findings.extend(local);
-    let settings = &context.settings;
-    findings.retain(|raw| !settings.is_disabled(&raw.finding.rule_id, &raw.finding.location.path));
-    Gathered {
-        findings,
-        gaps: solved.gaps,
-    }
+    enabled(&context.settings, findings)
 }
 
 /// The findings that need no data flow.
@@ -55,6 +43,11 @@ pub(super) fn local(context: &Context, tree: &Tree) -> Vec<Raw> {
         }
     }
     findings.extend(copies(settings, tree).into_iter().map(plain));
+    enabled(settings, findings)
+}
+
+fn enabled(settings: &Settings, mut findings: Vec<Raw>) -> Vec<Raw> {
+    findings.retain(|raw| !settings.is_disabled(&raw.finding.rule_id, &raw.finding.location.path));
     findings
 }
 

@@ -1,13 +1,12 @@
 //! From what workers said to what may be reported: each offset is checked against the file's
 //! real text, each text is bounded and redacted, and suppressions are matched.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-
+use foldhash::{HashMap, HashSet};
 use glovebox_engine::{Category, Location, Span};
 use glovebox_scan::secrets::Redactor;
 use glovebox_scan::source::{Positions, Source};
 
-use super::gather::{Gathered, Raw};
+use super::gather::Raw;
 use super::identity::{self, Identity, Mark};
 use super::outcome::{FileReport, Finding, FunctionReport, Place, Suppression};
 use super::solve::Gaps;
@@ -31,6 +30,14 @@ pub(super) struct Found {
     pub divided: Option<String>,
 }
 
+/// The findings that have their places so far.
+pub(super) struct Located {
+    redactor: Redactor,
+    findings: Vec<Finding>,
+    /// The paths of findings that do not fit their files.
+    misplaced: Vec<String>,
+}
+
 struct Document<'a> {
     source: &'a Source<'a>,
     positions: Positions<'a>,
@@ -39,28 +46,63 @@ struct Document<'a> {
 
 struct Locator<'a> {
     documents: HashMap<&'a str, Document<'a>>,
-    redactor: Redactor,
+    redactor: &'a Redactor,
 }
 
-pub(super) fn all(context: &Context, tree: &Tree, gathered: Gathered) -> Found {
-    let Gathered { findings, gaps } = gathered;
+impl Located {
+    /// Learns the tree's secrets, which any message could quote.
+    pub fn new(tree: &Tree) -> Self {
+        let mut redactor = Redactor::default();
+        let with_secrets = decode(tree, |_, analysis| !analysis.secrets.is_empty());
+        for (path, source) in &with_secrets {
+            let spans = tree[*path].analysed.analysis.secrets.iter();
+            let secrets = spans.filter_map(|span| source.text().get(span.range()));
+            secrets.for_each(|secret| redactor.remember(secret));
+        }
+        Self {
+            redactor,
+            findings: Vec::new(),
+            misplaced: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, tree: &Tree, findings: Vec<Raw>) {
+        let mut mentioned = HashSet::default();
+        for Raw { finding, .. } in &findings {
+            mentioned.insert(&*finding.location.path);
+            mentioned.extend(finding.trace.iter().map(|step| &*step.location.path));
+            mentioned.extend(finding.fix.iter().map(|edit| &*edit.location.path));
+        }
+        let sources = decode(tree, |path, _| mentioned.contains(path));
+        let locator = Locator::new(tree, &sources, &self.redactor);
+        for raw in findings {
+            match locator.finding(&raw) {
+                Some(finding) => self.findings.push(finding),
+                None => self.misplaced.push(raw.finding.location.path),
+            }
+        }
+    }
+}
+
+/// Puts the findings in order, and reports on each file.
+pub(super) fn finish(context: &Context, tree: &Tree, located: Located, gaps: Gaps) -> Found {
     let Gaps {
         mut failed,
         partial,
         divided,
     } = gaps;
-    let sources = decode(context, tree, &findings);
-    let locator = Locator::new(tree, &sources);
-
-    let mut located = Vec::with_capacity(findings.len());
-    for raw in &findings {
-        match locator.finding(raw) {
-            Some(finding) => located.push(finding),
-            None => drop(failed.insert(raw.finding.location.path.clone(), MISPLACED.into())),
-        }
-    }
-    located.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
-    number_twins(&mut located);
+    let Located {
+        redactor,
+        mut findings,
+        misplaced,
+    } = located;
+    failed.extend(misplaced.into_iter().map(|path| (path, MISPLACED.into())));
+    findings.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
+    number_twins(&mut findings);
+    let measured = decode(tree, |_, analysis| {
+        context.include_metrics && !analysis.functions.is_empty()
+    });
+    let locator = Locator::new(tree, &measured, &redactor);
 
     // A fault that names no file of this review cannot be pinned on one, so it fails them all.
     let is_lost = failed
@@ -90,38 +132,19 @@ pub(super) fn all(context: &Context, tree: &Tree, gathered: Gathered) -> Found {
             coverage,
             reason,
             code_lines: analysis.code_lines,
-            functions: match context.include_metrics {
-                true => locator.functions(path).unwrap_or_default(),
-                false => Vec::new(),
-            },
+            functions: locator.functions(path).unwrap_or_default(),
         }
     });
     Found {
-        findings: located,
+        findings,
         files: files.collect(),
         divided,
     }
 }
 
-/// Decodes the files that findings refer to, and those whose secrets a message could quote.
-fn decode<'a>(
-    context: &Context,
-    tree: &'a Tree,
-    findings: &[Raw],
-) -> BTreeMap<&'a str, Source<'a>> {
-    let mut mentioned = BTreeSet::new();
-    for Raw { finding, .. } in findings {
-        mentioned.insert(&finding.location.path);
-        mentioned.extend(finding.trace.iter().map(|step| &step.location.path));
-        mentioned.extend(finding.fix.iter().map(|edit| &edit.location.path));
-    }
-    let needed = tree.iter().filter(|(path, file)| {
-        let analysis = &file.analysed.analysis;
-        mentioned.contains(path)
-            || !analysis.secrets.is_empty()
-            || (context.include_metrics && !analysis.functions.is_empty())
-    });
-    needed
+fn decode(tree: &Tree, is_needed: impl Fn(&str, &Analysis) -> bool) -> Vec<(&str, Source<'_>)> {
+    tree.iter()
+        .filter(|(path, file)| is_needed(path, &file.analysed.analysis))
         .filter_map(|(path, file)| Some((path.as_str(), Source::read(path, &file.content).ok()?)))
         .collect()
 }
@@ -129,7 +152,7 @@ fn decode<'a>(
 /// Makes fingerprints unique: the second finding on identical lines gets `-2`, and so on. The
 /// flows into one sink share theirs.
 fn number_twins(findings: &mut [Finding]) {
-    let mut seen: HashMap<String, u32> = HashMap::new();
+    let mut seen: HashMap<String, u32> = HashMap::default();
     for finding in findings {
         let count = seen.entry(finding.fingerprint.clone()).or_default();
         *count += u32::from(!finding.is_further_flow);
@@ -140,15 +163,9 @@ fn number_twins(findings: &mut [Finding]) {
 }
 
 impl<'a> Locator<'a> {
-    fn new(tree: &'a Tree, sources: &'a BTreeMap<&'a str, Source<'a>>) -> Self {
-        let mut redactor = Redactor::default();
+    fn new(tree: &'a Tree, sources: &'a [(&'a str, Source<'a>)], redactor: &'a Redactor) -> Self {
         let documents = sources.iter().map(|(path, source)| {
             let analysis = &tree[*path].analysed.analysis;
-            let secrets = analysis
-                .secrets
-                .iter()
-                .filter_map(|span| source.text().get(span.range()));
-            secrets.for_each(|secret| redactor.remember(secret));
             let positions = source.positions();
             (
                 *path,

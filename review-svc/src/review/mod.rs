@@ -133,7 +133,7 @@ enum Flows {
     All,
 }
 
-/// All the findings of one state of the project. What needs no data flow is gathered while a
+/// All the findings of one state of the project. What needs no data flow is located while a
 /// worker follows the data. This returns once that worker is free, and the rest goes on meanwhile.
 async fn examine(
     context: &Arc<Context>,
@@ -141,15 +141,22 @@ async fn examine(
     flows: Flows,
 ) -> Result<JoinHandle<locate::Found>, ReviewError> {
     let shared = (context.clone(), tree.clone());
-    let local = in_background(move || gather::local(&shared.0, &shared.1));
+    let local = in_background(move || {
+        let (context, tree) = shared;
+        let mut located = locate::Located::new(&tree);
+        located.add(&tree, gather::local(&context, &tree));
+        located
+    });
     let solved = async { Ok(solve::tree(context, tree).await?) };
-    let (local, mut solved) = tokio::try_join!(local, solved)?;
+    let (mut located, mut solved) = tokio::try_join!(local, solved)?;
     if flows == Flows::Surest {
         solved.further_flows.clear();
     }
     let (context, tree) = (context.clone(), tree.clone());
     Ok(spawn_blocking(move || {
-        locate::all(&context, &tree, gather::all(&context, local, solved))
+        let flows = gather::flows(&context, solved.findings, solved.further_flows);
+        located.add(&tree, flows);
+        locate::finish(&context, &tree, located, solved.gaps)
     }))
 }
 

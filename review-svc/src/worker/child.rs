@@ -46,6 +46,7 @@ fn work(memory: u64, threads: usize) -> io::Result<()> {
     rustix::thread::set_name(c"glovebox-worker")?;
     // Ctrl-C goes to the whole group, and must not fail the files of a review that is draining.
     rustix::process::setpgid(None, None)?;
+    allocator::allow_huge_pages();
     let confined = confine::confine(memory, threads);
     let started = confined.as_ref().map(drop).map_err(ToString::to_string);
     send(&Reply::Started(started), &[])?;

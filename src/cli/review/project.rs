@@ -154,6 +154,9 @@ impl Project {
 
     /// Keeps what is in or under a target.
     fn narrow(&self, tree: &mut Tree) {
+        if self.targets.contains(&self.root) {
+            return;
+        }
         let inside = self
             .targets
             .iter()

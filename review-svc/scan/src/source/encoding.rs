@@ -60,15 +60,17 @@ pub(super) fn decode<'a>(
 
 /// Whether a file is not text. The first bytes of a large file are enough.
 pub fn is_binary(path: &str, bytes: &[u8]) -> bool {
+    if detect::is_named_as_code(path, bytes) {
+        return false;
+    }
     let encoding = sniff(bytes);
     let sample = &bytes[encoding.mark..bytes.len().min(SAMPLE_BYTES)];
-    let has_controls = match encoding.form {
+    match encoding.form {
         Form::Wide { width, big_endian } => {
             is_full_of_controls(decode_wide(sample, width, big_endian).as_bytes())
         }
         _ => is_full_of_controls(sample),
-    };
-    has_controls && !detect::is_named_as_code(path, bytes)
+    }
 }
 
 fn sniff(bytes: &[u8]) -> Encoding {

@@ -56,7 +56,8 @@ proptest! {
 
     #[test]
     fn saving_and_reading_gives_the_text_back(text in clean_text(), way in 0..10u8) {
-        let source = Source::read("a.py", &save(&text, way)).unwrap();
+        let saved = save(&text, way);
+        let source = Source::read("a.py", &saved).unwrap();
         prop_assert_eq!(source.text(), text);
     }
 
