@@ -9,15 +9,17 @@ import statistics
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from processes import Run, Server, make_certificates, pinned, run, serve
+from processes import Run, empty_cache, make_certificates, pinned, run, serve
 
 COLD_RUNS_PER_ROUND = 5
 CHANGES_PER_ROUND = 5
 SMALL_RUNS_PER_ROUND = 5
 COPIES = 10
+PEAK_MEBIBYTES = 700
 LONG_FILE = "db/models/sql/query.py"
 
 # The change gives a function in another file its first caller with a request's data.
@@ -45,11 +47,13 @@ class Row:
 
 
 ROWS = [
-    Row("Django, cold, CPU", "cpu", "Bandit", "bandit", 6),
+    Row("Django, cold, CPU", "cpu", "Bandit", "bandit", 7),
     Row("The same", "cpu", "tree-sitter parsing alone", "parse", 3, at_most=True),
     Row("Django, cold, two cores, wall", "cold", "one core", "one core", 1.7),
     Row("One changed file, warm server, wall", "warm", "the cold review", "cold", 15),
     Row("No changed file, warm server, wall", "same", "the cold review", "cold", None),
+    Row("One changed file, CLI with its disk cache, wall", "disk", "an empty cache", "empty", 5),
+    Row("CLI with an empty cache, wall", "empty", "--no-cache", "uncached", None, at_most=True),
     Row("One 100-line file, CLI from cold, wall", "small", "Bandit", "bandit small", 5),
     Row("Ten times the code, wall", "large", "once", "cold", 12, at_most=True),
     Row("One file ten times as long, CPU", "long", "once", "short", 12, at_most=True),
@@ -95,6 +99,7 @@ class Benchmark:
         for project in ("whole", "short", "long"):
             self.seconds[project].append(self.cold(project, self.cores).cpu)
         self.warm()
+        self.disk()
         self.small()
         large = self.cold("large", self.cores)
         self.seconds["large"].append(large.wall)
@@ -115,36 +120,53 @@ class Benchmark:
     def cold(self, project: str, cores: list[int]) -> Run:
         """The first review of a new server, with the costs of client, service and workers."""
         with serve(self.binaries, self.pki, cores) as server:
-            client = self.review(project, cores, server)
+            client = self.review(project, cores, server.client_variables)
             client.peak_bytes += server.peak_bytes()
         client.cpu += server.cpu
         return client
 
     def warm(self) -> None:
+        with serve(self.binaries, self.pki, self.cores) as server:
+
+            def review() -> Run:
+                return self.review("once", self.cores, server.client_variables)
+
+            self.changes("warm", review, lambda: self.seconds["same"].append(review().wall))
+
+    def disk(self) -> None:
+        for _ in range(COLD_RUNS_PER_ROUND):
+            self.seconds["uncached"].append(self.review("once", self.cores, {}).wall)
+            with empty_cache() as cache:
+                self.seconds["empty"].append(self.review("once", self.cores, cache).wall)
+        with empty_cache() as cache:
+            self.changes("disk", lambda: self.review("once", self.cores, cache), lambda: None)
+
+    def changes(self, measure: str, review: Callable[[], Run], then: Callable[[], None]) -> None:
+        """Reviews once to fill the cache, and then after each of several changes to one file."""
         file = self.scratch / "once" / CHANGED_FILE
         original = file.read_text()
-        with serve(self.binaries, self.pki, self.cores) as server:
-            if has_flow_across_files(self.review("once", self.cores, server)):
-                raise RuntimeError("the flow was reported before the change")
-            for number in range(CHANGES_PER_ROUND):
-                file.write_text(original + CALLER.format(number=number))
-                review = self.review("once", self.cores, server)
-                if not has_flow_across_files(review):
-                    raise RuntimeError("the flow that the change adds was not reported")
-                self.seconds["warm"].append(review.wall)
-                self.seconds["same"].append(self.review("once", self.cores, server).wall)
+        if has_flow_across_files(review()):
+            raise RuntimeError("the flow was reported before the change")
+        for number in range(CHANGES_PER_ROUND):
+            file.write_text(original + CALLER.format(number=number))
+            changed = review()
+            if not has_flow_across_files(changed):
+                raise RuntimeError("the flow that the change adds was not reported")
+            self.seconds[measure].append(changed.wall)
+            then()
         file.write_text(original)
 
     def small(self) -> None:
         project = self.scratch / "small"
         for _ in range(SMALL_RUNS_PER_ROUND):
-            ours = run([self.binaries / "glovebox", "review", "file.py"], project)
+            with empty_cache() as cache:
+                ours = run([self.binaries / "glovebox", "review", "file.py"], project, cache)
             self.seconds["small"].append(ours.wall)
             self.seconds["bandit small"].append(run(["bandit", "--quiet", "file.py"], project).wall)
 
-    def review(self, project: str, cores: list[int], server: Server) -> Run:
+    def review(self, project: str, cores: list[int], variables: Mapping[str, str]) -> Run:
         command = pinned(cores, [self.binaries / "glovebox", "review", "--format=json"])
-        review = run(command, self.scratch / project, server.client_variables)
+        review = run(command, self.scratch / project, variables)
         files = json.loads(review.output)["files"]
         if failed := [it for it in files if it["coverage"] == "COVERAGE_FAILED"]:
             raise RuntimeError(f"files were not analysed: {failed[:3]}")
@@ -165,8 +187,9 @@ class Benchmark:
                 met = yes_or_no(ratio <= row.target if row.at_most else ratio >= row.target)
             cells = [row.what, span(ours), span(p99), row.against, span(theirs)]
             print("|", " | ".join([*cells, f"{ratio:.2f} {unit}", target, met]), "|")
-        peak, met = self.peak_bytes >> 20, yes_or_no(self.peak_bytes < 1 << 30)
-        print(f"| Ten times the code, peak memory | | {peak} MiB | | | | under 1 GiB | {met} |")
+        peak = self.peak_bytes >> 20
+        target, met = f"under {PEAK_MEBIBYTES} MiB", yes_or_no(peak < PEAK_MEBIBYTES)
+        print(f"| Ten times the code, peak memory | | {peak} MiB | | | | {target} | {met} |")
 
 
 def has_flow_across_files(review: Run) -> bool:

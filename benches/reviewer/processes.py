@@ -64,7 +64,16 @@ def run(
 
 
 def _environment() -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if not k.startswith("GLOVEBOX_")}
+    """Without the user's settings, and without their cache."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith("GLOVEBOX_")}
+    return kept | {"GLOVEBOX_NO_CACHE": "1"}
+
+
+@contextmanager
+def empty_cache() -> Iterator[dict[str, str]]:
+    """The variables that give the embedded reviewer a new cache on disk."""
+    with tempfile.TemporaryDirectory() as directory:
+        yield {"XDG_CACHE_HOME": directory, "GLOVEBOX_NO_CACHE": "0"}
 
 
 def _reap(process: "subprocess.Popen[bytes]") -> tuple[float, int]:
@@ -84,13 +93,13 @@ class Server:
 
     def peak_bytes(self) -> int:
         """The sum of the peaks of the service and of each worker."""
-        family = [it for it in _statuses() if str(self.pid) in (it["Pid"], it["PPid"])]
+        family = [it for it in statuses() if str(self.pid) in (it["Pid"], it["PPid"])]
         if len(family) < 2:
             raise RuntimeError("the reviewer's workers were not found in /proc")
         return sum(int(it["VmHWM"].split()[0]) * 1024 for it in family)
 
 
-def _statuses() -> Iterator[dict[str, str]]:
+def statuses() -> Iterator[dict[str, str]]:
     for file in Path("/proc").glob("[0-9]*/status"):
         with suppress(FileNotFoundError, ProcessLookupError):
             fields = (line.partition(":") for line in file.read_text().splitlines())
