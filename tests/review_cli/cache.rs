@@ -121,8 +121,8 @@ fn findings_follow_each_change_and_a_small_one_writes_little() {
 fn what_no_review_uses_is_dropped() {
     let (home, project) = (Home::new(), Project::new());
     let is_held = |text: &str| {
-        let holds = |bytes: &[u8]| bytes.windows(text.len()).any(|it| it == text.as_bytes());
-        home.versions().iter().any(|(_, bytes)| holds(bytes))
+        let (_, base) = home.versions().remove(0);
+        base.windows(text.len()).any(|it| it == text.as_bytes())
     };
     for number in 0..4 {
         project.write("a.py", format!("x = 'version {number}'\n"));

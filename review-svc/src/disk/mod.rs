@@ -104,13 +104,17 @@ impl DiskCache {
         if entries.is_empty() && memory.is_none() {
             return Ok(());
         }
-        let saved = self.save_entries(&entries).and_then(|size| {
-            let Some((rules, bytes)) = &memory else {
-                return Ok(());
-            };
-            let items = [Item::new(*rules, bytes)];
-            self.write("memory", &items, size)
-        });
+        let summaries: Vec<Item> = match &memory {
+            Some((rules, bytes)) => vec![Item::new(*rules, bytes)],
+            None => self.memory.items().collect(),
+        };
+        let room = self.limit.0.saturating_sub(pack::size(&summaries));
+        let saved = self
+            .save_entries(&entries, room)
+            .and_then(|size| match memory {
+                Some(_) => self.write("memory", &summaries, size),
+                None => Ok(()),
+            });
         self.directory.shrink_to(self.limit.0, &self.project);
         saved
     }
@@ -140,22 +144,27 @@ impl DiskCache {
         self.unsaved().memory = Some((rules, bytes));
     }
 
-    /// Gives the size of `base` and `recent` afterwards.
-    fn save_entries(&self, new: &BTreeMap<Digest, Bytes>) -> Result<u64, DiskCacheError> {
+    /// Past `room`, only what these reviews used is kept. Gives the size of `base` and `recent`
+    /// afterwards.
+    fn save_entries(
+        &self,
+        new: &BTreeMap<Digest, Bytes>,
+        room: u64,
+    ) -> Result<u64, DiskCacheError> {
         let mut seen = HashSet::new();
         let new = new.iter().map(|(key, bytes)| Item::new(*key, bytes));
         let mut items: Vec<Item> = new.chain(self.recent.items()).collect();
         items.retain(|item| seen.insert(item.key));
         let base: Vec<Item> = self.base.items().collect();
         let (recent_size, base_size) = (pack::size(&items), pack::size(&base));
-        if recent_size * RECENT_SHARE <= base_size && recent_size + base_size <= self.limit.0 / 2 {
+        if recent_size * RECENT_SHARE <= base_size && recent_size + base_size <= room {
             self.write("recent", &items, base_size)?;
             return Ok(recent_size + base_size);
         }
 
         items.extend(base.into_iter().filter(|item| seen.insert(item.key)));
         items.iter_mut().for_each(Item::grow_older);
-        let is_crowded = pack::size(&items) > self.limit.0 / 2;
+        let is_crowded = pack::size(&items) > room;
         items.retain(|item| item.age <= if is_crowded { 0 } else { MAX_AGE });
         self.write("base", &items, 0)?;
         self.directory.remove(&format!("{}.recent", self.project));
