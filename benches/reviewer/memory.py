@@ -58,7 +58,9 @@ def main() -> None:
         else:
             variables = stack.enter_context(empty_cache())
         sampler.start()
-        review = run([binaries / "glovebox", "review", "--format=json"], arguments.folder, variables)
+        review = run(
+            [binaries / "glovebox", "review", "--format=json"], arguments.folder, variables
+        )
         sampler.done.set()
         sampler.join()
 
