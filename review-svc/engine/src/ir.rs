@@ -274,6 +274,10 @@ pub(crate) struct Function {
     /// Whether only this project can call it, so that its callers tell all about its arguments.
     pub private: bool,
     pub parameters: Vec<Parameter>,
+    /// The declared type of its result, lowered inside the function as a variable's is.
+    pub returns: Option<NodeId>,
+    /// Where it has several results, the declared type of the first.
+    pub first_result: Option<NodeId>,
     /// Decorators and annotations; for a class, its bases.
     pub decorators: Vec<NodeId>,
     pub variables: Vec<Variable>,
@@ -299,6 +303,7 @@ pub(crate) struct Parameter {
     pub slot: Slot,
     pub span: Span,
     pub collects: Collects,
+    /// What it holds when no argument is given. It is lowered inside the function.
     pub default: Option<NodeId>,
     pub annotations: Vec<NodeId>,
 }

@@ -8,7 +8,8 @@ use crate::ir::{
     Argument, Collects, Function, FunctionId, FunctionKind, Identifier, Import, Lookup, Node,
     NodeId, Op, Parameter, Slot, Variable,
 };
-use crate::{Language, LoweredFile, Span};
+use crate::rules::model;
+use crate::{Language, LoweredFile, RuleSet, Span};
 
 /// The name of the receiver in languages that do not list it among the parameters.
 pub const RECEIVER: &str = "this";
@@ -19,12 +20,13 @@ pub struct Builder<'a> {
     /// How deep in the syntax tree the lowering is.
     pub depth: usize,
     source: &'a str,
+    parameter_rules: &'a [model::Parameter],
     identifiers: FxHashMap<std::sync::Arc<str>, Identifier>,
 }
 
 impl<'a> Builder<'a> {
     /// The module key starts as the path without its extension.
-    pub fn new(language: Language, path: &str, source: &'a str) -> Self {
+    pub fn new(language: Language, path: &str, source: &'a str, rules: &'a RuleSet) -> Self {
         let name_start = path.rfind('/').map_or(0, |slash| slash + 1);
         let stem_end = path.rfind('.').filter(|dot| *dot > name_start);
         let mut builder = Self {
@@ -38,6 +40,7 @@ impl<'a> Builder<'a> {
             scopes: Scopes::new(),
             depth: 0,
             source,
+            parameter_rules: &rules.model(language).parameters,
             identifiers: FxHashMap::default(),
         };
         builder.identifier("");
@@ -48,7 +51,8 @@ impl<'a> Builder<'a> {
     pub fn finish(mut self, root: Syntax, statements: Vec<NodeId>) -> LoweredFile {
         let body = self.block(root, statements);
         self.file.functions[0].body = Some(body);
-        self.scopes.resolve(&mut self.file);
+        let users = self.scopes.resolve(&mut self.file);
+        super::parameters::deduce_types(&mut self.file, &users, self.parameter_rules);
         self.file.nodes.shrink_to_fit();
         self.file
     }
@@ -170,6 +174,11 @@ impl<'a> Builder<'a> {
         let identifier = self.identifier(name);
         let (function, slot) = self.scopes.declare(identifier, &mut self.file);
         &mut self.file.functions[function.index()].variables[slot.index()]
+    }
+
+    /// The variable that a name refers to here, among those declared so far.
+    pub fn find(&self, name: &str) -> Option<(FunctionId, Slot)> {
+        self.scopes.find(*self.identifiers.get(name)?)
     }
 
     /// Holds a value that is used more than once. Returns the assignment, and a name to read it

@@ -16,6 +16,7 @@ mod java;
 mod javascript;
 mod literal;
 mod marks;
+mod parameters;
 mod php;
 mod python;
 mod ruby;
@@ -39,7 +40,7 @@ pub fn lower(
     tree: &tree_sitter::Tree,
     rules: &RuleSet,
 ) -> LoweredFile {
-    let builder = Builder::new(language, path, text);
+    let builder = Builder::new(language, path, text, rules);
     let root = tree.root_node();
     let mut file = match language {
         Language::Bash => bash::lower(builder, root),
@@ -55,4 +56,97 @@ pub fn lower(
     marks::apply(&mut file, language, text, tree, rules);
     escapes::expose(&mut file, text);
     file
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::*;
+    use crate::ir::Function;
+
+    /// The function named `f`.
+    fn lowered(language: Language, text: &str) -> Function {
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let path = format!("a.{}", language.extension());
+        let tree = crate::parse(language, &path, text, deadline).unwrap();
+        let file = lower(language, &path, text, &tree, &RuleSet::builtin());
+        let mut functions = file.functions.iter();
+        functions
+            .find(|it| file.identifier(it.name) == "f")
+            .unwrap()
+            .clone()
+    }
+
+    #[test]
+    fn a_declared_result_is_kept_unless_it_is_text() {
+        let cases = [
+            (
+                Language::Java,
+                "interface A { TYPE f(); }",
+                "long",
+                "String",
+            ),
+            (
+                Language::TypeScript,
+                "abstract class A { abstract f(): Promise<TYPE>; }",
+                "number",
+                "string",
+            ),
+            (
+                Language::Php,
+                "<?php interface A { function f(): TYPE; }",
+                "?int",
+                "int|string",
+            ),
+            (
+                Language::Rust,
+                "trait A { fn f(&self) -> TYPE; }",
+                "u32",
+                "String",
+            ),
+            (
+                Language::Go,
+                "package a\ntype A interface { f() TYPE }",
+                "int",
+                "(int, error)",
+            ),
+            (Language::C, "TYPE f() { return 0; }", "int", "char *"),
+        ];
+        for (language, text, kept, dropped) in cases {
+            let returns = |written| lowered(language, &text.replace("TYPE", written)).returns;
+            assert!(
+                returns(kept).is_some() && returns(dropped).is_none(),
+                "{text}"
+            );
+        }
+        assert!(
+            lowered(Language::Python, "def f() -> int: ...")
+                .returns
+                .is_some()
+        );
+    }
+
+    #[test]
+    fn a_parameter_keeps_its_default() {
+        let cases = [
+            (Language::Python, "def f(a, b=False): ..."),
+            (Language::JavaScript, "function f(a, b = false) {}"),
+            (
+                Language::TypeScript,
+                "function f(a: string, b: number = 1) {}",
+            ),
+            (Language::Php, "<?php function f($a, bool $b = false) {}"),
+            (Language::Ruby, "def f(a, b: false) end"),
+            (Language::Cpp, "void f(int a, bool b = false) {}"),
+        ];
+        for (language, text) in cases {
+            let function = lowered(language, text);
+            let listed = &function.parameters[function.has_receiver.into()..];
+            assert!(
+                listed[0].default.is_none() && listed[1].default.is_some(),
+                "{text}"
+            );
+        }
+    }
 }

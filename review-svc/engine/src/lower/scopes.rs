@@ -65,6 +65,17 @@ impl Scopes {
         self.references.push((node, self.current));
     }
 
+    /// The variable that a name refers to here, among those declared so far.
+    pub fn find(&self, name: Identifier) -> Option<(FunctionId, Slot)> {
+        let mut chain = std::iter::successors(Some(&self.all[self.current]), |scope| {
+            scope.parent.map(|parent| &self.all[parent])
+        });
+        chain.find_map(|scope| match scope.names.get(&name)? {
+            Binding::Variable(slot, _) => Some((scope.function, *slot)),
+            Binding::Outside => None,
+        })
+    }
+
     /// Makes later declarations of `name` in this scope refer to an enclosing one.
     pub fn declare_outside(&mut self, name: Identifier) {
         if self.current != 0 {
@@ -116,7 +127,8 @@ impl Scopes {
     }
 
     /// Rewrites every name that has a declaration, and notes how each variable is used.
-    pub fn resolve(&self, file: &mut LoweredFile) {
+    /// Returns the function that each such name is written in.
+    pub fn resolve(&self, file: &mut LoweredFile) -> FxHashMap<NodeId, FunctionId> {
         let mut users = FxHashMap::default();
         for &(node, scope) in &self.references {
             if let Op::Free(name) = file.node(node).op
@@ -142,6 +154,7 @@ impl Scopes {
                 _ => note_assignment(file, target, &users),
             }
         }
+        users
     }
 
     fn look_up(

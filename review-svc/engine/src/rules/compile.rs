@@ -2,6 +2,7 @@
 
 use toml::Spanned;
 
+use super::characters::Characters;
 use super::code_pattern::{CodePattern, Purpose};
 use super::format::{self, Form, Patterns};
 use super::model::{self, Conditions, Contexts, Kinds, LazyRegex, Model, Role, context};
@@ -125,6 +126,7 @@ impl Compiler<'_> {
             let purpose = Purpose::Mark(Mark::Sanitizer(index));
             self.code_patterns(model, &sanitizer.patterns, purpose, None)?;
             let compiled = model::Sanitizer {
+                custom: self.file.custom,
                 contexts: self.contexts(model, &sanitizer.contexts)?,
                 conditions: self.conditions(model, &sanitizer.when, &sanitizer.unless)?,
             };
@@ -133,6 +135,7 @@ impl Compiler<'_> {
         for guard in content.guard.iter().map(Spanned::get_ref) {
             self.names(model, &guard.names, Role::Guard(model.guards.len()))?;
             model.guards.push(model::Guard {
+                custom: self.file.custom,
                 subject: self.selector(&guard.subject)?,
                 safe_when: guard.safe_when,
                 contexts: self.contexts(model, &guard.contexts)?,
@@ -141,6 +144,27 @@ impl Compiler<'_> {
         }
         for function in content.function.iter().map(Spanned::get_ref) {
             self.function(model, function)?;
+        }
+        for replacement in &content.replacement {
+            self.replacement(model, replacement)?;
+        }
+        for spanned in &content.parameter {
+            let parameter = spanned.get_ref();
+            if parameter.declared.is_none() && parameter.reads.is_empty() {
+                return Err(self
+                    .file
+                    .error(spanned, "a parameter needs `reads` or `declared`"));
+            }
+            model.parameters.push(parameter.clone());
+        }
+        for (name, class) in &content.syntax {
+            let context = self.contexts(model, &[Spanned::new(class.span(), name.clone())])?;
+            let signs = Characters::parse(class.get_ref()).filter(|it| *it != Characters::NONE);
+            let message = "must be a class of ASCII characters, such as `[<>]`";
+            (model.syntax).push((
+                context,
+                signs.ok_or_else(|| self.file.error(class, message))?,
+            ));
         }
         for callback in &content.callback {
             self.names(
@@ -152,6 +176,7 @@ impl Compiler<'_> {
             let parameters = callback.parameters.clone();
             model.callbacks.push(model::Callback {
                 parameters,
+                further_parameters: callback.further_parameters,
                 conditions,
             });
         }
@@ -163,6 +188,32 @@ impl Compiler<'_> {
             self.names(model, names, Role::Constant(model.constants.len()))?;
             model.constants.push(text.as_str().into());
         }
+        Ok(())
+    }
+
+    fn replacement(
+        &self,
+        model: &mut Model,
+        written: &format::Replacement,
+    ) -> Result<(), RuleError> {
+        self.names(
+            model,
+            &written.names,
+            Role::Replacement(model.replacements.len()),
+        )?;
+        let compiled = model::Replacement {
+            text: self.selector(&written.text)?,
+            old: self.selector(&written.old)?,
+            new: written
+                .new
+                .as_ref()
+                .map(|it| self.selector(it))
+                .transpose()?,
+            sought: written.sought,
+            first: written.first,
+            conditions: self.conditions(model, &written.when, &written.unless)?,
+        };
+        model.replacements.push(compiled);
         Ok(())
     }
 

@@ -21,6 +21,9 @@ pub struct File {
     pub aliases: BTreeMap<String, Patterns>,
     #[serde(default)]
     pub constants: BTreeMap<String, Patterns>,
+    /// For each context, the class of the characters that data needs to do harm in it.
+    #[serde(default)]
+    pub syntax: BTreeMap<String, Spanned<String>>,
     #[serde(default)]
     pub source: Vec<Spanned<Source>>,
     #[serde(default)]
@@ -29,6 +32,10 @@ pub struct File {
     pub guard: Vec<Spanned<Guard>>,
     #[serde(default)]
     pub function: Vec<Spanned<Function>>,
+    #[serde(default)]
+    pub replacement: Vec<Replacement>,
+    #[serde(default)]
+    pub parameter: Vec<Spanned<Parameter>>,
     #[serde(default)]
     pub callback: Vec<Callback>,
     #[serde(default)]
@@ -126,6 +133,8 @@ pub enum Effect {
     Assert,
     /// Tells whether a test holds for all, or for any, of its subject's elements.
     Quantify,
+    /// Returns those of its subject's elements that pass a test.
+    Filter,
     /// Never returns.
     Exit,
     /// Returns a list of its arguments.
@@ -157,6 +166,10 @@ pub enum Effect {
     IndexOf,
     StartsWith,
     EndsWith,
+    /// Returns its subject as a regular expression, with the flags in its other arguments.
+    Regex,
+    /// The subject is a regular expression that must match the start of the argument.
+    MatchStart,
     /// The subject is a regular expression that is searched for in the argument.
     Search,
     /// The subject is a regular expression that must match all of the argument.
@@ -186,9 +199,62 @@ pub enum Effect {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct Replacement {
+    pub names: Patterns,
+    pub text: Spanned<String>,
+    pub old: Spanned<String>,
+    /// Without it, what is found is removed, unless `old` is a table.
+    pub new: Option<Spanned<String>>,
+    #[serde(default)]
+    pub sought: Sought,
+    /// Whether only the first match is replaced, unless `old` is a global regular expression.
+    #[serde(default)]
+    pub first: bool,
+    #[serde(default)]
+    pub when: Vec<Condition>,
+    #[serde(default)]
+    pub unless: Vec<Condition>,
+}
+
+/// How a replacing function reads the argument that says what to look for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sought {
+    #[default]
+    Text,
+    Regex,
+    /// Each character by itself.
+    Characters,
+    /// The inside of a class, such as `^a-z`.
+    Ranges,
+    /// A list in which each text is followed by its replacement.
+    Pairs,
+}
+
+/// Gives a type to each parameter that passes every test given.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Parameter {
+    /// Without it, the parameter loses its type.
+    pub taken_for: Option<String>,
+    /// The type that it is declared with. Without it, only parameters with no type are tested.
+    pub declared: Option<String>,
+    /// The type of its function's first result.
+    pub returns: Option<String>,
+    /// Members, one of which the function reads from it.
+    pub reads: Vec<String>,
+    /// Methods, one of which the function calls on the next parameter.
+    pub next_calls: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Callback {
     pub calls: Patterns,
     pub parameters: Vec<String>,
+    /// Whether the function may have more parameters than are listed.
+    #[serde(default)]
+    pub further_parameters: bool,
     #[serde(default)]
     pub when: Vec<Condition>,
 }

@@ -1,5 +1,6 @@
 //! Rules as data: the built-in files under `rules/LANGUAGE/`, and users' files in the same format.
 
+pub(crate) mod characters;
 pub(crate) mod code_pattern;
 mod compile;
 pub(crate) mod conduct;

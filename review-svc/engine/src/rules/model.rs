@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use regex::{Regex, RegexBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::characters::Characters;
 use super::code_pattern::CodePattern;
-pub use super::format::{Effect, Form, Literal, SafeWhen, Sort};
+pub use super::format::{Effect, Form, Literal, Parameter, SafeWhen, Sort, Sought};
 use super::name_pattern::NamePattern;
 use super::selector::Selector;
 use crate::{Category, Confidence, Language, Severity};
@@ -19,6 +20,8 @@ pub struct Model {
     pub sanitizers: Vec<Sanitizer>,
     pub guards: Vec<Guard>,
     pub functions: Vec<Function>,
+    pub replacements: Vec<Replacement>,
+    pub parameters: Vec<Parameter>,
     pub callbacks: Vec<Callback>,
     pub actions: Vec<super::conduct::Action>,
     pub signs: Vec<super::conduct::Sign>,
@@ -37,6 +40,19 @@ pub struct Model {
     pub known_starts: FxHashSet<(Box<str>, Box<str>)>,
     pub kinds: Vec<String>,
     pub contexts: Vec<String>,
+    /// The characters that data needs to do harm in a context.
+    pub syntax: Vec<(Contexts, Characters)>,
+}
+
+impl Model {
+    /// Whether a user's rule file declares the repair, which is then no guess however it is named.
+    pub fn is_custom_repair(&self, role: Role) -> bool {
+        match role {
+            Role::Sanitizer(index) => self.sanitizers[index].custom,
+            Role::Guard(index) => self.guards[index].custom,
+            _ => false,
+        }
+    }
 }
 
 /// What a name means to the rules. The number indexes the matching table of [`Model`].
@@ -55,6 +71,7 @@ pub enum Role {
     Sanitizer(usize),
     Guard(usize),
     Function(usize),
+    Replacement(usize),
     Callback(usize),
     Action(usize),
     ReadAction(usize),
@@ -73,7 +90,7 @@ pub type Contexts = u64;
 pub mod context {
     use super::Contexts;
 
-    pub const NAMES: [&str; 15] = [
+    pub const NAMES: [&str; 19] = [
         "normalised",
         "path",
         "url",
@@ -89,6 +106,10 @@ pub mod context {
         "<no &>",
         "<no `>",
         "<no $>",
+        "<no \\>",
+        "<no (>",
+        "<no )>",
+        "<no *>",
     ];
     /// Not a kind of sink: the mark of a path with no `..` left in its middle.
     pub const NORMALISED: Contexts = 1;
@@ -103,6 +124,9 @@ pub mod context {
     pub const UNQUOTED: Contexts = 1 << 8;
     /// Not a kind of sink: the mark of text that does not start with a slash.
     pub const UNROOTED: Contexts = 1 << 9;
+    /// The characters whose absence has a mark, in the order of the marks. Data can lose them one
+    /// at a time, in a chain of replacements.
+    pub const MARKED_SIGNS: &str = ";|&`$\\()*";
     /// The first of five marks, each for the absence of one of the shell's signs.
     pub const NO_SHELL_SIGN: Contexts = 1 << 10;
     /// Together they are as good as [`SHELL`].
@@ -160,12 +184,14 @@ pub struct Fix {
 
 #[derive(Debug)]
 pub struct Sanitizer {
+    pub custom: bool,
     pub contexts: Contexts,
     pub conditions: Conditions,
 }
 
 #[derive(Debug)]
 pub struct Guard {
+    pub custom: bool,
     pub subject: Selector,
     pub safe_when: SafeWhen,
     pub contexts: Contexts,
@@ -181,8 +207,19 @@ pub struct Function {
 }
 
 #[derive(Debug)]
+pub struct Replacement {
+    pub text: Selector,
+    pub old: Selector,
+    pub new: Option<Selector>,
+    pub sought: Sought,
+    pub first: bool,
+    pub conditions: Conditions,
+}
+
+#[derive(Debug)]
 pub struct Callback {
     pub parameters: Vec<String>,
+    pub further_parameters: bool,
     pub conditions: Conditions,
 }
 

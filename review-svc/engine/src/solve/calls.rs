@@ -190,7 +190,8 @@ impl Solver<'_> {
         let routines = self.callees(call, &meanings);
         let is_defined = !routines.is_empty() || matches!(call.callee.target, Target::Class(_));
         if is_defined {
-            // The code says what it does, so a guess from its name is needed only for repairs.
+            // The code says what it does, so a guess from its name is needed only for the repairs of
+            // code that cannot be followed.
             meanings
                 .retain(|it| it.anchored || matches!(it.role, Role::Sanitizer(_) | Role::Guard(_)));
         }
@@ -213,6 +214,13 @@ impl Solver<'_> {
             false => None,
         };
         let is_followed = followed.is_some();
+        if is_followed
+            && routines
+                .iter()
+                .all(|it| self.program.function(*it).body.is_some())
+        {
+            meanings.retain(|it| it.anchored || self.model.is_custom_repair(it.role));
+        }
         self.call_overrides(call, &routines);
         let mut result = followed.unwrap_or_else(|| self.call_library(call, &meanings));
         for meaning in &meanings {
@@ -227,6 +235,7 @@ impl Solver<'_> {
                         self.sanitize(result, index)
                     }
                 }
+                Role::Replacement(index) => self.replaced(index, call, result),
                 Role::Guard(guard) => self.guard(guard, call, result),
                 _ => result,
             };
@@ -415,8 +424,9 @@ impl Solver<'_> {
             };
             if let Some(routine) = routine
                 && let function = self.program.function(routine)
-                && function.parameters.len()
-                    <= callback.parameters.len() + usize::from(function.has_receiver)
+                && (callback.further_parameters
+                    || function.parameters.len()
+                        <= callback.parameters.len() + usize::from(function.has_receiver))
             {
                 let names = callback
                     .parameters

@@ -6,6 +6,7 @@ use super::Solver;
 use super::guards::{Fact, Facts, HOST_PARTS, Tests, affirm, negate, outcome};
 use super::taint::{Origin, Taint};
 use super::value::{Constant, Data, HOLE, Value};
+use crate::ir::Operator;
 use crate::rules::model::{Contexts, context};
 
 /// The name of a slice that is taken from the start of a text.
@@ -45,6 +46,9 @@ impl Solver<'_> {
 
     pub(super) fn equals(&mut self, left: &Value, right: &Value) -> Value {
         use Constant::{Bool, Integer, Null, Text};
+        if let Some(test) = self.compared_character(Operator::Equal, left, right) {
+            return test;
+        }
         let truth = match (left.certain(), right.certain()) {
             (Text(a), Text(b)) => Some(a == b),
             (Integer(a), Integer(b)) => Some(a == b),
@@ -108,6 +112,9 @@ impl Solver<'_> {
 
     /// Either an allow-list, which holds the data, or a deny-list, whose entry the data holds.
     pub(super) fn contains(&mut self, whole: &Value, part: &Value) -> Value {
+        if let Some(test) = self.listed_character(whole, part) {
+            return test;
+        }
         let truth = match (whole.certain(), part.certain()) {
             (Constant::Text(whole), Constant::Text(part)) => Some(whole.contains(&**part)),
             _ => None,

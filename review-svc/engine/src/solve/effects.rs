@@ -3,6 +3,7 @@
 use super::Solver;
 use super::calls::{Call, Input};
 use super::names::{Meaning, Name, Symbol};
+use super::patterns::Extent;
 use super::shape::Shape;
 use super::taint::{self, DERIVED, GUESSED, Origin, Taint};
 use super::value::{Constant, Data, Target, Value};
@@ -212,9 +213,14 @@ impl Solver<'_> {
             Effect::StartsWith => self.starts_with(&subject, first),
             Effect::EndsWith => self.ends_with(&subject),
             Effect::Capture if subject.text().is_none() => self.guessed(call),
-            Effect::Search | Effect::Capture => self.searched(call, &subject, first, false),
-            Effect::SearchedBy => self.searched(call, first, &subject, false),
-            Effect::MatchedBy => self.searched(call, first, &subject, true),
+            Effect::Search | Effect::Capture => {
+                self.searched(call, &subject, first, Extent::Anywhere)
+            }
+            Effect::MatchStart => self.searched(call, &subject, first, Extent::Start),
+            Effect::Regex => self.compiled(call, subject),
+            Effect::Filter => self.filtered(call, subject),
+            Effect::SearchedBy => self.searched(call, first, &subject, Extent::Anywhere),
+            Effect::MatchedBy => self.searched(call, first, &subject, Extent::Whole),
             Effect::Match => self.matcher(call, &subject, first),
             Effect::GetField if first.text().is_some() || subject.shape.is_some() => {
                 self.get(&subject, &rest, call.span)

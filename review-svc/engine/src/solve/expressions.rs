@@ -250,7 +250,8 @@ impl Solver<'_> {
             Operator::Less
             | Operator::LessOrEqual
             | Operator::Greater
-            | Operator::GreaterOrEqual => super::guards::order(operator, left, right),
+            | Operator::GreaterOrEqual => (self.compared_character(operator, left, right))
+                .unwrap_or_else(|| super::guards::order(operator, left, right)),
             Operator::Test => self.nothing.clone(),
             _ => {
                 let mut taints = Vec::new();

@@ -5,13 +5,16 @@
 //! returns, what it changes, and which sinks each parameter reaches. A call applies the summary
 //! to its arguments. That keeps the time near linear in the code.
 
+mod alphabets;
 mod calls;
+mod characters;
 mod checks;
 mod classes;
 mod collections;
 mod conditions;
 mod control;
 mod decode;
+mod dialects;
 mod effects;
 mod environment;
 mod expressions;
@@ -21,8 +24,10 @@ mod members;
 mod modules;
 mod names;
 mod partials;
+mod patterns;
 mod program;
 mod regexes;
+mod replacements;
 mod report;
 mod routes;
 mod routines;

@@ -80,6 +80,7 @@ impl Solver<'_> {
                     };
                     let safe = taint.safe | safe | rooted(taint, &text);
                     let safe = safe & !undone & !unquoted(taint, &text);
+                    let safe = safe & !super::replacements::outside_quotes(taint, &text);
                     taint::insert(
                         &mut taints,
                         Taint {

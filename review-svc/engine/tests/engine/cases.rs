@@ -77,6 +77,21 @@ fn checks_count_when_they_are_made_indirectly() {
 }
 
 #[test]
+fn regular_expressions_prove_what_they_keep_out() {
+    check("regexes");
+}
+
+#[test]
+fn helpers_are_judged_by_their_bodies() {
+    check("helpers");
+}
+
+#[test]
+fn types_and_uses_decide_and_spellings_do_not() {
+    check("types");
+}
+
+#[test]
 fn libraries_are_reported_at_low_confidence() {
     check("libraries");
 }

@@ -50,6 +50,23 @@ def work():
 }
 
 #[test]
+fn a_custom_repair_counts_although_its_body_can_be_read() {
+    let text = "languages = ['python']\n[[sanitizer]]\nnames = ['*.tidy']\ncontexts = ['shell']";
+    let rules = RuleSet::with_custom(&[("rules.toml", text)]).unwrap();
+    let project = Project::new(
+        r#"
+--- app.py
+import os
+def tidy(text):
+    return text.lower()
+def view(request):
+    os.system(tidy(request.GET["a"]))
+"#,
+    );
+    assert_eq!(project.review_with(&rules, Budget::default()).findings, []);
+}
+
+#[test]
 fn a_fault_is_an_error_with_its_file_and_line() {
     let start = "languages = ['python']\n[[rule]]\nid = 'a'\nseverity = 'low'\nsummary = 'A'\n";
     let faults = [
@@ -62,6 +79,16 @@ fn a_fault_is_an_error_with_its_file_and_line() {
         ),
         ("[[rule.sink]]\ncalls = ['f(x)']", 7, "not a dotted name"),
         ("[[rule.sink]]\ncalls = ['f']\npaths = '('", 8, "unclosed"),
+        (
+            "patterns = ['f()']\n[syntax]\nsql = 'ab'",
+            8,
+            "must be a class",
+        ),
+        (
+            "patterns = ['f()']\n[[parameter]]\ntaken_for = 'a'",
+            7,
+            "needs `reads`",
+        ),
         ("", 3, "can match nothing"),
     ];
     for (rest, line, message) in faults {

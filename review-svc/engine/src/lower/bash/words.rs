@@ -218,16 +218,49 @@ impl Bash<'_> {
                 .builder
                 .operation(pattern, Operator::Equal, &[value, expected]);
         }
-        // `*text*` searches for the text, as a regular expression would.
-        let inside = spelling
-            .strip_prefix('*')
-            .and_then(|it| it.strip_suffix('*'));
-        let regex = self
-            .builder
-            .string(pattern, &inside.unwrap_or(".*").replace("[!", "[^"));
+        let Some(regex) = glob_as_regex(&spelling) else {
+            return self.builder.operation(pattern, Operator::Test, &[value]);
+        };
+        let regex = self.builder.string(pattern, &regex);
         self.builder
             .call_global(pattern, "<search>", &[regex, value])
     }
+}
+
+/// `None` for a pattern with variables or extended groups in it.
+fn glob_as_regex(glob: &str) -> Option<String> {
+    let (mut regex, mut rest) = (String::from("(?s)^"), glob.chars());
+    while let Some(character) = rest.next() {
+        let after = rest.as_str();
+        match character {
+            '$' if after.starts_with(|it: char| it.is_alphanumeric() || "_{".contains(it)) => {
+                return None;
+            }
+            '*' | '?' | '+' | '@' | '!'
+                if after.starts_with('(') && after.contains(')') && !after.starts_with("(*") =>
+            {
+                return None;
+            }
+            '*' => regex.push_str(".*"),
+            '?' => regex.push('.'),
+            '[' => {
+                let mut ends = after.match_indices(']').map(|it| it.0);
+                let end = ends.find(|at| *at > 0 && !after[..*at].ends_with([':', '\\']))?;
+                let members = unquote(&after[..end], |_| true);
+                regex.push('[');
+                regex.push_str(
+                    &members
+                        .strip_prefix('!')
+                        .map_or(members.clone(), |it| format!("^{it}")),
+                );
+                regex.push(']');
+                rest = after[end + 1..].chars();
+            }
+            '\\' => regex.push_str(&regex_syntax::escape(&rest.next()?.to_string())),
+            _ => regex.push_str(&regex_syntax::escape(&character.to_string())),
+        }
+    }
+    Some(regex + "$")
 }
 
 /// Drops each backslash that quotes a character, and each line continuation.

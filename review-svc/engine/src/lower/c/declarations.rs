@@ -98,6 +98,9 @@ impl C<'_> {
                 let is_number = declared.indirections == 0 && !spelling.ends_with("char");
                 is_number.then(|| self.builder.global(written, "<number>"))
             }
+            "enum_specifier" if declared.indirections == 0 => {
+                Some(self.builder.global(written, "<number>"))
+            }
             "type_identifier" | "qualified_identifier" => {
                 let class = unqualified(spelling).pop()?;
                 (class.starts_with(char::is_uppercase)).then(|| self.builder.name(written, class))
@@ -270,11 +273,18 @@ impl C<'_> {
         if is_method && !is_lambda {
             self.builder.receiver(syntax);
         }
+        let is_void = self.builder.field_text(syntax, "type") == "void";
+        self.builder.function().returns = self.type_name(syntax, &declared).filter(|_| !is_void);
         let parameters = declared.function.map(|it| field_contents(it, "parameters"));
         for parameter in parameters.unwrap_or_default() {
             let declarator = parameter.child_by_field_name("declarator");
             let at = take_apart(declarator).name.unwrap_or(parameter);
-            (self.builder).parameter(at, self.builder.text(at), Collects::One);
+            let default = parameter.child_by_field_name("default_value");
+            let default = default.map(|it| self.lower(it));
+            (self
+                .builder
+                .parameter(at, self.builder.text(at), Collects::One))
+            .default = default;
             self.declare(parameter, declarator);
         }
         let mut steps = self.field_initializers(syntax);

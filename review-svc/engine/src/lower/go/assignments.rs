@@ -18,7 +18,7 @@ impl Go<'_> {
         // Any file of the package, and the linker, may give such a variable another value.
         let is_shared =
             syntax.kind() == "var_spec" && self.builder.scopes.function() == FunctionId(0);
-        let (mut steps, mut values) = self.values(&names, &written);
+        let (mut steps, mut values) = self.values(syntax, &names, &written);
         for (position, name) in names.iter().enumerate() {
             let value = match (values.get(position), declared) {
                 (Some(&value), _) if is_shared => self.builder.uncertain(*name, value),
@@ -28,7 +28,10 @@ impl Go<'_> {
                 (None, None) => self.builder.nothing(*name),
             };
             let declared_type = declared.and_then(|it| self.type_name(it));
+            let evidence = declared.or(written.get(position).copied());
+            let is_sequence = evidence.is_some_and(|it| self.is_sequence(it));
             steps.push(self.assign_to(*name, value, true));
+            self.note_type(self.builder.text(*name), evidence, is_sequence);
             if declared_type.is_some() {
                 self.builder.declare(self.builder.text(*name)).declared_type = declared_type;
             }
@@ -44,18 +47,29 @@ impl Go<'_> {
             return self.compound_assignment(syntax, target);
         }
         let declares = child_of_kind(syntax, ":=").is_some();
-        let (mut steps, values) = self.values(&targets, &written);
+        let (mut steps, values) = self.values(syntax, &targets, &written);
+        let are_sequences: Vec<_> = written.iter().map(|it| self.is_sequence(*it)).collect();
         for (position, value) in values.into_iter().enumerate() {
             steps.push(match targets.get(position) {
                 Some(target) => self.assign_to(*target, value, declares),
                 None => value,
             });
         }
+        if declares {
+            for ((target, value), is_sequence) in targets.iter().zip(written).zip(are_sequences) {
+                self.note_type(self.builder.text(*target), Some(value), is_sequence);
+            }
+        }
         self.builder.block(syntax, steps)
     }
 
     /// The steps that compute the right side of an assignment, and then each target's value.
-    fn values(&mut self, targets: &[Syntax], written: &[Syntax]) -> (Vec<NodeId>, Vec<NodeId>) {
+    fn values(
+        &mut self,
+        assignment: Syntax,
+        targets: &[Syntax],
+        written: &[Syntax],
+    ) -> (Vec<NodeId>, Vec<NodeId>) {
         let mut steps = Vec::new();
         let mut hold = |this: &mut Self, expression: Syntax| {
             let value = this.lower(expression);
@@ -79,10 +93,12 @@ impl Go<'_> {
             }
             [call] if call.kind() == "call_expression" => {
                 let held = hold(self, call);
-                let results = targets.iter().enumerate().map(|(position, target)| {
+                let results = (0..targets.len()).map(|position| {
                     let is_last = position + 1 == targets.len();
-                    let key =
-                        result_key(position, is_last && is_status(self.builder.text(*target)));
+                    let key = result_key(
+                        position,
+                        is_last && self.statuses.contains(&assignment.id()),
+                    );
                     let all = self.builder.name(call, &held);
                     self.builder.field(call, all, &key)
                 });
@@ -121,14 +137,4 @@ impl Go<'_> {
         }
         self.builder.assign(target, place, value)
     }
-}
-
-/// Whether a variable is named as those are that say how a call went.
-fn is_status(name: &str) -> bool {
-    matches!(
-        name,
-        "e" | "ok" | "found" | "exists" | "valid" | "allowed" | "safe"
-    ) || name.starts_with("err")
-        || name.ends_with("Err")
-        || name.ends_with("err")
 }

@@ -8,7 +8,7 @@ use tree_sitter::Node as Syntax;
 
 use super::Go;
 use super::types::bare;
-use crate::ir::{Collects, DEFAULT_EXPORT, FunctionKind, NodeId, Op, STATUS};
+use crate::ir::{Collects, DEFAULT_EXPORT, FunctionId, FunctionKind, NodeId, Op, STATUS};
 use crate::lower::walk::{Lowering, children, field_children, first_child};
 
 /// One declared result.
@@ -16,7 +16,7 @@ use crate::lower::walk::{Lowering, children, field_children, first_child};
 pub struct Outcome<'a> {
     name: Option<&'a str>,
     is_error: bool,
-    is_status: bool,
+    pub is_status: bool,
     declared_type: Option<NodeId>,
 }
 
@@ -45,6 +45,7 @@ impl<'a> Go<'a> {
             (function.has_receiver, function.method_of) = (true, class);
             let name = self.builder.field_text(receiver, "name");
             self.builder.parameter(receiver, name, Collects::One);
+            self.note_type(name, Some(receiver), self.is_sequence(receiver));
         }
         // A parameter may be named like a package, and hides it only in the body.
         let mut start = Vec::new();
@@ -65,7 +66,17 @@ impl<'a> Go<'a> {
         (self.results, self.failed) = outer;
         let value = self.builder.end_function(syntax, body);
         match syntax.kind() {
-            "function_declaration" => self.builder.bind(syntax, name, value),
+            "function_declaration" => {
+                let binding = self.builder.bind(syntax, name, value);
+                let first = syntax
+                    .child_by_field_name("result")
+                    .and_then(|it| match it.kind() {
+                        "parameter_list" => first_child(it),
+                        _ => Some(it),
+                    });
+                self.note_type(name, None, first.is_some_and(|it| self.is_sequence(it)));
+                binding
+            }
             _ => value,
         }
     }
@@ -75,13 +86,8 @@ impl<'a> Go<'a> {
             .child_by_field_name(field)
             .map(children)
             .unwrap_or_default();
-        // A function that gives back a response sends its request, and did not receive it.
-        let is_client = (self.builder.field_text(function, "result")).contains("*http.Response,");
         let types: Vec<_> = (listed.iter())
-            .map(|it| match self.builder.field_text(*it, "type") {
-                "*http.Request" if is_client => None,
-                _ => self.type_name(it.child_by_field_name("type")?),
-            })
+            .map(|it| self.type_name(it.child_by_field_name("type")?))
             .collect();
         for (declaration, declared_type) in listed.into_iter().zip(types) {
             let (collects, declared_type) = match declaration.kind() {
@@ -89,6 +95,7 @@ impl<'a> Go<'a> {
                 _ => (Collects::One, declared_type),
             };
             let names = field_children(declaration, "name");
+            let is_sequence = self.is_sequence(declaration);
             for position in 0..names.len().max(1) {
                 let written = names.get(position).copied();
                 let name = match written.map(|it| self.builder.text(it)) {
@@ -100,12 +107,13 @@ impl<'a> Go<'a> {
                 self.builder
                     .parameter(written.unwrap_or(declaration), &name, collects);
                 self.builder.declare(&name).declared_type = declared_type;
+                self.note_type(&name, Some(declaration), is_sequence);
             }
         }
     }
 
     /// Adds each result that has a name to `named`, with the value that it starts with.
-    fn declared_results<'tree>(
+    pub(super) fn declared_results<'tree>(
         &mut self,
         function: Syntax<'tree>,
         named: &mut Vec<(Syntax<'tree>, NodeId)>,
@@ -140,6 +148,12 @@ impl<'a> Go<'a> {
                     ..result.clone()
                 });
             }
+        }
+        let function = self.builder.function();
+        match &results[..] {
+            [] => {}
+            [only] => function.returns = only.declared_type,
+            [first, ..] => function.first_result = first.declared_type,
         }
         results
     }
@@ -213,14 +227,22 @@ impl<'a> Go<'a> {
     /// Whether a returned error is surely not nil. A caller that finds none then knows that the
     /// checks before the other returns were passed.
     fn is_failure(&self, error: Syntax) -> bool {
-        let named = error.child_by_field_name("function").unwrap_or(error);
-        let spelling = self.builder.text(named);
-        match named.kind() {
+        // A package's variable of this type is a sentinel, such as `io.EOF`.
+        let is_shared = |name| (self.builder.find(name)).is_none_or(|it| it.0 == FunctionId(0));
+        let spelling = self.builder.text(error);
+        match error.kind() {
             "composite_literal" | "unary_expression" => true,
-            "identifier" if matches!(spelling, "err" | "error") => self.failed.contains(&spelling),
-            "identifier" | "selector_expression" => {
-                let is_error = |word: &str| word.starts_with("err") || word.contains("Err");
-                spelling.split('.').any(is_error) || self.failed.contains(&spelling)
+            _ if self.failed.contains(&spelling) => true,
+            "identifier" => is_shared(spelling),
+            "selector_expression" => {
+                let owner = error.child_by_field_name("operand");
+                owner
+                    .is_some_and(|it| it.kind() == "identifier" && is_shared(self.builder.text(it)))
+            }
+            // Nothing but its name tells a function that makes an error from one that may fail.
+            "call_expression" => {
+                let mut words = self.builder.field_text(error, "function").split('.');
+                words.any(|word| word.starts_with("err") || word.contains("Err"))
             }
             _ => false,
         }

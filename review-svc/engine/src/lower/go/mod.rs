@@ -18,18 +18,18 @@ mod calls;
 mod expressions;
 mod functions;
 mod packages;
+mod ranges;
+mod statuses;
 mod types;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
 pub use self::packages::{is_manifest, lower_manifest};
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, field_children, first_child};
 use crate::LoweredFile;
-use crate::ir::{Case, NodeId, Op, Switch};
-
-/// The names by which a `range` shows that its first variable counts, and holds no key.
-const COUNTERS: [&str; 6] = ["_", "i", "j", "n", "idx", "index"];
+use crate::ir::{Case, FunctionId, NodeId, Op, Slot, Switch};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.scopes.declare_before_use = true;
@@ -39,6 +39,10 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         is_program: false,
         results: Vec::new(),
         failed: Vec::new(),
+        statuses: FxHashSet::default(),
+        sequences: FxHashSet::default(),
+        sequence_fields: FxHashSet::default(),
+        variable_types: FxHashMap::default(),
     };
     // The order of a package's declarations means nothing, so each follows what it may need.
     let mut declarations = children(root);
@@ -61,6 +65,14 @@ struct Go<'a> {
     results: Vec<functions::Outcome<'a>>,
     /// The variables that an enclosing `if` has found not to be nil.
     failed: Vec<&'a str>,
+    /// The assignments, by their syntax nodes' ids, whose last target says how a call went.
+    statuses: FxHashSet<usize>,
+    /// The variables, types and functions that are or give a slice, an array, a string or an integer.
+    sequences: FxHashSet<(FunctionId, Slot)>,
+    /// The same for fields, each with the name of its struct.
+    sequence_fields: FxHashSet<(&'a str, &'a str)>,
+    /// The names of variables' types, where they belong to this package.
+    variable_types: FxHashMap<(FunctionId, Slot), &'a str>,
 }
 
 impl<'a> Lowering<'a> for Go<'a> {
@@ -69,6 +81,9 @@ impl<'a> Lowering<'a> for Go<'a> {
     }
 
     fn lower_kind(&mut self, syntax: Syntax) -> NodeId {
+        if matches!(syntax.kind(), "statement_list" | "if_statement") {
+            self.note_statuses(syntax);
+        }
         match syntax.kind() {
             "block" => self.scoped(|this| this.sequence(syntax)),
             "statement_list"
@@ -155,28 +170,6 @@ impl Go<'_> {
         let body = self.lower_field(syntax, "body");
         let repeat = self.builder.add(syntax, Op::Loop(condition, body, step));
         self.builder.block(syntax, vec![start, repeat])
-    }
-
-    fn range(&mut self, syntax: Syntax, clause: Syntax) -> NodeId {
-        let collection = self.lower_field(clause, "right");
-        let (hold, held) = self.builder.temporary(clause, collection);
-        let declares = child_of_kind(clause, ":=").is_some();
-        let mut steps = Vec::new();
-        for (position, target) in listed(clause, "left").into_iter().enumerate() {
-            let mut all = self.builder.name(target, &held);
-            if position == 0 && COUNTERS.contains(&self.builder.text(target)) {
-                all = self.builder.nothing(target);
-            } else if position == 0 {
-                all = self.builder.call_global(target, "<keys>", &[all]);
-            }
-            let element = self.builder.add(target, Op::Element(all));
-            steps.push(self.assign_to(target, element, declares));
-        }
-        steps.push(self.lower_field(syntax, "body"));
-        let body = self.builder.block(syntax, steps);
-        let nothing = self.builder.nothing(syntax);
-        let repeat = self.builder.add(syntax, Op::Loop(nothing, body, nothing));
-        self.builder.block(syntax, vec![hold, repeat])
     }
 
     /// A `switch` of either kind, or a `select`.

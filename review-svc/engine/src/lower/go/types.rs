@@ -101,12 +101,15 @@ impl<'a> Go<'a> {
             return self.builder.bind(syntax, name, target);
         }
         self.builder.declare(name);
+        self.note_type(name, None, self.is_sequence(definition));
         self.builder
             .begin_function(syntax, FunctionKind::Class, name);
         match definition.kind() {
             "struct_type" => {
                 let fields = first_child(definition).map(children).unwrap_or_default();
-                fields.into_iter().for_each(|it| self.struct_field(it));
+                fields
+                    .into_iter()
+                    .for_each(|it| self.struct_field(name, it));
             }
             "interface_type" => {
                 self.builder.function().structural = true;
@@ -128,7 +131,7 @@ impl<'a> Go<'a> {
         }
     }
 
-    fn struct_field(&mut self, field: Syntax) {
+    fn struct_field(&mut self, owner: &'a str, field: Syntax) {
         let Some(declared) = field.child_by_field_name("type") else {
             return;
         };
@@ -143,6 +146,10 @@ impl<'a> Go<'a> {
         }
         let is_constrained = admits_only_plain_text(self.builder.field_text(field, "tag"));
         for name in names {
+            if self.is_sequence(declared) {
+                self.sequence_fields
+                    .insert((owner, self.builder.text(name)));
+            }
             let declared = match is_constrained {
                 true => Some(self.builder.global(field, "<scalar>")),
                 false => self.type_name(declared),
@@ -160,6 +167,7 @@ impl<'a> Go<'a> {
             self.builder
                 .begin_function(member, FunctionKind::Function, name);
             self.builder.receiver(member);
+            self.declared_results(member, &mut Vec::new());
             self.parameters(member, "parameters");
             self.builder.end_function(member, None);
         } else if let [base] = children(member)[..] {

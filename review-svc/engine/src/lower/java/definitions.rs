@@ -146,6 +146,8 @@ impl Java<'_> {
             .begin_function(syntax, kind, self.builder.field_text(syntax, "name"));
         self.builder.receiver(syntax);
         self.builder.function().decorators = self.method_annotations(syntax);
+        let returns = syntax.child_by_field_name("type");
+        self.builder.function().returns = returns.and_then(|it| self.type_name(it));
         let modifiers = child_of_kind(syntax, "modifiers");
         self.builder.function().private = modifiers
             .and_then(|it| child_of_kind(it, "private"))

@@ -139,11 +139,7 @@ impl<'a> Script<'a> {
 
     /// A literal default adds nothing to a value that is not known anyway.
     pub(super) fn with_default(&mut self, default: Option<Syntax>, value: NodeId) -> NodeId {
-        let is_inert = |it: &Syntax| match it.kind() {
-            "object" | "array" => it.named_child_count() == 0,
-            kind => matches!(kind, "number" | "string" | "null" | "undefined"),
-        };
-        match default.filter(|it| !is_inert(it)) {
+        match default.filter(|it| !is_inert(*it)) {
             Some(default) => {
                 let operands = [value, self.lower(default)].into();
                 (self.builder).add(default, Op::Binary(Operator::Or, operands))
@@ -215,5 +211,13 @@ impl<'a> Script<'a> {
             pending.extend(part.child_by_field_name(field));
         }
         names
+    }
+}
+
+/// Whether an expression is a literal that holds nothing to follow.
+pub fn is_inert(value: Syntax) -> bool {
+    match value.kind() {
+        "object" | "array" => value.named_child_count() == 0,
+        kind => matches!(kind, "number" | "string" | "null" | "undefined"),
     }
 }

@@ -135,17 +135,14 @@ impl<'a> Script<'a> {
         parts
     }
 
-    /// A regular expression stands for its text, after `(?g)` if it is global. One that is anchored
-    /// only at its end, or only at lines,
-    /// is spelled so as not to pass for a test of the whole string.
+    /// A regular expression stands for its text, after those of `(?g)`, `(?m)` and `(?s)` that it
+    /// has as flags.
     fn regex(&mut self, syntax: Syntax) -> NodeId {
+        let written = self.builder.field_text(syntax, "flags");
+        let flags = "gms".chars().filter(|it| written.contains(*it));
+        let flags: String = flags.map(|it| format!("(?{it})")).collect();
         let pattern = self.builder.field_text(syntax, "pattern");
-        let flags = self.builder.field_text(syntax, "flags");
-        let is_partial =
-            pattern.ends_with('$') && (flags.contains('m') || !pattern.starts_with('^'));
-        let start = if flags.contains('g') { "(?g)" } else { "" };
-        let end = if is_partial { "(?:)" } else { "" };
-        self.builder.string(syntax, &[start, pattern, end].concat())
+        self.builder.string(syntax, &(flags + pattern))
     }
 
     pub(super) fn arguments(&mut self, list: Syntax) -> Vec<Argument> {

@@ -3,13 +3,10 @@
 use tree_sitter::Node as Syntax;
 
 use super::Script;
-use super::bindings::Declaring;
-use crate::ir::{Collects, FunctionKind, NodeId, Op};
+use super::bindings::{Declaring, is_inert};
+use crate::ir::{Collects, FunctionKind, NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
-
-/// The names by which a handler's second parameter shows its first to be a request.
-const RESPONSES: [&str; 3] = ["res", "response", "reply"];
 
 impl<'a> Script<'a> {
     /// A function that a declaration names. It may be a constructor of the old kind.
@@ -56,16 +53,9 @@ impl<'a> Script<'a> {
             Some(only) => vec![only],
             None => (syntax.child_by_field_name("parameters").map(children)).unwrap_or_default(),
         };
-        let second = parameters
-            .get(1)
-            .map(|it| self.builder.text(pattern_of(*it)));
-        let is_handler = second.is_some_and(|name| RESPONSES.contains(&name));
+        self.builder.function().returns = self.result_type(syntax);
         for (position, parameter) in parameters.into_iter().enumerate() {
-            let stand_in = match position {
-                0 if is_handler => "<req>".to_owned(),
-                _ => format!("<argument{position}>"),
-            };
-            self.parameter(parameter, &stand_in, &mut statements);
+            self.parameter(parameter, &format!("<argument{position}>"), &mut statements);
         }
         let Some(body) = syntax.child_by_field_name("body") else {
             return self.builder.end_function(syntax, None);
@@ -99,12 +89,23 @@ impl<'a> Script<'a> {
         let declared_type = self.parameter_type(syntax);
         let decorators = field_children(syntax, "decorator").into_iter();
         let annotations = decorators.map(|it| self.lower(it)).collect();
-        self.builder.parameter(pattern, name, collects).annotations = annotations;
+        let written = syntax.child_by_field_name("value");
+        let default = written.or(syntax.child_by_field_name("right"));
+        let is_plain =
+            default.is_some_and(|it| is_inert(it) || matches!(it.kind(), "true" | "false"));
+        let default = default.map(|it| self.lower(it));
+        let lowered = self.builder.parameter(pattern, name, collects);
+        (lowered.annotations, lowered.default) = (annotations, default);
         self.builder.declare(name).declared_type = declared_type;
 
         let given = self.builder.name(pattern, name);
-        let default = syntax.child_by_field_name("value");
-        let value = self.with_default(default.or(syntax.child_by_field_name("right")), given);
+        // Any other default may bring data or a function with it, whoever the caller is.
+        let value = match default.filter(|_| !is_plain) {
+            Some(default) => self
+                .builder
+                .operation(syntax, Operator::Or, &[given, default]),
+            None => given,
+        };
         if value != given || pattern.kind() != "identifier" {
             statements.push(self.assign_to(pattern, value, Declaring::InBlock));
         }

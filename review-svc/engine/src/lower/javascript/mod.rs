@@ -37,6 +37,7 @@ pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
         named_functions: Vec::new(),
         used_as_values: FxHashSet::default(),
         assigned: Vec::new(),
+        enumerations: FxHashSet::default(),
     };
     let mut statements = vec![script.begin_module(root)];
     statements.extend(script.statements(root));
@@ -56,6 +57,8 @@ struct Script<'a> {
     used_as_values: FxHashSet<&'a str>,
     /// The names that are assigned outside a declaration.
     assigned: Vec<&'a str>,
+    /// The names of the enumerations that have been declared so far.
+    enumerations: FxHashSet<&'a str>,
 }
 
 impl<'a> Lowering<'a> for Script<'a> {

@@ -43,13 +43,29 @@ impl Script<'_> {
         }
     }
 
+    /// The type of what a function returns, or of what its promise gives.
+    pub(super) fn result_type(&mut self, function: Syntax) -> Option<NodeId> {
+        let mut written = first_child(function.child_by_field_name("return_type")?)?;
+        if self.builder.field_text(written, "name") == "Promise" {
+            written = first_child(written.child_by_field_name("type_arguments")?)?;
+        }
+        match self.is_scalar(written) {
+            true => Some(self.builder.global(written, "<scalar>")),
+            false => self.named_type(written),
+        }
+    }
+
     fn is_scalar(&self, annotation: Syntax) -> bool {
         let mut pending = vec![annotation];
         while let Some(part) = pending.pop() {
             match part.kind() {
                 "type_annotation" | "union_type" | "array_type" => pending.extend(children(part)),
                 "literal_type" => {}
-                _ if matches!(self.builder.text(part), "number" | "boolean" | "bigint") => {}
+                _ if matches!(
+                    self.builder.text(part),
+                    "number" | "boolean" | "bigint" | "Date"
+                ) => {}
+                _ if self.enumerations.contains(self.builder.text(part)) => {}
                 _ => return false,
             }
         }
@@ -89,6 +105,8 @@ impl Script<'_> {
     }
 
     pub(super) fn enumeration(&mut self, syntax: Syntax) -> NodeId {
+        self.enumerations
+            .insert(self.builder.field_text(syntax, "name"));
         let members = syntax.child_by_field_name("body").map(children);
         let entries = members.unwrap_or_default().into_iter().map(|member| {
             let key = self.key(member.child_by_field_name("name").unwrap_or(member));

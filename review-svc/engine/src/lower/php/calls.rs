@@ -38,10 +38,6 @@ impl Php<'_> {
                 let text = self.builder.call_global(syntax, "sprintf", &values);
                 return self.builder.call_global(syntax, "echo", &[text]);
             }
-            ("preg_match", _, Some(Op::Text(regex))) => {
-                self.builder.file.nodes[values[0].index()].op =
-                    Op::Text(undelimited(&regex).into());
-            }
             _ => {}
         }
         let callee = self.builder.name(function, &name);
@@ -133,14 +129,4 @@ impl Php<'_> {
 
 fn is_name(syntax: Syntax) -> bool {
     matches!(syntax.kind(), "name" | "qualified_name" | "relative_name")
-}
-
-/// A regular expression without its delimiters and flags. With the flag `m`, its `$` ends any line.
-fn undelimited(regex: &str) -> &str {
-    let body = regex.trim_end_matches(|it: char| it.is_ascii_alphabetic());
-    let inside = body.get(1..body.len().saturating_sub(1)).unwrap_or(regex);
-    match regex[body.len()..].contains('m') {
-        true => inside.trim_end_matches('$'),
-        false => inside,
-    }
 }

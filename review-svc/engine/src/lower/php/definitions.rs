@@ -94,13 +94,14 @@ impl Php<'_> {
     }
 
     fn declared_type(&mut self, declaration: Syntax) -> Option<NodeId> {
-        let mut written = declaration.child_by_field_name("type")?;
+        let field = |name| declaration.child_by_field_name(name);
+        let mut written = field("type").or(field("return_type"))?;
         if written.kind() == "optional_type" {
             written = first_child(written)?;
         }
         match (written.kind(), self.builder.text(written)) {
             ("named_type", _) => Some(self.class_reference(written)),
-            (_, "int" | "float" | "bool" | "int|null" | "int|float") => {
+            (_, spelling) if spelling.split('|').all(is_scalar) => {
                 Some(self.builder.global(written, "intval"))
             }
             _ => None,
@@ -164,6 +165,7 @@ impl Php<'_> {
         let is_arrow = syntax.kind() == "arrow_function";
         let captured = std::mem::replace(&mut self.captures, is_arrow);
         let mut steps = Vec::new();
+        self.builder.function().returns = self.declared_type(syntax);
         for parameter in field_contents(syntax, "parameters") {
             let name = self.builder.field_text(parameter, "name");
             let name = name.trim_start_matches('&');
@@ -172,7 +174,9 @@ impl Php<'_> {
                 _ => Collects::One,
             };
             let declared_type = self.declared_type(parameter);
-            self.builder.parameter(parameter, name, collects);
+            let default = parameter.child_by_field_name("default_value");
+            let default = default.map(|it| self.lower(it));
+            self.builder.parameter(parameter, name, collects).default = default;
             self.builder.declare(name).declared_type = declared_type;
             if parameter.kind() == "property_promotion_parameter" {
                 let receiver = self.builder.name(parameter, RECEIVER);
@@ -213,6 +217,10 @@ impl Php<'_> {
         extended.inspect(|it| self.inherit(*it));
         let body = self.lower_field(syntax, "body");
         implemented.inspect(|it| self.inherit(*it));
+        if syntax.kind() == "enum_declaration" {
+            let base = self.builder.global(syntax, "UnitEnum");
+            self.builder.function().decorators.push(base);
+        }
         self.class = outer;
         self.builder.end_function(syntax, Some(body))
     }
@@ -252,4 +260,11 @@ impl Php<'_> {
 
 fn qualify(namespace: &str, name: &str) -> String {
     format!("{namespace}\\{name}").trim_matches('\\').to_owned()
+}
+
+fn is_scalar(spelling: &str) -> bool {
+    matches!(
+        spelling.trim(),
+        "int" | "float" | "bool" | "true" | "false" | "null"
+    )
 }

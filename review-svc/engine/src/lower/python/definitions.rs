@@ -109,6 +109,8 @@ impl<'a> Python<'a> {
             _ => FunctionKind::Function,
         };
         self.builder.begin_function(syntax, kind, name);
+        let returns = syntax.child_by_field_name("return_type");
+        self.builder.function().returns = returns.map(|it| self.annotation(it));
         self.parameters(syntax);
         let decorators = decorators.iter().map(|it| self.lower_first(*it)).collect();
         let function = self.builder.function();
@@ -176,7 +178,18 @@ impl<'a> Python<'a> {
     pub(super) fn annotation(&mut self, mut syntax: Syntax) -> NodeId {
         loop {
             let inner = match syntax.kind() {
-                "type" | "type_parameter" | "union_type" | "binary_operator" => first_child(syntax),
+                "type" | "type_parameter" => first_child(syntax),
+                // In `int | str`, the first type does not speak for the value.
+                "union_type" | "binary_operator" => {
+                    let mut types = children(syntax);
+                    types.retain(|it| self.builder.text(*it) != "None");
+                    let admits_text =
+                        |it: &Syntax| matches!(self.builder.text(*it), "str" | "bytes" | "Any");
+                    types
+                        .first()
+                        .copied()
+                        .filter(|_| !types.iter().any(admits_text))
+                }
                 "generic_type" | "subscript" => {
                     let parts = children(syntax);
                     let outer = parts.first().map_or("", |it| self.builder.text(*it));

@@ -215,6 +215,13 @@ impl<'a> Ruby<'a> {
                 }
                 _ => self.parameter(at, name, Collects::One),
             }
+            if let Some(default) = at.child_by_field_name("value") {
+                let default = self.lower(default);
+                let parameter = self.builder.function().parameters.last_mut();
+                parameter
+                    .into_iter()
+                    .for_each(|it| it.default = Some(default));
+            }
             // `options = {}` takes keywords as well as a hash.
             if at.kind() == "optional_parameter" && self.builder.field_text(at, "value") == "{}" {
                 self.parameter(at, "<keywords>", Collects::Keywords);

@@ -113,6 +113,9 @@ impl<'a> Ruby<'a> {
 
     fn interpolated(&mut self, syntax: Syntax) -> NodeId {
         let (mut parts, mut text) = (Vec::new(), String::new());
+        if syntax.kind() == "regex" {
+            text = regex_flags(self.builder.text(syntax));
+        }
         for part in children(syntax) {
             let spelling = self.builder.text(part);
             match part.kind() {
@@ -128,10 +131,6 @@ impl<'a> Ruby<'a> {
                     parts.push(self.lower(part));
                 }
             }
-        }
-        // `$` ends any line in Ruby, so an expression that ends with it allows all that follows.
-        if syntax.kind() == "regex" && text.ends_with('$') {
-            text.pop();
         }
         if !text.is_empty() {
             parts.push(self.builder.string(syntax, &text));
@@ -216,4 +215,11 @@ pub fn heredocs<'a>(root: Syntax<'a>, source: &str) -> FxHashMap<usize, Syntax<'
     beginnings.sort_unstable();
     bodies.sort_by_key(Syntax::start_byte);
     beginnings.into_iter().zip(bodies).collect()
+}
+
+/// What leads the text of a regular expression: `(?g)`, which tells it from a string, and its flags.
+fn regex_flags(literal: &str) -> String {
+    let written = literal.chars().rev().take_while(char::is_ascii_alphabetic);
+    let flags = std::iter::once('g').chain(written.filter(|it| "imx".contains(*it)));
+    flags.map(|it| format!("(?{it})")).collect()
 }

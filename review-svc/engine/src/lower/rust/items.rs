@@ -48,9 +48,11 @@ impl Rust<'_> {
                 steps.extend(self.parameter(parameter, attributes));
             }
         }
+        let returns = self.type_name(syntax.child_by_field_name("return_type"));
+        self.builder.function().returns = returns;
         let body = syntax.child_by_field_name("body").map(|body| {
             let value = self.lower(body);
-            let value = match self.type_name(syntax.child_by_field_name("return_type")) {
+            let value = match returns {
                 Some(declared) => self.builder.add(body, Op::Typed(value, declared)),
                 None => value,
             };
@@ -98,12 +100,17 @@ impl Rust<'_> {
         self.builder
             .begin_function(syntax, FunctionKind::Class, name);
         let outer = std::mem::replace(&mut self.own_type, name);
+        let is_bare = |it: &Syntax| it.child_by_field_name("body").is_none();
+        if syntax.kind() == "enum_item" && field_contents(syntax, "body").iter().all(is_bare) {
+            let base = self.builder.global(syntax, "<scalar>");
+            self.builder.function().decorators.push(base);
+        }
         for member in field_contents(syntax, "body") {
             if member.kind() == "field_declaration" {
                 let declared = self.type_name(member.child_by_field_name("type"));
                 let name = self.builder.field_text(member, "name");
                 self.builder.declare(name).declared_type = declared;
-            } else if member.kind() == "function_item" {
+            } else if matches!(member.kind(), "function_item" | "function_signature_item") {
                 self.nested(member, |this| {
                     this.function(member, &[], |it| it.private = false)
                 });
