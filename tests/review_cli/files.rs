@@ -201,3 +201,22 @@ fn a_missing_object_is_an_error_and_is_not_fetched() {
         .unwrap();
     assert!(project.dir().join("ran").exists(), "plain git does fetch");
 }
+
+#[test]
+fn a_file_in_which_a_bound_is_reached_is_partial_and_says_which() {
+    let names: Vec<_> = (0..50).map(|it| format!("v{it}")).collect();
+    let (all, later) = (names.join(", "), names[1..].join(", "));
+    let code = format!(
+        "def shift(text):\n    {} = ''\n    while more():\n        {all} = {later}, text\n",
+        names.join(" = ")
+    );
+    let project = Project::new();
+    project.write("long.py", code);
+    project.write("short.py", "print(1)\n");
+    let review = project.review(&[]);
+    assert_eq!(review.files("PARTIAL"), ["long.py"]);
+    assert_eq!(
+        review.report["files"][0]["reason"],
+        "data is followed round a loop 32 times, and no further"
+    );
+}

@@ -145,6 +145,8 @@ pub(crate) enum Op {
     /// Two or more operands, folded from the left.
     Binary(Operator, Box<[NodeId]>),
     Not(NodeId),
+    /// A value that is tested where only null and `false` are false.
+    Condition(NodeId),
     /// Elements are positional or spread.
     List(Box<[Argument]>),
     /// Keys and values. An entry with no key spreads its value.
@@ -285,6 +287,15 @@ pub(crate) struct Function {
     pub stored_fields: Vec<Identifier>,
     /// `None` for an abstract method.
     pub body: Option<NodeId>,
+    /// How many nodes it has, with those of the functions inside it.
+    pub size: u32,
+}
+
+impl Function {
+    /// Whether it is a module's or a class's body, whose variables outlive it.
+    pub fn is_namespace(&self) -> bool {
+        matches!(self.kind, FunctionKind::TopLevel | FunctionKind::Class)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -326,6 +337,11 @@ pub(crate) struct Variable {
     /// Whether an inner function reads or assigns it.
     pub captured: bool,
     pub assigned_by_inner: bool,
+    /// A field that all the objects of its class share.
+    pub is_static: bool,
+    /// Its only value, if that is a function, a class or an import: something that can be found
+    /// without running the code around it.
+    pub definition: Option<NodeId>,
 }
 
 impl LoweredFile {

@@ -51,7 +51,9 @@ impl<'a> Builder<'a> {
     pub fn finish(mut self, root: Syntax, statements: Vec<NodeId>) -> LoweredFile {
         let body = self.block(root, statements);
         self.file.functions[0].body = Some(body);
+        self.file.functions[0].size = NodeId::new(self.file.nodes.len()).0;
         let users = self.scopes.resolve(&mut self.file);
+        super::definitions::note(&mut self.file, &users);
         super::parameters::deduce_types(&mut self.file, &users, self.parameter_rules);
         self.file.nodes.shrink_to_fit();
         self.file
@@ -216,6 +218,8 @@ impl<'a> Builder<'a> {
             name: self.identifier(name),
             span: Span::new(at.byte_range()),
             parent: Some(self.scopes.function()),
+            // Until the function ends, this is where its nodes start.
+            size: NodeId::new(self.file.nodes.len()).0,
             ..Function::default()
         };
         self.file.functions.push(function);
@@ -226,7 +230,9 @@ impl<'a> Builder<'a> {
     /// Closes the innermost function or class, and returns it as a value.
     pub fn end_function(&mut self, at: Syntax, body: Option<NodeId>) -> NodeId {
         let id = self.scopes.function();
-        self.function().body = body;
+        let end = NodeId::new(self.file.nodes.len()).0;
+        let function = self.function();
+        (function.body, function.size) = (body, end - function.size);
         self.scopes.leave();
         self.add(at, Op::Define(id))
     }

@@ -8,6 +8,7 @@ mod auxiliary;
 mod bash;
 mod builder;
 mod c;
+mod definitions;
 mod escapes;
 mod go;
 mod hooks;

@@ -337,10 +337,16 @@ impl Compiler<'_> {
             Ok(model::Fix { argument, with })
         });
         let sources = sink.sources.as_deref().map(|it| self.kinds(model, it));
+        let conditions = self.conditions(model, &sink.when, &sink.unless)?;
+        let all = conditions.when.iter().chain(&conditions.unless);
+        let awaits_result = all
+            .flat_map(|it| &it.argument.0)
+            .any(|it| it.is_of_result());
         let compiled = model::Sink {
             rule,
             argument: selector(&sink.argument).transpose()?,
-            conditions: self.conditions(model, &sink.when, &sink.unless)?,
+            conditions,
+            awaits_result,
             needs: sink.needs.unwrap_or(Form::Any),
             unknown: sink.unknown,
             command_line: sink.command_line,
@@ -350,6 +356,9 @@ impl Compiler<'_> {
             paths: self.regex(&sink.paths)?,
             fix: fix.transpose()?,
         };
+        if compiled.argument.is_some() && model.rules[rule].context != 0 || self.file.custom {
+            model.inputs |= compiled.sources;
+        }
         model.sinks.push(compiled);
         Ok(())
     }

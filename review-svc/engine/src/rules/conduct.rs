@@ -2,7 +2,7 @@
 //! (an action), and which paths, addresses and commands betray an attack (a sign).
 //! `docs/malicious-code.md` describes every key.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::RuleError;
@@ -54,7 +54,7 @@ pub struct Action {
 }
 
 /// What a function does with its target.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Does {
     /// Runs it as code in the caller's language.
@@ -101,7 +101,7 @@ pub enum Does {
     Fold(Fold),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Encoding {
     Base64,
@@ -120,7 +120,7 @@ pub enum Encoding {
 }
 
 /// What a function computes from constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fold {
     Same,

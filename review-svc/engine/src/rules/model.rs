@@ -39,6 +39,8 @@ pub struct Model {
     /// The first two segments of every anchored pattern, and the first alone with "".
     pub known_starts: FxHashSet<(Box<str>, Box<str>)>,
     pub kinds: Vec<String>,
+    /// The kinds that are an attacker's input to some rule, and not marks of how an object was set up.
+    pub inputs: Kinds,
     pub contexts: Vec<String>,
     /// The characters that data needs to do harm in a context.
     pub syntax: Vec<(Contexts, Characters)>,
@@ -52,6 +54,12 @@ impl Model {
             Role::Guard(index) => self.guards[index].custom,
             _ => false,
         }
+    }
+}
+
+impl Model {
+    pub fn rule_named(&self, id: &str) -> Option<usize> {
+        self.rules.iter().position(|rule| rule.id == id)
     }
 }
 
@@ -165,6 +173,8 @@ pub struct Sink {
     /// Without one, meeting the conditions is the finding.
     pub argument: Option<Selector>,
     pub conditions: Conditions,
+    /// Whether a condition is about the call's result.
+    pub awaits_result: bool,
     pub needs: Form,
     /// When data of unknown origin is reported too.
     pub unknown: Option<Form>,

@@ -1,5 +1,8 @@
 //! Which inputs of a call a rule speaks of: `0|command`, `receiver`, `1..`, `*.shell`.
 
+/// The keyword under which a sink's conditions find what became of the call's result.
+pub const RESULT: &str = "<result>";
+
 #[derive(Debug)]
 pub struct Selector(pub Vec<Selection>);
 
@@ -30,6 +33,10 @@ impl Selector {
 }
 
 impl Selection {
+    pub fn is_of_result(&self) -> bool {
+        matches!(&self.input, Input::Keyword(keyword) if keyword == RESULT)
+    }
+
     fn parse(spelling: &str) -> Option<Self> {
         if let Some(start) = spelling.strip_suffix("..") {
             return Some(Self {
@@ -47,6 +54,7 @@ impl Selection {
         let input = match parts.next()? {
             "receiver" => Input::Receiver,
             "*" => Input::Every,
+            RESULT => Input::Keyword(RESULT.into()),
             word if !is_word(word) || word.starts_with('-') => return None,
             word => (word.parse()).map_or_else(|_| Input::Keyword(word.into()), Input::Position),
         };

@@ -25,6 +25,7 @@ fn failures(case: &str, rules: &RuleSet) -> Vec<String> {
     let project = Project::new(files);
     let solution = project.review_with(rules, Budget::default());
     assert!(solution.exhausted.is_empty(), "{title}");
+    assert_eq!(solution.bounded, [], "{title}");
     let mut failures = Vec::new();
     for (path, text) in &project.files {
         for (index, line) in text.lines().enumerate() {
@@ -64,6 +65,21 @@ fn constants_and_parts_of_values_are_tracked() {
 #[test]
 fn data_is_carried_through_calls_and_files() {
     check("calls");
+}
+
+#[test]
+fn cycles_and_shared_state_reach_a_fixpoint() {
+    check("fixpoint");
+}
+
+#[test]
+fn objects_are_told_apart_and_aliases_are_not() {
+    check("objects");
+}
+
+#[test]
+fn constant_and_default_arguments_pick_branches() {
+    check("arguments");
 }
 
 #[test]

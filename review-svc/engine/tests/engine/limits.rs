@@ -75,3 +75,98 @@ def pong(text):
     let found: Vec<_> = solution.findings.iter().map(|it| it.confidence).collect();
     assert_eq!(found, [Confidence::High]);
 }
+
+fn sure_findings(code: &str) -> usize {
+    let solution = Project::new(code).review();
+    assert_eq!(
+        (&solution.exhausted[..], &solution.bounded[..]),
+        (&[][..], &[][..])
+    );
+    let findings = solution.findings.iter();
+    findings
+        .filter(|it| it.confidence == Confidence::High)
+        .count()
+}
+
+const VIEW: &str = "--- app.py\nimport os\nfrom flask import request\n";
+
+#[test]
+fn a_chain_or_a_ring_of_calls_is_followed_however_long() {
+    for last in ["pass", "step0(text)"] {
+        let mut code = format!("{VIEW}def view():\n    step0(request.args['q'])\n");
+        for step in 0..1500 {
+            code += &format!("def step{step}(text):\n    step{}(text)\n", step + 1);
+        }
+        code += &format!("def step1500(text):\n    os.system(text)\n    {last}\n");
+        assert_eq!(sure_findings(&code), 1, "{last}");
+    }
+}
+
+#[test]
+fn a_method_is_found_in_any_ancestor() {
+    let mut code = format!("{VIEW}class C0:\n    def run(self, text):\n        os.system(text)\n");
+    for class in 1..=100 {
+        code += &format!("class C{class}(C{}):\n    pass\n", class - 1);
+    }
+    code += "def view():\n    C100().run(request.args['q'])\n";
+    assert_eq!(sure_findings(&code), 1);
+}
+
+#[test]
+fn every_implementation_of_a_method_is_followed() {
+    let mut code = "--- App.java\nimport javax.servlet.http.HttpServletRequest;\n".to_owned();
+    code += "interface Step { String apply(String text) throws Exception; }\n";
+    for class in 0..40 {
+        let body = match class {
+            20 => "Runtime.getRuntime().exec(text); return \"\";",
+            30 => "return text;",
+            39 => "return App.current.getHeader(\"x\");",
+            _ => "return \"\";",
+        };
+        code += &format!(
+            "class S{class} implements Step {{ public String apply(String text) {{ {body} }} }}\n"
+        );
+    }
+    code += "class App {
+        static HttpServletRequest current;
+        void plain(Step step) { Runtime.getRuntime().exec(step.apply(\"\")); }
+        String pass(Step step, String text) { return step.apply(text); }
+        void view(HttpServletRequest request, Step step) {
+            Runtime.getRuntime().exec(pass(step, request.getParameter(\"q\")));
+        }
+    }";
+    assert_eq!(sure_findings(&code), 3);
+}
+
+#[test]
+fn a_bound_that_is_reached_is_named_with_its_file() {
+    let names: Vec<_> = (0..50).map(|it| format!("v{it}")).collect();
+    let shifted = format!(
+        "{} = {}, request.args['q']",
+        names.join(", "),
+        names[1..].join(", ")
+    );
+    let in_a_loop = format!(
+        "{VIEW}def view():\n    {} = ''\n    while more():\n        {shifted}\n    os.system(v0)\n",
+        names.join(" = ")
+    );
+    let mut handed_on = format!("{VIEW}def f0():\n    global v0\n    v0 = request.args['q']\n");
+    for at in 1..50 {
+        handed_on += &format!(
+            "v{} = ''\ndef f{at}():\n    global v{at}\n    v{at} = v{}\n",
+            at - 1,
+            at - 1
+        );
+    }
+    for (code, reason) in [
+        (in_a_loop, "round a loop 32 times"),
+        (handed_on, "32 shared variables in a row"),
+    ] {
+        let solution = Project::new(&format!("{code}--- other.py\nx = 1")).review();
+        let [(path, given)] = &solution.bounded[..] else {
+            panic!("{:?}", solution.bounded);
+        };
+        assert_eq!(path, "app.py");
+        assert!(given.contains(reason), "{given}");
+    }
+}

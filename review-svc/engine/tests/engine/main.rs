@@ -4,6 +4,7 @@ mod broken;
 mod cases;
 mod catalogue;
 mod custom;
+mod invariance;
 mod limits;
 mod malicious;
 mod project;

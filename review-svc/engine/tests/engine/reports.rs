@@ -97,3 +97,29 @@ fn broken_source_is_still_reviewed() {
     let found: Vec<_> = findings.iter().map(|it| &it.rule_id).collect();
     assert_eq!(found, ["python.command-injection"]);
 }
+
+#[test]
+fn a_flow_that_rests_on_a_guess_says_so_and_is_not_severe() {
+    let deep = "{'a': {'b': {'c': {'d': {'e': {'f': request.args['q'], 'g': 'ls'}}}}}}";
+    for (code, assumed) in [
+        ("def view():\n    os.system(vendor.tidy(request.args['q']))".to_owned(), "`tidy`, which no rule describes"),
+        (
+            "class Job:\n    def launch(self, line):\n        os.system(line)\ndef view(job):\n    job.launch(request.args['q'])".to_owned(),
+            "the project's only method of that name",
+        ),
+        (
+            "class Job:\n    def load(self):\n        self.line = request.args['q']\n    def run(self):\n        os.system(self.line)".to_owned(),
+            "the same object",
+        ),
+        (format!("def view():\n    os.system({deep}['a']['b']['c']['d']['e']['g'])"), "not told apart"),
+        ("def view(form):\n    os.system(form.cleaned_data['q'])".to_owned(), "from its name"),
+    ] {
+        let project = Project::new(&format!("--- app.py\nimport os, vendor\nfrom flask import request\n{code}"));
+        let [finding] = &project.review().findings[..] else {
+            panic!("not one finding in {code}");
+        };
+        assert_eq!((finding.confidence, finding.severity), (Confidence::Medium, Severity::Medium), "{code}");
+        let mut said = finding.trace.iter().map(|it| &it.message);
+        assert!(said.any(|it| it.starts_with("assumed") && it.contains(assumed)), "{:#?}", finding.trace);
+    }
+}

@@ -116,15 +116,17 @@ impl Java<'_> {
         let declared = declaration
             .child_by_field_name("type")
             .and_then(|it| self.type_name(it));
-        let is_final = || {
-            child_of_kind(declaration, "modifiers")
-                .and_then(|it| child_of_kind(it, "final"))
-                .is_some()
+        let is = |modifier| {
+            let modifiers = child_of_kind(declaration, "modifiers");
+            declaration.kind() == "field_declaration"
+                && modifiers
+                    .and_then(|it| child_of_kind(it, modifier))
+                    .is_some()
         };
         let variable = self.builder.declare(name);
         variable.declared_type = declared;
-        variable.fixed = declaration.kind() == "constant_declaration"
-            || (declaration.kind() == "field_declaration" && is_final());
+        variable.fixed = declaration.kind() == "constant_declaration" || is("final");
+        variable.is_static = is("static");
         self.builder.name(declaration, name)
     }
 

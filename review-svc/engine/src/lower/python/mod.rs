@@ -2,7 +2,6 @@
 
 mod definitions;
 mod expressions;
-mod responses;
 
 use tree_sitter::Node as Syntax;
 
@@ -116,7 +115,6 @@ impl Python<'_> {
         let Some(value) = value else {
             return self.builder.nothing(syntax);
         };
-        self.add_later_content_type(syntax, value);
         let target = self.target_field(syntax, "left");
         self.builder.assign(syntax, target, value)
     }

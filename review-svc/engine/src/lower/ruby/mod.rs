@@ -157,9 +157,15 @@ impl Ruby<'_> {
     fn condition(&mut self, syntax: Syntax) -> NodeId {
         let mut test = self.lower_field(syntax, "condition");
         let written = syntax.child_by_field_name("condition");
-        if !written.is_some_and(|it| matches!(it.kind(), "true" | "false" | "nil")) {
-            test = self.builder.uncertain(syntax, test);
-        }
+        // Inside `!`, `&&` and `||`, the analysis would take 0 and "" to be false.
+        let is_simple = written.is_some_and(|it| {
+            matches!(it.kind(), "true" | "false" | "nil" | "identifier")
+                || matches!(self.builder.field_text(it, "operator"), "==" | "!=")
+        });
+        test = match is_simple {
+            true => self.builder.add(syntax, Op::Condition(test)),
+            false => self.builder.uncertain(syntax, test),
+        };
         match syntax.kind().starts_with("un") {
             true => self.builder.add(syntax, Op::Not(test)),
             false => test,

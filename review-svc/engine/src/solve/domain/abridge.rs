@@ -1,0 +1,188 @@
+//! Keeps summaries small, since each is copied into its callers' and theirs.
+//!
+//! No data is dropped. Where there is too much of it to tell apart, it is merged, and marked so.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::taint::{self, ASSUMED, COLLAPSED, DERIVED, VAGUE};
+use super::{Hit, Site};
+use super::{Name, Names, Origin, Summary, Taint, Value};
+use crate::rules::model::context;
+
+/// How much a value of a summary may hold.
+#[derive(Clone, Copy)]
+struct Limits {
+    /// Taints in all, besides two for each of its own parts.
+    taints: usize,
+    /// Taints of one origin in one place.
+    alike: usize,
+    /// Beyond this many taints, not even its own parts are told apart.
+    flattened: usize,
+}
+
+const PLAIN: Limits = Limits {
+    taints: 32,
+    alike: 6,
+    flattened: 256,
+};
+/// For a recursive function, whose values grow with each pass and tell less, and for the inputs of
+/// callbacks and actions, of which a summary has many.
+const TIGHT: Limits = Limits {
+    taints: 8,
+    alike: 2,
+    flattened: 32,
+};
+
+/// A function with more hits than this tells fewer parts of its parameters apart.
+const CROWDED_HITS: usize = 256;
+
+struct Abridger<'a> {
+    names: &'a Names<'a>,
+    /// The name of all the data that has no origin.
+    unknown: Name,
+}
+
+impl Summary {
+    /// A module's variables are left as they are, for the checks that their readers make.
+    pub fn abridge(&mut self, unknown: Name, names: &Names) {
+        let abridger = Abridger { names, unknown };
+        let limits = if self.is_recursive { TIGHT } else { PLAIN };
+        let values = (self.returned.iter_mut())
+            .chain(self.mutations.iter_mut().map(|it| &mut it.1))
+            .chain(self.fields.iter_mut().map(|it| &mut it.1))
+            .chain(self.outer_writes.iter_mut().map(|it| &mut it.2))
+            .map(|it| (it, limits));
+        let given = self.invocations.iter_mut().flat_map(|it| &mut it.1);
+        let inputs = self
+            .deeds
+            .iter_mut()
+            .flat_map(|it| it.data.iter_mut().chain(&mut it.targets));
+        let values = values.chain(given.chain(inputs).map(|it| (it, TIGHT)));
+        for (value, limits) in values.filter(|it| it.0.is_tainted()) {
+            *value = abridger.fit(std::mem::take(value), limits);
+        }
+        let alike = if self.hits.len() > CROWDED_HITS {
+            TIGHT.alike
+        } else {
+            PLAIN.alike
+        };
+        self.hits = abridger.merge_hits(std::mem::take(&mut self.hits), alike);
+    }
+}
+
+impl Abridger<'_> {
+    fn merge_hits(&self, hits: Vec<Hit>, alike: usize) -> Vec<Hit> {
+        let (mut sites, mut positions) = (Vec::<(Site, Vec<Taint>)>::new(), FxHashMap::default());
+        for Hit { site, mut taint } in hits {
+            // What a guess leads to must not blur what is certain, and forms decide what is reported.
+            let forms = taint.flags & (taint::FORMS | DERIVED);
+            let (kind, alike) = match taint.flags & ASSUMED {
+                0 => (Ok(forms), alike),
+                assumed if assumed & VAGUE == 0 => (Err(Some(forms)), alike.min(TIGHT.alike)),
+                _ => (Err(None), 1),
+            };
+            if kind == Err(None) {
+                (taint.safe, taint.flags) = (0, taint.flags | DERIVED);
+            }
+            let at = *positions.entry((site, kind)).or_insert(sites.len());
+            if at == sites.len() {
+                sites.push((site, Vec::new()));
+            }
+            self.add(&mut sites[at].1, self.plain(taint), alike);
+        }
+        let each = |(site, taints): (Site, Vec<Taint>)| {
+            taints.into_iter().map(move |taint| Hit { site, taint })
+        };
+        sites.into_iter().flat_map(each).collect()
+    }
+
+    fn fit(&self, value: Value, limits: Limits) -> Value {
+        let parts = value.shape.as_ref().map_or(0, |it| it.parts().count());
+        let fits = |value: &Value| {
+            let mut count = 0;
+            value.each_taint(&mut |_| count += 1);
+            count <= limits.flattened.min(limits.taints + 2 * parts)
+        };
+        let mut value = self.cut(value, usize::MAX, limits.alike);
+        for (depth, alike) in [
+            (2, limits.alike),
+            (1, limits.alike),
+            (1, 1),
+            (0, limits.alike),
+        ] {
+            if !fits(&value) {
+                value = self.cut(value, depth, alike);
+            }
+        }
+        value
+    }
+
+    /// The value with `depth` levels of tainted parts, and `alike` taints of each origin in each.
+    fn cut(&self, mut value: Value, depth: usize, alike: usize) -> Value {
+        if let Some(shape) = value.shape.as_ref().filter(|it| it.tainted) {
+            match depth.checked_sub(1) {
+                Some(depth) => {
+                    let shape = shape.map(&mut |it| self.cut(it.clone(), depth, alike));
+                    value.edit().shape = Some(Rc::new(shape));
+                }
+                None => value = value.collapsed(),
+            }
+        }
+        if !matches!(value.taints[..], [only] if self.plain(only).key == only.key)
+            && !value.taints.is_empty()
+        {
+            let taints = &mut value.edit().taints;
+            for taint in std::mem::take(taints) {
+                self.add(taints, self.plain(taint), alike);
+            }
+        }
+        value
+    }
+
+    /// How data was computed matters only to the checks of the function that computed it.
+    fn plain(&self, taint: Taint) -> Taint {
+        match taint.origin {
+            Origin::Unknown => Taint {
+                path: self.unknown,
+                key: self.unknown,
+                ..taint
+            },
+            Origin::Parameter(..) if taint.key != taint.path => Taint {
+                key: Name::NONE,
+                ..taint
+            },
+            _ => taint,
+        }
+    }
+
+    fn add(&self, taints: &mut Vec<Taint>, taint: Taint, alike: usize) {
+        let is_same = |it: &&mut Taint| {
+            (it.origin, it.path, it.key, it.safe)
+                == (taint.origin, taint.path, taint.key, taint.safe)
+        };
+        if let Some(same) = taints.iter_mut().find(is_same) {
+            return same.absorb(&taint);
+        }
+        // Raw data, harmless data, and the parameter itself stay apart from the rest.
+        let class = |it: &Taint| {
+            let is_itself = it.is_exact() && self.names.entry(it.path).length == 0;
+            (it.origin, it.safe == 0, it.safe == context::ALL, is_itself)
+        };
+        let mut rivals = taints.iter_mut().filter(|it| class(it) == class(&taint));
+        let Some(known) = rivals.nth(alike - 1) else {
+            return taints.push(taint);
+        };
+        known.absorb(&taint);
+        known.safe &= taint.safe;
+        known.flags |= DERIVED;
+        known.key = Name::NONE;
+        if known.is_parameter() && known.path != taint.path {
+            known.flags |= COLLAPSED;
+            while known.path != Name::NONE && !self.names.starts_with(taint.path, known.path) {
+                known.path = self.names.entry(known.path).parent;
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What the analysis of one function has to tell the user.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Place, Routine, Site, Taint};
+use crate::{Confidence, Language};
+
+#[derive(Default)]
+pub struct Remarks {
+    pub reports: Vec<Report>,
+    pub notes: Vec<Note>,
+    pub scripts: Vec<Script>,
+    pub bounds: Vec<Bound>,
+    /// Why the file must not count as a pass.
+    pub failure: Option<String>,
+}
+
+impl Remarks {
+    pub fn is_empty(&self) -> bool {
+        self.reports.len() + self.notes.len() + self.scripts.len() + self.bounds.len() == 0
+            && self.failure.is_none()
+    }
+}
+
+/// A sink is used wrongly, or data reaches it.
+#[derive(Clone)]
+pub struct Report {
+    pub site: Site,
+    pub place: Place,
+    pub confidence: Confidence,
+    pub taint: Option<Taint>,
+    pub decoded: Option<Arc<str>>,
+    /// A private function whose parameter the data is. If all its callers are known, they decide.
+    pub unless_called: Option<Routine>,
+}
+
+/// The code behaves as an attack does.
+#[derive(Clone)]
+pub struct Note {
+    pub rule: usize,
+    pub place: Place,
+    /// Where the action is, which a caller's note shares with its callee's.
+    pub action: Place,
+    pub message: String,
+    pub taint: Option<Taint>,
+    pub decoded: Option<Arc<str>>,
+}
+
+/// Code that is run from a string.
+pub struct Script {
+    pub language: Language,
+    pub text: Arc<str>,
+    pub place: Place,
+    pub blamed: Place,
+    /// What was decoded to make it, if anything was.
+    pub decoded: Option<Arc<str>>,
+}
+
+/// A limit beyond which data is not followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Bound {
+    Steps,
+    LoopPasses,
+    Hits,
+    Deeds,
+    Writes,
+    NestedCallbacks,
+    Implementations,
+    SharedState,
+}
+
+impl Bound {
+    pub const LOOP_PASSES: usize = 32;
+    pub const HITS: usize = 4096;
+    pub const DEEDS: usize = 512;
+    pub const WRITES: usize = 512;
+    pub const NESTED_CALLBACKS: usize = 12;
+    pub const SHARED_STATE: usize = 32;
+}
+
+impl std::fmt::Display for Bound {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (before, limit, after) = match self {
+            Self::Steps => return formatter.write_str("a function took too many steps"),
+            Self::Implementations => {
+                return formatter.write_str("a method has too many implementations to follow");
+            }
+            Self::LoopPasses => ("data is followed round a loop", Self::LOOP_PASSES, "times"),
+            Self::Hits => (
+                "a function's parameters are followed to",
+                Self::HITS,
+                "sinks",
+            ),
+            Self::Deeds => (
+                "a function's parameters are followed to",
+                Self::DEEDS,
+                "actions",
+            ),
+            Self::Writes => (
+                "a function's parameters are followed to",
+                Self::WRITES,
+                "shared variables",
+            ),
+            Self::NestedCallbacks => (
+                "callbacks are followed",
+                Self::NESTED_CALLBACKS,
+                "levels deep",
+            ),
+            Self::SharedState => (
+                "data is followed through",
+                Self::SHARED_STATE,
+                "shared variables in a row",
+            ),
+        };
+        write!(formatter, "{before} {limit} {after}, and no further")
+    }
+}

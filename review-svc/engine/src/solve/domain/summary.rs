@@ -1,0 +1,197 @@
+//! What a function does, in terms of its parameters.
+
+use std::rc::Rc;
+
+use super::taint::VAGUE;
+use super::{Facts, Hash64, Name, Names, Origin, Place, Routine, Symbol, Taint, Target, Value};
+use crate::Language;
+use crate::ir::Slot;
+use crate::rules::conduct::Does;
+use crate::rules::model::context;
+
+/// The summary of a function, and those of the functions inside it, sorted by routine.
+pub type Summaries = Vec<(Routine, Rc<Summary>)>;
+
+#[derive(Default)]
+pub struct Summary {
+    pub returned: Option<Value>,
+    pub never_returns: bool,
+    /// The parameters whose content it changes, as they end.
+    pub mutations: Vec<(usize, Value)>,
+    /// What it writes to variables that are not its own.
+    pub outer_writes: Vec<(Routine, Slot, Value)>,
+    /// The parameters that it calls, with the arguments.
+    pub invocations: Vec<(usize, Vec<Value>)>,
+    /// The checks that hold whenever it returns.
+    pub facts: Facts,
+    /// The sinks that its parameters reach.
+    pub hits: Vec<Hit>,
+    /// One bit for each parameter that picks a branch.
+    pub decisive: u64,
+    /// One bit for each parameter that goes to a method with many implementations, which only a
+    /// thorough case follows.
+    pub unfollowed: u64,
+    /// What a method assigns to its receiver's fields.
+    pub fields: Vec<(Symbol, Value)>,
+    /// The variables of a module or a class, sorted.
+    pub variables: Vec<(Slot, Value)>,
+    pub lineage: Rc<Lineage>,
+    /// Its actions that depend on its parameters.
+    pub deeds: Vec<Deed>,
+    /// One bit for each parameter that it decodes or acts on, so that a constant is worth following.
+    pub wants_constants: u64,
+    /// The first download that it starts.
+    pub download: Option<Taint>,
+    /// Whether its analysis reached a bound.
+    pub is_incomplete: bool,
+    pub is_recursive: bool,
+}
+
+#[derive(Default)]
+pub struct Lineage {
+    /// A class and its ancestors in the project, nearest first.
+    pub classes: Vec<Routine>,
+    /// Its ancestors in libraries.
+    pub external: Vec<Name>,
+}
+
+/// One use of a sink in the code.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub sink: usize,
+    pub place: Place,
+    /// What is called or assigned.
+    pub name: Name,
+    /// What the sink's fix replaces.
+    pub fix: Option<Place>,
+    /// Whether the data is a whole command line, of which only the program matters.
+    pub is_command_line: bool,
+    /// Where data of unknown origin is reported, if it is: here, or at the call that builds it.
+    pub blamed: Option<Place>,
+}
+
+/// A parameter's data reaches a sink.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    pub site: Site,
+    pub taint: Taint,
+}
+
+/// One action in the code, with its inputs.
+#[derive(Clone)]
+pub struct Deed {
+    pub does: Does,
+    /// What is called, and where.
+    pub name: Name,
+    pub place: Place,
+    /// Where a telling constant is reported: here, or at the call that supplies it.
+    pub blamed: Place,
+    pub language: Option<Language>,
+    /// Through how many calls from one file into another it has come.
+    pub distance: u16,
+    pub targets: Vec<Value>,
+    pub data: Vec<Value>,
+}
+
+impl Deed {
+    pub fn inputs(&self) -> impl Iterator<Item = &Value> {
+        self.targets.iter().chain(&self.data)
+    }
+}
+
+impl Summary {
+    /// Names each way by which the function passes data on, leaving out the detail. There are only
+    /// so many, so a cycle of functions that gains none has reached its fixpoint.
+    pub fn each_flow(&self, routine: Routine, names: &Names, visit: &mut impl FnMut(Flow)) {
+        let mut add = |outlet, value: &Value| {
+            value.each_taint(&mut |it| {
+                if it.flags & VAGUE == 0 && it.safe != context::ALL && it.origin != Origin::Unknown
+                {
+                    visit((
+                        routine,
+                        outlet,
+                        it.origin,
+                        it.safe == 0 && it.doubt().0 == 0,
+                        Target::None,
+                    ));
+                }
+            });
+        };
+        (self.returned.iter()).for_each(|it| add(Outlet::Result, it));
+        for (position, value) in &self.mutations {
+            add(Outlet::Parameter(*position), value);
+        }
+        for (owner, slot, value) in &self.outer_writes {
+            add(Outlet::Variable(*owner, *slot), value);
+        }
+        for (slot, value) in &self.variables {
+            add(Outlet::Variable(routine, *slot), value);
+        }
+        for (position, arguments) in &self.invocations {
+            (arguments.iter()).for_each(|it| add(Outlet::Callback(*position), it));
+        }
+        (self.fields.iter()).for_each(|it| add(Outlet::Field, &it.1));
+        for deed in &self.deeds {
+            (deed.inputs()).for_each(|it| add(Outlet::Deed(deed.place), it));
+        }
+        for Hit { site, taint } in self.hits.iter().filter(|it| it.taint.flags & VAGUE == 0) {
+            let part = if taint.doubt().0 == 0 {
+                names.fingerprint(taint.path)
+            } else {
+                0
+            };
+            let outlet = Outlet::Sink(site.sink, site.place, part);
+            visit((
+                routine,
+                outlet,
+                taint.origin,
+                taint.doubt().0 == 0,
+                Target::None,
+            ));
+        }
+        for (slot, value) in &self.variables {
+            let parts = value.shape.iter().flat_map(|it| it.parts());
+            for part in parts.chain([value]) {
+                visit((
+                    routine,
+                    Outlet::Variable(routine, *slot),
+                    Origin::Unknown,
+                    false,
+                    part.target,
+                ));
+            }
+        }
+        visit((
+            routine,
+            Outlet::Implementations(self.unfollowed),
+            Origin::Unknown,
+            false,
+            Target::None,
+        ));
+        for class in &self.lineage.classes {
+            visit((
+                routine,
+                Outlet::Result,
+                Origin::Unknown,
+                false,
+                Target::Class(*class),
+            ));
+        }
+    }
+}
+
+/// A function, where data leaves it, whose data that is, whether it is raw, and what it refers to.
+pub type Flow = (Routine, Outlet, Origin, bool, Target);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Outlet {
+    Result,
+    Parameter(usize),
+    Variable(Routine, Slot),
+    Callback(usize),
+    Field,
+    /// With the part of the parameter that reaches it.
+    Sink(usize, Place, Hash64),
+    Deed(Place),
+    Implementations(u64),
+}

@@ -1,0 +1,207 @@
+//! Where a value's data came from, and what has been done to it since.
+
+use super::{Name, Routine, Trace};
+use crate::rules::model::{Contexts, Form, context};
+
+/// A value with more taints than this merges those of one origin.
+const MAXIMUM_TAINTS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Origin {
+    /// An index into the model's sources.
+    Source(u32),
+    /// Whatever a caller passes at this position.
+    Parameter(Routine, u16),
+    /// Not a constant, and nothing else is known.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Taint {
+    pub origin: Origin,
+    /// The part of the origin that was read: `request.args.name`.
+    pub path: Name,
+    /// `path`, followed by what was computed from it. A check of one value holds for every value
+    /// whose key starts with that value's key.
+    pub key: Name,
+    /// The contexts that it has been made safe for.
+    pub safe: Contexts,
+    pub flags: Flags,
+    pub trace: Trace,
+}
+
+pub type Flags = u16;
+/// The value is computed from the data at `path`, and is not that data itself.
+pub const DERIVED: Flags = 1;
+/// It is part of a longer string.
+pub const BUILT: Flags = 1 << 1;
+pub const IN_SQL: Flags = 1 << 2;
+pub const IN_MARKUP: Flags = 1 << 3;
+/// The flags that say what text the data is part of.
+pub const FORMS: Flags = BUILT | IN_SQL | IN_MARKUP;
+/// It was an argument of a function that nothing is known about, and may not be in the result.
+pub const UNKNOWN_FUNCTION: Flags = 1 << 4;
+/// It went through a method that was chosen by its name alone.
+pub const GUESSED_CALLEE: Flags = 1 << 5;
+/// It lies in some part of a value whose parts are no longer told apart.
+pub const COLLAPSED: Flags = 1 << 6;
+/// A method stored it in a field, perhaps of another object of the class.
+pub const OTHER_INSTANCE: Flags = 1 << 7;
+/// It was in one field of an object, and the value was computed from all of that object.
+pub const FROM_FIELD: Flags = 1 << 8;
+/// The value is one field of something that was computed from a parameter.
+pub const INTO_FIELD: Flags = 1 << 9;
+/// It was handed to an object of a library, such as a database session, which may hold it.
+pub const ABSORBED: Flags = 1 << 10;
+/// The flags that say what was assumed on its way.
+pub const ASSUMED: Flags = UNKNOWN_FUNCTION | GUESSED_CALLEE | COLLAPSED | OTHER_INSTANCE;
+/// The guesses that are followed only for the data of a source, and only to a sink.
+pub const VAGUE: Flags = COLLAPSED | GUESSED_CALLEE;
+
+impl Taint {
+    pub fn new(origin: Origin, path: Name, trace: Trace) -> Self {
+        Self {
+            origin,
+            path,
+            key: path,
+            safe: 0,
+            flags: 0,
+            trace,
+        }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.flags & DERIVED == 0
+    }
+
+    pub fn is_source(&self) -> bool {
+        matches!(self.origin, Origin::Source(_))
+    }
+
+    pub fn is_parameter(&self) -> bool {
+        matches!(self.origin, Origin::Parameter(..))
+    }
+
+    pub fn is_safe_for(&self, contexts: Contexts) -> bool {
+        let lacks_signs = self.safe & context::NO_SHELL_SIGNS == context::NO_SHELL_SIGNS;
+        self.safe & contexts != 0 || (lacks_signs && contexts & context::SHELL != 0)
+    }
+
+    pub fn has_form(&self, form: Form) -> bool {
+        match form {
+            Form::Any => true,
+            Form::Raw => self.is_exact(),
+            Form::Text => {
+                self.flags & BUILT != 0 || self.flags & (UNKNOWN_FUNCTION | COLLAPSED) == 0
+            }
+            Form::Built => self.flags & BUILT != 0,
+            Form::Sql => self.flags & IN_SQL != 0,
+            Form::Markup => self.flags & IN_MARKUP != 0,
+        }
+    }
+
+    /// Lower where less was assumed.
+    pub fn doubt(&self) -> (u32, Flags) {
+        let assumed = self.flags & ASSUMED;
+        (assumed.count_ones(), assumed)
+    }
+
+    /// Takes in the same data as it came another way. Data that surely arrives one way is no guess,
+    /// however else it may arrive.
+    pub fn absorb(&mut self, other: &Self) {
+        let forms = (self.flags | other.flags) & !ASSUMED;
+        if other.doubt() < self.doubt() {
+            (self.flags, self.trace) = (other.flags, other.trace);
+        }
+        self.flags = forms | (self.flags & ASSUMED);
+    }
+
+    /// Equal in all but the way that the data came.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.origin, self.key, self.safe, self.flags)
+            == (other.origin, other.key, other.safe, other.flags)
+    }
+}
+
+/// Adds a taint to a set.
+///
+/// Taints that differ in safety stay apart: raw data that is used whole, and a quoted copy that is
+/// built into SQL, must not add up to raw data in SQL.
+pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
+    let agrees = |known: &Taint| known.safe == taint.safe && known.origin == taint.origin;
+    let is_same = |known: &Taint| (known.key, known.path) == (taint.key, taint.path);
+    if let Some(known) = taints.iter_mut().find(|it| is_same(it) && agrees(it)) {
+        return known.absorb(&taint);
+    }
+    let limit = match taint.origin {
+        Origin::Unknown => MAXIMUM_TAINTS / 4,
+        _ => MAXIMUM_TAINTS,
+    };
+    if taints.len() < limit {
+        return taints.push(taint);
+    }
+    let akin = || taints.iter().enumerate().filter(|it| agrees(it.1));
+    let of_same_part = akin().find(|it| it.1.path == taint.path || it.1.path == Name::NONE);
+    let Some((at, _)) = of_same_part.or_else(|| akin().next_back()) else {
+        return taints.push(taint);
+    };
+    let known = &mut taints[at];
+    known.absorb(&taint);
+    known.flags |= DERIVED;
+    // No check of either can vouch for both.
+    known.key = Name::NONE;
+    if known.path != taint.path && matches!(taint.origin, Origin::Parameter(..)) {
+        known.path = Name::NONE;
+        known.flags |= COLLAPSED;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn taint() -> impl Strategy<Value = Taint> {
+        (0..2_u32, 3..5_u32, 0..2_u64, 0..256_u16).prop_map(|(source, path, safe, flags)| Taint {
+            safe,
+            flags,
+            ..Taint::new(Origin::Source(source), Name(path), Trace::default())
+        })
+    }
+
+    fn set(taints: impl IntoIterator<Item = Taint>) -> Vec<(Origin, Name, Contexts, Flags)> {
+        let mut all = Vec::new();
+        taints.into_iter().for_each(|it| insert(&mut all, it));
+        let mut all: Vec<_> = all
+            .iter()
+            .map(|it| (it.origin, it.key, it.safe, it.flags))
+            .collect();
+        all.sort_unstable();
+        all
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(13), ..Config::default() })]
+
+        #[test]
+        fn a_set_depends_on_neither_order_nor_repetition(all in prop::collection::vec(taint(), 0..30)) {
+            let forwards = set(all.iter().copied());
+            prop_assert_eq!(&forwards, &set(all.iter().rev().copied()));
+            prop_assert_eq!(&forwards, &set(all.iter().chain(&all).copied()));
+        }
+    }
+
+    #[test]
+    fn a_crowded_set_still_covers_every_part_of_a_parameter() {
+        let origin = Origin::Parameter(Routine(1), 0);
+        let mut all = Vec::new();
+        (10..100).for_each(|it| insert(&mut all, Taint::new(origin, Name(it), Trace::default())));
+        assert_eq!(all.len(), MAXIMUM_TAINTS);
+        assert!(
+            all.iter()
+                .any(|it| it.path == Name::NONE && it.flags & COLLAPSED != 0)
+        );
+    }
+}

@@ -1,0 +1,134 @@
+//! The way that data took, shared between all the values that came that way.
+
+use std::rc::Rc;
+
+use super::taint::Flags;
+use super::{Place, Symbol};
+use crate::ir::index;
+
+/// A longer trace keeps its two ends.
+const MAXIMUM_STEPS: usize = 24;
+const MAXIMUM_VISITS: usize = 2000;
+
+index!(
+    /// The last step of a trace; the default is the empty trace.
+    Trace
+);
+index!(
+    /// An index into the links.
+    LinkId
+);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Event {
+    /// An index into the model's sources.
+    Source(u32),
+    Unknown,
+    Parameter(Symbol),
+    Assigned(Symbol),
+    PassedTo(Symbol),
+    ReturnedBy(Symbol),
+    /// One of [`super::taint::ASSUMED`], and the function or field that it is about.
+    Assumed(Flags, Symbol),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+enum Link {
+    Step(Place, Event),
+    /// [`Event::PassedTo`] a function, and then the trace inside it.
+    Call(Place, Symbol, Trace),
+    /// The steps of a trace that was read from a summary.
+    Run(Rc<[(Place, Event)]>),
+}
+
+#[derive(Default)]
+pub struct Traces {
+    /// All the taints of a value take a link together, so it is kept once for them.
+    links: Vec<Link>,
+    /// Each trace's last link, the trace before that, and its first link.
+    traces: Vec<(LinkId, Trace, LinkId)>,
+}
+
+impl Traces {
+    pub fn len(&self) -> usize {
+        self.traces.len()
+    }
+
+    pub fn step(&mut self, before: Trace, place: Place, event: Event) -> Trace {
+        self.push(Link::Step(place, event), before)
+    }
+
+    pub fn call(&mut self, before: Trace, place: Place, callee: Symbol, inside: Trace) -> Trace {
+        self.push(Link::Call(place, callee, inside), before)
+    }
+
+    /// A trace whose steps [`Self::fill`] gives later.
+    pub fn reserve(&mut self) -> Trace {
+        self.links.push(Link::Run(Rc::default()));
+        self.extend(Trace::default())
+    }
+
+    pub fn fill(&mut self, reserved: Trace, steps: Rc<[(Place, Event)]>) {
+        if let Some((link, ..)) = self.get(reserved) {
+            self.links[link.index()] = Link::Run(steps);
+        }
+    }
+
+    fn push(&mut self, link: Link, before: Trace) -> Trace {
+        if self.links.last() != Some(&link) {
+            self.links.push(link);
+        }
+        self.extend(before)
+    }
+
+    fn extend(&mut self, before: Trace) -> Trace {
+        let link = LinkId::new(self.links.len() - 1);
+        let first = self.get(before).map_or(link, |before| before.2);
+        self.traces.push((link, before, first));
+        Trace::new(self.traces.len())
+    }
+
+    fn get(&self, trace: Trace) -> Option<(LinkId, Trace, LinkId)> {
+        self.traces.get(trace.index().checked_sub(1)?).copied()
+    }
+
+    pub fn first(&self, trace: Trace) -> Option<(Place, Event)> {
+        match self.links[self.get(trace)?.2.index()] {
+            Link::Step(place, event) => Some((place, event)),
+            Link::Call(place, callee, _) => Some((place, Event::PassedTo(callee))),
+            Link::Run(ref steps) => steps.first().copied(),
+        }
+    }
+
+    /// The steps, source first.
+    pub fn steps(&self, trace: Trace) -> Vec<(Place, Event)> {
+        // They are gathered backwards. Each waiting trace has the step that comes after it.
+        let (mut steps, mut waiting, mut next) = (Vec::new(), Vec::new(), trace);
+        for _ in 0..MAXIMUM_VISITS {
+            let Some((link, before, _)) = self.get(next) else {
+                let Some((before, call)) = waiting.pop() else {
+                    break;
+                };
+                steps.push(call);
+                next = before;
+                continue;
+            };
+            next = before;
+            match self.links[link.index()] {
+                Link::Step(place, event) => steps.push((place, event)),
+                Link::Run(ref run) => steps.extend(run.iter().rev()),
+                Link::Call(place, callee, inside) => {
+                    waiting.push((before, (place, Event::PassedTo(callee))));
+                    next = inside;
+                }
+            }
+        }
+        steps.extend(self.first(trace));
+        steps.reverse();
+        steps.dedup();
+        if steps.len() > MAXIMUM_STEPS {
+            steps.drain(MAXIMUM_STEPS / 2..steps.len() - MAXIMUM_STEPS / 2);
+        }
+        steps
+    }
+}

@@ -1,0 +1,83 @@
+//! The names of libraries' members and of programs that the analysis itself gives a meaning.
+//! They are data, in `vocabulary.toml`, which says what each list is for.
+
+use std::sync::{Arc, LazyLock};
+
+use serde::Deserialize;
+
+pub static WORDS: LazyLock<Vocabulary> = LazyLock::new(|| {
+    toml::from_str(include_str!("vocabulary.toml")).expect("the built-in vocabulary is valid")
+});
+
+#[derive(Deserialize)]
+pub struct Words(Vec<String>);
+
+impl Words {
+    pub fn has(&self, word: &str) -> bool {
+        self.0.iter().any(|it| it == word)
+    }
+
+    pub fn has_in_any_case(&self, word: &str) -> bool {
+        self.0.iter().any(|it| it.eq_ignore_ascii_case(word))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vocabulary {
+    pub host_parts: Words,
+    pub directory_parts: Words,
+    pub ancestor_lists: Words,
+    pub entry_names: Words,
+    pub splitters: Words,
+    pub set_types: Words,
+    pub call_methods: Words,
+    pub route_converters: Words,
+    pub literal_key_prefixes: Words,
+    pub module_prefixes: Words,
+    pub shells: Words,
+    pub remote_shells: Words,
+    pub interactive_options: Words,
+    pub launchers: Words,
+    pub code_options: Words,
+    pub echoes: Words,
+    pub includers: Words,
+    pub downloaders: Words,
+    pub network_clients: Words,
+    pub header_options: Words,
+    pub private_options: Words,
+    pub environment_printers: Words,
+    pub identity_printers: Words,
+    pub file_printers: Words,
+    pub savers: Vec<Saver>,
+    pub home_variables: Words,
+    pub package_directories: Words,
+    pub install_files: Words,
+    pub idle_calls: Words,
+    pub loop_calls: Words,
+    pub from_character_code: Words,
+    pub to_character_code: Words,
+}
+
+impl Vocabulary {
+    /// Whether a package manager runs the file: by its name, or as one that a manifest names.
+    pub fn runs_at_install(&self, path: &str, named: &[&Arc<str>]) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        self.install_files.has_in_any_case(name) || named.iter().any(|it| ***it == *path)
+    }
+}
+
+/// How a program is told where to save a download.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Saver {
+    pub program: String,
+    pub letter: char,
+    pub option: String,
+    /// The letter and the option that make it keep the remote name. Without them it always does.
+    pub keeps_name: Option<(char, String)>,
+}

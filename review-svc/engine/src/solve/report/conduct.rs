@@ -1,0 +1,118 @@
+//! Findings of malicious code.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Reporter;
+use super::wording::plain_finding;
+use crate::ir::RUNS_AT_INSTALL;
+use crate::solve::domain::taint::ASSUMED;
+use crate::solve::domain::{Note, Script};
+use crate::solve::models::vocabulary::WORDS;
+use crate::{Category, Confidence, Finding, Severity, Solution, Span};
+
+/// A finding keeps this much of what was decoded.
+const MAXIMUM_SHOWN_BYTES: usize = 8192;
+
+/// By rule, file and span.
+type Notes = BTreeMap<(usize, u32, Span), Note>;
+
+impl Reporter<'_> {
+    /// `inner` holds the findings in code that is run from strings, which belong to the places that
+    /// run it.
+    pub(super) fn add_conduct(
+        &self,
+        found: Vec<Note>,
+        inner: Vec<(Script, Vec<Finding>)>,
+        solution: &mut Solution,
+    ) {
+        let mut notes = Notes::new();
+        found.into_iter().for_each(|it| keep(&mut notes, it));
+        for (script, findings) in inner {
+            findings
+                .into_iter()
+                .for_each(|it| self.keep_inner(&mut notes, &script, it));
+        }
+        for (&(rule, file, span), note) in &notes {
+            // What a function does whatever it is given is not blamed on each of its callers too.
+            let action = (rule, note.action.file, note.action.span);
+            if action == (rule, file, span) || !notes.contains_key(&action) {
+                solution.findings.push(self.malicious_finding(note));
+            }
+        }
+    }
+
+    fn keep_inner(&self, notes: &mut Notes, script: &Script, finding: Finding) {
+        let Some(rule) = self.model.rule_named(&finding.rule_id) else {
+            return;
+        };
+        let innermost = finding.decoded.map(Arc::from);
+        let known = notes.get_mut(&(rule, script.place.file, script.place.span));
+        if let Some(known) = known.filter(|it| it.taint.is_some() && script.decoded.is_some()) {
+            known.decoded = innermost.or(known.decoded.take());
+            return;
+        }
+        let note = Note {
+            rule,
+            place: script.blamed,
+            action: script.place,
+            message: finding.message,
+            taint: None,
+            decoded: innermost.or(script.decoded.clone()),
+        };
+        keep(notes, note);
+    }
+
+    fn malicious_finding(&self, note: &Note) -> Finding {
+        let mut finding = plain_finding(&self.model.rules[note.rule], self.location(note.place));
+        finding.message.clone_from(&note.message);
+        let shown = |it: &str| it[..it.floor_char_boundary(MAXIMUM_SHOWN_BYTES)].to_owned();
+        finding.decoded = note.decoded.as_deref().map(shown);
+        if let Some(taint) = &note.taint {
+            if taint.flags & ASSUMED != 0 && note.decoded.is_none() {
+                finding.confidence = Confidence::Medium;
+            }
+            finding.trace = self.trace(taint, note.place);
+            finding
+                .trace
+                .push(self.step(note.place, "is used here".to_owned()));
+        }
+        finding
+    }
+
+    pub(super) fn runs_at_install(&self, path: &str) -> bool {
+        WORDS.runs_at_install(path, self.index.settings.get(RUNS_AT_INSTALL))
+    }
+
+    /// Nobody has to run what a package manager runs, so there any finding is critical.
+    pub(super) fn stress_installation(&self, solution: &mut Solution) {
+        const REMARK: &str = ", when the package is installed or built";
+        for finding in solution
+            .findings
+            .iter_mut()
+            .filter(|it| it.category == Category::Malicious)
+        {
+            if self.runs_at_install(&finding.location.path) && !finding.message.ends_with(REMARK) {
+                finding.severity = Severity::Critical;
+                finding.message.push_str(REMARK);
+            }
+        }
+    }
+}
+
+/// Of two notes on one place, the one that shows more and assumes less stays.
+fn keep(notes: &mut Notes, note: Note) {
+    let rank = |it: &Note| {
+        (
+            it.decoded.is_none(),
+            it.taint.map(|it| it.doubt()).unwrap_or_default(),
+        )
+    };
+    let key = (note.rule, note.place.file, note.place.span);
+    if notes
+        .get(&key)
+        .is_none_or(|known| rank(&note) < rank(known))
+    {
+        notes.insert(key, note);
+    }
+}

@@ -1,0 +1,105 @@
+//! From what the analyses noted to findings with messages, traces and fixes.
+
+mod conduct;
+mod flows;
+mod scripts;
+mod wording;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashSet;
+
+pub use self::scripts::Nesting;
+use super::index::Index;
+use super::schedule::Results;
+use crate::rules::model::Model;
+use crate::solve::domain::{Bound, Names, Remarks, Traces};
+use crate::{Location, Solution};
+
+/// The tables that the remarks of all the analyses are read into.
+struct Reporter<'a> {
+    model: &'a Model,
+    index: &'a Index<'a>,
+    names: Names<'a>,
+    traces: Traces,
+}
+
+/// Adds the results for one language's files to `solution`.
+pub fn conclude(
+    model: &Model,
+    index: &Index,
+    results: &Results,
+    nesting: &mut Nesting,
+    solution: &mut Solution,
+) {
+    let (mut names, mut traces) = (Names::new(model), Traces::default());
+    let (mut all, mut failures, mut bounds) =
+        (Remarks::default(), BTreeMap::new(), BTreeSet::new());
+    let mut steps = vec![0_usize; index.files.len()];
+    for (routine, outcome) in &results.outcomes {
+        let file = index.file_number(*routine);
+        steps[file as usize] = steps[file as usize].saturating_add(outcome.steps);
+        if let Some(remarks) = &outcome.remarks {
+            let remarks: Remarks = remarks.open(index, &mut names, &mut traces);
+            all.reports.extend(remarks.reports);
+            all.notes.extend(remarks.notes);
+            all.scripts.extend(remarks.scripts);
+            bounds.extend(remarks.bounds.into_iter().map(|it| (file, it)));
+            failures.extend(remarks.failure.map(|it| (file, it)));
+        }
+    }
+    bounds.extend(
+        results
+            .unsettled
+            .iter()
+            .map(|it| (index.file_number(*it), Bound::SharedState)),
+    );
+
+    let outcomes = || results.outcomes.iter().map(|it| &it.1);
+    let called: FxHashSet<_> = outcomes().flat_map(|it| &it.called).collect();
+    let escaped: FxHashSet<_> = outcomes().flat_map(|it| &it.escaped).collect();
+    all.reports.retain(|report| {
+        let key = report.unless_called.map(|it| index.key(it));
+        key.is_none_or(|it| !called.contains(&it) || escaped.contains(&it))
+    });
+    let reporter = Reporter {
+        model,
+        index,
+        names,
+        traces,
+    };
+    reporter.add_flows(all.reports, solution);
+    let inner = reporter.examine_scripts(all.scripts, nesting, &mut failures);
+    reporter.add_conduct(all.notes, inner, solution);
+
+    for ((number, file), steps) in (0..).zip(&index.files).zip(steps) {
+        let (lowered, path) = (file.lowered, || file.lowered.path.clone());
+        let reached = bounds.range((number, Bound::Steps)..(number + 1, Bound::Steps));
+        let reached: Vec<_> = reached.map(|it| it.1).collect();
+        if reached.contains(&Bound::Steps) || steps > nesting.budget.steps_for(lowered.nodes.len())
+        {
+            solution.exhausted.push(path());
+        } else if !reached.is_empty() {
+            let reasons: Vec<_> = reached.iter().map(Bound::to_string).collect();
+            solution.bounded.push((path(), reasons.join("; ")));
+        }
+        solution
+            .failed
+            .extend(failures.remove(&number).map(|it| (path(), it)));
+        for (id, span) in &lowered.matches {
+            let (rule, location) = (
+                model.rule_named(id),
+                Location {
+                    path: path(),
+                    span: *span,
+                },
+            );
+            solution
+                .findings
+                .extend(rule.map(|it| wording::plain_finding(&model.rules[it], location)));
+        }
+    }
+    if nesting.is_outermost() {
+        reporter.stress_installation(solution);
+    }
+}

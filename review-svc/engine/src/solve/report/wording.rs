@@ -1,0 +1,106 @@
+//! The words of a finding and of its trace.
+
+use super::Reporter;
+use crate::rules::model::Rule;
+use crate::solve::domain::taint::{
+    COLLAPSED, Flags, GUESSED_CALLEE, OTHER_INSTANCE, UNKNOWN_FUNCTION,
+};
+use crate::solve::domain::{Event, Place, Symbol, Taint};
+use crate::{Confidence, Finding, Location, Span, Step};
+
+const GUESSES: [Flags; 4] = [UNKNOWN_FUNCTION, GUESSED_CALLEE, COLLAPSED, OTHER_INSTANCE];
+
+impl Reporter<'_> {
+    /// The way that the data took up to `end`, with everything that was assumed on it.
+    pub(super) fn trace(&self, taint: &Taint, end: Place) -> Vec<Step> {
+        let mut steps = self.traces.steps(taint.trace);
+        steps.retain(|step| step.0.span != Span::default());
+        // Some guesses belong to no one place, and a long trace has lost its middle.
+        for guess in GUESSES
+            .into_iter()
+            .filter(|it| taint.flags & it != 0 && taint.is_source())
+        {
+            if !steps
+                .iter()
+                .any(|it| matches!(it.1, Event::Assumed(shown, _) if shown == guess))
+            {
+                steps.push((end, Event::Assumed(guess, Symbol::EMPTY)));
+            }
+        }
+        steps
+            .into_iter()
+            .map(|(place, event)| self.step(place, self.describe(event)))
+            .collect()
+    }
+
+    pub(super) fn step(&self, place: Place, message: String) -> Step {
+        Step {
+            location: self.location(place),
+            message,
+        }
+    }
+
+    fn describe(&self, event: Event) -> String {
+        let word = |symbol| match &**self.names.word(symbol) {
+            word if word.is_empty() || word.starts_with(['<', '(']) => "a function".to_owned(),
+            word => format!("`{}`", word.chars().take(60).collect::<String>()),
+        };
+        match event {
+            Event::Source(index) => match &self.model.sources[index as usize] {
+                source if source.confidence == Confidence::Medium => {
+                    format!("assumed from its name: {} enters here", source.label)
+                }
+                source => format!("{} enters here", source.label),
+            },
+            Event::Unknown => "this is not a constant".to_owned(),
+            Event::Parameter(name) if self.names.word(name).starts_with('<') => {
+                "arrives as a parameter".to_owned()
+            }
+            Event::Parameter(name) => format!("arrives as the parameter {}", word(name)),
+            Event::Assigned(name) => format!("assigned to {}", word(name)),
+            Event::PassedTo(name) => format!("passed to {}", word(name)),
+            Event::ReturnedBy(name) => format!("returned by {}", word(name)),
+            Event::Assumed(UNKNOWN_FUNCTION, name) => {
+                format!(
+                    "assumed: {}, which no rule describes, hands it on",
+                    word(name)
+                )
+            }
+            Event::Assumed(GUESSED_CALLEE, name) => {
+                format!(
+                    "assumed: the call of {} runs the project's only method of that name",
+                    word(name)
+                )
+            }
+            Event::Assumed(OTHER_INSTANCE, _) => {
+                "assumed: the field is read from the same object that it is stored in".to_owned()
+            }
+            Event::Assumed(..) => {
+                "assumed: it is in the part that is used, of a value whose parts are not told apart"
+                    .to_owned()
+            }
+        }
+    }
+
+    pub(super) fn location(&self, place: Place) -> Location {
+        Location {
+            path: self.index.files[place.file as usize].lowered.path.clone(),
+            span: place.span,
+        }
+    }
+}
+
+pub(super) fn plain_finding(rule: &Rule, location: Location) -> Finding {
+    Finding {
+        rule_id: rule.id.clone(),
+        category: rule.category,
+        severity: rule.severity,
+        confidence: Confidence::High,
+        message: rule.message.clone(),
+        location,
+        cwes: rule.cwes.clone(),
+        trace: Vec::new(),
+        fix: Vec::new(),
+        decoded: None,
+    }
+}

@@ -1,0 +1,101 @@
+//! What all the threads of one round share: the finished tasks, and the inputs, which are fixed.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::memo::{Memo, Outcome};
+use super::runs::Runs;
+use super::stores::Stores;
+use crate::Budget;
+use crate::rules::model::Model;
+use crate::solve::domain::Hash64;
+use crate::solve::index::Index;
+use crate::solve::transfer::Task;
+
+pub struct Board<'m> {
+    pub model: &'m Model,
+    pub index: &'m Index<'m>,
+    pub budget: Budget,
+    pub stores: Stores,
+    pub runs: Runs,
+    /// Memos from earlier analyses and rounds, which may still hold.
+    earlier: FxHashMap<Task, Vec<Arc<Memo>>>,
+    finished: Mutex<Finished>,
+}
+
+#[derive(Default)]
+pub struct Finished {
+    pub outcomes: FxHashMap<Task, Arc<Outcome>>,
+    /// Each comes after those that it needs.
+    pub memos: Vec<Arc<Memo>>,
+}
+
+impl<'m> Board<'m> {
+    pub fn new(model: &'m Model, index: &'m Index, budget: Budget) -> Self {
+        Self {
+            model,
+            index,
+            budget,
+            stores: Stores::default(),
+            runs: Runs::default(),
+            earlier: FxHashMap::default(),
+            finished: Mutex::default(),
+        }
+    }
+
+    pub fn remember(&mut self, memo: &Arc<Memo>) {
+        for (task, _) in &memo.outcomes {
+            let known = self.earlier.entry(task.clone()).or_default();
+            if !known.iter().any(|it| Arc::ptr_eq(it, memo)) {
+                known.push(memo.clone());
+            }
+        }
+    }
+
+    pub fn earlier(&self, task: &Task) -> &[Arc<Memo>] {
+        self.earlier.get(task).map_or(&[], |it| it)
+    }
+
+    pub fn finished(&self) -> MutexGuard<'_, Finished> {
+        self.finished.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn outcome(&self, task: &Task) -> Option<Arc<Outcome>> {
+        self.finished().outcomes.get(task).cloned()
+    }
+
+    /// Does nothing if another thread has finished one of the tasks. The memo may then rest on a
+    /// mixture of first and final results.
+    pub fn finish(&self, memo: Arc<Memo>) {
+        let mut finished = self.finished();
+        if memo
+            .outcomes
+            .iter()
+            .all(|it| !finished.outcomes.contains_key(&it.0))
+        {
+            finished.outcomes.extend(memo.outcomes.iter().cloned());
+            finished.memos.push(memo);
+        }
+    }
+
+    /// Takes back every result that rests on one of these stores, and returns their memos.
+    pub fn retract(&mut self, stores: &FxHashSet<Hash64>) -> Vec<Arc<Memo>> {
+        let Finished { outcomes, memos } = self
+            .finished
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut gone = FxHashSet::default();
+        let retracted = memos.extract_if(.., |memo| {
+            let is_stale = memo.stores.iter().any(|it| stores.contains(&it.0))
+                || memo.needs.iter().any(|it| gone.contains(&it.0));
+            for (task, _) in memo.outcomes.iter().filter(|_| is_stale) {
+                gone.extend(outcomes.remove_entry(task).map(|it| it.0));
+            }
+            is_stale
+        });
+        let retracted: Vec<_> = retracted.collect();
+        retracted.iter().for_each(|it| self.remember(it));
+        retracted
+    }
+}

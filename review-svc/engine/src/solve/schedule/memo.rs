@@ -1,0 +1,136 @@
+//! Finished analyses, each with everything that it read.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::solve::domain::{Constant, Hash64, Names, Origin, Target, Traces, Value, mix};
+use crate::solve::index::Index;
+use crate::solve::stored::Blob;
+use crate::solve::transfer::{Analysis, Task};
+
+/// An [`Analysis`] as plain data.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Outcome {
+    pub summaries: Blob,
+    /// Of the summaries, which are all that other tasks see.
+    pub digest: Hash64,
+    pub remarks: Option<Blob>,
+    pub writes: Box<[Write]>,
+    pub called: Box<[Hash64]>,
+    pub escaped: Box<[Hash64]>,
+    pub steps: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Write {
+    pub store: Hash64,
+    /// Equal for values that differ only in detail.
+    pub signature: Hash64,
+    pub value: Blob,
+}
+
+/// One task, or the tasks of one cycle. Their outcomes hold for as long as all that they read does.
+#[derive(Serialize, Deserialize)]
+pub struct Memo {
+    pub outcomes: Box<[(Task, Arc<Outcome>)]>,
+    pub is_cycle: bool,
+    /// What they looked up in the index, and one digest of the answers.
+    pub keys: Box<[Hash64]>,
+    pub digest: Hash64,
+    /// The stores that they read, each with its digest.
+    pub stores: Box<[(Hash64, Hash64)]>,
+    /// The other tasks that they needed, in that order, each with its digest.
+    pub needs: Box<[(Task, Hash64)]>,
+}
+
+impl Outcome {
+    pub fn new(
+        task: &Task,
+        mut analysis: Analysis,
+        index: &Index,
+        names: &Names,
+        traces: &Traces,
+    ) -> Self {
+        // Which of the other tasks get to run depends on their callers, so they have no effects.
+        if !matches!(task, Task::Body(_) | Task::Lineage(_)) {
+            analysis = Analysis {
+                summaries: analysis.summaries,
+                ..Analysis::default()
+            };
+        }
+        let summaries = Blob::new(&analysis.summaries, index, names, traces);
+        let mut seen = rustc_hash::FxHashSet::default();
+        let writes = analysis.writes.iter().filter_map(|(store, value)| {
+            let signature = mix(task.subject(), signature(value, index, names));
+            seen.insert((*store, signature)).then(|| Write {
+                store: *store,
+                signature,
+                value: Blob::new(value, index, names, traces),
+            })
+        });
+        Self {
+            digest: index.seed().digest(&summaries),
+            summaries,
+            remarks: (!analysis.remarks.is_empty())
+                .then(|| Blob::new(&analysis.remarks, index, names, traces)),
+            writes: writes.collect(),
+            called: analysis.called.into(),
+            escaped: analysis.escaped.into(),
+            steps: analysis.steps,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        let blobs = self
+            .remarks
+            .iter()
+            .chain(self.writes.iter().map(|it| &it.value));
+        size_of::<Self>() + self.summaries.len() + blobs.map(Blob::len).sum::<usize>()
+    }
+}
+
+impl Memo {
+    /// About how much memory it holds.
+    pub fn size(&self) -> usize {
+        let outcomes = self.outcomes.iter().map(|it| it.1.size());
+        size_of::<Self>()
+            + size_of_val(&*self.keys)
+            + size_of_val(&*self.stores)
+            + size_of_val(&*self.needs)
+            + outcomes.sum::<usize>()
+    }
+}
+
+/// Which sources a value holds in which fields, and what it refers to. A store can see only so many
+/// of these, even where it is read to compute what is written to it.
+fn signature(value: &Value, index: &Index, names: &Names) -> Hash64 {
+    let mut sources = Vec::new();
+    add_sources(value, 0, names, &mut sources);
+    sources.sort_unstable();
+    sources.dedup();
+    let subject = match (value.target, &value.constant) {
+        (Target::Function(it) | Target::Class(it) | Target::Instance(it), _) => index.key(it),
+        (_, Constant::Integer(number)) => number.cast_unsigned(),
+        _ => 0,
+    };
+    sources.into_iter().fold(subject, mix)
+}
+
+fn add_sources(value: &Value, path: Hash64, names: &Names, sources: &mut Vec<Hash64>) {
+    for taint in &value.taints {
+        if let Origin::Source(source) = taint.origin {
+            let kind = u64::from(source) << 16 | u64::from(taint.flags);
+            sources.push(mix(path ^ kind, taint.safe));
+        }
+    }
+    let Some(shape) = value.shape.as_ref().filter(|it| it.tainted) else {
+        return;
+    };
+    for (key, field) in shape.fields() {
+        add_sources(field, mix(path, names.hash(*key)), names, sources);
+    }
+    for part in shape.items().iter().chain(shape.rest()) {
+        add_sources(part, mix(path, 0), names, sources);
+    }
+}

@@ -1,0 +1,65 @@
+//! The single runs of tasks in cycles, kept for a while.
+//!
+//! A cycle is solved again from nothing when a store that one of its tasks reads has changed, and two
+//! threads may solve it at once. Most runs then have the same inputs as one before.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::memo::Outcome;
+use crate::solve::domain::Hash64;
+use crate::solve::transfer::Task;
+
+/// Beyond this, all are forgotten.
+const MAXIMUM_BYTES: usize = 96 << 20;
+
+/// What a run was told of another task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Told {
+    Finished(Hash64),
+    /// It is in the same cycle, and has this result so far.
+    Open(Option<Hash64>),
+}
+
+pub struct Run {
+    /// In the order in which it asked.
+    pub asked: Vec<(Task, Told)>,
+    pub keys: Vec<Hash64>,
+    pub stores: Vec<(Hash64, Hash64)>,
+    pub outcome: Arc<Outcome>,
+    /// Hashes of the flows in its summaries, if it is in a cycle.
+    pub flows: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Runs(Mutex<Kept>);
+
+#[derive(Default)]
+struct Kept {
+    runs: FxHashMap<Task, Vec<Arc<Run>>>,
+    bytes: usize,
+}
+
+impl Runs {
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn of(&self, task: &Task) -> Vec<Arc<Run>> {
+        self.kept().runs.get(task).cloned().unwrap_or_default()
+    }
+
+    pub fn add(&self, task: Task, run: Arc<Run>) {
+        let mut kept = self.kept();
+        if kept.bytes > MAXIMUM_BYTES {
+            *kept = Kept::default();
+        }
+        kept.bytes += run.outcome.size()
+            + size_of_val(&*run.asked)
+            + size_of_val(&*run.keys)
+            + size_of_val(&*run.stores)
+            + size_of_val(&*run.flows);
+        kept.runs.entry(task).or_default().push(run);
+    }
+}

@@ -1,0 +1,62 @@
+//! What functions have written to shared state. It changes only between rounds.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::memo::Write;
+use crate::solve::domain::Hash64;
+use crate::solve::index::Seed;
+use crate::solve::stored::Blob;
+
+#[derive(Default)]
+pub struct Stores {
+    stores: FxHashMap<Hash64, Store>,
+    /// Where each write is in its store, by store and signature.
+    positions: FxHashMap<(Hash64, Hash64), usize>,
+}
+
+#[derive(Default)]
+struct Store {
+    values: Vec<Blob>,
+    digest: Hash64,
+}
+
+impl Stores {
+    pub fn values(&self, key: Hash64) -> &[Blob] {
+        self.stores.get(&key).map_or(&[], |it| &it.values)
+    }
+
+    pub fn digest(&self, key: Hash64) -> Hash64 {
+        self.stores.get(&key).map_or(0, |it| it.digest)
+    }
+
+    /// Adds the writes with new signatures and, if it `refines`, replaces the others. Returns the
+    /// keys of the stores that changed.
+    pub fn add<'w>(
+        &mut self,
+        writes: impl Iterator<Item = &'w Write>,
+        refines: bool,
+        seed: Seed,
+    ) -> FxHashSet<Hash64> {
+        let mut changed = FxHashSet::default();
+        for write in writes {
+            let values = &mut self.stores.entry(write.store).or_default().values;
+            match *self
+                .positions
+                .entry((write.store, write.signature))
+                .or_insert(values.len())
+            {
+                at if at == values.len() => values.push(write.value.clone()),
+                at if refines && !values[at].means_the_same(&write.value) => {
+                    values[at] = write.value.clone()
+                }
+                _ => continue,
+            }
+            changed.insert(write.store);
+        }
+        for key in &changed {
+            let store = self.stores.entry(*key).or_default();
+            store.digest = seed.digest(&store.values);
+        }
+        changed
+    }
+}

@@ -1,0 +1,261 @@
+//! The stored form of each type of the domain.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Reader, Stored, Writer};
+use crate::ir::Slot;
+use crate::rules::conduct::Does;
+use crate::solve::domain::taint::VAGUE;
+use crate::solve::domain::{
+    Bound, Constant, Data, Deed, Event, Fact, Facts, Hit, Lineage, ModuleId, Name, Note, Origin,
+    Place, Remarks, Report, Routine, Script, Shape, Site, Summary, Symbol, Taint, Target, Tests,
+    Value,
+};
+use crate::{Confidence, Language};
+
+/// Types that refer to no table.
+macro_rules! plain {
+    ($($name:ty),*) => {$(
+        impl Stored for $name {
+            fn write(&self, writer: &mut Writer) {
+                writer.plain(self);
+            }
+
+            fn read(reader: &mut Reader) -> Option<Self> {
+                reader.plain()
+            }
+        }
+    )*};
+}
+
+/// Types that the writer and the reader each have a method for.
+macro_rules! tabled {
+    ($($name:ty => $method:ident),*) => {$(
+        impl Stored for $name {
+            fn write(&self, writer: &mut Writer) {
+                writer.$method(*self);
+            }
+
+            fn read(reader: &mut Reader) -> Option<Self> {
+                reader.$method()
+            }
+        }
+    )*};
+}
+
+macro_rules! records {
+    ($($name:ident { $($field:ident),* })*) => {$(
+        impl Stored for $name {
+            fn write(&self, writer: &mut Writer) {
+                $(self.$field.write(writer);)*
+            }
+
+            fn read(reader: &mut Reader) -> Option<Self> {
+                Some(Self { $($field: Stored::read(reader)?),* })
+            }
+        }
+    )*};
+}
+
+macro_rules! choices {
+    ($($name:ident { $($tag:literal => $variant:ident $(($($part:ident),*))?),* })*) => {$(
+        impl Stored for $name {
+            fn write(&self, writer: &mut Writer) {
+                match self {
+                    $(Self::$variant $(($($part),*))? => {
+                        writer.bytes.push($tag);
+                        $($($part.write(writer);)*)?
+                    })*
+                }
+            }
+
+            fn read(reader: &mut Reader) -> Option<Self> {
+                match reader.plain::<u8>()? {
+                    $($tag => {
+                        $($(let $part = Stored::read(reader)?;)*)?
+                        Some(Self::$variant $(($($part),*))?)
+                    })*
+                    _ => None,
+                }
+            }
+        }
+    )*};
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $at:tt),*))*) => {$(
+        impl<$($part: Stored),*> Stored for ($($part),*) {
+            fn write(&self, writer: &mut Writer) {
+                $(self.$at.write(writer);)*
+            }
+
+            fn read(reader: &mut Reader) -> Option<Self> {
+                Some(($($part::read(reader)?),*))
+            }
+        }
+    )*};
+}
+
+plain!(bool, u16, u32, u64, usize, i64, String, Arc<str>, Arc<[u8]>);
+plain!(Slot, Does, Language, Confidence, Bound);
+tabled!(Symbol => symbol, Name => name, Routine => routine, Place => place);
+tuples!((A 0, B 1)(A 0, B 1, C 2));
+
+records! {
+    Data { constant, soft, perhaps, name, also, target, home, taints, shape, tests }
+    Fact { origin, key, is_path, contexts, after }
+    Tests { when_true, when_false, at_start }
+    Site { sink, place, name, fix, is_command_line, blamed }
+    Hit { site, taint }
+    Deed { does, name, place, blamed, language, distance, targets, data }
+    Lineage { classes, external }
+    Summary {
+        returned, never_returns, mutations, outer_writes, invocations, facts, hits, decisive,
+        unfollowed,
+        fields, variables, lineage, deeds, wants_constants, download, is_incomplete,
+        is_recursive
+    }
+    Report { site, place, confidence, taint, decoded, unless_called }
+    Note { rule, place, action, message, taint, decoded }
+    Script { language, text, place, blamed, decoded }
+    Remarks { reports, notes, scripts, bounds, failure }
+}
+
+choices! {
+    Constant {
+        0 => Unknown, 1 => Null, 2 => Bool(it), 3 => Integer(it), 4 => Text(it), 5 => Bytes(it),
+        6 => Choice(it), 7 => Partial(it)
+    }
+    Target {
+        0 => None, 1 => Module(it), 2 => Function(it), 3 => Class(it), 4 => Instance(it),
+        5 => Method(class, name)
+    }
+    Origin { 0 => Unknown, 1 => Source(it), 2 => Parameter(routine, position) }
+    Event {
+        0 => Unknown, 1 => Source(it), 2 => Parameter(it), 3 => Assigned(it), 4 => PassedTo(it),
+        5 => ReturnedBy(it), 6 => Assumed(what, about)
+    }
+}
+
+/// Of data that is merely not constant, or is vaguely a parameter's, only the start of the way is kept.
+impl Stored for Taint {
+    fn write(&self, writer: &mut Writer) {
+        (self.origin, self.path, self.key).write(writer);
+        // Most data is safe for no context or for all, and those two are short this way.
+        (self.safe.wrapping_add(1), self.flags).write(writer);
+        writer.trace(
+            self.trace,
+            self.origin != Origin::Unknown && (self.is_source() || self.flags & VAGUE == 0),
+        );
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        let (origin, path, key) = Stored::read(reader)?;
+        let (safe, flags) = <(u64, _)>::read(reader)?;
+        Some(Self {
+            origin,
+            path,
+            key,
+            safe: safe.wrapping_sub(1),
+            flags,
+            trace: reader.trace(),
+        })
+    }
+}
+
+fn write_all<T: Stored>(items: &[T], writer: &mut Writer) {
+    writer.plain(&items.len());
+    items.iter().for_each(|it| it.write(writer));
+}
+
+impl<T: Stored> Stored for Vec<T> {
+    fn write(&self, writer: &mut Writer) {
+        write_all(self, writer);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        (0..reader.plain::<usize>()?)
+            .map(|_| T::read(reader))
+            .collect()
+    }
+}
+
+impl<T: Stored> Stored for Rc<[T]> {
+    fn write(&self, writer: &mut Writer) {
+        write_all(self, writer);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        Vec::read(reader).map(Self::from)
+    }
+}
+
+impl<T: Stored> Stored for Rc<T> {
+    fn write(&self, writer: &mut Writer) {
+        T::write(self, writer);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        T::read(reader).map(Self::new)
+    }
+}
+
+impl<T: Stored> Stored for Option<T> {
+    fn write(&self, writer: &mut Writer) {
+        writer.plain(&self.is_some());
+        self.iter().for_each(|it| it.write(writer));
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        match reader.plain()? {
+            true => T::read(reader).map(Some),
+            false => Some(None),
+        }
+    }
+}
+
+impl Stored for ModuleId {
+    fn write(&self, writer: &mut Writer) {
+        writer.plain(writer.index.module_key(*self));
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        reader.index.module(reader.plain()?)
+    }
+}
+
+impl Stored for Value {
+    fn write(&self, writer: &mut Writer) {
+        Data::write(self, writer);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        Data::read(reader).map(Self::from)
+    }
+}
+
+impl Stored for Facts {
+    fn write(&self, writer: &mut Writer) {
+        self.iter().collect::<Vec<_>>().write(writer);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        Some(Vec::<Fact>::read(reader)?.into_iter().collect())
+    }
+}
+
+impl Stored for Shape {
+    fn write(&self, writer: &mut Writer) {
+        self.is_list.write(writer);
+        write_all(self.items(), writer);
+        write_all(self.fields(), writer);
+        self.rest().cloned().write(writer);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        let (is_list, items) = Stored::read(reader)?;
+        let (fields, rest) = Stored::read(reader)?;
+        Some(Self::of_parts(is_list, items, fields, rest))
+    }
+}

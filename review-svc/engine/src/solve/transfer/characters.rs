@@ -1,0 +1,109 @@
+//! Tests of one character of a text, as a loop that escapes or filters the text makes them.
+//!
+//! An element is taken for a character if it is compared with single characters.
+//! What the test proves holds for that element, and not for the text.
+
+use super::Interpreter;
+use super::calls::Call;
+use crate::ir::Operator;
+use crate::rules::characters::Characters;
+use crate::solve::domain::{Fact, Facts, Shape, Symbol, Target, Value, outcome};
+use crate::solve::models::alphabets::safe_without;
+
+impl Interpreter<'_, '_> {
+    /// `sign == '<'`, `letter >= 'a'` and their like, with the constant on either side.
+    pub(super) fn compared_character(
+        &self,
+        operator: Operator,
+        left: &Value,
+        right: &Value,
+    ) -> Option<Value> {
+        let (tested, constant) = match left.is_tainted() {
+            true => (left, right),
+            false => (right, left),
+        };
+        let &[sign] = constant.text()?.as_bytes() else {
+            return None;
+        };
+        let passing = Characters::ALL.filter(|byte| {
+            let order = if left.is_tainted() {
+                byte.cmp(&sign)
+            } else {
+                sign.cmp(&byte)
+            };
+            match operator {
+                Operator::Less => order.is_lt(),
+                Operator::LessOrEqual => order.is_le(),
+                Operator::Greater => order.is_gt(),
+                Operator::GreaterOrEqual => order.is_ge(),
+                _ => order.is_eq(),
+            }
+        });
+        self.character_test(tested, passing)
+    }
+
+    /// `sign in "<>"`, or in a list or a table of single characters.
+    pub(super) fn listed_character(&self, listed: &Value, tested: &Value) -> Option<Value> {
+        self.elements(tested).next()?;
+        let Some(shape) = &listed.shape else {
+            return self.character_test(tested, Characters::of(listed.text()?));
+        };
+        let items = shape.items().iter().map(Value::text);
+        let keys = shape.fields().iter().map(|it| Some(self.names.word(it.0)));
+        let signs = items
+            .chain(keys)
+            .map(|it| it.filter(|it| it.len() == 1)?.bytes().next());
+        let signs: Characters = signs.collect::<Option<_>>()?;
+        let is_complete =
+            signs != Characters::NONE && shape.rest().is_none() && !listed.is_tainted();
+        self.character_test(tested, signs).filter(|_| is_complete)
+    }
+
+    /// A fact that proves nothing yet, for each piece of data that the value is an element of.
+    fn elements(&self, value: &Value) -> impl Iterator<Item = Fact> {
+        let is_element = |key| {
+            let entry = self.names.entry(key);
+            let is_index = self.names.word(entry.symbol).parse::<u32>().is_ok();
+            (entry.symbol == Symbol::ELEMENT || is_index) && !entry.called
+        };
+        let elements = value.taints.iter().filter(move |it| is_element(it.key));
+        elements.map(|taint| Fact {
+            origin: taint.origin,
+            key: taint.key,
+            is_path: taint.key == taint.path,
+            contexts: 0,
+            after: 0,
+        })
+    }
+
+    fn character_test(&self, tested: &Value, passing: Characters) -> Option<Value> {
+        self.elements(tested).next()?;
+        let lacking = |absent: Characters| {
+            // Characters that each lack a dot or a slash still add up to `../`. And a path's segment
+            // is compared with `/` too, and may then be `..`.
+            let ignored = Characters::of(if absent.len() == 1 { "./" } else { "." });
+            let contexts = safe_without(self.model, absent & !ignored);
+            let facts = self.elements(tested).map(|it| Fact { contexts, ..it });
+            facts.filter(|_| contexts != 0).collect::<Facts>()
+        };
+        Some(outcome(None, lacking(!passing), lacking(passing)))
+    }
+
+    /// The elements of a collection that pass a test, with what passing proves about them.
+    pub(super) fn filtered(&mut self, call: &Call, collection: Value) -> Value {
+        let is_test = |it: &&Value| {
+            !it.is(&collection) && (it.target != Target::None || self.names.entry(it.name).resolved)
+        };
+        let test = call.positional().map(|it| &it.value).find(is_test);
+        let Some(test) = test.filter(|_| collection.is_tainted()) else {
+            return collection;
+        };
+        let element = self.element(&collection, call.span);
+        let passed = self.call(&self.implied_call(test.clone(), vec![element.clone()], call.span));
+        let kept = passed.proves(true).apply(element.clone(), self.names);
+        match kept.is(&element) {
+            true => collection,
+            false => Shape::list_of(kept).into(),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Selects a call's inputs for a rule, and tests the rule's conditions on them.
+
+use super::Interpreter;
+use super::calls::{Call, Input};
+use crate::ir::{Op, Passing};
+use crate::rules::model::{Condition, Conditions, Literal, Sort};
+use crate::rules::selector::{self, Selector};
+use crate::solve::domain::{Constant, Origin, Target, Value};
+
+impl Interpreter<'_, '_> {
+    pub(super) fn select(&mut self, selector: &Selector, call: &Call) -> Vec<Input> {
+        let mut selected = Vec::new();
+        for selection in &selector.0 {
+            let inputs: Vec<Input> = match &selection.input {
+                selector::Input::Receiver => call.receiver.iter().cloned().collect(),
+                selector::Input::Every => call.arguments.clone(),
+                selector::Input::From(start) => call.positional().skip(*start).cloned().collect(),
+                selector::Input::Position(position) => {
+                    let found = call
+                        .positional()
+                        .enumerate()
+                        .find(|(at, it)| at == position || it.is_spread());
+                    found.map(|it| it.1.clone()).into_iter().collect()
+                }
+                selector::Input::Keyword(keyword) => {
+                    let symbol = self.names.symbol(keyword);
+                    let named = call
+                        .arguments
+                        .iter()
+                        .filter_map(|input| match input.passing {
+                            Passing::SpreadKeywords => {
+                                let value = input.value.shape.as_ref()?.field(symbol)?.clone();
+                                Some(Input::new(value, input.span, None))
+                            }
+                            _ => (input.keyword == symbol).then(|| input.clone()),
+                        });
+                    named.collect()
+                }
+            };
+            for input in inputs {
+                selected.extend(
+                    selection
+                        .fields
+                        .iter()
+                        .try_fold(input, |input, field| self.part(input, field)),
+                );
+            }
+        }
+        selected
+    }
+
+    /// A field or element that is known to be there.
+    fn part(&mut self, input: Input, field: &str) -> Option<Input> {
+        let shape = input.value.shape.as_ref()?;
+        let value = match field.parse::<usize>() {
+            Ok(index) if shape.is_list => shape.items().get(index),
+            _ => shape.field(self.names.symbol(field)),
+        };
+        let lowered = self.frame.file.lowered;
+        let node = input.node.and_then(|node| match &lowered.node(node).op {
+            Op::Map(entries) => entries.iter().rev().find_map(|(key, value)| {
+                matches!(&lowered.node((*key)?).op, Op::Text(key) if **key == *field)
+                    .then_some(*value)
+            }),
+            _ => None,
+        });
+        Some(Input::new(
+            value?.clone(),
+            node.map_or(input.span, |it| lowered.node(it).span),
+            node,
+        ))
+    }
+
+    pub(super) fn holds(&mut self, conditions: &Conditions, call: &Call) -> bool {
+        let mut met = |condition: &Condition| {
+            let inputs = self.select(&condition.argument, call);
+            inputs
+                .iter()
+                .any(|input| self.passes(condition, &input.value))
+        };
+        conditions.when.iter().all(&mut met) && !conditions.unless.iter().any(met)
+    }
+
+    fn passes(&mut self, condition: &Condition, value: &Value) -> bool {
+        let returned = condition
+            .returns
+            .as_ref()
+            .and_then(|_| self.returned_by(value))
+            .unwrap_or_default();
+        let equals = |literal: &Literal, value: &Value| match (literal, &value.constant) {
+            (Literal::Bool(wanted), Constant::Bool(found)) => wanted == found,
+            (Literal::Bool(wanted), Constant::Integer(found)) => *wanted == (*found != 0),
+            (Literal::Integer(wanted), Constant::Integer(found)) => wanted == found,
+            (Literal::Text(wanted), _) => value.texts().iter().any(|text| **text == **wanted),
+            _ => false,
+        };
+        let is = |sort| match sort {
+            Sort::Constant => !value.is_tainted(),
+            Sort::Null => value.constant == Constant::Null,
+            Sort::List => value.is_list(),
+            Sort::Map => value.shape.as_ref().is_some_and(|shape| !shape.is_list),
+            Sort::Function => matches!(value.target, Target::Function(_) | Target::Method(..)),
+        };
+        let sources = &self.model.sources;
+        let carries = |kinds: u64| {
+            value.any_taint(&|it| matches!(it.origin, Origin::Source(index) if sources[index as usize].kind & kinds != 0))
+        };
+        if condition.matches.is_some() {
+            self.spend(value.texts().iter().map(|text| text.len() / 256).sum());
+        }
+        condition.equals.as_ref().is_none_or(|it| equals(it, value))
+            && condition
+                .returns
+                .as_ref()
+                .is_none_or(|it| equals(it, &returned))
+            && condition
+                .below
+                .is_none_or(|limit| matches!(value.constant, Constant::Integer(it) if it < limit))
+            && condition.is.is_none_or(is)
+            && condition.carries.is_none_or(carries)
+            && (condition.matches.as_ref())
+                .is_none_or(|regex| value.texts().iter().any(|text| regex.is_match(text)))
+            && condition
+                .named
+                .is_none_or(|list| self.is_listed(value, list))
+    }
+
+    /// What a function returns, or the only method of an object.
+    fn returned_by(&mut self, value: &Value) -> Option<Value> {
+        let routine = match value.target {
+            Target::Function(routine) => routine,
+            Target::Instance(class) if self.program.children(class).nth(1).is_none() => {
+                self.program.children(class).next()?
+            }
+            _ => return None,
+        };
+        self.summary_of(routine)?.returned.clone()
+    }
+
+    /// A class of the project counts as the library classes that it extends.
+    fn is_listed(&mut self, value: &Value, list: crate::rules::model::Role) -> bool {
+        let mut names = vec![value.name, value.also];
+        if let Target::Class(class) | Target::Instance(class) = value.target {
+            names.extend(&self.lineage(class).external);
+        }
+        names
+            .into_iter()
+            .any(|name| self.names.meanings(name).iter().any(|it| it.role == list))
+    }
+}

@@ -1,0 +1,234 @@
+//! Judges what code runs: text that it evaluates, and commands.
+
+use std::sync::Arc;
+
+use super::verdict::Offence;
+use super::{Kind, has_words, spelling};
+use crate::Language;
+use crate::rules::conduct::{Does, Topic};
+use crate::solve::domain::{Constant, Deed, HOLE, Taint, Target, Value};
+use crate::solve::models::vocabulary::WORDS;
+use crate::solve::transfer::Interpreter;
+
+impl Interpreter<'_, '_> {
+    /// The taint that shows a value to be something other than what a reader of the code sees.
+    pub(super) fn concealed(&self, value: &Value) -> Option<(Offence, Taint)> {
+        let kinds = [
+            (Kind::Connection, Offence::ReverseShell),
+            (Kind::Downloaded, Offence::DownloadedExecution),
+            (Kind::Decoded, Offence::DecodedExecution),
+        ];
+        let mut kinds = kinds.into_iter();
+        kinds.find_map(|(kind, offence)| Some((offence, self.carried(value, kind)?)))
+    }
+
+    /// Reports code that is concealed. Returns its text, if that is known.
+    fn judge_code(&mut self, code: &Value, deed: &Deed) -> Option<Arc<str>> {
+        let (offence, taint) = self.concealed(code)?;
+        let is_known = matches!(code.constant, Constant::Text(_) | Constant::Bytes(_));
+        let decoded = is_known.then(|| spelling(code));
+        self.note_flow(offence, deed, taint, decoded.clone());
+        decoded
+    }
+
+    pub(super) fn judge_evaluation(&mut self, deed: &Deed, result: Value) -> Value {
+        let language = match deed.does {
+            Does::EvaluateAs(language) => Some(language),
+            _ => deed.language,
+        };
+        for code in deed.targets.iter().filter(|it| it.target == Target::None) {
+            let text = spelling(code);
+            // A shell script puts values into code where other languages pass arguments.
+            let decoded = match deed.language != Some(Language::Bash) || is_all_code(&text) {
+                true => self.judge_code(code, deed),
+                false => None,
+            };
+            if let Some(language) = language {
+                self.embed(language, text, deed, decoded);
+            }
+        }
+        result
+    }
+
+    pub(super) fn judge_run(&mut self, deed: &Deed, result: Value) -> Value {
+        let mut words = Vec::new();
+        for target in deed.targets.iter().filter(|it| it.target == Target::None) {
+            match &target.shape {
+                Some(list) if list.is_list => words.extend(list.parts().cloned()),
+                Some(_) => {}
+                None if target.constant == Constant::Null => {}
+                None => words.push(target.clone()),
+            }
+        }
+        let texts: Vec<_> = words.iter().map(spelling).collect();
+        let (script, decoded) = match &words[..] {
+            [] => return result,
+            [line] => (texts[0].clone(), self.judge_line(line, &texts[0], deed)),
+            _ => {
+                let quoted = texts
+                    .iter()
+                    .map(|it| format!("'{}'", it.replace('\'', r"'\''")));
+                let script = quoted.collect::<Vec<_>>().join(" ").into();
+                (script, self.judge_words(&words, &texts, deed))
+            }
+        };
+        if let Some(taint) = self.carried(&words[0], Kind::Assembled) {
+            self.note_flow(Offence::HiddenName, deed, taint, words[0].text().cloned());
+        }
+        self.spend(script.len() / 64);
+        self.embed(Language::Bash, script.clone(), deed, decoded);
+        self.output_of(&script, &words, deed, result)
+    }
+
+    fn judge_line(&mut self, line: &Value, text: &str, deed: &Deed) -> Option<Arc<str>> {
+        for command in text.split([';', '&', '|', '\n']) {
+            let words: Vec<_> = words_of(command).collect();
+            match launched(&words).map(|at| words[at]) {
+                Some(word) if has_words(word) => {
+                    self.start(&Constant::Text(word.into()).into(), deed);
+                }
+                Some(_) => {
+                    for taint in line.all_taints() {
+                        self.start(&Value::tainted(vec![taint]), deed);
+                    }
+                    self.start(line, deed);
+                }
+                None => {}
+            }
+        }
+        is_all_code(text).then(|| self.judge_code(line, deed))?
+    }
+
+    fn judge_words(
+        &mut self,
+        words: &[Value],
+        texts: &[Arc<str>],
+        deed: &Deed,
+    ) -> Option<Arc<str>> {
+        let spelled: Vec<&str> = texts.iter().map(|it| &**it).collect();
+        if let Some(at) = launched(&spelled) {
+            self.start(&words[at], deed);
+        }
+        let mut decoded = None;
+        for (at, word) in words.iter().enumerate() {
+            let is_code = at == 0
+                || (is_code_option(spelled[at - 1])
+                    && (is_launcher(spelled[0]) || !has_words(spelled[0])));
+            if is_code && is_all_code(spelled[at]) {
+                decoded = decoded.or(self.judge_code(word, deed));
+            }
+        }
+        decoded
+    }
+
+    /// What a command prints. Its own text is analysed apart, so only flows in and out count here.
+    fn output_of(
+        &mut self,
+        script: &str,
+        inputs: &[Value],
+        deed: &Deed,
+        mut output: Value,
+    ) -> Value {
+        let (words, span): (Vec<_>, _) = (words_of(script).take(256).collect(), deed.place.span);
+        let program = words.first().map(|it| program_name(it)).unwrap_or_default();
+        let is_option =
+            |it: &&str| WORDS.interactive_options.has(it) || it.contains("<&") || it.contains(">&");
+        if WORDS.shells.has(&program) && words[1..].iter().all(is_option) {
+            self.conduct.shells.push((self.frame.routine, deed.place));
+        }
+        if words
+            .iter()
+            .any(|it| WORDS.downloaders.has(&program_name(it)))
+        {
+            let is_header = |it: &&str| WORDS.header_options.has(it);
+            let data = match words.iter().any(is_header) {
+                true => inputs.iter().map(|it| self.without_tokens(it)).collect(),
+                false => inputs.to_vec(),
+            };
+            let addresses: Vec<_> = words.iter().map(|it| Arc::from(*it)).collect();
+            let sending = Deed {
+                targets: Vec::new(),
+                data,
+                ..deed.clone()
+            };
+            self.judge_sending(&sending, &addresses);
+            if words.iter().any(|it| self.shows(Topic::Installer, it)) {
+                return output;
+            }
+            output = self.mark(output, Kind::Downloaded, span);
+            if let Some(file) = super::shell::saved_as(&program, &words[1..]) {
+                let data = vec![output.clone()];
+                self.save(
+                    &Constant::Text(file.into()).into(),
+                    &Deed { data, ..sending },
+                );
+            }
+            return output;
+        }
+        let is_secret = |it: &&str| self.shows(Topic::SecretFile, it);
+        if words.len() == 1 && WORDS.environment_printers.has(&program) {
+            self.mark(output, Kind::Environment, span)
+        } else if WORDS.identity_printers.has(&program) {
+            self.mark(output, Kind::Identity, span)
+        } else if WORDS.file_printers.has(&program) && words.iter().any(is_secret) {
+            self.mark(output, Kind::Credential, span)
+        } else {
+            output
+        }
+    }
+}
+
+fn words_of(command: &str) -> impl Iterator<Item = &str> {
+    let words = command.split_whitespace();
+    words
+        .map(|it| it.trim_matches(['"', '\'']))
+        .filter(|it| !it.is_empty())
+}
+
+fn program_name(word: &str) -> String {
+    let name = word
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or(word)
+        .to_ascii_lowercase();
+    let name = name.trim_end_matches(".exe");
+    let is_versioned = !WORDS.file_printers.has(name);
+    name.trim_end_matches(|it: char| it.is_ascii_digit() && is_versioned || it == '.')
+        .to_owned()
+}
+
+fn is_launcher(word: &str) -> bool {
+    let name = program_name(word);
+    WORDS.shells.has(&name) || WORDS.launchers.has(&name)
+}
+
+fn is_code_option(word: &str) -> bool {
+    WORDS.code_options.has_in_any_case(word)
+}
+
+/// The position of the file that a command runs.
+pub fn launched(words: &[&str]) -> Option<usize> {
+    let is_option = |it: &str| it.starts_with('-') || is_code_option(it);
+    words
+        .iter()
+        .position(|it| !is_launcher(it) && !is_option(it))
+}
+
+/// Whether the data in this text is itself the code, and not a value that is put into code.
+fn is_all_code(text: &str) -> bool {
+    if !text.contains(HOLE) {
+        return true;
+    }
+    let words: Vec<_> = words_of(text).collect();
+    let is_unknown = |word: &str| word.contains(HOLE) && !has_words(word) && !word.contains('/');
+    let is_aside = |word: &&str| word.contains(['>', '&']) || word.starts_with("/dev/");
+    let mut pairs = words.windows(2);
+    words
+        .iter()
+        .filter(|it| !is_aside(it))
+        .all(|it| is_unknown(it) && !it.contains('='))
+        || pairs.any(|pair| match pair {
+            [option, code] if is_code_option(option) => is_unknown(code) && is_launcher(words[0]),
+            _ => pair[0] == "|" && is_launcher(pair[1]) && WORDS.echoes.has(words[0]),
+        })
+}

@@ -1,0 +1,140 @@
+//! Reads a shell command's words for the rules.
+//!
+//! A command is matched against the signs as one line. For its actions it gains keywords:
+//! `operands` are the words that are no options, `last` is the last of those and `others` the
+//! rest. A network client also gains `address`, `sent`, `header` and `saved`.
+
+use std::sync::Arc;
+
+use super::{has_words, spelling};
+use crate::ir::Passing;
+use crate::rules::conduct::{Does, Topic};
+use crate::solve::domain::{Constant, Value};
+use crate::solve::models::vocabulary::{WORDS, Words};
+use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::calls::{Call, Input};
+use crate::solve::transfer::shared::Store;
+
+impl Interpreter<'_, '_> {
+    pub(super) fn read_command(&mut self, call: &Call) -> Call {
+        let program = self.names.last_word(call.callee.name).to_owned();
+        let mut command = call.clone();
+        if program.starts_with('<') {
+            self.excuse_verified(&mut command);
+            return command;
+        }
+        let words: Vec<_> = call.positional().cloned().collect();
+        let texts: Vec<_> = words.iter().map(|it| spelling(&it.value)).collect();
+        let spelled: Vec<&str> = texts.iter().map(|it| &**it).collect();
+        let deed = self.deed(&Does::Run, call, Vec::new(), Vec::new());
+        let fed = call
+            .keywords()
+            .map(|it| spelling(it.1))
+            .filter(|it| has_words(it));
+        let line = std::iter::once(Arc::from(&*program))
+            .chain(texts.iter().cloned())
+            .chain(fed);
+        self.look_for(Topic::Command, &line.collect::<Vec<_>>().join(" "), &deed);
+
+        // The lowering names a program without its directory, and spells its dots as `_`.
+        let callee = call
+            .callee_node
+            .map(|it| self.frame.file.lowered.node(it).span);
+        if callee.is_some_and(|it| it.range().len() > program.len())
+            && !WORDS.includers.has(&program)
+        {
+            let dotted = program.rsplit_once('_').map(|it| [it.0, it.1].join("."));
+            for name in dotted.into_iter().chain([program.clone()]) {
+                self.start(&Constant::Text(name.into()).into(), &deed);
+            }
+        }
+        let whole = [&[program.as_str()], &spelled[..]].concat();
+        if let Some(at @ 1..) = super::launch::launched(&whole) {
+            self.start(&words[at - 1].value, &deed);
+        }
+        self.excuse_verified(&mut command);
+
+        let mut added = Vec::new();
+        let operands = words
+            .iter()
+            .zip(&spelled)
+            .filter(|it| !it.1.starts_with('-'));
+        let operands: Vec<_> = operands.map(|it| it.0.value.clone()).collect();
+        for (at, operand) in operands.iter().enumerate() {
+            let place = if at + 1 == operands.len() {
+                "last"
+            } else {
+                "others"
+            };
+            added.extend([("operands", operand.clone()), (place, operand.clone())]);
+        }
+        if WORDS.network_clients.has(&program) {
+            for (at, word) in words.iter().enumerate() {
+                let (before, value) = (whole[at], word.value.clone());
+                let option = spelled[at].split('=').next().unwrap_or_default();
+                let follows = |options: &Words| options.has(before) || options.has(option);
+                if follows(&WORDS.header_options) {
+                    added.push(("header", value));
+                } else if !follows(&WORDS.private_options) {
+                    let path = spelled[at]
+                        .rsplit(['@', '=', '<'])
+                        .next()
+                        .unwrap_or_default();
+                    let is_sent =
+                        before.starts_with('-') || option.starts_with('-') || at + 1 < words.len();
+                    if is_sent && !spelled[at].contains(':') {
+                        let path = Constant::Text(path.into()).into();
+                        added.push(("sent", self.content_of(&path, &deed, Value::default())));
+                    }
+                    added.push(("address", value));
+                }
+            }
+            let saved = saved_as(&program, &spelled);
+            added.extend(saved.map(|it| ("saved", Constant::Text(it.into()).into())));
+        }
+        for (keyword, value) in added {
+            command.arguments.push(Input {
+                keyword: self.names.symbol(keyword),
+                passing: Passing::Keyword(crate::ir::Identifier::default()),
+                ..Input::new(value, call.span, None)
+            });
+        }
+        command
+    }
+
+    /// Drops a saved download that is about to be run, if the script has checked its checksum.
+    fn excuse_verified(&mut self, command: &mut Call) {
+        if self
+            .read_store(Store::Verifies(self.frame.file.number))
+            .is_some()
+        {
+            let code = self.names.symbol("code");
+            let files: Vec<_> = command.positional().map(|it| it.span).collect();
+            (command.arguments).retain(|it| it.keyword != code || !files.contains(&it.span));
+        }
+    }
+}
+
+/// The file in which a program saves a download.
+pub fn saved_as<'w>(program: &str, words: &[&'w str]) -> Option<&'w str> {
+    let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
+    let saver = WORDS.savers.iter().find(|it| it.program == program)?;
+    let (letter, long) = (saver.letter, saver.option.as_str());
+    for (at, word) in words.iter().enumerate() {
+        if *word == long || (is_short(word) && word.ends_with(letter)) {
+            return words.get(at + 1).copied();
+        } else if let Some((option, file)) = word.split_once('=')
+            && option == long
+        {
+            return Some(file);
+        }
+    }
+    let keeps_name = saver.keeps_name.as_ref().is_none_or(|(letter, long)| {
+        (words.iter()).any(|it| (is_short(it) && it.contains(*letter)) || it == long)
+    });
+    let url = words
+        .iter()
+        .find(|it| it.contains('/') && !it.starts_with('-'))?;
+    let name = url.split('?').next()?.rsplit('/').next();
+    name.filter(|_| keeps_name)
+}

@@ -1,0 +1,483 @@
+//! Calls into libraries: as the rule files describe them, or else by a guess.
+
+use super::Interpreter;
+use super::calls::{Call, Input};
+use crate::ir::{FunctionKind, NodeId, Op};
+use crate::rules::model::{Effect, Function, Role, context};
+use crate::solve::domain::taint::{self, DERIVED, Flags, UNKNOWN_FUNCTION};
+use crate::solve::domain::{
+    Constant, Data, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value,
+};
+use crate::solve::models::patterns::Extent;
+use crate::solve::models::vocabulary::WORDS;
+
+impl Interpreter<'_, '_> {
+    /// The most particular description wins: an anchored one, or else the first.
+    pub(super) fn call_library(&mut self, call: &Call, meanings: &[Meaning]) -> Value {
+        let model = self.model;
+        let functions = meanings.iter().filter_map(|meaning| match meaning.role {
+            Role::Function(index) => Some((!meaning.anchored, index)),
+            _ => None,
+        });
+        let function = functions
+            .clone()
+            .min()
+            .map(|(_, index)| &model.functions[index]);
+        let is_sanitizer = meanings
+            .iter()
+            .any(|it| matches!(it.role, Role::Sanitizer(_)));
+        let mut result = match function {
+            Some(function) => self.described(function, call),
+            None if is_sanitizer => self.derived(call, 0),
+            None => self.guessed(call),
+        };
+        for function in functions.map(|(_, index)| &model.functions[index]) {
+            if let Some(operation) = &function.fold
+                && let (Some(subject), rest) = split(function, call)
+                && let inputs = std::iter::once(subject.value.clone())
+                    .chain(rest)
+                    .collect::<Vec<_>>()
+                && let Some(constant) = super::folds::fold(operation, &inputs)
+            {
+                self.spend(inputs[0].text().map_or(0, |text| text.len() / 64));
+                let data = result.edit();
+                (data.constant, data.soft) = (constant, inputs.iter().any(|it| it.soft));
+                data.taints
+                    .retain(|it| it.origin != Origin::Unknown || subject.value.is_tainted());
+            }
+        }
+        result = self.act(call, meanings, result);
+        self.note_invocation(call);
+        if function.is_some_and(|it| it.effect == Effect::Quantify) {
+            return result;
+        }
+        let transforms = function.is_some_and(|it| it.effect == Effect::Transform);
+        let result = self.run_callbacks(call, result, transforms);
+        self.fold_mapping(call, meanings, result)
+    }
+
+    fn described(&mut self, function: &Function, call: &Call) -> Value {
+        let (input, rest) = split(function, call);
+        let nothing = self.nothing.clone();
+        let mut subject = input.map_or(nothing.clone(), |it| it.value.clone());
+        let first = rest.first().unwrap_or(&nothing);
+        let null = Value::from(Constant::Null);
+        match function.effect {
+            Effect::Identity | Effect::Transform => {
+                // It may be a copy, and a change to that is none to the original.
+                if subject.home.is_some() {
+                    subject.edit().home = None;
+                }
+                subject
+            }
+            Effect::Convert | Effect::Unescape => {
+                let mut taints = Vec::new();
+                std::iter::once(&subject)
+                    .chain(&rest)
+                    .for_each(|it| it.derive_into(&mut taints));
+                if function.effect == Effect::Unescape {
+                    taints
+                        .iter_mut()
+                        .for_each(|it| self.unescape(it, call.span));
+                }
+                let mut value = self.result_of(call, taints);
+                if rest.is_empty()
+                    && matches!(subject.constant, Constant::Partial(_) | Constant::Choice(_))
+                {
+                    value.edit().constant = subject.constant.clone();
+                }
+                // A host name in lower case is still the host name.
+                if function.subject.is_none()
+                    && WORDS.host_parts.has(self.names.last_word(subject.name))
+                {
+                    let data = value.edit();
+                    (data.name, data.also) = (subject.name, data.name);
+                }
+                value
+            }
+            Effect::Pure => self.derived(call, 0),
+            Effect::Lookup => {
+                let call = Call {
+                    arguments: Vec::new(),
+                    ..call.clone()
+                };
+                self.guessed(&call)
+            }
+            Effect::Fresh => self.result_of(call, Vec::new()),
+            Effect::Length => match subject.certain() {
+                Constant::Text(text) if text.is_ascii() => {
+                    i64::try_from(text.len()).map_or(nothing, |it| Constant::Integer(it).into())
+                }
+                _ => nothing,
+            },
+            Effect::Keys => Shape::list_of(self.any_key(&subject)).into(),
+            Effect::Entries | Effect::Enumerate => {
+                let mut entry = Shape::list();
+                entry.push(match function.effect {
+                    Effect::Entries => self.any_key(&subject),
+                    _ => nothing,
+                });
+                entry.push(self.element(&subject, call.span));
+                Shape::list_of(entry.into()).into()
+            }
+            Effect::Assert => {
+                let facts = &mut self.frame.environment.facts;
+                *facts = facts.union(subject.proves(true));
+                nothing
+            }
+            Effect::Quantify => {
+                let mut test = self.element(&subject, call.span);
+                if matches!(first.target, Target::Function(_) | Target::Method(..)) {
+                    test = self.call(&self.implied_call(first.clone(), vec![test], call.span));
+                }
+                self.quantified(&test)
+            }
+            Effect::Found => {
+                let found = subject
+                    .shape
+                    .as_ref()
+                    .and_then(|it| it.field(Symbol::FOUND));
+                found.cloned().unwrap_or_else(|| self.derived(call, 0))
+            }
+            Effect::Exit => {
+                self.jump(|frame| frame.thrown.last_mut());
+                nothing
+            }
+            Effect::List | Effect::Collect => self.collection(function.effect, call),
+            Effect::Buffer => match call.positional().next().map(|it| &it.value) {
+                Some(start) if !matches!(start.constant, Constant::Integer(_)) => {
+                    let text = self.concatenate(std::slice::from_ref(start));
+                    self.renamed(text, call)
+                }
+                _ => self.renamed(Constant::Text("".into()).into(), call),
+            },
+            Effect::Get => self.get(&subject, &rest, call.span),
+            Effect::Append if subject.shape.is_none() && !subject.texts().is_empty() => {
+                self.write(input, &rest)
+            }
+            Effect::Write => self.write(input, &rest),
+            Effect::Append | Effect::Extend | Effect::Remove | Effect::Put | Effect::Absorb => {
+                let result = self.mutate(function.effect, &mut subject, &rest, call);
+                self.store_input(input, subject);
+                match (function.effect, function.subject) {
+                    // What `Copy(to, from)` returns is its status, and a test of that is none of `to`.
+                    (Effect::Absorb, Some(_)) => self.derived(call, 0),
+                    _ => result,
+                }
+            }
+            Effect::Fill => {
+                let mut filled = first.clone().softened();
+                let content = Value::tainted(subject.all_taints());
+                match filled.shape {
+                    Some(_) => super::collections::merge(&mut filled, &content),
+                    None => filled = filled.with_taints(content.all_taints()),
+                }
+                let position = function.subject.map_or(0, |subject| subject + 1);
+                self.store_input(call.positional().nth(position), filled);
+                self.derived(call, 0)
+            }
+            Effect::Concatenate if subject.shape.is_some() => {
+                let mut list = Shape::list();
+                std::iter::once(&subject)
+                    .chain(&rest)
+                    .for_each(|it| self.extend(&mut list, it, call.span));
+                list.into()
+            }
+            Effect::Concatenate => self.concatenate(&[&[subject], &rest[..]].concat()),
+            // Java's `format` may take a locale first.
+            Effect::Format
+                if subject.texts().is_empty()
+                    && !subject.is_followed()
+                    && function.subject.is_some()
+                    && first.text().is_some_and(|it| it.contains('%')) =>
+            {
+                self.format_call(first, &rest[1..], call)
+            }
+            Effect::Format => self.format_call(&subject, &rest, call),
+            Effect::Join if rest.len() > 1 => self.derived(call, 0),
+            Effect::Join if subject.shape.is_some() || first.text().is_some() => {
+                self.join(first, &subject)
+            }
+            Effect::Join => self.join(&subject, first),
+            Effect::Slice => self.slice(
+                &subject,
+                [
+                    rest.first().unwrap_or(&null),
+                    rest.get(1).unwrap_or(&null),
+                    &null,
+                ],
+            ),
+            Effect::Equals => {
+                let test = self.equals(&subject, first);
+                // It may ignore case, so only a match is certain.
+                if test.truth() == Some(false) {
+                    test.softened()
+                } else {
+                    test
+                }
+            }
+            Effect::Contains => self.contains(&subject, first),
+            Effect::ContainsAny => self.contains_any(&subject, first),
+            Effect::IndexOf => self.index_of(&subject, first),
+            Effect::StartsWith => self.starts_with(&subject, first),
+            Effect::EndsWith => self.ends_with(&subject),
+            Effect::Capture if subject.text().is_none() => self.guessed(call),
+            Effect::Search | Effect::Capture => {
+                self.searched(call, &subject, first, Extent::Anywhere)
+            }
+            Effect::MatchStart => self.searched(call, &subject, first, Extent::Start),
+            Effect::Regex => self.compiled(call, subject),
+            Effect::Filter => self.filtered(call, subject),
+            Effect::SearchedBy => self.searched(call, first, &subject, Extent::Anywhere),
+            Effect::MatchedBy => self.searched(call, first, &subject, Extent::Whole),
+            Effect::Match => self.matcher(call, &subject, first),
+            Effect::GetField if first.text().is_some() || subject.shape.is_some() => {
+                self.get(&subject, &rest, call.span)
+            }
+            Effect::GetField => self.guessed(&Call {
+                receiver: input.cloned(),
+                arguments: Vec::new(),
+                ..call.clone()
+            }),
+            Effect::SetField => {
+                self.put(
+                    &mut subject,
+                    first,
+                    rest.get(1).cloned().unwrap_or_default(),
+                    call.span,
+                );
+                self.store_input(input, subject);
+                nothing
+            }
+            Effect::Import => match subject.text() {
+                Some(name) => {
+                    self.check_name(&subject, call.span);
+                    self.import_named(name)
+                }
+                None => self.guessed(call),
+            },
+            Effect::Invoke => {
+                let skipped = function.subject.map_or(0, |position| position + 1);
+                let arguments = call.arguments.iter().skip(skipped).cloned().collect();
+                self.call(&Call {
+                    callee: subject,
+                    callee_node: None,
+                    receiver: None,
+                    arguments,
+                    ..call.clone()
+                })
+            }
+            Effect::Bind => {
+                let given = rest.get(usize::from(function.subject.is_none())..);
+                super::partials::bind(subject, given.unwrap_or_default(), call)
+            }
+            Effect::Setting => match first.text().map(|key| self.program.setting(key)) {
+                None | Some([]) => self.get(&subject, &rest, call.span),
+                Some(values) => Constant::choice(values.iter().map(|it| (*it).clone())).into(),
+            },
+        }
+    }
+
+    /// Decoding undoes an escape, and a check too: the result is data that nobody has looked at.
+    fn unescape(&mut self, taint: &mut Taint, span: crate::Span) {
+        if taint.safe == 0 || taint.safe == context::ALL {
+            return;
+        }
+        taint.safe = 0;
+        if taint.is_source() {
+            taint.path = self.name_at(span);
+            taint.key = taint.path;
+        }
+    }
+
+    fn collection(&mut self, effect: Effect, call: &Call) -> Value {
+        let mut list = Shape::list();
+        let value = match (effect, call.positional().next()) {
+            (Effect::Collect, Some(content))
+                if !matches!(content.value.constant, Constant::Integer(_)) =>
+            {
+                let mut copy = Value::tainted(content.value.taints.clone());
+                copy.edit().shape = content.value.shape.clone();
+                copy
+            }
+            (Effect::Collect, _) => Shape::default().into(),
+            _ => {
+                for item in call.positional() {
+                    let is_list = item.value.is_list();
+                    match item.is_spread() || (is_list && call.arguments.len() == 1) {
+                        true => self.extend(&mut list, &item.value, call.span),
+                        false
+                            if matches!(item.value.constant, Constant::Integer(_))
+                                && call.arguments.len() == 1 => {}
+                        false => list.push(item.value.clone()),
+                    }
+                }
+                list.into()
+            }
+        };
+        let mut value = self.renamed(value, call);
+        for (keyword, field) in call.keywords() {
+            value.edit_shape().set_field(keyword, field.clone());
+        }
+        value
+    }
+
+    fn write(&mut self, buffer: Option<&Input>, parts: &[Value]) -> Value {
+        let before = buffer.map(|it| it.value.clone()).unwrap_or_default();
+        let mut after = self
+            .concatenate(&[std::slice::from_ref(&before), parts].concat())
+            .softened();
+        let data = after.edit();
+        (data.name, data.also) = (before.name, before.also);
+        self.store_input(buffer, after.clone());
+        after
+    }
+
+    /// Writes a changed input back. A chain such as `buffer.append(a).append(b)` changes its start.
+    pub(super) fn store_input(&mut self, input: Option<&Input>, value: Value) {
+        let Some(mut node) = input.and_then(|it| it.node) else {
+            return;
+        };
+        let lowered = self.frame.file.lowered;
+        let link = |node: NodeId| match lowered.node(node).op {
+            Op::Call(callee, _) if let Op::Field(object, name) = lowered.node(callee).op => {
+                Some((object, name))
+            }
+            _ => None,
+        };
+        let first_name = link(node).map(|it| it.1);
+        while let Some((object, name)) = link(node)
+            && Some(name) == first_name
+            && !value.texts().is_empty()
+            && self.spend(1)
+        {
+            node = object;
+        }
+        self.store(node, value);
+    }
+
+    fn renamed(&mut self, mut value: Value, call: &Call) -> Value {
+        value.edit().name = self.names.result(call.callee.name);
+        value
+    }
+
+    pub(super) fn result_of(&mut self, call: &Call, taints: Vec<Taint>) -> Value {
+        let entry = self.names.entry(call.callee.name);
+        let callee = if entry.called {
+            self.names.member(call.callee.name, Symbol::CALL)
+        } else {
+            call.callee.name
+        };
+        let (name, also) = (
+            self.names.result(callee),
+            self.names.result(call.callee.also),
+        );
+        Data {
+            name,
+            also,
+            taints,
+            ..Data::default()
+        }
+        .into()
+    }
+
+    /// A result computed from the receiver and the arguments.
+    fn derived(&mut self, call: &Call, guess: Flags) -> Value {
+        let method = self.names.entry(call.callee.name).symbol;
+        let mut taints = Vec::new();
+        let mut add = |this: &mut Self, taint: Taint, flags| {
+            let taint = Taint {
+                flags: taint.flags | flags,
+                ..taint
+            };
+            taint::insert(&mut taints, this.step_into(taint, method, true));
+        };
+        let receiver = call.receiver.as_ref().map_or(&call.callee, |it| &it.value);
+        let entry = self.names.entry(receiver.name);
+        let is_namespace = entry.resolved && !entry.called && receiver.taints.is_empty();
+        if !is_namespace {
+            receiver
+                .all_taints()
+                .into_iter()
+                .for_each(|taint| add(self, taint, 0));
+        }
+        for argument in &call.arguments {
+            self.spend(argument.value.weight() / 4);
+            argument.value.each_taint(&mut |taint| {
+                let mut taint = *taint;
+                self.assume(&mut taint, guess, method, call.span);
+                add(self, taint, DERIVED);
+            });
+        }
+        self.result_of(call, taints)
+    }
+
+    /// Nothing is known of the function, so its result may hold its inputs, and anything else.
+    fn guessed(&mut self, call: &Call) -> Value {
+        let mut result = self.derived(call, UNKNOWN_FUNCTION);
+        // What a number or an enumerated value says of itself is as harmless as it is.
+        let is_harmless = call.arguments.is_empty()
+            && !result.taints.is_empty()
+            && result.taints.iter().all(|it| it.safe == context::ALL);
+        if !is_harmless && !result.taints.iter().any(|taint| taint.safe == 0) {
+            let taint = self.unknown_taint(result.name, call.span);
+            result = result.with_taints([taint]);
+        }
+        result
+    }
+
+    /// A library may call any function that it is given, with what it would otherwise return.
+    fn run_callbacks(&mut self, call: &Call, mut result: Value, transforms: bool) -> Value {
+        for argument in &call.arguments {
+            let is_inline = match argument.value.target {
+                Target::Function(routine) => {
+                    let is_inner = self.program.parent(routine) == Some(self.frame.routine);
+                    if !is_inner || !self.program.name(routine).is_empty() {
+                        self.escape(&argument.value);
+                    }
+                    is_inner && self.frame.function.kind != FunctionKind::TopLevel
+                }
+                Target::Method(..) => false,
+                _ if transforms && argument.value.name != Name::NONE => true,
+                _ => continue,
+            };
+            // A top level's handlers wait until all of it has run, unless data is handed to them.
+            if !is_inline && !transforms && !result.is_followed() {
+                continue;
+            }
+            let receiver = call.receiver.as_ref().map(|it| &it.value);
+            let list = (receiver.into_iter().chain(transforms.then_some(&result)))
+                .find(|it| it.is_list())
+                .cloned();
+            let given = match &list {
+                Some(list) => vec![self.element(list, call.span)],
+                None if transforms => vec![result.clone()],
+                None => vec![Value::tainted(result.all_taints()); 3],
+            };
+            let mut returned =
+                self.call(&self.implied_call(argument.value.clone(), given, call.span));
+            if let Target::Function(routine) = argument.value.target {
+                returned = returned.with_taints(self.passed_on(routine));
+            }
+            if transforms {
+                return if list.is_some() {
+                    Shape::list_of(returned).into()
+                } else {
+                    returned.softened()
+                };
+            }
+            result = result.with_taints(returned.all_taints());
+        }
+        result
+    }
+}
+
+/// A call's subject, and the positional arguments after it.
+fn split<'c>(function: &Function, call: &'c Call) -> (Option<&'c Input>, Vec<Value>) {
+    let mut positional = call.positional();
+    let subject = match function.subject {
+        Some(position) => positional.nth(position),
+        None => call.receiver.as_ref(),
+    };
+    (subject, positional.map(|it| it.value.clone()).collect())
+}

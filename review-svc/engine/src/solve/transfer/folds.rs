@@ -1,0 +1,17 @@
+//! Folds constants through library functions, as a `[[function]]`'s `fold` key asks.
+//! Encodings, whose results must decide no branch, are undone in [`super::conduct`].
+
+use crate::solve::domain::{Constant, Value};
+
+/// The constant that the operation gives for these inputs, subject first, if it is known.
+pub fn fold(operation: &str, inputs: &[Value]) -> Option<Constant> {
+    let text = |position: usize| inputs.get(position)?.text();
+    let folded = match operation {
+        "lower" => text(0)?.to_lowercase(),
+        "upper" => text(0)?.to_uppercase(),
+        "trim" if inputs.len() == 1 => text(0)?.trim().to_owned(),
+        "same" => return Some(inputs.first()?.constant.clone()),
+        _ => return None,
+    };
+    Some(Constant::Text(folded.into()))
+}

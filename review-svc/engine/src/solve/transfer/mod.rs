@@ -1,0 +1,218 @@
+//! The analysis of one function: an interpreter over abstract [`Value`]s.
+//!
+//! The function's parameters hold symbolic taints, so what comes out is a [`Summary`]: what it
+//! returns, what it changes, and which sinks each parameter reaches. A call applies the callee's
+//! summary to its arguments.
+//!
+//! [`analyse`] is pure. It reads the index, other summaries and the stores, each through an
+//! interface that notes what was read, and it changes nothing.
+
+mod aliases;
+mod assumptions;
+mod binding;
+mod calls;
+mod cases;
+mod characters;
+mod checks;
+mod collections;
+mod conditions;
+mod conduct;
+mod control;
+mod effects;
+mod expressions;
+mod folds;
+mod members;
+mod partials;
+mod regexes;
+mod replacements;
+mod resolve;
+mod results;
+mod routes;
+mod routines;
+mod shared;
+mod sinks;
+mod sources;
+mod strings;
+mod summaries;
+mod task;
+mod variables;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::expressions::with_stack;
+use self::routines::{Frame, State};
+pub use self::task::{Analysis, Registry, Task};
+use super::index::View;
+use crate::rules::model::Model;
+use crate::solve::domain::{
+    Bound, Hash64, Lineage, Name, Names, Place, Remarks, Routine, Summaries, Summary, Symbol,
+    Traces, Value, mix,
+};
+use crate::{Budget, Span};
+
+/// What an analysis is given besides its task.
+pub struct Inputs<'a, 'm> {
+    pub model: &'m Model,
+    pub program: &'a View<'a>,
+    pub budget: Budget,
+    pub names: &'a mut Names<'m>,
+    pub traces: &'a mut Traces,
+    pub registry: &'a mut dyn Registry<'m>,
+}
+
+/// Its methods are spread over this module's files by topic.
+struct Interpreter<'a, 'm> {
+    model: &'m Model,
+    program: &'a View<'a>,
+    names: &'a mut Names<'m>,
+    traces: &'a mut Traces,
+    registry: &'a mut dyn Registry<'m>,
+    task: &'a Task,
+    /// The routine whose body is being analysed, with the functions inside it.
+    unit: Option<Routine>,
+    /// The function being interpreted.
+    frame: Frame<'a>,
+    states: FxHashMap<Routine, State>,
+    resolved: resolve::Resolved,
+    shared: shared::Shared,
+    conduct: conduct::Conduct,
+    remarks: Remarks,
+    /// Tells the reports so far apart.
+    reported: FxHashSet<Hash64>,
+    called: Vec<Hash64>,
+    escaped: Vec<Hash64>,
+    /// Negative once the budget is exhausted.
+    steps_left: isize,
+    /// How many evaluations are open in the current function.
+    depth: usize,
+    /// The value of which nothing is known but that it is constant.
+    nothing: Value,
+}
+
+/// Runs a task that is about `subject`.
+pub fn analyse<'a>(task: &'a Task, subject: Routine, inputs: Inputs<'a, '_>) -> Analysis {
+    let Inputs {
+        model,
+        program,
+        budget,
+        names,
+        traces,
+        registry,
+    } = inputs;
+    let size = match task {
+        Task::Overrides { .. } | Task::Dispatch { .. } => DISPATCH_NODES,
+        _ => program.function(subject).size as usize,
+    };
+    let allowance = isize::try_from(budget.steps_for(size)).unwrap_or(isize::MAX);
+    let mut interpreter = Interpreter {
+        frame: Frame::new(program, names, subject),
+        model,
+        program,
+        names,
+        traces,
+        registry,
+        task,
+        unit: matches!(task, Task::Body(_) | Task::Case(..)).then_some(subject),
+        states: FxHashMap::default(),
+        resolved: resolve::Resolved::default(),
+        shared: shared::Shared::default(),
+        conduct: conduct::Conduct::default(),
+        remarks: Remarks::default(),
+        reported: FxHashSet::default(),
+        called: Vec::new(),
+        escaped: Vec::new(),
+        steps_left: allowance,
+        depth: 0,
+        nothing: Value::default(),
+    };
+    let summaries = interpreter.run(subject);
+    interpreter.finish(summaries, allowance)
+}
+
+/// The size that a call of all of a method's implementations counts as.
+const DISPATCH_NODES: usize = 50_000;
+
+impl Interpreter<'_, '_> {
+    fn run(&mut self, subject: Routine) -> Summaries {
+        let program = self.program;
+        let of_lineage = |lineage: Lineage| {
+            let summary = Summary {
+                lineage: lineage.into(),
+                ..Summary::default()
+            };
+            vec![(subject, summary.into())]
+        };
+        match *self.task {
+            Task::Lineage(_) => return of_lineage(self.find_lineage(subject)),
+            Task::Overrides { class, .. } => {
+                let found = program
+                    .routine(class)
+                    .map(|it| self.find_overrides(it, subject));
+                return of_lineage(Lineage {
+                    classes: found.unwrap_or_default(),
+                    external: Vec::new(),
+                });
+            }
+            Task::Body(_) | Task::Case(..) | Task::Dispatch { .. } => self.analyse(subject),
+        }
+        self.conclude_conduct();
+        let states = self.states.iter();
+        let done = states.filter_map(|(routine, state)| Some((*routine, state.summary.clone()?)));
+        let mut summaries: Summaries = done.collect();
+        summaries.sort_unstable_by_key(|it| it.0);
+        summaries
+    }
+
+    fn finish(mut self, summaries: Summaries, allowance: isize) -> Analysis {
+        if self.steps_left < 0 {
+            self.note_bound(Bound::Steps);
+        }
+        for keys in [&mut self.called, &mut self.escaped] {
+            keys.sort_unstable();
+            keys.dedup();
+        }
+        Analysis {
+            summaries,
+            writes: self.shared.writes,
+            remarks: self.remarks,
+            called: self.called,
+            escaped: self.escaped,
+            steps: allowance.abs_diff(self.steps_left),
+        }
+    }
+
+    /// Spends the budget. Returns whether any is left.
+    fn spend(&mut self, steps: usize) -> bool {
+        self.steps_left = self.steps_left.saturating_sub_unsigned(steps);
+        self.steps_left >= 0
+    }
+
+    fn note_bound(&mut self, bound: Bound) {
+        if !self.remarks.bounds.contains(&bound) {
+            self.remarks.bounds.push(bound);
+        }
+    }
+
+    fn place(&self, span: Span) -> Place {
+        Place {
+            file: self.frame.file.number,
+            routine: self.frame.routine,
+            span,
+        }
+    }
+
+    /// A name for the data that arises here, which equals no other.
+    fn name_at(&mut self, span: Span) -> Name {
+        let offset = match span == Span::default() {
+            true => 0,
+            false => span.start.wrapping_sub(self.frame.function.span.start),
+        };
+        let position = u64::from(offset) << 32 | u64::from(span.end.wrapping_sub(span.start));
+        self.names
+            .root(mix(self.program.key(self.frame.routine), position))
+    }
+
+    fn name_of(&mut self, routine: Routine) -> Symbol {
+        self.names.symbol(self.program.name(routine))
+    }
+}

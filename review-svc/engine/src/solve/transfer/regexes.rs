@@ -1,0 +1,185 @@
+//! What a test against a regular expression proves about the text.
+
+use super::Interpreter;
+use super::calls::{Call, Input};
+use crate::Language;
+use crate::ir::Op;
+use crate::rules::characters::Characters;
+use crate::rules::model::{Contexts, Model, context};
+use crate::solve::domain::{Constant, Facts, HOLE, Symbol, Taint, Value, outcome};
+use crate::solve::models::alphabets::safe_without;
+use crate::solve::models::dialects::GLOBAL;
+use crate::solve::models::patterns::{END, Extent, Pattern, WORD};
+
+impl Interpreter<'_, '_> {
+    /// What a search gives: the text that it found, and what finding any proves.
+    pub(super) fn searched(
+        &mut self,
+        call: &Call,
+        regex: &Value,
+        text: &Value,
+        extent: Extent,
+    ) -> Value {
+        let mut found = self.result_of(call, Vec::new());
+        text.derive_into(&mut found.edit().taints);
+        if !text.is_tainted() {
+            return found;
+        }
+        let patterns = self.patterns(call, regex, extent);
+        found.edit().tests = self.regex_test(regex, &patterns, text).tests.clone();
+        let safe = proved_by_all(&patterns, |it| safe_without(self.model, !it.captured()));
+        found.map_taints(&mut |taint| taint.safe |= safe)
+    }
+
+    /// A match of the whole text. Java's can search too, and hand back the text with parts replaced.
+    pub(super) fn matcher(&mut self, call: &Call, regex: &Value, text: &Value) -> Value {
+        let mut matcher = self.searched(call, regex, text, Extent::Whole);
+        matcher.edit().taints.clear();
+        text.derive_into(&mut matcher.edit().taints);
+        let found = self.searched(call, regex, text, Extent::Anywhere);
+        matcher.edit_shape().set_field(Symbol::FOUND, found);
+        let expression = Value::from(regex.constant.clone());
+        (matcher.edit_shape()).set_field(self.names.symbol("pattern"), expression);
+        matcher
+    }
+
+    /// A compiled expression stands for its text, with the flags that it was given in front.
+    pub(super) fn compiled(&mut self, call: &Call, mut regex: Value) -> Value {
+        let mut flags = self.flags(call);
+        let letters = call.positional().nth(1).and_then(|it| it.value.text());
+        if let Some(letters) = letters.filter(|it| it.bytes().all(|it| it.is_ascii_lowercase())) {
+            let known = "gms".chars().filter(|it| letters.contains(*it));
+            flags.extend(known.map(|flag| format!("(?{flag})")));
+        }
+        if self.language() == Some(Language::Ruby) {
+            flags.insert_str(0, GLOBAL);
+        }
+        let flagged = |text: &str| format!("{flags}{text}").into();
+        let constant = match &regex.constant {
+            _ if flags.is_empty() => return regex,
+            Constant::Text(text) => Constant::Text(flagged(text)),
+            Constant::Partial(text) if is_readable(text) => Constant::Partial(flagged(text)),
+            Constant::Choice(texts) => Constant::choice(texts.iter().map(|it| flagged(it))),
+            _ => return regex,
+        };
+        regex.edit().constant = constant;
+        regex
+    }
+
+    /// The flags among a call's later arguments. Rule files spell each as a constant such as `(?m)`.
+    fn flags(&mut self, call: &Call) -> String {
+        let lowered = self.frame.file.lowered;
+        let mut values = Vec::new();
+        let mut combined = Vec::new();
+        for Input { value, node, .. } in call.arguments.iter().skip(1) {
+            values.push(value.clone());
+            combined.extend(node.filter(|_| !value.is_followed()));
+        }
+        while let Some(node) = combined.pop() {
+            let Op::Binary(_, operands) = &lowered.node(node).op else {
+                continue;
+            };
+            for &operand in operands {
+                match lowered.node(operand).op {
+                    Op::Field(..) | Op::Local(_) | Op::Outer(..) | Op::Free(_) => {
+                        values.push(self.evaluate(operand));
+                    }
+                    _ => combined.push(operand),
+                }
+            }
+        }
+        let texts = values.iter().flat_map(Value::texts).map(|it| &**it);
+        (texts.filter(|it| matches!(it.as_bytes(), [b'(', b'?', _, b')']))).collect()
+    }
+
+    fn language(&self) -> Option<Language> {
+        self.frame.file.lowered.language
+    }
+
+    pub(super) fn pattern(&mut self, spelling: &str, extent: Extent) -> Option<Pattern> {
+        self.spend(spelling.len() / 8);
+        Pattern::parse(spelling, self.language()?, extent)
+    }
+
+    /// Every expression that the value may be; none, if any of them cannot be read.
+    pub(super) fn patterns(&mut self, call: &Call, regex: &Value, extent: Extent) -> Vec<Pattern> {
+        if regex.any_taint(&Taint::is_source) {
+            return Vec::new();
+        }
+        let flags = self.flags(call);
+        let each = (regex.texts().iter()).map(|it| self.pattern(&format!("{flags}{it}"), extent));
+        each.collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// A match proves what an allow-list would, and its absence what a deny-list would.
+    fn regex_test(&self, regex: &Value, patterns: &[Pattern], text: &Value) -> Value {
+        // One that a library or a setting supplies is taken to be an allow-list that fits its use.
+        let is_trusted = !regex.is_followed() && !regex.texts().iter().any(|it| is_readable(it));
+        let allowed = match is_trusted {
+            true => context::ALL,
+            false => proved_by_all(patterns, |it| safe_if_matched(self.model, it)),
+        };
+        let mut when_true = Facts::about(text, allowed, 0);
+        if is_trusted || (!patterns.is_empty() && patterns.iter().all(Pattern::is_anchored_at_end))
+        {
+            when_true = when_true.union(&self.part_checked(text));
+        }
+        let denied = proved_by_all(patterns, |it| safe_unless_matched(self.model, it));
+        outcome(None, when_true, Facts::about(text, denied, 0))
+    }
+}
+
+fn is_readable(spelling: &str) -> bool {
+    spelling.chars().any(|it| it != HOLE)
+}
+
+fn proved_by_all(patterns: &[Pattern], safe: impl Fn(&Pattern) -> Contexts) -> Contexts {
+    let each = patterns.iter().map(safe);
+    each.reduce(|all, it| all & it).unwrap_or(0)
+}
+
+fn safe_if_matched(model: &Model, pattern: &Pattern) -> Contexts {
+    let prefixes = pattern.prefixes();
+    let is_constant = |it: &String| it.ends_with(END) && !it.contains([WORD, HOLE]);
+    if prefixes.iter().all(is_constant) {
+        return context::ALL;
+    }
+    let absent = !pattern.admitted();
+    let mut safe = safe_without(model, absent);
+    if !pattern.admits("..") {
+        safe |= context::PATH;
+    }
+    let starts_with = |starts: &[&str]| starts.iter().any(|it| pattern.admits_at_start(it));
+    if !starts_with(&["/", "\\"]) {
+        safe |= context::UNROOTED;
+    }
+    let has_no_scheme =
+        absent.includes(Characters::of(":@")) || prefixes.iter().all(|it| it.starts_with('/'));
+    let is_local = has_no_scheme && !starts_with(&["//", "/\\", "\\"]);
+    if is_local || prefixes.iter().all(|it| fixes_host(it)) {
+        safe |= context::URL | context::REDIRECT;
+    }
+    safe
+}
+
+/// Whether URLs with this prefix all lead to one host, or to subdomains of one.
+fn fixes_host(prefix: &str) -> bool {
+    let prefix = prefix.replace(END, "/");
+    let Some((_, rest)) = prefix.split_once("://") else {
+        return false;
+    };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let host = authority
+        .strip_suffix(&format!(":{WORD}"))
+        .unwrap_or(authority);
+    let is_domain = |it: &str| it.starts_with('.') && (it.contains(HOLE) || it[1..].contains('.'));
+    super::strings::fixes_host(&prefix) && host.rsplit_once(WORD).is_none_or(|it| is_domain(it.1))
+}
+
+fn safe_unless_matched(model: &Model, pattern: &Pattern) -> Contexts {
+    let safe = safe_without(model, pattern.refused());
+    match pattern.refuses("/../") {
+        true => safe | context::PATH,
+        false => safe,
+    }
+}

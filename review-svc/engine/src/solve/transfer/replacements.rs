@@ -1,0 +1,281 @@
+//! What replacing parts of a text makes it safe for.
+
+use super::Interpreter;
+use super::calls::Call;
+use crate::rules::characters::Characters;
+use crate::rules::model::{Contexts, Model, Replacement, Sought, context};
+use crate::solve::domain::{Constant, HOLE, Taint, Target, Value};
+use crate::solve::models::alphabets::{marked_absent, marks_of, safe_without, without_syntax};
+use crate::solve::models::dialects::GLOBAL;
+use crate::solve::models::patterns::{Extent, Pattern};
+
+const BACKSLASH: Characters = Characters::of("\\");
+/// What a shell acts on between double quotes.
+const SIGNS_IN_QUOTES: Characters = Characters::of("\"$`\\");
+
+/// How engines spell the matched text in a replacement.
+const REFERENCES: [&str; 10] = [
+    "$&", "$0", "$1", "${0}", "${1}", "\\&", "\\0", "\\1", "\\g<0>", "\\g<1>",
+];
+
+/// What one call does to the characters of a text.
+#[derive(Default)]
+struct Changes {
+    removed: Characters,
+    /// Those that get a backslash before them.
+    escaped: Characters,
+    /// Those that the replacements bring in.
+    added: Characters,
+    /// Those that stand alone in place of a longer text, as `<` does for `&lt;`.
+    decoded: Characters,
+    /// What a known way of quoting, or of removing `..`, achieves.
+    repaired: Contexts,
+    count: usize,
+}
+
+impl Interpreter<'_, '_> {
+    /// The result of a call that a `[[replacement]]` describes.
+    pub(super) fn replaced(&mut self, index: usize, call: &Call, result: Value) -> Value {
+        let rule = &self.model.replacements[index];
+        if !result.is_tainted() || !self.holds(&rule.conditions, call) {
+            return result;
+        }
+        let [text, old, new] = [Some(&rule.text), Some(&rule.old), rule.new.as_ref()]
+            .map(|it| Some(self.select(it?, call).into_iter().next()?.value));
+        let (Some(text), Some(old)) = (text, old) else {
+            return result;
+        };
+        let new = match new {
+            Some(new) => self.replacement_text(new, &text, call),
+            None if rule.new.is_some() => return result,
+            None => Constant::Text("".into()).into(),
+        };
+        let mut changes = Changes::default();
+        for (old, new) in self.pairs(rule.sought, &old, &new) {
+            self.note_change(&mut changes, rule, call, &old, &new);
+        }
+        // What is put in is not itself replaced.
+        let mut inserted = Vec::new();
+        new.derive_into(&mut inserted);
+        if rule.new.is_none() {
+            old.derive_into(&mut inserted);
+        }
+        let result = result.map_taints(&mut |it| it.safe = changes.apply(self.model, it.safe));
+        result.with_taints(inserted)
+    }
+
+    /// A function gives the replacement for each match. Where it can return the match itself, as
+    /// `table[sign] || sign` can, that is taken for a fallback which the expression never needs.
+    fn replacement_text(&mut self, new: Value, text: &Value, call: &Call) -> Value {
+        if !matches!(new.target, Target::Function(_) | Target::Method(..)) {
+            return new;
+        }
+        let mut matched = Value::tainted(text.all_taints());
+        matched.edit().taints.iter_mut().for_each(|it| it.flags = 0);
+        let mut returned = self.call(&self.implied_call(new, vec![matched], call.span));
+        if let Constant::Partial(escape) = &returned.constant
+            && escape.strip_suffix(HOLE) == Some("\\")
+        {
+            return Constant::Text("\\$&".into()).into();
+        }
+        returned.edit().taints.retain(|it| !it.is_exact());
+        returned
+    }
+
+    /// Each thing that is looked for, with what takes its place.
+    fn pairs(&self, sought: Sought, old: &Value, new: &Value) -> Vec<(Value, Value)> {
+        let text = |text: &str| Value::from(Constant::Text(text.into()));
+        let Some(shape) = &old.shape else {
+            return match (sought, old.text(), new.text()) {
+                (Sought::Characters, Some(old), Some(new)) if !new.is_empty() => {
+                    let both = old.chars().zip(new.chars());
+                    (both.map(|it| (text(&it.0.to_string()), text(&it.1.to_string())))).collect()
+                }
+                _ => vec![(old.clone(), new.clone())],
+            };
+        };
+        match (sought, shape.items()) {
+            _ if !shape.is_list => {
+                let entries = shape.fields().iter().filter(|it| !it.1.perhaps);
+                (entries.map(|(key, new)| (text(self.names.word(*key)), new.clone()))).collect()
+            }
+            (Sought::Pairs, items) => {
+                let pairs = items.as_chunks().0.iter();
+                pairs.map(|[old, new]| (old.clone(), new.clone())).collect()
+            }
+            (Sought::Characters, [table]) => self.pairs(sought, table, new),
+            (Sought::Characters, [from, to, removed @ ..]) => {
+                let removed = removed.iter().map(|it| (it.clone(), text("")));
+                self.pairs(sought, from, to)
+                    .into_iter()
+                    .chain(removed)
+                    .collect()
+            }
+            (_, items) => {
+                let each = items.iter().enumerate().map(|(at, old)| match &new.shape {
+                    Some(list) => {
+                        let new = list.items().get(at).or(list.rest());
+                        (old.clone(), new.cloned().unwrap_or_else(|| text("")))
+                    }
+                    None => (old.clone(), new.clone()),
+                });
+                each.collect()
+            }
+        }
+    }
+
+    fn note_change(
+        &mut self,
+        changes: &mut Changes,
+        rule: &Replacement,
+        call: &Call,
+        old: &Value,
+        new: &Value,
+    ) {
+        self.spend(new.weight());
+        let parts = new.shape.iter().flat_map(|it| it.parts()).chain([new]);
+        let texts: Vec<_> = parts.flat_map(Value::texts).map(|it| &**it).collect();
+        let new = texts.concat();
+        let is_global = |it: &std::sync::Arc<str>| it.starts_with(GLOBAL);
+        let is_regex = rule.sought == Sought::Regex || old.texts().iter().any(is_global);
+        if rule.first && !old.texts().iter().all(is_global) {
+            return changes.note(Characters::NONE, &new);
+        }
+        let (found, finds_dots) = match old.text() {
+            _ if is_regex => {
+                let patterns = self.patterns(call, old, Extent::Anywhere);
+                let each = patterns
+                    .iter()
+                    .map(|it| (it.replaced(), it.replaces_double_dots()));
+                (each.reduce(|all, it| (all.0 & it.0, all.1 && it.1))).unwrap_or_default()
+            }
+            Some(old) if rule.sought == Sought::Ranges => {
+                let class = format!("[{}]", old.replace('[', "\\[").replace(']', "\\]"));
+                let pattern = self.pattern(&class, Extent::Anywhere);
+                (
+                    pattern.as_ref().map(Pattern::replaced).unwrap_or_default(),
+                    false,
+                )
+            }
+            Some(old) if old.len() == 1 || rule.sought == Sought::Characters => {
+                (Characters::of(old), false)
+            }
+            Some(old) => {
+                if new.len() == 1 {
+                    changes.decoded = changes.decoded | Characters::of(&new);
+                }
+                (Characters::NONE, &**old == "..")
+            }
+            None => (Characters::NONE, false),
+        };
+        if finds_dots && !new.contains(['.', '$']) {
+            changes.repaired |= context::PATH;
+        }
+        match is_regex && has_reference(&new) {
+            true => changes.note_reference(found, &new),
+            false => changes.note(found, &new),
+        }
+    }
+}
+
+/// Whether a replacement puts back some of the matched text.
+fn has_reference(new: &str) -> bool {
+    // `\2a` and `\28` are escapes for LDAP, and `\'` is one for SQL.
+    let is_code = matches!(new.trim_start_matches('\\').as_bytes(), [a, b] if a.is_ascii_digit() && b.is_ascii_hexdigit());
+    let refers = |(at, sign): (usize, &str)| {
+        let next = new[at + 1..].chars().next().unwrap_or(' ');
+        next.is_ascii_digit() || if sign == "$" { "&{<`'" } else { "&gk" }.contains(next)
+    };
+    !is_code && new.match_indices(['$', '\\']).any(refers)
+}
+
+impl Changes {
+    /// Each of the characters `found` becomes `new`.
+    fn note(&mut self, found: Characters, new: &str) {
+        self.count += 1;
+        let is = |sign| found == Characters::of(sign);
+        let bare = new.trim_start_matches('\\');
+        if is("'") && matches!(new.replace("\\\\", "\\").as_str(), "'\\''" | "'\"'\"'") {
+            self.repaired |= context::SHELL | context::UNQUOTED;
+        } else if ["'", "\"", "`"]
+            .into_iter()
+            .any(|it| is(it) && new == it.repeat(2))
+        {
+            self.repaired |= context::SQL | context::UNQUOTED;
+        } else if bare.len() == 1 && bare != new && is(bare) {
+            self.escaped = self.escaped | found;
+        } else if is("\\") && new.len() > 1 && new.starts_with('\\') {
+            self.escaped = self.escaped | found;
+            self.added = self.added | Characters::of(bare);
+        } else {
+            // A name between such quotes cannot end them.
+            if new.is_empty() && (is("\"") || is("`")) {
+                self.repaired |= context::SQL | context::XPATH | context::UNQUOTED;
+            }
+            self.removed = self.removed | found;
+            // A backslash before a code, as in `\2a`, is none that the data chose.
+            self.added = self.added | Characters::of(if bare.is_empty() { new } else { bare });
+        }
+    }
+
+    /// The match is put back, which is a repair only behind a backslash.
+    fn note_reference(&mut self, found: Characters, new: &str) {
+        self.count += 1;
+        let mut leads = REFERENCES.iter().filter_map(|it| new.strip_suffix(it));
+        if leads.any(|it| Characters::of(it) == BACKSLASH) {
+            self.escaped = self.escaped | found;
+        }
+    }
+
+    /// What data is safe for afterwards, if it was safe for `before`.
+    fn apply(&self, model: &Model, before: Contexts) -> Contexts {
+        if before == context::ALL {
+            return before;
+        }
+        let kept = before & !marks_of(self.added) & !safe_without(model, self.decoded);
+        let gone = self.removed & !self.added;
+        let mut gained = safe_without(model, gone) | self.repaired;
+        // Another removal can bring two dots together again.
+        if self.count > 1 {
+            gained &= safe_without(model, gone) | !context::PATH;
+        }
+        if self.added.has(b'/') || self.added.has(b'\\') {
+            gained &= !(context::PATH | context::NORMALISED);
+        }
+        gained |= without_syntax(model, gone | marked_absent(kept));
+        // A backslash protects a character only if the data's own backslashes are dealt with.
+        let harmless = gone | self.escaped | marked_absent(kept);
+        if self.escaped != Characters::NONE && harmless.includes(BACKSLASH) {
+            gained |= marks_of(self.escaped) | escaped_for(model, harmless, self.escaped);
+        }
+        kept | gained
+    }
+}
+
+/// The contexts that know a backslash as an escape, and have no sign but harmless ones.
+fn escaped_for(model: &Model, harmless: Characters, escaped: Characters) -> Contexts {
+    let mut safe = without_syntax(model, harmless) & !without_syntax(model, !BACKSLASH);
+    if escaped.has(b'\'') {
+        safe |= context::SQL | context::UNQUOTED;
+    } else if escaped.includes(SIGNS_IN_QUOTES) && !escaped.has(b';') {
+        safe |= context::SHELL | context::UNQUOTED;
+    }
+    safe
+}
+
+/// What text that is escaped for a shell's quotes loses if no such quote is open before it.
+pub fn outside_quotes(taint: &Taint, before: &str) -> Contexts {
+    let escaped = context::SHELL | context::UNQUOTED;
+    if taint.safe & (escaped | context::SQL) != escaped || before.is_empty() {
+        return 0;
+    }
+    let quote = if marked_absent(taint.safe).has(b'$') {
+        '"'
+    } else {
+        '\''
+    };
+    match before.matches(quote).count().is_multiple_of(2) {
+        true => context::SHELL,
+        false => 0,
+    }
+}

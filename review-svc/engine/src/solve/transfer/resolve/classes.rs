@@ -1,0 +1,166 @@
+//! Classes: their bases and their methods.
+
+use std::rc::Rc;
+
+use crate::Span;
+use crate::ir::{FunctionKind, Slot};
+use crate::solve::domain::{Data, Lineage, Name, Routine, Symbol, Target, Value};
+use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::Task;
+use crate::solve::transfer::shared::Store;
+
+impl Interpreter<'_, '_> {
+    pub(in crate::solve::transfer) fn lineage(&mut self, class: Routine) -> Rc<Lineage> {
+        if let Some(known) = self.resolved.lineages.get(&class) {
+            return known.clone();
+        }
+        // A class's bases are not looked up among what it inherits from them.
+        let key = self.program.key(class);
+        let has_bases =
+            !self.program.function(class).decorators.is_empty() && *self.task != Task::Lineage(key);
+        let found = has_bases.then(|| self.published(&Task::Lineage(key), class));
+        let lineage = match found.flatten() {
+            Some(summary) => summary.lineage.clone(),
+            None => Rc::new(Lineage {
+                classes: vec![class],
+                external: Vec::new(),
+            }),
+        };
+        self.resolved.lineages.insert(class, lineage.clone());
+        lineage
+    }
+
+    /// The body of [`Task::Lineage`].
+    pub(in crate::solve::transfer) fn find_lineage(&mut self, class: Routine) -> Lineage {
+        let (mut classes, mut external) = (vec![class], Vec::new());
+        for &base in &self.program.function(class).decorators {
+            let base = self.evaluate(base);
+            if let Target::Class(base) = base.target {
+                let inherited = self.lineage(base);
+                classes.extend(&inherited.classes);
+                external.extend(&inherited.external);
+            }
+            if self.names.entry(base.name).resolved {
+                external.push(self.names.result(base.name));
+            }
+        }
+        self.spend(classes.len() + external.len());
+        let (classes, external) = (without_repeats(classes), without_repeats(external));
+        for ancestor in &classes[1..] {
+            let subclass = Value::named(Name::NONE, Target::Class(class));
+            self.add_entry(Store::Subclasses(*ancestor), subclass);
+        }
+        Lineage { classes, external }
+    }
+
+    /// An instance is named after the library classes that it extends, whose members it has.
+    pub(in crate::solve::transfer) fn instance(&mut self, class: Routine) -> Value {
+        let (lineage, own) = (self.lineage(class), self.routine_name(class));
+        let own = self.names.result(own);
+        let name = lineage.external.first().copied().unwrap_or(own);
+        let also = lineage
+            .external
+            .last()
+            .copied()
+            .filter(|last| *last != name)
+            .unwrap_or_default();
+        Data {
+            name,
+            also,
+            target: Target::Instance(class),
+            ..Data::default()
+        }
+        .into()
+    }
+
+    pub(in crate::solve::transfer) fn as_base(&mut self, mut receiver: Value) -> Value {
+        let class = self
+            .program
+            .enclosing(self.frame.routine)
+            .find_map(|it| self.program.owner(it));
+        let base = class.and_then(|class| self.lineage(class).classes.get(1).copied());
+        receiver.edit().target = base.map_or(Target::None, Target::Instance);
+        receiver
+    }
+
+    /// The method of `class` that the current code is inside.
+    pub(in crate::solve::transfer) fn method_around(&self, class: Routine) -> Option<Routine> {
+        let mut enclosing = self.program.enclosing(self.frame.routine);
+        let method = enclosing.find(|it| self.program.owner(*it) == Some(class));
+        method.filter(|it| self.program.function(*it).has_receiver)
+    }
+
+    pub(in crate::solve::transfer) fn implicit_receiver(
+        &mut self,
+        class: Routine,
+        span: Span,
+    ) -> Value {
+        match self.method_around(class) {
+            Some(method) => self.read_outer(method, Slot(0), span),
+            None => self.instance(class),
+        }
+    }
+
+    /// The receiver of the nearest enclosing class that has or inherits this member.
+    pub(in crate::solve::transfer) fn inheriting_receiver(
+        &mut self,
+        symbol: Symbol,
+        span: Span,
+    ) -> Option<Value> {
+        let program = self.program;
+        self.frame.file.lowered.implicit_receiver.then_some(())?;
+        let (enclosing, word) = (
+            program.enclosing(self.frame.routine),
+            self.names.hash(symbol),
+        );
+        let mut classes = enclosing.filter(|it| program.function(*it).kind == FunctionKind::Class);
+        let class = classes.find(|class| {
+            self.lineage(*class).classes.iter().any(|it| {
+                !program.methods(*it, word).is_empty()
+                    || program.class_variable(*it, word).is_some()
+            })
+        })?;
+        Some(self.implicit_receiver(class, span))
+    }
+
+    /// The nearest definition of a method, among the overloads that take this many arguments.
+    pub(in crate::solve::transfer) fn find_method(
+        &mut self,
+        class: Routine,
+        symbol: Symbol,
+        arguments: Option<usize>,
+    ) -> Vec<Routine> {
+        let (program, word) = (self.program, self.names.hash(symbol));
+        let lineage = self.lineage(class);
+        self.spend(lineage.classes.len() / 8);
+        let mut defined = lineage
+            .classes
+            .iter()
+            .map(|it| program.methods(*it, word))
+            .filter(|it| !it.is_empty())
+            .peekable();
+        let nearest = defined.peek().and_then(|it| it.last()).copied();
+        if !program.file(class).lowered.implicit_receiver {
+            let getter = defined
+                .next()
+                .into_iter()
+                .flatten()
+                .find(|it| program.function(**it).kind == FunctionKind::Getter);
+            return getter.copied().or(nearest).into_iter().collect();
+        }
+        let fits = |method: &&Routine| {
+            let function = program.function(**method);
+            arguments == Some(function.parameters.len() - usize::from(function.has_receiver))
+        };
+        let mut fitting = defined.map(|it| it.iter().filter(fits).copied().collect::<Vec<_>>());
+        fitting
+            .find(|it| !it.is_empty())
+            .unwrap_or_else(|| nearest.into_iter().collect())
+    }
+}
+
+fn without_repeats<T: Copy + Eq + std::hash::Hash>(mut items: Vec<T>) -> Vec<T> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    items.retain(|it| seen.insert(*it));
+    items
+}

@@ -1,0 +1,106 @@
+//! Sinks that depend on what is done to the call's result afterwards, as a response depends on
+//! the content type that a later statement gives it. Rules see that result as `<result>`.
+
+use super::Interpreter;
+use super::calls::{Call, Input};
+use crate::Span;
+use crate::ir::{NodeId, Op, Passing, Slot};
+use crate::rules::selector::RESULT;
+use crate::solve::domain::Value;
+
+#[derive(Default)]
+pub struct Awaited {
+    /// The call that is being evaluated, and the variable that will hold its result.
+    assigning: Option<(Span, Slot)>,
+    calls: Vec<AwaitedCall>,
+}
+
+struct AwaitedCall {
+    variable: Slot,
+    sink: usize,
+    call: Call,
+    is_checked: bool,
+}
+
+impl Interpreter<'_, '_> {
+    pub(super) fn evaluate_assignment(&mut self, target: NodeId, source: NodeId) -> Value {
+        let lowered = self.frame.file.lowered;
+        let variable = match (&lowered.node(target).op, &lowered.node(source).op) {
+            (Op::Local(slot), Op::Call(..)) if self.frame.is_running => Some(*slot),
+            _ => None,
+        };
+        let before = self.frame.awaited.calls.len();
+        let assigning = variable.map(|it| (lowered.node(source).span, it));
+        let outer = std::mem::replace(&mut self.frame.awaited.assigning, assigning);
+        let mut value = self.evaluate(source);
+        self.frame.awaited.assigning = outer;
+        if self.frame.awaited.calls.len() > before {
+            // With a shape, a field that only one branch sets is known as such.
+            value.edit_shape();
+        }
+        if let Op::Local(slot) = lowered.node(target).op {
+            self.check_results(Some(slot), before);
+        }
+        self.assign(target, value.clone(), Some(source));
+        value
+    }
+
+    /// Checks a sink now, or when its call's result is final if the rule asks for that.
+    pub(super) fn check_call(&mut self, sink: usize, call: &Call) {
+        match self.frame.awaited.assigning {
+            Some((span, variable)) if span == call.span && self.model.sinks[sink].awaits_result => {
+                let call = call.clone();
+                self.frame.awaited.calls.push(AwaitedCall {
+                    variable,
+                    sink,
+                    call,
+                    is_checked: false,
+                });
+            }
+            _ => self.check_sink(sink, call),
+        }
+    }
+
+    /// Checks the first `count` calls whose result is in this variable, or in any, as it is now.
+    pub(super) fn check_results(&mut self, only: Option<Slot>, count: usize) {
+        for at in 0..count.min(self.frame.awaited.calls.len()) {
+            let AwaitedCall {
+                variable,
+                sink,
+                ref call,
+                ..
+            } = self.frame.awaited.calls[at];
+            let result = self.frame.environment.get(variable);
+            let is_due = |it: &&Value| it.shape.is_some() && only.is_none_or(|it| it == variable);
+            if let Some(result) = result.filter(is_due).map(certain_fields) {
+                let mut call = call.clone();
+                call.arguments.push(Input {
+                    passing: Passing::Keyword(Default::default()),
+                    keyword: self.names.symbol(RESULT),
+                    ..Input::new(result, call.span, None)
+                });
+                self.frame.awaited.calls[at].is_checked = true;
+                self.check_sink(sink, &call);
+            }
+            self.spend(1);
+        }
+    }
+
+    pub(super) fn check_unreturned_results(&mut self) {
+        for awaited in std::mem::take(&mut self.frame.awaited.calls) {
+            if !awaited.is_checked {
+                self.check_sink(awaited.sink, &awaited.call);
+            }
+        }
+    }
+}
+
+/// The constant in each field that is set on every path.
+fn certain_fields(value: &Value) -> Value {
+    let mut kept = Value::from(value.constant.clone());
+    let fields = value.shape.iter().flat_map(|it| it.fields());
+    for (key, field) in fields.filter(|it| !it.1.perhaps) {
+        kept.edit_shape().set_field(*key, certain_fields(field));
+    }
+    kept
+}

@@ -1,0 +1,246 @@
+//! State that functions share: outer variables, and stores.
+//!
+//! A function does not know who else writes to what it reads. So writers add to a store, readers
+//! ask for it, and whoever read a store that has grown is analysed again.
+
+use rustc_hash::FxHashMap;
+
+use super::Interpreter;
+use crate::Confidence;
+use crate::ir::Slot;
+use crate::rules::model::Source;
+use crate::rules::model::context;
+use crate::solve::domain::taint::{ABSORBED, ASSUMED, VAGUE};
+use crate::solve::domain::{
+    Bound, Constant, Hash64, Origin, Routine, Symbol, Taint, Value, join_optional,
+};
+
+#[derive(Clone, Copy)]
+pub enum Store {
+    Variable(Routine, Slot),
+    /// The sources in the fields of this name. Each value's target is the class.
+    Field(Symbol),
+    /// The sources that methods of this name return. Each value's target is the method.
+    Result(Symbol),
+    /// The models of the frameworks that a function is registered with.
+    Callback(Routine),
+    Subclasses(Routine),
+    /// The data of note, and the texts, that the code of one source file saves under a name.
+    SavedData(u32, Hash64),
+    SavedText(u32, Hash64),
+    /// Whether a source file checks a checksum or a signature.
+    Verifies(u32),
+    /// Whether a script's numbered descriptors may be connections.
+    SocketDescriptor(u32),
+    Connects(Routine),
+}
+
+#[derive(Default)]
+pub struct Shared {
+    pub writes: Vec<(Hash64, Value)>,
+    /// Where each store's entry is among the writes.
+    written: FxHashMap<Hash64, usize>,
+    /// The join of each store that has been read.
+    read: FxHashMap<Hash64, Option<Value>>,
+}
+
+impl Interpreter<'_, '_> {
+    fn store_key(&self, store: Store) -> Hash64 {
+        let program = self.program;
+        let of_file = |file| program.key(program.numbered_file(file).top_level);
+        let (kind, subject, part) = match store {
+            Store::Variable(owner, slot) => (0, program.key(owner), slot.0.into()),
+            Store::Field(name) => (1, self.names.hash(name), 0),
+            Store::Result(name) => (9, self.names.hash(name), 0),
+            Store::Callback(function) => (2, program.key(function), 0),
+            Store::Subclasses(class) => (3, program.key(class), 0),
+            Store::SavedData(file, name) => (4, of_file(file), name),
+            Store::SavedText(file, name) => (8, of_file(file), name),
+            Store::Verifies(file) => (5, of_file(file), 0),
+            Store::SocketDescriptor(file) => (6, of_file(file), 0),
+            Store::Connects(function) => (7, program.key(function), 0),
+        };
+        subject ^ (part << 4 | kind).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    /// What other analyses have written, each entry by itself.
+    pub(super) fn entries(&mut self, store: Store) -> std::rc::Rc<[Value]> {
+        let key = self.store_key(store);
+        self.registry.store(key, self.names, self.traces)
+    }
+
+    fn joined_entries(&mut self, store: Store) -> Option<Value> {
+        let key = self.store_key(store);
+        if let Some(known) = self.shared.read.get(&key) {
+            return known.clone();
+        }
+        let entries = self.entries(store).to_vec();
+        self.spend(entries.len());
+        let joined = Value::join_unordered(entries, self.names);
+        self.shared.read.insert(key, joined.clone());
+        joined
+    }
+
+    /// What this analysis has written so far.
+    pub(super) fn own_entry(&self, store: Store) -> Option<Value> {
+        let at = self.shared.written.get(&self.store_key(store))?;
+        Some(self.shared.writes[*at].1.clone())
+    }
+
+    pub(super) fn read_store(&mut self, store: Store) -> Option<Value> {
+        let others = self.joined_entries(store);
+        self.own_entry(store)
+            .into_iter()
+            .chain(others)
+            .reduce(|all, it| all.join(&it))
+    }
+
+    /// Adds an entry that is kept apart from this analysis's others.
+    pub(super) fn add_entry(&mut self, store: Store, value: Value) {
+        self.shared.writes.push((self.store_key(store), value));
+    }
+
+    /// A parameter means nothing to the reader, to whom it is merely not constant.
+    pub(super) fn write_store(&mut self, store: Store, mut value: Value) {
+        let key = self.store_key(store);
+        if value.has_parameter() {
+            let path = self.names.root(key);
+            value = value.map_taints(&mut |taint| {
+                if taint.is_parameter() {
+                    (taint.origin, taint.path, taint.key) = (Origin::Unknown, path, path);
+                }
+            });
+        }
+        let Shared {
+            writes, written, ..
+        } = &mut self.shared;
+        match *written.entry(key).or_insert(writes.len()) {
+            at if at == writes.len() => writes.push((key, value)),
+            at => writes[at].1 = writes[at].1.join(&value),
+        }
+    }
+
+    pub(super) fn raise(&mut self, flag: Store) {
+        self.write_store(flag, Constant::Bool(true).into());
+    }
+
+    /// Adds to an outer variable's value what this function, or any other, may have put there.
+    pub(super) fn with_writes(
+        &mut self,
+        owner: Routine,
+        slot: Slot,
+        value: Option<Value>,
+    ) -> Option<Value> {
+        let writers = self.program.enclosing(self.frame.routine);
+        let drafts = writers.filter_map(|it| self.states.get(&it).filter(|it| it.is_running));
+        let writes = drafts.flat_map(|it| &it.draft.outer_writes);
+        let own = writes.filter(|it| (it.0, it.1) == (owner, slot));
+        let value = own.fold(value, |all, it| Some(join_optional(all, it.2.clone())));
+        match self.joined_entries(Store::Variable(owner, slot)) {
+            Some(written) => Some(join_optional(value, written)),
+            None => value,
+        }
+    }
+
+    /// An inner function may run any number of times, so what it writes joins what is there.
+    pub(super) fn write_outer(&mut self, owner: Routine, slot: Slot, value: Value) {
+        self.spend(value.weight());
+        if self.frame.is_running && owner == self.frame.routine {
+            let joined = join_optional(self.frame.environment.get(slot).cloned(), value);
+            return self.frame.environment.set(slot, Some(joined));
+        }
+        let Some(draft) = self.draft(self.frame.routine) else {
+            return;
+        };
+        let writes = &mut draft.outer_writes;
+        match writes.iter().position(|it| (it.0, it.1) == (owner, slot)) {
+            Some(at) => writes[at].2 = writes[at].2.join(&value),
+            None => writes.push((owner, slot, value)),
+        }
+        let steps = writes.len() / 16;
+        self.spend(steps);
+    }
+
+    /// Whether it is an attacker's input, and neither harmless nor, like the environment, a minor
+    /// danger. Only that is followed through shared objects, which much of a program may read.
+    pub(super) fn is_sure_source(&self, taint: &Taint) -> bool {
+        let is_input =
+            |it: &Source| it.confidence > Confidence::Low && it.kind & self.model.inputs != 0;
+        matches!(taint.origin, Origin::Source(it) if is_input(&self.model.sources[it as usize]))
+            && taint.safe != context::ALL
+            && taint.flags & (VAGUE | ABSORBED) == 0
+    }
+
+    /// Shows a write to the functions that neither call this one nor are called by it.
+    pub(super) fn publish(&mut self, owner: Routine, slot: Slot, value: &Value) {
+        let function = self.program.function(owner);
+        let store = Store::Variable(owner, slot);
+        if function.is_namespace() && function.variables[slot.index()].assigned_by_inner {
+            self.write_store(store, value.clone());
+        } else if value.any_taint(&|it| self.is_sure_source(it))
+            && !(function.has_receiver && slot == Slot(0))
+        {
+            self.write_store(store, value.only(&|it| self.is_sure_source(it)));
+        }
+    }
+
+    /// Of a function's writes, those that its callers have a use for.
+    pub(super) fn hand_on_writes(
+        &mut self,
+        writes: Vec<(Routine, Slot, Value)>,
+    ) -> Vec<(Routine, Slot, Value)> {
+        let (program, routine) = (self.program, self.frame.routine);
+        let is_given = |it: &Taint| {
+            it.is_parameter() && it.flags & (ASSUMED | ABSORBED) == 0 && it.safe != context::ALL
+        };
+        let useful = writes.into_iter().filter_map(|(owner, slot, value)| {
+            let function = program.function(owner);
+            let is_near = program.file_number(owner) == program.file_number(routine);
+            // A callback, or a function that is called where it is written, builds its parent's objects.
+            let is_inline = !function.is_namespace()
+                && program.parent(routine) == Some(owner)
+                && program.name(routine).is_empty();
+            let is_whole = is_inline || function.variables[slot.index()].assigned_by_inner;
+            let value = match (is_near, is_whole) {
+                (true, true) => return Some((owner, slot, value)),
+                (true, false) => value.only(&|it| it.is_source() || is_given(it)),
+                (false, _) if function.is_namespace() => value.only(&is_given),
+                (false, _) => return None,
+            };
+            value.is_tainted().then_some((owner, slot, value))
+        });
+        let mut useful: Vec<_> = useful.collect();
+        if useful.len() > Bound::WRITES {
+            useful.truncate(Bound::WRITES);
+            self.note_bound(Bound::Writes);
+        }
+        useful
+    }
+
+    /// The model of the framework that calls the current function. Of several, the first.
+    pub(super) fn callback(&mut self) -> Option<usize> {
+        let (function, routine) = (self.frame.function, self.frame.routine);
+        if function.parameters.len() <= function.has_receiver.into()
+            || self.model.callbacks.is_empty()
+        {
+            return None;
+        }
+        let entries = self.entries(Store::Callback(routine));
+        let registered = entries.iter().filter_map(|it| match it.constant {
+            Constant::Integer(index) => usize::try_from(index).ok(),
+            _ => None,
+        });
+        registered.chain(self.state(routine).callback).min()
+    }
+
+    pub(super) fn register_callback(&mut self, routine: Routine, index: usize) {
+        let state = self.states.get(&routine);
+        if self.is_in_unit(routine) && state.is_none_or(|it| !it.is_running && it.summary.is_none())
+        {
+            let known = &mut self.state(routine).callback;
+            *known = Some(known.map_or(index, |it| it.min(index)));
+        } else if let Ok(index) = i64::try_from(index) {
+            self.add_entry(Store::Callback(routine), Constant::Integer(index).into());
+        }
+    }
+}

@@ -1,0 +1,372 @@
+//! Data arriving at sinks: it is reported if it comes from a source, and left to the callers if it
+//! comes from a parameter.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::Interpreter;
+use super::calls::{Call, Input};
+use crate::ir::{NodeId, Op};
+use crate::rules::model::{Form, LazyRegex, Role, Sink};
+use crate::solve::domain::taint::{ASSUMED, VAGUE};
+use crate::solve::domain::{
+    Data, Hit, Name, Origin, Report, Routine, Shape, Site, Symbol, Taint, Target, Value,
+};
+use crate::solve::models::vocabulary::WORDS;
+use crate::{Confidence, Span};
+
+impl Interpreter<'_, '_> {
+    pub(super) fn check_sink(&mut self, index: usize, call: &Call) {
+        let sink = &self.model.sinks[index];
+        if !self.applies_here(sink) || !self.holds(&sink.conditions, call) {
+            return;
+        }
+        let fix = self.fix_span(sink, call).map(|it| self.place(it));
+        let Some(selector) = &sink.argument else {
+            let site = Site {
+                fix,
+                ..self.site(index, call.callee.name, call.span)
+            };
+            return self.report(Report {
+                site,
+                place: site.place,
+                confidence: sink.confidence,
+                taint: None,
+                decoded: None,
+                unless_called: None,
+            });
+        };
+        let inputs = self.select(selector, call);
+        if sink.command_line && inputs.len() > 1 {
+            let mut list = Shape::list();
+            inputs
+                .iter()
+                .for_each(|input| self.extend_command(&mut list, input));
+            let site = self.site(index, call.callee.name, call.span);
+            return self.reach(site, &list.into());
+        }
+        for input in inputs {
+            let site = Site {
+                fix,
+                ..self.site(index, call.callee.name, input.span)
+            };
+            self.reach(site, &input.value);
+        }
+    }
+
+    fn extend_command(&mut self, list: &mut Shape, input: &Input) {
+        match input.value.shape.as_ref().map(|shape| shape.is_list) {
+            Some(true) => self.extend(list, &input.value, input.span),
+            Some(false) => {}
+            None => list.push(input.value.clone()),
+        }
+    }
+
+    fn applies_here(&self, sink: &Sink) -> bool {
+        let lowered = self.frame.file.lowered;
+        lowered
+            .language
+            .is_some_and(|it| self.model.rules[sink.rule].languages.contains(&it))
+            && sink
+                .paths
+                .as_ref()
+                .is_none_or(|paths| paths.is_match(&lowered.path))
+    }
+
+    fn site(&self, sink: usize, name: Name, span: Span) -> Site {
+        let (place, is_command_line) = (self.place(span), self.model.sinks[sink].command_line);
+        Site {
+            sink,
+            place,
+            name,
+            fix: None,
+            is_command_line,
+            blamed: Some(place),
+        }
+    }
+
+    /// A fix is offered only where the code spells out what it replaces.
+    fn fix_span(&mut self, sink: &Sink, call: &Call) -> Option<Span> {
+        let lowered = self.frame.file.lowered;
+        if let Some(selector) = &sink.fix.as_ref()?.argument {
+            let node = lowered.node(self.select(selector, call).first()?.node?);
+            return matches!(node.op, Op::Bool(_) | Op::Text(_) | Op::Integer(_))
+                .then_some(node.span);
+        }
+        let node = lowered.node(call.callee_node?);
+        let Op::Field(_, name) = node.op else {
+            return None;
+        };
+        let length = u32::try_from(lowered.identifier(name).len()).ok()?;
+        Some(Span {
+            start: node.span.end.checked_sub(length)?,
+            end: node.span.end,
+        })
+    }
+
+    /// Rules see an assignment as a call whose arguments are the value and the key.
+    pub(super) fn check_assignment(
+        &mut self,
+        object: &Value,
+        symbol: Symbol,
+        key: &Value,
+        value: &Value,
+        (span, node): (Span, Option<NodeId>),
+    ) {
+        self.check_stored(symbol, value, span);
+        let (name, also) = self.member_names(object, symbol);
+        let callee = Value::from(Data {
+            name,
+            also,
+            ..Data::default()
+        });
+        for meaning in self.meanings_of(&callee) {
+            if let Role::AssignSink(sink) = meaning.role {
+                let mut call =
+                    self.implied_call(callee.clone(), vec![value.clone(), key.clone()], span);
+                call.arguments[0].node = node;
+                call.receiver = Some(Input::new(object.clone(), span, None));
+                self.check_sink(sink, &call);
+            }
+        }
+    }
+
+    /// Checks a value that is given a name: a variable's, a field's, a keyword's or a function's.
+    pub(super) fn check_stored(&mut self, symbol: Symbol, value: &Value, span: Span) {
+        if !value.taints.iter().any(Taint::is_source) || matches!(value.target, Target::Instance(_))
+        {
+            return;
+        }
+        let model = self.model;
+        for &index in &model.storing_sinks {
+            let sink = &model.sinks[index];
+            let is_wanted = |it: &Taint| matches!(it.origin, Origin::Source(source) if model.sources[source as usize].kind & sink.sources != 0);
+            let is_telling = |it: &LazyRegex| it.is_match(self.names.word(symbol));
+            if value.taints.iter().any(is_wanted) && sink.stored_as.as_ref().is_some_and(is_telling)
+            {
+                let name = self.names.member(Name::UNKNOWN, symbol);
+                self.reach_directly(index, name, value, span);
+            }
+        }
+    }
+
+    pub(super) fn check_return(&mut self, value: &Value, node: NodeId) {
+        let span = self.frame.file.lowered.node(node).span;
+        self.check_stored(
+            self.frame.file.symbol(self.frame.function.name),
+            value,
+            span,
+        );
+        // An object of the project's is serialised, and is not itself the response's text.
+        if matches!(value.target, Target::Instance(_)) {
+            return;
+        }
+        for sink in self.frame.return_sinks.clone() {
+            let callee = Value::named(self.names.dotted("return"), Target::None);
+            let mut call = self.implied_call(callee, vec![value.clone()], span);
+            let options = self.frame.decorator_arguments.iter();
+            let options = options.filter(|it| it.keyword != Symbol::EMPTY);
+            call.arguments.extend(options.cloned());
+            self.check_sink(sink, &call);
+        }
+    }
+
+    pub(super) fn reach_directly(&mut self, sink: usize, name: Name, value: &Value, span: Span) {
+        if self.applies_here(&self.model.sinks[sink]) {
+            self.reach(self.site(sink, name, span), value);
+        }
+    }
+
+    /// Continues a callee's hit with what this call passes.
+    pub(super) fn reach_through(&mut self, hit: &Hit, value: Value, argument: Span) {
+        let mut site = hit.site;
+        site.is_command_line &= hit.taint.is_exact();
+        // A helper that runs whatever it is given is less to blame than the call that builds text.
+        let is_built = || value.any_taint(&|it| it.has_form(Form::Built));
+        let is_built_here = |form| match form {
+            Form::Any => !hit.taint.has_form(Form::Built) && is_built(),
+            form => !hit.taint.has_form(form),
+        };
+        if (self.model.sinks[site.sink].unknown).is_some_and(is_built_here) {
+            site.blamed = Some(self.place(argument));
+        }
+        self.reach(site, &value);
+    }
+
+    fn reach(&mut self, mut site: Site, value: &Value) {
+        let model = self.model;
+        let sink = &model.sinks[site.sink];
+        let mut value = value;
+        let list = value.shape.as_ref().filter(|shape| shape.is_list);
+        if site.is_command_line
+            && let Some(program) = list.and_then(|list| list.items().first())
+        {
+            site.is_command_line = false;
+            if !program.texts().iter().any(|it| is_interpreter(it)) {
+                // Any program may be run, but only a source makes that a finding.
+                let taints = program
+                    .all_taints()
+                    .into_iter()
+                    .filter(|it| it.origin != Origin::Unknown);
+                return taints.for_each(|taint| {
+                    self.arrive(
+                        Site {
+                            blamed: None,
+                            ..site
+                        },
+                        taint,
+                        program,
+                    )
+                });
+            }
+        } else if site.is_command_line {
+            site.blamed = None;
+        }
+        let mut taints = Vec::new();
+        if sink.needs == Form::Text {
+            // A response may be a body followed by a status and headers.
+            value = list.and_then(|list| list.items().first()).unwrap_or(value);
+            taints.clone_from(&value.taints);
+        } else {
+            value.each_taint(&mut |taint| taints.push(*taint));
+        }
+        self.spend(taints.len());
+        taints
+            .into_iter()
+            .for_each(|taint| self.arrive(site, taint, value));
+    }
+
+    fn arrive(&mut self, site: Site, taint: Taint, value: &Value) {
+        let model = self.model;
+        let sink = &model.sinks[site.sink];
+        if taint.is_safe_for(model.rules[sink.rule].context) {
+            return;
+        }
+        match taint.origin {
+            Origin::Parameter(routine, _) if self.draft(routine).is_some() => {
+                self.add_hit(routine, Hit { site, taint });
+            }
+            Origin::Source(index) if model.sources[index as usize].kind & sink.sources != 0 => {
+                let source = &model.sources[index as usize];
+                let mut confidence = source.confidence.min(sink.confidence);
+                if taint.flags & ASSUMED != 0 {
+                    confidence = confidence.min(Confidence::Medium);
+                }
+                if taint.has_form(sink.needs) {
+                    let first = self
+                        .traces
+                        .first(taint.trace)
+                        .filter(|_| model.rules[sink.rule].report_at_source);
+                    let decoded = value
+                        .text()
+                        .filter(|_| model.kinds[source.kind.trailing_zeros() as usize] == "decoded")
+                        .cloned();
+                    let place = first.map_or(site.place, |first| first.0);
+                    let (taint, unless_called) = (Some(taint), None);
+                    self.report(Report {
+                        site,
+                        place,
+                        confidence,
+                        taint,
+                        decoded,
+                        unless_called,
+                    });
+                }
+            }
+            Origin::Source(_) => {}
+            // The parameter of a function that made a closure stands for whatever it was given.
+            Origin::Unknown | Origin::Parameter(..) => {
+                self.report_unknown(Hit { site, taint }, None)
+            }
+        }
+    }
+
+    fn add_hit(&mut self, routine: Routine, mut hit: Hit) {
+        if self.thorough() != 0 && !self.is_asked_for(routine, &hit.taint) {
+            return;
+        }
+        // A caller that gives the data the form that it lacks takes the blame as well.
+        let unknown = self.model.sinks[hit.site.sink].unknown;
+        if unknown.is_none_or(|it| !hit.taint.has_form(it)) || hit.taint.flags & VAGUE != 0 {
+            hit.site.blamed = None;
+        }
+        let Taint {
+            origin,
+            path,
+            flags,
+            safe,
+            ..
+        } = hit.taint;
+        let state = self.state(routine);
+        if state.hits.insert((hit.site, origin, path, flags, safe)) {
+            state.draft.hits.push(hit);
+        }
+    }
+
+    /// Reports what a function's parameters reach, since a caller that is not in sight may pass
+    /// anything. Returns the hits, less the blame that has thereby been laid.
+    pub(super) fn report_parameters(&mut self, mut hits: Vec<Hit>) -> Vec<Hit> {
+        let (function, routine) = (self.frame.function, self.frame.routine);
+        let is_private = function.private && function.decorators.is_empty();
+        let is_reported = self.unit.is_some();
+        for hit in hits.iter_mut().filter(|_| is_reported) {
+            let is_due = self.is_due_unknown(hit);
+            self.report_unknown(*hit, is_private.then_some(routine));
+            if is_due && !is_private {
+                hit.site.blamed = None;
+            }
+        }
+        hits
+    }
+
+    fn is_due_unknown(&self, Hit { site, taint }: &Hit) -> bool {
+        let sink = &self.model.sinks[site.sink];
+        sink.unknown.is_some_and(|form| taint.has_form(form))
+            && taint.has_form(sink.needs)
+            && taint.flags & VAGUE == 0
+    }
+
+    /// Reports data that is merely not constant, if the sink asks for that.
+    fn report_unknown(&mut self, hit: Hit, unless_called: Option<Routine>) {
+        if let Some(place) = hit.site.blamed.filter(|_| self.is_due_unknown(&hit)) {
+            self.report(Report {
+                site: hit.site,
+                place,
+                confidence: Confidence::Low,
+                taint: Some(hit.taint),
+                decoded: None,
+                unless_called,
+            });
+        }
+    }
+
+    /// A loop repeats each report, and data with no source is reported once however it comes.
+    fn report(&mut self, report: Report) {
+        let sourced = report.taint.filter(Taint::is_source);
+        let steps = sourced.iter().flat_map(|it| self.traces.steps(it.trace));
+        let way: Vec<_> = steps.map(|it| it.0).collect();
+        let doubt = sourced.map(|it| (it.origin, it.doubt()));
+        let mut hasher = DefaultHasher::new();
+        (
+            report.site.sink,
+            report.site.place,
+            report.place,
+            report.unless_called,
+            doubt,
+            way,
+        )
+            .hash(&mut hasher);
+        if self.reported.insert(hasher.finish()) {
+            self.remarks.reports.push(report);
+        }
+    }
+}
+
+fn is_interpreter(program: &str) -> bool {
+    let name = program
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or(program)
+        .to_ascii_lowercase();
+    let name = name.trim_end_matches(".exe");
+    WORDS.shells.has(name) || WORDS.remote_shells.has(name)
+}

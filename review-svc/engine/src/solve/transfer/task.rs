@@ -1,0 +1,88 @@
+//! What can be analysed, what that gives, and how an analysis asks for others.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::solve::domain::{Hash64, Names, Remarks, Routine, Summaries, Summary, Traces, Value};
+
+/// Routines are given by their keys.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Task {
+    /// A top level, a class's body, or a function with those inside it.
+    Body(Hash64),
+    /// A function as some of its calls need it.
+    Case(Hash64, Arc<Case>),
+    /// A class's ancestors.
+    Lineage(Hash64),
+    /// The implementations of a method among a class's subclasses.
+    Overrides { class: Hash64, method: Hash64 },
+    /// A call of any of those, where `thorough` is as in a [`Case`].
+    Dispatch {
+        class: Hash64,
+        method: Hash64,
+        thorough: u64,
+    },
+}
+
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Case {
+    /// The parameters at these positions are constants.
+    pub constants: Vec<(u8, Literal)>,
+    /// One bit for each parameter that holds a source's data, and so is followed into any number
+    /// of implementations.
+    pub thorough: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Literal {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Text(Arc<str>),
+}
+
+impl Task {
+    /// The routine that the task's summary is about.
+    pub fn subject(&self) -> Hash64 {
+        match self {
+            Self::Body(routine) | Self::Case(routine, _) | Self::Lineage(routine) => *routine,
+            Self::Overrides { method, .. } | Self::Dispatch { method, .. } => *method,
+        }
+    }
+}
+
+/// The results of other analyses. They are all that an analysis knows of other functions' bodies.
+pub trait Registry<'m> {
+    /// The summary of one of a task's routines. `None` if the task needs the asking one in turn,
+    /// until it has a first result.
+    fn summary(
+        &mut self,
+        task: &Task,
+        routine: Routine,
+        names: &mut Names<'m>,
+        traces: &mut Traces,
+    ) -> Option<Rc<Summary>>;
+
+    /// Whether a task that was asked for is in a cycle with the asking one.
+    fn is_in_cycle_with(&self, task: &Task) -> bool;
+
+    /// Whether the asking task has been found to be in any cycle.
+    fn is_in_cycle(&self) -> bool;
+
+    /// What has been written to a store.
+    fn store(&mut self, key: Hash64, names: &mut Names<'m>, traces: &mut Traces) -> Rc<[Value]>;
+}
+
+#[derive(Default)]
+pub struct Analysis {
+    pub summaries: Summaries,
+    pub remarks: Remarks,
+    /// What it adds to each store.
+    pub writes: Vec<(Hash64, Value)>,
+    /// The keys of the private functions that it calls, and of those that it hands to other code.
+    pub called: Vec<Hash64>,
+    pub escaped: Vec<Hash64>,
+    pub steps: usize,
+}
