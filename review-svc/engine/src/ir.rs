@@ -161,8 +161,7 @@ pub(crate) enum Op {
     /// Condition, body, and the step that `Continue` leads to.
     Loop(NodeId, NodeId, NodeId),
     Switch(Box<Switch>),
-    /// Body, handlers, and the part that always runs.
-    Try(NodeId, Box<[NodeId]>, NodeId),
+    Try(Box<Try>),
     Return(NodeId),
     /// Adds an element to what the function returns, and goes on.
     Yield(NodeId),
@@ -235,6 +234,26 @@ pub(crate) enum Lookup {
     /// The module whose key is the longest ending of this one: the project's own name leads it.
     AfterAnyPrefix,
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Try {
+    pub body: NodeId,
+    pub handlers: Vec<NodeId>,
+    pub always: NodeId,
+}
+
+impl Op {
+    pub fn attempt(body: NodeId, handlers: Vec<NodeId>, always: NodeId) -> Self {
+        Self::Try(Box::new(Try {
+            body,
+            handlers,
+            always,
+        }))
+    }
+}
+
+// Nodes are most of the memory that a large project needs.
+const _: () = assert!(size_of::<Node>() <= 32);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Switch {

@@ -109,7 +109,7 @@ pub trait Lowering<'a>: Sized {
             }
         }
         let body = self.builder().block(syntax, body);
-        let op = Op::Try(body, handlers.into(), always);
+        let op = Op::attempt(body, handlers, always);
         self.builder().add(syntax, op)
     }
 

@@ -116,7 +116,7 @@ impl Bash<'_> {
     fn contain_exit(&mut self, syntax: Syntax, body: NodeId) -> NodeId {
         let nothing = self.builder.nothing(syntax);
         self.builder
-            .add(syntax, Op::Try(body, [nothing].into(), nothing))
+            .add(syntax, Op::attempt(body, vec![nothing], nothing))
     }
 
     fn list(&mut self, syntax: Syntax) -> NodeId {

@@ -119,7 +119,7 @@ impl C<'_> {
             if statement.kind() == "labeled_statement" {
                 let body = self.builder.block(at, std::mem::take(&mut since_label));
                 let nothing = self.builder.nothing(statement);
-                let op = Op::Try(body, [nothing].into(), nothing);
+                let op = Op::attempt(body, vec![nothing], nothing);
                 done.push(self.builder.add(statement, op));
             }
             since_label.push(self.lower(statement));

@@ -218,7 +218,7 @@ impl Script<'_> {
             })
         });
         let always = self.lower_field(syntax, "finalizer");
-        let op = Op::Try(body, handler.into_iter().collect(), always);
+        let op = Op::attempt(body, handler.into_iter().collect(), always);
         self.builder.add(syntax, op)
     }
 

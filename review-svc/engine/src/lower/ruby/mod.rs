@@ -90,7 +90,7 @@ impl<'a> Lowering<'a> for Ruby<'a> {
             "rescue_modifier" => {
                 let [body, handler] = ["body", "handler"].map(|it| self.lower_field(syntax, it));
                 let always = self.builder.nothing(syntax);
-                let op = Op::Try(body, [handler].into(), always);
+                let op = Op::attempt(body, vec![handler], always);
                 self.builder.add(syntax, op)
             }
             "if" | "elsif" | "unless" | "conditional" => self.branch(syntax, "consequence"),
@@ -149,7 +149,7 @@ impl Ruby<'_> {
             return body;
         }
         let always = always.unwrap_or_else(|| self.builder.nothing(syntax));
-        let op = Op::Try(body, handlers.into(), always);
+        let op = Op::attempt(body, handlers, always);
         self.builder.add(syntax, op)
     }
 

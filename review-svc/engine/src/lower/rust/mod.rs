@@ -67,7 +67,7 @@ impl<'a> Lowering<'a> for Rust<'a> {
             // Its `return` and `?` leave the block alone.
             "async_block" | "try_block" | "gen_block" => {
                 let (body, nothing) = (self.sequence(syntax), self.builder.nothing(syntax));
-                (self.builder).add(syntax, Op::Try(body, [nothing].into(), nothing))
+                (self.builder).add(syntax, Op::attempt(body, vec![nothing], nothing))
             }
             "let_declaration" => self.let_declaration(syntax),
             "let_condition" => {

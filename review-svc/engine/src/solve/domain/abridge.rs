@@ -40,14 +40,17 @@ const CROWDED_HITS: usize = 256;
 
 struct Abridger<'a> {
     names: &'a Names<'a>,
-    /// The name of all the data that has no origin.
-    unknown: Name,
+    /// If set, the name of all the data that has no origin.
+    unknown: Option<Name>,
 }
 
 impl Summary {
     /// A module's variables are left as they are, for the checks that their readers make.
     pub fn abridge(&mut self, unknown: Name, names: &Names) {
-        let abridger = Abridger { names, unknown };
+        let abridger = Abridger {
+            names,
+            unknown: Some(unknown),
+        };
         let limits = if self.is_recursive { TIGHT } else { PLAIN };
         let values = (self.returned.iter_mut())
             .chain(self.mutations.iter_mut().map(|it| &mut it.1))
@@ -55,13 +58,18 @@ impl Summary {
             .chain(self.outer_writes.iter_mut().map(|it| &mut it.2))
             .map(|it| (it, limits));
         let given = self.invocations.iter_mut().flat_map(|it| &mut it.1);
-        let inputs = self
-            .deeds
-            .iter_mut()
-            .flat_map(|it| it.data.iter_mut().chain(&mut it.targets));
+        let inputs = self.deeds.iter_mut().flat_map(|it| &mut it.data);
         let values = values.chain(given.chain(inputs).map(|it| (it, TIGHT)));
         for (value, limits) in values.filter(|it| it.0.is_tainted()) {
             *value = abridger.fit(std::mem::take(value), limits);
+        }
+        // A file with no constant name is known by where its path came from.
+        let of_targets = Abridger {
+            names,
+            unknown: None,
+        };
+        for target in self.deeds.iter_mut().flat_map(|it| &mut it.targets) {
+            *target = of_targets.fit(std::mem::take(target), TIGHT);
         }
         let alike = if self.hits.len() > CROWDED_HITS {
             TIGHT.alike
@@ -143,13 +151,13 @@ impl Abridger<'_> {
 
     /// How data was computed matters only to the checks of the function that computed it.
     fn plain(&self, taint: Taint) -> Taint {
-        match taint.origin {
-            Origin::Unknown => Taint {
-                path: self.unknown,
-                key: self.unknown,
+        match (taint.origin, self.unknown) {
+            (Origin::Unknown, Some(unknown)) => Taint {
+                path: unknown,
+                key: unknown,
                 ..taint
             },
-            Origin::Parameter(..) if taint.key != taint.path => Taint {
+            (Origin::Parameter(..), _) if taint.key != taint.path => Taint {
                 key: Name::NONE,
                 ..taint
             },
@@ -170,15 +178,25 @@ impl Abridger<'_> {
             let is_itself = it.is_exact() && self.names.entry(it.path).length == 0;
             (it.origin, it.safe == 0, it.safe == context::ALL, is_itself)
         };
-        let mut rivals = taints.iter_mut().filter(|it| class(it) == class(&taint));
-        let Some(known) = rivals.nth(alike - 1) else {
+        let rivals = || (0..taints.len()).filter(|at| class(&taints[*at]) == class(&taint));
+        let Some(last) = rivals().nth(alike - 1) else {
             return taints.push(taint);
         };
+        // Where a whole arrives as surely as its part, merging them assumes nothing.
+        let covers = |whole: &Taint, part: &Taint| {
+            whole.doubt() <= part.doubt()
+                && (whole.path == Name::NONE || self.names.starts_with(part.path, whole.path))
+        };
+        let akin = rivals().find(|at| covers(&taints[*at], &taint) || covers(&taint, &taints[*at]));
+        let known = &mut taints[akin.unwrap_or(last)];
+        if known.is_parameter() && akin.is_some() && !covers(known, &taint) {
+            known.path = taint.path;
+        }
         known.absorb(&taint);
         known.safe &= taint.safe;
         known.flags |= DERIVED;
         known.key = Name::NONE;
-        if known.is_parameter() && known.path != taint.path {
+        if known.is_parameter() && akin.is_none() {
             known.flags |= COLLAPSED;
             while known.path != Name::NONE && !self.names.starts_with(taint.path, known.path) {
                 known.path = self.names.entry(known.path).parent;

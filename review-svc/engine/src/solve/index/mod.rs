@@ -3,6 +3,7 @@
 //! Each thing that can be looked up has a key and a digest. An analysis sees the index through a
 //! [`View`], which notes the keys; its result holds for as long as their digests stay the same.
 
+mod mentions;
 mod modules;
 mod settings;
 mod view;
@@ -10,6 +11,7 @@ mod view;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use self::modules::Modules;
 pub use self::settings::Settings;
@@ -49,6 +51,8 @@ enum Table {
     FieldWriters,
     /// The classes that define a method.
     Definers,
+    /// Holds a class if another file refers to it.
+    Mentioned,
     /// The modules with one last name.
     Modules,
     Settings,
@@ -63,9 +67,9 @@ impl Table {
 #[derive(Default)]
 struct Entry {
     digest: Hash64,
-    routines: Vec<Routine>,
+    routines: SmallVec<[Routine; 4]>,
     /// In the tables of variables, the slot in each routine.
-    slots: Vec<Slot>,
+    slots: SmallVec<[Slot; 4]>,
 }
 
 pub struct File<'a> {
@@ -113,7 +117,7 @@ impl<'a> Index<'a> {
             routines: Vec::with_capacity(count),
             by_key: FxHashMap::with_capacity_and_hasher(count, Default::default()),
             modules: Modules::default(),
-            entries: FxHashMap::with_capacity_and_hasher(4 * count, Default::default()),
+            entries: FxHashMap::with_capacity_and_hasher(3 * count, Default::default()),
             has_scattered_methods: false,
         };
         for (lowered, digest) in files {
@@ -121,6 +125,9 @@ impl<'a> Index<'a> {
         }
         for routine in index.routines() {
             index.add_method(routine);
+        }
+        for class in index.mentioned_classes() {
+            index.enter(Table::Mentioned.key(index.key(class), 0), class);
         }
         for (key, digest) in index.modules.digests(&index.files, seed) {
             let entry = index.entries.entry(key).or_default();

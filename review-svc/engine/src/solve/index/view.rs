@@ -141,6 +141,14 @@ impl<'a> View<'a> {
             .map_or(&[], |it| &it.routines)
     }
 
+    /// Whether an object of the class may turn up in the code of `user`.
+    pub fn is_within_reach(&self, class: Routine, user: Routine) -> bool {
+        self.index.file(class).module == self.index.file(user).module
+            || self
+                .entry(Table::Mentioned.key(self.key(class), 0))
+                .is_some()
+    }
+
     /// The top level and the variable that a module's name means to `user`.
     pub fn member(&self, module: ModuleId, word: Hash64, user: Routine) -> Option<(Routine, Slot)> {
         let entry =

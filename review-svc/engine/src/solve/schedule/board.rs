@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::memo::{Memo, Outcome};
 use super::runs::Runs;
@@ -20,7 +21,7 @@ pub struct Board<'m> {
     pub stores: Stores,
     pub runs: Runs,
     /// Memos from earlier analyses and rounds, which may still hold.
-    earlier: FxHashMap<Task, Vec<Arc<Memo>>>,
+    earlier: FxHashMap<Task, SmallVec<[Arc<Memo>; 2]>>,
     finished: Mutex<Finished>,
 }
 

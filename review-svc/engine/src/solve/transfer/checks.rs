@@ -4,17 +4,19 @@ use std::rc::Rc;
 
 use super::Interpreter;
 use crate::ir::Operator;
+use crate::rules::characters::Characters;
 use crate::rules::model::{Contexts, context};
 use crate::solve::domain::{
     Constant, Data, Fact, Facts, HOLE, Origin, Taint, Tests, Value, affirm, negate, outcome,
 };
+use crate::solve::models::alphabets::marks_of;
 use crate::solve::models::vocabulary::{WORDS, Words};
 
 /// The name of a slice that is taken from the start of a text.
 pub const START: &str = "<start>";
 
 /// The characters that let text become a further shell command.
-pub const SHELL_SIGNS: [char; 5] = [';', '|', '&', '`', '$'];
+const SHELL_SIGNS: [char; 5] = [';', '|', '&', '`', '$'];
 
 impl Interpreter<'_, '_> {
     /// A value as a condition. Data that is false is empty, and a URL with no host stays on this site.
@@ -196,23 +198,20 @@ impl Interpreter<'_, '_> {
 }
 
 /// The contexts in which data can do no harm if it lacks this text.
-pub fn safe_without(text: &str) -> Contexts {
+fn safe_without(text: &str) -> Contexts {
     match text {
         ".." | "../" | "/" | "/.." | "/../" => context::PATH,
         "'" => context::XPATH | context::SQL,
         "<" => context::HTML,
         // Any command that is substituted starts so.
         "$(" => safe_without("$"),
-        _ => {
-            let is_it = |sign: &char| text.strip_prefix(*sign) == Some("");
-            let position = SHELL_SIGNS.iter().position(is_it);
-            position.map_or(0, |position| context::NO_SHELL_SIGN << position)
-        }
+        _ if text.len() == 1 => marks_of(Characters::of(text)),
+        _ => 0,
     }
 }
 
 /// The contexts in which data can do no harm if it lacks each of these characters.
-pub fn safe_without_any(signs: &str) -> Contexts {
+fn safe_without_any(signs: &str) -> Contexts {
     let each = signs.split_inclusive(|_| true);
     each.fold(0, |all, sign| all | safe_without(sign))
 }

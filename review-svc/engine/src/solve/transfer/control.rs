@@ -19,7 +19,7 @@ impl Interpreter<'_, '_> {
                 return self.branch(*condition, *then, *otherwise);
             }
             Op::Switch(switch) => return self.switch(switch),
-            Op::Try(body, handlers, always) => return self.attempt(*body, handlers, *always),
+            Op::Try(it) => return self.attempt(it.body, &it.handlers, it.always),
             Op::Loop(condition, body, step) => self.repeat(*condition, *body, *step),
             Op::Return(node) => {
                 let value = self.evaluate(*node);

@@ -11,6 +11,7 @@ use crate::solve::domain::taint::{ASSUMED, VAGUE};
 use crate::solve::domain::{
     Data, Hit, Name, Origin, Report, Routine, Shape, Site, Symbol, Taint, Target, Value,
 };
+use crate::solve::models::alphabets::{marked_absent, without_syntax};
 use crate::solve::models::vocabulary::WORDS;
 use crate::{Confidence, Span};
 
@@ -238,7 +239,10 @@ impl Interpreter<'_, '_> {
     fn arrive(&mut self, site: Site, taint: Taint, value: &Value) {
         let model = self.model;
         let sink = &model.sinks[site.sink];
-        if taint.is_safe_for(model.rules[sink.rule].context) {
+        let context = model.rules[sink.rule].context;
+        // Tests and replacements may each have ruled out some of the context's syntax.
+        let lacks_syntax = || without_syntax(model, marked_absent(taint.safe)) & context != 0;
+        if taint.is_safe_for(context) || (taint.safe != 0 && lacks_syntax()) {
             return;
         }
         match taint.origin {

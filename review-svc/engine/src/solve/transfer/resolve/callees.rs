@@ -56,13 +56,17 @@ impl Interpreter<'_, '_> {
         routines.into_iter().map(Callee::from).collect()
     }
 
-    /// The receiver's class is not known, but only one class has a method that fits the call.
+    /// The receiver's class is not known, but only one class within reach has a method that fits.
     fn guess_method(&mut self, call: &Call) -> Vec<Callee> {
         let entry = self.names.entry(call.callee.name);
         if entry.resolved || self.names.entry(call.callee.also).resolved {
             return Vec::new();
         }
-        let &[class] = self.program.definers(self.names.hash(entry.symbol)) else {
+        let definers = self.program.definers(self.names.hash(entry.symbol));
+        let mut definers = definers
+            .iter()
+            .filter(|it| self.program.is_within_reach(**it, self.frame.routine));
+        let (Some(&class), None) = (definers.next(), definers.next()) else {
             return Vec::new();
         };
         let mut callees = self.dispatch(class, entry.symbol, call.arguments.len());

@@ -1,0 +1,48 @@
+//! Which classes the project's other files refer to.
+//!
+//! An object of any other class is not taken to reach those files. So a file that nothing uses
+//! changes no guess about what they call.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::Index;
+use crate::ir::{FunctionKind, Op};
+use crate::solve::domain::Routine;
+
+impl Index<'_> {
+    /// The classes whose name another file uses, or whose module one imports.
+    pub(super) fn mentioned_classes(&self) -> FxHashSet<Routine> {
+        let classes = || {
+            self.routines()
+                .filter(|it| self.function(*it).kind == FunctionKind::Class)
+        };
+        let mut by_name = FxHashMap::<&str, SmallVec<[Routine; 4]>>::default();
+        for class in classes() {
+            let name = self
+                .file(class)
+                .lowered
+                .identifier(self.function(class).name);
+            by_name.entry(name).or_default().push(class);
+        }
+        by_name.remove("");
+        let (mut mentioned, mut imported) = (FxHashSet::default(), FxHashSet::default());
+        for (number, file) in (0..).zip(&self.files) {
+            let lowered = file.lowered;
+            for identifier in &lowered.identifiers {
+                let Some(waiting) = by_name.get_mut(&**identifier) else {
+                    continue;
+                };
+                waiting.retain(|it| self.file_number(*it) == number || !mentioned.insert(*it));
+            }
+            imported.extend(lowered.nodes.iter().filter_map(|node| match &node.op {
+                Op::Import(it) => {
+                    (self.modules).find(lowered.identifier(it.key), it.lookup, &lowered.path)
+                }
+                _ => None,
+            }));
+        }
+        mentioned.extend(classes().filter(|it| imported.contains(&self.file(*it).module)));
+        mentioned
+    }
+}
