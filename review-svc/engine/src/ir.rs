@@ -40,6 +40,8 @@ pub struct LoweredFile {
     pub(crate) marks_package: bool,
     /// The top-level variable that importers receive. Without one they see all top-level names.
     pub(crate) exports: Option<Slot>,
+    /// Every [`Op::Import`].
+    pub(crate) imports: Vec<Import>,
     /// Expressions whose members are visible without qualification: `from os import *`.
     pub(crate) wildcard_imports: Vec<NodeId>,
     /// Whether a method sees its class's members without naming the receiver.
@@ -124,7 +126,7 @@ pub(crate) enum Op {
     /// A library's dotted name, whatever the file declares. Lowerings also use it to present
     /// syntax to the rules as a call.
     Global(Identifier),
-    Import(Box<Import>),
+    Import(Import),
     /// The receiver, seen as an instance of its class's base.
     Super(NodeId),
 
@@ -214,7 +216,7 @@ pub(crate) enum Passing {
     SpreadKeywords,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Import {
     /// The name that rules know the module by; `.` and `/` both separate its parts.
     pub name: Identifier,

@@ -142,7 +142,9 @@ impl<'a> Builder<'a> {
 
     pub fn import(&mut self, at: Syntax, name: &str, key: &str, lookup: Lookup) -> NodeId {
         let (name, key) = (self.identifier(name), self.identifier(key));
-        self.add(at, Op::Import(Box::new(Import { name, key, lookup })))
+        let import = Import { name, key, lookup };
+        self.file.imports.push(import);
+        self.add(at, Op::Import(import))
     }
 
     pub fn field(&mut self, at: Syntax, object: NodeId, name: &str) -> NodeId {

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Index;
-use crate::ir::{FunctionKind, Op};
+use crate::ir::FunctionKind;
 use crate::solve::domain::Routine;
 
 impl Index<'_> {
@@ -35,11 +35,8 @@ impl Index<'_> {
                 };
                 waiting.retain(|it| self.file_number(*it) == number || !mentioned.insert(*it));
             }
-            imported.extend(lowered.nodes.iter().filter_map(|node| match &node.op {
-                Op::Import(it) => {
-                    (self.modules).find(lowered.identifier(it.key), it.lookup, &lowered.path)
-                }
-                _ => None,
+            imported.extend(lowered.imports.iter().filter_map(|it| {
+                (self.modules).find(lowered.identifier(it.key), it.lookup, &lowered.path)
             }));
         }
         mentioned.extend(classes().filter(|it| imported.contains(&self.file(*it).module)));

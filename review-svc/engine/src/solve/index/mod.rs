@@ -323,7 +323,7 @@ impl<'a> Index<'a> {
         self.seed
     }
 
-    pub fn routines(&self) -> impl Iterator<Item = Routine> + use<> {
+    pub fn routines(&self) -> impl ExactSizeIterator<Item = Routine> + use<> {
         (0..self.routines.len()).map(Routine::new)
     }
 

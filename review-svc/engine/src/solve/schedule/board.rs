@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::memo::{Memo, Outcome};
@@ -25,7 +25,6 @@ pub struct Board<'m> {
     finished: Mutex<Finished>,
 }
 
-#[derive(Default)]
 pub struct Finished {
     pub outcomes: FxHashMap<Task, Arc<Outcome>>,
     /// Each comes after those that it needs.
@@ -34,14 +33,18 @@ pub struct Finished {
 
 impl<'m> Board<'m> {
     pub fn new(model: &'m Model, index: &'m Index, budget: Budget) -> Self {
+        let count = index.routines().len();
         Self {
             model,
             index,
             budget,
             stores: Stores::default(),
             runs: Runs::default(),
-            earlier: FxHashMap::default(),
-            finished: Mutex::default(),
+            earlier: FxHashMap::with_capacity_and_hasher(count, FxBuildHasher),
+            finished: Mutex::new(Finished {
+                outcomes: FxHashMap::with_capacity_and_hasher(count, FxBuildHasher),
+                memos: Vec::with_capacity(count),
+            }),
         }
     }
 
@@ -82,6 +85,9 @@ impl<'m> Board<'m> {
 
     /// Takes back every result that rests on one of these stores, and returns their memos.
     pub fn retract(&mut self, stores: &FxHashSet<Hash64>) -> Vec<Arc<Memo>> {
+        if stores.is_empty() {
+            return Vec::new();
+        }
         let Finished { outcomes, memos } = self
             .finished
             .get_mut()

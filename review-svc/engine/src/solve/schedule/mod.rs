@@ -13,6 +13,8 @@ mod walker;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rustc_hash::FxHashSet;
+
 use self::board::Board;
 pub use self::memo::{Memo, Outcome};
 use self::walker::Walker;
@@ -54,51 +56,59 @@ pub fn run<'e>(
     let mut board = Board::new(model, index, budget);
     earlier.for_each(|it| board.remember(it));
     let (mut tasks, mut memos) = (Vec::new(), Vec::new());
+    // The latest outcome of each task, and the positions of those that need a new one.
+    let (mut outcomes, mut due) = (Vec::<Option<Arc<Outcome>>>::new(), Vec::new());
     let mut round = 0;
-    loop {
+    let unsettled = loop {
         tasks.extend(new_tasks(index, round));
-        finish_all(&board, &tasks, threads);
-        let outcomes: Vec<_> = {
-            let finished = board.finished();
-            tasks
-                .iter()
-                .map(|it| finished.outcomes[it].clone())
-                .collect()
-        };
-        let writes = outcomes.iter().flat_map(|it| &it.writes);
-        let changed = board
-            .stores
-            .add(writes, round <= LAST_REFINING_ROUND, index.seed());
-        let retracted = match changed.is_empty() {
-            true => Vec::new(),
-            false => board.retract(&changed),
-        };
+        due.extend(outcomes.len()..tasks.len());
+        outcomes.resize(tasks.len(), None);
+        finish_all(&board, &tasks, &due, threads);
+        for &at in &due {
+            outcomes[at] = board.outcome(&tasks[at]);
+        }
+        let writes = due
+            .iter()
+            .flat_map(|at| &outcomes[*at])
+            .flat_map(|it| &it.writes);
+        let refines = round <= LAST_REFINING_ROUND;
+        let changed = board.stores.add(writes, refines, index.seed());
+        let retracted = board.retract(&changed);
+        let gone = retracted.iter().flat_map(|it| &it.outcomes);
+        let gone: FxHashSet<_> = gone.map(|it| &it.0).collect();
+        due = (0..tasks.len())
+            .filter(|at| gone.contains(&tasks[*at]))
+            .collect();
+        memos.extend(retracted.iter().cloned());
         let is_last = round >= FIRST_FULL_ROUND + Bound::SHARED_STATE;
         if round >= FIRST_FULL_ROUND && (retracted.is_empty() || is_last) {
+            let reads_changed =
+                |it: &&Arc<Memo>| it.stores.iter().any(|it| changed.contains(&it.0));
             let readers = retracted
                 .iter()
-                .filter(|it| it.stores.iter().any(|it| changed.contains(&it.0)));
-            let unsettled = readers
-                .flat_map(|it| &it.outcomes)
-                .filter_map(|it| index.routine(it.0.subject()));
-            let unsettled = unsettled.collect();
-            let bodies = tasks
-                .iter()
-                .zip(outcomes)
-                .filter_map(|(task, outcome)| match task {
-                    Task::Body(key) => Some((index.routine(*key)?, outcome)),
-                    _ => None,
-                });
-            memos.extend(retracted);
-            memos.append(&mut board.finished().memos);
-            return Results {
-                outcomes: bodies.collect(),
-                unsettled,
-                memos,
-            };
+                .filter(reads_changed)
+                .flat_map(|it| &it.outcomes);
+            break readers
+                .filter_map(|it| index.routine(it.0.subject()))
+                .collect();
         }
-        memos.extend(retracted);
         round += 1;
+    };
+    let bodies = tasks
+        .iter()
+        .zip(outcomes)
+        .filter_map(|(task, outcome)| match task {
+            Task::Body(key) => Some((
+                index.routine(*key)?,
+                outcome.expect("every task was finished"),
+            )),
+            _ => None,
+        });
+    memos.append(&mut board.finished().memos);
+    Results {
+        outcomes: bodies.collect(),
+        unsettled,
+        memos,
     }
 }
 
@@ -117,19 +127,13 @@ fn new_tasks<'i>(index: &'i Index, round: usize) -> impl Iterator<Item = Task> +
     })
 }
 
-fn finish_all(board: &Board, tasks: &[Task], threads: Threads) {
-    let due: Vec<_> = {
-        let finished = board.finished();
-        tasks
-            .iter()
-            .filter(|it| !finished.outcomes.contains_key(it))
-            .collect()
-    };
+/// Finishes the tasks at the positions that are `due`.
+fn finish_all(board: &Board, tasks: &[Task], due: &[usize], threads: Threads) {
     let next = AtomicUsize::new(0);
     let work = || {
         let batches =
             std::iter::from_fn(|| due.chunks(BATCH).nth(next.fetch_add(1, Ordering::Relaxed)));
-        Walker::finish_all(board, batches.flatten().copied());
+        Walker::finish_all(board, batches.flatten().map(|at| &tasks[*at]));
     };
     match due.len() {
         0 => {}
