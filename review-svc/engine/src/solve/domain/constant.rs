@@ -55,6 +55,11 @@ impl Constant {
         }
     }
 
+    /// Whether it may be any text, besides those that it lists.
+    pub fn may_be_any(&self) -> bool {
+        self.texts().first().is_some_and(|it| &**it == ANY_TEXT)
+    }
+
     /// One text that stands for all that it may be: the longest. If it may also be any other text,
     /// a hole comes first, so that nothing is concluded from how it starts.
     pub fn reading(&self) -> Option<Cow<'_, str>> {

@@ -143,7 +143,7 @@ impl<'a> View<'a> {
 
     /// Whether an object of the class may turn up in the code of `user`.
     pub fn is_within_reach(&self, class: Routine, user: Routine) -> bool {
-        self.index.file(class).module == self.index.file(user).module
+        self.file_number(class) == self.file_number(user)
             || self
                 .entry(Table::Mentioned.key(self.key(class), 0))
                 .is_some()

@@ -60,7 +60,15 @@ impl Interpreter<'_, '_> {
         if rule.new.is_none() {
             old.derive_into(&mut inserted);
         }
-        let result = result.map_taints(&mut |it| it.safe = changes.apply(self.model, it.safe));
+        let is_inserted = |it: &Taint| {
+            let is_akin = |other: &Taint| (other.origin, other.path) == (it.origin, it.path);
+            inserted.iter().any(is_akin) && !text.any_taint(&is_akin)
+        };
+        let result = result.map_taints(&mut |it| {
+            if !is_inserted(it) {
+                it.safe = changes.apply(self.model, it.safe);
+            }
+        });
         result.with_taints(inserted)
     }
 

@@ -298,7 +298,9 @@ impl Interpreter<'_, '_> {
             Does::Verify => self.raise(Store::Verifies(deed.place.file)),
             Does::Start => deed.targets.iter().for_each(|it| self.start(it, deed)),
             Does::Remove => {
-                for path in texts_in(&deed.targets) {
+                // Code that puts `/` in place of a path that is out of bounds does not aim at it.
+                let aimed = deed.targets.iter().filter(|it| !it.constant.may_be_any());
+                for path in texts_in(&aimed.cloned().collect::<Vec<_>>()) {
                     self.look_for(Topic::Removed, &path, deed);
                 }
                 let mut targets = deed.targets.iter();
