@@ -186,6 +186,8 @@ pub(crate) enum Operator {
     /// Remainder, or `printf`-style formatting.
     Remainder,
     Xor,
+    /// `&`, of bits or of collections.
+    Intersect,
     /// Any other operator whose result derives from its operands.
     Other,
     Equal,

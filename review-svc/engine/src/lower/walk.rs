@@ -208,6 +208,7 @@ pub fn operator(spelling: &str) -> Operator {
         "/" => Operator::Divide,
         "%" => Operator::Remainder,
         "^" => Operator::Xor,
+        "&" => Operator::Intersect,
         "==" | "===" | "is" => Operator::Equal,
         "!=" | "!==" | "<>" => Operator::NotEqual,
         "<" => Operator::Less,

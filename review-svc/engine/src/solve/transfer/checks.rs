@@ -7,7 +7,7 @@ use crate::ir::Operator;
 use crate::rules::characters::Characters;
 use crate::rules::model::{Contexts, context};
 use crate::solve::domain::{
-    Constant, Data, Fact, Facts, HOLE, Origin, Taint, Tests, Value, affirm, negate, outcome,
+    Constant, Data, Fact, Facts, HOLE, Origin, Symbol, Taint, Tests, Value, affirm, negate, outcome,
 };
 use crate::solve::models::alphabets::marks_of;
 use crate::solve::models::vocabulary::{WORDS, Words};
@@ -70,7 +70,9 @@ impl Interpreter<'_, '_> {
                     .union(&self.part_checked(tested));
             }
         }
-        outcome(truth, when_true, Facts::default())
+        let when_false =
+            (self.segment_refused(left, right)).union(&self.segment_refused(right, left));
+        outcome(truth, when_true, when_false)
     }
 
     /// What `tested` is safe for if it equals `against`. Data that no source supplied is as good
@@ -129,7 +131,33 @@ impl Interpreter<'_, '_> {
         if texts.iter().any(|it| &**it == "..") {
             when_false = when_false.union(&self.before_splitting(&when_false));
         }
+        for entry in entries(whole) {
+            when_false = when_false.union(&self.segment_refused(part, entry));
+        }
         outcome(truth, when_true, when_false)
+    }
+
+    /// What holds for a collection that has no entry in common with a deny-list.
+    pub(super) fn lacks_all(&mut self, whole: &Value, denied: &Value) -> Facts {
+        entries(denied).fold(Facts::default(), |facts, entry| {
+            facts.union(self.contains(whole, entry).proves(false))
+        })
+    }
+
+    /// What holds for a path if each of its segments differs from this text.
+    fn segment_refused(&self, segment: &Value, text: &Value) -> Facts {
+        let is_segment = |taint: &Taint| {
+            let entry = self.names.entry(taint.key);
+            entry.symbol == Symbol::ELEMENT
+                && WORDS.splitters.has(self.names.last_word(entry.parent))
+        };
+        match text.certain() {
+            Constant::Text(text) if &**text == ".." && segment.taints.iter().all(is_segment) => {
+                let facts = Facts::about(segment, context::PATH, 0);
+                facts.union(&self.before_splitting(&facts))
+            }
+            _ => Facts::default(),
+        }
     }
 
     /// What holds for every segment of a path holds for the path.
@@ -195,6 +223,11 @@ impl Interpreter<'_, '_> {
         let side = |truth| test.proves(truth).for_all_elements(self.names);
         outcome(None, side(true), side(false))
     }
+}
+
+/// The entries that a list is known to have.
+fn entries(list: &Value) -> impl Iterator<Item = &Value> {
+    list.shape.iter().flat_map(|shape| shape.items())
 }
 
 /// The contexts in which data can do no harm if it lacks this text.

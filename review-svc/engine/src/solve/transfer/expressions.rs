@@ -5,8 +5,8 @@ use crate::Span;
 use crate::ir::{Argument, FunctionId, FunctionKind, NodeId, Op, Operator, Passing};
 use crate::rules::model::context;
 use crate::solve::domain::{
-    Constant, Data, Event, Name, Origin, Routine, Shape, Symbol, Taint, Target, Trace, Value,
-    negate, order,
+    Constant, Data, Event, Facts, Name, Origin, Routine, Shape, Symbol, Taint, Target, Tests,
+    Trace, Value, negate, order,
 };
 use crate::solve::models::vocabulary::WORDS;
 
@@ -289,6 +289,16 @@ impl Interpreter<'_, '_> {
             | Operator::Greater
             | Operator::GreaterOrEqual => (self.compared_character(operator, left, right))
                 .unwrap_or_else(|| order(operator, left, right)),
+            Operator::Intersect => {
+                let mut common = self.operate(Operator::Other, left, right);
+                let refused = self
+                    .lacks_all(left, right)
+                    .union(&self.lacks_all(right, left));
+                if !refused.is_empty() {
+                    common.edit().tests = Tests::new(Facts::default(), refused);
+                }
+                common
+            }
             Operator::Test => self.nothing.clone(),
             _ => {
                 let mut taints = Vec::new();
