@@ -77,6 +77,9 @@ fn solve_within(
         report::conclude(model, &index, &results, nesting, &mut solution);
         memory.keep(family, results.memos);
     }
+    if nesting.is_outermost() {
+        report::stress_installation(&mut solution.findings, &settings);
+    }
     for findings in [&mut solution.findings, &mut solution.further_flows] {
         findings.sort_by(|a, b| (&a.location, &a.rule_id).cmp(&(&b.location, &b.rule_id)));
     }

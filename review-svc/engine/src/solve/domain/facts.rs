@@ -71,9 +71,7 @@ impl Facts {
     /// That a value is safe for some contexts. A check for one context, such as a test of a
     /// path's start, is made on a derived form and vouches for the data as it arrived.
     pub fn about(value: &Value, contexts: Contexts, after: Contexts) -> Self {
-        let may_be_ready = |taint: &&Taint| {
-            taint.safe & after == after || matches!(taint.origin, Origin::Parameter(..))
-        };
+        let may_be_ready = |taint: &&Taint| taint.safe & after == after || taint.is_parameter();
         let taints = value.taints.iter().filter(may_be_ready);
         let facts = taints.map(|taint| {
             let key = if contexts == context::ALL {

@@ -150,7 +150,7 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
     known.flags |= DERIVED;
     // No check of either can vouch for both.
     known.key = Name::NONE;
-    if known.path != taint.path && matches!(taint.origin, Origin::Parameter(..)) {
+    if known.path != taint.path && taint.is_parameter() {
         known.path = Name::NONE;
         known.flags |= COLLAPSED;
     }

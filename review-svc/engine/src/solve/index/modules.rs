@@ -99,7 +99,7 @@ impl<'a> Modules<'a> {
                 .iter()
                 .max_by_key(|it| importer.starts_with(**it).then_some(it.len()))?;
             let found = [root, &key[end..]].concat();
-            self.by_key.get(found.trim_start_matches('/')).copied()
+            self.exact(found.trim_start_matches('/'))
         })
     }
 
@@ -107,7 +107,7 @@ impl<'a> Modules<'a> {
     pub fn find(&self, key: &str, lookup: Lookup, importer: &str) -> Option<ModuleId> {
         match lookup {
             Lookup::External => None,
-            Lookup::Exact => self.by_key.get(key).copied(),
+            Lookup::Exact => self.exact(key),
             Lookup::AfterAnyPrefix if !self.roots.is_empty() => {
                 self.find_by_manifest(key, importer)
             }
@@ -116,7 +116,7 @@ impl<'a> Modules<'a> {
                 endings.find_map(|ending| {
                     let roots = importer.rmatch_indices('/').map(|(at, _)| &importer[..=at]);
                     let mut keys = roots.chain([""]).map(|root| [root, ending].concat());
-                    keys.find_map(|key| self.by_key.get(key.as_str()).copied())
+                    keys.find_map(|key| self.exact(&key))
                 })
             }
             Lookup::UnderAnyRoot => {

@@ -8,6 +8,7 @@ use super::wording::plain_finding;
 use crate::ir::RUNS_AT_INSTALL;
 use crate::solve::domain::taint::ASSUMED;
 use crate::solve::domain::{Note, Script};
+use crate::solve::index::Settings;
 use crate::solve::models::vocabulary::WORDS;
 use crate::{Category, Confidence, Finding, Severity, Solution, Span};
 
@@ -79,23 +80,17 @@ impl Reporter<'_> {
         }
         finding
     }
+}
 
-    pub(super) fn runs_at_install(&self, path: &str) -> bool {
-        WORDS.runs_at_install(path, self.index.settings.get(RUNS_AT_INSTALL))
-    }
-
-    /// Nobody has to run what a package manager runs, so there any finding is critical.
-    pub(super) fn stress_installation(&self, solution: &mut Solution) {
-        const REMARK: &str = ", when the package is installed or built";
-        for finding in solution
-            .findings
-            .iter_mut()
-            .filter(|it| it.category == Category::Malicious)
+/// Nobody has to run what a package manager runs, so there any finding is critical.
+pub fn stress_installation(findings: &mut [Finding], settings: &Settings) {
+    let named = settings.get(RUNS_AT_INSTALL);
+    for finding in findings {
+        if finding.category == Category::Malicious
+            && WORDS.runs_at_install(&finding.location.path, named)
         {
-            if self.runs_at_install(&finding.location.path) && !finding.message.ends_with(REMARK) {
-                finding.severity = Severity::Critical;
-                finding.message.push_str(REMARK);
-            }
+            finding.severity = Severity::Critical;
+            finding.message += ", when the package is installed or built";
         }
     }
 }

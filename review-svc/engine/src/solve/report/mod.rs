@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
+pub use self::conduct::stress_installation;
 pub use self::scripts::Nesting;
 use super::index::Index;
 use super::schedule::Results;
@@ -98,8 +99,5 @@ pub fn conclude(
                 .findings
                 .extend(rule.map(|it| wording::plain_finding(&model.rules[it], location)));
         }
-    }
-    if nesting.is_outermost() {
-        reporter.stress_installation(solution);
     }
 }

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Reporter;
 use crate::ir::RUNS_AT_INSTALL;
 use crate::solve::domain::Script;
+use crate::solve::models::vocabulary::WORDS;
 use crate::{Budget, Category, Finding, Language, LoweredFile, RuleSet, Solution};
 
 /// How many layers of code inside code are opened.
@@ -40,7 +41,7 @@ impl<'a> Nesting<'a> {
         }
     }
 
-    pub(super) fn is_outermost(&self) -> bool {
+    pub fn is_outermost(&self) -> bool {
         self.layer == 0
     }
 }
@@ -109,7 +110,7 @@ impl Reporter<'_> {
         let tree = crate::parse(script.language, path, &text, Instant::now() + PARSE_TIME)
             .map_err(|error| format!("in code that it runs from a string, {error}"))?;
         let mut lowered = crate::lower(script.language, path, &text, &tree, nesting.rules);
-        if self.runs_at_install(path) {
+        if WORDS.runs_at_install(path, self.index.settings.get(RUNS_AT_INSTALL)) {
             lowered
                 .settings
                 .push((RUNS_AT_INSTALL.into(), path.as_str().into()));

@@ -414,7 +414,7 @@ impl<'m> Registry<'m> for Walker<'_, 'm> {
             let at = summaries.binary_search_by_key(&routine, |it| it.0).ok()?;
             Some(summaries[at].1.clone())
         };
-        if !self.current.seen.is_empty() && self.is_in_cycle_with(task) {
+        if self.is_in_cycle() && self.is_in_cycle_with(task) {
             self.current.awaited.insert(routine);
         }
         if let Some(known) = self.current.answers.get(task) {

@@ -23,7 +23,7 @@ pub trait Stored: Sized {
     fn read(reader: &mut Reader) -> Option<Self>;
 }
 
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Hash, Serialize, Deserialize)]
 pub struct Blob {
     bytes: Arc<[u8]>,
     /// Where the traces start.

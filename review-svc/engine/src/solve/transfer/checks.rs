@@ -116,7 +116,7 @@ impl Interpreter<'_, '_> {
         };
         let when_true = if self.is_one_of(whole, &WORDS.ancestor_lists) {
             self.part_checked(whole)
-        } else if whole.any_taint(&Taint::is_source) {
+        } else if whole.has_source() {
             Facts::default()
         } else {
             Facts::about(part, context::ALL, 0).union(&self.part_checked(part))
@@ -129,9 +129,9 @@ impl Interpreter<'_, '_> {
         }
         let mut when_false = Facts::about(whole, denied, 0);
         if texts.iter().any(|it| &**it == "..") {
-            when_false = when_false.union(&self.before_splitting(&when_false));
+            when_false = self.with_unsplit(&when_false);
         }
-        for entry in entries(whole) {
+        for entry in entries(whole).take_while(|_| !part.taints.is_empty()) {
             when_false = when_false.union(&self.segment_refused(part, entry));
         }
         outcome(truth, when_true, when_false)
@@ -153,22 +153,21 @@ impl Interpreter<'_, '_> {
         };
         match text.certain() {
             Constant::Text(text) if &**text == ".." && segment.taints.iter().all(is_segment) => {
-                let facts = Facts::about(segment, context::PATH, 0);
-                facts.union(&self.before_splitting(&facts))
+                self.with_unsplit(&Facts::about(segment, context::PATH, 0))
             }
             _ => Facts::default(),
         }
     }
 
     /// What holds for every segment of a path holds for the path.
-    fn before_splitting(&self, facts: &Facts) -> Facts {
+    fn with_unsplit(&self, facts: &Facts) -> Facts {
         let of_segments = facts.iter().filter_map(|fact| {
             let call = self.names.entry(fact.key);
             let key = call.parent;
             (call.called && WORDS.splitters.has(self.names.last_word(fact.key)))
                 .then_some(Fact { key, ..fact })
         });
-        of_segments.collect()
+        facts.union(&of_segments.collect())
     }
 
     pub(super) fn contains_any(&self, whole: &Value, signs: &Value) -> Value {

@@ -241,12 +241,12 @@ impl Interpreter<'_, '_> {
             broken = self.frame.breaks.pop().unwrap_or_default();
             let end = &self.frame.environment;
             proved = end.live.then(|| end.facts.without(&head.facts));
-            let before = head.clone();
+            let before = (pass >= passes).then(|| head.clone());
             let changed = head.join(&self.frame.environment, self.names);
             self.frame.environment = head.clone();
             if !changed
                 || self.steps_left < 0
-                || (pass >= passes && !head.has_more_data_than(&before))
+                || before.is_some_and(|it| !head.has_more_data_than(&it))
             {
                 break;
             } else if pass == Bound::LOOP_PASSES {

@@ -245,7 +245,6 @@ impl Interpreter<'_, '_> {
 
     fn operate(&mut self, operator: Operator, left: &Value, right: &Value) -> Value {
         use Constant::Integer;
-        let is_list = |it: &Value| it.is_list();
         let is_number = |it: &Value| matches!(it.constant, Integer(_));
         if let (Integer(a), Integer(b)) = (&left.constant, &right.constant)
             && let Some(constant) = arithmetic(operator, *a, *b)
@@ -259,7 +258,7 @@ impl Interpreter<'_, '_> {
             return value.with_taints(left.taints.iter().chain(&right.taints).copied());
         }
         match operator {
-            Operator::Add if is_list(left) || is_list(right) => {
+            Operator::Add if left.is_list() || right.is_list() => {
                 let mut shape = Shape::list();
                 for side in [left, right] {
                     self.extend(&mut shape, side, Span::default());
@@ -272,7 +271,7 @@ impl Interpreter<'_, '_> {
             {
                 self.percent_format(left, right)
             }
-            Operator::Multiply if is_list(left) => {
+            Operator::Multiply if left.is_list() => {
                 let mut repeated = left.clone();
                 repeated.edit_shape().forget_order();
                 repeated

@@ -5,9 +5,7 @@ use crate::Span;
 use crate::ir::FunctionKind;
 use crate::rules::model::context;
 use crate::solve::domain::taint::{COLLAPSED, DERIVED, FROM_FIELD, INTO_FIELD};
-use crate::solve::domain::{
-    Constant, Data, Name, Origin, Symbol, Taint, Target, Value, join_optional,
-};
+use crate::solve::domain::{Constant, Data, Name, Symbol, Taint, Target, Value, join_optional};
 
 /// How many fields deep a taint remembers which part of its origin it is.
 const MAXIMUM_PARAMETER_PATH: u8 = 4;
@@ -102,8 +100,8 @@ impl Interpreter<'_, '_> {
     }
 
     pub(super) fn step_into(&mut self, mut taint: Taint, symbol: Symbol, called: bool) -> Taint {
-        let is_too_long = matches!(taint.origin, Origin::Parameter(..))
-            && self.names.entry(taint.path).length >= MAXIMUM_PARAMETER_PATH;
+        let is_too_long =
+            taint.is_parameter() && self.names.entry(taint.path).length >= MAXIMUM_PARAMETER_PATH;
         if !called && symbol != Symbol::ELEMENT && !taint.is_exact() {
             taint.flags |= match taint.flags & FROM_FIELD {
                 0 if taint.is_parameter() => INTO_FIELD,

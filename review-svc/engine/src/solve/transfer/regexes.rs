@@ -6,7 +6,7 @@ use crate::Language;
 use crate::ir::Op;
 use crate::rules::characters::Characters;
 use crate::rules::model::{Contexts, Model, context};
-use crate::solve::domain::{Constant, Facts, HOLE, Symbol, Taint, Value, outcome};
+use crate::solve::domain::{Constant, Facts, HOLE, Symbol, Value, outcome};
 use crate::solve::models::alphabets::safe_without;
 use crate::solve::models::dialects::GLOBAL;
 use crate::solve::models::patterns::{END, Extent, Pattern, WORD};
@@ -103,7 +103,7 @@ impl Interpreter<'_, '_> {
 
     /// Every expression that the value may be; none, if any of them cannot be read.
     pub(super) fn patterns(&mut self, call: &Call, regex: &Value, extent: Extent) -> Vec<Pattern> {
-        if regex.any_taint(&Taint::is_source) {
+        if regex.has_source() {
             return Vec::new();
         }
         let flags = self.flags(call);

@@ -134,17 +134,19 @@ impl Interpreter<'_, '_> {
         self.unit == Some(self.program.unit(routine))
     }
 
+    /// Whether it is a routine of the unit whose analysis has not begun.
+    pub(super) fn is_pending(&self, routine: Routine) -> bool {
+        let is_new = |it: &State| !it.is_running && it.summary.is_none();
+        self.is_in_unit(routine) && self.states.get(&routine).is_none_or(is_new)
+    }
+
     /// Analyses a routine of the unit, unless that has begun.
     pub(super) fn ensure(&mut self, routine: Routine) {
-        let is_due = |this: &Self| {
-            let state = this.states.get(&routine);
-            state.is_none_or(|it| !it.is_running && it.summary.is_none())
-        };
-        if self.is_in_unit(routine) && is_due(self) {
+        if self.is_pending(routine) {
             if let Some(parent) = self.program.parent(routine) {
                 self.ensure(parent);
             }
-            if is_due(self) {
+            if self.is_pending(routine) {
                 self.analyse(routine);
             }
         }

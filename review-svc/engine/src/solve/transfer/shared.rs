@@ -82,7 +82,7 @@ impl Interpreter<'_, '_> {
     }
 
     /// What this analysis has written so far.
-    pub(super) fn own_entry(&self, store: Store) -> Option<Value> {
+    fn own_entry(&self, store: Store) -> Option<Value> {
         let at = self.shared.written.get(&self.store_key(store))?;
         Some(self.shared.writes[*at].1.clone())
     }
@@ -122,6 +122,10 @@ impl Interpreter<'_, '_> {
 
     pub(super) fn raise(&mut self, flag: Store) {
         self.write_store(flag, Constant::Bool(true).into());
+    }
+
+    pub(super) fn is_raised(&mut self, flag: Store) -> bool {
+        self.read_store(flag).is_some()
     }
 
     /// Adds to an outer variable's value what this function, or any other, may have put there.
@@ -234,9 +238,7 @@ impl Interpreter<'_, '_> {
     }
 
     pub(super) fn register_callback(&mut self, routine: Routine, index: usize) {
-        let state = self.states.get(&routine);
-        if self.is_in_unit(routine) && state.is_none_or(|it| !it.is_running && it.summary.is_none())
-        {
+        if self.is_pending(routine) {
             let known = &mut self.state(routine).callback;
             *known = Some(known.map_or(index, |it| it.min(index)));
         } else if let Ok(index) = i64::try_from(index) {

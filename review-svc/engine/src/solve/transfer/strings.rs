@@ -80,7 +80,6 @@ impl Interpreter<'_, '_> {
                     let safe = taint.safe | safe | rooted(taint, &text);
                     let safe = safe & !undone & !unquoted(taint, &text);
                     let safe = safe & !super::replacements::outside_quotes(taint, &text);
-                    let safe = safe & !super::replacements::outside_quotes(taint, &text);
                     taint::insert(
                         &mut taints,
                         Taint {
@@ -152,8 +151,7 @@ impl Interpreter<'_, '_> {
             .keywords()
             .map(|(key, value)| (key, value.clone()))
             .collect();
-        let is_list = |it: &Value| it.is_list();
-        if call.arguments.iter().any(|it| it.is_spread()) || rest.iter().any(is_list) {
+        if call.arguments.iter().any(|it| it.is_spread()) || rest.iter().any(Value::is_list) {
             let all: Vec<_> = rest
                 .iter()
                 .cloned()

@@ -137,7 +137,7 @@ impl Interpreter<'_, '_> {
         self.frame.environment.facts = self.frame.environment.facts.union(&facts);
         if is_constructor {
             return Some(changed.or(receiver).unwrap_or_default());
-        } else if summary.never_returns && !self.program.function(routine).is_namespace() {
+        } else if summary.never_returns && !function.is_namespace() {
             self.jump(|frame| frame.thrown.last_mut());
         }
         let returned = summary.returned.as_ref().unwrap_or(&self.nothing).clone();

@@ -281,10 +281,7 @@ impl Interpreter<'_, '_> {
         let is_descriptor = path.parse::<u16>().is_ok_and(|it| it > 2);
         path.starts_with("/dev/tcp/")
             || path.starts_with("/dev/udp/")
-            || (is_descriptor
-                && self
-                    .read_store(Store::SocketDescriptor(deed.place.file))
-                    .is_some())
+            || (is_descriptor && self.is_raised(Store::SocketDescriptor(deed.place.file)))
     }
 
     fn open_socket_path(&mut self, path: &str, deed: &Deed, value: Value) -> Value {

@@ -80,7 +80,7 @@ impl Interpreter<'_, '_> {
                 .cloned();
             match concealed {
                 Some((Offence::DownloadedExecution, _))
-                    if self.read_store(Store::Verifies(file)).is_some() => {}
+                    if self.is_raised(Store::Verifies(file)) => {}
                 Some((offence, taint)) => self.note_flow(offence, &deed, taint, decoded.clone()),
                 None => {}
             }

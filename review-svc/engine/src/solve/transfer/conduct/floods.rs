@@ -26,7 +26,12 @@ impl Interpreter<'_, '_> {
             .take(MAXIMUM_NODES);
         let is_around = |node: &Node| within(node, call.span.start, call.span.end);
         // Ruby's `loop` is a call that is given a block.
-        let is_loop_call = |op: &Op| matches!(op, Op::Call(callee, _) if called_name(file, &file.node(*callee).op) .is_some_and(|it| WORDS.loop_calls.has(it)));
+        let is_loop_call = |op: &Op| match op {
+            Op::Call(callee, _) => {
+                called_name(file, &file.node(*callee).op).is_some_and(|it| WORDS.loop_calls.has(it))
+            }
+            _ => false,
+        };
         let enclosing = later.find(|(_, node)| {
             is_around(node) && (matches!(node.op, Op::Loop(..)) || is_loop_call(&node.op))
         });

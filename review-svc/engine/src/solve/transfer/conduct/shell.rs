@@ -104,10 +104,7 @@ impl Interpreter<'_, '_> {
 
     /// Drops a saved download that is about to be run, if the script has checked its checksum.
     fn excuse_verified(&mut self, command: &mut Call) {
-        if self
-            .read_store(Store::Verifies(self.frame.file.number))
-            .is_some()
-        {
+        if self.is_raised(Store::Verifies(self.frame.file.number)) {
             let code = self.names.symbol("code");
             let files: Vec<_> = command.positional().map(|it| it.span).collect();
             (command.arguments).retain(|it| it.keyword != code || !files.contains(&it.span));

@@ -155,7 +155,7 @@ impl Interpreter<'_, '_> {
     fn judge_shells(&mut self) {
         for (routine, place) in std::mem::take(&mut self.conduct.shells) {
             let mut enclosing = self.program.enclosing(routine);
-            if enclosing.any(|it| self.read_store(Store::Connects(it)).is_some()) {
+            if enclosing.any(|it| self.is_raised(Store::Connects(it))) {
                 let says = "a shell with no command is started beside a connection";
                 self.note_conduct(Offence::ReverseShell, place, says);
             }
