@@ -56,6 +56,12 @@ pub struct LoweredFile {
     pub(crate) settings: Vec<(Arc<str>, Arc<str>)>,
     /// Findings that need no data flow: a rule's id and where it matched.
     pub(crate) matches: Vec<(String, Span)>,
+    /// For a template: the function that rendering it calls, with a receiver and a context.
+    /// Renderers find it by the end of `module`.
+    pub(crate) template: Option<FunctionId>,
+    /// Further parts of the same file, each with a language of its own: a page's scripts, or the
+    /// same template as another language's engine reads it.
+    pub embedded: Vec<LoweredFile>,
 }
 
 macro_rules! index {

@@ -16,10 +16,12 @@ pub enum Language {
     C,
     Cpp,
     Rust,
+    CSharp,
+    Kotlin,
 }
 
 impl Language {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Python,
         Self::JavaScript,
         Self::TypeScript,
@@ -31,6 +33,8 @@ impl Language {
         Self::C,
         Self::Cpp,
         Self::Rust,
+        Self::CSharp,
+        Self::Kotlin,
     ];
 
     /// The name used in rule files, rule ids and reports.
@@ -47,6 +51,8 @@ impl Language {
             Self::C => "c",
             Self::Cpp => "cpp",
             Self::Rust => "rust",
+            Self::CSharp => "csharp",
+            Self::Kotlin => "kotlin",
         }
     }
 
@@ -63,6 +69,8 @@ impl Language {
             Self::Ruby => "rb",
             Self::Bash => "sh",
             Self::Rust => "rs",
+            Self::CSharp => "cs",
+            Self::Kotlin => "kt",
             Self::Java | Self::Go | Self::Php | Self::C | Self::Cpp => self.name(),
         }
     }
@@ -72,6 +80,7 @@ impl Language {
         match self {
             Self::TypeScript => Self::JavaScript,
             Self::Cpp => Self::C,
+            Self::Kotlin => Self::Java,
             other => other,
         }
     }
@@ -92,6 +101,8 @@ impl Language {
             Self::C => tree_sitter_c::LANGUAGE,
             Self::Cpp => tree_sitter_cpp::LANGUAGE,
             Self::Rust => tree_sitter_rust::LANGUAGE,
+            Self::CSharp => tree_sitter_c_sharp::LANGUAGE,
+            Self::Kotlin => tree_sitter_kotlin_ng::LANGUAGE,
         }
         .into()
     }

@@ -8,6 +8,7 @@ mod auxiliary;
 mod bash;
 mod builder;
 mod c;
+mod csharp;
 mod definitions;
 mod escapes;
 mod go;
@@ -15,6 +16,7 @@ mod hooks;
 mod idioms;
 mod java;
 mod javascript;
+mod kotlin;
 mod literal;
 mod marks;
 mod parameters;
@@ -53,6 +55,8 @@ pub fn lower(
         Language::Php => php::lower(builder, root),
         Language::C | Language::Cpp => c::lower(builder, root),
         Language::Rust => rust::lower(builder, root),
+        Language::CSharp => csharp::lower(builder, root),
+        Language::Kotlin => kotlin::lower(builder, root),
     };
     marks::apply(&mut file, language, text, tree, rules);
     escapes::expose(&mut file, text);

@@ -158,7 +158,8 @@ impl Grammar {
     fn pattern(self, code: &str) -> Option<Pattern> {
         let code = ast_grep_core::Language::pre_process_pattern(&self, code.trim());
         let (before, after) = match self.language {
-            Language::Java => ("class C { void f() { ", "; } }"),
+            Language::Java | Language::CSharp => ("class C { void f() { ", "; } }"),
+            Language::Kotlin => ("fun f() { ", "\n}"),
             Language::C | Language::Cpp => ("void f() { ", "; }"),
             Language::Go => ("package p\nfunc f() { _ = ", "\n}"),
             Language::Rust => ("fn f() { ", "; }"),

@@ -18,7 +18,7 @@ const DEFAULT_KIND: &str = "request";
 /// expressions, which are otherwise compiled when first used.
 pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Model, RuleError> {
     let mut model = Model {
-        kinds: vec![DEFAULT_KIND.to_owned()],
+        kinds: vec![DEFAULT_KIND.to_owned(), super::storage::KIND.to_owned()],
         contexts: context::NAMES.map(String::from).into(),
         ..Model::default()
     };
@@ -28,6 +28,7 @@ pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Mo
         Compiler::rules,
         Compiler::definitions,
         Compiler::conduct,
+        Compiler::storage,
     ] {
         for file in files {
             let strict = strict || file.custom;
@@ -41,6 +42,7 @@ pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Mo
             )?;
         }
     }
+    super::storage::complete(&mut model);
     Ok(model)
 }
 

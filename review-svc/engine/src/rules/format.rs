@@ -44,6 +44,8 @@ pub struct File {
     pub action: Vec<super::conduct::WrittenAction>,
     #[serde(default)]
     pub sign: Vec<super::conduct::WrittenSign>,
+    #[serde(default)]
+    pub storage: Vec<super::storage::WrittenAccess>,
     /// Further sinks for rules that are defined elsewhere.
     #[serde(default)]
     pub sink: Vec<Spanned<Sink>>,
@@ -195,6 +197,10 @@ pub enum Effect {
     Transform,
     /// Reads configuration by key, with a default.
     Setting,
+    /// Renders the template that its subject names. Its later arguments make the context.
+    Render,
+    /// Returns a map of those of its subject's fields that its arguments name.
+    Pick,
 }
 
 #[derive(Debug, Deserialize)]
@@ -308,9 +314,10 @@ pub struct Sink {
 }
 
 /// What data must have been made part of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
+    #[default]
     Any,
     /// A longer string.
     Built,

@@ -9,6 +9,7 @@ mod format;
 pub(crate) mod model;
 pub(crate) mod name_pattern;
 pub(crate) mod selector;
+pub(crate) mod storage;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;

@@ -25,6 +25,7 @@ pub struct Model {
     pub callbacks: Vec<Callback>,
     pub actions: Vec<super::conduct::Action>,
     pub signs: Vec<super::conduct::Sign>,
+    pub storage: super::storage::Storage,
     pub aliases: Vec<String>,
     pub constants: Vec<Arc<str>>,
     /// How many [`Role::Listed`] lists there are.
@@ -83,6 +84,7 @@ pub enum Role {
     Callback(usize),
     Action(usize),
     ReadAction(usize),
+    Storage(usize),
     Alias(usize),
     Constant(usize),
     Listed(usize),
@@ -142,7 +144,7 @@ pub mod context {
     pub const ALL: Contexts = Contexts::MAX;
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Rule {
     pub id: String,
     pub languages: Vec<Language>,
@@ -156,7 +158,7 @@ pub struct Rule {
     pub report_at_source: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Source {
     pub kind: Kinds,
     pub label: String,
@@ -167,7 +169,7 @@ pub struct Source {
     pub conditions: Conditions,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Sink {
     pub rule: usize,
     /// Without one, meeting the conditions is the finding.

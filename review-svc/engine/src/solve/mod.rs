@@ -58,6 +58,11 @@ fn solve_within(
     threads: Threads,
     nesting: &mut Nesting,
 ) -> Solution {
+    let mut next = 0;
+    while let Some(&(file, digest)) = files.get(next) {
+        files.extend(file.embedded.iter().map(|it| (it, digest)));
+        next += 1;
+    }
     files.sort_by_key(|file| &file.0.path);
     let seed = memory.prepare(nesting.budget);
     let settings = Settings::new(files.iter().map(|it| it.0), seed);

@@ -10,14 +10,25 @@ use glovebox_engine::{Budget, Category, RuleSet};
 
 use crate::project::Project;
 
-fn check(name: &str) {
-    let root = env!("CARGO_MANIFEST_DIR");
-    let text = std::fs::read_to_string(format!("{root}/tests/engine/cases/{name}.txt")).unwrap();
-    let rules = RuleSet::builtin();
-    let cases: Vec<_> = text.split("=== ").skip(1).collect();
-    assert!(!cases.is_empty());
-    let failures: Vec<_> = cases.iter().flat_map(|it| failures(it, &rules)).collect();
-    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+/// `CASES=python` in the environment picks the files whose names hold that text.
+#[test]
+fn every_case_has_exactly_its_findings() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/engine/cases");
+    let wanted = std::env::var("CASES").unwrap_or_default();
+    let (rules, mut count, mut all) = (RuleSet::builtin(), 0, Vec::new());
+    for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if name.contains(&wanted) {
+            let text = std::fs::read_to_string(entry.path()).unwrap();
+            for case in format!("\n{text}").split("\n=== ").skip(1) {
+                count += 1;
+                let found = failures(case, &rules).into_iter();
+                all.extend(found.map(|it| format!("{name}: {it}")));
+            }
+        }
+    }
+    assert!(count > 0);
+    assert!(all.is_empty(), "\n{}", all.join("\n"));
 }
 
 fn failures(case: &str, rules: &RuleSet) -> Vec<String> {
@@ -50,109 +61,4 @@ fn failures(case: &str, rules: &RuleSet) -> Vec<String> {
         }
     }
     failures
-}
-
-#[test]
-fn names_are_resolved() {
-    check("names");
-}
-
-#[test]
-fn constants_and_parts_of_values_are_tracked() {
-    check("values");
-}
-
-#[test]
-fn data_is_carried_through_calls_and_files() {
-    check("calls");
-}
-
-#[test]
-fn cycles_and_shared_state_reach_a_fixpoint() {
-    check("fixpoint");
-}
-
-#[test]
-fn objects_are_told_apart_and_aliases_are_not() {
-    check("objects");
-}
-
-#[test]
-fn constant_and_default_arguments_pick_branches() {
-    check("arguments");
-}
-
-#[test]
-fn repairs_are_recognised_and_false_ones_are_not() {
-    check("repairs");
-}
-
-#[test]
-fn checks_count_when_they_are_made_indirectly() {
-    check("checks");
-}
-
-#[test]
-fn regular_expressions_prove_what_they_keep_out() {
-    check("regexes");
-}
-
-#[test]
-fn helpers_are_judged_by_their_bodies() {
-    check("helpers");
-}
-
-#[test]
-fn types_and_uses_decide_and_spellings_do_not() {
-    check("types");
-}
-
-#[test]
-fn libraries_are_reported_at_low_confidence() {
-    check("libraries");
-}
-
-#[test]
-fn python_frameworks_are_known() {
-    check("python");
-}
-
-#[test]
-fn java_frameworks_are_known() {
-    check("java");
-}
-
-#[test]
-fn javascript_and_typescript_frameworks_are_known() {
-    check("javascript");
-}
-
-#[test]
-fn go_frameworks_are_known() {
-    check("go");
-}
-
-#[test]
-fn php_frameworks_are_known() {
-    check("php");
-}
-
-#[test]
-fn ruby_frameworks_are_known() {
-    check("ruby");
-}
-
-#[test]
-fn c_and_cpp_buffers_and_streams_are_followed() {
-    check("c");
-}
-
-#[test]
-fn rust_frameworks_and_macros_are_known() {
-    check("rust");
-}
-
-#[test]
-fn bash_scripts_are_followed() {
-    check("bash");
 }

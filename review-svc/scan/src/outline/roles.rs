@@ -54,11 +54,12 @@ pub(super) enum Role {
 /// The role of each of a grammar's node kinds, by id.
 pub(super) fn table(language: Language, tree: &tree_sitter::Tree) -> &'static [Role] {
     // One more than there are languages: TypeScript has a second grammar for TSX.
-    static TABLES: [OnceLock<Vec<Role>>; 12] = [const { OnceLock::new() }; 12];
+    const TSX: usize = Language::ALL.len();
+    static TABLES: [OnceLock<Vec<Role>>; TSX + 1] = [const { OnceLock::new() }; TSX + 1];
     let grammar = tree.language();
     let is_tsx = language == TypeScript
         && grammar.node_kind_count() != TypeScript.grammar("").node_kind_count();
-    TABLES[if is_tsx { 11 } else { language as usize }].get_or_init(|| {
+    TABLES[if is_tsx { TSX } else { language as usize }].get_or_init(|| {
         let ids = (0..=u16::MAX).take(grammar.node_kind_count());
         ids.map(|id| {
             let kind = grammar.node_kind_for_id(id).unwrap_or_default();

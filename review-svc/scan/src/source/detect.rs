@@ -92,6 +92,8 @@ fn by_name(path: &str) -> &'static [Language] {
         "h" => &[C, Cpp],
         "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ino" => &[Cpp],
         "rs" => &[Rust],
+        "cs" | "csx" => &[CSharp],
+        "kt" | "kts" => &[Kotlin],
         _ => &[],
     }
 }

@@ -53,6 +53,8 @@ pub const FROM_FIELD: Flags = 1 << 8;
 pub const INTO_FIELD: Flags = 1 << 9;
 /// It was handed to an object of a library, such as a database session, which may hold it.
 pub const ABSORBED: Flags = 1 << 10;
+/// It was saved in a database and read back.
+pub const STORED: Flags = 1 << 11;
 /// The flags that say what was assumed on its way.
 pub const ASSUMED: Flags = UNKNOWN_FUNCTION | GUESSED_CALLEE | COLLAPSED | OTHER_INSTANCE;
 /// The guesses that are followed only for the data of a source, and only to a sink.

@@ -28,6 +28,9 @@ pub enum Event {
     Assigned(Symbol),
     PassedTo(Symbol),
     ReturnedBy(Symbol),
+    /// It is saved in this column, or read back from it.
+    Saved(Symbol),
+    Loaded(Symbol),
     /// One of [`super::taint::ASSUMED`], and the function or field that it is about.
     Assumed(Flags, Symbol),
 }

@@ -6,6 +6,7 @@
 mod mentions;
 mod modules;
 mod settings;
+mod templates;
 mod view;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -56,6 +57,8 @@ enum Table {
     /// The modules with one last name.
     Modules,
     Settings,
+    /// The templates with one file name.
+    Templates,
 }
 
 impl Table {
@@ -171,6 +174,10 @@ impl<'a> Index<'a> {
                 self.routines[routine.index()].next_sibling = next;
             }
             self.add_variables(routine);
+        }
+        if let Some(template) = lowered.template {
+            let key = templates::search_key(&lowered.module);
+            self.enter(key, Routine(top_level.0 + template.0));
         }
     }
 

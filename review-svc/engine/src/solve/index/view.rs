@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::modules::{LAYOUT, Module, search_key};
-use super::{Entry, File, Index, Settings, Table};
+use super::{Entry, File, Index, Settings, Table, templates};
 use crate::ir::{Function, Lookup, Op, Slot};
 use crate::solve::domain::{Hash64, ModuleId, Routine};
 
@@ -196,6 +196,13 @@ impl<'a> View<'a> {
             self.note(LAYOUT);
         }
         self.index.modules.find(key, lookup, importer)
+    }
+
+    /// The templates that `name` means in the file at `renderer`.
+    pub fn templates(&self, name: &str, renderer: &str) -> Vec<Routine> {
+        let module = |it: &Routine| (*it, self.index.file(*it).lowered.module.as_str());
+        let named = |key| self.entry(key).into_iter().flat_map(|it| &it.routines);
+        templates::find(name, renderer, |key| named(key).map(module).collect())
     }
 
     pub fn setting(&self, name: &str) -> &'a [&'a Arc<str>] {

@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::Reporter;
 use super::wording::plain_finding;
-use crate::solve::domain::taint::ASSUMED;
+use crate::rules::model::context;
+use crate::solve::domain::taint::{ASSUMED, STORED};
 use crate::solve::domain::{Origin, Place, Report, Taint};
 use crate::{Category, Confidence, Edit, Finding, Severity, Solution, Span};
 
@@ -110,7 +111,10 @@ impl Reporter<'_> {
         });
         let rests_on_guess = report.confidence == Confidence::Low
             || report.taint.is_some_and(|it| it.flags & ASSUMED != 0)
-            || source.is_some_and(|it| it.confidence != Confidence::High);
+            || source.is_some_and(|it| it.confidence != Confidence::High)
+            // A model's validators, which are not read, usually restrict paths, URLs and the like.
+            || (report.taint.is_some_and(|it| it.flags & STORED != 0)
+                && rule.context & (context::HTML | context::SQL) == 0);
         if rule.category == Category::Vulnerability && rests_on_guess {
             finding.severity = finding.severity.min(Severity::Medium);
         }

@@ -183,7 +183,8 @@ impl Interpreter<'_, '_> {
                     taints: taints.collect(),
                     ..Data::default()
                 };
-                self.after_read(data.into(), input.span)
+                let value = self.with_accessor(data.into(), segment.symbol, input.span);
+                self.after_read(value, input.span)
             }
             _ if segment.symbol == Symbol::ELEMENT => self.element(&value, input.span),
             Ok(index) => self.read_index(&value, &Constant::Integer(index).into(), input.span),

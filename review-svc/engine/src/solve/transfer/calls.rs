@@ -225,6 +225,7 @@ impl Interpreter<'_, '_> {
                 _ => result,
             };
         }
+        let result = self.access_storage(&meanings, call, result, is_defined);
         let result = self.call_sources(&meanings, call, result);
         self.depth -= 1;
         result

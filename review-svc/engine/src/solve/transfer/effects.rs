@@ -271,6 +271,8 @@ impl Interpreter<'_, '_> {
                 let given = rest.get(usize::from(function.subject.is_none())..);
                 super::partials::bind(subject, given.unwrap_or_default(), call)
             }
+            Effect::Render => self.render(input, &rest, call),
+            Effect::Pick => self.pick(&subject, &rest, call),
             Effect::Setting => match first.text().map(|key| self.program.setting(key)) {
                 None | Some([]) => self.get(&subject, &rest, call.span),
                 Some(values) => Constant::choice(values.iter().map(|it| (*it).clone())).into(),
@@ -288,6 +290,21 @@ impl Interpreter<'_, '_> {
             taint.path = self.name_at(span);
             taint.key = taint.path;
         }
+    }
+
+    fn pick(&mut self, subject: &Value, keys: &[Value], call: &Call) -> Value {
+        let lists = keys.iter().filter_map(|it| it.shape.as_ref());
+        let keys = keys.iter().filter(|it| it.shape.is_none());
+        let keys = keys.chain(lists.flat_map(|it| it.items()));
+        let keys: Option<Vec<_>> = keys.map(|it| self.key_symbol(it)).collect();
+        let Some(keys) = keys.filter(|it| !it.is_empty()) else {
+            return self.derived(call, 0);
+        };
+        let mut map = Shape::default();
+        for key in keys.into_iter().chain(call.keywords().map(|it| it.0)) {
+            map.set_field(key, self.read_field(subject, key, call.span));
+        }
+        self.renamed(map.into(), call)
     }
 
     fn collection(&mut self, effect: Effect, call: &Call) -> Value {

@@ -45,7 +45,8 @@ impl Interpreter<'_, '_> {
             }
             .into();
         }
-        let mut value = self.member_of(object, symbol);
+        let value = self.member_of(object, symbol);
+        let mut value = self.with_column(value, symbol, span);
         if let Target::Class(class) | Target::Instance(class) = object.target {
             if let Some(&method) = self.find_method(class, symbol, None).first()
                 && !self

@@ -33,6 +33,8 @@ pub enum Store {
     /// Whether a script's numbered descriptors may be connections.
     SocketDescriptor(u32),
     Connects(Routine),
+    /// What is saved in a table's column. Both names are in their plain form.
+    Column(Symbol, Symbol),
 }
 
 #[derive(Default)]
@@ -58,6 +60,7 @@ impl Interpreter<'_, '_> {
             Store::SavedText(file, name) => (8, of_file(file), name),
             Store::Verifies(file) => (5, of_file(file), 0),
             Store::SocketDescriptor(file) => (6, of_file(file), 0),
+            Store::Column(table, column) => (10, self.names.hash(table), self.names.hash(column)),
             Store::Connects(function) => (7, program.key(function), 0),
         };
         subject ^ (part << 4 | kind).wrapping_mul(0x9e37_79b9_7f4a_7c15)

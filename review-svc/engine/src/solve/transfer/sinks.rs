@@ -73,7 +73,7 @@ impl Interpreter<'_, '_> {
                 .is_none_or(|paths| paths.is_match(&lowered.path))
     }
 
-    fn site(&self, sink: usize, name: Name, span: Span) -> Site {
+    pub(super) fn site(&self, sink: usize, name: Name, span: Span) -> Site {
         let (place, is_command_line) = (self.place(span), self.model.sinks[sink].command_line);
         Site {
             sink,
@@ -195,6 +195,9 @@ impl Interpreter<'_, '_> {
 
     fn reach(&mut self, mut site: Site, value: &Value) {
         let model = self.model;
+        if site.sink == model.storage.sink {
+            return self.save_at(site, value);
+        }
         let sink = &model.sinks[site.sink];
         let mut value = value;
         let list = value.shape.as_ref().filter(|shape| shape.is_list);
@@ -284,7 +287,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    fn add_hit(&mut self, routine: Routine, mut hit: Hit) {
+    pub(super) fn add_hit(&mut self, routine: Routine, mut hit: Hit) {
         if self.thorough() != 0 && !self.is_asked_for(routine, &hit.taint) {
             return;
         }

@@ -27,6 +27,7 @@ impl Interpreter<'_, '_> {
                     {
                         self.sanitize(value, index)
                     }
+                    Role::Storage(index) if !meaning.called => self.load_on_read(index, value),
                     Role::Guard(index) => self.guarding_property(value, index),
                     // It may differ on another system, so it decides no branch.
                     Role::Constant(index) => {

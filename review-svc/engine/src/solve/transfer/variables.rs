@@ -234,6 +234,7 @@ impl Interpreter<'_, '_> {
             Some(object) => self.check_assignment(object, symbol, &key, &value, at),
             None => self.check_stored(symbol, &value, at.0),
         }
+        self.note_assignment(object.as_ref(), symbol, &value, node.span);
         if !value.taints.is_empty() && !self.names.word(symbol).starts_with(['<', '[']) {
             let place = self.place(node.span);
             for taint in &mut value.edit().taints {

@@ -2,6 +2,7 @@
 
 use crate::Language;
 use crate::ir::{Collects, FunctionKind, Op};
+use crate::rules::model::Role;
 use crate::solve::domain::{Hash64, Meaning, Routine, Symbol, Taint, Target, Value};
 use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::calls::{Call, Input};
@@ -37,6 +38,7 @@ impl Interpreter<'_, '_> {
         meanings: &[Meaning],
     ) -> Vec<Callee> {
         let count = call.arguments.len();
+        let is_storage = |it: &Meaning| matches!(it.role, Role::Storage(_));
         let routines = match call.callee.target {
             Target::Function(routine) => vec![routine],
             Target::Method(class, symbol) => return self.dispatch(class, symbol, count),
@@ -48,7 +50,7 @@ impl Interpreter<'_, '_> {
                 });
                 methods.collect()
             }
-            Target::None if meanings.is_empty() && call.receiver.is_some() => {
+            Target::None if meanings.iter().all(is_storage) && call.receiver.is_some() => {
                 return self.guess_method(call);
             }
             _ => Vec::new(),
