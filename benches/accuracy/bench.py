@@ -29,11 +29,16 @@ class Bench:
         scratch: Path,
         exports: Path | None,
         details: Path | None,
+        unlabelled: Path | None,
     ) -> None:
         self.clones = clones
+        #: Where the high and critical findings that have no label are written.
+        self.unlabelled = unlabelled
         #: How many reviews gave no report.
         self.failures = 0
         self._glovebox = glovebox.absolute()
+        #: The example program that counts unknown constructs. Cargo builds it beside `glovebox`.
+        self._counter = self._glovebox.parent / "examples" / "syntax"
         self._scratch = scratch
         self._exports = exports
         self._details = details
@@ -45,12 +50,16 @@ class Bench:
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             yield Path(folder)
 
-    def review_revision(self, revision: Revision, chosen: Selection, name: str | None) -> Report:
+    def review_revision(
+        self, revision: Revision, chosen: Selection, name: str | None, count_unknown: bool = False
+    ) -> Report:
         """Reviews the chosen files. Without a `name`, nothing of the review is kept or shown."""
         with self.temporary_folder() as temporary:
             store = self._exports if self._exports and name else temporary
             tree, absent = self._export(revision, chosen, store)
             report = self._review(tree, name, temporary / "cache")
+            if count_unknown and self._counter.is_file():
+                report.unknown = self._count_unknown(tree)
         report.failed.update(absent)
         return report
 
@@ -111,6 +120,17 @@ class Bench:
             return parse_report(done.stdout)
         except (ValueError, KeyError, TypeError) as error:
             return self._failure(name, f"unreadable report: {error!r}")
+
+    def _count_unknown(self, tree: Path) -> dict[str, dict[str, int]] | None:
+        """None if the counter fails: it has none of the reviewer's limits on a file."""
+        try:
+            output = subprocess.check_output(
+                [self._counter, tree], stderr=subprocess.DEVNULL, timeout=TIMEOUT_SECONDS
+            )
+        except subprocess.SubprocessError:
+            print("the unknown constructs of an application were not counted", file=sys.stderr)
+            return None
+        return dict(json.loads(output))
 
     def _failure(self, name: str | None, reason: str) -> Report:
         self.failures += 1

@@ -12,9 +12,13 @@ Span = tuple[int, int]
 
 def read_list(name: str, match: str = "") -> list[Row]:
     """The rows of `lists/NAME.tsv` whose repository contains `match`, in any letter case."""
-    with (LISTS / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
-        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return [row for row in rows if match.lower() in row["repository"].lower()]
+    rows = read_table(LISTS / f"{name}.tsv")
+    return [row for row in rows if not match or match.lower() in row["repository"].lower()]
+
+
+def read_table(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def parse_span(text: str) -> Span:

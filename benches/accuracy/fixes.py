@@ -16,7 +16,7 @@ from clones import Clones, Revision, SetupError
 from diffs import Hunk, map_span, parse_hunks
 from markdown import Cell, changed_rows, gained_and_lost, table
 from reports import CONFIDENCES, Finding, Place, Report
-from selection import Selection, is_source
+from selection import Selection, is_code
 
 #: CWEs that advisories and rules use for the same kind of flaw.
 FAMILIES = [
@@ -36,12 +36,14 @@ NEARBY_LINES = 10
 
 FLAGGED = "Flagged before"
 ABOVE_LOW = "Above low confidence"
+GATED = "By the default gate"
 COUNTED = "Quiet after"
 LOWERED = "Only less confident after"
 INCOMPLETE = "Not in full"
 FAILED = "Failed"
-OUTCOMES = [FLAGGED, ABOVE_LOW, COUNTED, LOWERED, INCOMPLETE, FAILED]
+OUTCOMES = [FLAGGED, ABOVE_LOW, GATED, COUNTED, LOWERED, INCOMPLETE, FAILED]
 HEADER = ["Language", "Fixes", *OUTCOMES]
+GROUPS = (("Held out:", True), ("Used in development:", False))
 
 #: Gives a place in the parent commit its place in the fix, or None if it was deleted.
 Mover = Callable[[Place], Place | None]
@@ -93,7 +95,7 @@ def _try_fix(bench: Bench, row: Row, held_out: bool) -> set[str]:
     chosen = Selection((row["folder"],), row["language"])
     change = Change(bench.clones, fix)
     if held_out:
-        paths = [p for p in change.paths if chosen.includes(p) and is_source(p, row["language"])]
+        paths = [p for p in change.paths if chosen.includes(p) and is_code(p, row["language"])]
         places = [place for path in paths for place in near_hunks(path, change.hunks(path))]
     else:
         places = [Place(row["path"], *parse_span(row["lines"]))]
@@ -161,6 +163,8 @@ def judge(
     outcomes.add(FLAGGED)
     if _confidence(flagged) > 0:
         outcomes.add(ABOVE_LOW)
+    if any(item.is_severe for item in flagged):
+        outcomes.add(GATED)
 
     after = review_after()
     outcomes |= _shortfalls(after)
@@ -196,7 +200,7 @@ def tables(results: dict[str, Result]) -> list[str]:
             f"analysed in part or not at all. “{FAILED}” had no review that could decide."
         ),
     ]
-    for title, held_out in (("Used in development:", False), ("Held out:", True)):
+    for title, held_out in GROUPS:
         if rows := _rows(results, held_out):
             blocks += [title, table(HEADER, rows)]
     return blocks
@@ -204,10 +208,10 @@ def tables(results: dict[str, Result]) -> list[str]:
 
 def changes(old: dict[str, Result], new: dict[str, Result]) -> list[str]:
     blocks = []
-    for title, held_out in (("Used in development:", False), ("Held out:", True)):
+    for title, held_out in GROUPS:
         if changed := changed_rows(HEADER, _rows(old, held_out), _rows(new, held_out)):
             blocks += [title, *changed]
-    for outcome in (COUNTED, FLAGGED, FAILED):
+    for outcome in (COUNTED, FLAGGED, GATED, FAILED):
         keys = (
             [key for key, item in run.items() if item["outcomes"][outcome] and not item["held_out"]]
             for run in (old, new)

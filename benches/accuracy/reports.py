@@ -1,13 +1,17 @@
 """What the measurement reads from a review's JSON report."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from selection import language_of
 
 SEVERE = ("high", "critical")
 CONFIDENCES = ("low", "medium", "high")
 #: The reason of every file that is not code, such as a page around its scripts. It is no shortfall.
 ONLY_TEXT = "not in a parsed language; read as text"
+SYNTAX_ERROR = "syntax error"
 
 
 class Place(NamedTuple):
@@ -28,6 +32,7 @@ class Finding:
     cwes: tuple[int, ...]
     sink: Place
     trace: tuple[Place, ...] = ()
+    message: str = ""
 
     @property
     def is_severe(self) -> bool:
@@ -50,6 +55,17 @@ class Report:
     failed: set[str] = field(default_factory=set)
     #: Code with a syntax error, or in which the analysis reached a bound.
     partial: set[str] = field(default_factory=set)
+    #: Whether the default gates hold.
+    passed: bool = False
+    #: By language: how many source files there are, and how many of them have a syntax error.
+    sources: Counter[str] = field(default_factory=Counter)
+    unparsed: Counter[str] = field(default_factory=Counter)
+    #: By language and kind, the constructs that a lowering does not know, if they were counted.
+    unknown: dict[str, dict[str, int]] | None = None
+
+    @property
+    def severe(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_severe]
 
     @property
     def gaps(self) -> str:
@@ -67,7 +83,12 @@ def parse_report(text: bytes) -> Report:
     document = json.loads(text)
     findings = map(_finding, document["findings"])
     report = Report([finding for finding in findings if finding.category != "quality"])
+    report.passed = document["summary"]["passed"]
     for file in document["files"]:
+        # The scripts in a page are code too, but the page is no source file.
+        if file["language"] and language_of(file["path"]):
+            report.sources[file["language"]] += 1
+            report.unparsed[file["language"]] += file["reason"].startswith(SYNTAX_ERROR)
         if file["coverage"] == "COVERAGE_FAILED":
             report.failed.add(file["path"])
         elif file["coverage"] == "COVERAGE_PARTIAL" and file["reason"] != ONLY_TEXT:
@@ -84,6 +105,7 @@ def _finding(item: dict[str, Any]) -> Finding:
         cwes=tuple(item["cwes"]),
         sink=_place(item["location"]),
         trace=tuple(_place(step["location"]) for step in item["trace"]),
+        message=item["message"],
     )
 
 

@@ -9,6 +9,8 @@ SUFFIXES = {
     "JavaScript": SCRIPTS,
     "TypeScript": SCRIPTS,
     "Java": (".java",),
+    "Kotlin": (".kt", ".kts"),
+    "C#": (".cs",),
     "Go": (".go",),
     "PHP": (".php", ".phtml", ".inc"),
     "Ruby": (".rb", ".rake", ".ru"),
@@ -17,9 +19,15 @@ SUFFIXES = {
     "Rust": (".rs",),
     "Bash": (".sh",),
 }
-#: Templates and manifests, which hold sinks or say how imports resolve.
+#: Languages that call each other in one project.
+COMPANIONS = {"Java": "Kotlin", "Kotlin": "Java"}
+TEMPLATE = re.compile(
+    r"\.(x?html?|jinja2?|j2|djhtml|erb|rhtml|haml|slim|ejs|hbs|handlebars|mustache|pug|jade|njk"
+    r"|nunjucks|twig|jsp[fx]?|tagx?|ftl[hx]?|vm|tmpl|tpl|gohtml|gotmpl|cshtml|razor|vue|svelte)$"
+)
+#: Mappers, settings and manifests, which hold sinks or say how imports resolve.
 SUPPORTING = re.compile(
-    r"\.(html|jinja2?|ejs|hbs|pug|vue|svelte|jsp|tmpl|gohtml|twig|erb|haml|slim)$|Mapper\.xml$"
+    r"\.(xml|properties|csproj)$"
     r"|(^|/)(go\.mod|Cargo\.toml|(package|composer|[jt]sconfig)\.json)$"
 )
 NOT_OWN_CODE = re.compile(
@@ -41,9 +49,21 @@ class Selection:
             return False
         if self.language is None:
             return True
-        is_relevant = is_source(path, self.language) or SUPPORTING.search(path)
+        companion = COMPANIONS.get(self.language, self.language)
+        is_relevant = (
+            is_code(path, self.language) or is_source(path, companion) or SUPPORTING.search(path)
+        )
         return bool(is_relevant) and not NOT_OWN_CODE.search(path)
 
 
 def is_source(path: str, language: str) -> bool:
     return path.endswith(SUFFIXES[language])
+
+
+def is_code(path: str, language: str) -> bool:
+    """Whether the file is source in that language, or a template."""
+    return is_source(path, language) or bool(TEMPLATE.search(path))
+
+
+def language_of(path: str) -> str | None:
+    return next((language for language in SUFFIXES if is_source(path, language)), None)

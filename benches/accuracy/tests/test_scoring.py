@@ -14,9 +14,9 @@ from diffs import map_span, parse_hunks
 from reports import Finding, Place, Report
 
 
-def finding(path, line, cwe=89, confidence="high", trace=()):
+def finding(path, line, cwe=89, confidence="high", trace=(), severity="medium"):
     sink = Place(path, line, line)
-    return Finding("rule", "vulnerability", "high", confidence, (cwe,), sink, trace)
+    return Finding("rule", "vulnerability", severity, confidence, (cwe,), sink, trace)
 
 
 class LineMapping(unittest.TestCase):
@@ -48,6 +48,11 @@ class Judging(unittest.TestCase):
     def test_a_sink_that_goes_quiet_counts(self):
         outcomes = self.judge([finding("a", 5)], Report([finding("a", 40)]))
         self.assertEqual(outcomes, {fixes.FLAGGED, fixes.ABOVE_LOW, fixes.COUNTED})
+
+    def test_only_a_high_or_critical_finding_fails_the_default_gate(self):
+        for severity, is_gated in [("medium", False), ("high", True), ("critical", True)]:
+            outcomes = self.judge([finding("a", 5, severity=severity)], Report())
+            self.assertEqual(fixes.GATED in outcomes, is_gated)
 
     def test_a_sink_that_only_moves_does_not(self):
         outcomes = self.judge([finding("a", 5)], Report([finding("a", 7)]))
