@@ -21,6 +21,9 @@ pub(crate) const STATUS: &str = "<status>";
 /// The setting whose values are the paths of files that run when a package is installed.
 pub(crate) const RUNS_AT_INSTALL: &str = "<runs at install>";
 
+/// The first variable of a file that others can include. It holds the variables that pass through.
+pub(crate) const INCLUDED: &str = "<included>";
+
 /// One file in the intermediate form. It depends on the file's path and text and on the rule
 /// set, and on nothing else.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -57,11 +60,15 @@ pub struct LoweredFile {
     /// Findings that need no data flow: a rule's id and where it matched.
     pub(crate) matches: Vec<(String, Span)>,
     /// For a template: the function that rendering it calls, with a receiver and a context.
-    /// Renderers find it by the end of `module`.
+    /// Renderers find it by the end of `module`, or of `path` if that is empty.
     pub(crate) template: Option<FunctionId>,
     /// Further parts of the same file, each with a language of its own: a page's scripts, or the
     /// same template as another language's engine reads it.
     pub embedded: Vec<LoweredFile>,
+    /// The grammar's number for the kind of each node that the lowering did not know. Only
+    /// measurements read it.
+    #[serde(skip)]
+    pub unknown_kinds: Vec<u16>,
 }
 
 macro_rules! index {
@@ -243,6 +250,9 @@ pub(crate) enum Lookup {
     UnderAnyRoot,
     /// The module whose key is the longest ending of this one: the project's own name leads it.
     AfterAnyPrefix,
+    /// The module that a manifest's name leads to, in its directory or in `src` there. Otherwise
+    /// as `UnderAnyRoot`, if the key has several parts.
+    Aliased,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -374,6 +384,21 @@ pub(crate) struct Variable {
 }
 
 impl LoweredFile {
+    /// What renderers find it by, if it is a template.
+    pub(crate) fn template_path(&self) -> &str {
+        if self.module.is_empty() {
+            &self.path
+        } else {
+            &self.module
+        }
+    }
+
+    /// Whether other files can include it.
+    pub(crate) fn is_script(&self) -> bool {
+        let first = self.functions.first().and_then(|it| it.variables.first());
+        first.is_some_and(|it| self.identifier(it.name) == INCLUDED)
+    }
+
     pub(crate) fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id.index()]
     }

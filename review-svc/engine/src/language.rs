@@ -102,7 +102,7 @@ impl Language {
             Self::Cpp => tree_sitter_cpp::LANGUAGE,
             Self::Rust => tree_sitter_rust::LANGUAGE,
             Self::CSharp => tree_sitter_c_sharp::LANGUAGE,
-            Self::Kotlin => tree_sitter_kotlin_ng::LANGUAGE,
+            Self::Kotlin => tree_sitter_kotlin_sg::LANGUAGE,
         }
         .into()
     }

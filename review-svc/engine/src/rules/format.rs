@@ -201,6 +201,8 @@ pub enum Effect {
     Render,
     /// Returns a map of those of its subject's fields that its arguments name.
     Pick,
+    /// Runs the PHP file whose path its arguments spell, among the caller's variables.
+    Include,
 }
 
 #[derive(Debug, Deserialize)]

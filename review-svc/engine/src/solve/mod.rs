@@ -88,6 +88,7 @@ fn solve_within(
     for findings in [&mut solution.findings, &mut solution.further_flows] {
         findings.sort_by(|a, b| (&a.location, &a.rule_id).cmp(&(&b.location, &b.rule_id)));
     }
+    report::merge_hosts(&mut solution.findings);
     solution.exhausted.sort();
     solution.failed.sort();
     solution.bounded.sort();

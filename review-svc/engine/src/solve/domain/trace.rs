@@ -31,6 +31,8 @@ pub enum Event {
     /// It is saved in this column, or read back from it.
     Saved(Symbol),
     Loaded(Symbol),
+    /// A variable is shared with a file that is included.
+    Given(Symbol),
     /// One of [`super::taint::ASSUMED`], and the function or field that it is about.
     Assumed(Flags, Symbol),
 }

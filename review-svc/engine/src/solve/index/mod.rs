@@ -5,6 +5,7 @@
 
 mod mentions;
 mod modules;
+mod scripts;
 mod settings;
 mod templates;
 mod view;
@@ -59,6 +60,8 @@ enum Table {
     Settings,
     /// The templates with one file name.
     Templates,
+    /// The files with one name that others can include.
+    Scripts,
 }
 
 impl Table {
@@ -176,8 +179,13 @@ impl<'a> Index<'a> {
             self.add_variables(routine);
         }
         if let Some(template) = lowered.template {
-            let key = templates::search_key(&lowered.module);
+            let key = templates::search_key(lowered.template_path());
             self.enter(key, Routine(top_level.0 + template.0));
+        } else if lowered.is_script() {
+            self.enter(
+                scripts::key(templates::search_key(&lowered.path)),
+                top_level,
+            );
         }
     }
 

@@ -103,6 +103,32 @@ impl<'a> Modules<'a> {
         })
     }
 
+    /// The keys that the manifests' names may make of `key`, each with the length of its name.
+    pub fn aliased_keys(&self, key: &str) -> impl Iterator<Item = (usize, String)> {
+        let ends = std::iter::once(key.len()).chain(key.rmatch_indices('/').map(|it| it.0));
+        ends.flat_map(move |end| {
+            let roots = self.roots.get(&key[..end]).into_iter().flatten();
+            let keys =
+                roots.flat_map(move |root| ["/src", ""].map(|it| [root, it, &key[end..]].concat()));
+            keys.map(move |it| (end, it.trim_start_matches('/').to_owned()))
+        })
+    }
+
+    /// The file under the longest name that leads to one, and then the nearest.
+    fn find_by_alias(&self, key: &str, importer: &str) -> Option<ModuleId> {
+        let found = self.aliased_keys(key).filter_map(|(length, key)| {
+            let module = self
+                .exact(&key)
+                .filter(|it| self.get(*it).exporter.is_some())?;
+            let shared = key
+                .bytes()
+                .zip(importer.bytes())
+                .take_while(|it| it.0 == it.1);
+            Some(((length, shared.count()), module))
+        });
+        found.max_by_key(|it| it.0).map(|it| it.1)
+    }
+
     /// The module that an import in the file at `importer` means.
     pub fn find(&self, key: &str, lookup: Lookup, importer: &str) -> Option<ModuleId> {
         match lookup {
@@ -119,6 +145,10 @@ impl<'a> Modules<'a> {
                     keys.find_map(|key| self.exact(&key))
                 })
             }
+            Lookup::Aliased => self.find_by_alias(key, importer).or_else(|| {
+                key.contains('/')
+                    .then(|| self.find(key, Lookup::UnderAnyRoot, importer))?
+            }),
             Lookup::UnderAnyRoot => {
                 let candidates = self.by_last_name.get(last_name(key))?.iter();
                 let rooted = candidates.filter_map(|module| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::modules::{LAYOUT, Module, search_key};
-use super::{Entry, File, Index, Settings, Table, templates};
+use super::{Entry, File, Index, Settings, Table, scripts, templates};
 use crate::ir::{Function, Lookup, Op, Slot};
 use crate::solve::domain::{Hash64, ModuleId, Routine};
 
@@ -192,17 +192,33 @@ impl<'a> View<'a> {
         if lookup != Lookup::External {
             self.note(search_key(key));
         }
-        if matches!(lookup, Lookup::UnderAnyRoot | Lookup::AfterAnyPrefix) {
+        if !matches!(lookup, Lookup::External | Lookup::Exact) {
             self.note(LAYOUT);
+        }
+        if lookup == Lookup::Aliased {
+            let places = self.index.modules.aliased_keys(key);
+            places.for_each(|it| self.note(search_key(&it.1)));
         }
         self.index.modules.find(key, lookup, importer)
     }
 
     /// The templates that `name` means in the file at `renderer`.
     pub fn templates(&self, name: &str, renderer: &str) -> Vec<Routine> {
-        let module = |it: &Routine| (*it, self.index.file(*it).lowered.module.as_str());
+        let module = |it: &Routine| (*it, self.index.file(*it).lowered.template_path());
         let named = |key| self.entry(key).into_iter().flat_map(|it| &it.routines);
         templates::find(name, renderer, |key| named(key).map(module).collect())
+    }
+
+    /// The top levels of the files that `name` means, of those that can be included and that fit.
+    pub fn scripts(&self, name: &str, user: &str, fits: impl Fn(&str) -> bool) -> Vec<Routine> {
+        let path = |it: &Routine| (*it, self.index.file(*it).lowered.path.as_str());
+        let named = |key| {
+            self.entry(scripts::key(key))
+                .into_iter()
+                .flat_map(|it| &it.routines)
+        };
+        let candidates = |key| named(key).map(path).filter(|it| fits(it.1)).collect();
+        templates::find(name, &scripts::seen_from(name, user), candidates)
     }
 
     pub fn setting(&self, name: &str) -> &'a [&'a Arc<str>] {

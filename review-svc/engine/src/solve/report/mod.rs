@@ -15,7 +15,7 @@ use super::index::Index;
 use super::schedule::Results;
 use crate::rules::model::Model;
 use crate::solve::domain::{Bound, Names, Remarks, Traces};
-use crate::{Location, Solution};
+use crate::{Finding, Language, Location, Solution};
 
 /// The tables that the remarks of all the analyses are read into.
 struct Reporter<'a> {
@@ -100,4 +100,19 @@ pub fn conclude(
                 .extend(rule.map(|it| wording::plain_finding(&model.rules[it], location)));
         }
     }
+}
+
+/// A template that the engines of two languages can read gets each finding from both. Keeps the
+/// surer. The findings are sorted by their place.
+pub fn merge_hosts(findings: &mut Vec<Finding>) {
+    findings.dedup_by(|next, kept| {
+        let names = (next.rule_id.split_once('.'), kept.rule_id.split_once('.'));
+        let is_same = next.location == kept.location
+            && matches!(names, (Some(next), Some(kept)) if next.1 == kept.1
+                && next.0 != kept.0 && [next.0, kept.0].into_iter().all(|it| Language::from_name(it).is_some()));
+        if is_same && (next.severity, next.confidence) > (kept.severity, kept.confidence) {
+            std::mem::swap(next, kept);
+        }
+        is_same
+    });
 }

@@ -60,6 +60,7 @@ impl Reporter<'_> {
             Event::Assigned(name) => format!("assigned to {}", word(name)),
             Event::PassedTo(name) => format!("passed to {}", word(name)),
             Event::ReturnedBy(name) => format!("returned by {}", word(name)),
+            Event::Given(name) => format!("the included file sees it as {}", word(name)),
             Event::Saved(name) => format!("saved as {}", word(name)),
             Event::Loaded(name) => format!("read back as {}", word(name)),
             Event::Assumed(UNKNOWN_FUNCTION, name) => {

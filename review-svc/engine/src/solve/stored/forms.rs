@@ -134,7 +134,7 @@ choices! {
     Origin { 0 => Unknown, 1 => Source(it), 2 => Parameter(routine, position) }
     Event {
         0 => Unknown, 1 => Source(it), 2 => Parameter(it), 3 => Assigned(it), 4 => PassedTo(it),
-        7 => Saved(it), 8 => Loaded(it),
+        7 => Saved(it), 8 => Loaded(it), 9 => Given(it),
         5 => ReturnedBy(it), 6 => Assumed(what, about)
     }
 }

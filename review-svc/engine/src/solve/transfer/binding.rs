@@ -186,6 +186,7 @@ impl Interpreter<'_, '_> {
                 let value = self.with_accessor(data.into(), segment.symbol, input.span);
                 self.after_read(value, input.span)
             }
+            _ if segment.symbol == Symbol::KEYS => self.any_key(&value),
             _ if segment.symbol == Symbol::ELEMENT => self.element(&value, input.span),
             Ok(index) => self.read_index(&value, &Constant::Integer(index).into(), input.span),
             Err(_) => self.read_field(&value, segment.symbol, input.span),

@@ -136,6 +136,9 @@ impl Interpreter<'_, '_> {
             }
             _ => return (self.evaluate(node), None),
         };
+        if let Some(found) = self.extension(&receiver, symbol, span) {
+            return found;
+        }
         let object = &receiver.value;
         // Where members need no receiver, a field does not hide a method of its name.
         let fields = object.shape.as_ref();

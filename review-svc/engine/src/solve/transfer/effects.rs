@@ -272,6 +272,7 @@ impl Interpreter<'_, '_> {
                 super::partials::bind(subject, given.unwrap_or_default(), call)
             }
             Effect::Render => self.render(input, &rest, call),
+            Effect::Include => self.include(call),
             Effect::Pick => self.pick(&subject, &rest, call),
             Effect::Setting => match first.text().map(|key| self.program.setting(key)) {
                 None | Some([]) => self.get(&subject, &rest, call.span),

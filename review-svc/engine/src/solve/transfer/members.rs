@@ -1,11 +1,11 @@
 //! Reads and writes of fields and elements.
 
 use super::Interpreter;
-use crate::Span;
 use crate::ir::FunctionKind;
 use crate::rules::model::context;
 use crate::solve::domain::taint::{COLLAPSED, DERIVED, FROM_FIELD, INTO_FIELD};
 use crate::solve::domain::{Constant, Data, Name, Symbol, Taint, Target, Value, join_optional};
+use crate::{Language, Span};
 
 /// How many fields deep a taint remembers which part of its origin it is.
 const MAXIMUM_PARAMETER_PATH: u8 = 4;
@@ -13,7 +13,18 @@ const MAXIMUM_KEY_BYTES: usize = 200;
 
 impl Interpreter<'_, '_> {
     pub(super) fn read_field(&mut self, object: &Value, symbol: Symbol, span: Span) -> Value {
-        let stored = object.shape.as_ref().and_then(|shape| shape.field(symbol));
+        let stored = object.shape.as_ref().and_then(|shape| {
+            // Twig's `post.title` is PHP's `$post->title`, whose field is named `$title`.
+            let is_php = self.frame.file.lowered.language == Some(Language::Php);
+            let is_property =
+                |key| self.names.word(key).strip_prefix('$') == Some(self.names.word(symbol));
+            let mut properties = shape
+                .fields()
+                .iter()
+                .filter(|_| is_php && object.target != Target::None);
+            (shape.field(symbol))
+                .or_else(|| properties.find(|it| is_property(it.0)).map(|it| &it.1))
+        });
         match stored {
             Some(stored) if !stored.perhaps || object.taints.is_empty() => {
                 let stored = self.force(stored.clone().perhaps(false));
@@ -192,10 +203,21 @@ impl Interpreter<'_, '_> {
     pub(super) fn any_key(&mut self, map: &Value) -> Value {
         let shape = map.shape.as_ref();
         let placed = shape.and_then(|it| it.field(Symbol::KEYS).or(it.rest()));
-        let mut taints = Vec::new();
-        Value::tainted(map.taints.clone()).derive_into(&mut taints);
-        let own = taints.into_iter();
-        let own = own.map(|it| self.step_into(it, Symbol::ELEMENT, true));
+        // Only a caller knows what a parameter's keys are.
+        let own = map
+            .taints
+            .iter()
+            .map(|&it| match it.is_parameter() && it.is_exact() {
+                true => self.step_into(it, Symbol::KEYS, false),
+                false => self.step_into(
+                    Taint {
+                        flags: it.flags | DERIVED,
+                        ..it
+                    },
+                    Symbol::ELEMENT,
+                    true,
+                ),
+            });
         let keys = Value::tainted(own.collect());
         keys.with_taints(placed.into_iter().flat_map(Value::all_taints))
     }

@@ -21,6 +21,7 @@ mod control;
 mod effects;
 mod expressions;
 mod folds;
+mod includes;
 mod members;
 mod partials;
 mod regexes;

@@ -23,16 +23,26 @@ impl Interpreter<'_, '_> {
         let mut templates: Vec<_> = (name.texts().iter())
             // What comes before the last unknown part, such as a theme's folder, is left open.
             .filter_map(|it| it.rsplit(HOLE).next())
-            .flat_map(|it| self.program.templates(it, renderer))
+            .flat_map(|it| match self.program.templates(it, renderer) {
+                none if none.is_empty() => self.view_scripts(it),
+                found => found,
+            })
             .collect();
         templates.sort_unstable();
         templates.dedup();
         if !templates.is_empty() {
             let context = self.context(rest, taken, call);
-            let mut inner = self.implied_call(self.nothing.clone(), vec![context], call.span);
+            let mut inner =
+                self.implied_call(self.nothing.clone(), vec![context.clone()], call.span);
             inner.receiver = Some(Input::new(self.renderer(call), call.span, None));
             for template in templates {
-                self.reach_sinks_of(Callee::from(template), &inner);
+                match self.program.parent(template) {
+                    Some(_) => {
+                        self.called.push(self.program.key(template));
+                        self.reach_sinks_of(Callee::from(template), &inner);
+                    }
+                    None => self.render_script(template, &context, call.span),
+                }
             }
         }
         self.result_of(call, Vec::new())

@@ -203,6 +203,7 @@ impl Interpreter<'_, '_> {
             let variables = (0..).map(Slot).zip(&function.variables);
             let changing = variables.filter(|(_, it)| it.captured && it.assignments > 1);
             self.frame.seen_by_calls = changing.map(|(slot, _)| (slot, None)).collect();
+            self.receive_variables();
         }
         if function.is_namespace() {
             return;

@@ -2,6 +2,7 @@
 
 mod callees;
 mod classes;
+mod extensions;
 mod fields;
 mod modules;
 

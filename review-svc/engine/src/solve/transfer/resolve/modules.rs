@@ -109,7 +109,7 @@ impl Interpreter<'_, '_> {
             .find_map(|file| self.through_wildcards(*file, symbol, searched))
     }
 
-    fn through_wildcards(
+    pub(super) fn through_wildcards(
         &mut self,
         file: u32,
         symbol: Symbol,

@@ -1,0 +1,66 @@
+//! Kotlin's functions that are called as methods of classes that do not declare them.
+
+use crate::rules::model::Role;
+use crate::solve::domain::{Routine, Symbol, Target, Value};
+use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::calls::Input;
+use crate::{Language, Span};
+
+impl Interpreter<'_, '_> {
+    /// The callee and its receiver, if `receiver.symbol` at `span` is an extension function. A
+    /// receiver that the code does not write has its member's span. The call may then also mean
+    /// an inherited method or a top-level function.
+    pub(in crate::solve::transfer) fn extension(
+        &mut self,
+        receiver: &Input,
+        symbol: Symbol,
+        span: Span,
+    ) -> Option<(Value, Option<Input>)> {
+        let file = self.frame.file.clone();
+        (file.lowered.language == Some(Language::Kotlin)).then_some(())?;
+        receiver.node?;
+        match receiver.value.target {
+            Target::Class(class) | Target::Instance(class)
+                if !self.find_method(class, symbol, None).is_empty() =>
+            {
+                return None;
+            }
+            Target::Module(_) => return None,
+            _ => {}
+        }
+        let is_unwritten = receiver.span == span;
+        if is_unwritten && let Some(this) = self.inheriting_receiver(symbol, span) {
+            let method = self.read_field(&this, symbol, span);
+            return Some((method, Some(Input::new(this, span, None))));
+        }
+        let found = match self.sibling(symbol) {
+            Some((top_level, slot)) => self.variable_of(top_level, slot),
+            None => self.through_wildcards(file.number, symbol, &mut Vec::new()),
+        }?;
+        let Target::Function(routine) = found.target else {
+            return None;
+        };
+        match self.program.function(routine).has_receiver {
+            true if is_unwritten || self.extends(routine, &receiver.value, symbol) => {
+                Some((found, Some(receiver.clone())))
+            }
+            false if is_unwritten => Some((found, None)),
+            _ => None,
+        }
+    }
+
+    /// Where the receiver's class is not known, a library's method of that name comes first.
+    fn extends(&mut self, extension: Routine, receiver: &Value, symbol: Symbol) -> bool {
+        let variables = &self.program.function(extension).variables;
+        let declared = variables.first().and_then(|it| it.declared_type);
+        let declared = declared.map(|it| self.declared_type(extension, it).target);
+        if let (Some(Target::Class(extended)), Target::Instance(class)) =
+            (declared, receiver.target)
+        {
+            return self.lineage(class).classes.contains(&extended);
+        }
+        let (name, _) = self.member_names(receiver, symbol);
+        let meanings = self.names.meanings(name);
+        !(meanings.iter()).any(|it| matches!(it.role, Role::Function(_)))
+    }
+}
