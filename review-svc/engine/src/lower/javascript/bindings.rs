@@ -2,6 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
+use super::modules::EXPORTS;
 use super::{Script, is_function, unwrapped};
 use crate::ir::{NodeId, Op, Operator};
 use crate::lower::walk::{Lowering, children, first_child};
@@ -33,6 +34,9 @@ impl<'a> Script<'a> {
         let value = match (name, written) {
             (Some(name), Some(value)) if is_function(value) => self.named_function(value, name),
             (Some(name), Some(value)) if value.kind() == "class" => self.class(value, name),
+            (Some(_), Some(value)) if value.kind() == "object" => {
+                self.nested(value, |this| this.object(value, name))
+            }
             (_, Some(value)) => self.lower(value),
             (Some(name), None) if !self.declare(name, declaring) => {
                 return self.builder.nothing(syntax);
@@ -41,6 +45,9 @@ impl<'a> Script<'a> {
         };
         if let (Some(name), Some(value)) = (name, written) {
             self.note_exports_alias(name, value);
+        }
+        if let Some(value) = written {
+            self.note_required(target, value);
         }
         let value = self.annotated(syntax, value);
         self.assign_to(target, value, declaring)
@@ -77,6 +84,9 @@ impl<'a> Script<'a> {
         let value = match (written, target.child_by_field_name("property")) {
             (Some(value), Some(name)) if is_function(value) => {
                 self.function(value, self.builder.text(name))
+            }
+            (Some(value), _) if value.kind() == "object" && self.is_exports(target) => {
+                self.nested(value, |this| this.object(value, Some(EXPORTS)))
             }
             _ => self.lower_optional(syntax, written),
         };

@@ -56,6 +56,16 @@ impl<'a> Script<'a> {
             return lowered;
         } else if let Some(lowered) = self.indirect_call(syntax, callee, &written) {
             return lowered;
+        } else if let Some(lowered) = self
+            .schema(syntax)
+            .or_else(|| self.procedure(syntax, callee))
+        {
+            return lowered;
+        }
+        if let (checks, Some(handler)) = (self.field_checks(&written), written.last())
+            && !checks.is_empty()
+        {
+            self.field_checks.insert(handler.id(), checks);
         }
         let callee = self.callee(callee);
         let arguments = list.map(|it| self.arguments(it)).unwrap_or_default();
@@ -82,6 +92,8 @@ impl<'a> Script<'a> {
     fn callee(&mut self, syntax: Syntax) -> NodeId {
         if syntax.kind() == "identifier" {
             return self.builder.name(syntax, self.builder.text(syntax));
+        } else if let Some(method) = self.sibling_method(syntax) {
+            return method;
         }
         let callee = self.lower(syntax);
         match self.builder.file.node(callee).op {
@@ -103,7 +115,7 @@ impl<'a> Script<'a> {
         let name = callee.child_by_field_name("property").unwrap_or(callee);
         match (self.builder.text(name), written) {
             ("require" | "import", [specifier]) if name == callee => {
-                let specifier = self.literal_text(*specifier)?;
+                let specifier = self.specifier(*specifier)?;
                 Some(self.module(at, &specifier))
             }
             ("__exportStar", [module, _]) => {

@@ -40,6 +40,7 @@ impl<'a> Script<'a> {
     pub(super) fn class(&mut self, syntax: Syntax, name: &str) -> NodeId {
         self.builder
             .begin_function(syntax, FunctionKind::Class, name);
+        let outside = self.holder.take();
         // TypeScript's grammar has a clause between the heritage and the base.
         let base = child_of_kind(syntax, "class_heritage").and_then(first_child);
         let base = base.and_then(|it| match it.kind() {
@@ -60,6 +61,7 @@ impl<'a> Script<'a> {
             body.push(self.nested(member, |this| this.member(member, name, &decorators)));
             decorators.clear();
         }
+        self.holder = outside;
         let body = self.builder.block(syntax, body);
         self.builder.end_function(syntax, Some(body))
     }
@@ -73,7 +75,7 @@ impl<'a> Script<'a> {
             "method_definition" | "abstract_method_signature" => syntax,
             "field_definition" | "public_field_definition" => match value {
                 Some(function) if is_function(function) => function,
-                _ => return self.class_field(syntax, name),
+                _ => return self.class_field(syntax, name, decorators),
             },
             "method_signature" | "index_signature" => return self.builder.nothing(syntax),
             _ => return self.lower(syntax),
@@ -96,13 +98,14 @@ impl<'a> Script<'a> {
         let access = child_of_kind(syntax, "accessibility_modifier");
         self.builder.function().private = name.starts_with(['#', '_'])
             || access.is_some_and(|it| self.builder.text(it) == "private");
+        self.view = self.rendered_view(decorators).or(self.view.take());
         let decorators = decorators.iter().map(|it| self.lower(*it)).collect();
         self.builder.function().decorators = decorators;
         self.finish_function(function, statements)
     }
 
-    fn class_field(&mut self, syntax: Syntax, name: &str) -> NodeId {
-        let declared_type = self.declared_type(syntax);
+    fn class_field(&mut self, syntax: Syntax, name: &str, decorators: &[Syntax]) -> NodeId {
+        let declared_type = self.field_type(syntax, decorators);
         let variable = self.builder.declare(name);
         variable.declared_type = declared_type;
         variable.fixed = child_of_kind(syntax, "readonly").is_some();

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{Script, is_function, unwrapped};
+use super::{Script, unwrapped};
 use crate::ir::{Argument, DEFAULT_EXPORT, NodeId, Op, Operator, Passing};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;
@@ -60,11 +60,7 @@ impl<'a> Script<'a> {
                 let items = self.arguments(syntax);
                 self.builder.add(syntax, Op::List(items.into()))
             }
-            "object" => {
-                let entries = children(syntax).into_iter().map(|it| self.entry(it));
-                let op = Op::Map(entries.collect());
-                self.builder.add(syntax, op)
-            }
+            "object" => self.object(syntax, None),
             "assignment_expression" => self.assignment(syntax),
             "augmented_assignment_expression" => {
                 let target = self.assigned_place(syntax, "left");
@@ -154,37 +150,6 @@ impl<'a> Script<'a> {
             value: self.lower(item),
         });
         arguments.collect()
-    }
-
-    fn entry(&mut self, entry: Syntax) -> (Option<NodeId>, NodeId) {
-        let (key, value) = match entry.kind() {
-            "pair" => (
-                entry.child_by_field_name("key"),
-                entry.child_by_field_name("value"),
-            ),
-            "method_definition" => (entry.child_by_field_name("name"), Some(entry)),
-            "shorthand_property_identifier" => (Some(entry), Some(entry)),
-            _ => (None, Some(entry)),
-        };
-        let value = match (key, value) {
-            (Some(key), Some(value))
-                if is_function(value) || value.kind() == "method_definition" =>
-            {
-                self.function(value, self.builder.text(key))
-            }
-            _ => self.lower_optional(entry, value),
-        };
-        (key.map(|key| self.key(key)), value)
-    }
-
-    /// The key of a property, which is its spelling unless it is computed.
-    pub(super) fn key(&mut self, key: Syntax) -> NodeId {
-        if key.kind() == "computed_property_name" {
-            return self.lower(key);
-        }
-        let name = self.literal_text(key);
-        let name = name.as_deref().unwrap_or(self.builder.text(key));
-        self.builder.string(key, member_name(name))
     }
 
     fn unary_expression(&mut self, syntax: Syntax) -> NodeId {

@@ -1,9 +1,12 @@
 //! JavaScript: functions and their parameters.
 
+use std::rc::Rc;
+
 use tree_sitter::Node as Syntax;
 
 use super::Script;
 use super::bindings::{Declaring, is_inert};
+use super::objects::Holder;
 use crate::ir::{Collects, FunctionKind, NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
@@ -33,13 +36,26 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn function(&mut self, syntax: Syntax, name: &str) -> NodeId {
+        self.function_of(None, syntax, name)
+    }
+
+    pub(super) fn function_of(
+        &mut self,
+        holder: Option<Rc<Holder<'a>>>,
+        syntax: Syntax,
+        name: &str,
+    ) -> NodeId {
         self.nested(syntax, |this| {
             this.builder
                 .begin_function(syntax, FunctionKind::Function, name);
+            let outside = this.holder.clone();
             if syntax.kind() != "arrow_function" {
                 this.builder.receiver(syntax);
+                this.holder = holder;
             }
-            this.finish_function(syntax, Vec::new())
+            let function = this.finish_function(syntax, Vec::new());
+            this.holder = outside;
+            function
         })
     }
 
@@ -54,8 +70,20 @@ impl<'a> Script<'a> {
             None => (syntax.child_by_field_name("parameters").map(children)).unwrap_or_default(),
         };
         self.builder.function().returns = self.result_type(syntax);
-        for (position, parameter) in parameters.into_iter().enumerate() {
-            self.parameter(parameter, &format!("<argument{position}>"), &mut statements);
+        for (position, parameter) in parameters.iter().enumerate() {
+            self.parameter(
+                *parameter,
+                &format!("<argument{position}>"),
+                &mut statements,
+            );
+        }
+        let patterns = parameters.into_iter().map(pattern_of);
+        let names: Vec<_> = patterns.map(|it| self.builder.text(it)).collect();
+        self.type_request_pair(syntax, &names);
+        if let (Some(checks), Some(request)) =
+            (self.field_checks.remove(&syntax.id()), names.first())
+        {
+            statements.extend(self.checked_fields(syntax, request, &checks));
         }
         let Some(body) = syntax.child_by_field_name("body") else {
             return self.builder.end_function(syntax, None);
@@ -106,7 +134,10 @@ impl<'a> Script<'a> {
                 .operation(syntax, Operator::Or, &[given, default]),
             None => given,
         };
-        if value != given || pattern.kind() != "identifier" {
+        if pattern.kind() == "object_pattern" && syntax.next_named_sibling().is_none() {
+            let value = self.placed(pattern, value);
+            statements.push(self.assign_to(pattern, value, Declaring::InBlock));
+        } else if value != given || pattern.kind() != "identifier" {
             statements.push(self.assign_to(pattern, value, Declaring::InBlock));
         }
         // TypeScript's `constructor(private name)` also assigns a field.

@@ -8,22 +8,39 @@
 //! | `typeof x === "string"` | `<typeof>.string(x)` |
 //! | `table[x][y] = z` | `<nested-write>(x)` |
 //! | `if (table[x])` | `<has-key>(table, x)` |
+//! | `z.string().uuid()`, given `x` | `<schema>.uuid(<schema>.string(x))` |
+//!
+//! Some parameters are given a type or an annotation:
+//!
+//! | Parameter | Name |
+//! |---|---|
+//! | `(req, res)` | `<request>` and `<after-request>.res` |
+//! | `function load({ params })` in `page.ts` | `*.<parameter>.page.load` |
+//! | The second of a function in `Query: { ... }` | `<resolver-arguments>` |
 
 mod bindings;
 mod calls;
+mod chains;
 mod classes;
 mod expressions;
 mod functions;
+mod handlers;
 mod jsx;
 mod modules;
+mod objects;
+mod schemas;
 mod types;
 
-use rustc_hash::FxHashSet;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
 use self::bindings::Declaring;
 use self::classes::Prototypes;
+use self::handlers::FieldCheck;
 use self::modules::Exports;
+use self::objects::Holder;
 use super::builder::Builder;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
@@ -38,6 +55,10 @@ pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
         used_as_values: FxHashSet::default(),
         assigned: Vec::new(),
         enumerations: FxHashSet::default(),
+        libraries: FxHashMap::default(),
+        holder: None,
+        view: None,
+        field_checks: FxHashMap::default(),
     };
     let mut statements = vec![script.begin_module(root)];
     statements.extend(script.statements(root));
@@ -59,6 +80,14 @@ struct Script<'a> {
     assigned: Vec<&'a str>,
     /// The names of the enumerations that have been declared so far.
     enumerations: FxHashSet<&'a str>,
+    /// The specifier that each imported name comes from.
+    libraries: FxHashMap<&'a str, &'a str>,
+    /// What holds the object literal that `this` is.
+    holder: Option<Rc<Holder<'a>>>,
+    /// The latest method whose result is given to a view, and that view.
+    view: Option<(FunctionId, String)>,
+    /// What is checked before a handler runs, by the id of the handler's syntax.
+    field_checks: FxHashMap<usize, Vec<FieldCheck<'a>>>,
 }
 
 impl<'a> Lowering<'a> for Script<'a> {
@@ -94,7 +123,7 @@ impl<'a> Lowering<'a> for Script<'a> {
             "do_statement" => self.do_while_loop(syntax),
             "switch_statement" => self.scoped(|this| this.switch(syntax)),
             "try_statement" => self.try_statement(syntax),
-            "return_statement" => self.unary(syntax, Op::Return),
+            "return_statement" => self.return_statement(syntax),
             "throw_statement" => self.unary(syntax, Op::Throw),
             "break_statement" => self.jump(syntax, Op::Break),
             "continue_statement" => self.jump(syntax, Op::Continue),
@@ -252,4 +281,37 @@ fn is_function(syntax: Syntax) -> bool {
         syntax.kind(),
         "function_expression" | "arrow_function" | "generator_function"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+    use crate::{Language, RuleSet};
+
+    /// Pieces of the syntax that is lowered by more than its kind.
+    const PIECES: &str = "z .object( .array( .regex( .input( .query( .isInt() body('a') require( \
+        __dirname + 'a' { } ( ) [ ] , : => (req,res) ({a}) a() this.a() Query const = ... \
+        class @Render('a') @Param(ParseIntPipe) return module.exports";
+
+    #[test]
+    fn any_mixture_of_pieces_is_lowered_in_full() {
+        let start = "import z from 'zod'; import { body } from 'express-validator';";
+        let pieces = prop::sample::select(PIECES.split_whitespace().collect::<Vec<_>>());
+        let (rules, mut config) = (RuleSet::builtin(), Config::default());
+        config.rng_seed = RngSeed::Fixed(5);
+        let lowers = |pieces: Vec<&str>| {
+            let text = [start, &pieces.join(" ")].concat();
+            let deadline = Instant::now() + Duration::from_secs(600);
+            let tree = crate::parse(Language::TypeScript, "a.ts", &text, deadline).unwrap();
+            let file = crate::lower(Language::TypeScript, "a.ts", &text, &tree, &rules);
+            prop_assert_eq!(file.incomplete, None);
+            Ok(())
+        };
+        let texts = prop::collection::vec(pieces, 0..30);
+        TestRunner::new(config).run(&texts, lowers).unwrap();
+    }
 }

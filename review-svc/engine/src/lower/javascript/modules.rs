@@ -3,12 +3,13 @@
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
+use super::chains::arguments_of;
 use super::expressions::member_name;
 use super::{Script, is_function};
 use crate::ir::{DEFAULT_EXPORT, FunctionId, Lookup, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
 
-const EXPORTS: &str = "exports";
+pub const EXPORTS: &str = "exports";
 const EXTENSIONS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
 /// The usual aliases for a project's source directory.
 const ROOT_ALIASES: [&str; 5] = ["@/", "~/", "#/", "#", "$"];
@@ -58,24 +59,14 @@ impl<'a> Script<'a> {
     /// The module that a specifier means.
     pub(super) fn module(&mut self, at: Syntax, specifier: &str) -> NodeId {
         let specifier = specifier.strip_prefix("node:").unwrap_or(specifier);
-        let stem = EXTENSIONS.iter().find_map(|it| specifier.strip_suffix(it));
-        let stem = stem.unwrap_or(specifier);
         if specifier.starts_with('.') {
-            let mut parts = Vec::new();
-            for part in self.builder.directory().split('/').chain(stem.split('/')) {
-                match part {
-                    "" | "." => {}
-                    ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
-                    _ => parts.push(part),
-                }
-            }
-            let path = parts.join("/");
-            let key = without_index(&path);
+            let path = joined(self.builder.directory(), specifier);
+            let key = module_key(&path);
             return self
                 .builder
                 .import(at, &format!("./{key}"), key, Lookup::Exact);
         }
-        let key = without_index(stem);
+        let key = module_key(specifier);
         match ROOT_ALIASES
             .iter()
             .find_map(|alias| key.strip_prefix(alias))
@@ -86,6 +77,51 @@ impl<'a> Script<'a> {
                 .builder
                 .import(at, specifier, specifier, Lookup::External),
         }
+    }
+
+    /// What `require` is given: a literal, or a path that is built from `__dirname` and literals.
+    pub(super) fn specifier(&self, written: Syntax) -> Option<String> {
+        let is_path_call = |it: Syntax| {
+            matches!(
+                self.builder.field_text(it, "function"),
+                "path.join" | "path.resolve"
+            )
+        };
+        let (mut parts, mut separator) = (vec![written], "/");
+        if is_path_call(written) {
+            parts = arguments_of(written);
+        }
+        if let [sum] = parts[..]
+            && self.builder.field_text(sum, "operator") == "+"
+        {
+            (parts, separator) = (children(sum), "");
+        }
+        match parts.split_first()? {
+            (start, rest) if self.builder.text(*start) == "__dirname" => {
+                let texts = rest.iter().map(|it| self.literal_text(*it));
+                Some(format!(
+                    "./{}",
+                    texts.collect::<Option<Vec<_>>>()?.join(separator)
+                ))
+            }
+            _ => self.literal_text(written),
+        }
+    }
+
+    /// Notes where the names in `const names = require("library")` come from.
+    pub(super) fn note_required(&mut self, target: Syntax, value: Syntax) {
+        if self.builder.field_text(value, "function") == "require"
+            && let [specifier] = arguments_of(value)[..]
+        {
+            let names = self.declared_names(target);
+            self.note_library(names, specifier);
+        }
+    }
+
+    fn note_library(&mut self, names: Vec<&'a str>, specifier: Syntax) {
+        let library = self.builder.text(specifier).trim_matches(['"', '\'']);
+        self.libraries
+            .extend(names.into_iter().map(|it| (it, library)));
     }
 
     fn source_module(&mut self, statement: Syntax) -> Option<NodeId> {
@@ -104,26 +140,32 @@ impl<'a> Script<'a> {
         let Some(module) = self.source_module(syntax) else {
             return self.other(syntax);
         };
-        let mut steps = vec![module];
+        let mut names = Vec::new();
         for part in (child_of_kind(syntax, "import_clause").map(children)).unwrap_or_default() {
             match part.kind() {
                 "named_imports" => {
                     for specifier in children(part) {
                         let (name, alias) = self.name_and_alias(specifier);
                         let value = self.builder.field(specifier, module, member_name(name));
-                        steps.push(self.builder.bind(specifier, alias, value));
+                        names.push((specifier, alias, value));
                     }
                 }
                 "namespace_import" => {
                     let name = first_child(part).map_or("", |it| self.builder.text(it));
-                    steps.push(self.builder.bind(part, name, module));
+                    names.push((part, name, module));
                 }
                 _ => {
                     let value = self.builder.field(part, module, DEFAULT_EXPORT);
-                    steps.push(self.builder.bind(part, self.builder.text(part), value));
+                    names.push((part, self.builder.text(part), value));
                 }
             }
         }
+        let source = syntax.child_by_field_name("source").unwrap_or(syntax);
+        self.note_library(names.iter().map(|it| it.1).collect(), source);
+        let bindings = names
+            .into_iter()
+            .map(|it| self.builder.bind(it.0, it.1, it.2));
+        let steps = std::iter::once(module).chain(bindings).collect();
         self.builder.block(syntax, steps)
     }
 
@@ -265,6 +307,24 @@ impl<'a> Script<'a> {
             self.exports.alias = Some(name);
         }
     }
+}
+
+/// Where a relative path leads from a directory.
+pub fn joined(directory: &str, path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in directory.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+pub fn module_key(path: &str) -> &str {
+    let stem = EXTENSIONS.iter().find_map(|it| path.strip_suffix(it));
+    without_index(stem.unwrap_or(path))
 }
 
 /// A directory's `index` file is imported as the directory.

@@ -4,7 +4,25 @@ use tree_sitter::Node as Syntax;
 
 use super::Script;
 use crate::ir::{NodeId, Op};
-use crate::lower::walk::{Lowering, children, first_child};
+use crate::lower::walk::{Lowering, children, field_children, first_child};
+
+/// The decorators of class-validator that admit no free text.
+const SCALAR_CHECKS: [&str; 14] = [
+    "IsAlpha",
+    "IsAlphanumeric",
+    "IsBoolean",
+    "IsDate",
+    "IsDateString",
+    "IsEnum",
+    "IsHexadecimal",
+    "IsIn",
+    "IsInt",
+    "IsMongoId",
+    "IsNumber",
+    "IsNumberString",
+    "IsPositive",
+    "IsUUID",
+];
 
 impl Script<'_> {
     /// The value, with the type that its declaration gives it.
@@ -28,16 +46,28 @@ impl Script<'_> {
         }
     }
 
-    pub(super) fn declared_type(&mut self, declaration: Syntax) -> Option<NodeId> {
+    pub(super) fn field_type(&mut self, field: Syntax, decorators: &[Syntax]) -> Option<NodeId> {
+        let mut calls = decorators.iter().filter_map(|it| first_child(*it));
+        match calls.any(|it| SCALAR_CHECKS.contains(&self.builder.field_text(it, "function"))) {
+            true => Some(self.builder.global(field, "<scalar>")),
+            false => self.declared_type(field),
+        }
+    }
+
+    fn declared_type(&mut self, declaration: Syntax) -> Option<NodeId> {
         self.named_type(declaration.child_by_field_name("type")?)
     }
 
     /// The compiler holds callers to a parameter's type, so one that admits no free text is
     /// presented as `<scalar>`. A variable's type and a cast promise nothing of the kind, and
-    /// neither does a parameter that a framework fills.
+    /// neither does a parameter that a framework fills, unless a pipe converts it.
     pub(super) fn parameter_type(&mut self, parameter: Syntax) -> Option<NodeId> {
         let annotation = parameter.child_by_field_name("type")?;
-        match self.is_scalar(annotation) && parameter.child_by_field_name("decorator").is_none() {
+        let is_scalar = match field_children(parameter, "decorator")[..] {
+            [] => self.is_scalar(annotation),
+            ref decorators => decorators.iter().any(|it| self.has_scalar_pipe(*it)),
+        };
+        match is_scalar {
             true => Some(self.builder.global(annotation, "<scalar>")),
             false => self.named_type(annotation),
         }

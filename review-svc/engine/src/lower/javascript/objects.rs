@@ -1,0 +1,93 @@
+//! JavaScript: object literals.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+use tree_sitter::Node as Syntax;
+
+use super::expressions::member_name;
+use super::{Script, is_function};
+use crate::ir::{NodeId, Op};
+use crate::lower::walk::{Lowering, children};
+
+/// The variable that holds an object literal, through which its methods call one another.
+pub struct Holder<'a> {
+    variable: &'a str,
+    methods: FxHashSet<&'a str>,
+}
+
+impl<'a> Script<'a> {
+    pub(super) fn object(&mut self, syntax: Syntax, variable: Option<&'a str>) -> NodeId {
+        let entries = children(syntax);
+        let holder = variable.map(|variable| {
+            let keys = entries.iter().filter_map(|it| match parts(*it) {
+                (key, Some(value)) if is_method(value) => key,
+                _ => None,
+            });
+            let methods = keys.map(|it| self.builder.text(it)).collect();
+            Rc::new(Holder { variable, methods })
+        });
+        let entries = entries.iter().map(|it| self.entry(*it, holder.as_ref()));
+        let op = Op::Map(entries.collect());
+        let object = self.builder.add(syntax, op);
+        self.mark_resolvers(syntax, variable.unwrap_or_default(), object);
+        object
+    }
+
+    fn entry(
+        &mut self,
+        entry: Syntax,
+        holder: Option<&Rc<Holder<'a>>>,
+    ) -> (Option<NodeId>, NodeId) {
+        let (key, written) = parts(entry);
+        let name = key.map_or("", |it| self.builder.text(it));
+        let value = match written {
+            Some(value) if key.is_some() && is_method(value) => {
+                self.function_of(holder.cloned(), value, name)
+            }
+            _ => self.lower_optional(entry, written),
+        };
+        self.mark_resolvers(entry, name, value);
+        (key.map(|key| self.key(key)), value)
+    }
+
+    /// `this.name`, where `this` is a literal that has such a method.
+    pub(super) fn sibling_method(&mut self, callee: Syntax) -> Option<NodeId> {
+        let (holder, name) = (
+            self.holder.as_ref()?,
+            self.builder.field_text(callee, "property"),
+        );
+        let is_sibling =
+            self.builder.field_text(callee, "object") == "this" && holder.methods.contains(name);
+        let object = is_sibling.then_some(holder.variable)?;
+        let object = self.builder.name(callee, object);
+        Some(self.builder.field(callee, object, name))
+    }
+
+    /// The key of a property, which is its spelling unless it is computed.
+    pub(super) fn key(&mut self, key: Syntax) -> NodeId {
+        if key.kind() == "computed_property_name" {
+            return self.lower(key);
+        }
+        let name = self.literal_text(key);
+        let name = name.as_deref().unwrap_or(self.builder.text(key));
+        self.builder.string(key, member_name(name))
+    }
+}
+
+/// An entry's key and value. One that is spread has no key.
+fn parts(entry: Syntax) -> (Option<Syntax>, Option<Syntax>) {
+    match entry.kind() {
+        "pair" => (
+            entry.child_by_field_name("key"),
+            entry.child_by_field_name("value"),
+        ),
+        "method_definition" => (entry.child_by_field_name("name"), Some(entry)),
+        "shorthand_property_identifier" => (Some(entry), Some(entry)),
+        _ => (None, Some(entry)),
+    }
+}
+
+fn is_method(value: Syntax) -> bool {
+    is_function(value) || value.kind() == "method_definition"
+}
