@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{go, hooks, java, workflow};
+use super::{go, hooks, java, javascript, workflow};
 use crate::{LoweredFile, RuleSet};
 
 /// Whether a file that is not source code still matters to the analysis.
@@ -11,6 +11,7 @@ pub fn is_auxiliary(path: &str) -> bool {
         || go::is_manifest(path)
         || hooks::has_hooks(path)
         || java::is_mapper(path)
+        || javascript::is_manifest(path)
         || workflow::is_workflow(path)
 }
 
@@ -24,7 +25,7 @@ pub fn lower_auxiliary(
     if go::is_manifest(path) {
         return go::lower_manifest(path, text);
     } else if hooks::has_hooks(path) {
-        return hooks::lower(path, text);
+        return javascript::add_aliases(hooks::lower(path, text), text);
     } else if workflow::is_workflow(path) {
         return workflow::lower(path, text);
     } else if java::is_mapper(path) {
@@ -34,7 +35,9 @@ pub fn lower_auxiliary(
         path: path.to_owned(),
         ..LoweredFile::default()
     };
-    if is_properties(path) {
+    if javascript::is_manifest(path) {
+        return javascript::add_aliases(file, text);
+    } else if is_properties(path) {
         file.settings = text
             .lines()
             .map(str::trim)

@@ -6,7 +6,7 @@ use super::modules::{joined, module_key};
 use crate::ir::Function;
 use crate::{Language, LoweredFile};
 
-/// Imports through a file's further aliases are looked for as if it had none.
+/// A file with more has failed.
 const MAXIMUM_ALIASES: usize = 1000;
 
 pub fn is_manifest(path: &str) -> bool {
@@ -17,9 +17,9 @@ pub fn is_manifest(path: &str) -> bool {
 }
 
 /// Adds to a manifest one unit with no code for each alias that it declares.
-pub fn add_aliases(file: &mut LoweredFile, text: &str) {
+pub fn add_aliases(mut file: LoweredFile, text: &str) -> LoweredFile {
     let Ok(manifest) = serde_json::from_str::<Json>(&strict_json(text)) else {
-        return;
+        return file;
     };
     let directory = file.path.rsplit_once('/').map_or("", |it| it.0);
     let options = &manifest["compilerOptions"];
@@ -49,6 +49,7 @@ pub fn add_aliases(file: &mut LoweredFile, text: &str) {
         file.incomplete = Some(format!("it has more than {MAXIMUM_ALIASES} import aliases"));
     }
     file.embedded.extend(units);
+    file
 }
 
 /// The text without the comments and trailing commas that TypeScript allows.

@@ -72,10 +72,8 @@ impl<'a> Script<'a> {
             .find_map(|alias| key.strip_prefix(alias))
         {
             Some(key) => (self.builder).import(at, &format!("./{key}"), key, Lookup::UnderAnyRoot),
-            None if key.contains('/') => self.builder.import(at, key, key, Lookup::UnderAnyRoot),
-            None => self
-                .builder
-                .import(at, specifier, specifier, Lookup::External),
+            None if key.contains('/') => self.builder.import(at, key, key, Lookup::Aliased),
+            None => self.builder.import(at, specifier, key, Lookup::Aliased),
         }
     }
 
