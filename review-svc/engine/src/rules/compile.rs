@@ -7,7 +7,7 @@ use super::code_pattern::{CodePattern, Purpose};
 use super::format::{self, Form, Patterns};
 use super::model::{self, Conditions, Contexts, Kinds, LazyRegex, Model, Role, context};
 use super::name_pattern::NamePattern;
-use super::selector::{Input, Selector};
+use super::selector::{Input, OUTER, RESULT, Selector};
 use super::{RuleError, RuleFile};
 use crate::ir::Mark;
 use crate::{Confidence, Language};
@@ -136,7 +136,9 @@ impl Compiler<'_> {
         }
         for guard in content.guard.iter().map(Spanned::get_ref) {
             self.names(model, &guard.names, Role::Guard(model.guards.len()))?;
+            let conditions = self.conditions(model, &guard.when, &guard.unless)?;
             model.guards.push(model::Guard {
+                conditions,
                 custom: self.file.custom,
                 subject: self.selector(&guard.subject)?,
                 safe_when: guard.safe_when,
@@ -285,6 +287,9 @@ impl Compiler<'_> {
         let kind = source.kind.as_deref().unwrap_or(DEFAULT_KIND);
         let compiled = model::Source {
             only: source.only.clone(),
+            harmless_in: self.contexts(model, &source.harmless_in)?,
+            unlikely_in: self.contexts(model, &source.unlikely_in)?,
+            segments: source.segments,
             kind: bit(&model.kinds, kind).unwrap_or_default(),
             label: (source.label.clone()).unwrap_or_else(|| format!("{kind} data")),
             confidence: source.confidence.unwrap_or(Confidence::High),
@@ -343,7 +348,7 @@ impl Compiler<'_> {
         let all = conditions.when.iter().chain(&conditions.unless);
         let awaits_result = all
             .flat_map(|it| &it.argument.0)
-            .any(|it| it.is_of_result());
+            .any(|it| it.is_keyword(RESULT));
         let compiled = model::Sink {
             rule,
             argument: selector(&sink.argument).transpose()?,
@@ -352,6 +357,7 @@ impl Compiler<'_> {
             needs: sink.needs.unwrap_or(Form::Any),
             unknown: sink.unknown,
             command_line: sink.command_line,
+            certain: sink.certain,
             sources: sources.transpose()?.unwrap_or(model.rules[rule].sources),
             confidence: sink.confidence.unwrap_or(Confidence::High),
             stored_as: self.regex(&sink.stored_as)?,
@@ -360,6 +366,10 @@ impl Compiler<'_> {
         };
         if compiled.argument.is_some() && model.rules[rule].context != 0 || self.file.custom {
             model.inputs |= compiled.sources;
+        }
+        let mut selections = compiled.argument.iter().flat_map(|it| &it.0);
+        if selections.any(|it| it.is_keyword(OUTER)) {
+            model.nesting_sinks.push(index);
         }
         model.sinks.push(compiled);
         Ok(())
@@ -384,6 +394,7 @@ impl Compiler<'_> {
                 returns: condition.returns.clone(),
                 below: condition.below,
                 matches: self.regex(&condition.matches)?,
+                contains: self.regex(&condition.contains)?,
                 named: condition.named.as_ref().map(|_| list),
                 carries: (carries != 0).then_some(carries),
                 is: condition.is,
@@ -467,7 +478,8 @@ impl Compiler<'_> {
             let every = (name.get_ref() == "*").then_some(u64::MAX);
             let found = every.or_else(|| bit(table, name.get_ref()));
             found.map(|bit| set | bit).ok_or_else(|| {
-                let known = table.join(", ");
+                let spelt = table.iter().filter(|it| !it.starts_with('<'));
+                let known = spelt.map(String::as_str).collect::<Vec<_>>().join(", ");
                 let message = format!("`{}` is not a {what}; known: {known}", name.get_ref());
                 self.file.error(name, message)
             })

@@ -65,6 +65,9 @@ pub struct Source {
     pub except: Patterns,
     pub only: Vec<String>,
     pub fills: Option<Spanned<String>>,
+    pub harmless_in: Patterns,
+    pub unlikely_in: Patterns,
+    pub segments: bool,
     pub when: Vec<Condition>,
     pub unless: Vec<Condition>,
 }
@@ -87,6 +90,10 @@ pub struct Guard {
     pub safe_when: SafeWhen,
     pub contexts: Patterns,
     pub after: Option<Spanned<String>>,
+    #[serde(default)]
+    pub when: Vec<Condition>,
+    #[serde(default)]
+    pub unless: Vec<Condition>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -309,6 +316,7 @@ pub struct Sink {
     pub needs: Option<Form>,
     pub unknown: Option<Form>,
     pub command_line: bool,
+    pub certain: bool,
     pub sources: Option<Patterns>,
     pub confidence: Option<Confidence>,
     pub paths: Option<Spanned<String>>,
@@ -329,6 +337,8 @@ pub enum Form {
     Text,
     /// Nothing: it is as it arrived, and so may be a structure where text is expected.
     Raw,
+    /// Nothing: it is the argument itself, and not one of its fields.
+    Whole,
 }
 
 #[derive(Debug, Deserialize)]
@@ -339,6 +349,7 @@ pub struct Condition {
     pub returns: Option<Literal>,
     pub below: Option<i64>,
     pub matches: Option<Spanned<String>>,
+    pub contains: Option<Spanned<String>>,
     pub named: Option<Patterns>,
     pub carries: Option<Spanned<String>>,
     pub is: Option<Sort>,
@@ -353,9 +364,16 @@ pub enum Literal {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Sort {
     Constant,
+    /// Text or bytes that the code spells out.
+    Literal,
+    /// A literal on some paths, and something else on others.
+    Fallback,
+    /// A regular expression that can take exponential time.
+    SlowRegex,
+    QuadraticRegex,
     Null,
     List,
     Map,

@@ -33,6 +33,8 @@ pub struct Model {
     pub code_patterns: Vec<CodePattern>,
     /// The sinks with a `stored_as`.
     pub storing_sinks: Vec<usize>,
+    /// The sinks that select `<outer>`.
+    pub nesting_sinks: Vec<usize>,
     pub patterns: Vec<(NamePattern, Role)>,
     /// Indexes into `patterns`, by their last segment.
     pub by_last_segment: FxHashMap<Box<str>, Vec<usize>>,
@@ -100,7 +102,7 @@ pub type Contexts = u64;
 pub mod context {
     use super::Contexts;
 
-    pub const NAMES: [&str; 19] = [
+    pub const NAMES: [&str; 29] = [
         "normalised",
         "path",
         "url",
@@ -120,6 +122,16 @@ pub mod context {
         "<no (>",
         "<no )>",
         "<no *>",
+        "prototype",
+        "upload",
+        "segment",
+        "tested",
+        "host-tested",
+        "<host examined>",
+        "<pending on data>",
+        "<pending on host>",
+        "<pending on address>",
+        "<not ..>",
     ];
     /// Not a kind of sink: the mark of a path with no `..` left in its middle.
     pub const NORMALISED: Contexts = 1;
@@ -141,6 +153,28 @@ pub mod context {
     pub const NO_SHELL_SIGN: Contexts = 1 << 10;
     /// Together they are as good as [`SHELL`].
     pub const NO_SHELL_SIGNS: Contexts = 0b11111 * NO_SHELL_SIGN;
+    pub const PROTOTYPE: Contexts = 1 << 19;
+    pub const UPLOAD: Contexts = 1 << 20;
+    /// The mark of one segment of a route, which may still be `..`.
+    pub const SEGMENT: Contexts = 1 << 21;
+    /// The mark of data that has passed a test of unknown worth.
+    pub const TESTED: Contexts = 1 << 22;
+    /// The mark of a URL that was tested for private addresses on some way here.
+    pub const ADDRESS_TESTED: Contexts = 1 << 23;
+    /// The mark of a URL whose host has passed a test of unknown worth.
+    pub const HOST_TESTED: Contexts = 1 << 24;
+    /// The marks of tests that count once one of their outcomes has left the function.
+    pub const ON_DATA: Contexts = 1 << 25;
+    pub const ON_HOST: Contexts = 1 << 26;
+    pub const ON_ADDRESS: Contexts = 1 << 27;
+    pub const PENDING: Contexts = ON_DATA | ON_HOST | ON_ADDRESS;
+    /// The mark of a value that differs from `..`, which counts if all of a path's segments do.
+    pub const NOT_DOTS: Contexts = 1 << 28;
+    /// The marks that make data safe for nothing.
+    pub const GUESSES: Contexts =
+        SEGMENT | TESTED | ADDRESS_TESTED | HOST_TESTED | PENDING | NOT_DOTS;
+    /// What data gains on its way although nobody escapes it.
+    pub const INCIDENTAL: Contexts = GUESSES | UPLOAD | UNROOTED;
     pub const ALL: Contexts = Contexts::MAX;
 }
 
@@ -166,7 +200,17 @@ pub struct Source {
     /// The names of the parameters that can be the data; any, if there are none.
     pub only: Vec<String>,
     pub fills: Option<Selector>,
+    pub harmless_in: Contexts,
+    pub unlikely_in: Contexts,
+    /// Whether a route's placeholder holds no slash, unless the route says so.
+    pub segments: bool,
     pub conditions: Conditions,
+}
+
+impl Source {
+    pub fn is_limited(&self) -> bool {
+        self.harmless_in | self.unlikely_in != 0
+    }
 }
 
 #[derive(Debug, Default)]
@@ -181,11 +225,20 @@ pub struct Sink {
     /// When data of unknown origin is reported too.
     pub unknown: Option<Form>,
     pub command_line: bool,
+    /// Whether it passes over flows that rest on a guess.
+    pub certain: bool,
     pub sources: Kinds,
     pub confidence: Confidence,
     pub stored_as: Option<LazyRegex>,
     pub paths: Option<LazyRegex>,
     pub fix: Option<Fix>,
+}
+
+impl Sink {
+    /// Whether a mark that an earlier statement puts on an object can make it harmless.
+    pub fn has_switch(&self) -> bool {
+        self.conditions.unless.iter().any(|it| it.carries.is_some())
+    }
 }
 
 #[derive(Debug)]
@@ -208,6 +261,7 @@ pub struct Guard {
     pub safe_when: SafeWhen,
     pub contexts: Contexts,
     pub after: Contexts,
+    pub conditions: Conditions,
 }
 
 #[derive(Debug)]
@@ -250,6 +304,7 @@ pub struct Condition {
     pub returns: Option<Literal>,
     pub below: Option<i64>,
     pub matches: Option<LazyRegex>,
+    pub contains: Option<LazyRegex>,
     pub named: Option<Role>,
     pub carries: Option<Kinds>,
     pub is: Option<Sort>,

@@ -2,6 +2,8 @@
 
 /// The keyword under which a sink's conditions find what became of the call's result.
 pub const RESULT: &str = "<result>";
+/// The keyword under which a sink finds the key that an assigned object was itself read with.
+pub const OUTER: &str = "<outer>";
 
 #[derive(Debug)]
 pub struct Selector(pub Vec<Selection>);
@@ -21,6 +23,8 @@ pub enum Input {
     From(usize),
     Keyword(String),
     Every,
+    /// The maps that are spread as keywords.
+    SpreadKeywords,
 }
 
 impl Selector {
@@ -33,8 +37,8 @@ impl Selector {
 }
 
 impl Selection {
-    pub fn is_of_result(&self) -> bool {
-        matches!(&self.input, Input::Keyword(keyword) if keyword == RESULT)
+    pub fn is_keyword(&self, word: &str) -> bool {
+        matches!(&self.input, Input::Keyword(keyword) if keyword == word)
     }
 
     fn parse(spelling: &str) -> Option<Self> {
@@ -54,7 +58,8 @@ impl Selection {
         let input = match parts.next()? {
             "receiver" => Input::Receiver,
             "*" => Input::Every,
-            RESULT => Input::Keyword(RESULT.into()),
+            "**" => Input::SpreadKeywords,
+            word @ (RESULT | OUTER) => Input::Keyword(word.into()),
             word if !is_word(word) || word.starts_with('-') => return None,
             word => (word.parse()).map_or_else(|_| Input::Keyword(word.into()), Input::Position),
         };

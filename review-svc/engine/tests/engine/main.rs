@@ -9,3 +9,4 @@ mod limits;
 mod malicious;
 mod project;
 mod reports;
+mod rule_keys;

@@ -101,7 +101,12 @@ impl Environment {
                         let right = other.facts.apply(right.clone(), names);
                         let joined = left.join(&right);
                         changed |= !joined.is(&left);
-                        if facts_differ && left.is_flag() && right.is_flag() {
+                        // What a search found, or else null, tells which way it went too.
+                        let is_unset = |it: &Value| it.truth() == Some(false) && it.is_flag();
+                        let tells = left.is_flag() && right.is_flag()
+                            || is_unset(&left)
+                            || is_unset(&right);
+                        if facts_differ && tells {
                             self.facts.vouch(&left).join(&other.facts.vouch(&right))
                         } else {
                             joined

@@ -116,7 +116,18 @@ impl Facts {
             let contexts = fact.contexts & other.iter().find(|it| it.is_like(&fact))?.contexts;
             (contexts != 0).then_some(Fact { contexts, ..fact })
         });
-        common.collect()
+        common.chain(self.lasting(other)).collect()
+    }
+
+    /// A test for private addresses is remembered even if a setting lets some paths skip it.
+    fn lasting(&self, other: &Self) -> impl Iterator<Item = Fact> {
+        let is_lasting =
+            |it: &Fact| it.contexts & context::ADDRESS_TESTED != 0 && it.contexts != context::ALL;
+        let lasting = self.iter().chain(other.iter()).filter(is_lasting);
+        lasting.map(|fact| Fact {
+            contexts: context::ADDRESS_TESTED,
+            ..fact
+        })
     }
 
     /// Like `intersect`, but a fact about some data also meets one about a part of it.
@@ -137,7 +148,8 @@ impl Facts {
                     ..fact
                 }
             });
-            narrowed.filter(|fact| fact.contexts != 0).collect::<Self>()
+            let held = narrowed.filter(|fact| fact.contexts != 0);
+            held.chain(facts.lasting(by)).collect::<Self>()
         };
         covered(self, other).union(&covered(other, self))
     }

@@ -55,8 +55,13 @@ pub const INTO_FIELD: Flags = 1 << 9;
 pub const ABSORBED: Flags = 1 << 10;
 /// It was saved in a database and read back.
 pub const STORED: Flags = 1 << 11;
+/// At a sink: it passed a test whose worth is not known.
+pub const TESTED: Flags = 1 << 14;
+/// At a sink: its source can seldom do harm there.
+pub const UNLIKELY: Flags = 1 << 15;
 /// The flags that say what was assumed on its way.
-pub const ASSUMED: Flags = UNKNOWN_FUNCTION | GUESSED_CALLEE | COLLAPSED | OTHER_INSTANCE;
+pub const ASSUMED: Flags =
+    UNKNOWN_FUNCTION | GUESSED_CALLEE | COLLAPSED | OTHER_INSTANCE | TESTED | UNLIKELY;
 /// The guesses that are followed only for the data of a source, and only to a sink.
 pub const VAGUE: Flags = COLLAPSED | GUESSED_CALLEE;
 
@@ -76,6 +81,11 @@ impl Taint {
         self.flags & DERIVED == 0
     }
 
+    /// Whether nothing has been done to make it safe.
+    pub fn is_raw(&self) -> bool {
+        self.safe & !context::INCIDENTAL == 0
+    }
+
     pub fn is_source(&self) -> bool {
         matches!(self.origin, Origin::Source(_))
     }
@@ -86,7 +96,9 @@ impl Taint {
 
     pub fn is_safe_for(&self, contexts: Contexts) -> bool {
         let lacks_signs = self.safe & context::NO_SHELL_SIGNS == context::NO_SHELL_SIGNS;
-        self.safe & contexts != 0 || (lacks_signs && contexts & context::SHELL != 0)
+        // A key that is part of a longer one leads to no prototype.
+        let is_own_key = contexts == context::PROTOTYPE && self.flags & BUILT != 0;
+        self.safe & contexts != 0 || is_own_key || (lacks_signs && contexts & context::SHELL != 0)
     }
 
     pub fn has_form(&self, form: Form) -> bool {
@@ -96,6 +108,7 @@ impl Taint {
             Form::Text => {
                 self.flags & BUILT != 0 || self.flags & (UNKNOWN_FUNCTION | COLLAPSED) == 0
             }
+            Form::Whole => self.flags & (BUILT | UNKNOWN_FUNCTION | COLLAPSED | FROM_FIELD) == 0,
             Form::Built => self.flags & BUILT != 0,
             Form::Sql => self.flags & IN_SQL != 0,
             Form::Markup => self.flags & IN_MARKUP != 0,

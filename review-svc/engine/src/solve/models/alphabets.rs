@@ -22,6 +22,8 @@ pub fn safe_without(model: &Model, absent: Characters) -> Contexts {
         | when(lacks(":@/\\"), context::REDIRECT)
         | when(lacks("/\\"), context::UNROOTED)
         | when(lacks("<"), context::HTML)
+        | when(lacks("_"), context::PROTOTYPE)
+        | when(lacks(".") && lacks(UNLISTED), context::UPLOAD)
         | when(lacks("'"), context::SQL | context::XPATH)
         | when(lacks(";|&`$\n"), context::SHELL)
         | when((Characters::NAME | PUNCTUATION).includes(!absent), DECLARED);
@@ -35,7 +37,7 @@ pub fn safe_without(model: &Model, absent: Characters) -> Contexts {
         // Every bit together would mean that it holds no text. `PATH` makes this one needless.
         true if safe & context::PATH != 0 => (safe | context::UNQUOTED) & !context::NORMALISED,
         true => safe | context::UNQUOTED,
-        false if safe | context::UNQUOTED == context::ALL => context::ALL,
+        false if safe | context::UNQUOTED | context::GUESSES == context::ALL => context::ALL,
         false => safe,
     }
 }

@@ -2,6 +2,7 @@
 //! a regular expression or an alphabet proves.
 
 pub mod alphabets;
+pub mod backtracking;
 pub mod codecs;
 pub mod dialects;
 pub mod patterns;

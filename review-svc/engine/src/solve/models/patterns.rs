@@ -44,10 +44,7 @@ impl Pattern {
     /// `None` if it cannot be read. A [`HOLE`] in the spelling is a part that is not known.
     pub fn parse(spelling: &str, language: Language, extent: Extent) -> Option<Self> {
         let respelt = dialects::respell(spelling, language)?;
-        let parse = |it: &String| {
-            let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
-            parser.parse(it).ok()
-        };
+        let parse = |it: &String| parse_tree(it);
         Some(Self {
             tree: parse(&respelt.expression)?,
             refusals: respelt.refusals.iter().map(parse).collect::<Option<_>>()?,
@@ -133,6 +130,20 @@ impl Pattern {
         )
     }
 
+    /// Whether every text that starts with the sequence matches.
+    pub fn refuses_start(&self, sequence: &str) -> bool {
+        let choices = match self.tree.kind() {
+            HirKind::Alternation(choices) => choices,
+            _ => std::slice::from_ref(&self.tree),
+        };
+        let walk = Walk::new(self, sequence.as_bytes(), Question::Spells);
+        let spells = |choice| match parts(choice) {
+            [start, rest @ ..] if *start.kind() == HirKind::Look(Look::Start) => walk.in_turn(rest),
+            all => walk.in_turn(all),
+        };
+        self.extent != Extent::Whole && choices.iter().any(|it| spells(it).0[0] != 0)
+    }
+
     /// The characters that a text cannot hold unless it matches.
     pub fn refused(&self) -> Characters {
         let candidates = characters(&self.tree, true);
@@ -209,6 +220,12 @@ impl Pattern {
         }
         closed
     }
+}
+
+/// Parses what [`dialects::respell`] wrote.
+pub fn parse_tree(respelt: &str) -> Option<Hir> {
+    let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
+    parser.parse(respelt).ok()
 }
 
 /// What a tree matches one after another.

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 pub static WORDS: LazyLock<Vocabulary> = LazyLock::new(|| {
@@ -10,17 +11,18 @@ pub static WORDS: LazyLock<Vocabulary> = LazyLock::new(|| {
 });
 
 #[derive(Deserialize)]
-pub struct Words(Vec<String>);
+pub struct Words(FxHashSet<String>);
 
 impl Words {
     pub fn has(&self, word: &str) -> bool {
-        self.0.iter().any(|it| it == word)
+        self.0.contains(word)
     }
 
     pub fn has_in_any_case(&self, word: &str) -> bool {
         self.0.iter().any(|it| it.eq_ignore_ascii_case(word))
     }
 
+    /// In no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
@@ -30,6 +32,14 @@ impl Words {
 #[serde(deny_unknown_fields)]
 pub struct Vocabulary {
     pub host_parts: Words,
+    pub address_parts: Words,
+    pub private_ranges: Words,
+    pub extension_parts: Words,
+    pub check_stems: Words,
+    pub record_finders: Words,
+    pub loose_finder_stems: Words,
+    pub record_takers: Words,
+    pub insisting_stems: Words,
     pub directory_parts: Words,
     pub ancestor_lists: Words,
     pub entry_names: Words,
@@ -37,6 +47,7 @@ pub struct Vocabulary {
     pub set_types: Words,
     pub call_methods: Words,
     pub route_converters: Words,
+    pub segment_converters: Words,
     pub literal_key_prefixes: Words,
     pub module_prefixes: Words,
     pub template_keys: Words,

@@ -3,12 +3,19 @@
 use super::Reporter;
 use crate::rules::model::Rule;
 use crate::solve::domain::taint::{
-    COLLAPSED, Flags, GUESSED_CALLEE, OTHER_INSTANCE, UNKNOWN_FUNCTION,
+    COLLAPSED, Flags, GUESSED_CALLEE, OTHER_INSTANCE, TESTED, UNKNOWN_FUNCTION, UNLIKELY,
 };
 use crate::solve::domain::{Event, Place, Symbol, Taint};
 use crate::{Confidence, Finding, Location, Span, Step};
 
-const GUESSES: [Flags; 4] = [UNKNOWN_FUNCTION, GUESSED_CALLEE, COLLAPSED, OTHER_INSTANCE];
+const GUESSES: [Flags; 6] = [
+    UNKNOWN_FUNCTION,
+    GUESSED_CALLEE,
+    COLLAPSED,
+    OTHER_INSTANCE,
+    TESTED,
+    UNLIKELY,
+];
 
 impl Reporter<'_> {
     /// The way that the data took up to `end`, with everything that was assumed on it.
@@ -77,6 +84,13 @@ impl Reporter<'_> {
             }
             Event::Assumed(OTHER_INSTANCE, _) => {
                 "assumed: the field is read from the same object that it is stored in".to_owned()
+            }
+            Event::Assumed(TESTED, _) => {
+                "assumed: the test that it passed on the way lets harmful data through".to_owned()
+            }
+            Event::Assumed(UNLIKELY, _) => {
+                "assumed: an attacker can put what is needed here in this part of a request"
+                    .to_owned()
             }
             Event::Assumed(..) => {
                 "assumed: it is in the part that is used, of a value whose parts are not told apart"

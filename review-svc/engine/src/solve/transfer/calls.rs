@@ -210,9 +210,11 @@ impl Interpreter<'_, '_> {
             true => self.call_definitions(&routines, call),
             false => None,
         };
+        let followed = followed.map(|it| self.after_own_call(call, it));
         self.call_overrides(call, &routines);
         let mut result = followed.unwrap_or_else(|| {
             let result = self.call_library(call, &meanings);
+            let result = self.after_call(call, &meanings, result);
             let result = self.with_sources_of_overrides(&routines, result);
             self.as_declared(call, result)
         });
@@ -224,7 +226,9 @@ impl Interpreter<'_, '_> {
                     self.sanitize(result, index)
                 }
                 Role::Replacement(index) => self.replaced(index, call, result),
-                Role::Guard(guard) => self.guard(guard, call, result),
+                Role::Guard(index) if self.holds(&self.model.guards[index].conditions, call) => {
+                    self.guard(index, call, result)
+                }
                 _ => result,
             };
         }

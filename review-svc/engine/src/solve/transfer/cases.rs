@@ -202,7 +202,7 @@ impl Interpreter<'_, '_> {
         let has_source = |value: &Value| value.any_taint(&|it| self.is_sure_source(it));
         let is_mixed = |value: &Value| {
             let given =
-                |is_safe| value.any_taint(&|it| it.is_parameter() && (it.safe != 0) == is_safe);
+                |is_safe| value.any_taint(&|it| it.is_parameter() && it.is_raw() != is_safe);
             given(true) && given(false)
         };
         let has_sure_hits = general.hits.iter().any(|it| it.taint.doubt().0 == 0);

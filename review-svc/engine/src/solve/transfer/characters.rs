@@ -7,6 +7,7 @@ use super::Interpreter;
 use super::calls::Call;
 use crate::ir::Operator;
 use crate::rules::characters::Characters;
+use crate::rules::model::context;
 use crate::solve::domain::{Fact, Facts, Shape, Symbol, Target, Value, outcome};
 use crate::solve::models::alphabets::safe_without;
 
@@ -39,7 +40,23 @@ impl Interpreter<'_, '_> {
                 _ => order.is_eq(),
             }
         });
-        self.character_test(tested, passing)
+        let test = self.character_test(tested, passing)?;
+        Some(match (operator, sign) {
+            (Operator::Equal, b'/') => self.second_slash_refused(tested, &test),
+            _ => test,
+        })
+    }
+
+    /// A target whose second character is no slash does not start with `//`.
+    fn second_slash_refused(&self, tested: &Value, test: &Value) -> Value {
+        let is_second = |it: &Fact| it.is_path && self.names.last_word(it.key) == "1";
+        let local = self.elements(tested).filter(is_second).map(|fact| Fact {
+            key: self.names.entry(fact.key).parent,
+            contexts: context::REDIRECT,
+            ..fact
+        });
+        let when_false = test.proves(false).union(&local.collect());
+        outcome(None, test.proves(true).clone(), when_false)
     }
 
     /// `sign in "<>"`, or in a list or a table of single characters.
@@ -100,7 +117,7 @@ impl Interpreter<'_, '_> {
         };
         let element = self.element(&collection, call.span);
         let passed = self.call(&self.implied_call(test.clone(), vec![element.clone()], call.span));
-        let kept = passed.proves(true).apply(element.clone(), self.names);
+        let kept = (self.of_segments(passed.proves(true))).apply(element.clone(), self.names);
         match kept.is(&element) {
             true => collection,
             false => Shape::list_of(kept).into(),

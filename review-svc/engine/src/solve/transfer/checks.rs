@@ -3,17 +3,22 @@
 use std::rc::Rc;
 
 use super::Interpreter;
+use super::refusals::either_way;
 use crate::ir::Operator;
 use crate::rules::characters::Characters;
-use crate::rules::model::{Contexts, context};
+use crate::rules::model::{Contexts, Role, context};
 use crate::solve::domain::{
-    Constant, Data, Fact, Facts, HOLE, Origin, Symbol, Taint, Tests, Value, affirm, negate, outcome,
+    Constant, Data, Fact, Facts, HOLE, Name, Origin, Symbol, Taint, Tests, Value, affirm, negate,
+    outcome,
 };
 use crate::solve::models::alphabets::marks_of;
 use crate::solve::models::vocabulary::{WORDS, Words};
 
 /// The name of a slice that is taken from the start of a text.
 pub const START: &str = "<start>";
+
+/// The key that leads from a JavaScript object to its prototype.
+pub const PROTOTYPE_KEY: &str = "__proto__";
 
 /// The characters that let text become a further shell command.
 const SHELL_SIGNS: [char; 5] = [';', '|', '&', '`', '$'];
@@ -23,6 +28,10 @@ impl Interpreter<'_, '_> {
     pub(super) fn tested(&self, mut value: Value) -> Value {
         if value.tests.is_some() || value.taints.is_empty() {
             return value;
+        }
+        let examined = self.verdict_examined(&value);
+        if !examined.is_empty() {
+            return either_way(&examined, value);
         }
         let is_given = |it: &&Taint| it.is_exact() && it.origin != Origin::Unknown;
         let mut given = value.taints.iter().filter(is_given).peekable();
@@ -70,9 +79,9 @@ impl Interpreter<'_, '_> {
                     .union(&self.part_checked(tested));
             }
         }
-        let when_false =
-            (self.segment_refused(left, right)).union(&self.segment_refused(right, left));
-        outcome(truth, when_true, when_false)
+        let when_false = (self.text_refused(left, right)).union(&self.text_refused(right, left));
+        let test = self.examining(left, right, outcome(truth, when_true, when_false));
+        self.examining(right, left, test)
     }
 
     /// What `tested` is safe for if it equals `against`. Data that no source supplied is as good
@@ -101,8 +110,38 @@ impl Interpreter<'_, '_> {
         } else if self.is_one_of(value, &WORDS.directory_parts) {
             Facts::about(value, context::PATH, context::NORMALISED)
         } else {
-            Facts::default()
+            self.extension_checked(value)
         }
+    }
+
+    /// A check of how a text ends is also one of a file name's extension.
+    pub(super) fn end_checked(&self, text: &Value) -> Facts {
+        (self.part_checked(text)).union(&Facts::about(text, context::UPLOAD, 0))
+    }
+
+    /// A check of an extension vouches for the name, or the uploaded file, that it was taken from.
+    fn extension_checked(&self, value: &Value) -> Facts {
+        let is_extension = |taint: &&Taint| {
+            let last = self.names.entry(taint.key);
+            let is_slice = last.symbol == Symbol::ELEMENT && last.called;
+            is_slice
+                || self.went_through(taint, &WORDS.extension_parts)
+                || self.went_through(taint, &WORDS.splitters)
+        };
+        let extensions = value.taints.iter().filter(is_extension).copied().collect();
+        let facts = Facts::about(&Value::tainted(extensions), context::UPLOAD, 0);
+        let of_wholes = facts.iter().map(|fact| {
+            let last = self.names.entry(fact.key);
+            let is_step = last.called || WORDS.extension_parts.has(self.names.word(last.symbol));
+            match is_step && ![Name::UNKNOWN, Name::ROOT].contains(&last.parent) {
+                true => Fact {
+                    key: last.parent,
+                    ..fact
+                },
+                false => fact,
+            }
+        });
+        of_wholes.collect()
     }
 
     /// Either an allow-list, which holds the data, or a deny-list, whose entry the data holds.
@@ -116,7 +155,7 @@ impl Interpreter<'_, '_> {
         };
         let when_true = if self.is_one_of(whole, &WORDS.ancestor_lists) {
             self.part_checked(whole)
-        } else if whole.has_source() {
+        } else if self.safety_of(whole, part) != context::ALL {
             Facts::default()
         } else {
             Facts::about(part, context::ALL, 0).union(&self.part_checked(part))
@@ -128,13 +167,14 @@ impl Interpreter<'_, '_> {
             denied |= context::SHELL;
         }
         let mut when_false = Facts::about(whole, denied, 0);
-        if texts.iter().any(|it| &**it == "..") {
+        if texts.iter().any(|it| matches!(&**it, ".." | PROTOTYPE_KEY)) {
             when_false = self.with_unsplit(&when_false);
         }
         for entry in entries(whole).take_while(|_| !part.taints.is_empty()) {
-            when_false = when_false.union(&self.segment_refused(part, entry));
+            when_false = when_false.union(&self.text_refused(part, entry));
         }
-        outcome(truth, when_true, when_false)
+        let test = self.examining(part, whole, outcome(truth, when_true, when_false));
+        self.examining(whole, part, test)
     }
 
     /// What holds for a collection that has no entry in common with a deny-list.
@@ -144,8 +184,8 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// What holds for a path if each of its segments differs from this text.
-    fn segment_refused(&self, segment: &Value, text: &Value) -> Facts {
+    /// What holds for a key, or for a path and its segment, that differs from this text.
+    fn text_refused(&self, segment: &Value, text: &Value) -> Facts {
         let is_segment = |taint: &Taint| {
             let entry = self.names.entry(taint.key);
             entry.symbol == Symbol::ELEMENT
@@ -155,8 +195,20 @@ impl Interpreter<'_, '_> {
             Constant::Text(text) if &**text == ".." && segment.taints.iter().all(is_segment) => {
                 self.with_unsplit(&Facts::about(segment, context::PATH, 0))
             }
+            Constant::Text(text) if &**text == ".." => Facts::about(segment, context::NOT_DOTS, 0),
+            _ if text.texts().iter().any(|it| &**it == PROTOTYPE_KEY) => {
+                Facts::about(segment, context::PROTOTYPE, 0)
+            }
             _ => Facts::default(),
         }
+    }
+
+    /// Whether the value is the list that a text was split into.
+    pub(super) fn is_split_text(&self, value: &Value) -> bool {
+        let is_split = |it: &Taint| {
+            self.names.entry(it.key).called && WORDS.splitters.has(self.names.last_word(it.key))
+        };
+        !value.taints.is_empty() && value.taints.iter().all(is_split)
     }
 
     /// What holds for every segment of a path holds for the path.
@@ -191,6 +243,10 @@ impl Interpreter<'_, '_> {
     }
 
     pub(super) fn starts_with(&mut self, text: &Value, start: &Value) -> Value {
+        self.examining(text, start, self.start_compared(text, start))
+    }
+
+    fn start_compared(&self, text: &Value, start: &Value) -> Value {
         // Python takes a tuple of starts.
         let choices = start.shape.as_ref().and_then(|it| it.any_part());
         let start = choices.as_ref().unwrap_or(start);
@@ -200,27 +256,66 @@ impl Interpreter<'_, '_> {
         } else if start.texts().iter().any(|it| &**it == "//") {
             let local = Facts::about(text, context::REDIRECT, 0);
             return outcome(None, Facts::default(), local);
+        } else if start
+            .text()
+            .is_some_and(|it| it.starts_with('_') && PROTOTYPE_KEY.starts_with(&**it))
+        {
+            return outcome(
+                None,
+                Facts::default(),
+                Facts::about(text, context::PROTOTYPE, 0),
+            );
         }
         let is_fixed =
             |it: &str| it.is_empty() || it.starts_with(HOLE) || super::strings::fixes_host(it);
-        let mut when_true = match start.texts().iter().any(|it| &**it == "/") {
-            true => Facts::default(),
-            false => inside,
+        let (mut when_true, when_false) = match start.texts().iter().any(|it| &**it == "/") {
+            true => (Facts::default(), Facts::about(text, context::UNROOTED, 0)),
+            false => (inside, Facts::default()),
         };
         if !start.has_source() && start.texts().iter().all(|it| is_fixed(it)) {
             when_true = when_true.union(&Facts::about(text, context::URL | context::REDIRECT, 0));
         }
-        outcome(None, when_true, Facts::default())
+        outcome(None, when_true, when_false)
     }
 
-    pub(super) fn ends_with(&mut self, text: &Value) -> Value {
-        outcome(None, self.part_checked(text), Facts::default())
+    pub(super) fn ends_with(&mut self, text: &Value, end: &Value) -> Value {
+        self.examining(
+            text,
+            end,
+            outcome(None, self.end_checked(text), Facts::default()),
+        )
+    }
+
+    /// `value instanceof Integer`: a type that makes what is declared with it safe.
+    pub(super) fn type_test(&mut self, value: &Value, class: &Value) -> Value {
+        let meanings = self.names.meanings(class.name);
+        let holds_no_text = meanings.iter().any(|it| {
+            matches!(it.role, Role::Sanitizer(index) if self.model.sanitizers[index].contexts == context::ALL)
+        });
+        match holds_no_text {
+            true => outcome(None, Facts::about(value, context::ALL, 0), Facts::default()),
+            false => self.nothing.clone(),
+        }
     }
 
     /// The outcome of one test made on every element, as by `all` or `any`.
     pub(super) fn quantified(&self, test: &Value) -> Value {
-        let side = |truth| test.proves(truth).for_all_elements(self.names);
+        let side = |truth| {
+            self.of_segments(test.proves(truth))
+                .for_all_elements(self.names)
+        };
         outcome(None, side(true), side(false))
+    }
+
+    /// Elements that are each compared with `..` are the segments of a path.
+    pub(super) fn of_segments(&self, facts: &Facts) -> Facts {
+        let is_segment =
+            |it: &Fact| it.contexts & context::NOT_DOTS != 0 && it.contexts != context::ALL;
+        let segments = facts.iter().filter(is_segment).map(|fact| Fact {
+            contexts: context::PATH,
+            ..fact
+        });
+        facts.union(&self.with_unsplit(&segments.collect()))
     }
 }
 
@@ -235,6 +330,8 @@ fn safe_without(text: &str) -> Contexts {
         ".." | "../" | "/" | "/.." | "/../" => context::PATH,
         "'" => context::XPATH | context::SQL,
         "<" => context::HTML,
+        "//" => context::REDIRECT,
+        PROTOTYPE_KEY => context::PROTOTYPE,
         // Any command that is substituted starts so.
         "$(" => safe_without("$"),
         _ if text.len() == 1 => marks_of(Characters::of(text)),

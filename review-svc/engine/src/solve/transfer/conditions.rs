@@ -1,11 +1,14 @@
 //! Selects a call's inputs for a rule, and tests the rule's conditions on them.
 
+use std::sync::Arc;
+
 use super::Interpreter;
 use super::calls::{Call, Input};
 use crate::ir::{Op, Passing};
-use crate::rules::model::{Condition, Conditions, Literal, Sort};
+use crate::rules::model::{Condition, Conditions, LazyRegex, Literal, Sort};
 use crate::rules::selector::{self, Selector};
-use crate::solve::domain::{Constant, Origin, Target, Value};
+use crate::solve::domain::{Constant, HOLE, Origin, Target, Value};
+use crate::solve::models::backtracking::Growth;
 
 impl Interpreter<'_, '_> {
     pub(super) fn select(&mut self, selector: &Selector, call: &Call) -> Vec<Input> {
@@ -14,6 +17,10 @@ impl Interpreter<'_, '_> {
             let inputs: Vec<Input> = match &selection.input {
                 selector::Input::Receiver => call.receiver.iter().cloned().collect(),
                 selector::Input::Every => call.arguments.clone(),
+                selector::Input::SpreadKeywords => {
+                    let is_spread = |it: &&Input| it.passing == Passing::SpreadKeywords;
+                    call.arguments.iter().filter(is_spread).cloned().collect()
+                }
                 selector::Input::From(start) => call.positional().skip(*start).cloned().collect(),
                 selector::Input::Position(position) => {
                     let found = call
@@ -76,12 +83,12 @@ impl Interpreter<'_, '_> {
             let inputs = self.select(&condition.argument, call);
             inputs
                 .iter()
-                .any(|input| self.passes(condition, &input.value))
+                .any(|input| self.passes(condition, &input.value, call))
         };
         conditions.when.iter().all(&mut met) && !conditions.unless.iter().any(met)
     }
 
-    fn passes(&mut self, condition: &Condition, value: &Value) -> bool {
+    fn passes(&mut self, condition: &Condition, value: &Value, call: &Call) -> bool {
         let returned = condition
             .returns
             .as_ref()
@@ -94,7 +101,21 @@ impl Interpreter<'_, '_> {
             (Literal::Text(wanted), _) => value.texts().iter().any(|text| **text == **wanted),
             _ => false,
         };
+        let growth = match condition.is {
+            Some(Sort::SlowRegex | Sort::QuadraticRegex) => self.growths(call, value),
+            _ => Vec::new(),
+        };
+        let is_spelt = |text: &Arc<str>| !text.is_empty() && !text.contains(HOLE);
+        let is_literal = || match &value.constant {
+            _ if value.is_tainted() => false,
+            Constant::Bytes(bytes) => !bytes.is_empty(),
+            _ => !value.texts().is_empty() && value.texts().iter().all(is_spelt),
+        };
         let is = |sort| match sort {
+            Sort::Literal => is_literal(),
+            Sort::Fallback => !is_literal() && value.texts().iter().any(is_spelt),
+            Sort::SlowRegex => growth.contains(&Growth::Exponential),
+            Sort::QuadraticRegex => growth.contains(&Growth::Quadratic),
             Sort::Constant => !value.is_tainted(),
             Sort::Null => value.constant == Constant::Null,
             Sort::List => value.is_list(),
@@ -108,6 +129,17 @@ impl Interpreter<'_, '_> {
         if condition.matches.is_some() {
             self.spend(value.texts().iter().map(|text| text.len() / 256).sum());
         }
+        let contains = |regex: &LazyRegex| {
+            value.shape.as_ref().is_some_and(|shape| {
+                let items = shape
+                    .items()
+                    .iter()
+                    .chain(shape.rest())
+                    .flat_map(Value::texts);
+                let keys = shape.fields().iter().map(|it| self.names.word(it.0));
+                items.chain(keys).any(|text| regex.is_match(text))
+            })
+        };
         condition.equals.as_ref().is_none_or(|it| equals(it, value))
             && condition
                 .returns
@@ -117,6 +149,7 @@ impl Interpreter<'_, '_> {
                 .below
                 .is_none_or(|limit| matches!(value.constant, Constant::Integer(it) if it < limit))
             && condition.is.is_none_or(is)
+            && condition.contains.as_ref().is_none_or(contains)
             && condition.carries.is_none_or(carries)
             && (condition.matches.as_ref())
                 .is_none_or(|regex| value.texts().iter().any(|text| regex.is_match(text)))

@@ -1,6 +1,7 @@
 //! Branches, loops and exits.
 
 use super::Interpreter;
+use super::refusals::{confirmed, withdrawn};
 use crate::Span;
 use crate::ir::{NodeId, Op, Switch};
 use crate::solve::domain::{
@@ -91,7 +92,9 @@ impl Interpreter<'_, '_> {
         self.escape(&value);
         self.add_returned(value);
         self.spend(self.frame.environment.cost());
-        self.frame.exit.join(&self.frame.environment, self.names);
+        let mut ended = self.frame.environment.clone();
+        ended.facts = withdrawn(&ended.facts, &Facts::default());
+        self.frame.exit.join(&ended, self.names);
     }
 
     fn add_returned(&mut self, value: Value) {
@@ -107,6 +110,15 @@ impl Interpreter<'_, '_> {
 
     fn merge(&mut self, other: &Environment) {
         self.frame.environment.join(other, self.names);
+    }
+
+    /// Settles the tests made since `before`, by whether one of their outcomes was stopped.
+    fn settle(&mut self, before: &Facts, was_refused: bool) {
+        let facts = &mut self.frame.environment.facts;
+        *facts = match was_refused {
+            true => confirmed(facts, before),
+            false => withdrawn(facts, before),
+        };
     }
 
     fn truth(&self, value: &Value) -> Option<bool> {
@@ -138,6 +150,7 @@ impl Interpreter<'_, '_> {
         let mut values = None;
         let mut ends = Environment::default();
         let mut next = Op::If(condition, then, otherwise);
+        let (before, mut was_refused) = (self.frame.environment.facts.clone(), false);
         // A chain of `else if` is walked and not recursed into, since it can be very long.
         while let Op::If(condition, then, otherwise) = next {
             self.note_tested(condition);
@@ -146,6 +159,7 @@ impl Interpreter<'_, '_> {
             let other = self.split(&condition, true);
             self.arm(then, &mut values);
             let end = std::mem::replace(&mut self.frame.environment, other);
+            was_refused |= !end.live;
             ends.join(&end, self.names);
             next = match self.frame.file.lowered.node(otherwise).op {
                 Op::If(condition, then, otherwise) if self.frame.environment.live => {
@@ -157,15 +171,18 @@ impl Interpreter<'_, '_> {
                 }
             };
         }
+        was_refused |= !self.frame.environment.live;
         if ends.live {
             let last = std::mem::replace(&mut self.frame.environment, ends);
             self.merge(&last);
         }
+        self.settle(&before, was_refused);
         values.unwrap_or_else(|| self.nothing.clone())
     }
 
     /// `and` goes on while its operands are true, and `or` while they are false.
     pub(super) fn short_circuit(&mut self, operands: &[NodeId], goes_on: bool) -> Value {
+        let before = self.frame.environment.facts.clone();
         let mut stopped = Environment::default();
         let (mut passed, mut at_stop) = (Facts::default(), None::<Facts>);
         let (mut result, mut is_certain) = (None, true);
@@ -196,7 +213,9 @@ impl Interpreter<'_, '_> {
             let other = self.split(&value, goes_on);
             stopped.join(&other, self.names);
         }
+        let was_refused = !self.frame.environment.live;
         self.merge(&stopped);
+        self.settle(&before, was_refused);
         let mut result = result.unwrap_or_default();
         if !is_certain && matches!(result.constant, Constant::Bool(_) | Constant::Null) {
             result.edit().constant = Constant::Unknown;
@@ -224,6 +243,7 @@ impl Interpreter<'_, '_> {
         let mut proved = None::<Facts>;
         let mut broken = Environment::default();
         let mut ended = Environment::default();
+        let mut at_end = Facts::default();
         for pass in 1.. {
             // The last pass stands for all later ones, whose constants may differ again.
             self.frame.prunes = prunes && pass < passes;
@@ -231,6 +251,7 @@ impl Interpreter<'_, '_> {
             let is_literal = matches!(self.frame.file.lowered.node(condition).op, Op::Bool(true));
             let mut left = self.split(&tested, true);
             left.live &= !is_literal;
+            at_end = withdrawn(tested.proves(false), &Facts::default());
             ended.join(&left, self.names);
             self.frame.breaks.push(broken);
             self.frame.continues.push(Environment::default());
@@ -262,10 +283,10 @@ impl Interpreter<'_, '_> {
             return;
         }
         self.merge(&ended);
+        self.suppose(&at_end);
         // A loop over a collection that runs to its end has checked every element.
         if let (Op::Nothing, Some(proved)) = (condition, proved) {
-            let facts = &mut self.frame.environment.facts;
-            *facts = facts.union(&proved.for_all_elements(self.names));
+            self.suppose(&proved.for_all_elements(self.names));
         }
         self.merge(&broken);
     }
@@ -273,6 +294,7 @@ impl Interpreter<'_, '_> {
     fn switch(&mut self, switch: &Switch) -> Value {
         self.note_tested(switch.subject);
         let subject = self.evaluate(switch.subject);
+        let before = self.frame.environment.facts.clone();
         let mut entries = Vec::new();
         for case in &switch.cases {
             let mut entry = Environment::default();
@@ -311,6 +333,7 @@ impl Interpreter<'_, '_> {
             let left = self.frame.breaks.pop().unwrap_or_default();
             self.merge(&left);
         }
+        self.settle(&before, false);
         values.unwrap_or_else(|| self.nothing.clone())
     }
 

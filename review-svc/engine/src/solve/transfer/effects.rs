@@ -110,11 +110,13 @@ impl Interpreter<'_, '_> {
                 }
                 _ => nothing,
             },
+            // The keys of what a text was split into are positions.
+            Effect::Keys if self.is_split_text(&subject) => Shape::list_of(nothing).into(),
             Effect::Keys => Shape::list_of(self.any_key(&subject)).into(),
             Effect::Entries | Effect::Enumerate => {
                 let mut entry = Shape::list();
                 entry.push(match function.effect {
-                    Effect::Entries => self.any_key(&subject),
+                    Effect::Entries if !self.is_split_text(&subject) => self.any_key(&subject),
                     _ => nothing,
                 });
                 entry.push(self.element(&subject, call.span));
@@ -220,7 +222,7 @@ impl Interpreter<'_, '_> {
             Effect::ContainsAny => self.contains_any(&subject, first),
             Effect::IndexOf => self.index_of(&subject, first),
             Effect::StartsWith => self.starts_with(&subject, first),
-            Effect::EndsWith => self.ends_with(&subject),
+            Effect::EndsWith => self.ends_with(&subject, first),
             Effect::Capture if subject.text().is_none() => self.guessed(call),
             Effect::Search | Effect::Capture => {
                 self.searched(call, &subject, first, Extent::Anywhere)
@@ -437,7 +439,7 @@ impl Interpreter<'_, '_> {
         let is_harmless = call.arguments.is_empty()
             && !result.taints.is_empty()
             && result.taints.iter().all(|it| it.safe == context::ALL);
-        if !is_harmless && !result.taints.iter().any(|taint| taint.safe == 0) {
+        if !is_harmless && !result.taints.iter().any(Taint::is_raw) {
             let taint = self.unknown_taint(result.name, call.span);
             result = result.with_taints([taint]);
         }

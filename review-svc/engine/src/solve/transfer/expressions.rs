@@ -298,7 +298,7 @@ impl Interpreter<'_, '_> {
                 }
                 common
             }
-            Operator::Test => self.nothing.clone(),
+            Operator::Test => self.type_test(left, right),
             _ => {
                 let mut taints = Vec::new();
                 left.derive_into(&mut taints);

@@ -22,8 +22,10 @@ mod effects;
 mod expressions;
 mod folds;
 mod includes;
+mod keys;
 mod members;
 mod partials;
+mod refusals;
 mod regexes;
 mod rendering;
 mod replacements;
@@ -79,6 +81,7 @@ struct Interpreter<'a, 'm> {
     resolved: resolve::Resolved,
     shared: shared::Shared,
     conduct: conduct::Conduct,
+    keys: keys::Keys,
     remarks: Remarks,
     /// Tells the reports so far apart.
     reported: FxHashSet<Hash64>,
@@ -120,6 +123,7 @@ pub fn analyse<'a>(task: &'a Task, subject: Routine, inputs: Inputs<'a, '_>) -> 
         resolved: resolve::Resolved::default(),
         shared: shared::Shared::default(),
         conduct: conduct::Conduct::default(),
+        keys: keys::Keys::default(),
         remarks: Remarks::default(),
         reported: FxHashSet::default(),
         called: Vec::new(),

@@ -2,12 +2,14 @@
 
 use super::Interpreter;
 use super::calls::{Call, Input};
+use super::checks::PROTOTYPE_KEY;
 use crate::Language;
 use crate::ir::Op;
 use crate::rules::characters::Characters;
-use crate::rules::model::{Contexts, Model, context};
-use crate::solve::domain::{Constant, Facts, HOLE, Symbol, Value, outcome};
+use crate::rules::model::{Contexts, Effect, Model, Role, context};
+use crate::solve::domain::{Constant, Facts, HOLE, Meaning, Symbol, Value, outcome};
 use crate::solve::models::alphabets::safe_without;
+use crate::solve::models::backtracking::{Growth, growth};
 use crate::solve::models::dialects::GLOBAL;
 use crate::solve::models::patterns::{END, Extent, Pattern, WORD};
 
@@ -111,6 +113,29 @@ impl Interpreter<'_, '_> {
         each.collect::<Option<_>>().unwrap_or_default()
     }
 
+    /// How slow each expression that the value may be can get, as this call uses it.
+    pub(super) fn growths(&mut self, call: &Call, regex: &Value) -> Vec<Growth> {
+        let matches_all = |it: &Meaning| {
+            matches!(it.role, Role::Function(index)
+                if matches!(self.model.functions[index].effect, Effect::Match | Effect::MatchedBy))
+        };
+        let meanings = self.names.meanings(call.callee.name);
+        let extent = match meanings.iter().any(matches_all) {
+            true => Extent::Whole,
+            false => Extent::Anywhere,
+        };
+        let flags = self.flags(call);
+        let repeating = regex
+            .texts()
+            .iter()
+            .filter(|it| it.contains(['*', '+', '{']));
+        let each = repeating.filter_map(|spelling| {
+            self.spend(spelling.len() / 8);
+            growth(&format!("{flags}{spelling}"), self.language()?, extent)
+        });
+        each.collect()
+    }
+
     /// A match proves what an allow-list would, and its absence what a deny-list would.
     fn regex_test(&self, regex: &Value, patterns: &[Pattern], text: &Value) -> Value {
         // One that a library or a setting supplies is taken to be an allow-list that fits its use.
@@ -122,10 +147,14 @@ impl Interpreter<'_, '_> {
         let mut when_true = Facts::about(text, allowed, 0);
         if is_trusted || (!patterns.is_empty() && patterns.iter().all(Pattern::is_anchored_at_end))
         {
-            when_true = when_true.union(&self.part_checked(text));
+            when_true = when_true.union(&self.end_checked(text));
         }
-        let denied = proved_by_all(patterns, |it| safe_unless_matched(self.model, it));
-        outcome(None, when_true, Facts::about(text, denied, 0))
+        let mut denied = proved_by_all(patterns, |it| safe_unless_matched(self.model, it));
+        if regex.texts().iter().any(|it| it.contains(PROTOTYPE_KEY)) {
+            denied |= context::PROTOTYPE;
+        }
+        let test = outcome(None, when_true, Facts::about(text, denied, 0));
+        self.examining(text, regex, test)
     }
 }
 
@@ -177,9 +206,12 @@ fn fixes_host(prefix: &str) -> bool {
 }
 
 fn safe_unless_matched(model: &Model, pattern: &Pattern) -> Contexts {
-    let safe = safe_without(model, pattern.refused());
-    match pattern.refuses("/../") {
-        true => safe | context::PATH,
-        false => safe,
+    let mut safe = safe_without(model, pattern.refused());
+    if pattern.refuses("/../") {
+        safe |= context::PATH;
     }
+    if pattern.refuses_start("//") {
+        safe |= context::REDIRECT;
+    }
+    safe
 }

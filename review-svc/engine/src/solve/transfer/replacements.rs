@@ -2,9 +2,10 @@
 
 use super::Interpreter;
 use super::calls::Call;
+use crate::ir::Op;
 use crate::rules::characters::Characters;
-use crate::rules::model::{Contexts, Model, Replacement, Sought, context};
-use crate::solve::domain::{Constant, HOLE, Taint, Target, Value};
+use crate::rules::model::{Contexts, Effect, Model, Replacement, Role, Sought, context};
+use crate::solve::domain::{Constant, HOLE, Meaning, Taint, Target, Value};
 use crate::solve::models::alphabets::{marked_absent, marks_of, safe_without, without_syntax};
 use crate::solve::models::dialects::GLOBAL;
 use crate::solve::models::patterns::{Extent, Pattern};
@@ -70,6 +71,46 @@ impl Interpreter<'_, '_> {
             }
         });
         result.with_taints(inserted)
+    }
+
+    /// `text.split(old).join(new)` replaces as well as any function does.
+    pub(super) fn split_and_joined(
+        &mut self,
+        call: &Call,
+        meanings: &[Meaning],
+        result: Value,
+    ) -> Value {
+        let joins = |it: &Meaning| matches!(it.role, Role::Function(index) if self.model.functions[index].effect == Effect::Join);
+        if !meanings.iter().any(joins) || !result.is_followed() {
+            return result;
+        }
+        let lowered = self.frame.file.lowered;
+        let inputs = || call.receiver.iter().chain(&call.arguments);
+        let list = inputs().find(|it| self.is_split_text(&it.value));
+        let Some(Op::Call(_, arguments)) = list.and_then(|it| Some(&lowered.node(it.node?).op))
+        else {
+            return result;
+        };
+        let ops = arguments.iter().map(|it| &lowered.node(it.value).op);
+        // A number limits how many parts there are.
+        let mut literals = ops.filter(|it| matches!(it, Op::Text(_) | Op::Integer(_)));
+        let new = inputs().find_map(|it| it.value.text());
+        let (Some(Op::Text(old)), None, Some(new)) = (literals.next(), literals.next(), new) else {
+            return result;
+        };
+        let mut changes = Changes::default();
+        changes.note(
+            if old.len() == 1 {
+                Characters::of(old)
+            } else {
+                Characters::NONE
+            },
+            new,
+        );
+        if &**old == ".." && !new.contains('.') {
+            changes.repaired |= context::PATH;
+        }
+        result.map_taints(&mut |it| it.safe = changes.apply(self.model, it.safe))
     }
 
     /// A function gives the replacement for each match. Where it can return the match itself, as
@@ -240,7 +281,10 @@ impl Changes {
         if before == context::ALL {
             return before;
         }
-        let kept = before & !marks_of(self.added) & !safe_without(model, self.decoded);
+        let mut kept = before & !marks_of(self.added) & !safe_without(model, self.decoded);
+        if self.added.has(b'/') {
+            kept &= !context::SEGMENT;
+        }
         let gone = self.removed & !self.added;
         let mut gained = safe_without(model, gone) | self.repaired;
         // Another removal can bring two dots together again.

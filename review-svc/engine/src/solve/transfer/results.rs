@@ -41,6 +41,7 @@ impl Interpreter<'_, '_> {
         if let Op::Local(slot) = lowered.node(target).op {
             self.check_results(Some(slot), before);
         }
+        self.follow_keys(target, &value, source);
         self.assign(target, value.clone(), Some(source));
         value
     }

@@ -6,8 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::Interpreter;
 use super::calls::{Call, Input};
 use crate::ir::{NodeId, Op};
-use crate::rules::model::{Form, LazyRegex, Role, Sink};
-use crate::solve::domain::taint::{ASSUMED, VAGUE};
+use crate::rules::model::{Contexts, Form, LazyRegex, Role, Sink, Source, context};
+use crate::solve::domain::taint::{ASSUMED, Flags, STORED, TESTED, UNLIKELY, VAGUE};
 use crate::solve::domain::{
     Data, Hit, Name, Origin, Report, Routine, Shape, Site, Symbol, Taint, Target, Value,
 };
@@ -18,8 +18,10 @@ use crate::{Confidence, Span};
 impl Interpreter<'_, '_> {
     pub(super) fn check_sink(&mut self, index: usize, call: &Call) {
         let sink = &self.model.sinks[index];
-        if !self.applies_here(sink) || !self.holds(&sink.conditions, call) {
+        if !self.applies_here(sink) {
             return;
+        } else if !self.holds(&sink.conditions, call) {
+            return self.spare(index, call);
         }
         let fix = self.fix_span(sink, call).map(|it| self.place(it));
         let Some(selector) = &sink.argument else {
@@ -51,6 +53,19 @@ impl Interpreter<'_, '_> {
                 ..self.site(index, call.callee.name, input.span)
             };
             self.reach(site, &input.value);
+        }
+    }
+
+    /// A setting that makes a sink harmless may be made on one branch only. The sink is then kept
+    /// as one that harmless data reaches, so that a call's constants get a summary of their own.
+    fn spare(&mut self, index: usize, call: &Call) {
+        let sink = &self.model.sinks[index];
+        let Some(selector) = sink.argument.as_ref().filter(|_| sink.has_switch()) else {
+            return;
+        };
+        for input in self.select(selector, call) {
+            let harmless = input.value.map_taints(&mut |it| it.safe = context::ALL);
+            self.reach(self.site(index, call.callee.name, input.span), &harmless);
         }
     }
 
@@ -230,6 +245,8 @@ impl Interpreter<'_, '_> {
             // A response may be a body followed by a status and headers.
             value = list.and_then(|list| list.items().first()).unwrap_or(value);
             taints.clone_from(&value.taints);
+        } else if sink.needs == Form::Whole {
+            taints.clone_from(&value.taints);
         } else {
             value.each_taint(&mut |taint| taints.push(*taint));
         }
@@ -239,13 +256,29 @@ impl Interpreter<'_, '_> {
             .for_each(|taint| self.arrive(site, taint, value));
     }
 
-    fn arrive(&mut self, site: Site, taint: Taint, value: &Value) {
+    fn arrive(&mut self, site: Site, mut taint: Taint, value: &Value) {
         let model = self.model;
         let sink = &model.sinks[site.sink];
         let context = model.rules[sink.rule].context;
+        if taint.safe == context::ALL && sink.has_switch() {
+            if let Origin::Parameter(routine, _) = taint.origin
+                && taint.flags & ASSUMED == 0
+                && self.draft(routine).is_some()
+            {
+                let site = Site {
+                    blamed: None,
+                    ..site
+                };
+                self.add_hit(routine, Hit { site, taint });
+            }
+            return;
+        }
         // Tests and replacements may each have ruled out some of the context's syntax.
         let lacks_syntax = || without_syntax(model, marked_absent(taint.safe)) & context != 0;
-        if taint.is_safe_for(context) || (taint.safe != 0 && lacks_syntax()) {
+        if taint.is_safe_for(context)
+            || (taint.safe != 0 && lacks_syntax())
+            || (sink.certain && taint.flags & ASSUMED != 0)
+        {
             return;
         }
         match taint.origin {
@@ -254,6 +287,10 @@ impl Interpreter<'_, '_> {
             }
             Origin::Source(index) if model.sources[index as usize].kind & sink.sources != 0 => {
                 let source = &model.sources[index as usize];
+                if source.harmless_in & context != 0 {
+                    return;
+                }
+                taint.flags |= doubts(&taint, source, context);
                 let mut confidence = source.confidence.min(sink.confidence);
                 if taint.flags & ASSUMED != 0 {
                     confidence = confidence.min(Confidence::Medium);
@@ -328,6 +365,7 @@ impl Interpreter<'_, '_> {
     fn is_due_unknown(&self, Hit { site, taint }: &Hit) -> bool {
         let sink = &self.model.sinks[site.sink];
         sink.unknown.is_some_and(|form| taint.has_form(form))
+            && taint.safe != context::ALL
             && taint.has_form(sink.needs)
             && taint.flags & VAGUE == 0
     }
@@ -366,6 +404,18 @@ impl Interpreter<'_, '_> {
             self.remarks.reports.push(report);
         }
     }
+}
+
+/// Why data that does reach a sink may do no harm in its context.
+fn doubts(taint: &Taint, source: &Source, context: Contexts) -> Flags {
+    const OF_HOST: Contexts = context::HOST_TESTED | context::ON_HOST | context::ADDRESS_TESTED;
+    let is_marked = |marks, contexts| taint.safe & marks != 0 && context & contexts != 0;
+    let is_tested = is_marked(context::TESTED | context::ON_DATA, context::ALL)
+        || is_marked(OF_HOST, context::URL | context::REDIRECT);
+    // Whoever sends a header cannot make a victim send it, but can have it stored for one.
+    let is_unlikely = (source.unlikely_in & context != 0 && taint.flags & STORED == 0)
+        || is_marked(context::SEGMENT, context::PATH);
+    (if is_tested { TESTED } else { 0 }) | (if is_unlikely { UNLIKELY } else { 0 })
 }
 
 fn is_interpreter(program: &str) -> bool {

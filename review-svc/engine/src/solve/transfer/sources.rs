@@ -2,7 +2,7 @@
 
 use super::Interpreter;
 use super::calls::{Call, Input};
-use super::routes::{Placeholder, placeholder};
+use super::routes::{Placeholder, has_open_placeholder, placeholder};
 use crate::Span;
 use crate::ir::{Mark, NodeId, Op, Parameter, Passing};
 use crate::rules::model::{Role, SafeWhen, context};
@@ -19,7 +19,10 @@ impl Interpreter<'_, '_> {
         for name in [value.name, value.also] {
             for meaning in self.names.meanings(name).iter() {
                 value = match meaning.role {
-                    Role::Source(source) => self.add_source(value, source, name, span),
+                    Role::Source(source) => {
+                        let value = self.without_limits(value, source);
+                        self.add_source(value, source, name, span)
+                    }
                     Role::ReadAction(action) => self.act_on_read(action, value, span),
                     Role::Sanitizer(index)
                         if !meaning.called
@@ -94,22 +97,37 @@ impl Interpreter<'_, '_> {
         value
     }
 
-    /// Of two sources of one kind in one value, the surer stays.
+    /// A part that is a source in its own right is not bound by the limits of what it is read from.
+    fn without_limits(&mut self, mut value: Value, index: usize) -> Value {
+        let (sources, own) = (&self.model.sources, &self.model.sources[index]);
+        let limited = |taint: &Taint| match taint.origin {
+            Origin::Source(other) => Some(other as usize).filter(|it| {
+                sources[*it].is_limited()
+                    && (sources[*it].kind, sources[*it].confidence) == (own.kind, own.confidence)
+            }),
+            _ => None,
+        };
+        if value.taints.iter().any(|it| limited(it).is_some()) {
+            let meanings = self.meanings_of(&value);
+            let is_own = |other| meanings.iter().any(|it| it.role == Role::Source(other));
+            (value.edit().taints).retain(|it| !it.is_raw() || limited(it).is_none_or(is_own));
+        }
+        value
+    }
+
+    /// Of two sources of one kind in one value, the surer stays, or else the one with limits.
     fn add_source(&mut self, mut value: Value, index: usize, path: Name, span: Span) -> Value {
         let sources = &self.model.sources;
         let source = &sources[index];
         let rival = |taint: &Taint| match taint.origin {
-            Origin::Source(other) if taint.safe == 0 => {
+            Origin::Source(other) if taint.is_raw() => {
                 Some(&sources[other as usize]).filter(|it| it.kind == source.kind)
             }
             _ => None,
         };
-        if value
-            .taints
-            .iter()
-            .filter_map(rival)
-            .any(|rival| rival.confidence >= source.confidence)
-        {
+        if value.taints.iter().filter_map(rival).any(|rival| {
+            (rival.confidence, rival.is_limited()) >= (source.confidence, source.is_limited())
+        }) {
             return value;
         }
         let index = u32::try_from(index).unwrap_or(u32::MAX);
@@ -179,13 +197,17 @@ impl Interpreter<'_, '_> {
                 let symbol = self
                     .names
                     .symbol(self.program.file(routine).lowered.identifier(variable.name));
-                let is_sent = match placeholder(&call.arguments, self.names.word(symbol)) {
-                    Some(found) => found == Placeholder::Text,
+                let found = placeholder(&call.arguments, self.names.word(symbol));
+                let is_sent = match found {
+                    Some(found) => found != Placeholder::Converted,
                     None => !arguments.is_empty() && parameter.default.is_none(),
                 };
                 let path = self.names.member(Name::UNKNOWN, symbol);
                 arguments.push(match is_sent {
-                    true => self.add_source(Value::default(), index, path, argument.span),
+                    true => {
+                        let sent = self.add_source(Value::default(), index, path, argument.span);
+                        self.routed(sent, index, found)
+                    }
                     false => self.nothing.clone(),
                 });
             }
@@ -196,6 +218,14 @@ impl Interpreter<'_, '_> {
             );
             self.frame.environment.live = live;
         }
+    }
+
+    /// Marks a source's data that fills one segment of a route.
+    fn routed(&self, value: Value, index: usize, filled: Option<Placeholder>) -> Value {
+        if filled != Some(Placeholder::Segment) || !self.model.sources[index].segments {
+            return value;
+        }
+        value.map_taints(&mut |it| it.safe |= if it.is_source() { context::SEGMENT } else { 0 })
     }
 
     /// What the rules say about the current function: by its decorators, by its own name, or as
@@ -286,7 +316,8 @@ impl Interpreter<'_, '_> {
                 .filter(|it| matches!(it, Role::Except(_))),
         );
         let word = self.frame.file.lowered.identifier(variable.name);
-        if placeholder(&self.frame.decorator_arguments, word) == Some(Placeholder::Converted) {
+        let named = placeholder(&self.frame.decorator_arguments, word);
+        if named == Some(Placeholder::Converted) {
             let converted = value.map_taints(&mut |taint| taint.safe = context::ALL);
             return self.write_local(parameter.slot, converted);
         }
@@ -300,6 +331,14 @@ impl Interpreter<'_, '_> {
                 let root = self.name_at(parameter.span);
                 let path = self.names.extend(root, symbol, false);
                 value = self.add_source(value, index, path, parameter.span);
+                // An annotation may give another name, or one from the route of the class.
+                let is_segment = matches!(role, Role::Annotation(_))
+                    && !has_open_placeholder(&self.frame.decorator_arguments);
+                value = self.routed(
+                    value,
+                    index,
+                    named.or(is_segment.then_some(Placeholder::Segment)),
+                );
                 // A framework converts and checks what it binds to a typed parameter.
                 self.write_local(parameter.slot, value.clone());
             }

@@ -65,18 +65,20 @@ impl Interpreter<'_, '_> {
         let (mut is_exact, mut soft) = (true, false);
         // How the text starts if each part is the shortest that it may be.
         let mut least = String::new();
+        let ending = parts.last().map_or(0, safe_before);
         for part in parts {
             if part.is_tainted() {
-                let safe = safe_after(&text) & safe_after(&least);
+                let safe = (safe_after(&text) & safe_after(&least)) | ending;
                 // Quoting for a shell is undone by quotes put round it.
                 let is_requoted = text.ends_with(['\'', '"'])
                     && text.matches(&text[text.len() - 1..]).count() % 2 == 1;
                 part.each_taint(&mut |taint| {
-                    let undone = if is_requoted && taint.safe == context::SHELL {
-                        context::SHELL
-                    } else {
-                        0
-                    };
+                    let undone =
+                        if is_requoted && taint.safe & !context::INCIDENTAL == context::SHELL {
+                            context::SHELL
+                        } else {
+                            0
+                        };
                     let safe = taint.safe | safe | rooted(taint, &text);
                     let safe = safe & !undone & !unquoted(taint, &text);
                     let safe = safe & !super::replacements::outside_quotes(taint, &text);
@@ -391,6 +393,20 @@ fn safe_after(before: &str) -> u64 {
         context::URL | context::REDIRECT
     } else {
         0
+    }
+}
+
+/// The contexts in which data is harmless for coming before this last part.
+fn safe_before(last: &Value) -> u64 {
+    let extension = last
+        .text()
+        .and_then(|it| it.rsplit_once('.'))
+        .map(|it| it.1);
+    match extension {
+        Some(it) if !it.is_empty() && it.bytes().all(|it| it.is_ascii_alphanumeric()) => {
+            context::UPLOAD
+        }
+        _ => 0,
     }
 }
 

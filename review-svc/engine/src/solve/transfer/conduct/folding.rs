@@ -88,6 +88,9 @@ impl Interpreter<'_, '_> {
                 None if input.shape.is_some() => return self.characters(targets, result, span, 4),
                 None => same(&input),
             },
+            Fold::Same if matches!(input.constant, Constant::Partial(_)) => {
+                Some(input.constant.clone())
+            }
             Fold::Same => same(&input),
             Fold::Characters => return self.characters(targets, result, span, 0),
             Fold::Code => {

@@ -1,0 +1,262 @@
+//! Tests whose worth cannot be judged, and that count because failing them leaves the function.
+//!
+//! It is not known which outcome of such a test is the good one, so both get a pending mark. If
+//! only one arm of the branch goes on, the mark is confirmed there. Otherwise it is dropped.
+
+use super::Interpreter;
+use super::calls::Call;
+use crate::rules::model::{Contexts, Effect, Form, Role, context};
+use crate::solve::domain::{
+    Constant, Fact, Facts, Meaning, Name, Origin, Symbol, Taint, Target, Tests, Value,
+};
+use crate::solve::models::vocabulary::{WORDS, Words};
+
+/// Each pending mark, and what confirming it gives.
+const CONFIRMED: [(Contexts, Contexts); 3] = [
+    (context::ON_ADDRESS, context::URL | context::ADDRESS_TESTED),
+    (context::ON_HOST, context::HOST_TESTED),
+    (context::ON_DATA, context::TESTED),
+];
+
+/// The facts after a branch that let only one outcome of its test go on.
+pub fn confirmed(facts: &Facts, before: &Facts) -> Facts {
+    settled(facts, before, |pending| {
+        let due = CONFIRMED.iter().filter(|it| it.0 & pending != 0);
+        due.fold(0, |all, it| all | it.1)
+    })
+}
+
+/// The facts after a branch whose test stopped nothing.
+pub fn withdrawn(facts: &Facts, before: &Facts) -> Facts {
+    settled(facts, before, |_| 0)
+}
+
+/// Replaces the pending marks that are not among those `before`.
+fn settled(facts: &Facts, before: &Facts, replacement: impl Fn(Contexts) -> Contexts) -> Facts {
+    if facts.iter().all(|it| pending(&it) == 0) {
+        return facts.clone();
+    }
+    let each = facts.iter().map(|fact| {
+        let earlier = before.iter().filter(|it| it.key == fact.key);
+        let new = earlier.fold(pending(&fact), |new, it| new & !pending(&it));
+        Fact {
+            contexts: fact.contexts & !new | replacement(new),
+            ..fact
+        }
+    });
+    each.filter(|it| it.contexts != 0).collect()
+}
+
+fn pending(fact: &Fact) -> Contexts {
+    match fact.contexts {
+        context::ALL => 0,
+        some => some & context::PENDING,
+    }
+}
+
+/// Adds facts to what a test proves either way.
+pub fn either_way(facts: &Facts, test: Value) -> Value {
+    match facts.is_empty() {
+        true => test,
+        false => {
+            let at_start = test.tests.as_ref().and_then(|it| it.at_start.clone());
+            let mut test = facts.vouch(&test);
+            if let (Some(tests), Some(at_start)) = (&mut test.edit().tests, at_start) {
+                std::rc::Rc::make_mut(tests).at_start = Some(at_start.union(facts));
+            }
+            test
+        }
+    }
+}
+
+/// A mark for the very data in a value, and not for all that it was computed from.
+fn marked(value: &Value, contexts: Contexts) -> Facts {
+    let is_followed = |it: &&Taint| it.origin != Origin::Unknown && it.safe != context::ALL;
+    let taints = value.taints.iter().filter(is_followed);
+    let facts = taints.map(|taint| Fact {
+        origin: taint.origin,
+        key: taint.key,
+        is_path: taint.key == taint.path,
+        contexts,
+        after: 0,
+    });
+    facts.filter(|it| it.key != Name::NONE).collect()
+}
+
+impl Interpreter<'_, '_> {
+    /// Whether one of these words names a step by which the data was computed.
+    pub(super) fn went_through(&self, taint: &Taint, words: &Words) -> bool {
+        let entry = |name| self.names.entry(name);
+        let steps = std::iter::successors(Some(entry(taint.key)), |it| Some(entry(it.parent)));
+        (steps.take_while(|it| it.length > 0)).any(|it| words.has(self.names.word(it.symbol)))
+    }
+
+    /// The marks for a test of a URL's host, or of the address that a host has.
+    fn location_examined(&self, value: &Value) -> Facts {
+        let is_host = WORDS.host_parts.has(self.names.last_word(value.name));
+        let followed = value
+            .taints
+            .iter()
+            .filter(|it| it.origin != Origin::Unknown);
+        followed.fold(Facts::default(), |facts, taint| {
+            let marks = if self.went_through(taint, &WORDS.address_parts) {
+                context::ON_ADDRESS | context::ADDRESS_TESTED
+            } else if is_host || self.went_through(taint, &WORDS.host_parts) {
+                context::ON_HOST
+            } else {
+                return facts;
+            };
+            facts.union(&Facts::about(&Value::tainted(vec![*taint]), marks, 0))
+        })
+    }
+
+    /// A test of `tested` against `other`, with the marks that it earns whatever else it proves.
+    pub(super) fn examining(&self, tested: &Value, other: &Value, test: Value) -> Value {
+        let is_blank =
+            other.constant == Constant::Null || other.text().is_some_and(|it| it.is_empty());
+        if tested.taints.is_empty() || is_blank {
+            return test;
+        }
+        let mut facts = self.location_examined(tested);
+        // A helper's parameter may be a host.
+        let may_be_host = !facts.is_empty() || tested.has_parameter();
+        if test
+            .proves(true)
+            .iter()
+            .any(|it| it.contexts & context::URL != 0)
+        {
+            // It is an allow-list, and failing it is worth nothing.
+            facts = facts
+                .iter()
+                .filter(|it| it.contexts != context::ON_HOST)
+                .collect();
+        }
+        let listed = other.shape.iter().flat_map(|it| it.parts());
+        let mut texts = listed.chain([other]).flat_map(Value::texts);
+        if may_be_host && texts.any(|it| is_private_range(it)) {
+            facts = facts.union(&Facts::about(tested, context::ADDRESS_TESTED, 0));
+        }
+        either_way(&facts, test)
+    }
+
+    /// The marks for branching on what a library says of the data, as on `address.is_loopback`.
+    pub(super) fn verdict_examined(&self, verdict: &Value) -> Facts {
+        let is_verdict = |taint: &&Taint| {
+            let last = self.names.entry(taint.key);
+            let word = self.names.word(last.symbol);
+            let is_part = WORDS.host_parts.has(word) || WORDS.address_parts.has(word);
+            (last.called || word.starts_with("is")) && !is_part && last.symbol != Symbol::ELEMENT
+        };
+        let verdicts: Vec<_> = verdict.taints.iter().filter(is_verdict).copied().collect();
+        match verdicts.is_empty() {
+            true => Facts::default(),
+            false => self.location_examined(&Value::tainted(verdicts)),
+        }
+    }
+
+    /// What a library's call shows about its arguments, besides what its model says.
+    pub(super) fn after_call(&mut self, call: &Call, meanings: &[Meaning], result: Value) -> Value {
+        let result = self.split_and_joined(call, meanings, result);
+        self.after_library_call(call, meanings, result)
+    }
+
+    /// What a function of the project may have found out about a host that it was given.
+    pub(super) fn after_own_call(&mut self, call: &Call, result: Value) -> Value {
+        self.follow_descent(call);
+        if matches!(call.callee.target, Target::Class(_)) || result.is_followed() {
+            return result;
+        }
+        let each = call.arguments.iter();
+        let facts = each.fold(Facts::default(), |all, it| {
+            all.union(&self.location_examined(&it.value))
+        });
+        if facts.is_empty() {
+            return result;
+        }
+        // Where it found the host in an allow-list, the URL is as good.
+        let sides = [true, false].map(|truth| self.with_hosts(call, result.proves(truth)));
+        self.suppose(&self.with_hosts(call, &self.frame.environment.facts));
+        if [result.proves(true), result.proves(false)] != [&sides[0], &sides[1]] {
+            let ([when_true, when_false], mut result) = (sides, result);
+            result.edit().tests = Tests::new(when_true, when_false);
+            return result;
+        }
+        // One that returns nothing can only refuse by throwing.
+        if result.constant == Constant::Null {
+            self.suppose(&confirmed(&facts, &Facts::default()));
+            return result;
+        }
+        either_way(&facts, result)
+    }
+
+    /// The facts, and those about the URL of each host among the arguments that they vouch for.
+    fn with_hosts(&self, call: &Call, facts: &Facts) -> Facts {
+        let is_vouched = |taint: &Taint| {
+            (facts.iter()).any(|it| it.key == taint.key && it.contexts == context::ALL)
+        };
+        let hosts = call.arguments.iter().map(|it| &it.value);
+        let vouched = hosts.filter(|it| it.taints.iter().any(is_vouched));
+        vouched.fold(facts.clone(), |all, it| all.union(&self.part_checked(it)))
+    }
+
+    /// What a library's function that is named like a check, or that looks up a record, may show.
+    fn after_library_call(
+        &mut self,
+        call: &Call,
+        meanings: &[Meaning],
+        mut result: Value,
+    ) -> Value {
+        let receiver = call.receiver.as_ref().map(|it| &it.value);
+        let mut found = receiver.map_or_else(Facts::default, |it| it.proves(true).clone());
+        found = (found.iter().filter(|it| it.contexts == context::TESTED)).collect();
+        if found.is_empty() && !call.arguments.iter().any(|it| it.value.is_followed()) {
+            return result;
+        }
+        let word = self.names.last_word(call.callee.name).to_ascii_lowercase();
+        let holds_any = |stems: &Words| stems.iter().any(|it| word.contains(it));
+        let is_described = meanings.iter().any(|it| {
+            matches!(it.role, Role::Function(index) if self.model.functions[index].effect != Effect::Lookup)
+        });
+        let is_finder = WORDS.record_finders.iter().any(|it| word.starts_with(it))
+            && !holds_any(&WORDS.loose_finder_stems);
+        let arguments = |contexts| {
+            let values = call
+                .arguments
+                .iter()
+                .map(|it| Value::tainted(leaves(&it.value)));
+            values.fold(Facts::default(), |all, it| {
+                all.union(&marked(&it, contexts))
+            })
+        };
+        if !is_described && holds_any(&WORDS.check_stems) && result.tests.is_none() {
+            return either_way(&arguments(context::ON_DATA), result);
+        } else if !is_described && is_finder {
+            found = found.union(&arguments(context::TESTED));
+        } else if !WORDS.record_takers.has(&word) && !holds_any(&WORDS.insisting_stems) {
+            return result;
+        }
+        if holds_any(&WORDS.insisting_stems) {
+            self.suppose(&found);
+        } else if !found.is_empty() && result.tests.is_none() {
+            result.edit().tests = Tests::new(found, Facts::default());
+        }
+        result
+    }
+
+    pub(super) fn suppose(&mut self, facts: &Facts) {
+        self.frame.environment.facts = self.frame.environment.facts.union(facts);
+    }
+}
+
+/// The taints of a value and of its parts, but for those in longer texts.
+fn leaves(value: &Value) -> Vec<Taint> {
+    let mut taints = Vec::new();
+    value.each_taint(&mut |it| taints.extend((!it.has_form(Form::Built)).then_some(*it)));
+    taints
+}
+
+/// Whether a text or a regular expression spells the start of addresses that are not public.
+fn is_private_range(text: &str) -> bool {
+    let text = text[..text.floor_char_boundary(400)].replace('\\', "");
+    WORDS.private_ranges.iter().any(|it| text.contains(it))
+}
