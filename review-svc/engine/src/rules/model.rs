@@ -102,7 +102,7 @@ pub type Contexts = u64;
 pub mod context {
     use super::Contexts;
 
-    pub const NAMES: [&str; 29] = [
+    pub const NAMES: [&str; 30] = [
         "normalised",
         "path",
         "url",
@@ -132,6 +132,7 @@ pub mod context {
         "<pending on host>",
         "<pending on address>",
         "<not ..>",
+        "<lacks what is given>",
     ];
     /// Not a kind of sink: the mark of a path with no `..` left in its middle.
     pub const NORMALISED: Contexts = 1;
@@ -170,9 +171,11 @@ pub mod context {
     pub const PENDING: Contexts = ON_DATA | ON_HOST | ON_ADDRESS;
     /// The mark of a value that differs from `..`, which counts if all of a path's segments do.
     pub const NOT_DOTS: Contexts = 1 << 28;
+    /// The mark of data that lacks whatever the callback which tested it was given.
+    pub const LACKS_GIVEN: Contexts = 1 << 29;
     /// The marks that make data safe for nothing.
     pub const GUESSES: Contexts =
-        SEGMENT | TESTED | ADDRESS_TESTED | HOST_TESTED | PENDING | NOT_DOTS;
+        SEGMENT | TESTED | ADDRESS_TESTED | HOST_TESTED | PENDING | NOT_DOTS | LACKS_GIVEN;
     /// What data gains on its way although nobody escapes it.
     pub const INCIDENTAL: Contexts = GUESSES | UPLOAD | UNROOTED;
     pub const ALL: Contexts = Contexts::MAX;

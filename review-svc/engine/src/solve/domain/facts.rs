@@ -285,6 +285,19 @@ pub fn order(operator: Operator, left: &Value, right: &Value) -> Value {
         }
         (Operator::GreaterOrEqual, Constant::Integer(0))
         | (Operator::Greater, Constant::Integer(-1)) => affirm(left),
+        // A count, or a position that is not the first.
+        (Operator::Greater, Constant::Integer(0))
+        | (Operator::GreaterOrEqual, Constant::Integer(1)) => counted(left),
+        (Operator::LessOrEqual, Constant::Integer(0)) | (Operator::Less, Constant::Integer(1)) => {
+            negate(&counted(left))
+        }
         _ => Value::default(),
+    }
+}
+
+fn counted(value: &Value) -> Value {
+    match value.tests.as_ref().is_some_and(|it| it.at_start.is_some()) {
+        true => outcome(None, value.proves(true).clone(), Facts::default()),
+        false => affirm(value),
     }
 }

@@ -207,6 +207,19 @@ impl Pattern {
             && self.refuses("..")
     }
 
+    /// Whether a match is all of a text up to its last slash.
+    pub fn takes_directories(&self) -> bool {
+        let ([skip, last] | [_, skip, last]) = parts(&self.tree) else {
+            return false;
+        };
+        matches!(skip.kind(), HirKind::Repetition(it) if it.greedy && (it.min, it.max) == (0, None))
+            && characters(skip, true).includes(Characters::NAME | Characters::of("/"))
+            && Characters::of("/\\:").includes(characters(last, true))
+            && characters(last, true).has(b'/')
+            && last.properties().minimum_len() == Some(1)
+            && (parts(&self.tree).len() == 2 || self.is_anchored_at_start())
+    }
+
     /// Every text that matches starts with one of these, apart from case. They may hold [`WORD`],
     /// [`END`] and [`HOLE`].
     pub fn prefixes(&self) -> Vec<String> {

@@ -4,7 +4,7 @@ use super::Interpreter;
 use super::resolve::Callee;
 use crate::Span;
 use crate::ir::{self, FunctionKind, NodeId, Op, Passing};
-use crate::rules::model::{Role, SafeWhen};
+use crate::rules::model::{Role, SafeWhen, context};
 use crate::solve::domain::{
     Data, Environment, Facts, Meaning, Name, Routine, Symbol, Target, Tests, Value,
 };
@@ -349,6 +349,9 @@ impl Interpreter<'_, '_> {
         let guard = &self.model.guards[index];
         let mut facts = Facts::default();
         for subject in self.select(&guard.subject, call) {
+            if (guard.contexts, guard.after) == (context::ALL, 0) {
+                facts = facts.union(&self.vouched_for(&subject.value));
+            }
             let subject = Value::tainted(subject.value.all_taints());
             facts = facts.union(&Facts::about(&subject, guard.contexts, guard.after));
         }

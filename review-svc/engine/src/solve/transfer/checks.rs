@@ -64,7 +64,12 @@ impl Interpreter<'_, '_> {
             if let Some(tests) = tested.tests.as_ref().filter(|_| truth.is_none()) {
                 match (&against.constant, &tests.at_start) {
                     (Integer(0), Some(facts)) => {
-                        return outcome(None, facts.clone(), Facts::default());
+                        // A redirect's target need only lack `//` at its start.
+                        let local = tests
+                            .when_false
+                            .iter()
+                            .filter(|it| it.contexts == context::REDIRECT);
+                        return outcome(None, facts.clone(), local.collect());
                     }
                     (Null | Bool(false) | Integer(-1 | 0), _) => return negate(tested),
                     (Bool(true) | Integer(1), None) => return affirm(tested),
@@ -155,16 +160,13 @@ impl Interpreter<'_, '_> {
         };
         let when_true = if self.is_one_of(whole, &WORDS.ancestor_lists) {
             self.part_checked(whole)
-        } else if self.safety_of(whole, part) != context::ALL {
-            Facts::default()
         } else {
-            Facts::about(part, context::ALL, 0).union(&self.part_checked(part))
+            self.listed_in(whole, part)
         };
-        let texts = part.texts();
-        let mut denied = texts.iter().fold(0, |all, text| all | safe_without(text));
-        let is_shell_sign = |it: &&std::sync::Arc<str>| it.starts_with(SHELL_SIGNS);
-        if texts.iter().filter(is_shell_sign).count() > 2 {
-            denied |= context::SHELL;
+        let (texts, mut denied) = (part.texts(), safe_without_each(part));
+        let is_callback = self.program.name(self.frame.routine).is_empty();
+        if is_callback && self.is_own_parameter(part) {
+            denied |= context::LACKS_GIVEN;
         }
         let mut when_false = Facts::about(whole, denied, 0);
         if texts.iter().any(|it| matches!(&**it, ".." | PROTOTYPE_KEY)) {
@@ -175,6 +177,23 @@ impl Interpreter<'_, '_> {
         }
         let test = self.examining(part, whole, outcome(truth, when_true, when_false));
         self.examining(whole, part, test)
+    }
+
+    /// What holds for data that is found in a list or a table.
+    pub(super) fn listed_in(&self, list: &Value, part: &Value) -> Facts {
+        if part.taints.is_empty() || self.safety_of(list, part) != context::ALL {
+            return Facts::default();
+        }
+        self.vouched_for(part)
+    }
+
+    /// What holds if the value is one of a few harmless ones.
+    pub(super) fn vouched_for(&self, value: &Value) -> Facts {
+        (self.with_untrimmed(Facts::about(value, context::ALL, 0))).union(&self.part_checked(value))
+    }
+
+    fn is_own_parameter(&self, value: &Value) -> bool {
+        matches!(value.taints[..], [Taint { origin: Origin::Parameter(routine, _), .. }] if routine == self.frame.routine)
     }
 
     /// What holds for a collection that has no entry in common with a deny-list.
@@ -322,6 +341,20 @@ impl Interpreter<'_, '_> {
 /// The entries that a list is known to have.
 fn entries(list: &Value) -> impl Iterator<Item = &Value> {
     list.shape.iter().flat_map(|shape| shape.items())
+}
+
+/// The contexts in which data can do no harm if it lacks each text that the value may be.
+pub fn safe_without_each(part: &Value) -> Contexts {
+    let texts = part.texts();
+    let denied = texts.iter().fold(0, |all, text| all | safe_without(text));
+    match texts
+        .iter()
+        .filter(|it| it.starts_with(SHELL_SIGNS))
+        .count()
+    {
+        3.. => denied | context::SHELL,
+        _ => denied,
+    }
 }
 
 /// The contexts in which data can do no harm if it lacks this text.

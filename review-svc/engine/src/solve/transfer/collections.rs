@@ -118,7 +118,10 @@ impl Interpreter<'_, '_> {
             [key, defaults @ ..] => {
                 let value = self.read_index(subject, key, span);
                 let all = defaults.iter().fold(value, |all, it| all.join(it));
-                all.softened()
+                match defaults.iter().all(|it| it.truth() == Some(false)) {
+                    true => self.looked_up(subject, key, all.softened()),
+                    false => all.softened(),
+                }
             }
         }
     }

@@ -187,11 +187,11 @@ impl Interpreter<'_, '_> {
         let (mut passed, mut at_stop) = (Facts::default(), None::<Facts>);
         let (mut result, mut is_certain) = (None, true);
         for (index, operand) in operands.iter().enumerate() {
-            let mut value = self.evaluate(*operand);
+            let value = self.evaluate(*operand);
             if index + 1 < operands.len() {
                 self.note_tested(*operand);
-                value = self.tested(value);
             }
+            let value = self.tested(value);
             let truth = self.truth(&value);
             let is_last = index + 1 == operands.len() || truth == Some(!goes_on);
             if !self.frame.environment.live {
@@ -285,8 +285,13 @@ impl Interpreter<'_, '_> {
         self.merge(&ended);
         self.suppose(&at_end);
         // A loop over a collection that runs to its end has checked every element.
-        if let (Op::Nothing, Some(proved)) = (condition, proved) {
-            self.suppose(&proved.for_all_elements(self.names));
+        if let Some(proved) = proved {
+            let all = proved.for_all_elements(self.names);
+            // So, as a rule, has one that counts its way through.
+            self.suppose(&match condition {
+                Op::Nothing => all,
+                _ => all.without(&proved),
+            });
         }
         self.merge(&broken);
     }

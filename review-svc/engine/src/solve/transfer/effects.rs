@@ -6,7 +6,7 @@ use crate::ir::{FunctionKind, NodeId, Op};
 use crate::rules::model::{Effect, Function, Role, context};
 use crate::solve::domain::taint::{self, DERIVED, Flags, UNKNOWN_FUNCTION};
 use crate::solve::domain::{
-    Constant, Data, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value,
+    Constant, Data, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value, affirm,
 };
 use crate::solve::models::patterns::Extent;
 use crate::solve::models::vocabulary::WORDS;
@@ -108,6 +108,10 @@ impl Interpreter<'_, '_> {
                 Constant::Text(text) if text.is_ascii() => {
                     i64::try_from(text.len()).map_or(nothing, |it| Constant::Integer(it).into())
                 }
+                // What is found in a search is counted to see whether anything was.
+                _ if subject.tests.is_some() && !subject.is_followed() => {
+                    affirm(&subject).softened()
+                }
                 _ => nothing,
             },
             // The keys of what a text was split into are positions.
@@ -128,11 +132,12 @@ impl Interpreter<'_, '_> {
                 nothing
             }
             Effect::Quantify => {
-                let mut test = self.element(&subject, call.span);
+                let element = self.element(&subject, call.span);
+                let mut test = element.clone();
                 if matches!(first.target, Target::Function(_) | Target::Method(..)) {
                     test = self.call(&self.implied_call(first.clone(), vec![test], call.span));
                 }
-                self.quantified(&test)
+                self.quantified(&self.lacking_each(&test, &element))
             }
             Effect::Found => {
                 let found = subject
@@ -486,7 +491,7 @@ impl Interpreter<'_, '_> {
                     returned.softened()
                 };
             }
-            result = result.with_taints(returned.all_taints());
+            result = self.searched_with(call, &returned, result.with_taints(returned.all_taints()));
         }
         result
     }

@@ -92,7 +92,8 @@ impl Interpreter<'_, '_> {
             }
             Op::Index(object, key) => {
                 let (object, key) = (self.evaluate(*object), self.evaluate(*key));
-                self.read_index(&object, &key, span)
+                let entry = self.read_index(&object, &key, span);
+                self.indexed(&object, &key, entry)
             }
             Op::Slice(parts) => {
                 let [value, start, end, step] = parts.map(|part| self.evaluate(part));
@@ -258,6 +259,7 @@ impl Interpreter<'_, '_> {
             return value.with_taints(left.taints.iter().chain(&right.taints).copied());
         }
         match operator {
+            Operator::Add if is_number(right) && self.is_last_separator(left) => left.clone(),
             Operator::Add if left.is_list() || right.is_list() => {
                 let mut shape = Shape::list();
                 for side in [left, right] {

@@ -33,6 +33,7 @@ mod resolve;
 mod results;
 mod routes;
 mod routines;
+mod searches;
 mod shared;
 mod sinks;
 mod sources;

@@ -91,6 +91,13 @@ impl Interpreter<'_, '_> {
         (steps.take_while(|it| it.length > 0)).any(|it| words.has(self.names.word(it.symbol)))
     }
 
+    /// Whether the data is the path of a parsed URL, which names a host only if it starts with `//`.
+    pub(super) fn is_local_part(&self, taint: &Taint) -> bool {
+        let steps = self.names.segments(taint.key);
+        let mut computed = steps.iter().skip_while(|it| !it.called).skip(1);
+        !taint.is_exact() && computed.any(|it| WORDS.local_parts.has(self.names.word(it.symbol)))
+    }
+
     /// The marks for a test of a URL's host, or of the address that a host has.
     fn location_examined(&self, value: &Value) -> Facts {
         let is_host = WORDS.host_parts.has(self.names.last_word(value.name));
@@ -157,6 +164,7 @@ impl Interpreter<'_, '_> {
     /// What a library's call shows about its arguments, besides what its model says.
     pub(super) fn after_call(&mut self, call: &Call, meanings: &[Meaning], result: Value) -> Value {
         let result = self.split_and_joined(call, meanings, result);
+        let result = self.with_last_separator(call, result);
         self.after_library_call(call, meanings, result)
     }
 
@@ -208,7 +216,6 @@ impl Interpreter<'_, '_> {
     ) -> Value {
         let receiver = call.receiver.as_ref().map(|it| &it.value);
         let mut found = receiver.map_or_else(Facts::default, |it| it.proves(true).clone());
-        found = (found.iter().filter(|it| it.contexts == context::TESTED)).collect();
         if found.is_empty() && !call.arguments.iter().any(|it| it.value.is_followed()) {
             return result;
         }

@@ -94,7 +94,7 @@ impl Interpreter<'_, '_> {
         (texts.filter(|it| matches!(it.as_bytes(), [b'(', b'?', _, b')']))).collect()
     }
 
-    fn language(&self) -> Option<Language> {
+    pub(super) fn language(&self) -> Option<Language> {
         self.frame.file.lowered.language
     }
 
@@ -153,7 +153,11 @@ impl Interpreter<'_, '_> {
         if regex.texts().iter().any(|it| it.contains(PROTOTYPE_KEY)) {
             denied |= context::PROTOTYPE;
         }
-        let test = outcome(None, when_true, Facts::about(text, denied, 0));
+        let mut when_false = Facts::about(text, denied, 0);
+        if !patterns.is_empty() && patterns.iter().all(|it| it.refuses_start("../")) {
+            when_false = when_false.union(&Facts::about(text, context::PATH, context::NORMALISED));
+        }
+        let test = outcome(None, when_true, when_false);
         self.examining(text, regex, test)
     }
 }

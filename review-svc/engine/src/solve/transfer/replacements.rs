@@ -51,7 +51,10 @@ impl Interpreter<'_, '_> {
             None if rule.new.is_some() => return result,
             None => Constant::Text("".into()).into(),
         };
-        let mut changes = Changes::default();
+        let mut changes = Changes {
+            repaired: self.start_replaced(rule, call, &old, &new),
+            ..Changes::default()
+        };
         for (old, new) in self.pairs(rule.sought, &old, &new) {
             self.note_change(&mut changes, rule, call, &old, &new);
         }
@@ -111,6 +114,32 @@ impl Interpreter<'_, '_> {
             changes.repaired |= context::PATH;
         }
         result.map_taints(&mut |it| it.safe = changes.apply(self.model, it.safe))
+    }
+
+    /// What one replacement at the start of a text achieves: `^.*/` leaves a base name, and `^/+`
+    /// one slash at most.
+    fn start_replaced(
+        &mut self,
+        rule: &Replacement,
+        call: &Call,
+        old: &Value,
+        new: &Value,
+    ) -> Contexts {
+        let (Some(spelling), Some(new)) = (old.text(), new.text()) else {
+            return 0;
+        };
+        let may_be_regex =
+            rule.sought == Sought::Regex || rule.first || spelling.starts_with(GLOBAL);
+        if !may_be_regex || !spelling.contains(['*', '+']) {
+            return 0;
+        }
+        match (&self.patterns(call, old, Extent::Anywhere)[..], &**new) {
+            ([only], "") if only.takes_directories() => context::PATH,
+            ([only], "/") if only.is_anchored_at_start() && only.refuses_start("//") => {
+                context::REDIRECT
+            }
+            _ => 0,
+        }
     }
 
     /// A function gives the replacement for each match. Where it can return the match itself, as

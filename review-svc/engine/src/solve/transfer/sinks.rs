@@ -281,6 +281,9 @@ impl Interpreter<'_, '_> {
         {
             return;
         }
+        if context & (context::URL | context::REDIRECT) != 0 && self.is_local_part(&taint) {
+            taint.safe |= context::HOST_TESTED;
+        }
         match taint.origin {
             Origin::Parameter(routine, _) if self.draft(routine).is_some() => {
                 self.add_hit(routine, Hit { site, taint });

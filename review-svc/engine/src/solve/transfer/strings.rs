@@ -298,6 +298,9 @@ impl Interpreter<'_, '_> {
             [Constant::Null, Constant::Null, Constant::Integer(-1)] => {
                 self.reversed(value, slice, Span::default())
             }
+            _ if self.is_last_separator(bounds[0]) => {
+                slice.map_taints(&mut |it| it.safe |= context::PATH)
+            }
             [Constant::Null | Constant::Integer(0), _, Constant::Null] if slice.is_followed() => {
                 slice.edit().name = self.names.dotted(super::checks::START);
                 slice

@@ -17,6 +17,7 @@ use crate::solve::transfer::calls::Call;
 
 const MAXIMUM_FUNCTION_NODES: u32 = 400;
 const MAXIMUM_REPLAYS: usize = 64;
+const MAXIMUM_REPLACED: usize = 40;
 const MAXIMUM_LOOP_NODES: usize = 60;
 const MAXIMUM_ELEMENTS: usize = 10_000;
 /// A replay is a luxury, and leaves this many of a function's steps to the analysis proper.
@@ -175,7 +176,8 @@ impl Interpreter<'_, '_> {
         self.steps_left > RESERVED_STEPS
     }
 
-    /// Evaluates a comprehension or a loop once for each element, if it decodes a constant.
+    /// Evaluates a comprehension or a loop once for each element, if it decodes a constant
+    /// or replaces each of a few texts.
     pub(in crate::solve::transfer) fn unroll(&mut self, op: &Op) -> Option<Value> {
         let file = self.frame.file.lowered;
         let op_of = |id: NodeId| &file.node(id).op;
@@ -211,19 +213,22 @@ impl Interpreter<'_, '_> {
         let mentions = |words: &Words| {
             ops.clone().any(|op| matches!(op, Op::Free(it) | Op::Field(_, it) if words.has(file.identifier(*it))))
         };
-        let is_decoder = nodes.len() <= MAXIMUM_LOOP_NODES
-            && !ops
-                .clone()
-                .any(|op| matches!(op, Op::Break | Op::Continue | Op::Return(_) | Op::Loop(..)))
-            && (mentions(&WORDS.from_character_code)
-                || ops
-                    .clone()
-                    .any(|op| matches!(op, Op::Binary(Operator::Xor, _))));
-        if !is_decoder || !self.can_afford() {
+        let leaves =
+            |op: &Op| matches!(op, Op::Break | Op::Continue | Op::Return(_) | Op::Loop(..));
+        if nodes.len() > MAXIMUM_LOOP_NODES || ops.clone().any(leaves) || !self.can_afford() {
             return None;
         }
-        let collection = self.evaluate(collection);
-        let elements = elements(&collection, mentions(&WORDS.to_character_code))?;
+        let is_decoder = mentions(&WORDS.from_character_code)
+            || (ops.clone()).any(|op| matches!(op, Op::Binary(Operator::Xor, _)));
+        let is_replacer = !is_decoder && is_loop && mentions(&WORDS.replacers);
+        let collection = (is_decoder || is_replacer).then(|| self.evaluate(collection))?;
+        let elements = elements(
+            &collection,
+            is_replacer || mentions(&WORDS.to_character_code),
+        )?;
+        if is_replacer && elements.len() > MAXIMUM_REPLACED {
+            return None;
+        }
         let mut values = Vec::new();
         for element in elements {
             self.can_afford().then_some(())?;

@@ -1,0 +1,98 @@
+//! What finding something proves: a key in a table, an element by a callback, a text's last slash.
+
+use super::Interpreter;
+use super::calls::Call;
+use crate::Language;
+use crate::rules::model::context;
+use crate::solve::domain::{Fact, Facts, Tests, Value, negate, outcome};
+use crate::solve::models::vocabulary::WORDS;
+
+/// The second name of the position of a text's last slash or dot. No `../` comes after it.
+const LAST_SEPARATOR: &str = "<last separator>";
+
+impl Interpreter<'_, '_> {
+    /// What was read from a table is true only if the table has the key.
+    pub(super) fn looked_up(&self, table: &Value, key: &Value, mut entry: Value) -> Value {
+        if entry.tests.is_none() && key.is_followed() && !table.is_list() {
+            let listed = self.listed_in(table, key);
+            if !listed.is_empty() {
+                entry.edit().tests = Tests::new(listed, Facts::default());
+            }
+        }
+        entry
+    }
+
+    /// Python throws if a table lacks the key.
+    pub(super) fn indexed(&mut self, table: &Value, key: &Value, entry: Value) -> Value {
+        let entry = self.looked_up(table, key, entry);
+        let is_spelt_out = (table.shape.as_ref()).is_some_and(|it| !it.fields().is_empty());
+        if is_spelt_out && key.is_followed() && self.language() == Some(Language::Python) {
+            self.suppose(&self.listed_in(table, key));
+        }
+        entry
+    }
+
+    /// The result of a library's search with a callback, whose own result was `test`.
+    pub(super) fn searched_with(&self, call: &Call, test: &Value, mut result: Value) -> Value {
+        let word = self.names.last_word(call.callee.name);
+        let found = match test.tests.is_some() {
+            true if WORDS.searchers.has(word) => self.quantified(test),
+            true if WORDS.negated_searchers.has(word) => negate(&self.quantified(test)),
+            _ => return result,
+        };
+        result.edit().tests = found.tests.clone();
+        result
+    }
+
+    /// A callback found that some data lacks its parameter, and that was each of these texts in turn.
+    pub(super) fn lacking_each(&self, test: &Value, element: &Value) -> Value {
+        let is_due =
+            |it: &Fact| it.contexts & context::LACKS_GIVEN != 0 && it.contexts != context::ALL;
+        let contexts = super::checks::safe_without_each(element);
+        let [when_true, when_false] = [true, false].map(|truth| {
+            let due = test
+                .proves(truth)
+                .iter()
+                .filter(|it| is_due(it) && contexts != 0);
+            let gained = due.map(|fact| Fact { contexts, ..fact });
+            test.proves(truth).union(&gained.collect())
+        });
+        outcome(None, when_true, when_false)
+    }
+
+    /// Names the result of `lastIndexOf("/")`.
+    pub(super) fn with_last_separator(&mut self, call: &Call, mut result: Value) -> Value {
+        let is_separator = |it: &Value| it.text().is_some_and(|it| matches!(&**it, "/" | "."));
+        if call.positional().any(|it| is_separator(&it.value))
+            && WORDS
+                .last_finders
+                .has(self.names.last_word(call.callee.name))
+        {
+            result.edit().also = self.names.dotted(LAST_SEPARATOR);
+        }
+        result
+    }
+
+    pub(super) fn is_last_separator(&self, position: &Value) -> bool {
+        self.names.last_word(position.also) == LAST_SEPARATOR
+    }
+
+    /// What holds for a text once some known characters are trimmed from it holds for the text.
+    pub(super) fn with_untrimmed(&self, facts: Facts) -> Facts {
+        let names = &*self.names;
+        let is_trimmed = |key| names.entry(key).called && WORDS.trimmers.has(names.last_word(key));
+        let of_wholes = facts.iter().filter(|it| is_trimmed(it.key)).map(|fact| {
+            let mut key = fact.key;
+            while is_trimmed(key) {
+                key = names.entry(key).parent;
+            }
+            let is_path = fact.is_path || names.segments(key).iter().all(|it| !it.called);
+            Fact {
+                key,
+                is_path,
+                ..fact
+            }
+        });
+        facts.union(&of_wholes.collect())
+    }
+}
