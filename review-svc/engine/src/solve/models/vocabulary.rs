@@ -36,6 +36,7 @@ pub struct Vocabulary {
     pub private_ranges: Words,
     pub extension_parts: Words,
     pub check_stems: Words,
+    pub escape_stems: Words,
     pub record_finders: Words,
     pub loose_finder_stems: Words,
     pub record_takers: Words,

@@ -210,11 +210,17 @@ impl Interpreter<'_, '_> {
             true => self.call_definitions(&routines, call),
             false => None,
         };
-        let followed = followed.map(|it| self.after_own_call(call, it));
+        let followed = followed.map(|result| {
+            self.follow_descent(call);
+            let result = self.by_hosts_given(call, result);
+            self.by_own_name(call, &routines, result)
+        });
         self.call_overrides(call, &routines);
         let mut result = followed.unwrap_or_else(|| {
             let result = self.call_library(call, &meanings);
-            let result = self.after_call(call, &meanings, result);
+            let result = self.split_and_joined(call, &meanings, result);
+            let result = self.with_last_separator(call, result);
+            let result = self.by_library_name(call, &meanings, result);
             let result = self.with_sources_of_overrides(&routines, result);
             self.as_declared(call, result)
         });

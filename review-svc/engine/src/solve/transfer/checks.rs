@@ -79,14 +79,29 @@ impl Interpreter<'_, '_> {
             if truth.is_none() && self.names.last_word(tested.name) == START {
                 return self.starts_with(tested, against);
             } else if !tested.taints.is_empty() {
-                let contexts = self.safety_of(against, tested);
-                when_true = (when_true.union(&Facts::about(tested, contexts, 0)))
+                when_true = (when_true.union(&self.equal_to(against, tested)))
                     .union(&self.part_checked(tested));
             }
         }
         let when_false = (self.text_refused(left, right)).union(&self.text_refused(right, left));
         let test = self.examining(left, right, outcome(truth, when_true, when_false));
         self.examining(right, left, test)
+    }
+
+    /// What holds for each piece of data in `tested` if that equals `against`.
+    fn equal_to(&self, against: &Value, tested: &Value) -> Facts {
+        tested.taints.iter().fold(Facts::default(), |facts, taint| {
+            let piece = Value::tainted(vec![*taint]);
+            let contexts = self.safety_of(against, &piece);
+            let facts = facts.union(&Facts::about(&piece, contexts, 0));
+            // A path that leads to a known place is as good as one that leads below it.
+            match contexts == context::ALL && taint.safe & context::NORMALISED != 0 {
+                true if taint.safe != context::ALL && taint.key != taint.path => {
+                    facts.union(&Facts::about(&piece, context::PATH, 0))
+                }
+                _ => facts,
+            }
+        })
     }
 
     /// What `tested` is safe for if it equals `against`. Data that no source supplied is as good

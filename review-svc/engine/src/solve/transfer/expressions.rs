@@ -6,7 +6,7 @@ use crate::ir::{Argument, FunctionId, FunctionKind, NodeId, Op, Operator, Passin
 use crate::rules::model::context;
 use crate::solve::domain::{
     Constant, Data, Event, Facts, Name, Origin, Routine, Shape, Symbol, Taint, Target, Tests,
-    Trace, Value, negate, order,
+    Trace, Value, negate, order, outcome,
 };
 use crate::solve::models::vocabulary::WORDS;
 
@@ -290,6 +290,18 @@ impl Interpreter<'_, '_> {
             | Operator::Greater
             | Operator::GreaterOrEqual => (self.compared_character(operator, left, right))
                 .unwrap_or_else(|| order(operator, left, right)),
+            // `ok &= test`.
+            Operator::Intersect
+                if !left.is_tainted()
+                    && !right.is_tainted()
+                    && (left.tests.is_some() || right.tests.is_some()) =>
+            {
+                outcome(
+                    None,
+                    left.proves(true).union(right.proves(true)),
+                    Facts::default(),
+                )
+            }
             Operator::Intersect => {
                 let mut common = self.operate(Operator::Other, left, right);
                 let refused = self

@@ -29,6 +29,7 @@ mod refusals;
 mod regexes;
 mod rendering;
 mod replacements;
+mod reputations;
 mod resolve;
 mod results;
 mod routes;

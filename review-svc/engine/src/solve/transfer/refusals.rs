@@ -5,9 +5,9 @@
 
 use super::Interpreter;
 use super::calls::Call;
-use crate::rules::model::{Contexts, Effect, Form, Role, context};
+use crate::rules::model::{Contexts, context};
 use crate::solve::domain::{
-    Constant, Fact, Facts, Meaning, Name, Origin, Symbol, Taint, Target, Tests, Value,
+    Constant, Fact, Facts, Name, Origin, Symbol, Taint, Target, Tests, Value,
 };
 use crate::solve::models::vocabulary::{WORDS, Words};
 
@@ -70,7 +70,7 @@ pub fn either_way(facts: &Facts, test: Value) -> Value {
 }
 
 /// A mark for the very data in a value, and not for all that it was computed from.
-fn marked(value: &Value, contexts: Contexts) -> Facts {
+pub fn marked(value: &Value, contexts: Contexts) -> Facts {
     let is_followed = |it: &&Taint| it.origin != Origin::Unknown && it.safe != context::ALL;
     let taints = value.taints.iter().filter(is_followed);
     let facts = taints.map(|taint| Fact {
@@ -161,16 +161,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// What a library's call shows about its arguments, besides what its model says.
-    pub(super) fn after_call(&mut self, call: &Call, meanings: &[Meaning], result: Value) -> Value {
-        let result = self.split_and_joined(call, meanings, result);
-        let result = self.with_last_separator(call, result);
-        self.after_library_call(call, meanings, result)
-    }
-
     /// What a function of the project may have found out about a host that it was given.
-    pub(super) fn after_own_call(&mut self, call: &Call, result: Value) -> Value {
-        self.follow_descent(call);
+    pub(super) fn by_hosts_given(&mut self, call: &Call, result: Value) -> Value {
         if matches!(call.callee.target, Target::Class(_)) || result.is_followed() {
             return result;
         }
@@ -207,59 +199,9 @@ impl Interpreter<'_, '_> {
         vouched.fold(facts.clone(), |all, it| all.union(&self.part_checked(it)))
     }
 
-    /// What a library's function that is named like a check, or that looks up a record, may show.
-    fn after_library_call(
-        &mut self,
-        call: &Call,
-        meanings: &[Meaning],
-        mut result: Value,
-    ) -> Value {
-        let receiver = call.receiver.as_ref().map(|it| &it.value);
-        let mut found = receiver.map_or_else(Facts::default, |it| it.proves(true).clone());
-        if found.is_empty() && !call.arguments.iter().any(|it| it.value.is_followed()) {
-            return result;
-        }
-        let word = self.names.last_word(call.callee.name).to_ascii_lowercase();
-        let holds_any = |stems: &Words| stems.iter().any(|it| word.contains(it));
-        let is_described = meanings.iter().any(|it| {
-            matches!(it.role, Role::Function(index) if self.model.functions[index].effect != Effect::Lookup)
-        });
-        let is_finder = WORDS.record_finders.iter().any(|it| word.starts_with(it))
-            && !holds_any(&WORDS.loose_finder_stems);
-        let arguments = |contexts| {
-            let values = call
-                .arguments
-                .iter()
-                .map(|it| Value::tainted(leaves(&it.value)));
-            values.fold(Facts::default(), |all, it| {
-                all.union(&marked(&it, contexts))
-            })
-        };
-        if !is_described && holds_any(&WORDS.check_stems) && result.tests.is_none() {
-            return either_way(&arguments(context::ON_DATA), result);
-        } else if !is_described && is_finder {
-            found = found.union(&arguments(context::TESTED));
-        } else if !WORDS.record_takers.has(&word) && !holds_any(&WORDS.insisting_stems) {
-            return result;
-        }
-        if holds_any(&WORDS.insisting_stems) {
-            self.suppose(&found);
-        } else if !found.is_empty() && result.tests.is_none() {
-            result.edit().tests = Tests::new(found, Facts::default());
-        }
-        result
-    }
-
     pub(super) fn suppose(&mut self, facts: &Facts) {
         self.frame.environment.facts = self.frame.environment.facts.union(facts);
     }
-}
-
-/// The taints of a value and of its parts, but for those in longer texts.
-fn leaves(value: &Value) -> Vec<Taint> {
-    let mut taints = Vec::new();
-    value.each_taint(&mut |it| taints.extend((!it.has_form(Form::Built)).then_some(*it)));
-    taints
 }
 
 /// Whether a text or a regular expression spells the start of addresses that are not public.

@@ -3,6 +3,7 @@
 use super::Interpreter;
 use super::calls::{Call, Input};
 use super::checks::PROTOTYPE_KEY;
+use super::refusals::{either_way, marked};
 use crate::Language;
 use crate::ir::Op;
 use crate::rules::characters::Characters;
@@ -158,7 +159,12 @@ impl Interpreter<'_, '_> {
             when_false = when_false.union(&Facts::about(text, context::PATH, context::NORMALISED));
         }
         let test = outcome(None, when_true, when_false);
-        self.examining(text, regex, test)
+        let test = self.examining(text, regex, test);
+        // One that a caller supplies, or whose syntax is not known, may be as good as any.
+        match patterns.is_empty() && !is_trusted && !regex.has_source() {
+            true => either_way(&marked(text, context::ON_DATA), test),
+            false => test,
+        }
     }
 }
 

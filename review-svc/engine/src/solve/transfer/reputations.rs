@@ -1,0 +1,90 @@
+//! What a call may show about its arguments by the name of what it calls, where nothing better is
+//! known. It is a guess, so it takes a finding below the gate and does not end it.
+
+use super::Interpreter;
+use super::calls::Call;
+use super::refusals::{either_way, marked};
+use super::resolve::Callee;
+use crate::rules::model::{Contexts, Effect, Form, Role, context};
+use crate::solve::domain::{Constant, Facts, Meaning, Taint, Tests, Value};
+use crate::solve::models::vocabulary::{WORDS, Words};
+
+/// A function with fewer nodes than this is simple enough to be judged by its body alone.
+const SIMPLE_NODES: u32 = 60;
+
+fn holds_any(word: &str, stems: &Words) -> bool {
+    stems.iter().any(|it| word.contains(it))
+}
+
+/// A mark for the data in a call's arguments, but for that in longer texts.
+fn arguments_marked(call: &Call, contexts: Contexts) -> Facts {
+    let mut taints = Vec::new();
+    for input in &call.arguments {
+        (input.value)
+            .each_taint(&mut |it| taints.extend((!it.has_form(Form::Built)).then_some(*it)));
+    }
+    marked(&Value::tainted(taints), contexts)
+}
+
+impl Interpreter<'_, '_> {
+    /// A long, public function of the project that is named like a check or like an escape.
+    pub(super) fn by_own_name(&mut self, call: &Call, callees: &[Callee], result: Value) -> Value {
+        let [callee] = callees else { return result };
+        let function = self.program.function(callee.routine);
+        let is_given_data = call.arguments.iter().any(|it| it.value.is_followed());
+        if function.private || function.size < SIMPLE_NODES || !is_given_data {
+            return result;
+        }
+        let word = self.program.name(callee.routine).to_ascii_lowercase();
+        if result.is_followed() {
+            // It escapes on some paths, and the others are probably those that need none.
+            let escapes = |it: &Taint| !it.is_raw() && it.safe != context::ALL;
+            return match holds_any(&word, &WORDS.escape_stems) && result.any_taint(&escapes) {
+                true => result
+                    .map_taints(&mut |it| it.safe |= if it.is_raw() { context::TESTED } else { 0 }),
+                false => result,
+            };
+        } else if !holds_any(&word, &WORDS.check_stems) {
+            return result;
+        } else if result.constant == Constant::Null {
+            self.suppose(&arguments_marked(call, context::TESTED));
+            return result;
+        }
+        either_way(&arguments_marked(call, context::ON_DATA), result)
+    }
+
+    /// A library's function that is named like a check, or that finds or takes a record.
+    pub(super) fn by_library_name(
+        &mut self,
+        call: &Call,
+        meanings: &[Meaning],
+        mut result: Value,
+    ) -> Value {
+        let receiver = call.receiver.as_ref().map(|it| &it.value);
+        let mut found = receiver.map_or_else(Facts::default, |it| it.proves(true).clone());
+        if found.is_empty() && !call.arguments.iter().any(|it| it.value.is_followed()) {
+            return result;
+        }
+        let word = self.names.last_word(call.callee.name).to_ascii_lowercase();
+        let is_described = meanings.iter().any(|it| match it.role {
+            Role::Function(index) => self.model.functions[index].effect != Effect::Lookup,
+            role => matches!(role, Role::Guard(_) | Role::Sanitizer(_)),
+        });
+        let is_finder = WORDS.record_finders.iter().any(|it| word.starts_with(it))
+            && !holds_any(&word, &WORDS.loose_finder_stems);
+        let insists = holds_any(&word, &WORDS.insisting_stems);
+        if !is_described && holds_any(&word, &WORDS.check_stems) && result.tests.is_none() {
+            return either_way(&arguments_marked(call, context::ON_DATA), result);
+        } else if !is_described && is_finder {
+            found = found.union(&arguments_marked(call, context::TESTED));
+        } else if !WORDS.record_takers.has(&word) && !insists {
+            return result;
+        }
+        if insists {
+            self.suppose(&found);
+        } else if !found.is_empty() && result.tests.is_none() {
+            result.edit().tests = Tests::new(found, Facts::default());
+        }
+        result
+    }
+}
