@@ -25,10 +25,10 @@ pub(super) fn count(
     functions: &mut Vec<Function>,
 ) {
     let [.., parent] = stack else { return };
-    if frame.role == Role::Function && frame.node.child_by_field_name("body").is_some() {
+    if frame.role == Role::Function && has_body(language, frame.node) {
         (frame.function, frame.nesting) = (Some(functions.len()), 0);
         functions.push(Function {
-            name: name(frame.node, parent.node).map(span),
+            name: name(language, frame.node, parent.node).map(span),
             span: span(frame.node),
             cyclomatic: 1,
             cognitive: 0,
@@ -66,10 +66,25 @@ pub(super) fn count(
         }
         Role::Goto => (0, 1),
         Role::Break => (0, u32::from(has_label(language, frame.node))),
+        Role::Exit if child(frame.node, &["break@", "continue@"]).is_some() => (0, 1),
         _ => return,
     };
     function.cyclomatic += paths;
     function.cognitive = function.cognitive.saturating_add(effort);
+}
+
+fn has_body(language: Language, function: Node) -> bool {
+    function.child_by_field_name("body").is_some()
+        || match language {
+            Language::CSharp => child(function, &["arrow_expression_clause"]).is_some(),
+            Language::Kotlin => child(function, &["function_body", "statements"]).is_some(),
+            _ => false,
+        }
+}
+
+/// The first child of one of these kinds.
+fn child<'tree>(node: Node<'tree>, kinds: &[&str]) -> Option<Node<'tree>> {
+    (node.children(&mut node.walk())).find(|it| kinds.contains(&it.kind()))
 }
 
 /// Whether an `if` is that of an `else if`. In Ruby and Bash those two words open a new block.
@@ -88,6 +103,8 @@ fn is_default(language: Language, text: &str, case: Node, parent: &Frame) -> boo
         Language::Rust => parent.previous != Role::Case,
         Language::Python => pattern() == Some("_"),
         Language::Bash => pattern() == Some("*"),
+        Language::CSharp if pattern() == Some("_") => true,
+        Language::Kotlin => child(case, &["else"]).is_some(),
         _ => case.child(0).is_some_and(|first| first.kind() == "default"),
     }
 }
@@ -100,7 +117,15 @@ fn has_label(language: Language, jump: Node) -> bool {
     })
 }
 
-fn name<'tree>(function: Node<'tree>, parent: Node<'tree>) -> Option<Node<'tree>> {
+fn name<'tree>(
+    language: Language,
+    function: Node<'tree>,
+    parent: Node<'tree>,
+) -> Option<Node<'tree>> {
+    if language == Language::Kotlin {
+        let kinds = ["simple_identifier", "constructor", "init", "get", "set"];
+        return child(function, &kinds);
+    }
     if let Some(name) = function.child_by_field_name("name") {
         return Some(name);
     }

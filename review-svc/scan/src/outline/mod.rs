@@ -99,7 +99,10 @@ impl Outline {
             role,
             nesting: stack.last().map_or(0, |parent| parent.nesting),
             function: stack.last().and_then(|parent| parent.function),
-            previous: Role::Token,
+            previous: match stack.last() {
+                Some(parent) if role == Role::Body => parent.previous,
+                _ => Role::Token,
+            },
             operator: None,
             previous_operator: None,
             flow: reach::Flow::Open,

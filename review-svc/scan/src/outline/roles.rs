@@ -34,6 +34,8 @@ pub(super) enum Role {
     Goto,
     /// Holds statements that run in order.
     Block,
+    /// Kotlin's wrapper around what a branch or a loop runs.
+    Body,
     /// Holds declarations.
     Members,
     /// An expression used as a statement.
@@ -75,7 +77,7 @@ pub(super) fn table(language: Language, tree: &tree_sitter::Tree) -> &'static [R
 fn token(kind: &str) -> Role {
     match kind {
         "&&" | "and" => Role::And,
-        "||" | "or" | "??" => Role::Or,
+        "||" | "or" | "??" | "?:" => Role::Or,
         "else" => Role::ElseKeyword,
         _ => Role::Token,
     }
@@ -112,6 +114,27 @@ fn named(language: Language, kind: &str) -> Role {
         (Rust, "attribute_item") => Role::Attribute,
         (Rust, "use_declaration" | "macro_definition") => Role::Inert,
         (Rust, _) if kind.ends_with("_item") && kind != "function_item" => Role::Inert,
+        (CSharp, "local_function_statement" | "accessor_declaration" | "property_declaration" | "indexer_declaration"
+            | "operator_declaration" | "conversion_operator_declaration" | "destructor_declaration") => Role::Function,
+        (CSharp, "anonymous_method_expression") => Role::Lambda,
+        (CSharp, "switch_section" | "switch_expression_arm") => Role::Case,
+        (CSharp, "when_clause" | "catch_filter_clause" | "where_clause") => Role::Filter,
+        (CSharp, "and_pattern" | "or_pattern") => Role::Binary,
+        (CSharp, "compilation_unit" | "file_scoped_namespace_declaration") => Role::Members,
+        (CSharp, "documentation_comment" | "shebang_directive") => Role::Comment,
+        (CSharp, "string_literal_content") => Role::Text,
+        (Kotlin, "secondary_constructor" | "anonymous_initializer" | "getter" | "setter") => Role::Function,
+        (Kotlin, "lambda_literal" | "anonymous_function") => Role::Lambda,
+        (Kotlin, "do_while_statement") => Role::Loop,
+        (Kotlin, "when_expression") => Role::Switch,
+        (Kotlin, "when_entry") => Role::Case,
+        (Kotlin, "catch_block") => Role::Catch,
+        (Kotlin, "guard_condition") => Role::Filter,
+        (Kotlin, "conjunction_expression" | "disjunction_expression" | "elvis_expression") => Role::Binary,
+        (Kotlin, "jump_expression") => Role::Exit,
+        (Kotlin, "statements") => Role::Block,
+        (Kotlin, "control_structure_body") => Role::Body,
+        (Kotlin, "multiline_comment" | "shebang_line") => Role::Comment,
 
         (_, "function_definition" | "function_declaration" | "function_expression" | "function_item"
             | "generator_function" | "generator_function_declaration" | "arrow_function"

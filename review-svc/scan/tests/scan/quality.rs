@@ -8,7 +8,7 @@ use crate::outline;
 
 /// One function in each language: a loop around an `if` with two `and`s and an `or`, an
 /// `else if` and an `else`; then a switch with two cases and a default.
-const SAMPLES: [(Language, &str); 11] = [
+const SAMPLES: [(Language, &str); 13] = [
     (
         Python,
         "def sample(a, b):\n    for x in a:\n        if x and a and b or c:\n            f()\n        elif b:\n            g()\n        else:\n            h()\n    match a:\n        case 1: f()\n        case 2: g()\n        case _: h()\n",
@@ -52,6 +52,14 @@ const SAMPLES: [(Language, &str); 11] = [
     (
         Rust,
         "fn sample(a: A, b: B) { for x in a { if x && a && b || c { f() } else if b { g() } else { h() } }\nmatch a { 1 => f(), 2 => g(), _ => h() } }\n",
+    ),
+    (
+        CSharp,
+        "class A { void sample(A a, B b) { foreach (var x in a) { if (x && a && b || c) { f(); } else if (b) { g(); } else { h(); } }\nswitch (a) { case 1: f(); break; case 2: g(); break; default: h(); break; } } }\n",
+    ),
+    (
+        Kotlin,
+        "fun sample(a: A, b: B) {\nfor (x in a) { if (x && a && b || c) { f() } else if (b) { g() } else { h() } }\nwhen (a) {\n1 -> f()\n2 -> g()\nelse -> h()\n}\n}\n",
     ),
 ];
 
@@ -151,6 +159,54 @@ fn nesting_makes_a_branch_cost_more() {
 }
 
 #[test]
+fn accessors_and_initialisers_are_functions_and_lambdas_are_not() {
+    let text = "abstract class A {
+        int Stored { get; set; }
+        int Short => a ?? b;
+        int Long { get { return a switch { 1 or 2 => 1, B b when c => 2, _ => 3 }; } }
+        abstract void Missing();
+        void Outer() { f(x => x ? 1 : 2); void Inner() { while (a) f(); } }
+    }";
+    let expected = [
+        ("Short", 2, 1, 0),
+        ("get", 5, 3, 1),
+        ("Outer", 2, 2, 2),
+        ("Inner", 2, 1, 1),
+    ];
+    assert_eq!(measures(CSharp, text), expected);
+    let text = "abstract class A {
+        init { if (a) f() else { if (b) g() } }
+        val short: Int
+            get() = a ?: b
+        abstract fun missing()
+        fun B.outer() {
+            all@ while (a) { list.map { if (it) return@map 1 }; continue@all }
+        }
+    }";
+    let expected = [("init", 3, 4, 2), ("get", 2, 1, 0), ("outer", 3, 5, 3)];
+    assert_eq!(measures(Kotlin, text), expected);
+}
+
+#[test]
+fn comments_and_strings_are_told_from_code() {
+    for (language, text) in [
+        (
+            CSharp,
+            "/// one\nclass A { /* two */ string a = $\"3{b}\" + @\"4\" + \"\"\"5\"\"\"; }",
+        ),
+        (
+            Kotlin,
+            "// one\n/* two */\nval a = \"3${b}\" + \"4\" + \"\"\"5\"\"\"\n",
+        ),
+    ] {
+        let outline = outline(language, text);
+        let strings = outline.strings.iter().map(|it| &text[it.range()]);
+        assert_eq!(strings.collect::<String>(), "345", "{language:?}");
+        assert_eq!(outline.comments.len(), 2, "{language:?}");
+    }
+}
+
+#[test]
 fn unreachable_code_is_what_follows_a_jump() {
     let unreachable = |language, text: &'static str| {
         let spans = outline(language, text).unreachable;
@@ -177,6 +233,8 @@ fn unreachable_code_is_what_follows_a_jump() {
         (C, "void f() { goto end; dead(); end: live(); }"),
         (Cpp, "void f() { while (a) { continue; dead(); } }"),
         (Rust, "fn f() { return; dead(); }"),
+        (CSharp, "class A { void f() { throw e; dead(); } }"),
+        (Kotlin, "fun f() {\nthrow e\ndead()\n}\n"),
     ] {
         assert_eq!(unreachable(language, text), ["dead"], "{text}");
     }
@@ -202,6 +260,14 @@ fn unreachable_code_is_what_follows_a_jump() {
         (
             Rust,
             "fn f() { #[cfg(unix)] return g(); live(); return; fn g() {} }",
+        ),
+        (
+            CSharp,
+            "class A { int f() {\n#if A\nreturn 1;\n#endif\nreturn g(); int g() => 2; } }",
+        ),
+        (
+            Kotlin,
+            "fun f() {\nval a = b ?: return\nif (a) return\nlive()\n}\n",
         ),
     ] {
         assert_eq!(unreachable(language, text), [""; 0], "{text}");
