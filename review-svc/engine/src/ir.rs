@@ -308,6 +308,10 @@ pub(crate) struct Function {
     pub parent: Option<FunctionId>,
     /// For a method that is written outside its class: the name of that class, in this module.
     pub method_of: Option<Identifier>,
+    /// For a class that is written in several parts: what they all are called in full.
+    pub part_of: Option<Identifier>,
+    /// For a static method: it may be called as a method of its first argument.
+    pub extends: bool,
     /// For an interface: any class that has its methods implements it, without saying so.
     pub structural: bool,
     /// Whether the first parameter is the receiver.

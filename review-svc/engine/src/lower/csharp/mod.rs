@@ -1,11 +1,289 @@
-//! C#: the entry point.
+//! C#: the entry point and statements.
+//!
+//! All files share one module, since `global using` lines and project files import namespaces
+//! that a file does not name. Rules see this syntax as calls:
+//!
+//! | Syntax | Call |
+//! |---|---|
+//! | `[Name(a)]`, also `[NameAttribute]` | `Name(a)` |
+//! | `x.TryName(a, out b)` | What `b` holds after a library's method is `x.<out>TryName(a)` |
+//! | `Regex.Name(text, pattern)`, as against a method of one expression | `<regex>.Name(text, pattern)` |
+//! | A property of the type `DbSet<Name>`, and `Set<Name>()` | `<rows>("Name")` |
+//! | `(MarkupString)a` | `MarkupString(a)` |
+//! | `a with { ... }` | `<copy>(a)`, and then assignments |
+//! | `new(a)`, where the type is not in sight | `<new>(a)` |
+//!
+//! `web.rs` lists the marks that ASP.NET's conventions are given.
 
+mod attributes;
+mod calls;
+mod classes;
+mod creation;
+mod directives;
+mod expressions;
+mod fields;
+mod methods;
+mod patterns;
+mod strings;
+mod types;
+mod web;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
 use super::builder::Builder;
+use super::walk::{Lowering, child_of_kind, children, first_child};
 use crate::LoweredFile;
+use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op, Slot};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
-    builder.file.incomplete = Some("data is not followed in C#".to_owned());
-    builder.finish(root, Vec::new())
+    builder.file.implicit_receiver = true;
+    builder.file.module.clear();
+    let mut csharp = CSharp {
+        builder,
+        names: Names::default(),
+        class: classes::Class::default(),
+        method: methods::Method::default(),
+        present: None,
+        references: 0,
+        branches: 0,
+        read_branches: FxHashSet::default(),
+    };
+    let mut declarations = children(root);
+    declarations.retain(|it| it.kind() != "global_statement");
+    let mut statements: Vec<_> = (declarations.into_iter().map(|it| csharp.lower(it))).collect();
+    statements.extend(csharp.main(root));
+    statements.extend(csharp.stray_branches(root));
+    csharp.mark_endpoints(root);
+    csharp.builder.finish(root, statements)
+}
+
+struct CSharp<'a> {
+    builder: Builder<'a>,
+    names: Names<'a>,
+    class: classes::Class<'a>,
+    method: methods::Method<'a>,
+    /// What the `?.` that is being lowered has found not to be null.
+    present: Option<NodeId>,
+    /// How many `out` and `ref` arguments have been lowered.
+    references: usize,
+    /// How many `if`s and `#if`s surround the code that is being lowered.
+    branches: usize,
+    /// Where the `#else` branches start that have been lowered.
+    read_branches: FxHashSet<usize>,
+}
+
+/// What the file has declared and imported so far.
+#[derive(Default)]
+struct Names<'a> {
+    namespace: &'a str,
+    usings: FxHashSet<&'a str>,
+    /// The first parts of the namespaces that it names.
+    roots: FxHashSet<&'a str>,
+    aliases: FxHashMap<&'a str, &'a str>,
+    has_static_using: bool,
+    inner_types: FxHashMap<&'a str, (FunctionId, Slot)>,
+    /// The fields that hold a service, with the spelling of its interface.
+    services: FxHashMap<(FunctionId, Slot), &'a str>,
+    methods: FxHashSet<&'a str>,
+    /// The functions that a route is mapped to by name.
+    endpoints: FxHashSet<&'a str>,
+}
+
+impl<'a> Lowering<'a> for CSharp<'a> {
+    fn builder(&mut self) -> &mut Builder<'a> {
+        &mut self.builder
+    }
+
+    fn lower_kind(&mut self, syntax: Syntax) -> NodeId {
+        match syntax.kind() {
+            "block" => self.scoped(|this| {
+                let mut cursor = syntax.walk();
+                let parts: Vec<_> = syntax.named_children(&mut cursor).collect();
+                this.statements(syntax, &parts)
+            }),
+            "using_statement" | "fixed_statement" => self.scoped(|this| this.sequence(syntax)),
+            "global_statement"
+            | "expression_statement"
+            | "declaration_list"
+            | "lock_statement"
+            | "checked_statement"
+            | "unsafe_statement"
+            | "finally_clause" => self.sequence(syntax),
+            "local_declaration_statement" | "labeled_statement" => {
+                self.lower_optional(syntax, children(syntax).pop())
+            }
+            "variable_declaration" => self.variables(syntax),
+            "if_statement" | "conditional_expression" => {
+                self.in_branch(true, |this| this.conditional(syntax))
+            }
+            "while_statement" => self.while_loop(syntax),
+            "do_statement" => self.do_while_loop(syntax),
+            "for_statement" => self.counting_loop(syntax, "initializer", "update"),
+            "foreach_statement" => self.scoped(|this| this.for_each(syntax)),
+            "switch_statement" => self.scoped(|this| this.switch_statement(syntax)),
+            "try_statement" => self.try_clauses(syntax, "catch_clause"),
+            "catch_clause" => self.scoped(|this| this.catch(syntax)),
+            "return_statement" | "arrow_expression_clause" => {
+                self.result(syntax, operands(syntax).pop())
+            }
+            "yield_statement" if first_child(syntax).is_some() => self.unary(syntax, Op::Yield),
+            "yield_statement" => self.unary(syntax, Op::Return),
+            "throw_statement" | "throw_expression" => self.unary(syntax, Op::Throw),
+            "break_statement" => self.builder.add(syntax, Op::Break),
+            "continue_statement" => self.builder.add(syntax, Op::Continue),
+            "using_directive" => self.using(syntax),
+            "namespace_declaration" | "file_scoped_namespace_declaration" => self.namespace(syntax),
+            "class_declaration"
+            | "struct_declaration"
+            | "interface_declaration"
+            | "record_declaration"
+            | "union_declaration"
+            | "enum_declaration" => self.class(syntax),
+            "method_declaration"
+            | "constructor_declaration"
+            | "destructor_declaration"
+            | "operator_declaration"
+            | "conversion_operator_declaration" => self.method(syntax, None),
+            "extension_declaration" => self.extension_block(syntax),
+            "local_function_statement" => self.local_function(syntax),
+            "property_declaration" | "indexer_declaration" | "event_declaration" => {
+                self.accessors(syntax)
+            }
+            // A class declares its fields and runs their initialisers before its other members.
+            "field_declaration"
+            | "event_field_declaration"
+            | "enum_member_declaration"
+            | "delegate_declaration"
+            | "global_attribute"
+            | "extern_alias_directive"
+            | "shebang_directive"
+            | "empty_statement"
+            | "goto_statement" => self.builder.nothing(syntax),
+            kind => self.expression(syntax, kind),
+        }
+    }
+}
+
+impl CSharp<'_> {
+    /// Top-level statements are the body of `Main`, so no other file sees their variables.
+    fn main(&mut self, root: Syntax) -> Option<NodeId> {
+        let first = child_of_kind(root, "global_statement")?;
+        let mut parts: Vec<_> = root.named_children(&mut root.walk()).collect();
+        parts.retain(|it| it.kind() == "global_statement" || it.kind().starts_with("preproc_"));
+        self.builder
+            .begin_function(root, FunctionKind::Function, "Main");
+        self.builder.parameter(first, "args", Collects::One);
+        let body = self.statements(first, &parts);
+        Some(self.builder.end_function(first, Some(body)))
+    }
+
+    fn in_branch(&mut self, is_inside: bool, lower: impl FnOnce(&mut Self) -> NodeId) -> NodeId {
+        self.branches += usize::from(is_inside);
+        let node = lower(self);
+        self.branches -= usize::from(is_inside);
+        node
+    }
+
+    fn namespace(&mut self, syntax: Syntax) -> NodeId {
+        let name = self.builder.field_text(syntax, "name");
+        self.names.roots.extend(name.split('.').next());
+        let outer = std::mem::replace(&mut self.names.namespace, name);
+        let members = children(syntax).into_iter().skip(1);
+        let members = members.map(|it| self.lower(it)).collect();
+        if syntax.kind() == "namespace_declaration" {
+            self.names.namespace = outer;
+        }
+        self.builder.block(syntax, members)
+    }
+
+    fn using(&mut self, syntax: Syntax) -> NodeId {
+        let named = children(syntax).pop();
+        let named = named.map_or("", |it| self.builder.text(it));
+        match self.builder.field_text(syntax, "name") {
+            "" if child_of_kind(syntax, "static").is_some() => self.names.has_static_using = true,
+            "" => drop(self.names.usings.insert(named)),
+            alias => drop(self.names.aliases.insert(alias, named)),
+        }
+        (self.names.roots).extend(named.split_once('.').map(|it| it.0));
+        self.builder.nothing(syntax)
+    }
+
+    fn variables(&mut self, syntax: Syntax) -> NodeId {
+        let declared = self.builder.field_text(syntax, "type");
+        let mut steps = Vec::new();
+        for (name, value) in declarators(syntax) {
+            let value = value.map(|it| self.expected(it, declared));
+            let target = self.declare(name, declared);
+            steps.extend(value.map(|value| self.builder.assign(name, target, value)));
+        }
+        self.builder.block(syntax, steps)
+    }
+
+    /// Declares a variable of the type that is spelt so, and returns it as a target.
+    fn declare(&mut self, name: Syntax, declared: &str) -> NodeId {
+        let (declared, word) = (self.type_of(name, declared), self.word(name));
+        self.builder.declare(word).declared_type = declared;
+        self.builder.name(name, word)
+    }
+
+    fn for_each(&mut self, syntax: Syntax) -> NodeId {
+        let collection = self.lower_field(syntax, "right");
+        let target = match syntax.child_by_field_name("left") {
+            Some(name) if name.kind() == "identifier" => {
+                self.declare(name, self.builder.field_text(syntax, "type"))
+            }
+            Some(parts) => self.target(parts),
+            None => self.builder.nothing(syntax),
+        };
+        let body = self.lower_field(syntax, "body");
+        self.builder.for_each(syntax, target, collection, body)
+    }
+
+    fn catch(&mut self, syntax: Syntax) -> NodeId {
+        let mut steps = Vec::new();
+        if let Some(caught) = child_of_kind(syntax, "catch_declaration")
+            && let Some(name) = caught.child_by_field_name("name")
+        {
+            let target = self.declare(name, self.builder.field_text(caught, "type"));
+            let error = self.builder.unknown(caught);
+            steps.push(self.builder.assign(caught, target, error));
+        }
+        steps.extend(child_of_kind(syntax, "catch_filter_clause").map(|it| self.lower_first(it)));
+        steps.push(self.lower_field(syntax, "body"));
+        self.builder.block(syntax, steps)
+    }
+
+    fn result(&mut self, syntax: Syntax, value: Option<Syntax>) -> NodeId {
+        let value = match value {
+            Some(value) => self.expected(value, self.method.returns),
+            None => self.builder.nothing(syntax),
+        };
+        self.builder.add(syntax, Op::Return(value))
+    }
+}
+
+/// The name and the first value of each variable in a `variable_declaration`.
+fn declarators(declaration: Syntax) -> Vec<(Syntax, Option<Syntax>)> {
+    let each = children(declaration).into_iter().filter_map(|declarator| {
+        let name = (declarator.kind() == "variable_declarator")
+            .then(|| declarator.child_by_field_name("name"))??;
+        Some((name, initial_value(declarator)))
+    });
+    each.collect()
+}
+
+/// What follows the `=` of a variable or a parameter.
+fn initial_value(syntax: Syntax) -> Option<Syntax> {
+    child_of_kind(syntax, "=")?;
+    operands(syntax).pop()
+}
+
+/// The named children, and `this` and `base`, to which the grammar gives no name.
+fn operands(syntax: Syntax) -> Vec<Syntax> {
+    let is_operand = |it: &Syntax| {
+        (it.is_named() && (!it.is_extra() || it.is_error())) || matches!(it.kind(), "this" | "base")
+    };
+    let mut cursor = syntax.walk();
+    syntax.children(&mut cursor).filter(is_operand).collect()
 }

@@ -53,6 +53,10 @@ enum Table {
     FieldWriters,
     /// The classes that define a method.
     Definers,
+    /// The static methods that may be called as methods of their first argument.
+    Extensions,
+    /// The parts of a partial class.
+    Parts,
     /// Holds a class if another file refers to it.
     Mentioned,
     /// The modules with one last name.
@@ -247,6 +251,12 @@ impl<'a> Index<'a> {
             self.has_scattered_methods = true;
             let own = self.routines[routine.index()].owner;
             self.routines[routine.index()].owner = own.or_else(|| self.named_owner(routine));
+        }
+        let named = |table: Table, name| table.key(0, hash_text(lowered.identifier(name)));
+        if let Some(name) = function.part_of {
+            self.enter(named(Table::Parts, name), routine);
+        } else if function.extends {
+            self.enter(named(Table::Extensions, function.name), routine);
         }
         let owner = self.routines[routine.index()].owner;
         let Some(class) = owner.filter(|_| function.kind != FunctionKind::Class) else {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::modules::{LAYOUT, Module, search_key};
 use super::{Entry, File, Index, Settings, Table, scripts, templates};
 use crate::ir::{Function, Lookup, Op, Slot};
-use crate::solve::domain::{Hash64, ModuleId, Routine};
+use crate::solve::domain::{Hash64, ModuleId, Routine, hash_text};
 
 pub struct View<'a> {
     index: &'a Index<'a>,
@@ -138,6 +138,20 @@ impl<'a> View<'a> {
     /// The classes that define a method of this name.
     pub fn definers(&self, word: Hash64) -> &'a [Routine] {
         self.entry(Table::Definers.key(0, word))
+            .map_or(&[], |it| &it.routines)
+    }
+
+    /// The extension methods of this name.
+    pub fn extensions(&self, word: Hash64) -> &'a [Routine] {
+        self.entry(Table::Extensions.key(0, word))
+            .map_or(&[], |it| &it.routines)
+    }
+
+    /// All the parts of a class, if it is a partial one.
+    pub fn parts(&self, class: Routine) -> &'a [Routine] {
+        let name = self.function(class).part_of;
+        let word = name.map(|it| hash_text(self.file(class).lowered.identifier(it)));
+        word.and_then(|it| self.entry(Table::Parts.key(0, it)))
             .map_or(&[], |it| &it.routines)
     }
 

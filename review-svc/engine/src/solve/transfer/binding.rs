@@ -40,14 +40,17 @@ impl Interpreter<'_, '_> {
             && positional
                 .peek()
                 .is_some_and(|it| matches!(it.value.target, Target::Instance(_)));
-        if function.has_receiver && !is_unbound {
+        // An extension that is found by its name is given the receiver as its first argument.
+        if function.extends && call.callee.target == Target::None {
+            inputs.extend([None, call.receiver.clone()]);
+        } else if function.has_receiver && !is_unbound {
             inputs.push(call.receiver.clone());
         }
         let name = |slot: Slot| {
             file.lowered
                 .identifier(function.variables[slot.index()].name)
         };
-        for parameter in &function.parameters[inputs.len()..] {
+        for parameter in function.parameters.iter().skip(inputs.len()) {
             let collected = |value: Value| Some(Input::new(value, call.span, None));
             inputs.push(match parameter.collects {
                 Collects::Positions => {

@@ -1,8 +1,8 @@
 //! Which functions of the project a call may run.
 
 use crate::Language;
-use crate::ir::{Collects, FunctionKind, Op};
-use crate::rules::model::Role;
+use crate::ir::{Collects, FunctionKind, Op, Parameter};
+use crate::rules::model::{Effect, Role};
 use crate::solve::domain::{Hash64, Meaning, Routine, Symbol, Taint, Target, Value};
 use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::calls::{Call, Input};
@@ -40,6 +40,12 @@ impl Interpreter<'_, '_> {
         let count = call.arguments.len();
         let is_storage = |it: &Meaning| matches!(it.role, Role::Storage(_));
         let routines = match call.callee.target {
+            Target::None
+                if let found = self.extension_methods(call, meanings)
+                    && !found.is_empty() =>
+            {
+                found
+            }
             Target::Function(routine) => vec![routine],
             Target::Method(class, symbol) => return self.dispatch(class, symbol, count),
             Target::Class(class) => self.find_method(class, Symbol::CALL, Some(count)),
@@ -56,6 +62,44 @@ impl Interpreter<'_, '_> {
             _ => Vec::new(),
         };
         routines.into_iter().map(Callee::from).collect()
+    }
+
+    /// The static methods that the call may mean. A library's method of that name comes first.
+    fn extension_methods(&mut self, call: &Call, meanings: &[Meaning]) -> Vec<Routine> {
+        let is_described = |it: &Meaning| match it.role {
+            Role::Function(index) => self.model.functions[index].effect != Effect::Lookup,
+            role => matches!(role, Role::CallSink(_)),
+        };
+        let Some(receiver) = (call.receiver.as_ref()).filter(|_| {
+            self.frame.file.lowered.language == Some(Language::CSharp)
+                && !meanings.iter().any(is_described)
+        }) else {
+            return Vec::new();
+        };
+        let (program, symbol) = (self.program, self.names.entry(call.callee.name).symbol);
+        let mut found = program.extensions(self.names.hash(symbol)).to_vec();
+        self.spend(found.len());
+        found.retain(|&method| {
+            let function = program.function(method);
+            let [_, extended, listed @ ..] = &function.parameters[..] else {
+                return false;
+            };
+            let is_required =
+                |it: &&Parameter| it.default.is_none() && it.collects == Collects::One;
+            let declared = function.variables[extended.slot.index()].declared_type;
+            let declared = declared.map(|it| self.declared_type(method, it).target);
+            let is_its_class = match (declared, receiver.value.target) {
+                (Some(Target::Class(wanted)), Target::Instance(class)) => {
+                    self.lineage(class).classes.contains(&wanted)
+                }
+                (_, target) => !matches!(target, Target::Class(_)),
+            };
+            is_its_class
+                && call.arguments.len() >= listed.iter().filter(is_required).count()
+                && (call.arguments.len() <= listed.len()
+                    || listed.iter().any(|it| it.collects != Collects::One))
+        });
+        found
     }
 
     /// The receiver's class is not known, but only one class within reach has a method that fits.

@@ -16,8 +16,9 @@ impl Interpreter<'_, '_> {
         }
         // A class's bases are not looked up among what it inherits from them.
         let key = self.program.key(class);
-        let has_bases =
-            !self.program.function(class).decorators.is_empty() && *self.task != Task::Lineage(key);
+        let function = self.program.function(class);
+        let has_bases = (!function.decorators.is_empty() || function.part_of.is_some())
+            && *self.task != Task::Lineage(key);
         let found = has_bases.then(|| self.published(&Task::Lineage(key), class));
         let lineage = match found.flatten() {
             Some(summary) => summary.lineage.clone(),
@@ -33,8 +34,15 @@ impl Interpreter<'_, '_> {
     /// The body of [`Task::Lineage`].
     pub(in crate::solve::transfer) fn find_lineage(&mut self, class: Routine) -> Lineage {
         let (mut classes, mut external) = (vec![class], Vec::new());
-        for &base in &self.program.function(class).decorators {
-            let base = self.evaluate(base);
+        let program = self.program;
+        let written = program.function(class).decorators.iter();
+        let mut bases: Vec<_> = written.map(|it| self.evaluate(*it)).collect();
+        let parts = program.parts(class);
+        for &part in parts.iter().filter(|it| **it != class) {
+            let written = program.function(part).decorators.iter();
+            bases.extend(written.map(|it| self.declared_type(part, *it)));
+        }
+        for base in bases {
             if let Target::Class(base) = base.target {
                 let inherited = self.lineage(base);
                 classes.extend(&inherited.classes);
@@ -44,12 +52,14 @@ impl Interpreter<'_, '_> {
                 external.push(self.names.result(base.name));
             }
         }
-        self.spend(classes.len() + external.len());
-        let (classes, external) = (without_repeats(classes), without_repeats(external));
+        self.spend(classes.len() + external.len() + parts.len());
+        let (mut classes, external) = (without_repeats(classes), without_repeats(external));
         for ancestor in &classes[1..] {
             let subclass = Value::named(Name::NONE, Target::Class(class));
             self.add_entry(Store::Subclasses(*ancestor), subclass);
         }
+        // A class's other parts come before its bases, and it is no subclass of them.
+        classes.splice(1..1, parts.iter().copied().filter(|it| *it != class));
         Lineage { classes, external }
     }
 
@@ -78,7 +88,10 @@ impl Interpreter<'_, '_> {
             .program
             .enclosing(self.frame.routine)
             .find_map(|it| self.program.owner(it));
-        let base = class.and_then(|class| self.lineage(class).classes.get(1).copied());
+        let base = class.and_then(|class| {
+            let own = self.program.parts(class).len().max(1);
+            self.lineage(class).classes.get(own).copied()
+        });
         receiver.edit().target = base.map_or(Target::None, Target::Instance);
         receiver
     }
