@@ -93,7 +93,7 @@ impl Language {
             Self::JavaScript => tree_sitter_javascript::LANGUAGE,
             Self::TypeScript if is_tsx(path) => tree_sitter_typescript::LANGUAGE_TSX,
             Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            Self::Java => tree_sitter_java::LANGUAGE,
+            Self::Java => tree_sitter_java_orchard::LANGUAGE,
             Self::Go => tree_sitter_go::LANGUAGE,
             Self::Ruby => tree_sitter_ruby::LANGUAGE,
             Self::Php => tree_sitter_php::LANGUAGE_PHP,

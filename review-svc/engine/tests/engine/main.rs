@@ -5,6 +5,7 @@ mod cases;
 mod catalogue;
 mod custom;
 mod invariance;
+mod kotlin;
 mod limits;
 mod malicious;
 mod project;

@@ -6,26 +6,29 @@ use super::Java;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 
+/// Annotations that speak only to the compiler, or hold a constant query.
+pub const UNREAD: [&str; 7] = [
+    "Override",
+    "SuppressWarnings",
+    "Suppress",
+    "OptIn",
+    "Query",
+    "NativeQuery",
+    "Select",
+];
+
 impl<'a> Java<'a> {
-    /// A declaration's annotations, but for those that speak only to the compiler.
+    /// A declaration's annotations, but for those that say nothing to a rule.
     pub(super) fn annotations(&mut self, declaration: Syntax) -> Vec<NodeId> {
         let mut all = self.annotated_with(declaration);
-        all.retain(|it| !matches!(it.0, "Override" | "SuppressWarnings"));
+        all.retain(|it| !UNREAD.contains(&it.0));
         let all = all.into_iter();
         all.filter_map(|it| self.annotation(it.1)).collect()
     }
 
-    /// A handler whose string is the body of its response is also marked `<text-body>`.
-    pub(super) fn method_annotations(&mut self, method: Syntax) -> Vec<NodeId> {
-        let mut annotations = self.annotations(method);
-        let names = self.annotated_with(method);
-        if self.builder.field_text(method, "type") == "String"
-            && names.iter().any(|it| it.0.ends_with("Mapping"))
-            && (self.is_controller || self.is_annotated(method, &["ResponseBody"]))
-        {
-            annotations.push(self.builder.global(method, "<text-body>"));
-        }
-        annotations
+    pub(super) fn has_modifier(&self, declaration: Syntax, keyword: &str) -> bool {
+        let modifiers = child_of_kind(declaration, "modifiers").map(children);
+        (modifiers.iter().flatten()).any(|it| self.builder.text(*it) == keyword)
     }
 
     pub(super) fn is_annotated(&self, declaration: Syntax, names: &[&str]) -> bool {
@@ -34,7 +37,10 @@ impl<'a> Java<'a> {
     }
 
     /// Each annotation, with its name less its package.
-    fn annotated_with<'tree>(&self, declaration: Syntax<'tree>) -> Vec<(&'a str, Syntax<'tree>)> {
+    pub(super) fn annotated_with<'tree>(
+        &self,
+        declaration: Syntax<'tree>,
+    ) -> Vec<(&'a str, Syntax<'tree>)> {
         let modifiers = child_of_kind(declaration, "modifiers").map(children);
         let named = modifiers.into_iter().flatten().filter_map(|annotation| {
             let name = self.builder.text(annotation.child_by_field_name("name")?);

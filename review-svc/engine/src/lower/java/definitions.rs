@@ -2,41 +2,22 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Java;
-use crate::ir::{Collects, FunctionKind, Lookup, NodeId, Op};
+use super::handlers::{Handler, Parameter, Signature, returns_bodies};
+use super::{Java, imports};
+use crate::ir::{Collects, FunctionKind, NodeId, Op};
+use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
 
-/// The most parts of a qualified name that are read.
-const MAXIMUM_NAME_PARTS: usize = 24;
-
-impl Java<'_> {
-    /// By convention, a package's name ends where the first capital starts.
+impl<'a> Java<'a> {
     pub(super) fn import(&mut self, syntax: Syntax) -> NodeId {
         let spelling = first_child(syntax).map_or("", |it| self.builder.text(it));
-        let words: Vec<_> = spelling
-            .split('.')
-            .map(str::trim)
-            .take(MAXIMUM_NAME_PARTS)
-            .collect();
-        let is_wildcard = child_of_kind(syntax, "asterisk").is_some();
-        let class = words
-            .iter()
-            .position(|it| it.starts_with(char::is_uppercase));
-        let (package, members) = words.split_at(if is_wildcard {
-            words.len()
-        } else {
-            class.unwrap_or(words.len() - 1)
-        });
-        let key = package.join("/");
-        let module = self.builder.import(syntax, &key, &key, Lookup::Exact);
-        let Some(name) = members.last() else {
-            self.builder.file.wildcard_imports.push(module);
+        let words: Vec<_> = spelling.split('.').map(str::trim).collect();
+        let (Some(name), None) = (words.last(), child_of_kind(syntax, "asterisk")) else {
+            imports::wildcard(&mut self.builder, syntax, &words);
             return self.builder.nothing(syntax);
         };
         self.imported.insert(name);
-        let value = members.iter().fold(module, |object, word| {
-            self.builder.field(syntax, object, word)
-        });
+        let value = imports::member(&mut self.builder, syntax, &words);
         self.builder.bind(syntax, name, value)
     }
 
@@ -52,24 +33,12 @@ impl Java<'_> {
             "integral_type" | "floating_point_type" | "boolean_type" => {
                 Some(self.builder.global(syntax, "Number"))
             }
-            _ => {
-                let mut words = spelling.split('.').map(str::trim).take(MAXIMUM_NAME_PARTS);
-                let first = words.next()?;
-                // A package is never a variable, though one may share its name.
-                let start = match first.starts_with(char::is_uppercase) {
-                    true => self.builder.name(syntax, first),
-                    false => self.unscoped_name(syntax, first),
-                };
-                Some(words.fold(start, |object, word| {
-                    self.builder.field(syntax, object, word)
-                }))
-            }
+            _ => imports::class_name(
+                &mut self.builder,
+                syntax,
+                spelling.split('.').map(str::trim),
+            ),
         }
-    }
-
-    pub(super) fn unscoped_name(&mut self, at: Syntax, name: &str) -> NodeId {
-        let identifier = self.builder.identifier(name);
-        self.builder.add(at, Op::Free(identifier))
     }
 
     pub(super) fn named_class(&mut self, syntax: Syntax) -> NodeId {
@@ -105,10 +74,11 @@ impl Java<'_> {
             self.builder.function().decorators.push(base);
         }
         self.generated_members(syntax, body);
-        let is_controller = self.is_annotated(syntax, &["RestController", "ResponseBody"]);
+        let is_controller = returns_bodies(&self.annotated_with(syntax));
         let outer = std::mem::replace(&mut self.is_controller, is_controller);
+        let handler = std::mem::take(&mut self.handler);
         let body = body.map(|body| self.members(body));
-        self.is_controller = outer;
+        (self.is_controller, self.handler) = (outer, handler);
         self.builder.end_function(syntax, body)
     }
 
@@ -142,37 +112,38 @@ impl Java<'_> {
         } else {
             FunctionKind::Function
         };
-        self.builder
-            .begin_function(syntax, kind, self.builder.field_text(syntax, "name"));
-        self.builder.receiver(syntax);
-        self.builder.function().decorators = self.method_annotations(syntax);
+        let name = self.builder.field_text(syntax, "name");
+        self.builder.begin_method(syntax, kind, name);
+        self.builder.function().decorators = self.annotations(syntax);
         let returns = syntax.child_by_field_name("type");
         self.builder.function().returns = returns.and_then(|it| self.type_name(it));
-        let modifiers = child_of_kind(syntax, "modifiers");
-        self.builder.function().private = modifiers
-            .and_then(|it| child_of_kind(it, "private"))
-            .is_some();
-        for parameter in syntax
-            .child_by_field_name("parameters")
-            .map(children)
-            .unwrap_or_default()
-        {
-            self.parameter(parameter);
-        }
-        let body = syntax
-            .child_by_field_name("body")
-            .map(|body| match first_child(body) {
-                Some(_) => self.lower(body),
-                // Rules can ask for a method that does nothing, such as a certificate check.
-                None => {
-                    let empty = self.builder.global(
-                        syntax.child_by_field_name("name").unwrap_or(body),
-                        "<empty>",
-                    );
-                    self.builder.add(body, Op::Return(empty))
-                }
-            });
-        self.builder.end_function(syntax, body)
+        self.builder.function().private = self.has_modifier(syntax, "private");
+        let parameters = field_contents(syntax, "parameters").into_iter();
+        let signature = Signature {
+            at: syntax,
+            name,
+            annotations: self.annotated_with(syntax),
+            parameters: parameters.map(|it| self.parameter(it)).collect(),
+            returns: self.builder.field_text(syntax, "type"),
+            is_in_controller: self.is_controller,
+            overrides: self.is_annotated(syntax, &["Override"]),
+        };
+        let Some(written) = syntax.child_by_field_name("body") else {
+            let body = signature.statement(&mut self.builder);
+            let method = self.builder.end_function(syntax, body);
+            return signature.declare_statement(&mut self.builder, method);
+        };
+        let (handler, mut steps) = Handler::begin(&mut self.builder, &signature);
+        let outer = std::mem::replace(&mut self.handler, handler);
+        steps.push(match first_child(written) {
+            Some(_) => self.lower(written),
+            None => {
+                (self.builder).empty_body(syntax.child_by_field_name("name").unwrap_or(written))
+            }
+        });
+        self.handler = outer;
+        let body = self.builder.block(written, steps);
+        self.builder.end_function(syntax, Some(body))
     }
 
     pub(super) fn lambda(&mut self, syntax: Syntax) -> NodeId {
@@ -190,7 +161,9 @@ impl Java<'_> {
         for parameter in parameters.unwrap_or_default() {
             self.parameter(parameter);
         }
+        let outer = std::mem::take(&mut self.handler);
         let mut body = self.lower_field(syntax, "body");
+        self.handler = outer;
         if syntax
             .child_by_field_name("body")
             .is_some_and(|it| it.kind() != "block")
@@ -200,7 +173,7 @@ impl Java<'_> {
         self.builder.end_function(syntax, Some(body))
     }
 
-    pub(super) fn parameter(&mut self, syntax: Syntax) -> String {
+    pub(super) fn parameter(&mut self, syntax: Syntax) -> Parameter<'a> {
         let declarator = child_of_kind(syntax, "variable_declarator");
         let name = declarator
             .unwrap_or(syntax)
@@ -214,7 +187,12 @@ impl Java<'_> {
         let (annotations, text) = (self.annotations(syntax), self.builder.text(name));
         self.builder.parameter(name, text, collects).annotations = annotations;
         self.declare(syntax, text);
-        text.to_owned()
+        let written = self.annotated_with(syntax).into_iter();
+        Parameter {
+            name: text,
+            type_name: self.builder.field_text(syntax, "type"),
+            annotations: written.map(|it| (it.0, self.builder.text(it.1))).collect(),
+        }
     }
 }
 

@@ -2,11 +2,11 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Java;
-use crate::ir::{Collects, FunctionKind, NodeId, Op, Operator};
+use super::{Java, imports};
+use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;
-use crate::lower::walk::{Lowering, child_of_kind, children};
+use crate::lower::walk::{Lowering, child_of_kind};
 
 impl Java<'_> {
     pub(super) fn expression(&mut self, syntax: Syntax, kind: &str) -> NodeId {
@@ -96,8 +96,8 @@ impl Java<'_> {
         let arguments = syntax
             .child_by_field_name("arguments")
             .map(|it| self.lower_children(it));
-        self.builder
-            .call(syntax, callee, &arguments.unwrap_or_default())
+        let call = (self.builder).call(syntax, callee, &arguments.unwrap_or_default());
+        self.handler.after_call(&mut self.builder, syntax, call)
     }
 
     /// A method of a variable is bound to it, so it becomes a function that makes the call.
@@ -133,7 +133,7 @@ impl Java<'_> {
                 self.builder.field(at, object, name)
             }
             None if self.imported.contains(name) => self.builder.name(at, name),
-            None => self.unscoped_name(at, name),
+            None => imports::unscoped_name(&mut self.builder, at, name),
         };
         self.call(syntax, callee)
     }
@@ -148,18 +148,5 @@ impl Java<'_> {
             }),
         };
         self.call(syntax, class)
-    }
-
-    /// `value instanceof Type name` declares the name.
-    fn instance_test(&mut self, syntax: Syntax) -> NodeId {
-        let mut value = self.lower_field(syntax, "left");
-        if let Some(name) = syntax.child_by_field_name("name") {
-            let declared = children(syntax).get(1).and_then(|it| self.type_name(*it));
-            value = self.builder.bind(name, self.builder.text(name), value);
-            self.builder.declare(self.builder.text(name)).declared_type = declared;
-        }
-        let nothing = self.builder.nothing(syntax);
-        self.builder
-            .add(syntax, Op::Binary(Operator::Test, [value, nothing].into()))
     }
 }

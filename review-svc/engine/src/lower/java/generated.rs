@@ -1,12 +1,23 @@
-//! Java: the members that the compiler writes for a record, and Lombok for a bean.
+//! The members that a compiler writes for a record or a property, and Lombok for a bean.
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
 use super::Java;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
-use crate::lower::builder::RECEIVER;
+use crate::lower::builder::{Builder, RECEIVER};
 use crate::lower::walk::{children, field_children};
+
+/// The name with its first letter changed.
+pub fn with_first(name: &str, change: fn(&str) -> String) -> String {
+    let (first, rest) = name.split_at(name.ceil_char_boundary(1));
+    change(first) + rest
+}
+
+/// `getName`, given `get` and `name`.
+pub fn accessor(verb: &str, field: &str) -> String {
+    verb.to_owned() + &with_first(field, str::to_uppercase)
+}
 
 impl Java<'_> {
     pub(super) fn generated_members(&mut self, class: Syntax, body: Option<Syntax>) {
@@ -23,71 +34,88 @@ impl Java<'_> {
         if let Some(components) = components {
             self.record_constructor(components);
         }
-        for component in components.map(children).unwrap_or_default() {
+        let components = components.map(children).unwrap_or_default();
+        for (position, component) in components.into_iter().enumerate() {
             let field = self.builder.field_text(component, "name");
             self.declare(component, field);
             if !written.contains(field) {
-                self.getter(component, field, field);
+                self.builder
+                    .getter(component, FunctionKind::Function, field, field);
             }
+            // A pattern reads it by its position.
+            self.builder.getter(
+                component,
+                FunctionKind::Getter,
+                &position.to_string(),
+                field,
+            );
         }
         let fields = members
             .iter()
             .filter(|it| is_bean && it.kind() == "field_declaration");
         for declarator in fields.flat_map(|it| field_children(*it, "declarator")) {
             let field = self.builder.field_text(declarator, "name");
-            let (first, rest) = field.split_at(field.ceil_char_boundary(1));
-            let [getter, setter] =
-                ["get", "set"].map(|it| [it, &first.to_uppercase(), rest].concat());
+            let [getter, setter] = ["get", "set"].map(|it| accessor(it, field));
             if !written.contains(&*getter) {
-                self.getter(declarator, &getter, field);
+                self.builder
+                    .getter(declarator, FunctionKind::Function, &getter, field);
             }
             if !written.contains(&*setter) {
-                self.setter(declarator, &setter, field);
+                self.builder.setter(declarator, &setter, field);
             }
         }
     }
 
     fn record_constructor(&mut self, components: Syntax) {
-        self.begin_method(components, FunctionKind::Constructor, "");
+        self.builder
+            .begin_method(components, FunctionKind::Constructor, "");
         let mut steps = Vec::new();
         for component in children(components) {
-            let name = self.parameter(component);
-            steps.push(self.store_parameter(component, &name));
+            let name = self.parameter(component).name;
+            steps.push(self.builder.store_parameter(component, name));
         }
         let body = self.builder.block(components, steps);
         self.builder.end_function(components, Some(body));
     }
+}
 
-    fn getter(&mut self, at: Syntax, name: &str, field: &str) {
-        self.begin_method(at, FunctionKind::Function, name);
+impl Builder<'_> {
+    pub fn getter(&mut self, at: Syntax, kind: FunctionKind, name: &str, field: &str) {
+        self.begin_method(at, kind, name);
         let value = self.own_field(at, field);
-        let body = self.builder.add(at, Op::Return(value));
-        self.builder.end_function(at, Some(body));
+        let body = self.add(at, Op::Return(value));
+        self.end_function(at, Some(body));
     }
 
     /// It returns its receiver, as a chained setter does.
-    fn setter(&mut self, at: Syntax, name: &str, field: &str) {
+    pub fn setter(&mut self, at: Syntax, name: &str, field: &str) {
         self.begin_method(at, FunctionKind::Function, name);
-        self.builder.parameter(at, field, Collects::One);
+        self.parameter(at, field, Collects::One);
         let store = self.store_parameter(at, field);
-        let receiver = self.builder.name(at, RECEIVER);
-        let leave = self.builder.add(at, Op::Return(receiver));
-        let body = self.builder.block(at, vec![store, leave]);
-        self.builder.end_function(at, Some(body));
+        let receiver = self.name(at, RECEIVER);
+        let leave = self.add(at, Op::Return(receiver));
+        let body = self.block(at, vec![store, leave]);
+        self.end_function(at, Some(body));
     }
 
-    fn begin_method(&mut self, at: Syntax, kind: FunctionKind, name: &str) {
-        self.builder.begin_function(at, kind, name);
-        self.builder.receiver(at);
+    pub fn begin_method(&mut self, at: Syntax, kind: FunctionKind, name: &str) {
+        self.begin_function(at, kind, name);
+        self.receiver(at);
     }
 
-    fn store_parameter(&mut self, at: Syntax, name: &str) -> NodeId {
-        let (field, value) = (self.own_field(at, name), self.builder.name(at, name));
-        self.builder.assign(at, field, value)
+    pub fn store_parameter(&mut self, at: Syntax, name: &str) -> NodeId {
+        let (field, value) = (self.own_field(at, name), self.name(at, name));
+        self.assign(at, field, value)
     }
 
-    fn own_field(&mut self, at: Syntax, name: &str) -> NodeId {
-        let receiver = self.builder.name(at, RECEIVER);
-        self.builder.field(at, receiver, name)
+    pub fn own_field(&mut self, at: Syntax, name: &str) -> NodeId {
+        let receiver = self.name(at, RECEIVER);
+        self.field(at, receiver, name)
+    }
+
+    /// Rules can ask for a method that does nothing, such as a certificate check.
+    pub fn empty_body(&mut self, at: Syntax) -> NodeId {
+        let empty = self.global(at, "<empty>");
+        self.add(at, Op::Return(empty))
     }
 }

@@ -1,19 +1,24 @@
 //! Java: the entry point and statements.
 
-mod annotations;
+pub(super) mod annotations;
+pub(super) mod binding;
 mod definitions;
 mod expressions;
-mod generated;
-mod mapper;
+pub(super) mod generated;
+pub(super) mod handlers;
+pub(super) mod imports;
+mod mybatis;
+mod patterns;
 
-pub use mapper::{is_mapper, lower_mapper};
+pub use mybatis::{is_mapper, lower_mapper};
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
+use self::handlers::Handler;
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, field_children};
 use crate::LoweredFile;
-use crate::ir::{Case, NodeId, Op, Switch};
+use crate::ir::{NodeId, Op};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.scopes.declare_before_use = true;
@@ -23,6 +28,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         builder,
         imported: FxHashSet::default(),
         is_controller: false,
+        handler: Handler::default(),
     };
     let statements = java.lower_children(root);
     java.builder.finish(root, statements)
@@ -34,6 +40,7 @@ struct Java<'a> {
     imported: FxHashSet<&'a str>,
     /// Whether the handlers of the class being lowered return the bodies of responses.
     is_controller: bool,
+    handler: Handler,
 }
 
 impl<'a> Lowering<'a> for Java<'a> {
@@ -83,7 +90,10 @@ impl<'a> Lowering<'a> for Java<'a> {
                 let body = this.lower_field(syntax, "body");
                 this.builder.block(syntax, vec![caught, body])
             }),
-            "return_statement" => self.unary(syntax, Op::Return),
+            "return_statement" => {
+                let value = self.lower_first(syntax);
+                self.handler.leave(&mut self.builder, syntax, value)
+            }
             "throw_statement" => self.unary(syntax, Op::Throw),
             "break_statement" => self.builder.add(syntax, Op::Break),
             "continue_statement" => self.builder.add(syntax, Op::Continue),
@@ -116,17 +126,17 @@ impl Java<'_> {
         let declared = declaration
             .child_by_field_name("type")
             .and_then(|it| self.type_name(it));
-        let is = |modifier| {
-            let modifiers = child_of_kind(declaration, "modifiers");
-            declaration.kind() == "field_declaration"
-                && modifiers
-                    .and_then(|it| child_of_kind(it, modifier))
-                    .is_some()
-        };
+        let declared = declared.or_else(|| {
+            let annotations = self.annotated_with(declaration);
+            binding::validated_type(&mut self.builder, &annotations)
+        });
+        let is_field = declaration.kind() == "field_declaration";
+        let [is_final, is_static] =
+            ["final", "static"].map(|it| is_field && self.has_modifier(declaration, it));
         let variable = self.builder.declare(name);
         variable.declared_type = declared;
-        variable.fixed = declaration.kind() == "constant_declaration" || is("final");
-        variable.is_static = is("static");
+        variable.fixed = declaration.kind() == "constant_declaration" || is_final;
+        variable.is_static = is_static;
         self.builder.name(declaration, name)
     }
 
@@ -141,42 +151,5 @@ impl Java<'_> {
             Some(value) => self.builder.assign(declarator, target, value),
             None => self.builder.nothing(declarator),
         }
-    }
-
-    fn switch(&mut self, syntax: Syntax) -> NodeId {
-        let subject = self.lower_field(syntax, "condition");
-        let clauses = syntax
-            .child_by_field_name("body")
-            .map(children)
-            .unwrap_or_default();
-        let falls_through = clauses.iter().all(|it| it.kind() != "switch_rule");
-        let mut cases = Vec::new();
-        for clause in clauses {
-            let (labels, statements): (Vec<_>, Vec<_>) = children(clause)
-                .into_iter()
-                .partition(|it| it.kind() == "switch_label");
-            for label in labels {
-                let labels = self.lower_children(label);
-                cases.push(Case {
-                    labels,
-                    body: self.builder.nothing(label),
-                });
-            }
-            let body = statements.into_iter().map(|it| self.lower(it)).collect();
-            let body = self.builder.block(clause, body);
-            match cases.last_mut() {
-                Some(case) => case.body = body,
-                None => cases.push(Case {
-                    labels: Vec::new(),
-                    body,
-                }),
-            }
-        }
-        let switch = Switch {
-            subject,
-            cases,
-            falls_through,
-        };
-        self.builder.add(syntax, Op::Switch(Box::new(switch)))
     }
 }
