@@ -1,9 +1,13 @@
 //! Parsing with a deadline.
 
+mod finders;
+mod gaps;
+mod respell;
+
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, Tree};
 
 use crate::Language;
 
@@ -18,6 +22,9 @@ pub enum ParseError {
 }
 
 /// Parses one file. Broken source is ordinary input: it gives a tree with error nodes.
+///
+/// Valid syntax that a grammar lacks is respelt for the parser, in text of the same length. So a
+/// node's kind may not be what its text in the file suggests.
 ///
 /// The grammars are C and can abort or ignore the deadline, so untrusted text must be parsed in
 /// a process that can be killed.
@@ -34,6 +41,37 @@ pub fn parse(
     parser
         .set_language(&language.grammar(path))
         .map_err(|error| ParseError::Grammar(error.to_string()))?;
+    let mut parse = |text: &[u8]| match language == Language::Go && !text.ends_with(b"\n") {
+        true => parse_with_last_line_ended(&mut parser, text, deadline),
+        false => parse_bytes(&mut parser, text, deadline),
+    };
+    let tree = parse(text.as_bytes())?;
+    respell::repair(language, text.as_bytes(), tree, parse)
+}
+
+/// Go's grammar wants a line break after the last declaration. The tree is given without it.
+fn parse_with_last_line_ended(
+    parser: &mut Parser,
+    text: &[u8],
+    deadline: Instant,
+) -> Result<Tree, ParseError> {
+    let mut tree = parse_bytes(parser, &[text, b"\n"].concat(), deadline)?;
+    let lines = text.split(|byte| *byte == b'\n').enumerate();
+    let end = lines
+        .last()
+        .map_or(Point::default(), |(row, line)| Point::new(row, line.len()));
+    tree.edit(&InputEdit {
+        start_byte: text.len(),
+        old_end_byte: text.len() + 1,
+        new_end_byte: text.len(),
+        start_position: end,
+        old_end_position: Point::new(end.row + 1, 0),
+        new_end_position: end,
+    });
+    Ok(tree)
+}
+
+fn parse_bytes(parser: &mut Parser, text: &[u8], deadline: Instant) -> Result<Tree, ParseError> {
     let mut progress = |_: &ParseState| {
         if Instant::now() < deadline {
             ControlFlow::Continue(())
@@ -42,7 +80,7 @@ pub fn parse(
         }
     };
     let options = ParseOptions::new().progress_callback(&mut progress);
-    let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
+    let mut read = |offset: usize, _| text.get(offset..).unwrap_or_default();
     parser
         .parse_with_options(&mut read, None, Some(options))
         .ok_or(ParseError::Deadline)

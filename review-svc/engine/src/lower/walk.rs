@@ -67,8 +67,9 @@ pub trait Lowering<'a>: Sized {
         node
     }
 
-    /// The fallback for a kind with no lowering of its own.
+    /// The fallback for a kind with no lowering of its own. The code inside it is still lowered.
     fn other(&mut self, syntax: Syntax) -> NodeId {
+        self.builder().file.unknown_kinds.push(syntax.kind_id());
         let parts = self.lower_children(syntax);
         self.builder().add(syntax, Op::Other(parts.into()))
     }

@@ -3,6 +3,7 @@
 mod broken;
 mod cases;
 mod catalogue;
+mod csharp;
 mod custom;
 mod invariance;
 mod kotlin;
@@ -11,3 +12,4 @@ mod malicious;
 mod project;
 mod reports;
 mod rule_keys;
+mod syntax;
