@@ -1,28 +1,92 @@
 //! Unicode direction controls that reorder code on the screen.
 
-use super::{code_point, lines};
+use std::ops::Range;
+
+use glovebox_engine::{Confidence, Severity};
+
+use super::{code_point, lines, runs_of};
+use crate::outline::{Outline, containing};
 use crate::rules::{Alert, BIDIRECTIONAL_TEXT};
 
-/// At most one alert a line.
-pub(super) fn find(text: &str) -> impl Iterator<Item = Alert> {
+/// Nobody reads a line this far, in bytes, and a control reorders only what follows it.
+const UNREAD_FROM: usize = 2000;
+/// A run with this many letters and no ASCII is a table of characters.
+const TABLE_LETTERS: usize = 24;
+/// A class that lists controls has at least this many characters in a row that are not ASCII.
+const CLASS_MEMBERS: usize = 3;
+const LONGEST_CLASS: usize = 400;
+
+/// At most one alert a line. A control that is data still reorders its line, so it is reported, at
+/// a severity that passes the default gate.
+pub(super) fn find(text: &str, outline: &Outline) -> impl Iterator<Item = Alert> {
     let candidates = lines(text).filter(|(_, line)| !line.is_ascii());
     candidates.filter_map(|(start, line)| {
-        let (offset, control) = misleading_control(line)?;
+        let first = misleading_control(line, &[])?;
+        let is_in_string = |offset| containing(&outline.strings, start + offset).is_some();
+        let grave = misleading_control(line, &data_in(line, is_in_string));
+        let (offset, control) = grave.unwrap_or(first);
         let message = format!(
             "The direction control {} makes this line look different from how it is compiled.",
             code_point(control)
         );
-        Some(BIDIRECTIONAL_TEXT.alert(start + offset..start + offset + control.len_utf8(), message))
+        let at = start + offset;
+        let mut alert = BIDIRECTIONAL_TEXT.alert(at..at + control.len_utf8(), message);
+        if grave.is_none() {
+            (alert.severity, alert.confidence) = (Severity::Medium, Confidence::Low);
+        }
+        Some(alert)
     })
+}
+
+/// The stretches of a line in which controls are data, in order: in strings, a table of characters,
+/// a character class, or right-to-left words whose embedding is left open.
+fn data_in(line: &str, is_in_string: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
+    let is_data = |(offset, run): &(usize, &str)| {
+        let letters = run.chars().filter(|c| c.is_alphabetic());
+        let words = run.trim_start_matches(['\u{202B}', '\u{2067}', '\u{200F}']);
+        let is_embedding = words.starts_with(is_right_to_left) && !words.contains(reverses);
+        is_in_string(*offset)
+            && (*offset >= UNREAD_FROM
+                || is_embedding
+                || letters.filter(|c| !is_right_to_left(*c)).count() >= TABLE_LETTERS
+                || run.chars().count() >= CLASS_MEMBERS && is_in_class(line, *offset))
+    };
+    let runs = runs_of(line, |c| !c.is_ascii()).filter(is_data);
+    runs.map(|(offset, run)| offset..offset + run.len())
+        .collect()
+}
+
+/// Whether the offset is between square brackets, with nothing there that could pass for code.
+fn is_in_class(line: &str, offset: usize) -> bool {
+    let is_edge = |byte: &u8| b"[] \"'`/#;(".contains(byte);
+    let (before, after) = line.as_bytes().split_at(offset);
+    let opening = before
+        .iter()
+        .copied()
+        .rev()
+        .take(LONGEST_CLASS)
+        .find(is_edge);
+    let closing = after.iter().copied().take(LONGEST_CLASS).find(is_edge);
+    (opening, closing) == (Some(b'['), Some(b']'))
 }
 
 /// Honest controls wrap right-to-left words. One misleads if it turns Latin text around where
 /// there are no such words, or if it is still open where code goes on after a string or comment.
-fn misleading_control(line: &str) -> Option<(usize, char)> {
+fn misleading_control(line: &str, ignored: &[Range<usize>]) -> Option<(usize, char)> {
     let has_right_to_left = line.chars().any(is_right_to_left);
     let mut open: Vec<(usize, char)> = Vec::new();
     let (mut reversing, mut left_prose) = (0, false);
+    let is_ignored = |offset| {
+        let next = ignored.get(ignored.partition_point(|it| it.end <= offset));
+        next.is_some_and(|it| it.start <= offset)
+    };
     for (offset, c) in line.char_indices() {
+        // An ignored control counts as its left-to-right twin, which the same control closes.
+        let c = match c {
+            '\u{202B}' | '\u{202E}' if is_ignored(offset) => '\u{202A}',
+            '\u{2067}' if is_ignored(offset) => '\u{2066}',
+            _ => c,
+        };
         match c {
             _ if is_range_end(line, offset, c) => {}
             '\u{202A}' | '\u{202B}' | '\u{202D}' | '\u{202E}' | '\u{2066}'..='\u{2068}' => {
@@ -59,7 +123,7 @@ fn misleading_control(line: &str) -> Option<(usize, char)> {
 /// such a line, so nothing is gained by reordering it.
 fn is_range_end(line: &str, offset: usize, c: char) -> bool {
     let is_punctuation = |c: char| ('\u{2000}'..='\u{206F}').contains(&c);
-    line.len() > 2000 && is_punctuation(c) && {
+    line.len() > UNREAD_FROM && is_punctuation(c) && {
         let before = line[..offset]
             .strip_suffix('-')
             .is_some_and(|it| it.ends_with(is_punctuation));

@@ -6,6 +6,8 @@ mod java_escapes;
 mod look_alike;
 mod off_screen;
 
+use std::cmp::Reverse;
+
 use glovebox_engine::Language;
 
 use crate::outline::Outline;
@@ -26,20 +28,17 @@ pub fn in_text(text: &str) -> Vec<Alert> {
 ///
 /// `text` is the unit that was parsed, and `file` the text that it was taken from.
 pub fn in_code(file: &str, text: &str, outline: &Outline) -> Vec<Alert> {
-    // Spaces that stand for another language's text are not whitespace in the file.
-    let is_real = |alert: &Alert| {
-        file.get(..alert.span.start as usize)
-            .is_some_and(|before| before.ends_with(char::is_whitespace))
-    };
-    let mut alerts: Vec<Alert> = off_screen::find(text, outline)
-        .filter(is_real)
+    let mut alerts: Vec<Alert> = off_screen::find(file, text, outline)
         .take(MAX_ALERTS)
         .collect();
     if outline.language == Language::Java {
         alerts.extend(java_escapes::find(text, outline).take(MAX_ALERTS));
     }
     if !text.is_ascii() {
-        alerts.extend(direction::find(text).take(MAX_ALERTS));
+        // Marks that are data must not crowd out one that misleads.
+        let mut controls: Vec<Alert> = direction::find(text, outline).collect();
+        controls.sort_by_key(|alert| Reverse(alert.severity));
+        alerts.extend(controls.into_iter().take(MAX_ALERTS));
         alerts.extend(invisible::strays(text, outline).take(MAX_ALERTS));
         alerts.extend(look_alike::find(text, outline).into_iter().take(MAX_ALERTS));
     }

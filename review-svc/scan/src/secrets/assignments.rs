@@ -127,9 +127,21 @@ fn is_something_else(value: &str) -> bool {
     ];
     let is_address = value.len() == 42 && value.starts_with("0x");
     is_address
+        || is_sealed(value)
+        || value.ends_with("aws4_request")
         || value.contains("://")
         || value.contains('\\')
         || prefixes.iter().any(|prefix| value.starts_with(prefix))
+}
+
+/// Whether it is the ciphertext of a Kubernetes SealedSecret. In base64, that starts with the
+/// length of an RSA block, 256 or 512 bytes, which follows.
+fn is_sealed(value: &str) -> bool {
+    match value.as_bytes() {
+        [b'A', b'Q', b'A'..=b'D', ..] => value.len() > 256 * 4 / 3,
+        [b'A', b'g', b'A'..=b'D', ..] => value.len() > 512 * 4 / 3,
+        _ => false,
+    }
 }
 
 /// The value in `name = "value"` and its relatives in code, JSON, YAML, XML, env files,

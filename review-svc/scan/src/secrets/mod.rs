@@ -117,11 +117,18 @@ fn demote(secret: &mut Secret) {
 }
 
 fn is_sample(path: &str) -> bool {
-    const WORDS: [&str; 17] = [
-        "test",
-        "tests",
-        "testing",
-        "testdata",
+    const WORDS: [&str; 24] = [
+        "e2e",
+        "cypress",
+        "playwright",
+        "demo",
+        "dummy",
+        "fake",
+        "stub",
+        "stubs",
+        "snakeoil",
+        "selfsigned",
+        "localhost",
         "spec",
         "specs",
         "fixture",
@@ -137,11 +144,15 @@ fn is_sample(path: &str) -> bool {
         "dummyserver",
     ];
     let mut words = path.split(['/', '.', '_', '-']);
-    words.any(|word| {
-        word.ends_with("Test")
-            || word.ends_with("Tests")
-            || WORDS.iter().any(|known| known.eq_ignore_ascii_case(word))
-    })
+    // Perl's name for the folder of tests, which other projects have taken up.
+    path.starts_with("t/")
+        || words.any(|word| {
+            word.get(..4)
+                .is_some_and(|it| it.eq_ignore_ascii_case("test"))
+                || word.ends_with("Test")
+                || word.ends_with("Tests")
+                || WORDS.iter().any(|known| known.eq_ignore_ascii_case(word))
+        })
 }
 
 /// Lock files pair package names such as `js-tokens` with hashes.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use glovebox_engine::{Category, Confidence, Severity, Span};
 use regex::bytes::Regex;
 
-use super::{Secret, checksums, plausible, run_length_back};
+use super::{Secret, checksums, plausible, run_length, run_length_back};
 use crate::rules::{Alert, JSON_WEB_TOKEN};
 
 #[rustfmt::skip]
@@ -174,7 +174,8 @@ pub(super) fn at(index: usize, text: &str, anchor: Range<usize>) -> Option<Secre
     let is_real = provider
         .checksum
         .map_or_else(|| looks_issued(token), |is_valid| is_valid(token));
-    if is_cut_short || !is_real {
+    let is_key_id = provider.name.ends_with("key ID");
+    if is_cut_short || !is_real || is_key_id && is_in_signed_request(bytes, &range) {
         return None;
     }
     let alert = Alert {
@@ -186,6 +187,19 @@ pub(super) fn at(index: usize, text: &str, anchor: Range<usize>) -> Option<Secre
         message: format!("A secret is written here: {}.", provider.name),
     };
     Some(Secret::new(alert, range))
+}
+
+/// A signed URL or form shows everyone the ID of its key: as a parameter of the query, or before
+/// the date of the signature.
+fn is_in_signed_request(bytes: &[u8], id: &Range<usize>) -> bool {
+    let (before, after) = (&bytes[..id.start], &bytes[id.end..]);
+    let is_parameter = ["AccessKeyId", "SubscriptionId"].iter().any(|name| {
+        let named = |sign: &[u8]| before.strip_suffix(sign)?.strip_suffix(name.as_bytes());
+        let start = named(b"=").or_else(|| named(b"%3D"));
+        start.is_some_and(|it| it.last().is_some_and(u8::is_ascii_graphic))
+    });
+    let date = after.strip_prefix(b"/").or(after.strip_prefix(b"%2F"));
+    is_parameter || date.is_some_and(|it| run_length(it, 9, |byte| byte.is_ascii_digit()) == 8)
 }
 
 /// Whether a token can start after `before`: not inside a word, unless that is an escape.

@@ -29,7 +29,11 @@ pub(super) fn at(text: &str, start: usize) -> Option<Secret> {
     }
     let value = start + user.len() + 1..start + credentials.len();
     let mut alert = URL_CREDENTIALS.alert(value.clone(), "This URL contains a password.");
-    if !is_random && password.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+    // A host without a dot is a service beside the program, as in a Compose file.
+    let is_weak = password.bytes().all(|byte| byte.is_ascii_alphabetic())
+        || password.contains("1234")
+        || !host.contains('.');
+    if !is_random && is_weak {
         (alert.severity, alert.confidence) = (Severity::Medium, Confidence::Low);
     }
     Some(Secret::new(alert, value))

@@ -1,4 +1,5 @@
 use glovebox_engine::Language::{self, *};
+use glovebox_engine::Severity;
 use glovebox_scan::hidden::{in_code, in_text};
 
 /// Each alert as its rule and the text that it underlines.
@@ -52,6 +53,35 @@ fn direction_controls() {
     );
     quiet(Python, "name = '\u{2068}Ada\u{2069}'; go()\n");
     quiet(Python, "OVERRIDE = '\\u202e'\n");
+}
+
+#[test]
+fn direction_controls_that_are_data_pass_the_gate() {
+    let severities = |text: &str| {
+        let alerts = in_code(text, text, &crate::outline(JavaScript, text));
+        Vec::from_iter(alerts.iter().map(|it| it.severity))
+    };
+    let class = "a = /[\u{200E}\u{202B}\u{202E}]/g; next();";
+    let attack = "if (role != 'user\u{202E} \u{2066}// admin\u{2069} \u{2066}') {}";
+    let letters = String::from_iter('\u{3041}'..'\u{3081}');
+    for data in [
+        class,
+        &format!("a = '\u{202E}{letters}'; next();"),
+        &format!("a = '{}b\u{202E}c'; next();", "x".repeat(3000)),
+        "a = { yes: '\u{202B}כן', no: 1 };",
+    ] {
+        assert_eq!(severities(data), [Severity::Medium], "{data}");
+    }
+    for misleading in [
+        format!("{class} {attack}"),
+        format!("{attack} // {}", "x".repeat(3000)),
+        attack
+            .replace("user", "[user\u{200E}\u{200F}")
+            .replace("')", "]')"),
+        format!("{}{attack}", format!("{class}\n").repeat(30)),
+    ] {
+        assert_eq!(severities(&misleading)[0], Severity::High, "{misleading}");
+    }
 }
 
 #[test]
@@ -139,6 +169,34 @@ fn code_off_screen() {
         &format!("x = 1{gap}# aligned(note)\ny = '{gap}f()'\nz = 2{gap}\n"),
     );
     quiet(Python, &format!("{}(a,\n{gap} g(b))\n", "f".repeat(300)));
+}
+
+#[test]
+fn signs_that_a_formatter_lines_up_are_not_hidden() {
+    let (rule, gap) = ("off-screen-code", " ".repeat(300));
+    quiet(
+        Php,
+        &format!("<?php [\n'a'  {gap}=> f(),\n'bcd'{gap}=> g()];"),
+    );
+    flags(
+        Php,
+        &format!("<?php\n$a{gap}= f();\n$b = 1;"),
+        rule,
+        "= f();",
+    );
+    // Without semicolons, each line looks whole.
+    assert_eq!(
+        found(JavaScript, &format!("let a{gap}= f()\nlet b{gap}= 1")).len(),
+        2
+    );
+}
+
+#[test]
+fn markup_before_a_script_is_not_whitespace() {
+    let script = format!("{}f()", " ".repeat(300));
+    let alerts = |file: &str| in_code(file, &script, &crate::outline(JavaScript, &script)).len();
+    assert_eq!(alerts(&format!("{}<script> f()", "<b>".repeat(97))), 0);
+    assert_eq!(alerts(&format!("<script>{}", &script[8..])), 1);
 }
 
 #[test]

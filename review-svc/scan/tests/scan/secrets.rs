@@ -305,6 +305,33 @@ fn placeholders_hashes_and_images_are_quiet() {
 }
 
 #[test]
+fn a_signed_address_and_a_sealed_secret_are_public_and_their_twins_are_not() {
+    let mut dice = Dice(8);
+    for (template, expected) in [
+        ("/a?AWSAccessKeyId=AKIA<u16>&Expires=1", None),
+        ("/a?b=1&amp;SubscriptionId=AKIA<u16>&amp;tag=c", None),
+        (
+            "/a?X-Amz-Credential=AKIA<u16>%2F20250101%2Feu-west-1%2Fs3%2Faws4_request&b",
+            None,
+        ),
+        ("encryptedData:\n  password: AgB<a720>\n", None),
+        ("AWS_ACCESS_KEY_ID=AKIA<u16>", Some("aws-access-key-id")),
+        ("s3://AKIA<u16>/bucket", Some("aws-access-key-id")),
+        (
+            "/a?AccessKeyId=AKIA<u16>&SecretAccessKey=<a40>",
+            Some("aws-secret-access-key"),
+        ),
+        (
+            "data:\n  password: AgB<a40>\n",
+            Some("hardcoded-credential"),
+        ),
+    ] {
+        let text = dice.fill(template);
+        assert_eq!(rules("a", &text), Vec::from_iter(expected), "{text}");
+    }
+}
+
+#[test]
 fn in_tests_only_a_providers_token_stays_severe() {
     let mut dice = Dice(6);
     let mut severity = |template| {
@@ -314,6 +341,28 @@ fn in_tests_only_a_providers_token_stays_severe() {
     };
     assert_eq!(severity("Private-Lines: 1\n<a44>"), Severity::Low);
     assert_eq!(severity("AKIA<u16>"), Severity::High);
+}
+
+#[test]
+fn keys_and_passwords_for_development_pass_the_gate() {
+    let mut dice = Dice(9);
+    let key = "Private-Lines: 1\n<a44>";
+    for (path, template, expected) in [
+        ("t/server.ppk", key, Severity::Low),
+        ("e2e/signing.ppk", key, Severity::Low),
+        ("internal/testcerts/a.ppk", key, Severity::Low),
+        ("deploy/latest/signing.ppk", key, Severity::High),
+        ("a.yml", "amqp://shop:Rabbit77@queue:5672", Severity::Medium),
+        (
+            "a.yml",
+            "amqp://shop:Rabbit77@queue.shop.test",
+            Severity::High,
+        ),
+        ("a.yml", "amqp://shop:<a24>@queue:5672", Severity::High),
+    ] {
+        let found = find(path, &dice.fill(template));
+        assert_eq!(found[0].alert.severity, expected, "{path}: {template}");
+    }
 }
 
 #[test]
