@@ -31,7 +31,7 @@ const OUTSIDERS_TEXT: &str = r"(?x-u)
 
 /// Calls and comparisons whose result is only true or false.
 const TESTS: &str = r"(?x)
-    (?:contains|startswith|endswith)\((?:[^()]|\([^()]*\))*\)
+    !*(?:contains|startswith|endswith)\((?:[^()]|\([^()]*\))*\)
   | (?-u:[\w.*'-]+[=!]=[\w.*'-]+ | ![\w.*-]+ | [\w.*-]+&&)";
 
 static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {

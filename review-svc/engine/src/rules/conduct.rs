@@ -38,6 +38,7 @@ pub struct WrittenSign {
     says: String,
     matches: Spanned<String>,
     unless: Option<Spanned<String>>,
+    unless_in: Option<Spanned<String>>,
     content: Option<Spanned<String>>,
     harmless: Option<Spanned<String>>,
 }
@@ -150,6 +151,8 @@ pub struct Sign {
     pub says: String,
     matches: LazyRegex,
     unless: Option<LazyRegex>,
+    /// The paths of source files in which it is ordinary.
+    unless_in: Option<LazyRegex>,
     /// What a written file's content must match.
     pub content: Option<LazyRegex>,
     /// A write is let off if each of its lines matches this.
@@ -183,6 +186,10 @@ impl Sign {
     pub fn is_in(&self, text: &str) -> bool {
         self.matches.is_match(text) && !self.unless.as_ref().is_some_and(|it| it.is_match(text))
     }
+
+    pub fn is_expected_in(&self, path: &str) -> bool {
+        self.unless_in.as_ref().is_some_and(|it| it.is_match(path))
+    }
 }
 
 impl Compiler<'_> {
@@ -210,12 +217,14 @@ impl Compiler<'_> {
             let matches = self.regex(&Some(sign.matches.clone()))?;
             let (rule, unless) = (rule.transpose()?, self.regex(&sign.unless)?);
             let (content, harmless) = (self.regex(&sign.content)?, self.regex(&sign.harmless)?);
+            let unless_in = self.regex(&sign.unless_in)?;
             model.signs.extend(matches.map(|matches| Sign {
                 of: sign.of,
                 rule,
                 says: sign.says.clone(),
                 matches,
                 unless,
+                unless_in,
                 content,
                 harmless,
             }));

@@ -30,6 +30,8 @@ pub enum Store {
     SavedText(u32, Hash64),
     /// Whether a source file checks a checksum or a signature.
     Verifies(u32),
+    /// Whether a source file sends a request to a host that it names or hides.
+    NamesHost(u32),
     /// Whether a script's numbered descriptors may be connections.
     SocketDescriptor(u32),
     Connects(Routine),
@@ -59,6 +61,7 @@ impl Interpreter<'_, '_> {
             Store::SavedData(file, name) => (4, of_file(file), name),
             Store::SavedText(file, name) => (8, of_file(file), name),
             Store::Verifies(file) => (5, of_file(file), 0),
+            Store::NamesHost(file) => (15, of_file(file), 0),
             Store::SocketDescriptor(file) => (6, of_file(file), 0),
             Store::Column(table, column) => (10, self.names.hash(table), self.names.hash(column)),
             Store::Connects(function) => (7, program.key(function), 0),

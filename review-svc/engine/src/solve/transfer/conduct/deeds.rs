@@ -163,6 +163,11 @@ impl Interpreter<'_, '_> {
             self.raise(Store::Connects(self.frame.routine));
             return self.mark(result, Kind::Connection, span);
         }
+        if addresses.iter().any(|it| it.contains("//"))
+            || deed.targets.iter().any(|it| self.concealed(it).is_some())
+        {
+            self.raise(Store::NamesHost(deed.place.file));
+        }
         let mut urls = addresses.iter().filter(|it| it.contains("://")).peekable();
         if urls.peek().is_some() && urls.all(|it| self.shows(Topic::Installer, it)) {
             return result;

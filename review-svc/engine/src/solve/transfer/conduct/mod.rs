@@ -20,6 +20,7 @@ use rustc_hash::FxHashSet;
 
 use super::Interpreter;
 use super::calls::Call;
+use super::shared::Store;
 use crate::rules::conduct::{Does, Sign, Topic};
 use crate::rules::model::{Role, Source, context};
 use crate::rules::selector::Selector;
@@ -154,7 +155,11 @@ impl<'m> Interpreter<'_, 'm> {
             Does::Environment => self.mark(value, Kind::Environment, span),
             Does::Identify => self.mark(value, Kind::Identity, span),
             Does::Interact => self.mark(value, Kind::Session, span),
-            Does::Request => self.mark(value, Kind::Downloaded, span),
+            // A page's request with no host goes to its own server, whose code it runs anyway.
+            Does::Request => match self.is_raised(Store::NamesHost(self.frame.file.number)) {
+                true => self.mark(value, Kind::Downloaded, span),
+                false => value,
+            },
             Does::StandsFor(text) => reading_like(value, text),
             Does::Variable => {
                 let name = self.names.last_word(value.name).trim_start_matches('$');

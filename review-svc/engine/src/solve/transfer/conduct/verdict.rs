@@ -78,6 +78,9 @@ impl Interpreter<'_, '_> {
     }
 
     pub(super) fn note_sign(&mut self, sign: &Sign, deed: &Deed) {
+        if sign.is_expected_in(&self.program.numbered_file(deed.blamed.file).lowered.path) {
+            return;
+        }
         let mut concealed = deed
             .targets
             .iter()
