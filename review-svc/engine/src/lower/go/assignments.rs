@@ -135,6 +135,8 @@ impl Go<'_> {
         } else if URL_PARTS.contains(&self.builder.field_text(target, "field")) {
             value = self.builder.call_global(target, "<url-part>", &[value]);
         }
-        self.builder.assign(target, place, value)
+        self.note_dial_hook(self.builder.field_text(target, "field"), value);
+        let assign = self.builder.assign(target, place, value);
+        self.with_dial_hook(target, place, assign)
     }
 }

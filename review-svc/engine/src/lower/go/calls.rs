@@ -4,7 +4,7 @@ use tree_sitter::Node as Syntax;
 
 use super::Go;
 use super::types::bare;
-use crate::ir::{Argument, NodeId, Op, Passing};
+use crate::ir::{Argument, FunctionId, NodeId, Op, Passing};
 use crate::lower::walk::{Lowering, children};
 
 impl Go<'_> {
@@ -17,6 +17,14 @@ impl Go<'_> {
             .map(children)
             .unwrap_or_default();
         match (self.builder.text(function), &written[..]) {
+            ("new", [value]) if self.is_value(*value) => {
+                return match value.kind() {
+                    "type_identifier" | "qualified_type" => {
+                        (self.type_name(*value)).unwrap_or_else(|| self.builder.nothing(syntax))
+                    }
+                    _ => self.lower(*value),
+                };
+            }
             ("make" | "new", [declared, sizes @ ..]) => {
                 let mut steps: Vec<_> = sizes.iter().map(|it| self.lower(*it)).collect();
                 steps.push(self.zero(*declared));
@@ -30,6 +38,9 @@ impl Go<'_> {
             _ => {}
         }
 
+        if let Some(request) = self.request_call(syntax, function, &written) {
+            return request;
+        }
         let mut steps = self.lend(&written);
         let callee = self.callee(function);
         let mut arguments = self.arguments(&written);
@@ -40,8 +51,28 @@ impl Go<'_> {
                 .add(syntax, Op::Call(format, arguments.split_off(1).into()));
             arguments.push(Argument::positional(text));
         }
+        if self.builder.field_text(function, "field") == "JoinPath" {
+            let base = usize::from(self.builder.text(function) == "url.JoinPath");
+            for part in arguments.iter_mut().skip(base) {
+                part.value = self
+                    .builder
+                    .call_global(syntax, "<url-part>", &[part.value]);
+            }
+        }
         steps.push(self.builder.add(syntax, Op::Call(callee, arguments.into())));
         self.builder.block(syntax, steps)
+    }
+
+    /// Whether the argument of `new` is a value, and not a type.
+    fn is_value(&self, argument: Syntax) -> bool {
+        let spelling = self.builder.text(argument);
+        match argument.kind() {
+            "identifier" | "type_identifier" | "qualified_type" | "selector_expression" => {
+                let start = spelling.split('.').next().unwrap_or(spelling);
+                (self.builder.find(start)).is_some_and(|it| it.0 != FunctionId(0))
+            }
+            kind => !kind.ends_with("_type"),
+        }
     }
 
     /// In `w.Header().Set(…)` the header is read as a field, so that `w` keeps the change.

@@ -51,6 +51,7 @@ impl<'a> Go<'a> {
         let mut start = Vec::new();
         let results = self.declared_results(syntax, &mut start);
         self.parameters(syntax, "parameters");
+        self.mark_remote_procedure(syntax, name);
         let mut steps: Vec<_> = (start.into_iter())
             .map(|(name, zero)| self.assign_to(name, zero, true))
             .collect();
@@ -78,6 +79,27 @@ impl<'a> Go<'a> {
                 binding
             }
             _ => value,
+        }
+    }
+
+    /// A server's `Send(context.Context, *pb.SendRequest)`. A client's also takes options.
+    fn mark_remote_procedure(&mut self, function: Syntax, name: &str) {
+        let listed = function.child_by_field_name("parameters").map(children);
+        let [context, request] = listed.unwrap_or_default()[..] else {
+            return;
+        };
+        let message = self.builder.field_text(request, "type");
+        let is_own_message = (message.trim_end_matches(']').strip_suffix("Request"))
+            .and_then(|it| it.strip_suffix(name))
+            .is_some_and(|it| it.ends_with('.'));
+        if is_own_message
+            && function.kind() == "method_declaration"
+            && self.builder.field_text(context, "type") == "context.Context"
+        {
+            let mark = self.builder.global(request, "<rpc-request>");
+            if let Some(parameter) = self.builder.function().parameters.last_mut() {
+                parameter.annotations.push(mark);
+            }
         }
     }
 

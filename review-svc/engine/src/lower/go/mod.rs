@@ -10,8 +10,13 @@
 //! | `for x := range table` | `<keys>(table)` |
 //! | `*p = x`, `p <- x` | `<store>(p, x)` |
 //! | `[]byte(x)` | `string(x)` |
-//! | `u.Path = x`, `url.URL{Path: x}` | `<url-part>(x)` |
+//! | `u.Path = x`, `url.URL{Path: x}`, `u.JoinPath(x)` | `<url-part>(x)` |
 //! | `fmt.Fprintf(w, format, x)` | `fmt.Fprintf(w, fmt.Sprintf(format, x))` |
+//! | `client.Do(r)` | Also `http.Client.send(client, r, <address>(r.URL))` |
+//! | `s.client.Do(r)` in a file that sets a dial hook | The same with `<hooked-address>` |
+//! | `dialer.Control = f` | Also `<dial-hook>(dialer, f)` |
+//!
+//! In a method `Send(context.Context, *pb.SendRequest)`, the message is annotated `<rpc-request>`.
 
 mod assignments;
 mod calls;
@@ -19,6 +24,7 @@ mod expressions;
 mod functions;
 mod packages;
 mod ranges;
+mod requests;
 mod statuses;
 mod types;
 
@@ -43,6 +49,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         sequences: FxHashSet::default(),
         sequence_fields: FxHashSet::default(),
         variable_types: FxHashMap::default(),
+        dialing: requests::Dialing::default(),
     };
     // The order of a package's declarations means nothing, so each follows what it may need.
     let mut declarations = children(root);
@@ -54,6 +61,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         _ => 4,
     });
     let statements = declarations.into_iter().map(|it| go.lower(it)).collect();
+    go.mark_hooked_addresses();
     go.builder.finish(root, statements)
 }
 
@@ -73,6 +81,7 @@ struct Go<'a> {
     sequence_fields: FxHashSet<(&'a str, &'a str)>,
     /// The names of variables' types, where they belong to this package.
     variable_types: FxHashMap<(FunctionId, Slot), &'a str>,
+    dialing: requests::Dialing,
 }
 
 impl<'a> Lowering<'a> for Go<'a> {

@@ -26,8 +26,14 @@ const SCALARS: [&str; 14] = [
 ];
 
 /// The rules of the `validator` package, which Gin also uses, that leave no syntax in a text.
-const PLAIN_RULES: [&str; 9] = [
+const PLAIN_RULES: [&str; 15] = [
     "oneof",
+    "alphaunicode",
+    "alphanumunicode",
+    "base64url",
+    "datetime",
+    "semver",
+    "ulid",
     "alpha",
     "alphanum",
     "numeric",
@@ -235,6 +241,7 @@ impl<'a> Go<'a> {
             false => self.element(key, None),
         };
         let mut lowered = self.element(value, inner);
+        self.note_dial_hook(name, lowered);
         if owner == "url.URL" && URL_PARTS.contains(&name) {
             lowered = self.builder.call_global(value, "<url-part>", &[lowered]);
         }

@@ -52,6 +52,7 @@ impl<'a> Python<'a> {
         let name = dotted.trim_start_matches('.');
         let levels = dotted.len() - name.len();
         if levels == 0 {
+            self.note_import(name);
             let key = name.replace('.', "/");
             return self.builder.import(at, name, &key, Lookup::UnderAnyRoot);
         }
@@ -91,6 +92,9 @@ impl<'a> Python<'a> {
             self.builder.function().decorators.push(lowered);
         }
         body.push(self.lower_field(syntax, "body"));
+        body.extend(self.checked_data(syntax));
+        body.extend(self.validated_fields(syntax));
+        body.extend(self.generic_view(syntax));
         let body = self.builder.block(syntax, body);
         self.builder.end_function(syntax, Some(body))
     }
@@ -112,7 +116,7 @@ impl<'a> Python<'a> {
         let returns = syntax.child_by_field_name("return_type");
         self.builder.function().returns = returns.map(|it| self.annotation(it));
         self.parameters(syntax);
-        let decorators = decorators.iter().map(|it| self.lower_first(*it)).collect();
+        let decorators = self.decorators(decorators);
         let function = self.builder.function();
         function.decorators = decorators;
         function.has_receiver = is_method
@@ -152,7 +156,10 @@ impl<'a> Python<'a> {
             };
             let name = self.builder.text(named).trim_start_matches('*');
             let annotation = parameter.child_by_field_name("type");
-            let declared_type = annotation.map(|it| self.annotation(it));
+            let declared_type = match annotation {
+                Some(annotation) => Some(self.annotation(annotation)),
+                None => self.implied_type(named, name),
+            };
             let default = parameter.child_by_field_name("value");
             let default = default.map(|it| self.lower(it));
             let annotations = annotation.map_or(Vec::new(), |it| self.metadata(it));
@@ -163,7 +170,7 @@ impl<'a> Python<'a> {
     }
 
     /// What follows the type in `Annotated[T, ...]`.
-    fn metadata(&mut self, annotation: Syntax) -> Vec<NodeId> {
+    pub(super) fn metadata(&mut self, annotation: Syntax) -> Vec<NodeId> {
         let mut parts = first_child(annotation).map_or(Vec::new(), children);
         if !(parts.first()).is_some_and(|it| self.builder.text(*it).ends_with("Annotated")) {
             return Vec::new();

@@ -76,12 +76,18 @@ impl Python<'_> {
         if matches!(self.builder.text(syntax), "locals()" | "vars()") {
             return self.locals(syntax);
         }
+        if let Some(rendering) = self.rendering_call(syntax) {
+            return rendering;
+        }
         let callee = self.lower_field(syntax, "function");
         let arguments = match syntax.child_by_field_name("arguments") {
             Some(list) if list.kind() == "argument_list" => self.arguments(list),
             other => [Argument::positional(self.lower_optional(syntax, other))].into(),
         };
-        self.builder.add(syntax, Op::Call(callee, arguments))
+        let mut arguments = self.with_request_first(syntax, arguments);
+        let mut steps = Vec::from_iter(self.deferred_call(syntax, callee, &mut arguments));
+        steps.push(self.builder.add(syntax, Op::Call(callee, arguments)));
+        self.builder.block(syntax, steps)
     }
 
     /// The function's first variables, by name.

@@ -1,7 +1,21 @@
 //! Python: the entry point and statements.
+//!
+//! Some syntax is also presented to the rules in another form:
+//!
+//! | Syntax | Form |
+//! |---|---|
+//! | `DEBUG = x` in a module or a class | `<setting>.DEBUG = x` |
+//! | `@first` above `@second(x)` | `<decorator>(first, first, second)` |
+//! | `title = CharField()` in a form | `cleaned_data["title"]` is `<field>(CharField)` |
+//! | `title: str` with a validator or a pattern | Reading it gives `<validated>(title)` |
+//! | `Thread(target=f, args=a)`, `f.apply_async(a)` | `f(*a)` |
+//! | `return x` in `get_context_data`, `self.render_to_response(x)` | `<render>(self.template_name, x)` |
 
 mod definitions;
 mod expressions;
+mod forms;
+mod frameworks;
+mod tasks;
 
 use tree_sitter::Node as Syntax;
 
@@ -17,13 +31,18 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         builder.file.marks_package = true;
     }
     builder.file.iterates_keys = true;
-    let mut python = Python { builder };
+    let mut python = Python {
+        builder,
+        request_type: None,
+    };
     let statements = python.lower_children(root);
     python.builder.finish(root, statements)
 }
 
 struct Python<'a> {
     builder: Builder<'a>,
+    /// The request's type in the web framework that the file imports first.
+    request_type: Option<&'static str>,
 }
 
 impl<'a> Lowering<'a> for Python<'a> {
@@ -53,7 +72,8 @@ impl<'a> Lowering<'a> for Python<'a> {
                 self.with_else(syntax, repeat)
             }
             "try_statement" => self.try_clauses(syntax, "except_clause"),
-            "with_statement" | "with_clause" | "except_clause" => self.sequence(syntax),
+            "with_statement" | "with_clause" | "except_clause" | "delete_statement"
+            | "print_statement" | "chevron" => self.sequence(syntax),
             "with_item" => self.lower_field(syntax, "value"),
             "as_pattern" => {
                 let value = self.lower_first(syntax);
@@ -61,7 +81,7 @@ impl<'a> Lowering<'a> for Python<'a> {
                 self.builder.assign(syntax, target, value)
             }
             "match_statement" => self.match_statement(syntax),
-            "return_statement" => self.unary(syntax, Op::Return),
+            "return_statement" => self.return_statement(syntax),
             "raise_statement" => self.unary(syntax, Op::Throw),
             "assert_statement" => {
                 let condition = self.lower_first(syntax);
@@ -73,7 +93,8 @@ impl<'a> Lowering<'a> for Python<'a> {
                 ) {
                     return nothing;
                 }
-                let throw = self.builder.add(syntax, Op::Throw(nothing));
+                let message = self.lower_optional(syntax, children(syntax).get(1).copied());
+                let throw = self.builder.add(syntax, Op::Throw(message));
                 self.builder.add(syntax, Op::If(condition, nothing, throw))
             }
             "break_statement" => self.builder.add(syntax, Op::Break),
@@ -112,11 +133,16 @@ impl Python<'_> {
             let declared_type = self.annotation(annotation);
             self.builder.declare(self.builder.text(left)).declared_type = Some(declared_type);
         }
+        let annotation = syntax.child_by_field_name("type");
+        let mut steps = annotation.map_or(Vec::new(), |it| self.metadata(it));
         let Some(value) = value else {
-            return self.builder.nothing(syntax);
+            steps.push(self.builder.nothing(syntax));
+            return self.builder.block(syntax, steps);
         };
         let target = self.target_field(syntax, "left");
-        self.builder.assign(syntax, target, value)
+        let assign = self.builder.assign(syntax, target, value);
+        steps.push(self.with_setting(syntax, assign, value));
+        self.builder.block(syntax, steps)
     }
 
     fn target_field(&mut self, syntax: Syntax, field: &str) -> NodeId {

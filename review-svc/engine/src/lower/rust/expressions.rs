@@ -67,6 +67,10 @@ impl Rust<'_> {
                 ("*", operand) => operand,
                 (sign, operand) => self.prefix(syntax, sign, operand),
             },
+            "range_expression" => {
+                let ends = self.lower_children(syntax);
+                self.builder.add(syntax, Op::Other(ends.into()))
+            }
             _ => self.other(syntax),
         }
     }

@@ -1,0 +1,129 @@
+//! Python: the data of a form, a serializer or a schema, which its class declares field by field.
+
+use rustc_hash::FxHashSet;
+use tree_sitter::Node as Syntax;
+
+use super::Python;
+use crate::ir::{FunctionKind, NodeId, Op, Slot};
+use crate::lower::walk::{Lowering, children, first_child};
+
+/// What the names of its bases hold, and the member in which such a class keeps its checked data.
+const FAMILIES: [(&str, &str); 2] = [("Form", "cleaned_data"), ("Serializer", "validated_data")];
+/// A method of one of these names checks the whole. With `_NAME` added, it checks one field.
+const CHECKS: [&str; 2] = ["clean", "validate"];
+/// The keywords that give a schema's field a regular expression.
+const PATTERNS: [&str; 2] = ["pattern=", "regex="];
+/// Further fields are known only as part of the whole.
+const MAXIMUM_FIELDS: usize = 100;
+
+impl<'a> Python<'a> {
+    /// A getter that gives `<field>(its class)` for each field. One that the class checks in a way
+    /// of its own is `<checked-field>(its class)`.
+    pub(super) fn checked_data(&mut self, class: Syntax) -> Option<NodeId> {
+        let bases = self.builder.field_text(class, "superclasses");
+        let (_, member) = FAMILIES.iter().find(|it| bases.contains(it.0))?;
+        let members = children(class.child_by_field_name("body")?);
+        let methods: Vec<_> = (members.iter())
+            .map(|it| self.builder.field_text(*it, "name"))
+            .filter_map(|name| CHECKS.iter().find_map(|it| name.strip_prefix(it)))
+            .collect();
+        let declared = members.iter().filter_map(|it| self.declared_field(*it));
+        let fields: Vec<_> = declared.take(MAXIMUM_FIELDS).collect();
+        let (first, ..) = *fields.first()?;
+
+        (self.builder).begin_function(first, FunctionKind::Getter, member);
+        self.builder.receiver(first);
+        let whole = self.builder.global(first, &format!("<form>.{member}"));
+        let mut entries = vec![(None, whole)];
+        for (name, callee, arguments) in fields {
+            let word = self.builder.text(name);
+            let is_checked = (methods.iter())
+                .any(|it| it.is_empty() || it.strip_prefix('_') == Some(word))
+                || (children(arguments).iter())
+                    .any(|it| self.builder.field_text(*it, "name") == "validators");
+            let form = match is_checked {
+                true => "<checked-field>",
+                false => "<field>",
+            };
+            let class = self.lower(callee);
+            let value = self.builder.call_global(name, form, &[class]);
+            entries.push((Some(self.builder.string(name, word)), value));
+        }
+        let data = self.builder.add(first, Op::Map(entries.into()));
+        let body = self.builder.add(first, Op::Return(data));
+        let getter = self.builder.end_function(first, Some(body));
+        Some(self.builder.bind(first, member, getter))
+    }
+
+    /// A getter for each text field of a schema that has a pattern, or a validator that can refuse
+    /// it. The getter gives `<validated>(the field)`.
+    pub(super) fn validated_fields(&mut self, class: Syntax) -> Vec<NodeId> {
+        let members = class.child_by_field_name("body").map(children);
+        let members = members.unwrap_or_default();
+        let refusing = (members.iter()).filter(|it| it.kind() == "decorated_definition");
+        let named: FxHashSet<_> = refusing.flat_map(|it| self.refused_fields(*it)).collect();
+        let mut getters = Vec::new();
+        for field in members.into_iter().filter_map(assignment_in) {
+            let [name, declared] = ["left", "type"].map(|it| self.builder.field_text(field, it));
+            let is_text = (declared.split(|it: char| !it.is_alphanumeric()))
+                .any(|it| matches!(it, "str" | "constr"));
+            let has_pattern = || {
+                PATTERNS
+                    .iter()
+                    .any(|it| self.builder.text(field).contains(it))
+            };
+            if is_text && (named.contains(name) || has_pattern()) {
+                self.builder
+                    .begin_function(field, FunctionKind::Getter, name);
+                self.builder.receiver(field);
+                let object = self.builder.add(field, Op::Local(Slot(0)));
+                let raw = self.builder.field(field, object, &format!("<{name}>"));
+                let value = self.builder.call_global(field, "<validated>", &[raw]);
+                let body = self.builder.add(field, Op::Return(value));
+                getters.push(self.builder.end_function(field, Some(body)));
+            }
+        }
+        getters
+    }
+
+    /// The names in `@field_validator("a", "b")`, if the method under it can fail.
+    fn refused_fields(&self, method: Syntax) -> Vec<&'a str> {
+        let body = self.builder.field_text(method, "definition");
+        let can_fail = body.contains("raise ") || body.contains("assert ");
+        let calls = children(method).into_iter().filter_map(first_child);
+        let validators = calls.filter(|it| {
+            can_fail
+                && self
+                    .builder
+                    .field_text(*it, "function")
+                    .ends_with("validator")
+        });
+        let arguments = validators.filter_map(|it| it.child_by_field_name("arguments"));
+        (arguments.flat_map(children))
+            .map(|it| self.builder.text(it).trim_matches(['"', '\'']))
+            .collect()
+    }
+
+    /// The name, the callee and the arguments in `title = forms.CharField(max_length=80)`.
+    fn declared_field<'tree>(
+        &self,
+        statement: Syntax<'tree>,
+    ) -> Option<(Syntax<'tree>, Syntax<'tree>, Syntax<'tree>)> {
+        let assignment = assignment_in(statement)?;
+        let call = assignment.child_by_field_name("right")?;
+        let callee = call.child_by_field_name("function")?;
+        self.builder.text(callee).ends_with("Field").then_some((
+            assignment.child_by_field_name("left")?,
+            callee,
+            call.child_by_field_name("arguments")?,
+        ))
+    }
+}
+
+pub fn assignment_in(statement: Syntax) -> Option<Syntax> {
+    let inner = match statement.kind() {
+        "expression_statement" => first_child(statement)?,
+        _ => statement,
+    };
+    (inner.kind() == "assignment").then_some(inner)
+}
