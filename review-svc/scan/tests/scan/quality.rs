@@ -55,7 +55,7 @@ const SAMPLES: [(Language, &str); 13] = [
     ),
     (
         CSharp,
-        "class A { void sample(A a, B b) { foreach (var x in a) { if (x && a && b || c) { f(); } else if (b) { g(); } else { h(); } }\nswitch (a) { case 1: f(); break; case 2: g(); break; default: h(); break; } } }\n",
+        "class A { void sample(A a, B b) { while (a) { if (x && a && b || c) { f(); } else if (b) { g(); } else { h(); } }\nswitch (a) { case 1: f(); break; case 2: g(); break; default: h(); break; } } }\n",
     ),
     (
         Kotlin,

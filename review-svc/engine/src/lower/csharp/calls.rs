@@ -15,6 +15,11 @@ impl CSharp<'_> {
         let list = syntax.child_by_field_name("arguments");
         let at = function.map_or(syntax, |it| it.child_by_field_name("name").unwrap_or(it));
         let name = self.word(at);
+        if let Some(node) =
+            (self.sending(syntax, name)).or_else(|| self.character_test(syntax, name))
+        {
+            return node;
+        }
         let references = self.references;
         let callee = match function.map(|it| (it, it.kind())) {
             Some((_, "identifier")) if name == "nameof" => {

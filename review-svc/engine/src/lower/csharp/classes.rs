@@ -17,6 +17,7 @@ pub struct Class<'a> {
     pub role: Role,
     /// Whether it may have members that the file does not show.
     pub inherits: bool,
+    pub handles_messages: bool,
     /// Whether a request fills all its properties.
     pub binds_properties: bool,
     /// Whether its actions check for forgery one by one, so that no filter does it for all.
@@ -37,6 +38,8 @@ impl CSharp<'_> {
             name,
             role: self.role(syntax, name, &bases),
             inherits: is_partial || !bases.is_empty(),
+            handles_messages: (bases.iter().map(|it| self.builder.text(*it)))
+                .any(|it| it.contains("Handler<")),
             binds_properties: self.attribute(syntax, "BindProperties").is_some(),
             checks_each_action: self.checks_each_action(syntax, &members),
         };

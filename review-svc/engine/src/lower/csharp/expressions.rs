@@ -256,34 +256,4 @@ impl CSharp<'_> {
         self.builder
             .operation(at, Operator::Test, &[value, nothing])
     }
-
-    /// Runs the clauses once, with each variable holding any element, and lists what they select.
-    fn query(&mut self, syntax: Syntax) -> NodeId {
-        let mut steps = Vec::new();
-        for clause in children(syntax) {
-            let mut parts = operands(clause);
-            let named = ["type", "name"].map(|it| clause.child_by_field_name(it));
-            parts.retain(|it| !named.contains(&Some(*it)) && it.kind() != "join_into_clause");
-            let parts: Vec<_> = parts.into_iter().map(|it| self.lower(it)).collect();
-            let first = parts.first().or(steps.last()).copied();
-            let first = first.unwrap_or_else(|| self.builder.nothing(clause));
-            steps.extend(parts.iter().skip(1));
-            let name = named[1].unwrap_or(clause);
-            let value = match clause.kind() {
-                "let_clause" => first,
-                // After `into`, a variable ranges over what was selected last.
-                "from_clause" | "join_clause" | "identifier" => {
-                    steps.truncate(steps.len().saturating_sub(parts.is_empty().into()));
-                    self.builder.add(clause, Op::Element(first))
-                }
-                _ => {
-                    steps.push(self.builder.list(clause, &[first]));
-                    continue;
-                }
-            };
-            let target = self.declare(name, self.builder.field_text(clause, "type"));
-            steps.push(self.builder.assign(clause, target, value));
-        }
-        self.builder.block(syntax, steps)
-    }
 }

@@ -22,8 +22,10 @@ mod creation;
 mod directives;
 mod expressions;
 mod fields;
+mod messages;
 mod methods;
 mod patterns;
+mod queries;
 mod strings;
 mod types;
 mod web;
@@ -83,6 +85,8 @@ struct Names<'a> {
     aliases: FxHashMap<&'a str, &'a str>,
     has_static_using: bool,
     inner_types: FxHashMap<&'a str, (FunctionId, Slot)>,
+    /// The spelling of each variable's class.
+    classes: FxHashMap<(FunctionId, Slot), &'a str>,
     /// The fields that hold a service, with the spelling of its interface.
     services: FxHashMap<(FunctionId, Slot), &'a str>,
     methods: FxHashSet<&'a str>,
@@ -140,6 +144,10 @@ impl<'a> Lowering<'a> for CSharp<'a> {
             | "record_declaration"
             | "union_declaration"
             | "enum_declaration" => self.class(syntax),
+            "method_declaration" if let Some(handler) = self.handler(syntax) => {
+                let both = vec![handler, self.method(syntax, None)];
+                self.builder.block(syntax, both)
+            }
             "method_declaration"
             | "constructor_declaration"
             | "destructor_declaration"
@@ -165,7 +173,7 @@ impl<'a> Lowering<'a> for CSharp<'a> {
     }
 }
 
-impl CSharp<'_> {
+impl<'a> CSharp<'a> {
     /// Top-level statements are the body of `Main`, so no other file sees their variables.
     fn main(&mut self, root: Syntax) -> Option<NodeId> {
         let first = child_of_kind(root, "global_statement")?;
@@ -213,17 +221,21 @@ impl CSharp<'_> {
         let declared = self.builder.field_text(syntax, "type");
         let mut steps = Vec::new();
         for (name, value) in declarators(syntax) {
+            let made = value.and_then(|it| self.class_of(it));
             let value = value.map(|it| self.expected(it, declared));
             let target = self.declare(name, declared);
+            (self.names.classes).extend(self.builder.find(self.word(name)).zip(made));
             steps.extend(value.map(|value| self.builder.assign(name, target, value)));
         }
         self.builder.block(syntax, steps)
     }
 
     /// Declares a variable of the type that is spelt so, and returns it as a target.
-    fn declare(&mut self, name: Syntax, declared: &str) -> NodeId {
-        let (declared, word) = (self.type_of(name, declared), self.word(name));
+    fn declare(&mut self, name: Syntax, spelling: &'a str) -> NodeId {
+        let (declared, word) = (self.type_of(name, spelling), self.word(name));
         self.builder.declare(word).declared_type = declared;
+        let variable = self.builder.find(word).filter(|_| declared.is_some());
+        self.names.classes.extend(variable.map(|it| (it, spelling)));
         self.builder.name(name, word)
     }
 

@@ -67,7 +67,10 @@ impl Interpreter<'_, '_> {
     /// The static methods that the call may mean. A library's method of that name comes first.
     fn extension_methods(&mut self, call: &Call, meanings: &[Meaning]) -> Vec<Routine> {
         let is_described = |it: &Meaning| match it.role {
-            Role::Function(index) => self.model.functions[index].effect != Effect::Lookup,
+            Role::Function(index) => !matches!(
+                self.model.functions[index].effect,
+                Effect::Lookup | Effect::Fresh
+            ),
             role => matches!(role, Role::CallSink(_)),
         };
         let Some(receiver) = (call.receiver.as_ref()).filter(|_| {
