@@ -39,6 +39,8 @@ pub enum Operation {
     Sql,
     /// Declares, in a model's class, a column that holds no free text.
     Restrict,
+    /// Names the base of a form, whose class variables say which columns a request may fill.
+    Expose,
 }
 
 #[derive(Debug)]
@@ -63,6 +65,8 @@ pub struct Storage {
     pub rows: u32,
     /// The source of a column's value, where it is not known who saved it.
     pub unknown_value: u32,
+    /// The source of what a form saves.
+    pub form_value: u32,
     /// The sink that stands for saving a value.
     pub sink: usize,
 }
@@ -93,17 +97,18 @@ impl Compiler<'_> {
 pub(super) fn complete(model: &mut Model) {
     let kind = model.kinds.iter().position(|it| it == KIND);
     let kind = kind.map_or(0, |it| 1 << it);
-    let mut add_source = |kind, label: &str| {
+    let mut add_source = |kind, label: &str, confidence| {
         model.sources.push(Source {
             kind,
             label: label.to_owned(),
-            confidence: Confidence::Low,
+            confidence,
             ..Source::default()
         });
         u32::try_from(model.sources.len() - 1).unwrap_or(u32::MAX)
     };
-    model.storage.rows = add_source(0, "a row");
-    model.storage.unknown_value = add_source(kind, "a stored value");
+    model.storage.rows = add_source(0, "a row", Confidence::Low);
+    model.storage.unknown_value = add_source(kind, "a stored value", Confidence::Low);
+    model.storage.form_value = add_source(1, "a form's field", Confidence::High);
     for sink in &mut model.sinks {
         if model.rules[sink.rule].context == context::HTML && sink.sources & 1 != 0 {
             sink.sources |= kind;

@@ -63,6 +63,7 @@ pub struct Vocabulary {
     pub table_affixes: Words,
     pub row_keys: Words,
     pub row_parts: Words,
+    pub cleaning_prefixes: Words,
     pub number_columns: Words,
     pub shells: Words,
     pub remote_shells: Words,

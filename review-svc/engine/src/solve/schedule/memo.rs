@@ -27,6 +27,8 @@ pub struct Write {
     pub store: Hash64,
     /// Equal for values that differ only in detail.
     pub signature: Hash64,
+    /// Names each kind of data that it holds and the place of that, whoever writes it.
+    pub flows: Box<[Hash64]>,
     pub value: Blob,
 }
 
@@ -62,10 +64,12 @@ impl Outcome {
         let summaries = Blob::new(&analysis.summaries, index, names, traces);
         let mut seen = rustc_hash::FxHashSet::default();
         let writes = analysis.writes.iter().filter_map(|(store, value)| {
-            let signature = mix(task.subject(), signature(value, index, names));
+            let (signature, flows) = signature(value, index, names);
+            let signature = mix(task.subject(), signature);
             seen.insert((*store, signature)).then(|| Write {
                 store: *store,
                 signature,
+                flows,
                 value: Blob::new(value, index, names, traces),
             })
         });
@@ -102,9 +106,10 @@ impl Memo {
     }
 }
 
-/// Which sources a value holds in which fields, and what it refers to. A store can see only so many
-/// of these, even where it is read to compute what is written to it.
-fn signature(value: &Value, index: &Index, names: &Names) -> Hash64 {
+/// Which sources a value holds in which fields, and what it refers to: as one hash, and more
+/// coarsely as one for each source. A store can see only so many of these, even where it is read to
+/// compute what is written to it.
+fn signature(value: &Value, index: &Index, names: &Names) -> (Hash64, Box<[Hash64]>) {
     let mut sources = Vec::new();
     add_sources(value, 0, names, &mut sources);
     sources.sort_unstable();
@@ -114,14 +119,21 @@ fn signature(value: &Value, index: &Index, names: &Names) -> Hash64 {
         (_, Constant::Integer(number)) => number.cast_unsigned(),
         _ => 0,
     };
-    sources.into_iter().fold(subject, mix)
+    let flows = sources.iter().map(|it| mix(subject, it.0));
+    (
+        sources.iter().map(|it| it.1).fold(subject, mix),
+        flows.chain([subject]).collect(),
+    )
 }
 
-fn add_sources(value: &Value, path: Hash64, names: &Names, sources: &mut Vec<Hash64>) {
+/// Adds a coarse and an exact hash for each.
+fn add_sources(value: &Value, path: Hash64, names: &Names, sources: &mut Vec<(Hash64, Hash64)>) {
     for taint in &value.taints {
         if let Origin::Source(source) = taint.origin {
-            let kind = u64::from(source) << 16 | u64::from(taint.flags);
-            sources.push(mix(path ^ kind, taint.safe));
+            let kind = mix(path, source.into());
+            let is_plain = taint.safe == 0 && taint.doubt().0 == 0;
+            let exact = mix(mix(kind, taint.flags.into()), taint.safe);
+            sources.push((mix(kind, is_plain.into()), exact));
         }
     }
     let Some(shape) = value.shape.as_ref().filter(|it| it.tainted) else {

@@ -12,6 +12,8 @@ pub struct Stores {
     stores: FxHashMap<Hash64, Store>,
     /// Where each write is in its store, by store and signature.
     positions: FxHashMap<(Hash64, Hash64), usize>,
+    /// The flows of the earlier rounds' writes, by store.
+    flows: FxHashSet<(Hash64, Hash64)>,
 }
 
 #[derive(Default)]
@@ -29,8 +31,9 @@ impl Stores {
         self.stores.get(&key).map_or(0, |it| it.digest)
     }
 
-    /// Adds the writes with new signatures and, if it `refines`, replaces the others. Returns the
-    /// keys of the stores that changed.
+    /// If it `refines`, adds the writes with new signatures and replaces the others. Later, each
+    /// change costs a round over all the store's readers, so only a new flow is worth one. Returns
+    /// the keys of the stores that changed.
     pub fn add<'w>(
         &mut self,
         writes: impl Iterator<Item = &'w Write>,
@@ -38,7 +41,14 @@ impl Stores {
         seed: Seed,
     ) -> FxHashSet<Hash64> {
         let mut changed = FxHashSet::default();
+        let mut flows = Vec::new();
         for write in writes {
+            let known = flows.len();
+            let brought = write.flows.iter().map(|it| (write.store, *it));
+            flows.extend(brought.filter(|it| !self.flows.contains(it)));
+            if !refines && flows.len() == known {
+                continue;
+            }
             let values = &mut self.stores.entry(write.store).or_default().values;
             match *self
                 .positions
@@ -53,6 +63,7 @@ impl Stores {
             }
             changed.insert(write.store);
         }
+        self.flows.extend(flows);
         for key in &changed {
             let store = self.stores.entry(*key).or_default();
             store.digest = seed.digest(&store.values);

@@ -193,7 +193,13 @@ impl Interpreter<'_, '_> {
             Some(part) if collection.taints.is_empty() => part.softened().perhaps(false),
             part => {
                 let own = self.member_of(collection, Symbol::ELEMENT);
-                let own = self.after_read(own, span);
+                let mut own = self.after_read(own, span);
+                // In C#, a collection is declared with the class of its elements.
+                if self.frame.file.lowered.language == Some(Language::CSharp)
+                    && matches!(collection.target, Target::Instance(_))
+                {
+                    own.edit().target = collection.target;
+                }
                 join_optional(part, own).softened().perhaps(false)
             }
         }

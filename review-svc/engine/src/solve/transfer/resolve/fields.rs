@@ -13,6 +13,7 @@ use crate::solve::domain::{
 };
 use crate::solve::transfer::Interpreter;
 use crate::solve::transfer::calls::Call;
+use crate::solve::transfer::collections::merge;
 use crate::solve::transfer::shared::Store;
 
 #[derive(Clone)]
@@ -282,6 +283,14 @@ impl Interpreter<'_, '_> {
                 Some(field) => instance
                     .edit_shape()
                     .set_field(field, argument.value.clone()),
+                // A library's base, such as an ORM's model, sets a field for each key of a map.
+                None if !lineage.external.is_empty()
+                    && let Some(map) = argument.value.shape.as_ref()
+                    && !map.fields().is_empty()
+                    && argument.value.taints.is_empty() =>
+                {
+                    merge(&mut instance, &argument.value);
+                }
                 None if argument.is_spread() => argument.value.derive_into(&mut unplaced),
                 None => {
                     let name = self.name_of(class);

@@ -4,7 +4,7 @@ use super::tables::{Mark, plain};
 use crate::rules::model::context;
 use crate::solve::domain::taint::{ABSORBED, ASSUMED, COLLAPSED, DERIVED, FORMS, STORED, VAGUE};
 use crate::solve::domain::{
-    Constant, Event, Hit, Name, Origin, Site, Symbol, Taint, Trace, Value, join_optional,
+    Constant, Event, Hit, Name, Origin, Routine, Site, Symbol, Taint, Trace, Value, join_optional,
 };
 use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::Interpreter;
@@ -83,8 +83,8 @@ impl Interpreter<'_, '_> {
         self.add_entry(store, saved);
     }
 
-    pub(super) fn restrict_column(&mut self, column: Symbol) {
-        let table = self.plain_table(self.program.name(self.frame.routine));
+    pub(super) fn restrict_column(&mut self, model: Routine, column: Symbol) {
+        let table = self.plain_table(self.program.name(model));
         let store = self.column(table, column);
         self.add_entry(store, RESTRICTED.into());
     }

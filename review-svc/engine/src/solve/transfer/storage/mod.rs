@@ -5,6 +5,7 @@
 //! parameter leaves the matter to its callers.
 
 mod columns;
+mod models;
 mod sql;
 mod tables;
 
@@ -50,7 +51,8 @@ impl Interpreter<'_, '_> {
         match access.does {
             Operation::Sql => return self.run_statement(access, call, result),
             Operation::Restrict => return self.restrict(access, call, result),
-            _ => {}
+            Operation::Expose => return result,
+            Operation::Load | Operation::Open | Operation::Save => {}
         }
         let Some(table) = self.table(access, call) else {
             return result;
@@ -194,25 +196,6 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// With no `column`, the column is the variable that the result is assigned to.
-    fn restrict(&mut self, access: &Access, call: &Call, result: Value) -> Value {
-        let is_met = access.values.is_none()
-            || !self
-                .optional_inputs(access.values.as_ref(), call)
-                .is_empty();
-        if self.frame.function.kind != FunctionKind::Class || !is_met {
-            return result;
-        } else if access.column.is_none() {
-            return self.with_mark(result, Mark::Restricted);
-        }
-        for input in self.optional_inputs(access.column.as_ref(), call) {
-            if let Some(column) = self.key_symbol(&input.value) {
-                self.restrict_column(column);
-            }
-        }
-        result
-    }
-
     /// What is assigned to a field of a loaded row, or of the session, is taken to be saved.
     pub(super) fn note_assignment(
         &mut self,
@@ -221,12 +204,15 @@ impl Interpreter<'_, '_> {
         value: &Value,
         span: Span,
     ) {
-        if self.frame.function.kind == FunctionKind::Class
-            && self.marks(value).any(|it| it.0 == Mark::Restricted)
-        {
-            self.restrict_column(field);
-        } else if let Some(table) = object.and_then(|it| self.marked_table(it)) {
-            self.save_field(table, field, value, span);
+        match object {
+            None if self.frame.function.kind == FunctionKind::Class => {
+                self.note_declaration(field, value, span);
+            }
+            None => {}
+            Some(row) => match self.marked_table(row) {
+                Some(table) => self.save_field(table, field, value, span),
+                None => self.note_cleaning(row, field, value),
+            },
         }
     }
 }
