@@ -72,6 +72,9 @@ pub fn lower(data: &[u8]) {
             deadline,
         ));
     }
+    if let Some(Ok(lowered)) = source.template().map(|it| it.lower(path, &RULES, deadline)) {
+        files.extend(lowered.files);
+    }
     for unit in source.units() {
         let (language, text) = (unit.languages[0], &*unit.text);
         let Ok(tree) = glovebox_engine::parse(language, path, text, deadline) else {

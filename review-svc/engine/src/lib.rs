@@ -15,7 +15,7 @@ mod solve;
 pub use finding::{Category, Confidence, Edit, Finding, Location, Severity, Span, Step};
 pub use ir::LoweredFile;
 pub use language::Language;
-pub use lower::{is_auxiliary, lower, lower_auxiliary};
+pub use lower::{LoweredTemplate, Template, is_auxiliary, lower, lower_auxiliary};
 pub use parse::{ParseError, parse};
 pub use rules::{ExampleFailure, ExampleOutcome, RuleError, RuleInfo, RuleSet};
 pub use solve::{Budget, Memory, Solution, Threads, solve, solve_with};

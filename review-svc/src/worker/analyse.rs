@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use glovebox_engine::tree_sitter::Tree;
-use glovebox_engine::{Language, LoweredFile, ParseError, RuleSet, Severity};
+use glovebox_engine::{Language, LoweredFile, ParseError, RuleSet, Severity, Template};
 use glovebox_scan::outline::Outline;
 use glovebox_scan::source::{Source, Unit, Unreadable};
 use glovebox_scan::{duplicates, hidden, rules, secrets, suppress};
@@ -22,6 +22,10 @@ pub(super) fn file(path: &str, bytes: &[u8], rules: &RuleSet) -> (Analysis, Vec<
     match Source::read(path, bytes) {
         Ok(source) => {
             read_as_text(path, &source, &mut analysis);
+            match read_as_template(path, &source, rules, &mut analysis) {
+                Ok(files) => lowered.extend(files),
+                Err(reason) => analysis.degrade(Coverage::Failed, reason),
+            }
             for unit in source.units() {
                 match read_as_code(path, &source, &unit, rules, &mut analysis) {
                     Ok(file) => lowered.extend(file),
@@ -57,8 +61,44 @@ fn read_as_text(path: &str, source: &Source, analysis: &mut Analysis) {
     analysis.is_generated = is_generated(path, text);
     if !source.is_code() {
         analysis.suppressions = suppress::find(text, None).0;
+    }
+    if !source.is_code() && !source.is_template() {
         analysis.degrade(Coverage::Partial, "not in a parsed language; read as text");
     }
+}
+
+fn read_as_template(
+    path: &str,
+    source: &Source,
+    rules: &RuleSet,
+    analysis: &mut Analysis,
+) -> Result<Vec<LoweredFile>, String> {
+    let Some(template) = source.template().filter(|_| source.is_template()) else {
+        return Ok(Vec::new());
+    };
+    analysis.language = template.language();
+    check_size(source.text())?;
+    let lowered = template.lower(path, rules, no_deadline());
+    let lowered = lowered.map_err(|error| error.to_string())?;
+    if let Some(fault) = lowered.fault {
+        let line = source.positions().at(fault).map_or(1, |it| it.line);
+        let reason = format!("template not understood at line {line}");
+        analysis.degrade(Coverage::Partial, reason);
+    }
+    Ok(lowered.files)
+}
+
+fn check_size(code: &str) -> Result<(), String> {
+    if code.len() > MAX_CODE_BYTES {
+        return Err(format!("more than {} MiB of code", MAX_CODE_BYTES >> 20));
+    }
+    if code.len() > MAX_LINE_BYTES && code.lines().any(|line| line.len() > MAX_LINE_BYTES) {
+        return Err(format!(
+            "a line is longer than {} MiB",
+            MAX_LINE_BYTES >> 20
+        ));
+    }
+    Ok(())
 }
 
 fn read_as_code(
@@ -73,15 +113,7 @@ fn read_as_code(
     if is_first {
         analysis.language = unit.languages.first().copied();
     }
-    if text.len() > MAX_CODE_BYTES {
-        return Err(format!("more than {} MiB of code", MAX_CODE_BYTES >> 20));
-    }
-    if text.len() > MAX_LINE_BYTES && text.lines().any(|line| line.len() > MAX_LINE_BYTES) {
-        return Err(format!(
-            "a line is longer than {} MiB",
-            MAX_LINE_BYTES >> 20
-        ));
-    }
+    check_size(text)?;
     let (language, tree) = parse(path, unit).map_err(|error| error.to_string())?;
     if source.is_guess() && count_errors(&tree) * 4 > text.len() {
         analysis.language = None;
@@ -123,9 +155,8 @@ fn read_as_code(
             .extend(outline.unreachable.iter().map(alert));
     }
     analysis.functions.extend(outline.functions);
-    Ok(Some(glovebox_engine::lower(
-        language, path, text, &tree, rules,
-    )))
+    let is_lowered = source.template().is_some_and(Template::holds_scripts) && !source.is_code();
+    Ok((!is_lowered).then(|| glovebox_engine::lower(language, path, text, &tree, rules)))
 }
 
 /// Parses as the likeliest language, or as another if that fits clearly better.

@@ -26,11 +26,13 @@ mod ruby;
 mod rust;
 mod scopes;
 mod switches;
+mod template;
 mod walk;
 mod workflow;
 
 pub use auxiliary::{is_auxiliary, lower_auxiliary};
 use builder::Builder;
+pub use template::{LoweredTemplate, Template};
 pub(crate) use walk::MAXIMUM_DEPTH;
 
 use crate::{Language, LoweredFile, RuleSet};

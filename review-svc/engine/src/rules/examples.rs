@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{RuleFile, RuleSet, format};
-use crate::{Budget, Finding, Language};
+use crate::{Budget, Finding, Language, Template};
 
 const PARSE_TIME: Duration = Duration::from_secs(30);
 
@@ -134,6 +134,14 @@ impl Trial<'_> {
             if crate::is_auxiliary(path) {
                 lowered.push(crate::lower_auxiliary(path, text, self.rules, deadline));
                 continue;
+            }
+            if let Some(template) = Template::read(path, text) {
+                let read = template.lower_with_scripts(path, self.rules, deadline).ok();
+                let read = read.filter(|it| it.fault.is_none());
+                lowered.extend(read.ok_or_else(|| format!("syntax error in {path}"))?.files);
+                if !Template::is_inside_code(path) {
+                    continue;
+                }
             }
             let extension = path
                 .rsplit('.')

@@ -13,3 +13,4 @@ mod project;
 mod reports;
 mod rule_keys;
 mod syntax;
+mod templates;

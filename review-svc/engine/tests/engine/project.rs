@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use glovebox_engine::{Budget, Language, Location, LoweredFile, RuleSet, Solution};
+use glovebox_engine::{Budget, Language, Location, LoweredFile, RuleSet, Solution, Template};
 
 pub struct Project {
     pub files: Vec<(String, String)>,
@@ -34,16 +34,27 @@ impl Project {
 
     pub fn lower(&self, rules: &RuleSet) -> Vec<LoweredFile> {
         let deadline = Instant::now() + Duration::from_secs(600);
-        let lower = |(path, text): &(String, String)| {
+        let mut lowered = Vec::new();
+        for (path, text) in &self.files {
+            if let Some(template) = Template::read(path, text) {
+                let read = template.lower_with_scripts(path, rules, deadline).unwrap();
+                assert_eq!(read.fault.map(|at| &text[at..]), None, "{path}");
+                lowered.extend(read.files);
+                if !Template::is_inside_code(path) {
+                    continue;
+                }
+            }
             let extension = path.rsplit('.').next().unwrap().replace("sx", "s");
             let mut languages = Language::ALL.into_iter();
-            let Some(language) = languages.find(|it| it.extension() == extension) else {
-                return glovebox_engine::lower_auxiliary(path, text, rules, deadline);
-            };
-            let tree = glovebox_engine::parse(language, path, text, deadline).unwrap();
-            glovebox_engine::lower(language, path, text, &tree, rules)
-        };
-        self.files.iter().map(lower).collect()
+            lowered.push(match languages.find(|it| it.extension() == extension) {
+                Some(language) => {
+                    let tree = glovebox_engine::parse(language, path, text, deadline).unwrap();
+                    glovebox_engine::lower(language, path, text, &tree, rules)
+                }
+                None => glovebox_engine::lower_auxiliary(path, text, rules, deadline),
+            });
+        }
+        lowered
     }
 
     fn text(&self, path: &str) -> &str {

@@ -193,7 +193,9 @@ fn declared(path: &str, body: &[u8]) -> Result<Option<&'static encoding_rs::Enco
         .collect();
     let label = name.to_ascii_lowercase().replace('_', "-");
     let plain = ["utf-8", "utf8", "latin-1", "latin1", "iso-latin-1", "ascii"];
-    if plain.iter().any(|prefix| label.starts_with(prefix)) || label == "binary" {
+    // These must match whole: `utf-7` can hide code.
+    let aliases = ["binary", "utf", "u8", "cp65001", "us-ascii", "latin", "l1"];
+    if plain.iter().any(|prefix| label.starts_with(prefix)) || aliases.contains(&label.as_str()) {
         return Ok(None);
     }
     let label = match label.as_str() {

@@ -9,8 +9,9 @@ mod notebook;
 mod positions;
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
-use glovebox_engine::Language;
+use glovebox_engine::{Language, Template};
 
 pub use crate::secrets::redact;
 pub use edits::{Edit, EditError, apply_edits};
@@ -20,12 +21,14 @@ pub use positions::{Position, Positions};
 /// One file, decoded, with `\n` as its only line ending.
 #[derive(Debug)]
 pub struct Source<'a> {
+    path: String,
     text: Cow<'a, str>,
     /// The likeliest first.
     languages: Vec<Language>,
     /// Empty unless the file is a notebook.
     cells: Vec<notebook::Cell>,
-    has_scripts: bool,
+    /// Read when it is first asked for, since showing a file does not need it.
+    template: OnceCell<Option<Template>>,
     /// What it might be, if nothing says so.
     guesses: Vec<Language>,
 }
@@ -62,7 +65,8 @@ impl<'a> Source<'a> {
                 text: notebook.text.into(),
                 languages: notebook.language.into_iter().collect(),
                 cells: notebook.cells,
-                has_scripts: false,
+                path: path.to_owned(),
+                template: OnceCell::from(None),
                 guesses: Vec::new(),
             });
         }
@@ -73,7 +77,8 @@ impl<'a> Source<'a> {
                 false => Vec::new(),
             },
             text: newlines::normalise(saved, languages.first().copied()),
-            has_scripts: languages.is_empty() && embedded::is_page(&extension),
+            path: path.to_owned(),
+            template: OnceCell::new(),
             languages,
             cells: Vec::new(),
         })
@@ -89,7 +94,20 @@ impl<'a> Source<'a> {
 
     /// Whether the file as a whole is in a language that is parsed.
     pub fn is_code(&self) -> bool {
-        !self.languages.is_empty()
+        // Blade is named as PHP, and is not.
+        let is_blade = self.path.ends_with(".blade.php") && self.is_template();
+        !self.languages.is_empty() && !is_blade
+    }
+
+    /// The template or the page that the file is or holds.
+    pub fn template(&self) -> Option<&Template> {
+        let read = || Template::read(&self.path, &self.text);
+        self.template.get_or_init(read).as_ref()
+    }
+
+    /// Whether it has markup that a known engine renders.
+    pub fn is_template(&self) -> bool {
+        self.template().is_some_and(|it| it.language().is_some())
     }
 
     /// Whether its unit is code only if it turns out to parse.
@@ -97,20 +115,20 @@ impl<'a> Source<'a> {
         !self.guesses.is_empty()
     }
 
-    /// The code in this file: all of it, a notebook's cells, or a page's scripts.
+    /// The code in this file: all of it, a notebook's cells, and a page's scripts.
     pub fn units(&self) -> Vec<Unit<'_>> {
         if self.is_notebook() {
-            notebook::units(&self.text, &self.cells, self.languages.first().copied())
-        } else if self.has_scripts {
-            embedded::scripts(&self.text).into_iter().collect()
-        } else if self.is_code() || self.is_guess() {
-            vec![Unit {
-                languages: [&self.languages[..], &self.guesses].concat(),
-                text: Cow::Borrowed(&self.text),
-            }]
-        } else {
-            Vec::new()
+            return notebook::units(&self.text, &self.cells, self.languages.first().copied());
         }
+        let whole = (self.is_code() || self.is_guess()).then(|| Unit {
+            languages: [&self.languages[..], &self.guesses].concat(),
+            text: Cow::Borrowed(&self.text),
+        });
+        let scripts = self.template().and_then(Template::scripts).map(|it| Unit {
+            languages: vec![Language::JavaScript, Language::TypeScript],
+            text: Cow::Borrowed(it),
+        });
+        whole.into_iter().chain(scripts).collect()
     }
 
     pub fn positions(&self) -> Positions<'_> {

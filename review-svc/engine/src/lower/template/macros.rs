@@ -1,0 +1,70 @@
+//! The macros of Jinja and its kin, and of FreeMarker.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::expression::map;
+use super::page::Page;
+use super::slices::literal;
+use super::tokens::{identifier, variable};
+
+/// A macro is a function of one map. Another template calls it by rendering its file with that map
+/// under the macro's name.
+#[derive(Default)]
+pub struct Macros<'a> {
+    /// For each name that is imported, the file, and the macro unless the name stands for the file.
+    imported: FxHashMap<&'a str, (&'a str, Option<&'a str>)>,
+    defined: FxHashSet<&'a str>,
+}
+
+impl<'a> Macros<'a> {
+    pub fn import(&mut self, name: &'a str, file: &'a str, only: Option<&'a str>) {
+        self.imported.insert(name, (file, only));
+    }
+
+    /// Opens the macro's block. Each parameter has its default.
+    pub fn define(&mut self, page: &mut Page<'a>, name: &'a str, parameters: &[(&str, String)]) {
+        let function = format!("__macro_{}", identifier(name));
+        page.write(&[&function, "(__context.", &function, ");\n"]);
+        page.open("macro", &["function ", &function, "(__given)"]);
+        for (position, (name, default)) in parameters.iter().enumerate() {
+            let given = format!("__given._{position} || __given.{}", identifier(name));
+            page.write(&[
+                "var ",
+                &variable(name),
+                " = ",
+                &given,
+                " || ",
+                default,
+                ";\n",
+            ]);
+        }
+        self.defined.insert(name);
+    }
+
+    pub fn call(&self, name: &str, member: Option<&str>, arguments: &str) -> Option<String> {
+        let (file, called) = match (self.imported.get(name), member) {
+            (Some(&(file, only)), _) => (file, only.xor(member)?),
+            (None, Some(member)) if name == "_self" => ("", member),
+            (None, None) if self.defined.contains(name) => ("", name),
+            _ => return None,
+        };
+        let function = format!("__macro_{}", identifier(called));
+        let arguments = complete(arguments);
+        let call = match file {
+            "" => format!("{function}({arguments})"),
+            _ => format!(
+                "__page_render({}, {})",
+                literal(file),
+                complete(&map([(function, arguments)]))
+            ),
+        };
+        // What it writes has been judged inside it.
+        Some(format!("__page_shown({call})"))
+    }
+}
+
+/// Gives a map an entry under no known key, so that an argument which is left out reads as empty
+/// and not as unknown.
+fn complete(map: &str) -> String {
+    map.replacen('(', "(NaN, \"\", ", 1)
+}

@@ -1,0 +1,115 @@
+//! Templates and pages. `docs/templates.md` explains the design.
+//!
+//! The front end of each engine reads a template into a [`page::Page`]. That follows the place in
+//! the HTML, and writes a program in a language that is already lowered, in which each output is a
+//! call that the rules know as a sink. The program's positions are then mapped back to the template.
+
+mod angular;
+mod blade;
+mod commands;
+mod engines;
+mod expression;
+mod freemarker;
+mod go;
+mod haml;
+mod handlebars;
+mod indented;
+mod jinja;
+mod jsp;
+mod macros;
+mod names;
+mod page;
+mod percent;
+pub(super) mod place;
+mod program;
+mod pug;
+mod scripts;
+mod slices;
+mod slim;
+mod svelte;
+mod tags;
+mod thymeleaf;
+mod tokens;
+mod vue;
+
+use std::time::Instant;
+
+use self::page::Page;
+use self::program::Program;
+use crate::{Language, LoweredFile, ParseError, RuleSet};
+
+/// A template or a page that has been read. Reading runs no grammar.
+#[derive(Debug)]
+pub struct Template {
+    program: Program,
+    scripts: Option<String>,
+    fault: Option<usize>,
+}
+
+#[derive(Debug, Default)]
+pub struct LoweredTemplate {
+    /// One for each language that may render the template.
+    pub files: Vec<LoweredFile>,
+    /// The offset of the first thing that was not understood.
+    pub fault: Option<usize>,
+}
+
+impl Template {
+    /// `None` if the file neither is nor holds a page.
+    pub fn read(path: &str, text: &str) -> Option<Self> {
+        let front_end = engines::front_end(path, text)?;
+        let mut page = Page::new(path, text);
+        front_end(&mut page);
+        Some(page.finish())
+    }
+
+    /// Whether a file of this name is code in its own right, whatever page it holds.
+    pub fn is_inside_code(path: &str) -> bool {
+        let extensions = [".ts", ".php", ".phtml"];
+        extensions.iter().any(|it| path.ends_with(it)) && !path.ends_with(".blade.php")
+    }
+
+    /// The language that most likely renders it. `None` for a page with only scripts to read.
+    pub fn language(&self) -> Option<Language> {
+        self.program.hosts.first().copied()
+    }
+
+    /// The code of its `<script>` elements at the file's own offsets, with spaces for the rest.
+    pub fn scripts(&self) -> Option<&str> {
+        self.scripts.as_deref()
+    }
+
+    /// Whether [`Self::lower`] includes the scripts, as it does for a component.
+    pub fn holds_scripts(&self) -> bool {
+        self.program.is_component
+    }
+
+    /// [`Self::lower`] with the scripts too, for a caller that has no other use for their syntax.
+    pub fn lower_with_scripts(
+        &self,
+        path: &str,
+        rules: &RuleSet,
+        deadline: Instant,
+    ) -> Result<LoweredTemplate, ParseError> {
+        let mut lowered = self.lower(path, rules, deadline)?;
+        if let Some(code) = self.scripts().filter(|_| !self.holds_scripts()) {
+            let tree = crate::parse(Language::JavaScript, path, code, deadline)?;
+            let scripts = crate::lower(Language::JavaScript, path, code, &tree, rules);
+            lowered.files.push(scripts);
+            lowered.fault = lowered.fault.or(program::first_error(&tree));
+        }
+        Ok(lowered)
+    }
+
+    /// Like [`crate::parse`], it needs a process that can be killed.
+    pub fn lower(
+        &self,
+        path: &str,
+        rules: &RuleSet,
+        deadline: Instant,
+    ) -> Result<LoweredTemplate, ParseError> {
+        let mut lowered = self.program.lower(path, rules, deadline)?;
+        lowered.fault = lowered.fault.into_iter().chain(self.fault).min();
+        Ok(lowered)
+    }
+}

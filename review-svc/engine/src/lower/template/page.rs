@@ -1,0 +1,352 @@
+//! What a front end writes to.
+//!
+//! Front ends pass slices of the template, which keep their position, and other strings, which are
+//! glue and take the position of the current tag. The glue may call these, in any host language:
+//!
+//! | Call | Meaning |
+//! |---|---|
+//! | `__page_render(name, maps...)` | Renders another template with these values |
+//! | `__page_include(name, maps...)` | The same, with this template's own values too |
+//! | `__page_map(key, value, ...)` | A map |
+//! | `__page_element(list)` | Any one element |
+//! | `__page_raw(value)` | Marks a value as markup |
+//! | `__page_helper.name(...)` | A filter or a function of the engine |
+
+use std::ops::Range;
+
+use super::Template;
+use super::place::{Place, Tracker};
+use super::program::Program;
+use super::scripts::{Control, Mask};
+use super::slices::{before_any, find_outside, range_in, taken};
+use super::tags::{self, CodeLength, Tag};
+use crate::Language;
+
+/// How many times over the searches for the ends of tags may read a template.
+const READINGS: usize = 16;
+
+/// What an engine does to an output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Escaping {
+    Html,
+    /// The template switches it off here.
+    Off,
+    /// The engine escapes nothing unless asked, so a plain output is no sign of a risk.
+    Never,
+    /// Whatever the place needs.
+    ByPlace,
+}
+
+pub struct Page<'a> {
+    pub path: &'a str,
+    pub source: &'a str,
+    pub program: Program,
+    tracker: Tracker,
+    mask: Mask,
+    /// Where the last text or output ended.
+    end: usize,
+    /// Where the branch of the last `if` began, in the template and in the HTML.
+    branch: Option<(usize, Tracker)>,
+    /// Whether the text is a branch that scripts must do without.
+    is_left_out: bool,
+    /// The names of the open blocks, and whether each may still have an `else`.
+    blocks: Vec<(&'a str, bool)>,
+    epilogue: &'static str,
+    fault: Option<usize>,
+    /// The bytes that searches may still read.
+    allowance: usize,
+}
+
+impl<'a> Page<'a> {
+    pub fn new(path: &'a str, source: &'a str) -> Self {
+        Self {
+            path,
+            source,
+            program: Program::default(),
+            tracker: Tracker::default(),
+            mask: Mask::new(source.len()),
+            end: 0,
+            branch: None,
+            is_left_out: false,
+            blocks: Vec::new(),
+            epilogue: "",
+            fault: None,
+            allowance: READINGS * source.len(),
+        }
+    }
+
+    /// Begins a program in the language that renders the template. In a language with types, the
+    /// front end writes the method `__template(__context)` itself.
+    pub fn begin(&mut self, language: Language) {
+        self.program.hosts = vec![language];
+        let prologue;
+        (prologue, self.epilogue) = match language {
+            Language::JavaScript | Language::TypeScript => {
+                ("\n;async function __template(__context) {\n", "\n}\n")
+            }
+            Language::Php => ("<?php (function ($__view, $__context) {\n", "\n});\n"),
+            Language::Ruby => ("def __template(__context)\n", "\nnil\nend\nend\n"),
+            _ => ("", ""),
+        };
+        self.program.anchor = 0..0;
+        self.write(&[prologue]);
+    }
+
+    /// Begins the program of an engine with a language of its own, which is written in JavaScript
+    /// and then given to each of `hosts`.
+    pub fn begin_translation(&mut self, hosts: &[Language]) {
+        self.begin(Language::JavaScript);
+        self.program.hosts = hosts.to_vec();
+        self.program.is_translated = true;
+        self.read_names_from_context();
+    }
+
+    /// From here on, a name that the program does not declare is one of the template's values.
+    pub fn read_names_from_context(&mut self) {
+        self.program.context_from = Some(self.program.len());
+    }
+
+    /// Sets the code that ends the program.
+    pub fn end_with(&mut self, epilogue: &'static str) {
+        self.epilogue = epilogue;
+    }
+
+    pub fn finish(mut self) -> Template {
+        self.write(&[&"}\n".repeat(self.blocks.len())]);
+        self.program.anchor = self.source.len()..self.source.len();
+        self.write(&[self.epilogue]);
+        Template {
+            program: self.program,
+            scripts: self.mask.into_scripts(self.source),
+            fault: self.fault,
+        }
+    }
+
+    /// Gives the glue that follows the position of this slice.
+    pub fn at(&mut self, tag: &str) {
+        if let Some(range) = range_in(self.source, tag) {
+            self.program.anchor = range;
+        }
+    }
+
+    pub fn write(&mut self, code: &[&str]) {
+        for part in code {
+            self.program.push(part, range_in(self.source, part));
+        }
+    }
+
+    /// Records that this slice was not understood.
+    pub fn fault(&mut self, part: &str) {
+        let at = range_in(self.source, part).unwrap_or(self.program.anchor.clone());
+        self.fault.get_or_insert(at.start);
+    }
+
+    pub fn place(&self) -> Place {
+        self.tracker.place()
+    }
+
+    /// Markup that is shown as it is: a slice of the template, or what its syntax stands for.
+    pub fn text(&mut self, text: &str) {
+        let mut ahead = text;
+        if let Some(range) = range_in(self.source, text).filter(|it| !it.is_empty()) {
+            ahead = &self.source[range.start..];
+            self.move_to(range.clone(), text);
+            if !self.is_left_out || text.contains("</") {
+                self.mask.keep(self.source, range);
+            }
+        }
+        self.tracker.advance_by(text.len(), ahead);
+    }
+
+    /// Shows the text before the first of `openers`, and returns the rest if there is any.
+    pub fn text_before(&mut self, rest: &'a str, openers: &[&str]) -> Option<&'a str> {
+        let (text, rest) = before_any(rest, openers);
+        self.text(text);
+        (!rest.is_empty()).then_some(rest)
+    }
+
+    /// Shows the first bytes of `rest`, which turned out not to open a tag, and returns the others.
+    pub fn pass(&mut self, rest: &'a str, length: usize) -> &'a str {
+        let (text, rest) = rest.split_at(length);
+        self.text(text);
+        rest
+    }
+
+    /// Passes the tags before `range`. An `else` among them goes back to where its `if` began.
+    fn move_to(&mut self, range: Range<usize>, next: &str) {
+        let tags = self.end..range.start;
+        self.end = range.end;
+        let Some(written) = self.source.get(tags.clone()).filter(|it| !it.is_empty()) else {
+            return;
+        };
+        let was_left_out = std::mem::take(&mut self.is_left_out);
+        match (Control::of(written), self.branch.take()) {
+            (Control::If, _) => self.branch = Some((range.start, self.tracker.clone())),
+            (Control::Else, Some((start, tracker))) if start <= tags.start => {
+                if self.tracker.is_in_script() && tracker.is_in_script() {
+                    self.is_left_out = was_left_out || !self.mask.join(start..tags.start, next);
+                }
+                self.tracker = tracker.clone();
+                self.branch = Some((range.start, tracker));
+            }
+            _ => {}
+        }
+    }
+
+    /// Says that this slice is a script, although no `<script>` surrounds it.
+    pub fn script(&mut self, code: &str) {
+        if let Some(range) = range_in(self.source, code) {
+            self.mask.add_script(range);
+        }
+    }
+
+    /// An output that carries no data.
+    pub fn placeholder(&mut self, tag: &str) {
+        self.at(tag);
+        if let Some(range) = range_in(self.source, tag) {
+            // `{{ run() }}` is JavaScript too, and a static page could hide code in it.
+            let before = || self.source[..range.start].trim_end();
+            let may_be_code = self.place() == Place::Script
+                && tag.starts_with("{{")
+                && tag.contains('(')
+                && self.path.ends_with(".html")
+                && before().ends_with([';', '{', '}', '>', ')']);
+            self.move_to(range.clone(), "_");
+            match (may_be_code, self.is_left_out) {
+                (true, _) => self.mask.keep(self.source, range),
+                (false, false) => self.mask.fill(range, b'_'),
+                (false, true) => {}
+            }
+        }
+        self.tracker.advance("_");
+    }
+
+    /// The output of an expression in the host language.
+    pub fn output(&mut self, tag: &str, escaping: Escaping, expression: &str) {
+        if let Some(range) = range_in(self.source, tag) {
+            self.move_to(range.start..range.start, "_");
+        }
+        let place = self.place();
+        self.placeholder(tag);
+        self.show(place, escaping, expression);
+    }
+
+    /// The output of an expression as the whole value of an attribute.
+    pub fn attribute(&mut self, element: &str, name: &str, escaping: Escaping, expression: &str) {
+        let mut tracker = Tracker::default();
+        for part in ["<", element, " ", name, "=\""] {
+            tracker.advance(part);
+        }
+        self.show(tracker.place(), escaping, expression);
+    }
+
+    /// Runs an expression whose value is not shown, or is shown safely.
+    pub fn evaluate(&mut self, expression: &str) {
+        self.show(Place::Text, Escaping::ByPlace, expression);
+    }
+
+    /// An output in a place that the front end knows.
+    pub fn show(&mut self, place: Place, escaping: Escaping, expression: &str) {
+        let sink = match (escaping, place) {
+            _ if expression.trim().is_empty() => return,
+            (Escaping::Off, _) if self.is_page_in_layout(expression) => "__page_plain",
+            (Escaping::Off, _) => "__page_raw",
+            (Escaping::Never, _) | (Escaping::Html, Place::Document) => "__page_plain",
+            (Escaping::Html, Place::Unquoted) => "__page_unquoted",
+            (Escaping::Html, Place::Script) => "__page_script",
+            (Escaping::Html, Place::HandlerText) => "__page_handler",
+            (Escaping::Html, Place::Link) => "__page_link",
+            _ => "__page_shown",
+        };
+        self.write(&[sink, "((", expression, "\n));\n"]);
+    }
+
+    /// A layout is given the page that was rendered for it.
+    fn is_page_in_layout(&self, expression: &str) -> bool {
+        let name = expression.trim().trim_start_matches("__context.");
+        matches!(name.trim_start_matches('$'), "body" | "content") && self.path.contains("layout")
+    }
+
+    /// Opens a block of a language with braces: `head {`.
+    pub fn open(&mut self, name: &'a str, head: &[&str]) {
+        self.write(head);
+        self.write(&[" {\n"]);
+        let is_branch = head.first().is_some_and(|it| it.starts_with("if "));
+        self.blocks.push((name, is_branch));
+    }
+
+    /// Begins the next branch of the open block. After a loop, it is one that may be taken or not.
+    pub fn otherwise(&mut self, condition: Option<&str>) {
+        let Some((_, is_branch)) = self.blocks.last_mut() else {
+            return;
+        };
+        match (std::mem::replace(is_branch, condition.is_some()), condition) {
+            (true, Some(test)) => self.write(&["} else if (", test, "\n) {\n"]),
+            (true, None) => self.write(&["} else {\n"]),
+            (false, test) => self.write(&["}\nif (", test.unwrap_or(MAYBE), "\n) {\n"]),
+        }
+    }
+
+    /// Closes the innermost block of this name, and any inside it.
+    pub fn close(&mut self, name: &str) {
+        let mut innermost = self.blocks.iter().rev().take(READINGS);
+        if let Some(inside) = innermost.position(|it| it.0 == name) {
+            self.blocks.truncate(self.blocks.len() - inside - 1);
+            self.write(&[&"}\n".repeat(inside + 1)]);
+        }
+    }
+
+    /// What comes before `closer`, and what comes after.
+    pub fn until(&mut self, rest: &'a str, closer: &str) -> Option<(&'a str, &'a str)> {
+        let found = self.search(rest, |it| it.find(closer));
+        if found.is_none() {
+            self.fault(rest);
+        }
+        found.map(|at| (&rest[..at], &rest[at + closer.len()..]))
+    }
+
+    /// The same in code, where a `closer` counts only outside quotes and brackets if they balance.
+    pub fn until_code(&mut self, rest: &'a str, closer: &str) -> Option<(&'a str, &'a str)> {
+        // A stray quote must not use up what the plain search needs.
+        let is_affordable = self.allowance > self.source.len() * READINGS / 2;
+        match is_affordable.then(|| self.search(rest, |it| find_outside(it, closer))) {
+            Some(Some(at)) => Some((&rest[..at], &rest[at + closer.len()..])),
+            _ => self.until(rest, closer),
+        }
+    }
+
+    /// Reads the tag at the start of `rest`, which [`Self::until_code`] ends. Returns the whole of
+    /// it, its inside and what comes after it.
+    pub fn delimited(
+        &mut self,
+        rest: &'a str,
+        opener: usize,
+        closer: &str,
+    ) -> Option<[&'a str; 3]> {
+        let (inside, after) = self.until_code(&rest[opener..], closer)?;
+        Some([taken(rest, after), inside, after])
+    }
+
+    /// Reads the HTML tag at the start of `rest`.
+    pub fn tag(&mut self, rest: &'a str, code: CodeLength) -> Option<(Tag<'a>, &'a str)> {
+        let mut found = None;
+        self.search(rest, |_| {
+            found = tags::read_with(rest, code);
+            found.as_ref().map(|it| it.0.whole.len())
+        });
+        match &found {
+            Some((tag, _)) => self.at(tag.whole),
+            None => self.fault(rest),
+        }
+        found
+    }
+
+    fn search(&mut self, rest: &str, find: impl FnOnce(&str) -> Option<usize>) -> Option<usize> {
+        let found = (self.allowance > 0).then(|| find(rest))?;
+        self.allowance = self.allowance.saturating_sub(found.unwrap_or(rest.len()));
+        found
+    }
+}
+
+/// A condition that may hold or not.
+pub const MAYBE: &str = "__page_shown()";

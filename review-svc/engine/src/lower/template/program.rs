@@ -1,0 +1,143 @@
+//! The program that a template stands for, with a map back to the template.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use tree_sitter::Tree;
+
+use super::{LoweredTemplate, names};
+use crate::lower::{Builder, javascript};
+use crate::{Language, LoweredFile, ParseError, RuleSet, Span};
+
+#[derive(Debug, Default)]
+pub struct Program {
+    /// The languages that may render the template, the likeliest first.
+    pub hosts: Vec<Language>,
+    /// Whether it is written in JavaScript, whatever the hosts are.
+    pub is_translated: bool,
+    /// Whether it holds the file's scripts, and so is a module that others import.
+    pub is_component: bool,
+    /// The offset in the program from which undeclared names are the template's values.
+    pub context_from: Option<usize>,
+    /// An undeclared name, and the value that it stands for here.
+    pub renamed: Option<(&'static str, &'static str)>,
+    /// The part of the template that glue stands for.
+    pub anchor: Range<usize>,
+    text: String,
+    segments: Vec<Segment>,
+}
+
+#[derive(Debug)]
+struct Segment {
+    /// Its offset in the program.
+    start: usize,
+    source: Range<usize>,
+    is_copy: bool,
+}
+
+impl Program {
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Adds code, which is glue unless it was copied from a part of the template.
+    pub fn push(&mut self, code: &str, copied: Option<Range<usize>>) {
+        let (start, is_copy) = (self.text.len(), copied.is_some());
+        let source = copied.unwrap_or(self.anchor.clone());
+        let goes_on = |it: &Segment| !is_copy && !it.is_copy && it.source == source;
+        if !code.is_empty() && !self.segments.last().is_some_and(goes_on) {
+            self.segments.push(Segment {
+                start,
+                source,
+                is_copy,
+            });
+        }
+        self.text.push_str(code);
+    }
+
+    pub fn lower(
+        &self,
+        path: &str,
+        rules: &RuleSet,
+        deadline: Instant,
+    ) -> Result<LoweredTemplate, ParseError> {
+        let Some(&host) = self.hosts.first() else {
+            return Ok(LoweredTemplate::default());
+        };
+        let (tree, mut file) = self.lower_text(host, path, rules, deadline)?;
+        let fault = first_error(&tree).map(|at| self.original(Span::new(at..at)).range().start);
+        names::connect(&mut file, self, &self.text);
+        self.map_spans(&mut file);
+        if !self.is_component && !file.module.is_empty() {
+            // `views/user.ejs` is not what `require("./user")` means.
+            file.module = path.to_owned();
+        }
+        let mut files = Vec::new();
+        for &other in &self.hosts[1..] {
+            files.push(names::for_unlikely_host(file.clone(), other));
+        }
+        file.language = Some(host);
+        files.insert(0, file);
+        Ok(LoweredTemplate { files, fault })
+    }
+
+    fn lower_text(
+        &self,
+        host: Language,
+        path: &str,
+        rules: &RuleSet,
+        deadline: Instant,
+    ) -> Result<(Tree, LoweredFile), ParseError> {
+        let (language, text) = match self.is_translated {
+            true => (Language::JavaScript, &self.text),
+            false => (host, &self.text),
+        };
+        let tree = crate::parse(language, path, text, deadline)?;
+        let file = match self.is_translated {
+            // No code pattern is meant for a translation.
+            true => javascript::lower(Builder::new(host, path, text, rules), tree.root_node()),
+            false => crate::lower(language, path, text, &tree, rules),
+        };
+        Ok((tree, file))
+    }
+
+    fn map_spans(&self, file: &mut LoweredFile) {
+        let nodes = file.nodes.iter_mut().map(|it| &mut it.span);
+        let matches = file.matches.iter_mut().map(|it| &mut it.1);
+        let functions = file.functions.iter_mut().flat_map(|function| {
+            let parameters = function.parameters.iter_mut().map(|it| &mut it.span);
+            parameters.chain([&mut function.span])
+        });
+        for span in nodes.chain(matches).chain(functions) {
+            *span = self.original(*span);
+        }
+    }
+
+    fn original(&self, span: Span) -> Span {
+        let Range { start, end } = span.range();
+        let holding = |at: usize| {
+            let begun = self.segments.partition_point(|it| it.start <= at);
+            self.segments.get(begun.saturating_sub(1))
+        };
+        let (Some(first), Some(last)) = (holding(start), holding(end.max(start + 1) - 1)) else {
+            return Span::default();
+        };
+        let within = |it: &Segment, at: usize, glue: usize| match it.is_copy {
+            true => (it.source.start + at - it.start).min(it.source.end),
+            false => glue,
+        };
+        let from = within(first, start, first.source.start);
+        // Code may be written in another order than the template has it.
+        let to = Some(within(last, end.max(start), last.source.end)).filter(|it| *it >= from);
+        Span::new(from..to.unwrap_or(first.source.end))
+    }
+}
+
+pub fn first_error(tree: &Tree) -> Option<usize> {
+    let mut node = Some(tree.root_node()).filter(|it| it.has_error())?;
+    let mut cursor = tree.walk();
+    while let Some(inner) = node.children(&mut cursor).find(|it| it.has_error()) {
+        node = inner;
+    }
+    Some(node.start_byte())
+}
