@@ -67,7 +67,9 @@ impl Java<'_> {
                 let target = self.lower_first(syntax);
                 self.increment(syntax, target)
             }
-            "binary_expression" => self.binary(syntax),
+            "binary_expression" => self
+                .emptiness(syntax)
+                .unwrap_or_else(|| self.binary(syntax)),
             "unary_expression" => {
                 let operand = self.lower_field(syntax, "operand");
                 self.prefix(syntax, self.builder.field_text(syntax, "operator"), operand)
@@ -92,6 +94,27 @@ impl Java<'_> {
         }
     }
 
+    /// `text.length() == 0` and its like are tests for emptiness, which prove that there is no data.
+    fn emptiness(&mut self, syntax: Syntax) -> Option<NodeId> {
+        let left = syntax.child_by_field_name("left")?;
+        let sign = self.builder.field_text(syntax, "operator");
+        let member = left
+            .child_by_field_name("name")
+            .or(left.child_by_field_name("field"))?;
+        let is_count = matches!(self.builder.text(member), "length" | "size")
+            && matches!(self.builder.field_text(left, "arguments"), "" | "()");
+        let is_zero = self.builder.field_text(syntax, "right") == "0";
+        (is_count && is_zero && matches!(sign, "==" | "!=" | ">")).then_some(())?;
+        let object = self.lower(left.child_by_field_name("object")?);
+        let test = self
+            .builder
+            .call_global(syntax, "<count>.isEmpty", &[object]);
+        Some(match sign {
+            "==" => test,
+            _ => self.builder.add(syntax, Op::Not(test)),
+        })
+    }
+
     fn call(&mut self, syntax: Syntax, callee: NodeId) -> NodeId {
         let arguments = syntax
             .child_by_field_name("arguments")
@@ -103,8 +126,10 @@ impl Java<'_> {
     /// A method of a variable is bound to it, so it becomes a function that makes the call.
     fn method_reference(&mut self, syntax: Syntax) -> NodeId {
         let (owner, name) = (self.builder.text(syntax).rsplit_once("::")).unwrap_or_default();
-        let is_variable = owner.starts_with(char::is_lowercase)
-            && owner.chars().all(char::is_alphanumeric)
+        let is_constant = owner.len() > 4 && !owner.contains(char::is_lowercase);
+        let is_variable = (owner.starts_with(char::is_lowercase) || is_constant)
+            && owner.chars().all(|it| it.is_alphanumeric() || it == '_')
+            && name.trim() != "new"
             && !matches!(owner, "this" | "super");
         if is_variable {
             self.builder
@@ -128,6 +153,12 @@ impl Java<'_> {
         let at = syntax.child_by_field_name("name").unwrap_or(syntax);
         let name = self.builder.text(at);
         let callee = match syntax.child_by_field_name("object") {
+            Some(object) if name == "noneMatch" => {
+                let object = self.lower(object);
+                let any = self.builder.field(at, object, "anyMatch");
+                let any = self.call(syntax, any);
+                return self.builder.add(syntax, Op::Not(any));
+            }
             Some(object) => {
                 let object = self.lower(object);
                 self.builder.field(at, object, name)

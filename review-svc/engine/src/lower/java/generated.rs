@@ -1,4 +1,4 @@
-//! The members that a compiler writes for a record or a property, and Lombok for a bean.
+//! The members that a compiler writes for a record or a property.
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
@@ -6,7 +6,7 @@ use tree_sitter::Node as Syntax;
 use super::Java;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::builder::{Builder, RECEIVER};
-use crate::lower::walk::{children, field_children};
+use crate::lower::walk::children;
 
 /// The name with its first letter changed.
 pub fn with_first(name: &str, change: fn(&str) -> String) -> String {
@@ -22,10 +22,6 @@ pub fn accessor(verb: &str, field: &str) -> String {
 impl Java<'_> {
     pub(super) fn generated_members(&mut self, class: Syntax, body: Option<Syntax>) {
         let components = class.child_by_field_name("parameters");
-        let is_bean = self.is_annotated(class, &["Data", "Value", "Getter", "Setter"]);
-        if components.is_none() && !is_bean {
-            return;
-        }
         let members = body.map(children).unwrap_or_default();
         let names = members
             .iter()
@@ -50,20 +46,7 @@ impl Java<'_> {
                 field,
             );
         }
-        let fields = members
-            .iter()
-            .filter(|it| is_bean && it.kind() == "field_declaration");
-        for declarator in fields.flat_map(|it| field_children(*it, "declarator")) {
-            let field = self.builder.field_text(declarator, "name");
-            let [getter, setter] = ["get", "set"].map(|it| accessor(it, field));
-            if !written.contains(&*getter) {
-                self.builder
-                    .getter(declarator, FunctionKind::Function, &getter, field);
-            }
-            if !written.contains(&*setter) {
-                self.builder.setter(declarator, &setter, field);
-            }
-        }
+        self.lombok_members(class, &members, &written);
     }
 
     fn record_constructor(&mut self, components: Syntax) {

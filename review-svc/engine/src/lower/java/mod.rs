@@ -7,6 +7,7 @@ mod expressions;
 pub(super) mod generated;
 pub(super) mod handlers;
 pub(super) mod imports;
+mod lombok;
 mod mybatis;
 mod patterns;
 

@@ -125,6 +125,10 @@ impl<'a> Kotlin<'a> {
             return self.apply(callee, name, Some(receiver), written);
         } else if name == "invoke" && self.is_local(receiver) {
             return self.apply(receiver, name, None, written);
+        } else if name == "none" && written.lambda.is_some() {
+            let any = self.builder.field(member, receiver, "any");
+            let any = self.apply(any, name, None, written);
+            return self.builder.add(written.whole, Op::Not(any));
         } else if name == "format" && is_template {
             name = "formatted";
         }
