@@ -23,6 +23,7 @@ pub fn read(page: &mut Page) {
         () if is_in_views => &[Language::JavaScript, Language::Python],
         () => &[Language::Python, Language::JavaScript],
     };
+    page.is_prose = !is_twig && !has_any(page.source, &["<", "extends", "macro", "block "]);
     read_for(page, hosts);
 }
 

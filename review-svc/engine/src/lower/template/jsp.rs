@@ -60,8 +60,8 @@ fn declarations(page: &mut Page) -> Escaping {
 }
 
 fn piece<'a>(page: &mut Page<'a>, rest: &'a str, usual: Escaping) -> Option<&'a str> {
-    if rest.starts_with('\\') {
-        return Some(page.pass(&rest[1..], 1));
+    if let Some(escaped) = rest.strip_prefix('\\') {
+        return Some(page.pass(escaped, 1));
     } else if rest.starts_with("<%--") {
         return page.until(rest, "--%>").map(|it| it.1);
     } else if rest.starts_with("${") {

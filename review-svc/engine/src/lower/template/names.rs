@@ -12,12 +12,13 @@ const HANDLER: &str = "event-handler";
 const PLAIN: &str = "template-output";
 
 /// What the rules call each name of the glue.
-const GLUE: [(&str, &str); 8] = [
+const GLUE: [(&str, &str); 9] = [
     ("raw", RAW),
     ("plain", PLAIN),
     ("unquoted", "unquoted-attribute"),
     ("script", "inline-script"),
     ("handler", HANDLER),
+    ("text", "unescaped-text"),
     ("link", "link-target"),
     ("shown", "<shown>"),
     ("helper", "<helper>"),
@@ -76,6 +77,22 @@ pub fn connect(file: &mut LoweredFile, program: &Program, text: &str) {
         connector.fill_variables(text);
     }
     connector.connect_glue();
+    tidy_names(file, program.is_translated);
+}
+
+/// Traces show these names.
+fn tidy_names(file: &mut LoweredFile, is_translated: bool) {
+    for name in &mut file.identifiers {
+        let tidy = match &**name {
+            "__template" => "<template>",
+            "__given" => "<arguments>",
+            other if is_translated => other.strip_prefix('$').unwrap_or(other),
+            other => other,
+        };
+        if tidy != &**name {
+            *name = tidy.into();
+        }
+    }
 }
 
 /// A copy for a language that might render the template too. Only a source makes a finding in it.

@@ -41,6 +41,8 @@ pub struct Page<'a> {
     pub path: &'a str,
     pub source: &'a str,
     pub program: Program,
+    /// Whether it may well make a message, and not a page.
+    pub is_prose: bool,
     tracker: Tracker,
     mask: Mask,
     /// Where the last text or output ended.
@@ -63,6 +65,7 @@ impl<'a> Page<'a> {
             path,
             source,
             program: Program::default(),
+            is_prose: false,
             tracker: Tracker::default(),
             mask: Mask::new(source.len()),
             end: 0,
@@ -249,6 +252,7 @@ impl<'a> Page<'a> {
     pub fn show(&mut self, place: Place, escaping: Escaping, expression: &str) {
         let sink = match (escaping, place) {
             _ if expression.trim().is_empty() => return,
+            (Escaping::Off, _) if self.is_prose => "__page_text",
             (Escaping::Off, _) if self.is_page_in_layout(expression) => "__page_plain",
             (Escaping::Off, _) => "__page_raw",
             (Escaping::Never, _) | (Escaping::Html, Place::Document) => "__page_plain",

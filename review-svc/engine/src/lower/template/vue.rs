@@ -156,8 +156,8 @@ pub fn after_opaque<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
 }
 
 fn piece<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
-    if rest.starts_with("{{") {
-        let (code, after) = page.until(&rest[2..], "}}")?;
+    if let Some(inside) = rest.strip_prefix("{{") {
+        let (code, after) = page.until(inside, "}}")?;
         page.at(taken(rest, after));
         page.evaluate(code);
         return Some(after);
