@@ -47,7 +47,10 @@ impl Interpreter<'_, '_> {
                 found
             }
             Target::Function(routine) => vec![routine],
-            Target::Method(class, symbol) => return self.dispatch(class, symbol, count),
+            Target::Method(class, symbol) => {
+                let methods = self.dispatch(class, symbol, count);
+                return self.fitting_overloads(methods, call);
+            }
             Target::Class(class) => self.find_method(class, Symbol::CALL, Some(count)),
             Target::Instance(class) => {
                 let methods = WORDS.call_methods.iter().flat_map(|name| {

@@ -5,6 +5,7 @@ mod classes;
 mod extensions;
 mod fields;
 mod modules;
+mod overloads;
 
 use std::rc::Rc;
 
