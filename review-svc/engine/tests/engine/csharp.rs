@@ -1,12 +1,15 @@
-//! Any text can be lowered and solved as C#.
+//! Any text can be lowered and solved as C#, and read as Razor.
 
-use glovebox_engine::{Budget, RuleSet};
+use std::time::{Duration, Instant};
+
+use glovebox_engine::{Budget, RuleSet, Template};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::project::{Project, with_stack};
 
+const VIEWS: &str = include_str!("cases/razor.txt");
 const CODE: &str = include_str!("cases/csharp.txt");
 
 /// The files of some cases, each with runs of its words replaced by runs from any of them.
@@ -34,14 +37,18 @@ fn mutants(
     })
 }
 
-fn check(mutants: impl Strategy<Value = (String, String)>) {
-    let rules = RuleSet::builtin();
-    let config = Config {
+fn runner() -> TestRunner {
+    TestRunner::new(Config {
         rng_seed: RngSeed::Fixed(12),
         failure_persistence: None,
         ..Config::default()
-    };
-    let outcome = TestRunner::new(config).run(&mutants, |file| {
+    })
+}
+
+#[test]
+fn mutated_code_is_solved() {
+    let rules = RuleSet::builtin();
+    let outcome = runner().run(&mutants(CODE, ".cs"), |file| {
         let project = Project { files: vec![file] };
         let solution = project.review_with(&rules, Budget::default());
         prop_assert!(solution.exhausted.is_empty() && solution.failed.is_empty());
@@ -59,8 +66,18 @@ fn check(mutants: impl Strategy<Value = (String, String)>) {
 }
 
 #[test]
-fn mutated_code_is_solved() {
-    check(mutants(CODE, ".cs"));
+fn mutated_views_are_lowered() {
+    let rules = RuleSet::builtin();
+    let views = prop_oneof![mutants(VIEWS, ".cshtml"), mutants(VIEWS, ".razor")];
+    let outcome = runner().run(&views, |(path, text)| {
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let template = Template::read(&path, &text).unwrap();
+        let lowered = with_stack(|| template.lower(&path, &rules, deadline).unwrap());
+        prop_assert!(lowered.fault.is_none_or(|at| at <= text.len()));
+        prop_assert!(lowered.files.iter().all(|it| it.incomplete.is_none()));
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 #[test]

@@ -81,6 +81,7 @@ pub fn front_end(path: &str, text: &str) -> Option<FrontEnd> {
         "tmpl" | "tpl" | "gotmpl" if is_html() && go::is_written_in(text) => go::read,
         "ftlh" => freemarker::read,
         "ftl" if is_html() && has_any(text, &["${", "<#", "<@"]) => freemarker::read,
+        "cshtml" | "razor" => super::razor::read,
         "pug" | "jade" => pug::read,
         "haml" => haml::read,
         "slim" if !name.starts_with("dockerfile") => slim::read,

@@ -23,6 +23,8 @@ mod percent;
 pub(super) mod place;
 mod program;
 mod pug;
+mod razor;
+mod razor_syntax;
 mod scripts;
 mod slices;
 mod slim;
