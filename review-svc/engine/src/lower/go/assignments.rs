@@ -91,7 +91,12 @@ impl Go<'_> {
                     self.builder.call_global(lookup, "<has-key>", &[table, key]),
                 ]
             }
-            [call] if call.kind() == "call_expression" => {
+            [call]
+                if matches!(
+                    call.kind(),
+                    "call_expression" | "type_conversion_expression"
+                ) =>
+            {
                 let held = hold(self, call);
                 let results = (0..targets.len()).map(|position| {
                     let is_last = position + 1 == targets.len();

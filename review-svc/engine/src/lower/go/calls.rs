@@ -63,7 +63,7 @@ impl Go<'_> {
         self.builder.block(syntax, steps)
     }
 
-    /// Whether the argument of `new` is a value, and not a type.
+    /// Whether it is surely a value, where a type may stand too.
     fn is_value(&self, argument: Syntax) -> bool {
         let spelling = self.builder.text(argument);
         match argument.kind() {
@@ -86,6 +86,15 @@ impl Go<'_> {
         {
             let header = self.lower(getter);
             return self.builder.field(function, header, method);
+        }
+        // In `parse[Order](x)` the index is a type, since it is no variable.
+        if function.kind() == "index_expression"
+            && let Some(generic) = function.child_by_field_name("operand")
+            && let Some(index) = function.child_by_field_name("index")
+            && !self.is_value(index)
+            && !self.is_value(generic)
+        {
+            return self.lower(generic);
         }
         self.lower(function)
     }

@@ -6,6 +6,9 @@ use super::Python;
 use crate::ir::{Collects, FunctionKind, Lookup, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
 
+const COLLECTIONS: [&str; 5] = ["list", "List", "set", "Set", "Sequence"];
+const SCALARS: [&str; 5] = ["int", "float", "UUID", "UUID4", "uuid.UUID"];
+
 impl<'a> Python<'a> {
     pub(super) fn import(&mut self, syntax: Syntax) -> NodeId {
         let mut bindings = Vec::new();
@@ -124,7 +127,9 @@ impl<'a> Python<'a> {
             && (function.parameters.first()).is_some_and(|it| it.collects == Collects::One);
         function.private = (name.starts_with('_') && !name.ends_with("__"))
             || !matches!(enclosing, FunctionKind::Class | FunctionKind::TopLevel);
-        let statements = self.lower_field(syntax, "body");
+        let mut steps = Vec::from_iter(self.typed_by_view(syntax, name));
+        steps.push(self.lower_field(syntax, "body"));
+        let statements = self.builder.block(syntax, steps);
         self.builder.end_function(syntax, Some(statements))
     }
 
@@ -181,6 +186,22 @@ impl<'a> Python<'a> {
         rest.map(|it| self.annotation(it)).collect()
     }
 
+    /// `Annotated[T, Depends(f)]` as a value is both `T` and what follows it, for its aliases.
+    pub(super) fn annotated_alias(&mut self, subscript: Syntax) -> Option<NodeId> {
+        let outer = self.builder.field_text(subscript, "value");
+        outer.ends_with("Annotated").then_some(())?;
+        let parts = field_children(subscript, "subscript");
+        let &[declared, metadata] = &parts[..] else {
+            return None;
+        };
+        let (declared, metadata) = (self.annotation(declared), self.lower(metadata));
+        let either = self.builder.nothing(subscript);
+        Some(
+            self.builder
+                .add(subscript, Op::If(either, declared, metadata)),
+        )
+    }
+
     /// The type that an annotation names, looking through `Optional[T]` and `T | None`.
     pub(super) fn annotation(&mut self, mut syntax: Syntax) -> NodeId {
         loop {
@@ -200,7 +221,13 @@ impl<'a> Python<'a> {
                 "generic_type" | "subscript" => {
                     let parts = children(syntax);
                     let outer = parts.first().map_or("", |it| self.builder.text(*it));
-                    let wraps = outer.ends_with("Optional") || outer.ends_with("Annotated");
+                    // A collection of numbers is as harmless as one number.
+                    let inner = parts.get(1).map_or("", |it| self.builder.text(*it));
+                    let wraps = outer.ends_with("Optional")
+                        || outer.ends_with("Annotated")
+                        || (parts.len() == 2
+                            && COLLECTIONS.contains(&outer)
+                            && SCALARS.contains(&inner.trim_matches(['[', ']'])));
                     parts.get(usize::from(wraps)).copied()
                 }
                 "identifier" | "attribute" | "call" => return self.lower(syntax),

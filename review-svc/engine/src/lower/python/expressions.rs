@@ -25,7 +25,7 @@ impl Python<'_> {
             "float" | "ellipsis" => self.builder.nothing(syntax),
             "true" | "false" => self.builder.add(syntax, Op::Bool(kind == "true")),
             "none" => self.builder.add(syntax, Op::Null),
-            "subscript" => self.subscript(syntax),
+            "subscript" => (self.annotated_alias(syntax)).unwrap_or_else(|| self.subscript(syntax)),
             "list" | "tuple" | "set" | "expression_list" => {
                 let items = self.arguments(syntax);
                 self.builder.add(syntax, Op::List(items))
@@ -79,7 +79,16 @@ impl Python<'_> {
         if let Some(rendering) = self.rendering_call(syntax) {
             return rendering;
         }
-        let callee = self.lower_field(syntax, "function");
+        if let Some(made) = self.parsed_schema(syntax) {
+            return made;
+        }
+        let callee = match self.builder.field_text(syntax, "function") {
+            "self.get_serializer" => {
+                let view = self.builder.name(syntax, "self");
+                self.builder.field(syntax, view, "serializer_class")
+            }
+            _ => self.lower_field(syntax, "function"),
+        };
         let arguments = match syntax.child_by_field_name("arguments") {
             Some(list) if list.kind() == "argument_list" => self.arguments(list),
             other => [Argument::positional(self.lower_optional(syntax, other))].into(),

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
 use super::Python;
-use crate::ir::{FunctionKind, NodeId, Op, Slot};
+use crate::ir::{Argument, FunctionKind, NodeId, Op, Passing, Slot};
 use crate::lower::walk::{Lowering, children, first_child};
 
 /// What the names of its bases hold, and the member in which such a class keeps its checked data.
@@ -13,6 +13,18 @@ const FAMILIES: [(&str, &str); 2] = [("Form", "cleaned_data"), ("Serializer", "v
 const CHECKS: [&str; 2] = ["clean", "validate"];
 /// The keywords that give a schema's field a regular expression.
 const PATTERNS: [&str; 2] = ["pattern=", "regex="];
+const PARSERS: [&str; 4] = [
+    "model_validate",
+    "model_validate_json",
+    "parse_obj",
+    "parse_raw",
+];
+/// Methods of views, each with the attribute that names the class of its parameter.
+const VIEW_METHODS: [(&str, &str); 3] = [
+    ("form_valid", "form_class"),
+    ("perform_create", "serializer_class"),
+    ("perform_update", "serializer_class"),
+];
 /// Further fields are known only as part of the whole.
 const MAXIMUM_FIELDS: usize = 100;
 
@@ -84,6 +96,34 @@ impl<'a> Python<'a> {
             }
         }
         getters
+    }
+
+    /// `Order.model_validate(data)` is `Order(**data)`.
+    pub(super) fn parsed_schema(&mut self, call: Syntax) -> Option<NodeId> {
+        let function = call.child_by_field_name("function")?;
+        let method = self.builder.field_text(function, "attribute");
+        PARSERS.contains(&method).then_some(())?;
+        let class = function.child_by_field_name("object")?;
+        let [data] = children(call.child_by_field_name("arguments")?)[..] else {
+            return None;
+        };
+        let (class, value) = (self.lower(class), self.lower(data));
+        let passing = Passing::SpreadKeywords;
+        let op = Op::Call(class, [Argument { passing, value }].into());
+        Some(self.builder.add(call, op))
+    }
+
+    /// In a view's `form_valid(self, form)` and its like, the parameter is of the view's class.
+    pub(super) fn typed_by_view(&mut self, at: Syntax, method: &str) -> Option<NodeId> {
+        let (_, attribute) = VIEW_METHODS.iter().find(|it| it.0 == method)?;
+        let function = self.builder.function();
+        let [view, given] = &function.parameters[..] else {
+            return None;
+        };
+        let [view, given] = [view.slot, given.slot].map(|it| self.builder.add(at, Op::Local(it)));
+        let class = self.builder.field(at, view, attribute);
+        let typed = self.builder.add(at, Op::Typed(given, class));
+        Some(self.builder.assign(at, given, typed))
     }
 
     /// The names in `@field_validator("a", "b")`, if the method under it can fail.

@@ -8,6 +8,7 @@
 //! | `@first` above `@second(x)` | `<decorator>(first, first, second)` |
 //! | `title = CharField()` in a form | `cleaned_data["title"]` is `<field>(CharField)` |
 //! | `title: str` with a validator or a pattern | Reading it gives `<validated>(title)` |
+//! | `Order.model_validate(x)`, `self.get_serializer(x)` | `Order(**x)`, `self.serializer_class(x)` |
 //! | `Thread(target=f, args=a)`, `f.apply_async(a)` | `f(*a)` |
 //! | `return x` in `get_context_data`, `self.render_to_response(x)` | `<render>(self.template_name, x)` |
 
