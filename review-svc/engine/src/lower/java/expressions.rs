@@ -6,7 +6,7 @@ use super::{Java, imports};
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;
-use crate::lower::walk::{Lowering, child_of_kind};
+use crate::lower::walk::{Lowering, child_of_kind, children, field_children};
 
 impl Java<'_> {
     pub(super) fn expression(&mut self, syntax: Syntax, kind: &str) -> NodeId {
@@ -53,7 +53,13 @@ impl Java<'_> {
             }
             "array_creation_expression" => match syntax.child_by_field_name("value") {
                 Some(items) => self.lower(items),
-                None => self.builder.list(syntax, &[]),
+                None => {
+                    let sizes = field_children(syntax, "dimensions").into_iter();
+                    let mut steps: Vec<_> =
+                        sizes.flat_map(children).map(|it| self.lower(it)).collect();
+                    steps.push(self.builder.list(syntax, &[]));
+                    self.builder.block(syntax, steps)
+                }
             },
             "assignment_expression" => {
                 let target = self.lower_field(syntax, "left");

@@ -125,6 +125,10 @@ impl<'a> Kotlin<'a> {
             return self.apply(callee, name, Some(receiver), written);
         } else if name == "invoke" && self.is_local(receiver) {
             return self.apply(receiver, name, None, written);
+        } else if name == "copy"
+            && let Some(copy) = self.changed_copy(receiver, written)
+        {
+            return copy;
         } else if name == "none" && written.lambda.is_some() {
             let any = self.builder.field(member, receiver, "any");
             let any = self.apply(any, name, None, written);
@@ -146,6 +150,29 @@ impl<'a> Kotlin<'a> {
         self.apply(callee, name, None, &written)
     }
 
+    /// A data class's `copy(field = value)`.
+    fn changed_copy(&mut self, original: NodeId, written: &Written) -> Option<NodeId> {
+        let changes = written.arguments.iter().map(|it| {
+            let (field, value) = self.argument_parts(*it);
+            Some((field?, value))
+        });
+        let changes = changes
+            .collect::<Option<Vec<_>>>()
+            .filter(|_| written.lambda.is_none())?;
+        let at = written.whole;
+        // This makes it another object, whose changes leave the original alone.
+        let copy = self.builder.uncertain(at, original);
+        let (held, copy) = self.builder.temporary(at, copy);
+        let mut steps = vec![held];
+        for (field, written) in changes {
+            let (value, object) = (self.lower(written), self.builder.name(written, &copy));
+            let target = self.builder.field(written, object, field);
+            steps.push(self.builder.assign(written, target, value));
+        }
+        steps.push(self.builder.name(at, &copy));
+        Some(self.builder.block(at, steps))
+    }
+
     fn is_local(&self, node: NodeId) -> bool {
         let file = &self.builder.file;
         matches!(file.node(node).op, Op::Free(name) if self.is_variable(file.identifier(name)))
@@ -162,9 +189,7 @@ impl<'a> Kotlin<'a> {
         let mut arguments = Vec::from_iter(first.map(Argument::positional));
         arguments.extend(self.arguments(&written.arguments));
         if let Some(lambda) = written.lambda {
-            let configured = written.arguments.first().map(|it| self.builder.text(*it));
-            let is_class = |it: &&str| is_capitalised(it) && it.chars().all(char::is_alphanumeric);
-            let block = Receiver::Block(configured.filter(is_class).unwrap_or(name));
+            let block = Receiver::Block(name);
             let has_parameters = child_of_kind(lambda, "lambda_parameters").is_some();
             let is_block = !has_parameters || written.type_argument.is_some();
             let lambda = self.with_receiver(is_block.then_some(block), |this| {

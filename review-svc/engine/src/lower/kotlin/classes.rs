@@ -173,10 +173,15 @@ impl<'a> Kotlin<'a> {
             .iter()
             .filter_map(|it| child_of_kind(*it, "value_arguments"));
         let given = given.find(|it| first_child(*it).is_some());
-        let Some(at) = listed.or(given) else { return };
+        let delegates = bases.iter().filter(|it| it.kind() == "explicit_delegation");
+        let delegates: Vec<_> = delegates.filter_map(|it| children(*it).pop()).collect();
+        let Some(at) = listed.or(given).or(delegates.first().copied()) else {
+            return;
+        };
         self.begin_function(at, FunctionKind::Constructor, "", "");
         self.parameters(listed);
         let mut steps = Vec::from_iter(given.map(|it| self.delegate(it, true)));
+        steps.extend(delegates.into_iter().map(|it| self.lower(it)));
         for parameter in stored_parameters(listed) {
             steps.push((self.builder).store_parameter(parameter, self.name_in(parameter)));
         }

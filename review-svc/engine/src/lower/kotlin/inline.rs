@@ -7,7 +7,7 @@ use tree_sitter::Node as Syntax;
 
 use super::Kotlin;
 use super::calls::Written;
-use super::names::Receiver;
+use super::names::{Receiver, is_capitalised};
 use crate::ir::{Case, NodeId, Op, Switch};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 
@@ -54,6 +54,10 @@ impl<'a> Kotlin<'a> {
         let whole = written.whole;
         let (subject, acts_like) = match (name, &written.arguments[..]) {
             ("with", [subject]) => (self.lower(self.argument_parts(*subject).1), "run"),
+            ("install", [plugin]) if let Some(plugin) = self.plugin_name(*plugin) => (
+                self.builder.global(at, &format!("<block>.{plugin}")),
+                "apply",
+            ),
             ("buildString", _) => (self.builder.call_global(at, "StringBuilder", &[]), "apply"),
             ("buildList" | "buildSet", _) => (self.builder.list(at, &[]), "apply"),
             ("buildMap", _) => (self.builder.add(at, Op::Map([].into())), "apply"),
@@ -71,6 +75,10 @@ impl<'a> Kotlin<'a> {
             _ => return None,
         };
         Some(self.scope_function(subject, (acts_like, name), false, written))
+    }
+
+    fn plugin_name(&self, argument: Syntax) -> Option<&'a str> {
+        Some(self.name_in(argument)).filter(|it| is_capitalised(it))
     }
 
     pub(super) fn inline_method(
