@@ -17,7 +17,8 @@ pub(super) fn of(language: Language) -> &'static [Gap] {
         Language::Ruby => &RUBY,
         Language::Bash => &BASH,
         Language::Kotlin => &KOTLIN,
-        Language::Java | Language::CSharp | Language::C | Language::Cpp | Language::Rust => &[],
+        Language::CSharp => &CSHARP,
+        Language::Java | Language::C | Language::Cpp | Language::Rust => &[],
     }
 }
 
@@ -197,6 +198,11 @@ static BASH: [Gap; 9] = [
     ),
     // ${a:$b}
     Gap::at_error(r"\$\{\w+(?::\w+)?:(\$)\w", Name, &["expansion"]),
+];
+
+static CSHARP: [Gap; 1] = [
+    // A format that starts with a colon: $"{date::HH}"
+    Gap::new(r"\{[\w.]+:(:)", Name, &["interpolation_format_clause"]),
 ];
 
 static KOTLIN: [Gap; 5] = [

@@ -98,6 +98,11 @@ const VALID: &[(Language, &str)] = &[
         "fun a() {\n  val b = c\n  (b as? C)?.d = probe()\n}",
     ),
     (Kotlin, "fun a() {\n  if (b) c(); else probe()\n}"),
+    (
+        Kotlin,
+        "class A {\n  companion object { val b = probe() }\n}",
+    ),
+    (CSharp, "var a = $\"{probe::HH/mm}\";"),
     (Kotlin, "context(log: Log)\nfun a() {}"),
     (Kotlin, "class A { fun b() = probe() }"),
 ];

@@ -10,6 +10,9 @@ use crate::rules::{Alert, BIDIRECTIONAL_TEXT};
 
 /// Nobody reads a line this far, in bytes, and a control reorders only what follows it.
 const UNREAD_FROM: usize = 2000;
+/// Nor a minified line, which has at most so many spaces in so many first bytes.
+const MINIFIED_SPACES: usize = 20;
+const MINIFIED_BYTES: usize = 400;
 /// A run with this many letters and no ASCII is a table of characters.
 const TABLE_LETTERS: usize = 24;
 /// A class that lists controls has at least this many characters in a row that are not ASCII.
@@ -39,14 +42,18 @@ pub(super) fn find(text: &str, outline: &Outline) -> impl Iterator<Item = Alert>
 }
 
 /// The stretches of a line in which controls are data, in order: in strings, a table of characters,
-/// a character class, or right-to-left words whose embedding is left open.
+/// a character class, minified code, or right-to-left words whose embedding is left open.
 fn data_in(line: &str, is_in_string: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
+    let spaces = |head: &[u8]| head.iter().filter(|it| it.is_ascii_whitespace()).count();
+    let head = line.as_bytes().get(..MINIFIED_BYTES);
+    let is_minified = head.is_some_and(|it| spaces(it) <= MINIFIED_SPACES && is_dense(it));
     let is_data = |(offset, run): &(usize, &str)| {
         let letters = run.chars().filter(|c| c.is_alphabetic());
         let words = run.trim_start_matches(['\u{202B}', '\u{2067}', '\u{200F}']);
         let is_embedding = words.starts_with(is_right_to_left) && !words.contains(reverses);
         is_in_string(*offset)
-            && (*offset >= UNREAD_FROM
+            && (is_minified
+                || *offset >= UNREAD_FROM
                 || is_embedding
                 || letters.filter(|c| !is_right_to_left(*c)).count() >= TABLE_LETTERS
                 || run.chars().count() >= CLASS_MEMBERS && is_in_class(line, *offset))
@@ -54,6 +61,17 @@ fn data_in(line: &str, is_in_string: impl Fn(usize) -> bool) -> Vec<Range<usize>
     let runs = runs_of(line, |c| !c.is_ascii()).filter(is_data);
     runs.map(|(offset, run)| offset..offset + run.len())
         .collect()
+}
+
+/// Whether every stretch is full of punctuation, unlike a short statement that is padded out.
+fn is_dense(code: &[u8]) -> bool {
+    let signs = |stretch: &[u8]| {
+        stretch
+            .iter()
+            .filter(|it| it.is_ascii_punctuation())
+            .count()
+    };
+    code.chunks(100).all(|it| signs(it) * 10 >= it.len())
 }
 
 /// Whether the offset is between square brackets, with nothing there that could pass for code.

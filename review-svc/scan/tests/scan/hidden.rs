@@ -68,6 +68,7 @@ fn direction_controls_that_are_data_pass_the_gate() {
         class,
         &format!("a = '\u{202E}{letters}'; next();"),
         &format!("a = '{}b\u{202E}c'; next();", "x".repeat(3000)),
+        &format!("a=b=='\u{202B}'?c:d;{}", "e.f(g,1);".repeat(50)),
         "a = { yes: '\u{202B}כן', no: 1 };",
     ] {
         assert_eq!(severities(data), [Severity::Medium], "{data}");
