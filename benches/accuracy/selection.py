@@ -23,7 +23,7 @@ SUFFIXES = {
 COMPANIONS = {"Java": "Kotlin", "Kotlin": "Java"}
 TEMPLATE = re.compile(
     r"\.(x?html?|jinja2?|j2|djhtml|erb|rhtml|haml|slim|ejs|hbs|handlebars|mustache|pug|jade|njk"
-    r"|nunjucks|twig|jsp[fx]?|tagx?|ftl[hx]?|vm|tmpl|tpl|gohtml|gotmpl|cshtml|razor|vue|svelte)$"
+    r"|nunjucks|swig|twig|jsp[fx]?|tagx?|ftl[hx]?|vm|tmpl|tpl|gohtml|gotmpl|cshtml|razor|vue|svelte)$"
 )
 #: Mappers, settings and manifests, which hold sinks or say how imports resolve.
 SUPPORTING = re.compile(

@@ -5,6 +5,7 @@ mod cases;
 mod catalogue;
 mod csharp;
 mod custom;
+mod frameworks;
 mod invariance;
 mod kotlin;
 mod limits;
