@@ -4,8 +4,16 @@ use tree_sitter::Node as Syntax;
 
 use super::Php;
 use crate::ir::{Argument, NodeId, Op, Passing};
-use crate::lower::builder::RECEIVER;
+use crate::lower::builder::{Builder, RECEIVER};
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
+
+/// The functions that take a callable, each with its position.
+const CALLBACKS: [(&str, usize); 4] = [
+    ("array_map", 0),
+    ("array_filter", 1),
+    ("call_user_func", 0),
+    ("preg_replace_callback", 1),
+];
 
 impl Php<'_> {
     pub(super) fn function_call(&mut self, syntax: Syntax) -> NodeId {
@@ -17,7 +25,11 @@ impl Php<'_> {
             return self.call(syntax, callee);
         }
         let name = self.function_name(self.builder.text(function));
-        let arguments = self.arguments(syntax);
+        let mut arguments = self.arguments(syntax);
+        let place = CALLBACKS.iter().find(|it| it.0 == name);
+        if let Some(callback) = place.and_then(|it| arguments.get_mut(it.1)) {
+            callback.value = self.callable(syntax, callback.value);
+        }
         let values: Vec<_> = arguments.iter().map(|it| it.value).collect();
         let first = values.first().map(|it| &self.builder.file.node(*it).op);
         match (name.as_str(), &values[..], first.cloned()) {
@@ -27,6 +39,15 @@ impl Php<'_> {
                 let value = self.builder.uncertain(syntax, value);
                 return self.builder.assign(syntax, target, value);
             }
+            // Data that is not set, or is empty, holds nothing. A reference may have filled a variable.
+            ("isset" | "empty", &[tested], first)
+                if name == "empty" || !first.as_ref().is_some_and(|it| self.is_lookup(it)) =>
+            {
+                return self.builder.emptiness(syntax, tested, name == "empty");
+            }
+            ("compact", ..) => return self.compact(syntax, &values),
+            ("header", &[header, ..], _) => self.note_header(syntax, header),
+            ("exit" | "die", ..) => return self.exit(syntax, &values),
             ("isset", &[_], Some(Op::Index(table, key)))
             | ("array_key_exists" | "key_exists" | "in_array", &[key, table, ..], _) => {
                 return (self.builder).call_global(syntax, "<has-key>", &[table, key]);
@@ -36,12 +57,70 @@ impl Php<'_> {
             }
             ("printf", ..) => {
                 let text = self.builder.call_global(syntax, "sprintf", &values);
-                return self.builder.call_global(syntax, "echo", &[text]);
+                return self.output(syntax, &[text]);
             }
             _ => {}
         }
         let callee = self.builder.name(function, &name);
-        self.builder.add(syntax, Op::Call(callee, arguments))
+        let call = self.builder.add(syntax, Op::Call(callee, arguments));
+        self.with_service(syntax, &name, call)
+    }
+
+    pub(super) fn exit(&mut self, at: Syntax, message: &[NodeId]) -> NodeId {
+        let steps = vec![
+            self.output(at, message),
+            self.builder.call_global(at, "exit", &[]),
+        ];
+        self.builder.block(at, steps)
+    }
+
+    /// Whether it reads a table by a key that is computed.
+    fn is_lookup(&self, op: &Op) -> bool {
+        let is_literal =
+            |key| matches!(self.builder.file.node(key).op, Op::Text(_) | Op::Integer(_));
+        matches!(op, Op::Index(_, key) if !is_literal(*key))
+    }
+
+    /// The function that `'name'` or `[$object, 'name']` stands for.
+    fn callable(&mut self, at: Syntax, value: NodeId) -> NodeId {
+        let file = &self.builder.file;
+        match file.node(value).op.clone() {
+            Op::Text(name) => {
+                (self.builder).name(at, &name.trim_start_matches('\\').to_lowercase())
+            }
+            Op::List(items)
+                if let [object, method] = *items
+                    && let Op::Text(name) = file.node(method.value).op.clone() =>
+            {
+                self.builder.field(at, object.value, &name)
+            }
+            _ => value,
+        }
+    }
+
+    /// `compact('title')` is `['title' => $title]`.
+    fn compact(&mut self, at: Syntax, names: &[NodeId]) -> NodeId {
+        let (mut pending, mut entries) = (names.to_vec(), Vec::new());
+        while let Some(key) = pending.pop() {
+            match self.builder.file.node(key).op.clone() {
+                Op::Text(name) => entries.push((Some(key), self.variable(at, &format!("${name}")))),
+                Op::List(items) => pending.extend(items.iter().map(|it| it.value)),
+                _ => entries.push((None, key)),
+            }
+        }
+        self.builder.add(at, Op::Map(entries.into()))
+    }
+
+    /// What a container gives for `Mailer::class` is a `Mailer`.
+    fn with_service(&mut self, call: Syntax, name: &str, result: NodeId) -> NodeId {
+        let is_container = matches!(name, "app" | "resolve" | "make" | "get");
+        let listed = child_of_kind(call, "arguments").filter(|_| is_container);
+        let first = listed.and_then(first_child).map(|it| self.builder.text(it));
+        let Some(class) = first.and_then(|it| it.strip_suffix("::class")) else {
+            return result;
+        };
+        let class = self.builder.name(call, &self.class_name(class));
+        self.builder.add(call, Op::Typed(result, class))
     }
 
     fn admits_no_syntax(&self, filter: NodeId) -> bool {
@@ -66,7 +145,8 @@ impl Php<'_> {
                 self.builder.add(syntax, Op::Other([object, name].into()))
             }
         };
-        self.call(syntax, callee)
+        let call = self.call(syntax, callee);
+        self.with_service(syntax, self.builder.field_text(syntax, "name"), call)
     }
 
     pub(super) fn static_call(&mut self, syntax: Syntax) -> NodeId {
@@ -76,7 +156,11 @@ impl Php<'_> {
         let has_instance = self.class.as_ref().is_some_and(|it| it.has_instance);
         if scope.kind() != "relative_scope" || !has_instance {
             let class = self.class_reference(scope);
-            return self.method_call(syntax, class);
+            // Laravel calls the closure in `Route::get('/{id}', function ($id) { ... })` as an action.
+            self.in_action = self.builder.text(scope) == "Route";
+            let call = self.method_call(syntax, class);
+            self.in_action = false;
+            return call;
         }
         let mut receiver = self.builder.name(scope, RECEIVER);
         if self.builder.text(scope) == "parent" {
@@ -129,4 +213,16 @@ impl Php<'_> {
 
 fn is_name(syntax: Syntax) -> bool {
     matches!(syntax.kind(), "name" | "qualified_name" | "relative_name")
+}
+
+impl Builder<'_> {
+    /// The test that a value is empty, or that it is not. No branch is pruned for it.
+    pub fn emptiness(&mut self, at: Syntax, value: NodeId, is_wanted: bool) -> NodeId {
+        let value = self.uncertain(at, value);
+        let is_empty = self.add(at, Op::Not(value));
+        match is_wanted {
+            true => is_empty,
+            false => self.add(at, Op::Not(is_empty)),
+        }
+    }
 }

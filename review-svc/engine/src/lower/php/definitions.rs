@@ -3,6 +3,7 @@
 use tree_sitter::Node as Syntax;
 
 use super::Php;
+use super::scripts::Body;
 use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::switches::field_contents;
@@ -93,21 +94,6 @@ impl Php<'_> {
         }
     }
 
-    fn declared_type(&mut self, declaration: Syntax) -> Option<NodeId> {
-        let field = |name| declaration.child_by_field_name(name);
-        let mut written = field("type").or(field("return_type"))?;
-        if written.kind() == "optional_type" {
-            written = first_child(written)?;
-        }
-        match (written.kind(), self.builder.text(written)) {
-            ("named_type", _) => Some(self.class_reference(written)),
-            (_, spelling) if spelling.split('|').all(is_scalar) => {
-                Some(self.builder.global(written, "intval"))
-            }
-            _ => None,
-        }
-    }
-
     /// Binds a definition, before anything else runs if it is outside any function.
     fn define(&mut self, at: Syntax, name: &str, value: NodeId) -> NodeId {
         let binding = self.builder.bind(at, name, value);
@@ -157,15 +143,42 @@ impl Php<'_> {
         let visibility = child_of_kind(syntax, "visibility_modifier");
         self.builder.function().private =
             visibility.is_some_and(|it| self.builder.text(it) == "private");
-        self.function_body(syntax)
+        self.in_action = self.is_action(syntax);
+        let method = self.function_body(syntax);
+        if name == "rules" {
+            self.define_accessors(syntax);
+        }
+        method
+    }
+
+    /// Reading a property runs its `get` hook. A `set` hook is a method that nothing calls.
+    fn hooks(&mut self, declaration: Syntax, property: &str) {
+        let hooks = child_of_kind(declaration, "property_hook_list").map(children);
+        for hook in hooks.unwrap_or_default() {
+            let is_getter =
+                child_of_kind(hook, "name").is_some_and(|it| self.builder.text(it) == "get");
+            let (kind, name) = match is_getter {
+                true => (FunctionKind::Getter, property.to_owned()),
+                false => (FunctionKind::Function, format!("<set>{property}")),
+            };
+            self.builder.begin_function(hook, kind, &name);
+            self.builder.receiver(hook);
+            if !is_getter && hook.child_by_field_name("parameters").is_none() {
+                self.builder.parameter(hook, "$value", Collects::One);
+            }
+            self.class.iter_mut().for_each(|it| it.has_instance = true);
+            self.nested(hook, |this| this.function_body(hook));
+        }
     }
 
     /// Lowers the parameters and the body of the open function, and closes it.
     fn function_body(&mut self, syntax: Syntax) -> NodeId {
-        let is_arrow = syntax.kind() == "arrow_function";
-        let captured = std::mem::replace(&mut self.captures, is_arrow);
+        let mut inner = Body::default();
+        inner.captures = syntax.kind() == "arrow_function";
+        let outer = std::mem::replace(&mut self.body, inner);
         let mut steps = Vec::new();
-        self.builder.function().returns = self.declared_type(syntax);
+        self.builder.function().returns =
+            (self.declared_type(syntax)).or_else(|| self.commented_type(syntax, "@return", ""));
         for parameter in field_contents(syntax, "parameters") {
             let name = self.builder.field_text(parameter, "name");
             let name = name.trim_start_matches('&');
@@ -173,27 +186,33 @@ impl Php<'_> {
                 "variadic_parameter" => Collects::Positions,
                 _ => Collects::One,
             };
-            let declared_type = self.declared_type(parameter);
+            let declared_type = (self.declared_type(parameter))
+                .or_else(|| self.commented_type(syntax, "@param", name));
+            let annotations = self.annotations(syntax, parameter);
             let default = parameter.child_by_field_name("default_value");
             let default = default.map(|it| self.lower(it));
-            self.builder.parameter(parameter, name, collects).default = default;
+            let listed = self.builder.parameter(parameter, name, collects);
+            (listed.default, listed.annotations) = (default, annotations);
             self.builder.declare(name).declared_type = declared_type;
             if parameter.kind() == "property_promotion_parameter" {
                 let receiver = self.builder.name(parameter, RECEIVER);
                 let property = self.builder.field(parameter, receiver, name);
                 let value = self.builder.name(parameter, name);
                 steps.push(self.builder.assign(parameter, property, value));
+                self.hooks(parameter, name);
             }
         }
+        self.in_action = false;
         let body = syntax.child_by_field_name("body").map(|body| {
             let value = self.lower(body);
-            steps.push(match is_arrow {
-                true => self.builder.add(body, Op::Return(value)),
-                false => value,
+            steps.append(&mut self.body.prologue);
+            steps.push(match body.kind() {
+                "compound_statement" => value,
+                _ => self.builder.add(body, Op::Return(value)),
             });
             self.builder.block(body, steps)
         });
-        self.captures = captured;
+        self.body = outer;
         self.builder.end_function(syntax, body)
     }
 
@@ -237,15 +256,16 @@ impl Php<'_> {
 
     /// Properties or constants.
     pub(super) fn members(&mut self, syntax: Syntax) -> NodeId {
-        let mut steps = Vec::new();
+        let (mut steps, mut name) = (Vec::new(), "");
         for element in children(syntax) {
             let is_constant = element.kind() == "const_element";
             if !is_constant && element.kind() != "property_element" {
                 continue;
             }
             let parts = children(element);
-            let name = parts.first().map_or("", |it| self.builder.text(*it));
-            let declared_type = self.declared_type(syntax);
+            name = parts.first().map_or("", |it| self.builder.text(*it));
+            let declared_type =
+                (self.declared_type(syntax)).or_else(|| self.commented_type(syntax, "@var", ""));
             let variable = self.builder.declare(name);
             (variable.declared_type, variable.fixed) = (declared_type, is_constant);
             if let Some(value) = parts.get(1) {
@@ -254,17 +274,11 @@ impl Php<'_> {
                 steps.push(self.builder.bind(element, name, value));
             }
         }
+        self.hooks(syntax, name);
         self.builder.block(syntax, steps)
     }
 }
 
 fn qualify(namespace: &str, name: &str) -> String {
     format!("{namespace}\\{name}").trim_matches('\\').to_owned()
-}
-
-fn is_scalar(spelling: &str) -> bool {
-    matches!(
-        spelling.trim(),
-        "int" | "float" | "bool" | "true" | "false" | "null"
-    )
 }

@@ -25,6 +25,11 @@ impl Php<'_> {
     pub(super) fn expression(&mut self, syntax: Syntax, kind: &str) -> NodeId {
         let text = self.builder.text(syntax);
         match kind {
+            "variable_name" | "subscript_expression"
+                if let Some(copy) = self.copy_of_input(syntax) =>
+            {
+                copy
+            }
             "variable_name" => self.variable(syntax, text),
             "name" | "qualified_name" => {
                 let name = text.rsplit('\\').next().unwrap_or(text);
@@ -80,6 +85,7 @@ impl Php<'_> {
                 self.builder.field(syntax, class, self.builder.text(member))
             }
             "function_call_expression" => self.function_call(syntax),
+            "member_call_expression" if let Some(checked) = self.validation(syntax) => checked,
             "member_call_expression" | "nullsafe_member_call_expression" => {
                 let object = self.lower_field(syntax, "object");
                 self.method_call(syntax, object)
@@ -89,10 +95,7 @@ impl Php<'_> {
             "include_expression"
             | "include_once_expression"
             | "require_expression"
-            | "require_once_expression" => {
-                let path = self.lower_first(syntax);
-                self.builder.call_global(syntax, "include", &[path])
-            }
+            | "require_once_expression" => self.include(syntax),
             "assignment_expression" | "reference_assignment_expression" => self.assignment(syntax),
             "augmented_assignment_expression" => {
                 let target = self.lower_field(syntax, "left");
@@ -140,12 +143,12 @@ impl Php<'_> {
     }
 
     /// Any mention makes a variable, since a function that takes it by reference may fill it.
-    fn variable(&mut self, at: Syntax, name: &str) -> NodeId {
+    pub(super) fn variable(&mut self, at: Syntax, name: &str) -> NodeId {
         if name == "$this" {
             return self.builder.name(at, RECEIVER);
         } else if SUPERGLOBALS.contains(&name) {
             return self.builder.global(at, name);
-        } else if !self.captures {
+        } else if !self.body.captures {
             self.builder.declare(name);
         }
         self.builder.name(at, name)
@@ -248,12 +251,14 @@ impl Php<'_> {
             let list = self.lower_first(left);
             return (self.builder).call_global(syntax, "array_push", &[list, value]);
         }
+        let right = syntax.child_by_field_name("right");
+        let is_number = right.is_some_and(|it| self.is_numeric_cast(it));
+        if !is_number {
+            self.overwrite_input(left);
+        }
         let target = self.lower(left);
         let assignment = self.builder.assign(syntax, target, value);
-        let right = syntax.child_by_field_name("right");
-        if !self.builder.text(left).starts_with("$_")
-            || !right.is_some_and(|it| self.is_numeric_cast(it))
-        {
+        if !is_number || !self.builder.text(left).starts_with("$_") {
             return assignment;
         }
         let noted = (self.builder).call_global(syntax, "<made-numeric>", &[target]);

@@ -7,7 +7,9 @@
 //! | Syntax | Call |
 //! |---|---|
 //! | `echo $x`, `print $x`, `<?= $x ?>` | `echo($x)` |
-//! | `require $x` and its like | `include($x)` |
+//! | `require $x` and its like | `include($x)`, and `<include>($x)` for the variables that the two files share |
+//! | `echo $x`, after a header that says the response is no page | `<data-output>($x)` |
+//! | `return $x` outside any function | `<settings>($x)` |
 //! | `` `ls $x` `` | `shell_exec("ls $x")` |
 //! | `(int) $x`, a parameter of type `int` | `intval($x)` |
 //! | `$f($x)`, `new $f` | `<dynamic>($f)` |
@@ -17,32 +19,43 @@
 //! | `isset($table[$x])`, `array_key_exists($x, $table)` | `<has-key>($table, $x)` |
 //! | `in_array($x, $list)` | `<has-key>($list, $x)` |
 //! | `$_GET['id'] = (int) $x` | `<made-numeric>($_GET['id'])` |
+//! | `$request->validate(['id' => 'integer'])` | `<made-numeric>($request->input('id'))` |
+//!
+//! A parameter that a router fills has the annotation `<route-part>`.
 
 mod calls;
 mod definitions;
 mod expressions;
+mod requests;
+mod scripts;
+mod types;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
 use super::builder::Builder;
 use super::switches;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
-use crate::ir::{NodeId, Op};
+use crate::ir::{FunctionId, INCLUDED, NodeId, Op};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.file.module.clear();
+    builder.declare(INCLUDED);
+    let calls = builder.text(root).split("$this->").skip(1);
     let mut php = Php {
+        own_calls: calls.filter_map(|it| Some(it.split_once('(')?.0)).collect(),
         builder,
         namespace: "",
         imports: FxHashMap::default(),
         class: None,
-        captures: false,
+        in_action: false,
+        body: scripts::Body::default(),
         hoisted: Vec::new(),
     };
     php.note_functions(root);
     let statements = php.lower_children(root);
+    php.hoisted.append(&mut php.body.prologue);
     php.hoisted.extend(statements);
     php.builder.finish(root, php.hoisted)
 }
@@ -54,8 +67,11 @@ struct Php<'a> {
     imports: FxHashMap<String, String>,
     /// The class that is being lowered.
     class: Option<definitions::Class>,
-    /// Whether this is an arrow function, which sees the variables around it.
-    captures: bool,
+    /// The methods that the file calls on `$this`.
+    own_calls: FxHashSet<&'a str>,
+    /// Whether the parameters being lowered are those of a method that a router calls.
+    in_action: bool,
+    body: scripts::Body,
     /// Definitions, which exist before the file's first statement runs.
     hoisted: Vec<NodeId>,
 }
@@ -78,7 +94,7 @@ impl<'a> Lowering<'a> for Php<'a> {
             "echo_statement" | "print_intrinsic" => self.echo(syntax),
             "exit_statement" => {
                 let message = self.lower_children(syntax);
-                self.builder.call_global(syntax, "exit", &message)
+                self.exit(syntax, &message)
             }
             "if_statement" => self.if_statement(syntax),
             "else_clause" | "finally_clause" | "catch_clause" => self.lower_field(syntax, "body"),
@@ -88,6 +104,11 @@ impl<'a> Lowering<'a> for Php<'a> {
             "foreach_statement" => self.foreach(syntax),
             "switch_statement" => switches::falling_through(self, syntax),
             "try_statement" => self.try_clauses(syntax, "catch_clause"),
+            "return_statement" if self.builder.scopes.function() == FunctionId(0) => {
+                let value = self.lower_first(syntax);
+                let settings = self.builder.call_global(syntax, "<settings>", &[value]);
+                self.builder.add(syntax, Op::Return(settings))
+            }
             "return_statement" => self.unary(syntax, Op::Return),
             "throw_expression" => self.unary(syntax, Op::Throw),
             "break_statement" => self.builder.add(syntax, Op::Break),
@@ -137,16 +158,6 @@ impl<'a> Lowering<'a> for Php<'a> {
 }
 
 impl Php<'_> {
-    fn follows_echo_tag(&self, statement: Syntax) -> bool {
-        let before = self.builder.source_between(0, statement.start_byte());
-        before.trim_end().ends_with("<?=")
-    }
-
-    fn echo(&mut self, syntax: Syntax) -> NodeId {
-        let values = self.lower_children(syntax);
-        self.builder.call_global(syntax, "echo", &values)
-    }
-
     /// Makes a variable of this function the one of that name around it.
     fn share(&mut self, variable: Syntax) {
         let name = self.builder.text(variable).trim_start_matches(['&', ' ']);

@@ -4,7 +4,7 @@ use tree_sitter::Node as Syntax;
 
 use super::{BLOCK, Ruby};
 use crate::ir::{Argument, Collects, FunctionKind, NodeId, Op, Passing};
-use crate::lower::builder::RECEIVER;
+use crate::lower::builder::{Builder, RECEIVER};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, children};
 
@@ -14,37 +14,71 @@ impl Ruby<'_> {
     /// A call, or a bare name that is no variable.
     pub(super) fn call(&mut self, syntax: Syntax) -> NodeId {
         let at = syntax.child_by_field_name("method").unwrap_or(syntax);
-        let name = match at.kind() {
+        let mut name = match at.kind() {
             "call" => "call",
             _ => self.builder.text(at),
         };
-        let written = field_contents(syntax, "arguments");
+        let mut written = field_contents(syntax, "arguments");
         let receiver = syntax.child_by_field_name("receiver");
-        if receiver.is_none() && self.declaration(name, &written) {
+        if receiver.is_none() && self.declaration(syntax, name, &written) {
             return self.builder.nothing(syntax);
         } else if let ("match?" | "match", Some(left), &[right]) = (name, receiver, &written[..]) {
             return self.regex_match(syntax, left, right);
+        } else if let ("blank?" | "nil?" | "empty?" | "present?", Some(tested)) = (name, receiver) {
+            // Data that is blank holds nothing, as data that is false does.
+            let tested = self.lower(tested);
+            return self.builder.emptiness(syntax, tested, name != "present?");
+        } else if matches!(name, "try" | "try!" | "send" | "public_send")
+            && written
+                .first()
+                .is_some_and(|it| it.kind() == "simple_symbol")
+        {
+            name = symbol(&self.builder, written.remove(0)).unwrap_or(name);
         }
-        let callee = match receiver.filter(|it| it.kind() != "self" || self.method.has_receiver) {
+        let callee = self.callee(at, receiver, name);
+        let mut arguments = self.arguments(&written);
+        if matches!(name, "render" | "render_to_string") {
+            self.complete_partial(&written, &mut arguments);
+        }
+        if let Some(block) = syntax.child_by_field_name("block") {
+            let is_route = receiver.is_none()
+                && VERBS.contains(&name)
+                && (written.first()).is_some_and(|it| matches!(it.kind(), "string" | "regex"));
+            let block = match is_route {
+                true => self.block_method(block, block, "<route>"),
+                false => self.closure(block, block),
+            };
+            arguments.push(self.builder.keyword_argument(BLOCK, block));
+        }
+        let call = self.builder.add(syntax, Op::Call(callee, arguments.into()));
+        match matches!((receiver, name), (None, "raise" | "fail")) || self.halts(syntax) {
+            true => self.builder.add(syntax, Op::Throw(call)),
+            false => self.with_model(syntax, call),
+        }
+    }
+
+    fn callee(&mut self, at: Syntax, receiver: Option<Syntax>, name: &str) -> NodeId {
+        let is_implied = |it: &Syntax| match self.builder.text(*it) {
+            "self" => !self.method.has_receiver,
+            word @ ("helpers" | "view_context") => !self.method.locals.contains(word),
+            _ => false,
+        };
+        match receiver.filter(|it| !is_implied(it)) {
             Some(class) if name == "new" => self.lower(class),
             Some(object) => {
                 let object = self.lower(object);
                 self.builder.field(at, object, name)
             }
+            // With the receiver spelt out, it takes in the fields that the method sets.
+            None if self.method.has_receiver
+                && receiver.is_none()
+                && self.class.methods.contains(name)
+                && name != "new" =>
+            {
+                let object = self.builder.name(at, RECEIVER);
+                self.builder.field(at, object, name)
+            }
             None => self.own_method(at, name),
-        };
-        let mut arguments = self.arguments(&written);
-        if let Some(block) = syntax.child_by_field_name("block") {
-            let is_route = receiver.is_none()
-                && VERBS.contains(&name)
-                && written.first().is_some_and(|it| it.kind() == "string");
-            let block = self.closure(block, block, if is_route { "<route>" } else { "" });
-            arguments.push(self.builder.keyword_argument(BLOCK, block));
-        }
-        let call = self.builder.add(syntax, Op::Call(callee, arguments.into()));
-        match (receiver, name) {
-            (None, "raise" | "fail") => self.builder.add(syntax, Op::Throw(call)),
-            _ => call,
         }
     }
 
@@ -133,4 +167,22 @@ impl Ruby<'_> {
         let body = self.builder.add(at, Op::Return(result));
         self.builder.end_function(at, Some(body))
     }
+}
+
+/// The text of a symbol, or of a string that holds no code.
+pub fn symbol<'a>(builder: &Builder<'a>, syntax: Syntax) -> Option<&'a str> {
+    match (syntax.kind(), &children(syntax)[..]) {
+        ("simple_symbol" | "hash_key_symbol", _) => Some(builder.text(syntax).trim_matches(':')),
+        ("string" | "bare_symbol" | "bare_string", [only]) if only.kind() == "string_content" => {
+            Some(builder.text(*only))
+        }
+        _ => None,
+    }
+}
+
+/// The value that a call's arguments give a keyword.
+pub fn keyword<'t>(builder: &Builder, written: &[Syntax<'t>], name: &str) -> Option<Syntax<'t>> {
+    let key = |pair: &Syntax| symbol(builder, pair.child_by_field_name("key")?);
+    let pair = written.iter().find(|it| key(it) == Some(name))?;
+    pair.child_by_field_name("value")
 }

@@ -1,11 +1,10 @@
-//! Ruby: constants, classes, methods and blocks.
+//! Ruby: constants, methods and blocks.
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
 use super::{BLOCK, Ruby};
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
-use crate::lower::builder::RECEIVER;
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, children, first_child};
 
@@ -23,6 +22,8 @@ const MAXIMUM_NESTING: usize = 8;
 pub struct Method<'a> {
     pub name: &'a str,
     pub has_receiver: bool,
+    /// Whether it runs before a controller's actions.
+    pub is_filter: bool,
     /// The variables so far. Any other bare name is a call.
     pub locals: FxHashSet<&'a str>,
 }
@@ -45,7 +46,7 @@ impl<'a> Ruby<'a> {
         (lowered, rest)
     }
 
-    fn qualified(&self, name: &str) -> String {
+    pub(super) fn qualified(&self, name: &str) -> String {
         match self.nesting.last() {
             Some(outer) if !name.starts_with("::") => format!("{outer}::{name}"),
             _ => name.trim_start_matches("::").to_owned(),
@@ -75,61 +76,6 @@ impl<'a> Ruby<'a> {
         self.builder.name(at, name.trim_start_matches("::"))
     }
 
-    pub(super) fn class(&mut self, syntax: Syntax) -> NodeId {
-        let written = self.builder.field_text(syntax, "name");
-        let name = self.qualified(written);
-        self.nesting.push(name.clone());
-        let (mut steps, members) = self.definitions(field_contents(syntax, "body"), false);
-        self.builder
-            .begin_function(syntax, FunctionKind::Class, &name);
-        let outer = (
-            std::mem::take(&mut self.method),
-            std::mem::take(&mut self.is_private),
-        );
-        if let Some(base) = syntax.child_by_field_name("superclass") {
-            let base = self.lower_first(base);
-            self.builder.function().decorators.push(base);
-        }
-        let is_namespace = syntax.kind() == "module" && members.is_empty();
-        let body = members.into_iter().map(|it| self.lower(it)).collect();
-        let body = self.builder.block(syntax, body);
-        (self.method, self.is_private) = outer;
-        self.nesting.pop();
-        let class = self.builder.end_function(syntax, Some(body));
-        // A file that only passes through a module must not hide the one with its methods.
-        if !is_namespace {
-            steps.push(self.define_constant(syntax, written, class));
-        }
-        self.builder.block(syntax, steps)
-    }
-
-    /// Handles what a class's body says of the class. Returns whether the call was that.
-    pub(super) fn declaration(&mut self, name: &str, arguments: &[Syntax]) -> bool {
-        if self.builder.function().kind != FunctionKind::Class {
-            return false;
-        }
-        match (name, arguments) {
-            ("private" | "public" | "protected", []) => self.is_private = name == "private",
-            ("include" | "extend" | "prepend", [mixin]) if mixin.kind() != "self" => {
-                let mixin = self.lower(*mixin);
-                self.builder.function().decorators.push(mixin);
-            }
-            ("attr_reader" | "attr_accessor", _) => {
-                for &at in arguments {
-                    let name = self.builder.text(at).trim_start_matches(':');
-                    (self.builder).begin_function(at, FunctionKind::Function, name);
-                    self.builder.receiver(at);
-                    let receiver = self.builder.name(at, RECEIVER);
-                    let field = self.builder.field(at, receiver, &format!("@{name}"));
-                    let body = self.builder.add(at, Op::Return(field));
-                    self.builder.end_function(at, Some(body));
-                }
-            }
-            _ => return false,
-        }
-        true
-    }
-
     /// A method of the class itself has a receiver too: the class.
     pub(super) fn method(&mut self, syntax: Syntax) -> NodeId {
         let name = self.builder.field_text(syntax, "name");
@@ -139,13 +85,14 @@ impl<'a> Ruby<'a> {
             _ => FunctionKind::Function,
         };
         self.builder.begin_function(syntax, kind, name);
-        self.builder.function().private = self.is_private && syntax.kind() == "method";
+        self.builder.function().private = self.class.is_private && syntax.kind() == "method";
         if has_receiver {
             self.builder.receiver(syntax);
         }
         let inner = Method {
             name,
             has_receiver,
+            is_filter: self.class.controller.has_filter(name),
             locals: FxHashSet::default(),
         };
         let outer = std::mem::replace(&mut self.method, inner);
@@ -160,9 +107,24 @@ impl<'a> Ruby<'a> {
     }
 
     /// A block or a lambda, whose parameters may be written on `head`.
-    pub(super) fn closure(&mut self, head: Syntax, block: Syntax, name: &str) -> NodeId {
-        self.builder
-            .begin_function(block, FunctionKind::Function, name);
+    pub(super) fn closure(&mut self, head: Syntax, block: Syntax) -> NodeId {
+        (self.builder).begin_function(block, FunctionKind::Function, "");
+        self.end_block(head, block)
+    }
+
+    /// A block that a framework runs as a method, with a receiver of its own.
+    pub(super) fn block_method(&mut self, head: Syntax, block: Syntax, name: &str) -> NodeId {
+        (self.builder).begin_function(block, FunctionKind::Function, name);
+        self.builder.receiver(block);
+        let outer = (self.method.has_receiver, self.method.is_filter);
+        self.method.has_receiver = true;
+        self.method.is_filter = self.class.controller.has_filter(name);
+        let method = self.end_block(head, block);
+        (self.method.has_receiver, self.method.is_filter) = outer;
+        method
+    }
+
+    fn end_block(&mut self, head: Syntax, block: Syntax) -> NodeId {
         self.builder.function().private = true;
         // A long method's blocks would copy its many variables again and again.
         let outer = (self.method.locals.len() < 256).then(|| self.method.locals.clone());
@@ -182,7 +144,10 @@ impl<'a> Ruby<'a> {
     /// Closes the open function, which returns its last value.
     fn end_routine(&mut self, syntax: Syntax, mut steps: Vec<NodeId>) -> NodeId {
         let written = syntax.child_by_field_name("body");
-        let value = self.lower_optional(syntax, written);
+        let mut value = self.lower_optional(syntax, written);
+        if syntax.kind() == "method" {
+            value = self.framed(syntax, value);
+        }
         let last = written.and_then(|it| children(it).pop()).unwrap_or(syntax);
         let value = self.builder.add(last, Op::Block([value].into()));
         steps.push(self.builder.add(last, Op::Return(value)));

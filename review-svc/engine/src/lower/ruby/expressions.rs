@@ -91,7 +91,7 @@ impl<'a> Ruby<'a> {
             "yield" => self.yield_to_block(syntax),
             "lambda" => {
                 let block = syntax.child_by_field_name("body").unwrap_or(syntax);
-                self.closure(syntax, block, "")
+                self.closure(syntax, block)
             }
             _ => self.other(syntax),
         }
@@ -146,6 +146,12 @@ impl<'a> Ruby<'a> {
             ("!~", [Some(left), Some(right)]) => {
                 let test = self.regex_match(syntax, left, right);
                 self.builder.add(syntax, Op::Not(test))
+            }
+            // A response is never false, so `render(...) and return` always returns.
+            ("&&" | "and", [Some(left), Some(right)])
+                if right.kind() == "return" && self.is_response(left) =>
+            {
+                self.sequence(syntax)
             }
             // `String === x` is no test of equality.
             ("<<" | "===", [Some(left), Some(right)]) => {

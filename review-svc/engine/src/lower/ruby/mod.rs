@@ -10,11 +10,16 @@
 //! | `` `ls #{x}` `` | `<backticks>("ls #{x}")` |
 //! | `list << x` | `list.<<(x)` |
 //! | `/a/ =~ x`, `/a/.match?(x)` | `x.match?("a")` |
-//! | `get "/" do ... end` | a block that is named `<route>` |
+//! | `get "/" do ... end` | a method that is named `<route>` |
+//! | `x.try(:name, y)`, `x.send(:name, y)` | `x.name(y)` |
+//! | `helpers.name(x)` | `name(x)` |
 
 mod calls;
+mod classes;
+mod controllers;
 mod definitions;
 mod expressions;
+mod models;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
@@ -37,7 +42,7 @@ pub fn lower<'a>(mut builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
         nesting: Vec::new(),
         constants: FxHashSet::default(),
         method: definitions::Method::default(),
-        is_private: false,
+        class: classes::Class::default(),
     };
     let (mut statements, rest) = ruby.definitions(children(root), true);
     // A script's variables are its own, so they must not be among the module's names.
@@ -58,8 +63,7 @@ struct Ruby<'a> {
     /// The qualified names that this file has defined.
     constants: FxHashSet<String>,
     method: definitions::Method<'a>,
-    /// Whether `private` has been said in the open class.
-    is_private: bool,
+    class: classes::Class<'a>,
 }
 
 impl<'a> Lowering<'a> for Ruby<'a> {
@@ -118,10 +122,10 @@ impl<'a> Lowering<'a> for Ruby<'a> {
             "method" | "singleton_method" => self.method(syntax),
             "class" | "module" => self.class(syntax),
             "singleton_class" => {
-                let was_private = std::mem::take(&mut self.is_private);
+                let was_private = std::mem::take(&mut self.class.is_private);
                 let members = field_contents(syntax, "body").into_iter();
                 let members = members.map(|it| self.lower(it)).collect();
-                self.is_private = was_private;
+                self.class.is_private = was_private;
                 self.builder.block(syntax, members)
             }
             "alias" | "undef" | "empty_statement" | "uninterpreted" | "redo" | "retry" => {

@@ -1,0 +1,143 @@
+//! PHP: what a script reads from its request, includes, and writes to its response.
+
+use rustc_hash::FxHashSet;
+use tree_sitter::Node as Syntax;
+
+use super::Php;
+use crate::ir::{NodeId, Op};
+use crate::lower::walk::{Lowering, children};
+
+const INPUTS: [&str; 4] = ["$_GET", "$_POST", "$_REQUEST", "$_COOKIE"];
+
+/// How far before an expression the `<?=` that writes it is looked for.
+const MAXIMUM_TAG_BYTES: usize = 2000;
+
+/// What is known of the function or the script that is being lowered.
+#[derive(Default)]
+pub struct Body {
+    /// Whether it is an arrow function, which sees the variables around it.
+    pub captures: bool,
+    /// What runs before its first statement.
+    pub prologue: Vec<NodeId>,
+    /// The variables that stand for the parts of the request which it overwrites.
+    copies: FxHashSet<String>,
+    /// Up to this byte, a header has said that the response is no page.
+    data_until: usize,
+}
+
+impl Php<'_> {
+    /// Whether the statement is, or ends, the list of expressions after a `<?=`.
+    pub(super) fn follows_echo_tag(&self, statement: Syntax) -> bool {
+        let before = self.builder.source_between(0, statement.start_byte());
+        let before = before.trim_end();
+        let near =
+            &before[before.ceil_char_boundary(before.len().saturating_sub(MAXIMUM_TAG_BYTES))..];
+        let is_listed = || {
+            near.rsplit_once("<?=")
+                .is_some_and(|it| !it.1.contains("?>"))
+        };
+        near.ends_with("<?=") || (near.ends_with(',') && is_listed())
+    }
+
+    pub(super) fn echo(&mut self, syntax: Syntax) -> NodeId {
+        let mut written = children(syntax);
+        if let [list] = written[..]
+            && list.kind() == "sequence_expression"
+        {
+            written = children(list);
+        }
+        let values: Vec<_> = written.into_iter().map(|it| self.lower(it)).collect();
+        self.output(syntax, &values)
+    }
+
+    pub(super) fn output(&mut self, at: Syntax, values: &[NodeId]) -> NodeId {
+        match at.start_byte() < self.body.data_until {
+            true => self.builder.call_global(at, "<data-output>", values),
+            false => self.builder.call_global(at, "echo", values),
+        }
+    }
+
+    /// A header that makes the response a download, or gives it a type that a browser does not run,
+    /// holds for the rest of its block.
+    pub(super) fn note_header(&mut self, call: Syntax, header: NodeId) {
+        let first = match &self.builder.file.node(header).op {
+            Op::Template(parts) => parts.first().copied().unwrap_or(header),
+            _ => header,
+        };
+        let Op::Text(text) = &self.builder.file.node(first).op else {
+            return;
+        };
+        let text = text.to_ascii_lowercase();
+        let Some((name, value)) = text.split_once(':') else {
+            return;
+        };
+        let is_data = match name.trim() {
+            "content-type" => value.contains('/') && !value.contains("ml"),
+            "content-disposition" if value.contains("attachment") => true,
+            _ => return,
+        };
+        let block = call.parent().and_then(|statement| statement.parent());
+        let is_block = |it: &Syntax| {
+            matches!(
+                it.kind(),
+                "program" | "compound_statement" | "colon_block" | "case_statement"
+            )
+        };
+        let end = block.filter(is_block).map_or(0, |it| it.end_byte());
+        self.body.data_until = match is_data {
+            true => self.body.data_until.max(end),
+            false => 0,
+        };
+    }
+
+    /// The parts of the path are handed over by themselves, so that each text that one of them may
+    /// be finds its file.
+    pub(super) fn include(&mut self, syntax: Syntax) -> NodeId {
+        let path = self.lower_first(syntax);
+        let (mut pending, mut parts) = (vec![path], Vec::new());
+        while let Some(part) = pending.pop() {
+            match &self.builder.file.node(part).op {
+                Op::Template(inner) => pending.extend(inner.iter().rev()),
+                _ => parts.push(part),
+            }
+        }
+        let shared = self.builder.call_global(syntax, "<include>", &parts);
+        let checked = self.builder.call_global(syntax, "include", &[path]);
+        let (hold, held) = self.builder.temporary(syntax, checked);
+        let result = self.builder.name(syntax, &held);
+        self.builder.block(syntax, vec![hold, shared, result])
+    }
+
+    /// The name of the variable that would stand for `$_GET` or for `$_GET['name']`.
+    fn copy_name(&self, syntax: Syntax) -> Option<String> {
+        let (input, key) = match syntax.kind() {
+            "subscript_expression" => {
+                let is_text = |it: &Syntax| matches!(it.kind(), "string" | "encapsed_string");
+                let key = syntax.named_child(1).filter(is_text)?;
+                (syntax.named_child(0)?, self.builder.text(key))
+            }
+            _ => (syntax, ""),
+        };
+        let (input, key) = (self.builder.text(input), key.trim_matches(['\'', '"']));
+        (INPUTS.contains(&input) && !key.contains('$')).then(|| format!("<{input} {key}>"))
+    }
+
+    /// The variable that stands for this part of the request, if the code has overwritten it.
+    pub(super) fn copy_of_input(&mut self, syntax: Syntax) -> Option<NodeId> {
+        (!self.body.copies.is_empty()).then_some(())?;
+        let name = self.copy_name(syntax)?;
+        (self.body.copies.contains(&name)).then(|| self.builder.name(syntax, &name))
+    }
+
+    /// Makes a variable for a part of the request that is about to be overwritten, as in
+    /// `$_GET['q'] = htmlspecialchars($_GET['q'])`.
+    pub(super) fn overwrite_input(&mut self, target: Syntax) {
+        let name = self.copy_name(target);
+        if let Some(name) = name.filter(|it| !self.body.copies.contains(it)) {
+            let sent = self.lower(target);
+            let copy = self.builder.bind(target, &name, sent);
+            self.body.prologue.push(copy);
+            self.body.copies.insert(name);
+        }
+    }
+}
