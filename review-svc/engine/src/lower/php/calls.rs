@@ -7,6 +7,9 @@ use crate::ir::{Argument, NodeId, Op, Passing};
 use crate::lower::builder::{Builder, RECEIVER};
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
 
+/// Further calls of `with` on one view are calls of an unknown method.
+const MAXIMUM_VIEW_DATA: usize = 64;
+
 /// The functions that take a callable, each with its position.
 const CALLBACKS: [(&str, usize); 4] = [
     ("array_map", 0),
@@ -123,6 +126,29 @@ impl Php<'_> {
         self.builder.add(call, Op::Typed(result, class))
     }
 
+    /// `view('page')->with('title', $x)` is `view('page', ['title' => $x])`, and so it is lowered.
+    fn with_view_data(&mut self, at: Syntax, view: NodeId, call: NodeId) -> NodeId {
+        let file = &self.builder.file;
+        let (Op::Call(callee, given), Op::Call(_, added)) =
+            (&file.node(view).op, &file.node(call).op)
+        else {
+            return call;
+        };
+        let is_view =
+            matches!(file.node(*callee).op, Op::Free(it) if file.identifier(it) == "view");
+        let (callee, mut given) = (*callee, given.to_vec());
+        let data = match added[..] {
+            _ if !is_view || given.is_empty() || given.len() > MAXIMUM_VIEW_DATA => return call,
+            [map] => map.value,
+            [key, value] => {
+                (self.builder).add(at, Op::Map([(Some(key.value), value.value)].into()))
+            }
+            _ => return call,
+        };
+        given.push(Argument::positional(data));
+        self.builder.add(at, Op::Call(callee, given.into()))
+    }
+
     fn admits_no_syntax(&self, filter: NodeId) -> bool {
         let Op::Free(name) = self.builder.file.node(filter).op else {
             return false;
@@ -146,7 +172,10 @@ impl Php<'_> {
             }
         };
         let call = self.call(syntax, callee);
-        self.with_service(syntax, self.builder.field_text(syntax, "name"), call)
+        match self.builder.field_text(syntax, "name") {
+            "with" => self.with_view_data(syntax, object, call),
+            name => self.with_service(syntax, name, call),
+        }
     }
 
     pub(super) fn static_call(&mut self, syntax: Syntax) -> NodeId {

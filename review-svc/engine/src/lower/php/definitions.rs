@@ -175,6 +175,7 @@ impl Php<'_> {
     fn function_body(&mut self, syntax: Syntax) -> NodeId {
         let mut inner = Body::default();
         inner.captures = syntax.kind() == "arrow_function";
+        inner.is_action = std::mem::take(&mut self.in_action);
         let outer = std::mem::replace(&mut self.body, inner);
         let mut steps = Vec::new();
         self.builder.function().returns =
@@ -202,7 +203,6 @@ impl Php<'_> {
                 self.hooks(parameter, name);
             }
         }
-        self.in_action = false;
         let body = syntax.child_by_field_name("body").map(|body| {
             let value = self.lower(body);
             steps.append(&mut self.body.prologue);

@@ -135,6 +135,8 @@ impl Php<'_> {
             | "error_suppression_expression"
             | "clone_expression"
             | "by_ref"
+            | "sequence_expression"
+            | "variadic_unpacking"
             | "array_element_initializer" => self.sequence(syntax),
             "yield_expression" => self.unary(syntax, Op::Yield),
             "anonymous_function" | "arrow_function" => self.closure(syntax),

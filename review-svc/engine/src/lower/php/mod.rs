@@ -10,6 +10,7 @@
 //! | `require $x` and its like | `include($x)`, and `<include>($x)` for the variables that the two files share |
 //! | `echo $x`, after a header that says the response is no page | `<data-output>($x)` |
 //! | `return $x` outside any function | `<settings>($x)` |
+//! | `return $x` in a method that a router calls | `<response>($x)` |
 //! | `` `ls $x` `` | `shell_exec("ls $x")` |
 //! | `(int) $x`, a parameter of type `int` | `intval($x)` |
 //! | `$f($x)`, `new $f` | `<dynamic>($f)` |
@@ -37,7 +38,7 @@ use super::builder::Builder;
 use super::switches;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
-use crate::ir::{FunctionId, INCLUDED, NodeId, Op};
+use crate::ir::{INCLUDED, NodeId, Op};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.file.module.clear();
@@ -69,7 +70,7 @@ struct Php<'a> {
     class: Option<definitions::Class>,
     /// The methods that the file calls on `$this`.
     own_calls: FxHashSet<&'a str>,
-    /// Whether the parameters being lowered are those of a method that a router calls.
+    /// Whether a router calls the next function to be lowered.
     in_action: bool,
     body: scripts::Body,
     /// Definitions, which exist before the file's first statement runs.
@@ -90,6 +91,7 @@ impl<'a> Lowering<'a> for Php<'a> {
             | "enum_declaration_list"
             | "expression_statement"
             | "declare_statement"
+            | "unset_statement"
             | "function_static_declaration" => self.sequence(syntax),
             "echo_statement" | "print_intrinsic" => self.echo(syntax),
             "exit_statement" => {
@@ -104,12 +106,7 @@ impl<'a> Lowering<'a> for Php<'a> {
             "foreach_statement" => self.foreach(syntax),
             "switch_statement" => switches::falling_through(self, syntax),
             "try_statement" => self.try_clauses(syntax, "catch_clause"),
-            "return_statement" if self.builder.scopes.function() == FunctionId(0) => {
-                let value = self.lower_first(syntax);
-                let settings = self.builder.call_global(syntax, "<settings>", &[value]);
-                self.builder.add(syntax, Op::Return(settings))
-            }
-            "return_statement" => self.unary(syntax, Op::Return),
+            "return_statement" => self.return_statement(syntax),
             "throw_expression" => self.unary(syntax, Op::Throw),
             "break_statement" => self.builder.add(syntax, Op::Break),
             "continue_statement" => self.builder.add(syntax, Op::Continue),
@@ -150,8 +147,7 @@ impl<'a> Lowering<'a> for Php<'a> {
             | "enum_case"
             | "declare_directive"
             | "goto_statement"
-            | "named_label_statement"
-            | "unset_statement" => self.builder.nothing(syntax),
+            | "named_label_statement" => self.builder.nothing(syntax),
             kind => self.expression(syntax, kind),
         }
     }

@@ -73,7 +73,7 @@ impl<'a> Php<'a> {
                 let list = self.builder.field_text(function, "parameters");
                 list[..list.floor_char_boundary(200)].contains("$response")
             }
-            "" | "string" | "mixed" => self.in_action && !self.is_required(function, name),
+            "" | "string" | "mixed" => self.body.is_action && !self.is_required(function, name),
             _ => false,
         };
         if is_sent && annotations.is_empty() && !matches!(name, "$request" | "$response") {

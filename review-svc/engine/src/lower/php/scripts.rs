@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
 use super::Php;
-use crate::ir::{NodeId, Op};
+use crate::ir::{FunctionId, NodeId, Op};
 use crate::lower::walk::{Lowering, children};
 
 const INPUTS: [&str; 4] = ["$_GET", "$_POST", "$_REQUEST", "$_COOKIE"];
@@ -17,6 +17,8 @@ const MAXIMUM_TAG_BYTES: usize = 2000;
 pub struct Body {
     /// Whether it is an arrow function, which sees the variables around it.
     pub captures: bool,
+    /// Whether a router calls it, and sends what it returns.
+    pub is_action: bool,
     /// What runs before its first statement.
     pub prologue: Vec<NodeId>,
     /// The variables that stand for the parts of the request which it overwrites.
@@ -55,6 +57,16 @@ impl Php<'_> {
             true => self.builder.call_global(at, "<data-output>", values),
             false => self.builder.call_global(at, "echo", values),
         }
+    }
+
+    pub(super) fn return_statement(&mut self, syntax: Syntax) -> NodeId {
+        let mut value = self.lower_first(syntax);
+        if self.builder.scopes.function() == FunctionId(0) {
+            value = self.builder.call_global(syntax, "<settings>", &[value]);
+        } else if self.body.is_action {
+            value = self.builder.call_global(syntax, "<response>", &[value]);
+        }
+        self.builder.add(syntax, Op::Return(value))
     }
 
     /// A header that makes the response a download, or gives it a type that a browser does not run,

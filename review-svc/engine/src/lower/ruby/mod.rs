@@ -82,14 +82,16 @@ impl<'a> Lowering<'a> for Ruby<'a> {
             | "interpolation"
             | "begin_block"
             | "end_block"
+            | "exceptions"
             | "in" => self.sequence(syntax),
             "begin" | "body_statement" => self.guarded(syntax),
             "rescue" => {
+                let classes = self.lower_field(syntax, "exceptions");
                 let caught = syntax.child_by_field_name("variable").and_then(first_child);
                 let (target, error) = (self.target(syntax, caught), self.builder.unknown(syntax));
                 let caught = self.builder.assign(syntax, target, error);
                 let body = self.lower_field(syntax, "body");
-                self.builder.block(syntax, vec![caught, body])
+                self.builder.block(syntax, vec![classes, caught, body])
             }
             "rescue_modifier" => {
                 let [body, handler] = ["body", "handler"].map(|it| self.lower_field(syntax, it));
@@ -123,7 +125,8 @@ impl<'a> Lowering<'a> for Ruby<'a> {
             "class" | "module" => self.class(syntax),
             "singleton_class" => {
                 let was_private = std::mem::take(&mut self.class.is_private);
-                let members = field_contents(syntax, "body").into_iter();
+                let object = syntax.child_by_field_name("value").into_iter();
+                let members = object.chain(field_contents(syntax, "body"));
                 let members = members.map(|it| self.lower(it)).collect();
                 self.class.is_private = was_private;
                 self.builder.block(syntax, members)
