@@ -48,6 +48,12 @@ impl Php<'_> {
             {
                 return self.builder.emptiness(syntax, tested, name == "empty");
             }
+            ("array_merge" | "array_replace", [_, _, ..], _)
+                if arguments.iter().all(|it| it.passing == Passing::Position) =>
+            {
+                let spread = values.iter().map(|it| (None, *it));
+                return self.builder.add(syntax, Op::Map(spread.collect()));
+            }
             ("compact", ..) => return self.compact(syntax, &values),
             ("header", &[header, ..], _) => self.note_header(syntax, header),
             ("exit" | "die", ..) => return self.exit(syntax, &values),

@@ -103,6 +103,7 @@ impl Php<'_> {
                     return self.compound_assignment(syntax, target);
                 }
                 let more = self.lower_field(syntax, "right");
+                let more = self.note_markup(syntax, more);
                 let joined = self.builder.template(syntax, vec![target, more]);
                 self.builder.assign(syntax, target, joined)
             }
@@ -246,6 +247,7 @@ impl Php<'_> {
 
     fn assignment(&mut self, syntax: Syntax) -> NodeId {
         let value = self.lower_field(syntax, "right");
+        let value = self.note_markup(syntax, value);
         let Some(left) = syntax.child_by_field_name("left") else {
             return value;
         };

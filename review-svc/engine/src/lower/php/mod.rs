@@ -11,6 +11,7 @@
 //! | `echo $x`, after a header that says the response is no page | `<data-output>($x)` |
 //! | `return $x` outside any function | `<settings>($x)` |
 //! | `return $x` in a method that a router calls | `<response>($x)` |
+//! | `$html = "<b>$x</b>"` | `<markup>("<b>$x</b>")` |
 //! | `` `ls $x` `` | `shell_exec("ls $x")` |
 //! | `(int) $x`, a parameter of type `int` | `intval($x)` |
 //! | `$f($x)`, `new $f` | `<dynamic>($f)` |
@@ -21,6 +22,7 @@
 //! | `in_array($x, $list)` | `<has-key>($list, $x)` |
 //! | `$_GET['id'] = (int) $x` | `<made-numeric>($_GET['id'])` |
 //! | `$request->validate(['id' => 'integer'])` | `<made-numeric>($request->input('id'))` |
+//! | A field with a validation rule of the project's own | `<tested>($request->input('url'))` |
 //!
 //! A parameter that a router fills has the annotation `<route-part>`.
 

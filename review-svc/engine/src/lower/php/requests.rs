@@ -34,8 +34,17 @@ const STRICT_RULES: [&str; 20] = [
     "in",
 ];
 
-/// A field that validation rules name, and whether they let no syntax through.
-type Field<'a> = (&'a str, bool);
+/// What starts a rule that allows only the values that it lists.
+const LISTING_RULES: [&str; 3] = ["Rule::in(", "Rule::enum(", "new Enum("];
+
+/// What starts a rule whose worth is not judged.
+const OTHER_RULES: [&str; 4] = ["new ", "regex:", "exists", "function"];
+
+const STRICT: &str = "<validated>";
+const TESTED: &str = "<tested>";
+
+/// A field that validation rules name, and the call that stands for those rules.
+type Field<'a> = (&'a str, Option<&'static str>);
 
 impl<'a> Php<'a> {
     /// Whether a router calls this method with the parts of a route.
@@ -106,11 +115,12 @@ impl<'a> Php<'a> {
             let mut words = rule
                 .split(['|', '\'', '"'])
                 .filter_map(|it| it.split(':').next());
-            let is_strict = words.any(|it| STRICT_RULES.contains(&it))
-                || ["Rule::in(", "Rule::enum(", "new Enum("]
-                    .iter()
-                    .any(|it| rule.contains(it));
-            Some((self.builder.text(key).trim_matches(['\'', '"']), is_strict))
+            let has = |starts: &[&str]| starts.iter().any(|it| rule.contains(it));
+            let check = match words.any(|it| STRICT_RULES.contains(&it)) || has(&LISTING_RULES) {
+                true => Some(STRICT),
+                false => has(&OTHER_RULES).then_some(TESTED),
+            };
+            Some((self.builder.text(key).trim_matches(['\'', '"']), check))
         });
         fields.collect()
     }
@@ -125,10 +135,10 @@ impl<'a> Php<'a> {
     }
 
     fn validated(&mut self, at: Syntax, request: NodeId, fields: &[Field]) -> NodeId {
-        let entries = fields.iter().map(|&(field, is_strict)| {
+        let entries = fields.iter().map(|&(field, check)| {
             let mut value = self.read(at, request, "input", field);
-            if is_strict {
-                value = self.builder.call_global(at, "<validated>", &[value]);
+            if let Some(check) = check {
+                value = self.builder.call_global(at, check, &[value]);
             }
             (Some(self.builder.string(at, field)), value)
         });
@@ -151,7 +161,7 @@ impl<'a> Php<'a> {
         let fields = self.fields(inputs.next()?)?;
         let request = self.expression(request, request.kind());
         let mut steps = Vec::new();
-        for (field, _) in fields.iter().filter(|it| it.1) {
+        for (field, _) in fields.iter().filter(|it| it.1 == Some(STRICT)) {
             let mut reads = ACCESSORS
                 .map(|it| self.read(call, request, it, field))
                 .to_vec();
@@ -174,7 +184,6 @@ impl<'a> Php<'a> {
             return;
         };
         let at = method.child_by_field_name("name").unwrap_or(method);
-        let strict: Vec<_> = fields.iter().filter(|it| it.1).map(|it| it.0).collect();
         for accessor in ACCESSORS {
             (self.builder).begin_function(at, FunctionKind::Function, accessor);
             self.builder.receiver(at);
@@ -187,15 +196,15 @@ impl<'a> Php<'a> {
                 labels: vec![null],
                 body: self.validated(at, request, &fields),
             }];
-            cases.extend((!strict.is_empty()).then(|| {
-                Case {
-                    labels: strict
-                        .iter()
-                        .map(|it| self.builder.string(at, it))
-                        .collect(),
-                    body: self.builder.nothing(at),
+            for check in [STRICT, TESTED] {
+                let checked = fields.iter().filter(|it| it.1 == Some(check));
+                let labels: Vec<_> = checked.map(|it| self.builder.string(at, it.0)).collect();
+                if !labels.is_empty() {
+                    let value = self.builder.call(at, input, &[key]);
+                    let body = self.builder.call_global(at, check, &[value]);
+                    cases.push(Case { labels, body });
                 }
-            }));
+            }
             cases.push(Case {
                 labels: Vec::new(),
                 body: self.builder.call(at, input, &[key]),
@@ -204,7 +213,7 @@ impl<'a> Php<'a> {
             let body = self.builder.add(at, Op::Return(chosen));
             self.builder.end_function(at, Some(body));
         }
-        for field in strict {
+        for (field, _) in fields.iter().filter(|it| it.1 == Some(STRICT)) {
             let number = self.builder.global(at, "intval");
             self.builder.declare(&format!("${field}")).declared_type = Some(number);
         }

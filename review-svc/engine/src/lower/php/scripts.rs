@@ -69,6 +69,19 @@ impl Php<'_> {
         self.builder.add(syntax, Op::Return(value))
     }
 
+    /// Markup that is kept in a variable may be shown by code that is out of sight.
+    pub(super) fn note_markup(&mut self, at: Syntax, value: NodeId) -> NodeId {
+        let file = &self.builder.file;
+        let has_tag =
+            |it: &NodeId| matches!(&file.node(*it).op, Op::Text(text) if text.contains('<'));
+        match &file.node(value).op {
+            Op::Template(parts) if parts.iter().any(has_tag) => {
+                self.builder.call_global(at, "<markup>", &[value])
+            }
+            _ => value,
+        }
+    }
+
     /// A header that makes the response a download, or gives it a type that a browser does not run,
     /// holds for the rest of its block.
     pub(super) fn note_header(&mut self, call: Syntax, header: NodeId) {

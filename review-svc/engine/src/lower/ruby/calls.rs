@@ -28,6 +28,12 @@ impl Ruby<'_> {
             // Data that is blank holds nothing, as data that is false does.
             let tested = self.lower(tested);
             return self.builder.emptiness(syntax, tested, name != "present?");
+        } else if let (Some(object), &[other]) = (receiver, &written[..])
+            && matches!(name, "in?" | "exclude?")
+        {
+            return self.membership(syntax, name, [object, other]);
+        } else if name == "create_table" {
+            self.table(syntax, &written);
         } else if matches!(name, "try" | "try!" | "send" | "public_send")
             && written
                 .first()
@@ -39,6 +45,12 @@ impl Ruby<'_> {
         let mut arguments = self.arguments(&written);
         if matches!(name, "render" | "render_to_string") {
             self.complete_partial(&written, &mut arguments);
+        }
+        if let Op::Field(hash, _) = self.builder.file.node(callee).op
+            && name == "merge"
+            && syntax.child_by_field_name("block").is_none()
+        {
+            return self.merged(syntax, hash, &arguments);
         }
         if let Some(block) = syntax.child_by_field_name("block") {
             let is_route = receiver.is_none()
@@ -80,6 +92,35 @@ impl Ruby<'_> {
             }
             None => self.own_method(at, name),
         }
+    }
+
+    /// `x.in?(list)` and `list.exclude?(x)`, in terms of `include?`.
+    fn membership(&mut self, at: Syntax, name: &str, operands: [Syntax; 2]) -> NodeId {
+        let [object, other] = operands.map(|it| self.lower(it));
+        let (list, item) = match name {
+            "in?" => (other, object),
+            _ => (object, other),
+        };
+        let callee = self.builder.field(at, list, "include?");
+        let test = self.builder.call(at, callee, &[item]);
+        match name {
+            "in?" => test,
+            _ => self.builder.add(at, Op::Not(test)),
+        }
+    }
+
+    /// `hash.merge(other, key: x)` is `{ **hash, **other, key: x }`.
+    fn merged(&mut self, at: Syntax, hash: NodeId, more: &[Argument]) -> NodeId {
+        let mut entries = vec![(None, hash)];
+        for argument in more {
+            let key = match argument.passing {
+                Passing::Keyword(key) => Some(self.builder.file.identifier(key).into()),
+                _ => None,
+            };
+            let key = key.map(|it| self.builder.add(at, Op::Text(it)));
+            entries.push((key, argument.value));
+        }
+        self.builder.add(at, Op::Map(entries.into()))
     }
 
     /// No variable hides a method, so the name is not looked for among them.

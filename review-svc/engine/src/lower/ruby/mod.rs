@@ -12,6 +12,7 @@
 //! | `/a/ =~ x`, `/a/.match?(x)` | `x.match?("a")` |
 //! | `get "/" do ... end` | a method that is named `<route>` |
 //! | `x.try(:name, y)`, `x.send(:name, y)` | `x.name(y)` |
+//! | `x.in?(list)`, `list.exclude?(x)` | `list.include?(x)` |
 //! | `helpers.name(x)` | `name(x)` |
 
 mod calls;

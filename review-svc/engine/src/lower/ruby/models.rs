@@ -4,7 +4,8 @@ use tree_sitter::Node as Syntax;
 
 use super::Ruby;
 use super::calls::{keyword, symbol};
-use crate::ir::{Argument, NodeId, Op, Passing};
+use crate::ir::{Argument, FunctionKind, NodeId, Op, Passing};
+use crate::lower::switches::field_contents;
 use crate::lower::walk::Lowering;
 
 /// Methods that give records of the model that they are called on.
@@ -25,6 +26,11 @@ const QUERIES: [&str; 16] = [
     "unscoped",
     "friendly",
     "all",
+];
+
+/// The types of the columns that hold no text.
+const NUMBER_TYPES: [&str; 8] = [
+    "integer", "bigint", "float", "decimal", "boolean", "date", "datetime", "uuid",
 ];
 
 /// The longest chain of calls whose model is looked for.
@@ -50,6 +56,26 @@ impl Ruby<'_> {
             (function.private, function.returns) = (false, returns);
         }
         true
+    }
+
+    /// A schema's table is a class that validates its columns of numbers and times as such.
+    pub(super) fn table(&mut self, call: Syntax, written: &[Syntax]) {
+        let name = written.first().and_then(|it| symbol(&self.builder, *it));
+        let (Some(name), Some(block)) = (name, call.child_by_field_name("block")) else {
+            return;
+        };
+        (self.builder).begin_function(call, FunctionKind::Class, name);
+        let mut columns = Vec::new();
+        for column in field_contents(block, "body") {
+            let first = field_contents(column, "arguments").into_iter().next();
+            if NUMBER_TYPES.contains(&self.builder.field_text(column, "method"))
+                && let Some(name) = first.and_then(|it| symbol(&self.builder, it))
+            {
+                columns.push(self.builder.string(column, name));
+            }
+        }
+        let body = (self.builder).call_global(call, "validates_numericality_of", &columns);
+        self.builder.end_function(call, Some(body));
     }
 
     /// Gives the result of a query the type of its model, so that the model's methods are found.

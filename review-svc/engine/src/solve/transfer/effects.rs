@@ -440,6 +440,9 @@ impl Interpreter<'_, '_> {
     /// Nothing is known of the function, so its result may hold its inputs, and anything else.
     fn guessed(&mut self, call: &Call) -> Value {
         let mut result = self.derived(call, UNKNOWN_FUNCTION);
+        if let Some(attribute) = self.attribute(call, &mut result) {
+            return attribute;
+        }
         // What a number or an enumerated value says of itself is as harmless as it is.
         let is_harmless = call.arguments.is_empty()
             && !result.taints.is_empty()

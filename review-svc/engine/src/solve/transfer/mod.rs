@@ -9,6 +9,7 @@
 
 mod aliases;
 mod assumptions;
+mod attributes;
 mod binding;
 mod calls;
 mod cases;
