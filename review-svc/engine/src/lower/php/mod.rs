@@ -38,6 +38,7 @@ use tree_sitter::Node as Syntax;
 
 use super::builder::Builder;
 use super::switches;
+use super::template::place::Tracker;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
 use crate::ir::{INCLUDED, NodeId, Op};
@@ -53,6 +54,8 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         imports: FxHashMap::default(),
         class: None,
         in_action: false,
+        page: Tracker::default(),
+        page_read: 0,
         body: scripts::Body::default(),
         hoisted: Vec::new(),
     };
@@ -75,6 +78,9 @@ struct Php<'a> {
     /// Whether a router calls the next function to be lowered.
     in_action: bool,
     body: scripts::Body,
+    /// The markup outside the tags, up to the byte `page_read`.
+    page: Tracker,
+    page_read: usize,
     /// Definitions, which exist before the file's first statement runs.
     hoisted: Vec<NodeId>,
 }

@@ -5,6 +5,7 @@ use tree_sitter::Node as Syntax;
 
 use super::Php;
 use crate::ir::{FunctionId, NodeId, Op};
+use crate::lower::template::place::Place;
 use crate::lower::walk::{Lowering, children};
 
 const INPUTS: [&str; 4] = ["$_GET", "$_POST", "$_REQUEST", "$_COOKIE"];
@@ -49,7 +50,49 @@ impl Php<'_> {
             written = children(list);
         }
         let values: Vec<_> = written.into_iter().map(|it| self.lower(it)).collect();
-        self.output(syntax, &values)
+        let output = self.output(syntax, &values);
+        let sink = match self.place(syntax) {
+            Place::Unquoted => "unquoted-attribute",
+            Place::Script | Place::HandlerText => "inline-script",
+            Place::Link => "link-target",
+            _ => return output,
+        };
+        // Escaping for HTML does not help in these places, so the value is checked as it was before.
+        let Some(unescaped) = values.first().and_then(|it| self.before_escaping(*it)) else {
+            return output;
+        };
+        let checked = self.builder.call_global(syntax, sink, &[unescaped]);
+        self.builder.block(syntax, vec![checked, output])
+    }
+
+    /// Where in the page's own markup a statement writes, if it is the first after its tag.
+    fn place(&mut self, echo: Syntax) -> Place {
+        let unread = self
+            .builder
+            .source_between(self.page_read, echo.start_byte());
+        if !["<?=", "<?php"]
+            .iter()
+            .any(|it| unread.trim_end().ends_with(it))
+        {
+            return Place::Text;
+        }
+        for piece in unread.split("?>").skip((self.page_read > 0).into()) {
+            self.page.advance(piece.split("<?").next().unwrap_or(piece));
+        }
+        self.page_read = echo.start_byte();
+        let place = self.page.place();
+        self.page.advance("_");
+        place
+    }
+
+    fn before_escaping(&self, value: NodeId) -> Option<NodeId> {
+        let file = &self.builder.file;
+        let Op::Call(callee, arguments) = &file.node(value).op else {
+            return None;
+        };
+        let is_escape = matches!(file.node(*callee).op, Op::Free(name)
+            if matches!(file.identifier(name), "htmlspecialchars" | "htmlentities"));
+        arguments.first().filter(|_| is_escape).map(|it| it.value)
     }
 
     pub(super) fn output(&mut self, at: Syntax, values: &[NodeId]) -> NodeId {
