@@ -18,7 +18,7 @@ struct Handlebars<'a> {
 }
 
 pub fn read(page: &mut Page) {
-    page.begin_translation(&[Language::JavaScript, Language::Java]);
+    page.begin_translation(&[Language::JavaScript]);
     let (mut handlebars, mut rest) = (Handlebars::default(), page.source);
     while let Some(start) = page.text_before(rest, &["{{", "\\{{"]) {
         rest = handlebars

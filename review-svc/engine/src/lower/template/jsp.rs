@@ -190,6 +190,17 @@ fn action<'a>(page: &mut Page<'a>, tag: &Tag<'a>) {
         "include" | "forward" | "import" if let Some(file) = get("page").or_else(|| get("url")) => {
             page.write(&["__page_include(", &file, ");\n"]);
         }
+        // These fill in a message or an address, and escape nothing.
+        "param" | "url" if name == "url" || prefix == "fmt" => {
+            let value = get("value").unwrap_or("\"\"".into());
+            match tag.get("var") {
+                Some(_) => page.write(&[&target, " = ", &value, ";\n"]),
+                None if prefix == "c" || prefix == "fmt" => {
+                    page.output(tag.whole, Escaping::Never, &value)
+                }
+                None => page.placeholder(tag.whole),
+            }
+        }
         "choose" | "param" => {}
         _ if tag.get("var").is_some() => page.write(&[&target, " = \"\";\n"]),
         _ => custom(page, tag, prefix, name),

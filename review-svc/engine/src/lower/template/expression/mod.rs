@@ -208,7 +208,7 @@ impl<'a> Parser<'a> {
                 ".." if !self.has_operand_at(1) && self.tokens.eat("..") => term,
                 _ => match self.suffix()? {
                     suffix if suffix.is_empty() => return Some(term),
-                    suffix => (term.sealed() + &suffix).into(),
+                    suffix => with_suffix(term.sealed(), &suffix).into(),
                 },
             };
         }
@@ -314,6 +314,17 @@ impl<'a> Parser<'a> {
         let key = key.filter(|_| signs.contains(&self.tokens.ahead(1)))?;
         self.tokens.skip(2);
         Some(key)
+    }
+}
+
+/// A test of a link's scheme is one of the helpers, since the rules cannot tell it by its name.
+fn with_suffix(value: String, suffix: &str) -> String {
+    let mut tests = [".startswith", ".startsWith"].into_iter();
+    match tests.find_map(|it| value.strip_suffix(it)) {
+        Some(link) if suffix.trim_start_matches(['(', '[']).starts_with("\"http") => {
+            format!("__page_helper.has_web_scheme({link})")
+        }
+        _ => value + suffix,
     }
 }
 
