@@ -260,7 +260,7 @@ impl Php<'_> {
         if !is_number {
             self.overwrite_input(left);
         }
-        let target = self.lower(left);
+        let (target, value) = (self.lower(left), self.note_entry(left, value));
         let assignment = self.builder.assign(syntax, target, value);
         if !is_number || !self.builder.text(left).starts_with("$_") {
             return assignment;

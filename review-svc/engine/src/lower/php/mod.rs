@@ -12,6 +12,7 @@
 //! | `return $x` outside any function | `<settings>($x)` |
 //! | `return $x` in a method that a router calls | `<response>($x)` |
 //! | `$html = "<b>$x</b>"` | `<markup>("<b>$x</b>")` |
+//! | `$global[$key] = $x` | `shared-array($x)` |
 //! | `` `ls $x` `` | `shell_exec("ls $x")` |
 //! | `(int) $x`, a parameter of type `int` | `intval($x)` |
 //! | `$f($x)`, `new $f` | `<dynamic>($f)` |
@@ -122,6 +123,7 @@ impl<'a> Lowering<'a> for Php<'a> {
                 for variable in children(syntax) {
                     self.builder.declare_top_level(self.builder.text(variable));
                     self.share(variable);
+                    self.body.globals.insert(self.builder.text(variable).into());
                 }
                 self.builder.nothing(syntax)
             }

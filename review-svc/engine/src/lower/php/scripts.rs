@@ -22,6 +22,8 @@ pub struct Body {
     pub is_action: bool,
     /// What runs before its first statement.
     pub prologue: Vec<NodeId>,
+    /// The variables that it declares `global`.
+    pub globals: FxHashSet<String>,
     /// The variables that stand for the parts of the request which it overwrites.
     copies: FxHashSet<String>,
     /// Up to this byte, a header has said that the response is no page.
@@ -53,7 +55,8 @@ impl Php<'_> {
         let output = self.output(syntax, &values);
         let sink = match self.place(syntax) {
             Place::Unquoted => "unquoted-attribute",
-            Place::Script | Place::HandlerText => "inline-script",
+            Place::Script => "inline-script",
+            Place::HandlerText => "event-handler",
             Place::Link => "link-target",
             _ => return output,
         };
@@ -110,6 +113,26 @@ impl Php<'_> {
             value = self.builder.call_global(syntax, "<response>", &[value]);
         }
         self.builder.add(syntax, Op::Return(value))
+    }
+
+    /// A program keeps its settings and caches in shared arrays. Which reader gets what is put
+    /// there under a computed key is a guess, as the result of an unknown function is.
+    pub(super) fn note_entry(&mut self, target: Syntax, value: NodeId) -> NodeId {
+        let (mut array, mut is_computed) = (target, false);
+        while array.kind() == "subscript_expression"
+            && let Some(outer) = array.named_child(0)
+        {
+            is_computed |= (array.named_child(1)).is_some_and(|it| it.kind() == "variable_name");
+            array = outer;
+        }
+        let is_shared = array.kind() == "scoped_property_access_expression"
+            || self.body.globals.contains(self.builder.text(array));
+        let written = target.next_named_sibling();
+        let is_object = written.is_some_and(|it| it.kind() == "object_creation_expression");
+        match is_shared && is_computed && !is_object {
+            true => self.builder.call_global(target, "shared-array", &[value]),
+            false => value,
+        }
     }
 
     /// Markup that is kept in a variable may be shown by code that is out of sight.
