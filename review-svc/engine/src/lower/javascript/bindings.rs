@@ -93,6 +93,12 @@ impl<'a> Script<'a> {
         if self.is_exports(target) {
             return self.replace_exports(syntax, written, value);
         }
+        let value = match self.builder.field_text(target, "property") {
+            "pathname" | "search" | "hash" => {
+                self.builder.call_global(syntax, "<after-host>", &[value])
+            }
+            _ => value,
+        };
         let assignment = self.assign_to(target, value, Declaring::Nothing);
         match self.nested_write(target) {
             Some(check) => self.builder.block(syntax, vec![check, assignment]),

@@ -69,7 +69,8 @@ impl<'a> Script<'a> {
         }
         let callee = self.callee(callee);
         let arguments = list.map(|it| self.arguments(it)).unwrap_or_default();
-        for (argument, written) in arguments.iter().zip(written) {
+        // A spread tuple is several arguments, so those after it have moved.
+        for (argument, written) in arguments.iter().rev().zip(written.into_iter().rev()) {
             if is_function(written) {
                 self.mark_private(argument.value);
             }

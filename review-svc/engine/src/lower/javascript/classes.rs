@@ -58,6 +58,10 @@ impl<'a> Script<'a> {
                 continue;
             }
             decorators.extend(field_children(member, "decorator"));
+            let key = member.child_by_field_name("name");
+            let key = key.or_else(|| member.child_by_field_name("property"));
+            let computed = key.filter(|it| it.kind() == "computed_property_name");
+            body.extend(computed.map(|it| self.lower(it)));
             body.push(self.nested(member, |this| this.member(member, name, &decorators)));
             decorators.clear();
         }
@@ -109,11 +113,12 @@ impl<'a> Script<'a> {
         let variable = self.builder.declare(name);
         variable.declared_type = declared_type;
         variable.fixed = child_of_kind(syntax, "readonly").is_some();
-        let Some(value) = syntax.child_by_field_name("value") else {
-            return self.builder.nothing(syntax);
-        };
-        let value = self.lower(value);
-        self.builder.bind(syntax, name, value)
+        let mut steps: Vec<_> = decorators.iter().map(|it| self.lower(*it)).collect();
+        if let Some(value) = syntax.child_by_field_name("value") {
+            let value = self.lower(value);
+            steps.push(self.builder.bind(syntax, name, value));
+        }
+        self.builder.block(syntax, steps)
     }
 
     /// Pairs the prototype methods among these statements with a constructor declared before them.

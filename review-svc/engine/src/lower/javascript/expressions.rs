@@ -54,6 +54,7 @@ impl<'a> Script<'a> {
             "number" => self.number(syntax),
             "true" | "false" => self.builder.add(syntax, Op::Bool(kind == "true")),
             "null" | "undefined" => self.builder.add(syntax, Op::Null),
+            "private_property_identifier" => self.builder.nothing(syntax),
             "import" => self.builder.global(syntax, "require"),
             "meta_property" => self.builder.global(syntax, self.builder.text(syntax)),
             "array" => {
@@ -142,14 +143,19 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn arguments(&mut self, list: Syntax) -> Vec<Argument> {
-        let arguments = children(list).into_iter().map(|item| Argument {
-            passing: match item.kind() {
-                "spread_element" => Passing::Spread,
-                _ => Passing::Position,
-            },
-            value: self.lower(item),
-        });
-        arguments.collect()
+        let mut arguments = Vec::new();
+        for item in children(list) {
+            if item.kind() != "spread_element" {
+                let value = self.lower(item);
+                arguments.push(Argument::positional(value));
+            } else if let Some(elements) = self.spread_tuple(item) {
+                arguments.extend(elements);
+            } else {
+                let (passing, value) = (Passing::Spread, self.lower(item));
+                arguments.push(Argument { passing, value });
+            }
+        }
+        arguments
     }
 
     fn unary_expression(&mut self, syntax: Syntax) -> NodeId {

@@ -126,6 +126,10 @@ impl<'a> Script<'a> {
         (lowered.annotations, lowered.default) = (annotations, default);
         self.builder.declare(name).declared_type = declared_type;
 
+        if collects == Collects::Positions {
+            self.note_tuple(syntax, name);
+        }
+
         let given = self.builder.name(pattern, name);
         // Any other default may bring data or a function with it, whoever the caller is.
         let value = match default.filter(|_| !is_plain) {

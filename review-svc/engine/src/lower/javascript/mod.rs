@@ -8,6 +8,7 @@
 //! | `typeof x === "string"` | `<typeof>.string(x)` |
 //! | `table[x][y] = z` | `<nested-write>(x)` |
 //! | `if (table[x])` | `<has-key>(table, x)` |
+//! | `address.pathname = x`, or `search` or `hash` | `address.pathname = <after-host>(x)` |
 //! | `z.string().uuid()`, given `x` | `<schema>.uuid(<schema>.string(x))` |
 //!
 //! Some parameters are given a type or an annotation:
@@ -46,7 +47,7 @@ use self::objects::Holder;
 use super::builder::Builder;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
-use crate::ir::{Case, FunctionId, NodeId, Op, Switch};
+use crate::ir::{Case, FunctionId, NodeId, Op, Slot, Switch};
 
 pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
     let mut script = Script {
@@ -60,6 +61,7 @@ pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
         libraries: FxHashMap::default(),
         holder: None,
         view: None,
+        tuples: FxHashMap::default(),
         field_checks: FxHashMap::default(),
     };
     let mut statements = vec![script.begin_module(root)];
@@ -88,6 +90,8 @@ struct Script<'a> {
     holder: Option<Rc<Holder<'a>>>,
     /// The latest method whose result is given to a view, and that view.
     view: Option<(FunctionId, String)>,
+    /// The length of each rest parameter whose type is a tuple.
+    tuples: FxHashMap<(FunctionId, Slot), usize>,
     /// What is checked before a handler runs, by the id of the handler's syntax.
     field_checks: FxHashMap<usize, Vec<FieldCheck<'a>>>,
 }
@@ -129,6 +133,7 @@ impl<'a> Lowering<'a> for Script<'a> {
             "throw_statement" => self.unary(syntax, Op::Throw),
             "break_statement" => self.jump(syntax, Op::Break),
             "continue_statement" => self.jump(syntax, Op::Continue),
+            "with_statement" => self.sequence(syntax),
             "labeled_statement" | "finally_clause" | "class_static_block" => {
                 self.lower_field(syntax, "body")
             }

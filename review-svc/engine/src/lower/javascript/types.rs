@@ -3,8 +3,11 @@
 use tree_sitter::Node as Syntax;
 
 use super::Script;
-use crate::ir::{NodeId, Op};
+use crate::ir::{Argument, NodeId, Op};
 use crate::lower::walk::{Lowering, children, field_children, first_child};
+
+/// The elements of a longer tuple are not told apart.
+const MAXIMUM_TUPLE: usize = 16;
 
 /// The decorators of class-validator that admit no free text.
 const SCALAR_CHECKS: [&str; 14] = [
@@ -71,6 +74,30 @@ impl Script<'_> {
             true => Some(self.builder.global(annotation, "<scalar>")),
             false => self.named_type(annotation),
         }
+    }
+
+    /// Notes the length of `...name: [A, B]`, so that spreading it keeps its elements apart.
+    pub(super) fn note_tuple(&mut self, parameter: Syntax, name: &str) {
+        let written = parameter.child_by_field_name("type").and_then(first_child);
+        if let Some(tuple) = written.filter(|it| it.kind() == "tuple_type")
+            && tuple.named_child_count() <= MAXIMUM_TUPLE
+            && !self.builder.text(tuple).contains("...")
+            && let Some(variable) = self.builder.find(name)
+        {
+            self.tuples.insert(variable, children(tuple).len());
+        }
+    }
+
+    /// The elements of `...name`, if that is such a tuple.
+    pub(super) fn spread_tuple(&mut self, spread: Syntax) -> Option<Vec<Argument>> {
+        let name = self.builder.text(spread).strip_prefix("...")?;
+        let length = *self.tuples.get(&self.builder.find(name)?)?;
+        let elements = (0..).take(length).map(|position| {
+            let tuple = self.builder.name(spread, name);
+            let position = self.builder.add(spread, Op::Integer(position));
+            Argument::positional(self.builder.add(spread, Op::Index(tuple, position)))
+        });
+        Some(elements.collect())
     }
 
     /// The type of what a function returns, or of what its promise gives.
