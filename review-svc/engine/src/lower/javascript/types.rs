@@ -27,6 +27,9 @@ const SCALAR_CHECKS: [&str; 14] = [
     "IsUUID",
 ];
 
+/// Those whose worth depends on their arguments, or on where the text goes.
+const OTHER_CHECKS: [&str; 5] = ["IsEmail", "IsFQDN", "IsIP", "Matches", "Validate"];
+
 impl Script<'_> {
     /// The value, with the type that its declaration gives it.
     pub(super) fn annotated(&mut self, declaration: Syntax, value: NodeId) -> NodeId {
@@ -50,10 +53,14 @@ impl Script<'_> {
     }
 
     pub(super) fn field_type(&mut self, field: Syntax, decorators: &[Syntax]) -> Option<NodeId> {
-        let mut calls = decorators.iter().filter_map(|it| first_child(*it));
-        match calls.any(|it| SCALAR_CHECKS.contains(&self.builder.field_text(it, "function"))) {
-            true => Some(self.builder.global(field, "<scalar>")),
-            false => self.declared_type(field),
+        let has_any = |checks: &[&str]| {
+            let mut calls = decorators.iter().filter_map(|it| first_child(*it));
+            calls.any(|it| checks.contains(&self.builder.field_text(it, "function")))
+        };
+        match (has_any(&SCALAR_CHECKS), has_any(&OTHER_CHECKS)) {
+            (true, _) => Some(self.builder.global(field, "<scalar>")),
+            (_, true) => Some(self.builder.global(field, "<checked>")),
+            _ => self.declared_type(field),
         }
     }
 
