@@ -130,6 +130,9 @@ impl<'a> Reader<'_, 'a> {
             };
             rest = after;
         }
+        if frames.len() > 1 {
+            self.page.fault(rest);
+        }
         self.nesting -= 1;
     }
 
@@ -152,7 +155,11 @@ impl<'a> Reader<'_, 'a> {
             _ => None,
         });
         let (length, has_ended) = stop.unwrap_or((rest.len(), false));
-        let (text, mut after) = (&rest[..length], self.page.pass(rest, length));
+        let (text, mut after) = rest.split_at(length);
+        // `<text>` only says that markup follows, and is not sent.
+        for shown in text.split("<text>").flat_map(|it| it.split("</text>")) {
+            self.page.text(shown);
+        }
         self.partial(text, rest);
         match frame {
             Frame::Element(_, closer) if has_ended => self.page.write(&[closer]),

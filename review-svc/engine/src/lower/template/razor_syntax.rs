@@ -1,8 +1,8 @@
 //! Razor: where its pieces of C# and of markup end.
 
-const VOID_ELEMENTS: [&str; 13] = [
-    "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track",
-    "wbr",
+const VOID_ELEMENTS: [&str; 14] = [
+    "!doctype", "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta",
+    "source", "track", "wbr",
 ];
 
 /// Finds the end of an element that stands in code. It is shown each character of the markup.
@@ -41,7 +41,8 @@ impl<'a> Element<'a> {
             (_, Some(quote), _) if quote == sign => self.quote = None,
             (Some(_), None, '"' | '\'') if last == '=' => self.quote = Some(sign),
             (Some(closes), None, '>') => {
-                let is_empty = last == '/' || VOID_ELEMENTS.contains(&self.name);
+                let is_empty = last == '/'
+                    || (VOID_ELEMENTS.iter()).any(|it| it.eq_ignore_ascii_case(self.name));
                 self.open =
                     (self.open + usize::from(!closes && !is_empty)).saturating_sub(closes.into());
                 self.tag = None;
