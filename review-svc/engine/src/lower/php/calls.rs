@@ -10,6 +10,9 @@ use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
 /// Further calls of `with` on one view are calls of an unknown method.
 const MAXIMUM_VIEW_DATA: usize = 64;
 
+/// The functions whose later arguments are positions or counts.
+const COUNTING: [&str; 4] = ["substr", "mb_substr", "str_repeat", "array_slice"];
+
 /// The functions that take a callable, each with its position.
 const CALLBACKS: [(&str, usize); 4] = [
     ("array_map", 0),
@@ -71,8 +74,23 @@ impl Php<'_> {
             _ => {}
         }
         let callee = self.builder.name(function, &name);
+        for count in arguments
+            .iter_mut()
+            .skip(1)
+            .filter(|_| COUNTING.contains(&&*name))
+        {
+            if !matches!(self.builder.file.node(count.value).op, Op::Integer(_)) {
+                count.value = self.builder.call_global(syntax, "intval", &[count.value]);
+            }
+        }
         let call = self.builder.add(syntax, Op::Call(callee, arguments));
-        self.with_service(syntax, &name, call)
+        match (name.as_str(), &values[..]) {
+            // The result of a search holds what it picks out, and so must its third argument.
+            ("preg_match" | "preg_match_all", &[_, _, groups, ..]) => {
+                self.builder.assign(syntax, groups, call)
+            }
+            _ => self.with_service(syntax, &name, call),
+        }
     }
 
     pub(super) fn exit(&mut self, at: Syntax, message: &[NodeId]) -> NodeId {

@@ -99,7 +99,16 @@ impl Php<'_> {
             "assignment_expression" | "reference_assignment_expression" => self.assignment(syntax),
             "augmented_assignment_expression" => {
                 let target = self.lower_field(syntax, "left");
-                if self.builder.field_text(syntax, "operator") != ".=" {
+                let spelling = self.builder.field_text(syntax, "operator");
+                if spelling == "+="
+                    && self
+                        .builder
+                        .field_text(syntax, "right")
+                        .parse::<f64>()
+                        .is_ok()
+                {
+                    return self.increment(syntax, target);
+                } else if spelling != ".=" {
                     return self.compound_assignment(syntax, target);
                 }
                 let more = self.lower_field(syntax, "right");
@@ -119,6 +128,10 @@ impl Php<'_> {
             "cast_expression" => {
                 let value = self.lower_field(syntax, "value");
                 match self.is_numeric_cast(syntax) {
+                    // It still proves what the value's truth does.
+                    true if self.builder.field_text(syntax, "type").starts_with("bool") => {
+                        self.builder.emptiness(syntax, value, false)
+                    }
                     true => self.builder.call_global(syntax, "intval", &[value]),
                     false => value,
                 }

@@ -46,12 +46,6 @@ impl Ruby<'_> {
         if matches!(name, "render" | "render_to_string") {
             self.complete_partial(&written, &mut arguments);
         }
-        if let Op::Field(hash, _) = self.builder.file.node(callee).op
-            && name == "merge"
-            && syntax.child_by_field_name("block").is_none()
-        {
-            return self.merged(syntax, hash, &arguments);
-        }
         if let Some(block) = syntax.child_by_field_name("block") {
             let is_route = receiver.is_none()
                 && VERBS.contains(&name)
@@ -61,6 +55,12 @@ impl Ruby<'_> {
                 false => self.closure(block, block),
             };
             arguments.push(self.builder.keyword_argument(BLOCK, block));
+        }
+        if let Op::Field(object, _) = self.builder.file.node(callee).op
+            && receiver.is_some_and(|it| it.kind() != "self")
+            && let Some(simpler) = self.simplified(syntax, object, name, &arguments)
+        {
+            return simpler;
         }
         let call = self.builder.add(syntax, Op::Call(callee, arguments.into()));
         match matches!((receiver, name), (None, "raise" | "fail")) || self.halts(syntax) {
@@ -92,35 +92,6 @@ impl Ruby<'_> {
             }
             None => self.own_method(at, name),
         }
-    }
-
-    /// `x.in?(list)` and `list.exclude?(x)`, in terms of `include?`.
-    fn membership(&mut self, at: Syntax, name: &str, operands: [Syntax; 2]) -> NodeId {
-        let [object, other] = operands.map(|it| self.lower(it));
-        let (list, item) = match name {
-            "in?" => (other, object),
-            _ => (object, other),
-        };
-        let callee = self.builder.field(at, list, "include?");
-        let test = self.builder.call(at, callee, &[item]);
-        match name {
-            "in?" => test,
-            _ => self.builder.add(at, Op::Not(test)),
-        }
-    }
-
-    /// `hash.merge(other, key: x)` is `{ **hash, **other, key: x }`.
-    fn merged(&mut self, at: Syntax, hash: NodeId, more: &[Argument]) -> NodeId {
-        let mut entries = vec![(None, hash)];
-        for argument in more {
-            let key = match argument.passing {
-                Passing::Keyword(key) => Some(self.builder.file.identifier(key).into()),
-                _ => None,
-            };
-            let key = key.map(|it| self.builder.add(at, Op::Text(it)));
-            entries.push((key, argument.value));
-        }
-        self.builder.add(at, Op::Map(entries.into()))
     }
 
     /// No variable hides a method, so the name is not looked for among them.

@@ -67,6 +67,7 @@ impl<'a> Ruby<'a> {
                 let op = Op::Map(entries.collect());
                 self.builder.add(syntax, op)
             }
+            "element_reference" if let Some(part) = self.picked(syntax) => part,
             "element_reference" => match self.lower_children(syntax)[..] {
                 [object, key] => self.builder.add(syntax, Op::Index(object, key)),
                 ref parts => self.builder.add(syntax, Op::Other(parts.into())),
@@ -77,7 +78,11 @@ impl<'a> Ruby<'a> {
                     return self.define_constant(syntax, self.builder.text(constant), value);
                 }
                 let target = self.target(syntax, left);
-                self.builder.assign(syntax, target, value)
+                let assignment = self.builder.assign(syntax, target, value);
+                match self.overwritten(syntax, target) {
+                    Some(note) => self.builder.block(syntax, vec![note, assignment]),
+                    None => assignment,
+                }
             }
             "operator_assignment" => {
                 let target = self.target(syntax, first_child(syntax));
@@ -147,6 +152,7 @@ impl<'a> Ruby<'a> {
                 let test = self.regex_match(syntax, left, right);
                 self.builder.add(syntax, Op::Not(test))
             }
+            ("&", [Some(left), Some(right)]) => self.intersection(syntax, [left, right]),
             // A response is never false, so `render(...) and return` always returns.
             ("&&" | "and", [Some(left), Some(right)])
                 if right.kind() == "return" && self.is_response(left) =>

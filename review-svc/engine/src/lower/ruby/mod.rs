@@ -13,6 +13,11 @@
 //! | `get "/" do ... end` | a method that is named `<route>` |
 //! | `x.try(:name, y)`, `x.send(:name, y)` | `x.name(y)` |
 //! | `x.in?(list)`, `list.exclude?(x)` | `list.include?(x)` |
+//! | `text[/a/]` | `text.match?("a")` |
+//! | `text.gsub!(a, b)`, and so `tr!` and `delete!` | `text = text.gsub(a, b)` |
+//! | `list.select { ... }` | `list.<select>(block)` |
+//! | `list & ALLOWED` | `<listed>(list & ALLOWED)` |
+//! | `params[:page] = 1` | `<overwritten>(params[:page])` |
 //! | `helpers.name(x)` | `name(x)` |
 
 mod calls;
@@ -20,6 +25,7 @@ mod classes;
 mod controllers;
 mod definitions;
 mod expressions;
+mod idioms;
 mod models;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -114,7 +120,7 @@ impl<'a> Lowering<'a> for Ruby<'a> {
                 let body = self.lower_field(syntax, "body");
                 self.builder.for_each(syntax, target, collection, body)
             }
-            "case" => self.case(syntax),
+            "case" => (self.testing_case(syntax)).unwrap_or_else(|| self.case(syntax)),
             "case_match" => self.pattern_case(syntax),
             "return" => self.leave(syntax),
             "next" | "break" => match (is_in_loop(syntax), syntax.kind()) {
