@@ -102,7 +102,9 @@ impl Environment {
                         let joined = left.join(&right);
                         changed |= !joined.is(&left);
                         // What a search found, or else null, tells which way it went too.
-                        let is_unset = |it: &Value| it.truth() == Some(false) && it.is_flag();
+                        let is_unset = |it: &Value| {
+                            it.is_flag() && (it.truth() == Some(false) || it.tests.is_some())
+                        };
                         let tells = left.is_flag() && right.is_flag()
                             || is_unset(&left)
                             || is_unset(&right);

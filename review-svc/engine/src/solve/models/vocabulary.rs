@@ -32,6 +32,7 @@ impl Words {
 #[serde(deny_unknown_fields)]
 pub struct Vocabulary {
     pub host_parts: Words,
+    pub host_selectors: Words,
     pub address_parts: Words,
     pub private_ranges: Words,
     pub extension_parts: Words,

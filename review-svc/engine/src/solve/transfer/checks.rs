@@ -129,6 +129,9 @@ impl Interpreter<'_, '_> {
             Facts::about(value, context::URL | context::REDIRECT, 0)
         } else if self.is_one_of(value, &WORDS.directory_parts) {
             Facts::about(value, context::PATH, context::NORMALISED)
+        } else if (value.taints.iter()).any(|it| self.went_through(it, &WORDS.host_parts)) {
+            // It may be the host without its port, or only its first label.
+            Facts::about(value, context::HOST_TESTED, 0)
         } else {
             self.extension_checked(value)
         }
@@ -177,6 +180,11 @@ impl Interpreter<'_, '_> {
             self.part_checked(whole)
         } else {
             self.listed_in(whole, part)
+        };
+        // A normalised path that holds a whole directory of the server's lies in it, as a rule.
+        let when_true = match part.texts().is_empty() && !part.is_followed() && !whole.is_list() {
+            true => when_true.union(&Facts::about(whole, context::PATH, context::NORMALISED)),
+            false => when_true,
         };
         let (texts, mut denied) = (part.texts(), safe_without_each(part));
         let is_callback = self.program.name(self.frame.routine).is_empty();

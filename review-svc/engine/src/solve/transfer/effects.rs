@@ -4,7 +4,7 @@ use super::Interpreter;
 use super::calls::{Call, Input};
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::rules::model::{Effect, Function, Role, context};
-use crate::solve::domain::taint::{self, DERIVED, Flags, UNKNOWN_FUNCTION};
+use crate::solve::domain::taint::{self, COLLAPSED, DERIVED, FROM_FIELD, Flags, UNKNOWN_FUNCTION};
 use crate::solve::domain::{
     Constant, Data, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value, affirm,
 };
@@ -420,11 +420,13 @@ impl Interpreter<'_, '_> {
         let receiver = call.receiver.as_ref().map_or(&call.callee, |it| &it.value);
         let entry = self.names.entry(receiver.name);
         let is_namespace = entry.resolved && !entry.called && receiver.taints.is_empty();
-        if !is_namespace {
-            receiver
-                .all_taints()
-                .into_iter()
-                .for_each(|taint| add(self, taint, 0));
+        // An unknown method of a project's object may return any one of its fields.
+        let picks_field = guess != 0 && matches!(receiver.target, Target::Instance(_));
+        for mut taint in receiver.all_taints().into_iter().filter(|_| !is_namespace) {
+            if picks_field && taint.flags & FROM_FIELD != 0 {
+                self.assume(&mut taint, COLLAPSED, method, call.span);
+            }
+            add(self, taint, 0);
         }
         for argument in &call.arguments {
             self.spend(argument.value.weight() / 4);
@@ -480,6 +482,9 @@ impl Interpreter<'_, '_> {
             let given = match &list {
                 Some(list) => vec![self.element(list, call.span)],
                 None if transforms => vec![result.clone()],
+                None if let Some(searched) = receiver.filter(|_| self.is_search(call)) => {
+                    vec![self.element(searched, call.span); 3]
+                }
                 None => vec![Value::tainted(result.all_taints()); 3],
             };
             let mut returned =

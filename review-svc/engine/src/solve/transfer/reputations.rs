@@ -36,15 +36,21 @@ impl Interpreter<'_, '_> {
             return result;
         }
         let word = self.program.name(callee.routine).to_ascii_lowercase();
+        // The rules' guesses at libraries' names fit the project's too.
+        let meanings = self.meanings_of(&call.callee);
+        let is_guard = |it: &Meaning| matches!(it.role, Role::Guard(_));
+        let is_sanitizer = |it: &Meaning| matches!(it.role, Role::Sanitizer(_));
         if result.is_followed() {
             // It escapes on some paths, and the others are probably those that need none.
             let escapes = |it: &Taint| !it.is_raw() && it.safe != context::ALL;
-            return match holds_any(&word, &WORDS.escape_stems) && result.any_taint(&escapes) {
+            let is_escape =
+                holds_any(&word, &WORDS.escape_stems) || meanings.iter().any(is_sanitizer);
+            return match is_escape && result.any_taint(&escapes) {
                 true => result
                     .map_taints(&mut |it| it.safe |= if it.is_raw() { context::TESTED } else { 0 }),
                 false => result,
             };
-        } else if !holds_any(&word, &WORDS.check_stems) {
+        } else if !holds_any(&word, &WORDS.check_stems) && !meanings.iter().any(is_guard) {
             return result;
         } else if result.constant == Constant::Null {
             self.suppose(&arguments_marked(call, context::TESTED));

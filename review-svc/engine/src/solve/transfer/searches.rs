@@ -32,6 +32,27 @@ impl Interpreter<'_, '_> {
         entry
     }
 
+    /// Whether a library's function searches its receiver with a callback.
+    pub(super) fn is_search(&self, call: &Call) -> bool {
+        let word = self.names.last_word(call.callee.name);
+        WORDS.searchers.has(word) || WORDS.negated_searchers.has(word)
+    }
+
+    /// `parse_url($url, PHP_URL_HOST)` gives the part that its last argument names.
+    pub(super) fn with_named_host(&mut self, call: &Call, result: Value) -> Value {
+        match &call.arguments[..] {
+            [_, part]
+                if WORDS
+                    .host_selectors
+                    .has(self.names.last_word(part.value.name)) =>
+            {
+                let host = self.names.symbol("host");
+                self.member_of(&result, host)
+            }
+            _ => result,
+        }
+    }
+
     /// The result of a library's search with a callback, whose own result was `test`.
     pub(super) fn searched_with(&self, call: &Call, test: &Value, mut result: Value) -> Value {
         let word = self.names.last_word(call.callee.name);

@@ -293,7 +293,7 @@ impl Interpreter<'_, '_> {
                 if source.harmless_in & context != 0 {
                     return;
                 }
-                taint.flags |= doubts(&taint, source, context);
+                taint.flags |= doubts(&taint, source, sink.needs, context);
                 let mut confidence = source.confidence.min(sink.confidence);
                 if taint.flags & ASSUMED != 0 {
                     confidence = confidence.min(Confidence::Medium);
@@ -410,10 +410,12 @@ impl Interpreter<'_, '_> {
 }
 
 /// Why data that does reach a sink may do no harm in its context.
-fn doubts(taint: &Taint, source: &Source, context: Contexts) -> Flags {
+fn doubts(taint: &Taint, source: &Source, needs: Form, context: Contexts) -> Flags {
     const OF_HOST: Contexts = context::HOST_TESTED | context::ON_HOST | context::ADDRESS_TESTED;
     let is_marked = |marks, contexts| taint.safe & marks != 0 && context & contexts != 0;
-    let is_tested = is_marked(context::TESTED | context::ON_DATA, context::ALL)
+    // A structure passes a search for a record, and may pass a test that was meant for text.
+    let is_text = !matches!(needs, Form::Raw | Form::Whole);
+    let is_tested = (is_text && is_marked(context::TESTED | context::ON_DATA, context::ALL))
         || is_marked(OF_HOST, context::URL | context::REDIRECT);
     // Whoever sends a header cannot make a victim send it, but can have it stored for one.
     let is_unlikely = (source.unlikely_in & context != 0 && taint.flags & STORED == 0)
