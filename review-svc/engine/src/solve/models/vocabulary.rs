@@ -34,6 +34,7 @@ pub struct Vocabulary {
     pub host_parts: Words,
     pub host_selectors: Words,
     pub address_parts: Words,
+    pub presence_tests: Words,
     pub private_ranges: Words,
     pub extension_parts: Words,
     pub check_stems: Words,

@@ -8,6 +8,7 @@ use crate::rules::model::{Role, SafeWhen, context};
 use crate::solve::domain::{
     Data, Environment, Facts, Meaning, Name, Routine, Symbol, Target, Tests, Value,
 };
+use crate::solve::models::vocabulary::WORDS;
 
 #[derive(Clone)]
 pub struct Call {
@@ -221,6 +222,7 @@ impl Interpreter<'_, '_> {
             let result = self.split_and_joined(call, &meanings, result);
             let result = self.with_last_separator(call, result);
             let result = self.with_named_host(call, result);
+            let result = self.by_question_asked(call, result);
             let result = self.by_library_name(call, &meanings, result);
             let result = self.with_sources_of_overrides(&routines, result);
             self.as_declared(call, result)
@@ -358,7 +360,12 @@ impl Interpreter<'_, '_> {
         for subject in self.select(&guard.subject, call) {
             if (guard.contexts, guard.after) == (context::ALL, 0) {
                 facts = facts.union(&self.vouched_for(&subject.value));
-                result = self.examining(&subject.value, &self.nothing, result);
+                if !WORDS
+                    .presence_tests
+                    .has(self.names.last_word(call.callee.name))
+                {
+                    result = self.examining(&subject.value, &self.nothing, result);
+                }
             }
             let subject = Value::tainted(subject.value.all_taints());
             facts = facts.union(&Facts::about(&subject, guard.contexts, guard.after));

@@ -499,7 +499,10 @@ impl Interpreter<'_, '_> {
                     returned.softened()
                 };
             }
-            result = self.searched_with(call, &returned, result.with_taints(returned.all_taints()));
+            result = match self.is_search(call) {
+                true => self.searched_with(call, &returned, result),
+                false => result.with_taints(returned.all_taints()),
+            };
         }
         result
     }

@@ -161,6 +161,20 @@ impl Interpreter<'_, '_> {
         }
     }
 
+    /// A library's answer to a question about a host or an address, such as `isLoopbackAddress()`.
+    pub(super) fn by_question_asked(&self, call: &Call, answer: Value) -> Value {
+        let word = self.names.last_word(call.callee.name);
+        let is_question = word.starts_with("is") || word.starts_with("Is") || word.ends_with('?');
+        if !is_question || WORDS.presence_tests.has(word) {
+            return answer;
+        }
+        let inputs = call.receiver.iter().chain(&call.arguments);
+        let facts = inputs.fold(Facts::default(), |all, it| {
+            all.union(&self.location_examined(&it.value))
+        });
+        either_way(&facts, answer)
+    }
+
     /// What a function of the project may have found out about a host that it was given.
     pub(super) fn by_hosts_given(&mut self, call: &Call, result: Value) -> Value {
         if matches!(call.callee.target, Target::Class(_)) || result.is_followed() {

@@ -389,11 +389,14 @@ fn rooted(taint: &Taint, before: &str) -> u64 {
     }
 }
 
-/// The contexts in which data is harmless for coming after this text.
+/// What data gains by coming after this text.
 fn safe_after(before: &str) -> u64 {
     let start = &before[..before.floor_char_boundary(KEPT_BYTES)];
     if fixes_host(start) {
         context::URL | context::REDIRECT
+    } else if start.strip_prefix(HOLE) == Some("") {
+        // A base that is not known nearly always ends in a path.
+        context::HOST_TESTED
     } else {
         0
     }
