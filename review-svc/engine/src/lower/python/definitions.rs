@@ -127,7 +127,8 @@ impl<'a> Python<'a> {
             && (function.parameters.first()).is_some_and(|it| it.collects == Collects::One);
         function.private = (name.starts_with('_') && !name.ends_with("__"))
             || !matches!(enclosing, FunctionKind::Class | FunctionKind::TopLevel);
-        let mut steps = Vec::from_iter(self.typed_by_view(syntax, name));
+        let mut steps = self.validated_parameters(syntax);
+        steps.extend(self.typed_by_view(syntax, name));
         steps.push(self.lower_field(syntax, "body"));
         let statements = self.builder.block(syntax, steps);
         self.builder.end_function(syntax, Some(statements))

@@ -79,12 +79,7 @@ impl<'a> Python<'a> {
             let [name, declared] = ["left", "type"].map(|it| self.builder.field_text(field, it));
             let is_text = (declared.split(|it: char| !it.is_alphanumeric()))
                 .any(|it| matches!(it, "str" | "constr"));
-            let has_pattern = || {
-                PATTERNS
-                    .iter()
-                    .any(|it| self.builder.text(field).contains(it))
-            };
-            if is_text && (named.contains(name) || has_pattern()) {
+            if is_text && (named.contains(name) || has_pattern(self.builder.text(field))) {
                 self.builder
                     .begin_function(field, FunctionKind::Getter, name);
                 self.builder.receiver(field);
@@ -124,6 +119,24 @@ impl<'a> Python<'a> {
         let class = self.builder.field(at, view, attribute);
         let typed = self.builder.add(at, Op::Typed(given, class));
         Some(self.builder.assign(at, given, typed))
+    }
+
+    /// Gives `<validated>(it)` to each parameter such as `name: str = Query(pattern=NAME)`.
+    pub(super) fn validated_parameters(&mut self, function: Syntax) -> Vec<NodeId> {
+        let listed = function.child_by_field_name("parameters").map(children);
+        let mut steps = Vec::new();
+        for parameter in listed.unwrap_or_default() {
+            let declaration = self.builder.text(parameter).split_once('(');
+            if declaration.is_some_and(|it| has_pattern(it.1))
+                && let Some(name) = first_child(parameter)
+            {
+                let variable = self.builder.name(name, self.builder.text(name));
+                let value = self.builder.call_global(name, "<validated>", &[variable]);
+                let target = self.builder.name(name, self.builder.text(name));
+                steps.push(self.builder.assign(name, target, value));
+            }
+        }
+        steps
     }
 
     /// The names in `@field_validator("a", "b")`, if the method under it can fail.
@@ -166,4 +179,8 @@ pub fn assignment_in(statement: Syntax) -> Option<Syntax> {
         _ => statement,
     };
     (inner.kind() == "assignment").then_some(inner)
+}
+
+fn has_pattern(declaration: &str) -> bool {
+    PATTERNS.iter().any(|it| declaration.contains(it))
 }
