@@ -50,7 +50,13 @@ impl CSharp<'_> {
                 self.builder.nothing(syntax)
             }
             "assignment_expression" => self.assignment(syntax),
-            "binary_expression" => self.binary(syntax),
+            "binary_expression" => {
+                let value = self.binary(syntax);
+                match self.is_sum(syntax) {
+                    true => self.typed(syntax, value, "int"),
+                    false => value,
+                }
+            }
             "prefix_unary_expression" | "postfix_unary_expression" => self.operation(syntax),
             "cast_expression" => self.cast(syntax, "value", "type"),
             "as_expression" => self.cast(syntax, "left", "right"),
@@ -171,6 +177,17 @@ impl CSharp<'_> {
             object = self.builder.add(syntax, op);
         }
         object
+    }
+
+    /// Whether it is like `level + 1`. Code hardly ever puts a number after a text in that way.
+    fn is_sum(&self, syntax: Syntax) -> bool {
+        let kind = |field| syntax.child_by_field_name(field).map(|it| it.kind());
+        self.builder.field_text(syntax, "operator") == "+"
+            && kind("right") == Some("integer_literal")
+            && matches!(
+                kind("left"),
+                Some("identifier" | "member_access_expression")
+            )
     }
 
     fn cast(&mut self, syntax: Syntax, value: &str, declared: &str) -> NodeId {

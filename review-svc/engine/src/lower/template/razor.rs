@@ -5,7 +5,8 @@
 
 use super::page::{Escaping, Page};
 use super::razor_syntax::{
-    Element, continues_statement, group, implicit_expression, literal_length, word,
+    Element, continues_statement, group, implicit_expression, is_assigned, is_helper_attribute,
+    literal_length, word,
 };
 use super::slices::taken;
 use crate::Language;
@@ -39,6 +40,8 @@ enum Frame<'a> {
     Document,
     /// Markup after `@:`, up to the end of the line.
     Line,
+    /// Markup, and how many of its braces are open.
+    Section(usize),
     /// Markup, and the code to write when it ends.
     Element(Element<'a>, &'static str),
     Code(Code),
@@ -130,7 +133,7 @@ impl<'a> Reader<'_, 'a> {
             };
             rest = after;
         }
-        if frames.len() > 1 {
+        if frames.iter().skip(1).any(|it| matches!(it, Frame::Code(_))) {
             self.page.fault(rest);
         }
         self.nesting -= 1;
@@ -151,6 +154,10 @@ impl<'a> Reader<'_, 'a> {
         let stop = signs.find_map(|(at, sign)| match &mut frame {
             _ if sign == '@' => Some((at, false)),
             Frame::Line => (sign == '\n').then_some((at, true)),
+            Frame::Section(open) => {
+                *open = (*open + usize::from(sign == '{')).saturating_sub((sign == '}').into());
+                (sign == '}' && *open == 0).then_some((at + 1, true))
+            }
             Frame::Element(element, _) => element.ends_with(&rest[at..]).then_some((at + 1, true)),
             _ => None,
         });
@@ -187,7 +194,10 @@ impl<'a> Reader<'_, 'a> {
             let model = value(" model=\"").map(|it| it.trim_start_matches('@'));
             if let Some(name) = value(" name=\"").filter(|it| !it.contains(['@', '\\'])) {
                 self.page.at(tag);
-                let model = model.filter(|it| !it.contains(['(', '[', '{']));
+                // A quote inside it would have cut it short.
+                let is_whole =
+                    |it: &str| it.matches(['(', '[']).count() == it.matches([')', ']']).count();
+                let model = model.map(|it| if is_whole(it) { it } else { "null" });
                 let call = [
                     "Html.Partial(\"",
                     name,
@@ -250,8 +260,10 @@ impl<'a> Reader<'_, 'a> {
                 self.services.push(line.trim().trim_end_matches(';'));
                 after_line
             }
-            // A section's braces are passed on as text.
-            ("section", _) if line.starts_with(' ') => after_name,
+            ("section", _) if word(next).1.trim_start().starts_with('{') => {
+                frames.push(Frame::Section(0));
+                after_name
+            }
             _ if is_directive
                 && DIRECTIVES.contains(&name)
                 && !line.starts_with(['.', '(', '[']) =>
@@ -314,8 +326,10 @@ impl<'a> Reader<'_, 'a> {
         }
         match expression.strip_prefix("Html.Raw").and_then(group) {
             Some((markup, "")) => self.page.output(tag, Escaping::Off, markup),
-            // A component sets text and attributes through the DOM.
-            _ if self.is_component => self.page.output(tag, Escaping::ByPlace, expression),
+            // A component sets text and attributes through the DOM, and a tag helper quotes them.
+            _ if self.is_component || is_helper_attribute(self.before(tag)) => {
+                self.page.output(tag, Escaping::ByPlace, expression)
+            }
             _ => self.page.output(tag, Escaping::Html, expression),
         }
     }
@@ -340,7 +354,7 @@ impl<'a> Reader<'_, 'a> {
                     code.at_start
                         && after.starts_with(|it: char| it.is_alphabetic() || "!/".contains(it))
                 }
-                '@' => code.at_start || after.starts_with(['*', '<', ':']),
+                '@' => (code.at_start && !is_assigned(after)) || after.starts_with(['*', '<', ':']),
                 _ => false,
             };
             if is_markup {

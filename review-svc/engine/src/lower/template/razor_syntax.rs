@@ -141,3 +141,18 @@ pub fn continues_statement(rest: &str) -> bool {
     }
     matches!(word(rest).0, "else" | "catch" | "finally")
 }
+
+/// Whether a name is given a value, as `@class` is in `new { @class = "wide" }`.
+pub fn is_assigned(rest: &str) -> bool {
+    let after = word(rest).1.trim_start();
+    after.starts_with('=') && !after.starts_with("==")
+}
+
+/// Whether markup ends where the unquoted value of a tag helper's attribute starts.
+pub fn is_helper_attribute(before: &str) -> bool {
+    before.strip_suffix('=').is_some_and(|before| {
+        let start = before.trim_end_matches(|it: char| it.is_alphanumeric() || it == '-');
+        let name = &before[start.len()..];
+        name.starts_with("asp-") || name.starts_with("param-")
+    })
+}
