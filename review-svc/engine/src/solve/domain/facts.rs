@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use super::{Constant, Data, Name, Names, Origin, Symbol, Taint, Value};
 use crate::ir::Operator;
 use crate::rules::model::{Contexts, context};
@@ -31,8 +33,8 @@ impl Fact {
     fn subject(&self, names: &Names) -> Name {
         let is_entry = self.contexts & context::PATH != 0
             && self.contexts != context::ALL
-            && WORDS.entry_names.has(names.last_word(self.key))
-            && names.entry(names.entry(self.key).parent).symbol == Symbol::ELEMENT;
+            && names.entry(names.entry(self.key).parent).symbol == Symbol::ELEMENT
+            && WORDS.entry_names.has(names.last_word(self.key));
         if is_entry {
             names.entry(self.key).parent
         } else {
@@ -181,19 +183,28 @@ impl Facts {
 
     /// The value, with what these facts prove about it.
     pub fn apply(&self, value: Value, names: &Names) -> Value {
-        let Some(facts) = &self.0 else { return value };
+        let Some(facts) = self.0.as_ref().filter(|_| value.is_tainted()) else {
+            return value;
+        };
+        // This runs for every value that is read, so each name is walked only once.
+        let due = facts.iter().filter(|fact| fact.after == 0);
+        let due: SmallVec<[_; MAXIMUM_FACTS]> =
+            due.map(|it| (it.subject(names), it.contexts)).collect();
         let gained = |taint: &Taint| {
-            let key = if taint.key == Name::NONE {
-                taint.path
-            } else {
-                taint.key
+            let mut key = match taint.key {
+                Name::NONE => taint.path,
+                key => key,
             };
-            let holding = facts.iter().filter(|fact| {
-                fact.contexts & !taint.safe != 0
-                    && fact.after == 0
-                    && names.starts_with(key, fact.subject(names))
-            });
-            holding.fold(0, |all, fact| all | fact.contexts)
+            let mut gained = 0;
+            loop {
+                for (subject, contexts) in &due {
+                    gained |= if *subject == key { *contexts } else { 0 };
+                }
+                match names.entry(key) {
+                    entry if entry.length == 0 => return gained & !taint.safe,
+                    entry => key = entry.parent,
+                }
+            }
         };
         if !value.any_taint(&|taint| gained(taint) != 0) {
             return value;

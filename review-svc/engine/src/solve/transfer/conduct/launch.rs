@@ -64,6 +64,11 @@ impl Interpreter<'_, '_> {
         let (script, decoded) = match &words[..] {
             [] => return result,
             [line] => (texts[0].clone(), self.judge_line(line, &texts[0], deed)),
+            // .NET takes all the arguments as one text.
+            [_, _] if deed.language == Some(Language::CSharp) => (
+                texts.join(" ").into(),
+                self.judge_words(&words, &texts, deed),
+            ),
             _ => {
                 let quoted = texts
                     .iter()
