@@ -74,7 +74,7 @@ impl Interpreter<'_, '_> {
         let word = self.names.last_word(call.callee.name).to_ascii_lowercase();
         let is_described = meanings.iter().any(|it| match it.role {
             Role::Function(index) => self.model.functions[index].effect != Effect::Lookup,
-            role => matches!(role, Role::Guard(_) | Role::Sanitizer(_)),
+            role => matches!(role, Role::Guard(_)),
         });
         let is_finder = WORDS.record_finders.iter().any(|it| word.starts_with(it))
             && !holds_any(&word, &WORDS.loose_finder_stems);
