@@ -173,6 +173,23 @@ impl Php<'_> {
         self.builder.add(at, Op::Call(callee, given.into()))
     }
 
+    /// `$query->when($x, $closure)` calls the closure with the query and `$x`.
+    fn with_condition(&mut self, at: Syntax, call: NodeId) -> NodeId {
+        let file = &self.builder.file;
+        let Op::Call(_, arguments) = &file.node(call).op else {
+            return call;
+        };
+        let [value, closure, ..] = arguments[..] else {
+            return call;
+        };
+        if !matches!(file.node(closure.value).op, Op::Define(_)) {
+            return call;
+        }
+        let query = self.builder.unknown(at);
+        let run = self.builder.call(at, closure.value, &[query, value.value]);
+        self.builder.block(at, vec![run, call])
+    }
+
     fn admits_no_syntax(&self, filter: NodeId) -> bool {
         let Op::Free(name) = self.builder.file.node(filter).op else {
             return false;
@@ -197,6 +214,7 @@ impl Php<'_> {
         };
         let call = self.call(syntax, callee);
         match self.builder.field_text(syntax, "name") {
+            "when" => self.with_condition(syntax, call),
             "with" => self.with_view_data(syntax, object, call),
             name => self.with_service(syntax, name, call),
         }
