@@ -93,7 +93,14 @@ impl Mask {
         let mut code: Vec<_> = source.bytes().map(blank).collect();
         for range in ranges {
             code[range.start.saturating_sub(1)] = b';';
-            code[range.clone()].copy_from_slice(masked[range].as_bytes());
+            let script = &masked[range.clone()];
+            code[range.clone()].copy_from_slice(script.as_bytes());
+            // This begins a comment, which the grammar takes only in some places.
+            for (at, _) in script.match_indices("<!-- ") {
+                if script[..at].trim_end_matches([' ', '\t']).ends_with('\n') {
+                    code[range.start + at..][..2].fill(b'/');
+                }
+            }
         }
         String::from_utf8(code).ok()
     }

@@ -190,6 +190,9 @@ impl<'a> Parser<'a> {
         let is_test = first == "is" && self.has_operand_at(1) && self.tokens.ahead(1) != "(";
         if is_test && !["and", "or", "else", "if"].contains(&self.tokens.ahead(1)) {
             self.tokens.take();
+            if matches!(self.tokens.peek(), "as" | "by") && self.has_operand_at(1) {
+                self.tokens.take();
+            }
         }
         Some(operator)
     }
