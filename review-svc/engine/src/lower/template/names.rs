@@ -12,13 +12,14 @@ const HANDLER: &str = "event-handler";
 const PLAIN: &str = "template-output";
 
 /// What the rules call each name of the glue.
-const GLUE: [(&str, &str); 9] = [
+const GLUE: [(&str, &str); 10] = [
     ("raw", RAW),
     ("plain", PLAIN),
     ("unquoted", "unquoted-attribute"),
     ("script", "inline-script"),
     ("handler", HANDLER),
     ("text", "unescaped-text"),
+    ("field", "unquoted-field"),
     ("link", "link-target"),
     ("shown", "<shown>"),
     ("helper", "<helper>"),

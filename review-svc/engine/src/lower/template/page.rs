@@ -18,7 +18,7 @@ use super::Template;
 use super::place::{Place, Tracker};
 use super::program::Program;
 use super::scripts::{Control, Mask};
-use super::slices::{before_any, find_outside, range_in, taken};
+use super::slices::{before_any, find_outside, is_word, range_in, taken};
 use super::tags::{self, CodeLength, Tag};
 use crate::Language;
 
@@ -256,6 +256,9 @@ impl<'a> Page<'a> {
             (Escaping::Off, _) if self.is_page_in_layout(expression) => "__page_plain",
             (Escaping::Off, _) => "__page_raw",
             (Escaping::Never, _) | (Escaping::Html, Place::Document) => "__page_plain",
+            (Escaping::Html, Place::Unquoted | Place::Script) if is_field(expression) => {
+                "__page_field"
+            }
             (Escaping::Html, Place::Unquoted) => "__page_unquoted",
             (Escaping::Html, Place::Script) => "__page_script",
             (Escaping::Html, Place::HandlerText) => "__page_handler",
@@ -350,6 +353,13 @@ impl<'a> Page<'a> {
         self.allowance = self.allowance.saturating_sub(found.unwrap_or(rest.len()));
         found
     }
+}
+
+/// Whether an expression ends by reading a record's field. Outside quotes, that is mostly a number.
+fn is_field(expression: &str) -> bool {
+    let object = expression.trim().trim_end_matches(is_word);
+    let is_context = object.starts_with("__") || ["Model.", "ViewBag."].contains(&object);
+    (object.ends_with('.') || object.ends_with("->")) && !is_context
 }
 
 /// A condition that may hold or not.
