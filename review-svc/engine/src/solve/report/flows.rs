@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Reporter;
 use super::wording::plain_finding;
@@ -14,9 +14,6 @@ use crate::{Category, Confidence, Edit, Finding, Severity, Solution, Span};
 
 /// How many flows into one sink are kept besides the surest, for a baseline to compare.
 const MAXIMUM_FURTHER_FLOWS: usize = 1000;
-
-/// From this many on, the callers that build a helper's text are reported in its place.
-const MANY_CALLERS: usize = 3;
 
 /// A file's number and a span in it.
 type Spot = (u32, Span);
@@ -47,53 +44,15 @@ impl Flow {
     }
 }
 
-/// A helper that runs the text which many callers build is not what needs repair. Its flows are
-/// reported at those callers, so that each repair ends a finding.
-fn blame_callers(flows: &mut [Flow]) {
-    let sink_of = |it: &Flow| (it.report.site.sink, spot(it.report.site.place));
-    let mut builders = FxHashMap::default();
-    for flow in flows.iter() {
-        let blamed = flow
-            .report
-            .site
-            .blamed
-            .filter(|it| spot(*it) != sink_of(flow).1);
-        builders.extend(blamed.map(|it| ((sink_of(flow), spot(it)), it)));
-    }
-    let builder_of = |flow: &Flow| {
-        let mut on_way = flow.way.iter().rev();
-        on_way.find_map(|it| builders.get(&(sink_of(flow), *it)).copied())
-    };
-    let mut callers: FxHashMap<_, FxHashSet<Spot>> = FxHashMap::default();
-    for flow in flows.iter() {
-        (callers.entry(sink_of(flow)).or_default()).extend(builder_of(flow).map(spot));
-    }
-    for flow in flows {
-        if let Some(builder) =
-            builder_of(flow).filter(|_| callers[&sink_of(flow)].len() >= MANY_CALLERS)
-        {
-            flow.report.place = builder;
-        }
-    }
-}
-
 impl Reporter<'_> {
     pub(super) fn add_flows(&self, reports: Vec<Report>, solution: &mut Solution) {
-        let mut all = Vec::new();
+        let mut sinks: BTreeMap<(usize, Spot), Vec<Flow>> = BTreeMap::new();
         for report in reports {
             let sourced = report.taint.filter(Taint::is_source);
             let steps = sourced.iter().flat_map(|it| self.traces.steps(it.trace));
             let way = steps.map(|it| spot(it.0)).collect();
-            all.push(Flow { report, way });
-        }
-        blame_callers(&mut all);
-        let mut sinks: BTreeMap<(usize, Spot), Vec<Flow>> = BTreeMap::new();
-        for flow in all {
-            let key = (
-                self.model.sinks[flow.report.site.sink].rule,
-                spot(flow.report.place),
-            );
-            sinks.entry(key).or_default().push(flow);
+            let key = (self.model.sinks[report.site.sink].rule, spot(report.place));
+            sinks.entry(key).or_default().push(Flow { report, way });
         }
         let flows = || {
             sinks
