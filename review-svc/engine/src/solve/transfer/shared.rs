@@ -10,7 +10,7 @@ use crate::Confidence;
 use crate::ir::Slot;
 use crate::rules::model::Source;
 use crate::rules::model::context;
-use crate::solve::domain::taint::{ABSORBED, ASSUMED, VAGUE};
+use crate::solve::domain::taint::{ABSORBED, ASSUMED, COLLAPSED, VAGUE};
 use crate::solve::domain::{
     Bound, Constant, Hash64, Origin, Routine, Symbol, Taint, Value, join_optional,
 };
@@ -186,11 +186,15 @@ impl Interpreter<'_, '_> {
         let function = self.program.function(owner);
         let store = Store::Variable(owner, slot);
         if function.is_namespace() && function.variables[slot.index()].assigned_by_inner {
-            self.write_store(store, value.clone());
+            self.write_store(store, under_computed_keys(value.clone()));
         } else if value.any_taint(&|it| self.is_sure_source(it))
             && !(function.has_receiver && slot == Slot(0))
         {
-            self.write_store(store, value.only(&|it| self.is_sure_source(it)));
+            let is_shown = |it: &Taint| {
+                let flags = it.flags & !COLLAPSED;
+                self.is_sure_source(&Taint { flags, ..*it })
+            };
+            self.write_store(store, under_computed_keys(value.clone()).only(&is_shown));
         }
     }
 
@@ -251,4 +255,16 @@ impl Interpreter<'_, '_> {
             self.add_entry(Store::Callback(routine), Constant::Integer(index).into());
         }
     }
+}
+
+/// Which entry of a shared map a reader gets is a guess, if the writer's key was computed.
+fn under_computed_keys(mut value: Value) -> Value {
+    let Some(shape) = value.shape.clone().filter(|it| it.tainted) else {
+        return value;
+    };
+    if shape.field(Symbol::KEYS).is_some() {
+        return value.map_taints(&mut |it| it.flags |= COLLAPSED);
+    }
+    value.edit().shape = Some(shape.map(&mut |it| under_computed_keys(it.clone())).into());
+    value
 }
