@@ -38,12 +38,10 @@ impl Go<'_> {
             _ => {}
         }
 
-        if let Some(request) = self.request_call(syntax, function, &written) {
-            return request;
-        }
         let mut steps = self.lend(&written);
         let callee = self.callee(function);
         let mut arguments = self.arguments(&written);
+        self.note_address(function, &written, &mut arguments);
         if self.builder.text(function) == "fmt.Fprintf" && arguments.len() > 1 {
             let format = self.builder.global(function, "fmt.Sprintf");
             let text = self

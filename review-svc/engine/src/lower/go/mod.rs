@@ -12,8 +12,7 @@
 //! | `[]byte(x)` | `string(x)` |
 //! | `u.Path = x`, `url.URL{Path: x}`, `u.JoinPath(x)` | `<url-part>(x)` |
 //! | `fmt.Fprintf(w, format, x)` | `fmt.Fprintf(w, fmt.Sprintf(format, x))` |
-//! | `client.Do(r)` | Also `http.Client.send(client, r, <address>(r.URL))` |
-//! | `s.client.Do(r)` in a file that sets a dial hook | The same with `<hooked-address>` |
+//! | The URL in `http.NewRequest` | `<address>(url)`, or `<hooked-address>(url)` in a file that sets a dial hook |
 //! | `dialer.Control = f` | Also `<dial-hook>(dialer, f)` |
 //!
 //! In a method `Send(context.Context, *pb.SendRequest)`, the message is annotated `<rpc-request>`.
