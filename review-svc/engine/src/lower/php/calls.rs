@@ -87,7 +87,9 @@ impl Php<'_> {
         match (name.as_str(), &values[..]) {
             // The result of a search holds what it picks out, and so must its third argument.
             ("preg_match" | "preg_match_all", &[_, _, groups, ..]) => {
-                self.builder.assign(syntax, groups, call)
+                // The groups are not told apart, and one may be stricter than the rest.
+                let picked = self.builder.call_global(syntax, "<tested>", &[call]);
+                self.builder.assign(syntax, groups, picked)
             }
             _ => self.with_service(syntax, &name, call),
         }
