@@ -170,3 +170,15 @@ fn a_bound_that_is_reached_is_named_with_its_file() {
         assert!(given.contains(reason), "{given}");
     }
 }
+
+#[test]
+fn a_change_follows_each_of_many_aliases_once() {
+    let mut code = "--- app.py\nimport os\ndef view(request):\n    first = {}\n".to_owned();
+    for number in 0..30 {
+        code += &format!("    same{number} = first\n    part{number} = first['{number}']\n");
+    }
+    code += "    same0['job'] = request.GET['job']\n    os.system(same29['job'])\n";
+    let solution = Project::new(&code).review();
+    assert!(solution.exhausted.is_empty());
+    assert_eq!(solution.findings[0].confidence, Confidence::High);
+}

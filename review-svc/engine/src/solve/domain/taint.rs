@@ -157,12 +157,29 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
     }
     let akin = || taints.iter().enumerate().filter(|it| agrees(it.1));
     let of_same_part = akin().find(|it| it.1.path == taint.path || it.1.path == Name::NONE);
-    let Some((at, _)) = of_same_part.or_else(|| akin().next_back()) else {
+    // Repairs and marks combine in so many ways that even they cannot stay apart for ever.
+    let is_partly_safe = |it: &Taint| it.safe != 0 && it.safe != context::ALL;
+    let less_akin = || {
+        (taints.len() >= 2 * MAXIMUM_TAINTS && is_partly_safe(&taint)).then_some(())?;
+        let all = taints.iter().enumerate();
+        let all = all.filter(|it| it.1.origin == taint.origin && is_partly_safe(it.1));
+        all.min_by_key(|it| {
+            (
+                (it.1.safe & !taint.safe).count_ones(),
+                it.1.path != taint.path,
+            )
+        })
+    };
+    let Some((at, _)) = (of_same_part.or_else(|| akin().next_back())).or_else(less_akin) else {
         return taints.push(taint);
     };
     let known = &mut taints[at];
     known.absorb(&taint);
     known.flags |= DERIVED;
+    if known.safe & !taint.safe != 0 {
+        known.safe &= taint.safe;
+        known.flags |= COLLAPSED;
+    }
     // No check of either can vouch for both.
     known.key = Name::NONE;
     if known.path != taint.path && taint.is_parameter() {
@@ -206,6 +223,17 @@ mod tests {
             prop_assert_eq!(&forwards, &set(all.iter().rev().copied()));
             prop_assert_eq!(&forwards, &set(all.iter().chain(&all).copied()));
         }
+    }
+
+    #[test]
+    fn a_set_of_data_with_many_repairs_stays_small_and_hides_none() {
+        let mut all = Vec::new();
+        for safe in 1..1000 {
+            let taint = Taint::new(Origin::Source(0), Name(3), Trace::default());
+            insert(&mut all, Taint { safe, ..taint });
+            assert!(all.iter().any(|it| it.safe & !safe == 0));
+        }
+        assert!(all.len() <= 2 * MAXIMUM_TAINTS);
     }
 
     #[test]

@@ -79,6 +79,8 @@ impl Interpreter<'_, '_> {
             .iter()
             .filter(|it| it.variable == changed || it.base == Some(changed));
         let touched: Vec<_> = touched.copied().filter(|_| value.is_followed()).collect();
+        // One change follows each alias once. Every order of them would be far too many.
+        let is_outermost = self.frame.sharing.followed.is_empty();
         for alias in &touched {
             if self.frame.sharing.followed.contains(alias) || !self.spend(1) {
                 continue;
@@ -96,7 +98,9 @@ impl Interpreter<'_, '_> {
                     self.change_aliases(alias.variable, &joined);
                 }
             }
-            self.frame.sharing.followed.pop();
+        }
+        if is_outermost {
+            self.frame.sharing.followed.clear();
         }
     }
 }
