@@ -162,7 +162,9 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
     let less_akin = || {
         (taints.len() >= 2 * MAXIMUM_TAINTS && is_partly_safe(&taint)).then_some(())?;
         let all = taints.iter().enumerate();
-        let all = all.filter(|it| it.1.origin == taint.origin && is_partly_safe(it.1));
+        let may_merge =
+            |it: &Taint| is_partly_safe(it) || (it.safe == 0 && it.flags & COLLAPSED != 0);
+        let all = all.filter(|it| it.1.origin == taint.origin && may_merge(it.1));
         all.min_by_key(|it| {
             (
                 (it.1.safe & !taint.safe).count_ones(),
