@@ -176,7 +176,11 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
         return taints.push(taint);
     };
     let known = &mut taints[at];
-    known.absorb(&taint);
+    match known.safe == taint.safe {
+        true => known.absorb(&taint),
+        // That safer data surely arrives makes the known data no more certain.
+        false => known.flags |= taint.flags & !ASSUMED,
+    }
     known.flags |= DERIVED;
     if known.safe & !taint.safe != 0 {
         known.safe &= taint.safe;
