@@ -6,8 +6,8 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use glovebox_common::pb::{
-    Category, Confidence, Coverage, Edit, FileReport, Finding, FunctionMetrics, Location,
-    ReviewResponse, Severity, Step, Summary,
+    BaselineEntry, Category, Confidence, Coverage, Edit, FileReport, Finding, Flow,
+    FunctionMetrics, Location, ReviewResponse, Severity, Step, Summary,
 };
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
@@ -44,6 +44,8 @@ message!(ReviewResponse {
     clearance: "clearance" = Some(BASE64_STANDARD.encode(clearance)),
     suppressed_findings: "suppressedFindings" = Some(Json(suppressed_findings)),
     review_id: "reviewId" = Some(review_id),
+    baseline_entries: "baselineEntries" = Some(Json(baseline_entries)),
+    gone_entries: "goneEntries" = Some(Json(gone_entries)),
 });
 
 message!(Finding {
@@ -58,6 +60,27 @@ message!(Finding {
     fix: "fix" = Some(Json(fix)),
     fingerprint: "fingerprint" = Some(fingerprint),
     suppression_reason: "suppressionReason" = Some(suppression_reason),
+    cause: "cause" = Some(cause),
+    other_flows: "otherFlows" = Some(Json(other_flows)),
+    unlisted_flows: "unlistedFlows" = Some(unlisted_flows),
+    commit: "commit" = Some(commit),
+    only_in_history: "onlyInHistory" = Some(only_in_history),
+});
+
+message!(Flow {
+    location: "location" = location.as_ref().map(Json),
+    confidence: "confidence" = Some(named(*confidence, Confidence::as_str_name)),
+    trace: "trace" = Some(Json(trace)),
+});
+
+message!(BaselineEntry {
+    rule_id: "ruleId" = Some(rule_id),
+    path: "path" = Some(path),
+    severity: "severity" = Some(named(*severity, Severity::as_str_name)),
+    confidence: "confidence" = Some(named(*confidence, Confidence::as_str_name)),
+    identity: "identity" = Some(identity),
+    sources: "sources" = Some(sources),
+    only_in_history: "onlyInHistory" = Some(only_in_history),
 });
 
 message!(Location {
@@ -86,6 +109,9 @@ message!(FileReport {
     reason: "reason" = Some(reason),
     code_lines: "codeLines" = Some(code_lines),
     functions: "functions" = Some(Json(functions)),
+    unanalysed_language: "unanalysedLanguage" = Some(unanalysed_language),
+    too_large: "tooLarge" = Some(too_large),
+    custom_secrets: "customSecrets" = Some(Json(custom_secrets)),
 });
 
 message!(FunctionMetrics {
@@ -102,6 +128,9 @@ message!(Summary {
     findings: "findings" = Some(findings),
     suppressed: "suppressed" = Some(suppressed),
     fixed: "fixed" = Some(fixed),
+    accepted: "accepted" = Some(accepted),
+    unanalysed_files: "unanalysedFiles" = Some(unanalysed_files),
+    warnings: "warnings" = Some(warnings),
 });
 
 impl<'a, T> Serialize for Json<'a, Vec<T>>

@@ -25,6 +25,7 @@ pub fn response(
             findings: count(outcome.findings.len()),
             suppressed: count(outcome.suppressed.len()),
             fixed: count(outcome.fixed),
+            ..Default::default()
         }),
         findings: outcome.findings.into_iter().map(finding).collect(),
         suppressed_findings: outcome.suppressed.into_iter().map(finding).collect(),
@@ -101,6 +102,7 @@ fn finding(finding: Finding) -> pb::Finding {
         fix: finding.fix.into_iter().map(edit).collect(),
         fingerprint: finding.fingerprint,
         suppression_reason: finding.suppression.map(|it| it.reason).unwrap_or_default(),
+        ..Default::default()
     }
 }
 
@@ -128,6 +130,7 @@ fn file(file: FileReport) -> pb::FileReport {
         reason: file.reason,
         code_lines: file.code_lines,
         functions: functions.collect(),
+        ..Default::default()
     }
 }
 
