@@ -79,7 +79,7 @@ impl Compiler<'_> {
     }
 
     fn rules(&mut self, model: &mut Model) -> Result<(), RuleError> {
-        for rule in &self.file.content.rule {
+        for rule in self.file.content.rule.iter().filter(|it| !it.is_on_text()) {
             let index = model.rules.len();
             self.code_patterns(model, &rule.patterns, Purpose::Rule(index), None)?;
             let sources = rule.sources.as_deref().map(|it| self.kinds(model, it));

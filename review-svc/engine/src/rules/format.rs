@@ -16,6 +16,8 @@ pub type Patterns = Vec<Spanned<String>>;
 #[serde(deny_unknown_fields)]
 pub struct File {
     pub version: Option<Spanned<u32>>,
+    /// Empty in a file that holds only rules on text.
+    #[serde(default = "no_languages")]
     pub languages: Spanned<Vec<Language>>,
     #[serde(default)]
     pub aliases: BTreeMap<String, Patterns>,
@@ -49,6 +51,32 @@ pub struct File {
     /// Further sinks for rules that are defined elsewhere.
     #[serde(default)]
     pub sink: Vec<Spanned<Sink>>,
+}
+
+fn no_languages() -> Spanned<Vec<Language>> {
+    Spanned::new(0..0, Vec::new())
+}
+
+impl File {
+    pub fn has_only_text_rules(&self) -> bool {
+        let others = [
+            self.aliases.len(),
+            self.constants.len(),
+            self.syntax.len(),
+            self.source.len(),
+            self.sanitizer.len(),
+            self.guard.len(),
+            self.function.len(),
+            self.replacement.len(),
+            self.parameter.len(),
+            self.callback.len(),
+            self.action.len(),
+            self.sign.len(),
+            self.storage.len(),
+            self.sink.len(),
+        ];
+        others.iter().all(|count| *count == 0) && self.rule.iter().all(Rule::is_on_text)
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -299,6 +327,31 @@ pub struct Rule {
     pub bad: Vec<Spanned<String>>,
     #[serde(default)]
     pub good: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub regexes: Patterns,
+    pub group: Option<Spanned<Group>>,
+    pub entropy: Option<Spanned<f64>>,
+    #[serde(default)]
+    pub not: Patterns,
+    #[serde(default)]
+    pub inside: Patterns,
+    #[serde(default)]
+    pub not_inside: Patterns,
+    pub paths: Option<Spanned<String>>,
+    pub not_paths: Option<Spanned<String>>,
+}
+
+impl Rule {
+    pub fn is_on_text(&self) -> bool {
+        !self.regexes.is_empty()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "the number or the name of a group")]
+pub enum Group {
+    Number(u32),
+    Name(String),
 }
 
 #[derive(Debug, Default, Deserialize)]

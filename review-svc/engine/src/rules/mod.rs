@@ -8,8 +8,11 @@ mod examples;
 mod format;
 pub(crate) mod model;
 pub(crate) mod name_pattern;
+mod paths;
 pub(crate) mod selector;
 pub(crate) mod storage;
+mod text;
+mod text_regex;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -19,9 +22,10 @@ use glovebox_toml::Lookalike;
 use include_dir::{Dir, include_dir};
 use model::Model;
 use serde::{Deserialize, Serialize};
+use text::TextRule;
 use toml::Spanned;
 
-use crate::{Category, Language, Severity};
+use crate::{Category, Finding, Language, Severity};
 
 static BUILTIN_DIRECTORY: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 
@@ -34,6 +38,7 @@ type PerFamily<T> = [OnceLock<T>; Language::ALL.len()];
 #[derive(Debug, Default)]
 pub struct RuleSet {
     custom: Vec<RuleFile>,
+    on_text: Vec<TextRule>,
     /// The built-in files that serve every language.
     shared: OnceLock<Vec<RuleFile>>,
     builtin: PerFamily<Vec<RuleFile>>,
@@ -44,6 +49,7 @@ pub struct RuleSet {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuleInfo {
     pub id: String,
+    /// Empty for a rule that applies to any text.
     pub languages: Vec<Language>,
     pub category: Category,
     pub severity: Severity,
@@ -97,6 +103,11 @@ impl RuleSet {
         if !files.is_empty() {
             rules.check_ids()?;
         }
+        for file in &rules.custom {
+            for rule in file.content.rule.iter().filter(|it| it.is_on_text()) {
+                rules.on_text.push(TextRule::compile(file, rule)?);
+            }
+        }
         for family in Language::ALL {
             if rules.custom.iter().any(|file| file.serves(family)) {
                 let model = compile::compile(family, &rules.files_of(family), false)?;
@@ -131,7 +142,16 @@ impl RuleSet {
         let (file, rule) = self
             .rules()
             .find(|(_, rule)| rule.id.get_ref() == rule_id)?;
-        Some(examples::run(self, file, rule))
+        Some(match self.on_text.iter().find(|it| it.id() == rule_id) {
+            Some(on_text) => on_text.test(file, rule),
+            None => examples::run(self, file, rule),
+        })
+    }
+
+    /// What the rules on text find in one file, in the order of the text. Of more than 1,001
+    /// findings the most severe are kept. No message quotes the text.
+    pub fn match_text(&self, path: &str, text: &str) -> Vec<Finding> {
+        text::find(&self.on_text, path, text)
     }
 
     pub(crate) fn model(&self, language: Language) -> &Model {
@@ -179,12 +199,19 @@ impl RuleSet {
         for (file, rule) in self.rules() {
             let id = rule.id.get_ref();
             let is_plain = |it: char| it.is_ascii_alphanumeric() || "._-".contains(it);
+            let is_on_code = !rule.sink.is_empty() || !rule.patterns.is_empty();
             let fault = if !(1..=100).contains(&id.len()) || !id.chars().all(is_plain) {
                 "an id is 1 to 100 letters, digits, `.`, `_` and `-`".to_owned()
             } else if !seen.insert(id) {
                 format!("there is already a rule `{id}`")
-            } else if file.custom && rule.sink.is_empty() && rule.patterns.is_empty() {
-                format!("`{id}` can match nothing: give it `patterns` or a `[[rule.sink]]`")
+            } else if file.custom && !is_on_code && !rule.is_on_text() {
+                format!(
+                    "`{id}` can match nothing: give it `patterns`, `regexes` or a `[[rule.sink]]`"
+                )
+            } else if is_on_code && rule.is_on_text() {
+                format!("`{id}` has `regexes`, so it can have no `patterns` and no sink")
+            } else if !rule.is_on_text() && (rule.group.is_some() || rule.entropy.is_some()) {
+                format!("`{id}` has no `regexes`, so it can have no `group` and no `entropy`")
             } else {
                 continue;
             };
@@ -238,8 +265,12 @@ impl RuleFile {
             );
             return Err(file.error(version, message));
         }
-        if file.content.languages.get_ref().is_empty() {
-            return Err(file.error(&file.content.languages, "name at least one language"));
+        if file.content.languages.get_ref().is_empty()
+            && (file.content.rule.is_empty() || !file.content.has_only_text_rules())
+        {
+            let message =
+                "name at least one language in `languages`; only rules with `regexes` need none";
+            return Err(file.error(&file.content.languages, message));
         }
         Ok(file)
     }
@@ -255,11 +286,15 @@ impl RuleFile {
 
     /// The help ends with the rule's first example of each side.
     fn describe(&self, rule: &format::Rule) -> RuleInfo {
-        let languages = self.content.languages.get_ref().clone();
+        let languages = match rule.is_on_text() {
+            true => Vec::new(),
+            false => self.content.languages.get_ref().clone(),
+        };
+        let language = languages.first().map_or("text", |it| it.name());
         let mut help = rule.help.trim().to_owned();
         for (title, examples) in [("Reported", &rule.bad), ("Repaired", &rule.good)] {
             if let Some(example) = examples.first() {
-                let (language, code) = (languages[0].name(), example.get_ref().trim_end());
+                let code = example.get_ref().trim_end();
                 help.push_str(&format!("\n\n{title}:\n\n```{language}\n{code}\n```"));
             }
         }

@@ -41,4 +41,6 @@ pub struct Solution {
     pub failed: Vec<(String, String)>,
     /// The paths of files in which some data was not followed to its end, each with the bound.
     pub bounded: Vec<(String, String)>,
+    /// A sentence for each name in a custom rule file that matches nothing in these files.
+    pub warnings: Vec<String>,
 }

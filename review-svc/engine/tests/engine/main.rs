@@ -15,3 +15,4 @@ mod reports;
 mod rule_keys;
 mod syntax;
 mod templates;
+mod text_rules;

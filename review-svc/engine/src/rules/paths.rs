@@ -1,0 +1,35 @@
+//! The files that a rule applies to.
+
+use toml::Spanned;
+
+use super::text_regex::TextRegex;
+use super::{RuleError, RuleFile, format};
+
+#[derive(Debug)]
+pub struct Paths {
+    only: Option<TextRegex>,
+    except: Option<TextRegex>,
+}
+
+impl Paths {
+    pub(super) fn compile(file: &RuleFile, rule: &format::Rule) -> Result<Self, RuleError> {
+        let compile = |spelling: &Spanned<String>| {
+            let text = spelling.get_ref();
+            // `src/*.py` is a valid regular expression, but not for the files that were meant.
+            if text.starts_with('*') || text.contains("/*") {
+                let message = r"this is a glob: write a regular expression, such as `^src/.*\.py$`";
+                return Err(file.error(spelling, message));
+            }
+            TextRegex::new(text).map_err(|why| file.error(spelling, why))
+        };
+        Ok(Self {
+            only: rule.paths.as_ref().map(compile).transpose()?,
+            except: rule.not_paths.as_ref().map(compile).transpose()?,
+        })
+    }
+
+    pub fn admit(&self, path: &str) -> bool {
+        self.only.as_ref().is_none_or(|it| it.is_match(path))
+            && !self.except.as_ref().is_some_and(|it| it.is_match(path))
+    }
+}
