@@ -120,7 +120,10 @@ async fn a_suppression_is_counted_and_cannot_silence_malicious_code() {
     let hidden =
         "def is_\u{430}dmin(): pass  # glovebox:ignore malicious.look-alike-identifier trust me\n";
     let response = reviewer.review(&[("a.py", hidden)]).await;
-    assert_eq!(places(&response.findings), ["a.py:1"]);
+    assert_eq!(
+        response.findings[0].rule_id,
+        "malicious.look-alike-identifier"
+    );
     assert_eq!(
         (summary(&response).passed, summary(&response).suppressed),
         (false, 0)

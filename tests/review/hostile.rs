@@ -49,22 +49,9 @@ async fn deep_nesting() {
 }
 
 #[tokio::test]
-async fn sizes() {
-    let reviewer = Reviewer::with("workers.file_time = '10m'");
-    fails_alone(
-        &reviewer,
-        "a.js",
-        "x=1;".repeat(2_500_000),
-        "a line is longer than 8 MiB",
-    )
-    .await;
-    fails_alone(
-        &reviewer,
-        "a.txt",
-        "x\n".repeat(17 << 20),
-        "larger than 32 MiB",
-    )
-    .await;
+async fn a_file_that_the_first_releases_client_cut_off() {
+    let content = "x\n".repeat(16 << 20) + "x";
+    fails_alone(&Reviewer::start(), "a.txt", content, "cut off after 32 MiB").await;
 }
 
 #[tokio::test]

@@ -4,6 +4,8 @@
 mod support;
 
 mod baseline;
+mod causes;
+mod excerpts;
 mod files;
 mod gates;
 mod hostile;
@@ -12,10 +14,12 @@ mod requests;
 mod rules;
 mod secrets;
 mod streams;
+mod suppressions;
 mod workers;
 
 use glovebox_client::Service;
 use glovebox_common::pb::{self, Coverage, Finding, ReviewRequest, ReviewResponse, SourceFile};
+use support::secrets::{random_text, token};
 use tonic::Status;
 
 /// A Flask view whose request parameter reaches a shell, on line 6.
@@ -130,22 +134,6 @@ fn coverage<'a>(response: &'a ReviewResponse, path: &str) -> (Coverage, &'a str)
         .find(|file| file.path == path)
         .unwrap();
     (file.coverage(), &file.reason)
-}
-
-/// Random-looking letters and digits, the same for the same seed.
-fn random_text(seed: u8, length: usize) -> String {
-    use base64::Engine;
-    let digest = ring::digest::digest(&ring::digest::SHA512, &[seed]);
-    let text = base64::engine::general_purpose::STANDARD.encode(digest);
-    text.chars()
-        .filter(char::is_ascii_alphanumeric)
-        .take(length)
-        .collect()
-}
-
-/// A token in GitLab's format.
-fn token(seed: u8) -> String {
-    format!("glpat-{}", random_text(seed, 20))
 }
 
 const NOTHING: [&str; 0] = [];

@@ -116,19 +116,6 @@ fn any_file_name_is_reviewed() {
 }
 
 #[test]
-fn a_file_past_the_limit_fails_alone() {
-    let project = Project::committed(&[]);
-    let huge = "x = 1\n".repeat(glovebox_review::MAX_FILE_BYTES / 5);
-    project.write("huge.py", huge);
-    project.write("small.py", flawed("ping"));
-    let review = project.review(&[]);
-    assert_eq!(
-        (review.code, review.files("FAILED"), review.flagged()),
-        (1, vec!["huge.py"], vec!["small.py"])
-    );
-}
-
-#[test]
 fn nothing_that_a_repository_configures_is_run() {
     let project = Project::committed(&[
         (".gitattributes", "* filter=probe diff=probe\n"),

@@ -1,15 +1,19 @@
 //! `glovebox review`, run as a user runs it.
 
+mod accepted;
 mod baseline;
 mod cache;
+mod custom_rules;
 mod files;
 mod fix;
+mod history;
 mod pipelines;
 mod project;
 mod reports;
 mod settings;
 #[path = "../support/mod.rs"]
 mod support;
+mod unread;
 
 use std::process::Output;
 
@@ -63,9 +67,17 @@ impl From<Output> for Review {
 }
 
 impl Review {
+    fn summary(&self, field: &str) -> &Value {
+        &self.report["summary"][field]
+    }
+
+    fn findings(&self) -> &[Value] {
+        self.report["findings"].as_array().unwrap()
+    }
+
     /// The path of each security finding.
     fn flagged(&self) -> Vec<&str> {
-        let findings = self.report["findings"].as_array().unwrap().iter();
+        let findings = self.findings().iter();
         let security = findings.filter(|finding| finding["category"] != "CATEGORY_QUALITY");
         security
             .map(|finding| finding["location"]["path"].as_str().unwrap())

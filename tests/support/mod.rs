@@ -6,6 +6,7 @@
 
 pub mod clock;
 pub mod ports;
+pub mod secrets;
 
 use std::{
     fs,

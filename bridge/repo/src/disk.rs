@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     Error, Git, Tree,
-    tree::{Content, LINK, SUBMODULE},
+    tree::{Content, LINK, SPARSE, SUBMODULE},
 };
 
 /// How to list a directory.
@@ -67,18 +67,20 @@ struct Lister<'a> {
 
 impl Lister<'_> {
     fn ask_git(&mut self, git: &Git, directory: &Path) -> Result<(), Error> {
-        let mut arguments = vec!["ls-files", "-z", "--cached", "--others"];
+        let mut arguments = vec!["ls-files", "-z", "-t", "--cached", "--others"];
         arguments.extend((!self.listing.ignored).then_some("--exclude-standard"));
         let names = git.output(&arguments)?;
         let mut checked_parent = PathBuf::new();
-        for name in names
-            .split(|byte| *byte == 0)
-            .filter(|name| !name.is_empty())
-        {
+        let records = names.split(|byte| *byte == 0);
+        for (status, name) in records.filter_map(|it| it.split_at_checked("H ".len())) {
             let path = git.directory().join(OsStr::from_bytes(name));
             let Some(parent) = path.parent().filter(|it| it.starts_with(directory)) else {
                 continue;
             };
+            if status == b"S " && fs::symlink_metadata(&path).is_err() {
+                self.tree.leave_out(self.name_of(&path), SPARSE);
+                continue;
+            }
             // The index may name a file in a directory that is now a link to somewhere else.
             if parent != checked_parent {
                 if parent.canonicalize().ok().as_deref() != Some(parent) {
@@ -126,12 +128,15 @@ impl Lister<'_> {
         }
     }
 
-    fn add_as(&mut self, path: &Path, kind: fs::FileType) -> Result<(), Error> {
-        let name = path
-            .strip_prefix(self.root)
+    fn name_of<'p>(&self, path: &'p Path) -> &'p [u8] {
+        path.strip_prefix(self.root)
             .unwrap_or(path)
             .as_os_str()
-            .as_bytes();
+            .as_bytes()
+    }
+
+    fn add_as(&mut self, path: &Path, kind: fs::FileType) -> Result<(), Error> {
+        let name = self.name_of(path);
         if kind.is_file() {
             self.tree.insert(name, Content::Disk(path.to_owned()))?;
         } else if kind.is_symlink() {

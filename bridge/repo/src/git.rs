@@ -5,9 +5,9 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
-    process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+    process::{Command, Stdio},
     thread,
 };
 
@@ -86,6 +86,25 @@ impl Git {
             .ok_or_else(|| failure(arguments[0], "it exited with status 1"))
     }
 
+    pub(crate) fn lines(&self, arguments: &[&str]) -> Result<Vec<String>, Error> {
+        let output = self.output(arguments)?;
+        Ok(String::from_utf8_lossy(&output)
+            .lines()
+            .map(String::from)
+            .collect())
+    }
+
+    /// Runs one command on some input, and returns its output.
+    pub(crate) fn filter(&self, arguments: &[&str], input: String) -> Result<Vec<u8>, Error> {
+        let name = arguments[0];
+        let (reader, mut writer) = io::pipe().map_err(|cause| failure(name, cause))?;
+        // If git stops reading, its own status says why.
+        thread::spawn(move || writer.write_all(input.as_bytes()));
+        let mut command = self.command();
+        command.args(arguments).stdin(reader);
+        run(name, command)?.ok_or_else(|| failure(name, "it exited with status 1"))
+    }
+
     /// The id of the commit that `revision` names.
     pub fn commit(&self, revision: &str) -> Result<String, Error> {
         let wanted = format!("{revision}^{{commit}}");
@@ -113,6 +132,11 @@ impl Git {
         let mut command = self.command();
         command.args(["check-ignore", "--quiet", "--"]).arg(path);
         Ok(run("check-ignore", command)?.is_some())
+    }
+
+    pub(crate) fn is_sparse(&self) -> Result<bool, Error> {
+        let setting = self.answer(&["config", "--bool", "core.sparseCheckout"])?;
+        Ok(setting.is_some_and(|it| first_line(it) == "true"))
     }
 
     /// The index as `ls-files --stage` lists it. During `git commit --all`, the index that is about
@@ -175,98 +199,9 @@ fn first_line(output: Vec<u8>) -> String {
         .to_owned()
 }
 
-fn failure(command: &str, message: impl ToString) -> Error {
+pub(crate) fn failure(command: &str, message: impl ToString) -> Error {
     Error::Git {
         command: command.to_owned(),
         message: message.to_string(),
-    }
-}
-
-/// Reads blobs through one long-lived `git cat-file`.
-pub(crate) struct Blobs {
-    git: Git,
-    process: Option<CatFile>,
-}
-
-struct CatFile {
-    child: Child,
-    requests: ChildStdin,
-    answers: BufReader<ChildStdout>,
-}
-
-impl Blobs {
-    pub fn new(git: &Git) -> Self {
-        Self {
-            git: git.clone(),
-            process: None,
-        }
-    }
-
-    /// The first `limit` bytes of a blob.
-    pub fn read(&mut self, id: &str, limit: u64) -> Result<Vec<u8>, Error> {
-        let mut process = match self.process.take() {
-            Some(process) => process,
-            None => CatFile::start(&self.git)?,
-        };
-        let content = process
-            .read(id, limit)
-            .map_err(|cause| failure("cat-file", cause))?;
-        // Starting again is cheaper than reading a huge blob to its end.
-        if (content.len() as u64) < limit {
-            self.process = Some(process);
-        }
-        Ok(content)
-    }
-}
-
-impl CatFile {
-    fn start(git: &Git) -> Result<Self, Error> {
-        let mut command = git.command();
-        command
-            .args(["cat-file", "--batch"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut child = command
-            .stderr(Stdio::null())
-            .spawn()
-            .map_err(Error::GitMissing)?;
-        let (requests, answers) = child
-            .stdin
-            .take()
-            .zip(child.stdout.take())
-            .expect("both are piped");
-        Ok(Self {
-            child,
-            requests,
-            answers: BufReader::new(answers),
-        })
-    }
-
-    fn read(&mut self, id: &str, limit: u64) -> io::Result<Vec<u8>> {
-        self.requests.write_all(format!("{id}\n").as_bytes())?;
-        let mut header = String::new();
-        self.answers.read_line(&mut header)?;
-        let size = header
-            .trim_end()
-            .split_once(" blob ")
-            .and_then(|(_, size)| size.parse().ok());
-        let size: u64 = size.ok_or_else(|| {
-            io::Error::other(format!(
-                "object {id} is missing; a partial clone must fetch it first"
-            ))
-        })?;
-        let mut content = vec![0; usize::try_from(size.min(limit)).map_err(io::Error::other)?];
-        self.answers.read_exact(&mut content)?;
-        if size < limit {
-            self.answers.read_exact(&mut [0; "\n".len()])?;
-        }
-        Ok(content)
-    }
-}
-
-impl Drop for CatFile {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -3,12 +3,17 @@
 //!
 //! Nothing here runs a program that a repository names, or follows one of its links.
 
+pub mod baseline;
+mod blobs;
 mod disk;
 mod git;
+mod history;
+mod outbox;
 mod policy;
 mod renames;
 mod submission;
 mod tree;
+mod unread;
 
 use std::{io, path::PathBuf};
 
@@ -31,6 +36,15 @@ pub enum Error {
         "the base and the change share no commit; in a shallow clone, run `git fetch --unshallow`"
     )]
     NoMergeBase,
+    #[error("this shallow clone lacks part of the history to search; run `git fetch --unshallow`")]
+    Shallow,
+    #[error(
+        "the history has more than {} versions of files; search a part of it with --base",
+        history::MAX_VERSIONS
+    )]
+    TooManyVersions,
+    #[error("the reviewer is of an earlier version, which knows no {0}; upgrade it")]
+    Outdated(&'static str),
     #[error("{}: {cause}", .path.display())]
     Read { path: PathBuf, cause: io::Error },
     #[error("{origin}: {cause}")]

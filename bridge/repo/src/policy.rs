@@ -1,11 +1,12 @@
 //! The configuration and custom rules under which code is judged.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
-use glovebox_common::pb::SourceFile;
+use glovebox_common::pb::{BaselineEntry, SourceFile};
+use glovebox_common::text::quote;
 use glovebox_scan::settings::Settings;
 
-use crate::{Error, Tree, tree::read_file};
+use crate::{Error, Tree, baseline, tree::read_file};
 
 pub const CONFIG_FILE: &str = "glovebox.toml";
 
@@ -13,6 +14,10 @@ pub const CONFIG_FILE: &str = "glovebox.toml";
 pub struct Policy {
     pub(crate) settings: Settings,
     pub(crate) rules: Vec<SourceFile>,
+    /// The entries of the baseline file.
+    pub accepted: Vec<BaselineEntry>,
+    /// What the configuration names, and is not there.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Policy {
@@ -37,9 +42,44 @@ impl Policy {
 
     /// Adds the rule files that the configuration names in `tree`.
     pub fn take_rules(&mut self, tree: &Tree) -> Result<(), Error> {
-        for path in tree.paths().filter(|path| self.settings.is_rule_file(path)) {
+        let places = self.settings.rule_paths();
+        let paths: BTreeSet<&str> = places.flat_map(|it| tree.rule_files(it)).collect();
+        for path in paths {
             self.rules.push(tree.read(path)?);
         }
+        Ok(())
+    }
+
+    /// The baseline file that the configuration names, from the project's root.
+    pub fn baseline_path(&self) -> Option<&str> {
+        self.settings.baseline.as_deref()
+    }
+
+    /// Accepts the findings of the baseline file that the configuration names in `tree`.
+    pub fn take_baseline(&mut self, tree: &Tree) -> Result<(), Error> {
+        let path = self.settings.baseline.clone();
+        path.map_or(Ok(()), |path| self.take_baseline_at(tree, &path))
+    }
+
+    /// A file that is missing accepts nothing. An error would block the change that adds it.
+    pub fn take_baseline_at(&mut self, tree: &Tree, path: &str) -> Result<(), Error> {
+        if tree.contains(path) {
+            let entries = baseline::parse(&tree.read(path)?.content);
+            self.accepted = entries.map_err(|cause| invalid(path, cause))?;
+        } else {
+            let path = quote(path);
+            self.warnings.push(format!(
+                "No finding is accepted, because the baseline file {path} is not in the base."
+            ));
+        }
+        Ok(())
+    }
+
+    /// Accepts the findings of a baseline file on this machine.
+    pub fn take_baseline_from(&mut self, file: &Path) -> Result<(), Error> {
+        let (content, _) = read_file(file).map_err(Error::reading(file))?;
+        let entries = baseline::parse(&content);
+        self.accepted = entries.map_err(|cause| invalid(&file.display().to_string(), cause))?;
         Ok(())
     }
 
@@ -55,8 +95,31 @@ impl Policy {
         let settings = Settings::from_file(content).map_err(|cause| invalid(origin, cause))?;
         Ok(Self {
             settings,
-            rules: Vec::new(),
+            ..Self::default()
         })
+    }
+}
+
+impl Tree {
+    /// The rule files at `place`: that file, or the TOML files under it. Where there are none, its
+    /// YAML files stand in, so that the reviewer can say whose rules those are.
+    pub fn rule_files(&self, place: &str) -> Vec<&str> {
+        let with = |extensions: &[&str]| -> Vec<&str> {
+            let inside = self.paths().filter(|it| Path::new(it).starts_with(place));
+            let has_extension = |path: &str| {
+                let own = Path::new(path).extension().unwrap_or_default();
+                extensions.iter().any(|it| own.eq_ignore_ascii_case(it))
+            };
+            inside
+                .filter(|it| *it == place || has_extension(it))
+                .collect()
+        };
+        let own = with(&["toml"]);
+        if own.is_empty() {
+            with(&["yml", "yaml"])
+        } else {
+            own
+        }
     }
 }
 

@@ -1,35 +1,54 @@
 //! One review: what is sent, and how the answers add up.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
 use glovebox_common::pb::{
-    Baseline, Coverage, FileReport, ReviewRequest, ReviewResponse, ReviewStreamRequest,
-    ReviewStreamResponse, SourceFile, review_service_client::ReviewServiceClient,
+    Baseline, BaselineEntry, Coverage, FileReport, ReviewRequest, ReviewResponse,
+    ReviewStreamRequest, ReviewStreamResponse, SourceFile,
+    review_service_client::ReviewServiceClient,
 };
+use glovebox_scan::{MAX_FILE_BYTES, settings::Settings, source};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, body::Body, client::GrpcService};
 
-use crate::{Error, Git, Policy, Tree, renames::Renames};
+use crate::{
+    Error, Git, Policy, Tree,
+    history::History,
+    outbox::{self, Outbox},
+    renames::Renames,
+};
 
-/// The reviewer starts on each part as it arrives, so parts are small.
-const PART_BYTES: usize = 256 << 10;
 const PARTS_IN_FLIGHT: usize = 4;
 
 /// Files to review, and optionally the state to compare them with.
 pub struct Submission {
     head: Tree,
     base: Option<Tree>,
+    history: Option<History>,
+    settings: Settings,
+    accepted: Vec<BaselineEntry>,
+    warnings: Vec<String>,
     /// The first part of the request.
     options: ReviewRequest,
 }
 
+struct Sent {
+    /// The files that could not be read.
+    unread: Vec<FileReport>,
+    has_excerpts: bool,
+}
+
 impl Submission {
     /// Excluded files are dropped from both sides, so one that leaves an excluded path is new.
-    pub fn new(mut head: Tree, mut base: Option<Tree>, policy: Policy) -> Self {
+    pub fn new(mut head: Tree, mut base: Option<Tree>, mut policy: Policy) -> Self {
         for tree in base.iter_mut().chain([&mut head]) {
             tree.exclude(|path| policy.settings.is_excluded(path));
         }
+        base.iter_mut().for_each(|base| base.forget_unread(&head));
+        policy
+            .accepted
+            .retain(|entry| !head.leaves_out(&entry.path));
         let options = ReviewRequest {
             config: policy.settings.request_config().to_owned(),
             rules: policy.rules,
@@ -39,8 +58,41 @@ impl Submission {
         Self {
             head,
             base,
+            history: None,
+            settings: policy.settings,
+            accepted: policy.accepted,
+            warnings: policy.warnings,
             options,
         }
+    }
+
+    /// Also searches for secrets in the commits of `head` that `base` lacks, both commit ids. With
+    /// no base, that is every commit of the repository.
+    pub fn search_history(
+        &mut self,
+        git: &Git,
+        head: &str,
+        base: Option<&str>,
+    ) -> Result<(), Error> {
+        self.search_history_of(git, head, base, |_| true)
+    }
+
+    /// The same for some paths only.
+    pub fn search_history_of(
+        &mut self,
+        git: &Git,
+        head: &str,
+        base: Option<&str>,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<(), Error> {
+        let is_wanted = |path: &str| is_wanted(path) && !self.settings.is_excluded(path);
+        self.history = Some(History::list(git, head, base, is_wanted)?);
+        Ok(())
+    }
+
+    /// How many files, and earlier versions of files, there are to send.
+    pub fn size(&self) -> usize {
+        self.head.paths().len() + self.history.as_ref().map_or(0, History::len)
     }
 
     /// The two trees that judge a change from `base` to `head`, both commit ids: the merge base, to
@@ -84,25 +136,23 @@ impl Submission {
                 .await
                 .map_err(|cause| Status::internal(cause.to_string()))?
         };
-        let (mut response, unread) = tokio::try_join!(receiving, sent)?;
-        let unread = unread.ok_or_else(|| Status::internal("it stopped reading the request"))?;
-        self.account_for_unsent(&mut response, unread);
+        let (mut response, sent) = tokio::try_join!(receiving, sent)?;
+        let sent = sent.ok_or_else(|| Status::internal("it stopped reading the request"))?;
+        if sent.has_excerpts && response.summary.as_ref().is_none_or(|it| it.excerpts == 0) {
+            return Err(Error::Outdated("history, and no file over 32 MiB"));
+        }
+        self.account_for_unsent(&mut response, sent.unread);
         Ok(response)
     }
 
-    /// Returns the files that could not be read, or `None` if the call ended first.
+    /// `None` if the call ended first.
     fn send(
         &self,
         parts: mpsc::Sender<ReviewStreamRequest>,
         progress: &dyn Fn(),
-    ) -> Result<Option<Vec<FileReport>>, Error> {
-        let mut outbox = Outbox {
-            parts,
-            part: self.options.clone(),
-            bytes: 0,
-            open: true,
-        };
-        outbox.flush();
+    ) -> Result<Option<Sent>, Error> {
+        let mut outbox = Outbox::new(parts, self.options.clone());
+        (self.accepted.iter().cloned()).for_each(|entry| outbox.entry(entry));
         let mut renames = Renames::default();
         if let Some(base) = &self.base {
             for path in base.paths().filter(|path| !self.head.contains(path)) {
@@ -110,8 +160,10 @@ impl Submission {
                     return Ok(None);
                 }
                 let deleted = base.read(path)?;
-                renames.deleted(path, &deleted.content);
-                outbox.earlier_file(deleted);
+                if is_whole(&deleted) {
+                    renames.deleted(path, &deleted.content);
+                }
+                send_file(&mut outbox, base, deleted, true)?;
             }
         }
 
@@ -133,19 +185,24 @@ impl Submission {
             };
             match &self.base {
                 Some(base) if !base.contains(path) => {
-                    renames.added(path, &file.content);
+                    if is_whole(&file) {
+                        renames.added(path, &file.content);
+                    }
                     added.push(path);
                 }
                 Some(base) if !base.shares_blob(&self.head, path) => {
                     let earlier = base.read(path)?;
-                    if earlier.content != file.content {
-                        outbox.earlier_file(earlier);
+                    if earlier.content != file.content || !is_whole(&file) {
+                        send_file(&mut outbox, base, earlier, true)?;
                     }
                 }
                 _ => {}
             }
-            outbox.room_for(&file).files.push(file);
+            send_file(&mut outbox, &self.head, file, false)?;
             progress();
+        }
+        if let Some(history) = &self.history {
+            history.read(progress, |excerpt| outbox.excerpt(excerpt))?;
         }
 
         let mut renames = renames.finish();
@@ -159,12 +216,16 @@ impl Submission {
             }
         }
         outbox.flush();
-        Ok(outbox.open.then_some(unread))
+        Ok(outbox.open.then_some(Sent {
+            unread,
+            has_excerpts: outbox.has_excerpts,
+        }))
     }
 
     fn account_for_unsent(&self, response: &mut ReviewResponse, unread: Vec<FileReport>) {
+        let summary = response.summary.get_or_insert_default();
+        summary.warnings.extend(self.warnings.iter().cloned());
         if !unread.is_empty() {
-            let summary = response.summary.get_or_insert_default();
             summary.passed = false;
             summary
                 .failures
@@ -179,6 +240,32 @@ impl Submission {
     }
 }
 
+fn is_whole(file: &SourceFile) -> bool {
+    file.content.len() <= MAX_FILE_BYTES
+}
+
+/// Sends a file that was read from `tree`, or its excerpts if that was only its start.
+fn send_file(
+    outbox: &mut Outbox,
+    tree: &Tree,
+    file: SourceFile,
+    is_earlier: bool,
+) -> Result<(), Error> {
+    if is_whole(&file) || source::is_binary(&file.path, &file.content) {
+        outbox.file(file, is_earlier);
+        return Ok(());
+    }
+    let path = &file.path;
+    tree.stream(path, |content| {
+        for excerpt in source::Excerpts::of_text(content) {
+            if !outbox.excerpt(outbox::excerpt(path, &excerpt?, is_earlier)) {
+                break;
+            }
+        }
+        Ok(())
+    })
+}
+
 async fn gather(
     mut parts: tonic::Streaming<ReviewStreamResponse>,
 ) -> Result<ReviewResponse, Status> {
@@ -188,6 +275,8 @@ async fn gather(
         whole.findings.extend(part.findings);
         whole.suppressed_findings.extend(part.suppressed_findings);
         whole.files.extend(part.files);
+        whole.baseline_entries.extend(part.baseline_entries);
+        whole.gone_entries.extend(part.gone_entries);
         whole.summary = part.summary;
         if !part.review_id.is_empty() {
             whole.review_id = part.review_id;
@@ -206,48 +295,5 @@ fn unsent(path: &str, coverage: Coverage, reason: &str) -> FileReport {
         coverage: coverage.into(),
         reason,
         ..FileReport::default()
-    }
-}
-
-/// Packs a request into parts of about [`PART_BYTES`].
-struct Outbox {
-    parts: mpsc::Sender<ReviewStreamRequest>,
-    part: ReviewRequest,
-    bytes: usize,
-    open: bool,
-}
-
-impl Outbox {
-    fn earlier_file(&mut self, file: SourceFile) {
-        self.room_for(&file)
-            .baseline
-            .get_or_insert_default()
-            .files
-            .push(file);
-    }
-
-    fn baseline(&mut self, bytes: usize) -> &mut Baseline {
-        self.room(bytes).baseline.get_or_insert_default()
-    }
-
-    fn room_for(&mut self, file: &SourceFile) -> &mut ReviewRequest {
-        self.room(file.path.len() + file.content.len())
-    }
-
-    fn room(&mut self, bytes: usize) -> &mut ReviewRequest {
-        if self.bytes > 0 && self.bytes + bytes > PART_BYTES {
-            self.flush();
-        }
-        self.bytes += bytes;
-        &mut self.part
-    }
-
-    fn flush(&mut self) {
-        self.bytes = 0;
-        let part = Some(mem::take(&mut self.part));
-        self.open &= self
-            .parts
-            .blocking_send(ReviewStreamRequest { part })
-            .is_ok();
     }
 }

@@ -14,16 +14,14 @@ use glovebox_common::pb::SourceFile;
 use glovebox_report::Sources;
 use glovebox_scan::{MAX_FILE_BYTES, source};
 
-use crate::{
-    Error,
-    git::{Blobs, Git},
-};
+use crate::{Error, Git, blobs::Blobs};
 
 pub const MAX_FILES: usize = 1_000_000;
-/// One byte more than the reviewer takes, so that it reports a larger file as too large.
+/// One byte more than the reviewer takes whole, which tells that a file is larger.
 const READ_LIMIT: u64 = MAX_FILE_BYTES as u64 + 1;
 
 pub(crate) const LINK: &str = "a symbolic link, which is not followed";
+pub(crate) const SPARSE: &str = "outside the sparse checkout";
 pub(crate) const SUBMODULE: &str = "a submodule";
 
 #[derive(Default)]
@@ -56,6 +54,18 @@ impl Tree {
     pub fn of_index(git: &Git) -> Result<Self, Error> {
         Self::of_objects(git, &git.staged()?, |fields| match fields {
             [mode, id, "0" | "2"] => Some((mode, id)),
+            _ => None,
+        })
+    }
+
+    /// The files of the index that a sparse checkout has left off the disk.
+    pub fn outside_sparse_checkout(git: &Git) -> Result<Self, Error> {
+        if !git.is_sparse()? {
+            return Ok(Self::default());
+        }
+        let listing = git.output(&["ls-files", "--stage", "-t", "-z"])?;
+        Self::of_objects(git, &listing, |fields| match fields {
+            ["S", mode, id, _] => Some((mode, id)),
             _ => None,
         })
     }
@@ -123,14 +133,23 @@ impl Tree {
         self.left_out.retain(|path, _| wanted(path));
     }
 
+    /// Of a file that is too large for the reviewer, only the start.
     pub fn read(&self, path: &str) -> Result<SourceFile, Error> {
-        let missing = || Error::reading(path)(io::ErrorKind::NotFound.into());
-        let (content, executable) = match self.files.get(path).ok_or_else(missing)? {
-            Content::Disk(file) => read_file(file).map_err(Error::reading(path))?,
-            Content::Blob { id, executable } => {
-                let blobs = self.blobs.as_ref().ok_or_else(missing)?;
-                let mut blobs = blobs.lock().unwrap_or_else(PoisonError::into_inner);
-                (blobs.read(id, READ_LIMIT)?, *executable)
+        let (content, executable) = match self.files.get(path) {
+            Some(Content::Disk(file)) => read_file(file).map_err(Error::reading(path))?,
+            other => {
+                let mut content = Vec::new();
+                self.stream(path, |it| it.take(READ_LIMIT).read_to_end(&mut content))?;
+                (
+                    content,
+                    matches!(
+                        other,
+                        Some(Content::Blob {
+                            executable: true,
+                            ..
+                        })
+                    ),
+                )
             }
         };
         Ok(SourceFile {
@@ -138,6 +157,24 @@ impl Tree {
             content: content.into(),
             executable,
         })
+    }
+
+    /// Lets `read` take as much of a file as it wants.
+    pub(crate) fn stream<T>(
+        &self,
+        path: &str,
+        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T, Error> {
+        match (self.files.get(path), &self.blobs) {
+            (Some(Content::Disk(file)), _) => File::open(file)
+                .and_then(|mut file| read(&mut file))
+                .map_err(Error::reading(path)),
+            (Some(Content::Blob { id, .. }), Some(blobs)) => blobs
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .stream(id, read),
+            _ => Err(Error::reading(path)(io::ErrorKind::NotFound.into())),
+        }
     }
 
     /// Whether both trees name the same blob for `path`, which saves reading it.
@@ -179,10 +216,12 @@ impl Sources for Tree {
     fn text(&self, path: &str, cell: Option<u32>) -> Option<String> {
         let mut quoted = self.quoted.lock().unwrap_or_else(PoisonError::into_inner);
         if quoted.0 != path {
-            *quoted = (
-                path.to_owned(),
-                source::display(path, &self.read(path).ok()?.content)?,
-            );
+            let whole = self
+                .read(path)
+                .ok()
+                .filter(|it| it.content.len() <= MAX_FILE_BYTES);
+            let sections = whole.and_then(|file| source::display(path, &file.content));
+            *quoted = (path.to_owned(), sections.unwrap_or_default());
         }
         let section = quoted.1.iter().find(|section| section.cell == cell)?;
         Some(section.text.clone())

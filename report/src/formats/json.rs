@@ -131,6 +131,7 @@ message!(Summary {
     accepted: "accepted" = Some(accepted),
     unanalysed_files: "unanalysedFiles" = Some(unanalysed_files),
     warnings: "warnings" = Some(warnings),
+    excerpts: "excerpts" = Some(excerpts),
 });
 
 impl<'a, T> Serialize for Json<'a, Vec<T>>

@@ -16,10 +16,25 @@ pub struct Finding {
     pub cwes: Vec<u32>,
     /// How the data gets here, source first. Empty unless the rule follows data.
     pub trace: Vec<Step>,
+    /// The call that hands the data on towards `location`, if it comes from another function.
+    pub caller: Option<Location>,
+    pub provenance: Provenance,
     /// Edits that together remove the finding. Empty unless the repair is mechanical and safe.
     pub fix: Vec<Edit>,
     /// What an encoded constant turned out to be. Untrusted, and not yet redacted.
     pub decoded: Option<String>,
+}
+
+/// What the first step of a trace stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Provenance {
+    /// The place where the data enters.
+    #[default]
+    Source,
+    /// One of perhaps several such places, whose data is no longer told apart.
+    Mixed,
+    /// A value that is merely not constant.
+    Guess,
 }
 
 /// A range of bytes in a file's decoded text; the end is exclusive.

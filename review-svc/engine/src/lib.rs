@@ -12,7 +12,9 @@ mod parse;
 mod rules;
 mod solve;
 
-pub use finding::{Category, Confidence, Edit, Finding, Location, Severity, Span, Step};
+pub use finding::{
+    Category, Confidence, Edit, Finding, Location, Provenance, Severity, Span, Step,
+};
 pub use ir::LoweredFile;
 pub use language::Language;
 pub use lower::{LoweredTemplate, Template, is_auxiliary, lower, lower_auxiliary};

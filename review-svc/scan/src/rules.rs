@@ -79,7 +79,7 @@ impl Rule {
 
 const HARDCODED_CREDENTIALS_CWE: u32 = 798;
 
-const RULES: [&Rule; 16] = [
+const RULES: [&Rule; 17] = [
     &AWS_SECRET_ACCESS_KEY,
     &HARDCODED_CREDENTIAL,
     &JSON_WEB_TOKEN,
@@ -96,6 +96,7 @@ const RULES: [&Rule; 16] = [
     &UNREACHABLE_CODE,
     &DUPLICATED_BLOCK,
     &INVALID_SUPPRESSION,
+    &UNUSED_SUPPRESSION,
 ];
 
 const SECRET_HELP: &str = "\
@@ -327,5 +328,17 @@ pub const INVALID_SUPPRESSION: Rule = Rule {
         "A suppression comment lacks its rule or its reason",
         "Such a comment silences nothing. After the marker, name the rule, and then say why the \
 finding does not apply here.",
+    )
+};
+
+pub const UNUSED_SUPPRESSION: Rule = Rule {
+    cwe: None,
+    ..quality(
+        "quality.unused-suppression",
+        0,
+        "A suppression comment has no effect",
+        "The message says why. Correct the rule's id, move the comment to the finding or to the \
+place where its data enters, or delete it. A review of part of a project may lack the finding only \
+because its data comes from a file that was not reviewed.",
     )
 };

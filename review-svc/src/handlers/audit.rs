@@ -7,6 +7,7 @@ use glovebox_common::audit::Kind;
 use glovebox_common::digest::{Digest, Hasher};
 use glovebox_common::pb;
 use glovebox_common::server::Call;
+use prost::Message;
 use serde_json::json;
 use tonic::Status;
 
@@ -16,6 +17,8 @@ pub struct Inputs {
     files: Option<Hasher>,
     baseline: Option<Hasher>,
     rules: Option<Hasher>,
+    excerpts: Option<Hasher>,
+    entries: Option<Hasher>,
     config: Option<Digest>,
     program: Option<pb::Program>,
     labels: BTreeMap<String, String>,
@@ -36,6 +39,16 @@ impl Inputs {
             for file in files {
                 hasher.get_or_insert_default().file(file);
             }
+        }
+        for excerpt in &part.excerpts {
+            self.excerpts
+                .get_or_insert_default()
+                .bytes(excerpt.encode_to_vec());
+        }
+        for entry in &part.baseline_entries {
+            self.entries
+                .get_or_insert_default()
+                .bytes(entry.encode_to_vec());
         }
         if !part.config.is_empty() {
             self.config = Some(Digest::of(part.config.as_bytes()));
@@ -61,6 +74,8 @@ impl Inputs {
             "files_sha256": self.files.as_ref().map(Hasher::finish),
             "baseline_sha256": self.baseline.as_ref().map(Hasher::finish),
             "rules_sha256": self.rules.as_ref().map(Hasher::finish),
+            "excerpts_sha256": self.excerpts.as_ref().map(Hasher::finish),
+            "baseline_entries_sha256": self.entries.as_ref().map(Hasher::finish),
             "config_sha256": self.config,
             "program_sha256": self.program.as_ref().map(Digest::of_program),
             "source_sha256": source,
@@ -69,6 +84,7 @@ impl Inputs {
             "files": response.files.len(),
             "findings": summary.findings,
             "suppressed": summary.suppressed,
+            "accepted": Some(summary.accepted).filter(|count| *count > 0),
             "usage": { "wall_time_us": took.as_micros() },
         });
         call.record(Kind::Reviewed, &response.review_id, details)

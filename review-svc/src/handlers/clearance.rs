@@ -139,6 +139,9 @@ impl Issuer {
             ("baseline", request.baseline.is_some()),
             ("config", !request.config.is_empty()),
             ("rules", !request.rules.is_empty()),
+            ("baseline_entries", !request.baseline_entries.is_empty()),
+            ("write_baseline", request.write_baseline),
+            ("excerpts", !request.excerpts.is_empty()),
         ];
         if let Some((field, _)) = excluded.iter().find(|(_, is_set)| *is_set) {
             let cause =
@@ -277,7 +280,7 @@ impl Application<'_> {
         let is_code = file.language == Some(self.language);
         let reason = match file.coverage {
             Coverage::Skipped => &file.reason,
-            Coverage::Partial if is_code => &file.reason,
+            Coverage::Partial if is_code || file.is_too_large => &file.reason,
             _ if is_code && self.ambiguous.contains(&file.path) => {
                 "it has NUL bytes and no byte-order mark"
             }

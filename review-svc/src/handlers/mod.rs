@@ -2,6 +2,8 @@
 
 mod audit;
 pub mod clearance;
+mod entries;
+mod excerpts;
 mod metrics;
 mod parts;
 mod validate;
@@ -35,8 +37,9 @@ use validate::{Options, Validator};
 
 /// Room for the largest file, and for its earlier content beside it.
 const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
-/// The files, the added paths and the renames may each reach `limits.files`.
-const LISTS_IN_A_MESSAGE: usize = 3;
+/// The files, the added paths, the renames, the excerpts and the baseline entries may each reach
+/// `limits.files`.
+const LISTS_IN_A_MESSAGE: usize = 5;
 
 pub fn routes(
     config: &Config,
@@ -208,11 +211,13 @@ impl Shared {
             honours_suppressions: application.is_none(),
             settings: options.settings,
             rules: options.rules,
+            custom_rules: custom_rules.clone(),
             include_metrics: options.include_metrics,
         });
         loop {
             review.add(Side::Current, files.current).await?;
             review.add(Side::Earlier, files.earlier).await?;
+            review.search(files.excerpts).await?;
             match self.next_part(&mut parts).await? {
                 Some(_) if application.is_some() => {
                     return Err(status::invalid("program", validate::PROGRAM_ALONE));
@@ -221,11 +226,13 @@ impl Shared {
                 None => break,
             }
         }
-        let mut outcome = review.finish(validator.finish()?).await?;
+        let excerpts = validator.excerpt_count;
+        let (change, accepting) = validator.finish()?;
+        let mut outcome = review.finish(change, accepting).await?;
         if let Some(application) = &application {
             application.judge(&mut outcome);
         }
-        let respond = move || wire::response(outcome, id, options.format, &custom_rules);
+        let respond = move || wire::response(outcome, id, excerpts, options.format, &custom_rules);
         let response = tokio::task::spawn_blocking(respond).await;
         let mut response = response.map_err(ReviewError::from)?;
         if let Some(application) = application {

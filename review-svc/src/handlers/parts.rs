@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use glovebox_common::pb::{FileReport, ReviewResponse};
+use glovebox_common::pb::{FileReport, Finding, ReviewResponse};
 use prost::Message;
 
 /// Leaves room for the framing of the fields and of the enclosing message.
@@ -13,6 +13,11 @@ const FRAMING_BYTES: usize = 6;
 /// The parts add up to the response, and the last alone has the summary.
 pub fn split(mut whole: ReviewResponse) -> impl Iterator<Item = ReviewResponse> {
     whole.files.iter_mut().for_each(fit);
+    (whole
+        .findings
+        .iter_mut()
+        .chain(&mut whole.suppressed_findings))
+    .for_each(fit_flows);
     let empty = ReviewResponse::default;
     let findings = groups(whole.findings).map(move |findings| ReviewResponse {
         findings,
@@ -24,6 +29,14 @@ pub fn split(mut whole: ReviewResponse) -> impl Iterator<Item = ReviewResponse> 
             ..empty()
         });
     let files = groups(whole.files).map(move |files| ReviewResponse { files, ..empty() });
+    let entries = groups(whole.baseline_entries).map(move |baseline_entries| ReviewResponse {
+        baseline_entries,
+        ..empty()
+    });
+    let gone = groups(whole.gone_entries).map(move |gone_entries| ReviewResponse {
+        gone_entries,
+        ..empty()
+    });
     let mut rest = whole.report;
     let report = std::iter::from_fn(move || {
         let report = rest.split_to(rest.len().min(PART_BYTES));
@@ -38,6 +51,8 @@ pub fn split(mut whole: ReviewResponse) -> impl Iterator<Item = ReviewResponse> 
     findings
         .chain(suppressed)
         .chain(files)
+        .chain(entries)
+        .chain(gone)
         .chain(report)
         .chain([last])
 }
@@ -58,6 +73,17 @@ fn groups<T: Message>(items: Vec<T>) -> impl Iterator<Item = Vec<T>> {
     })
 }
 
+/// A finding cannot be split, so the flows that do not fit are counted.
+fn fit_flows(finding: &mut Finding) {
+    let mut size = finding.encoded_len();
+    while size > PART_BYTES
+        && let Some(flow) = finding.other_flows.pop()
+    {
+        size -= flow.encoded_len();
+        finding.unlisted_flows += 1;
+    }
+}
+
 /// A file's report cannot be split, so of very many functions it keeps the most complex.
 fn fit(file: &mut FileReport) {
     if file.encoded_len() <= PART_BYTES {
@@ -66,7 +92,12 @@ fn fit(file: &mut FileReport) {
     let total = file.functions.len();
     let mut functions = std::mem::take(&mut file.functions);
     functions.sort_by_key(|function| Reverse(function.cyclomatic_complexity));
-    file.functions = groups(functions).next().unwrap_or_default();
+    let mut size = file.encoded_len();
+    let fitting = functions.into_iter().take_while(|function| {
+        size += function.encoded_len() + FRAMING_BYTES;
+        size <= PART_BYTES
+    });
+    file.functions = fitting.collect();
     file.functions.sort_by_key(|it| {
         it.location
             .as_ref()

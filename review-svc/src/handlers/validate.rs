@@ -11,8 +11,9 @@ use glovebox_report::Format;
 use glovebox_scan::settings::Settings;
 use tonic::Status;
 
+use super::{entries::Entries, excerpts};
 use crate::config::Limits;
-use crate::review::Change;
+use crate::review::{Accepting, Change, Excerpt, Side};
 use crate::rules::RuleFiles;
 
 pub const PROGRAM_ALONE: &str = "a request with a program has only one part";
@@ -34,6 +35,7 @@ pub struct Options {
 pub struct Files {
     pub current: Vec<(String, Bytes)>,
     pub earlier: Vec<(String, Bytes)>,
+    pub excerpts: Vec<Excerpt>,
 }
 
 /// Remembers the parts so far. Indexes in its messages count across all of them.
@@ -43,6 +45,12 @@ pub struct Validator {
     current_count: usize,
     earlier: HashSet<String>,
     change: Option<Change>,
+    /// The files that have come as excerpts.
+    large: HashSet<(bool, String)>,
+    pub excerpt_count: usize,
+    has_earlier_excerpts: bool,
+    entries: Entries,
+    writes_baseline: bool,
 }
 
 impl Validator {
@@ -64,6 +72,11 @@ impl Validator {
             current_count: 0,
             earlier: HashSet::new(),
             change: None,
+            large: HashSet::new(),
+            excerpt_count: 0,
+            has_earlier_excerpts: false,
+            entries: Entries::default(),
+            writes_baseline: part.write_baseline,
         };
         let files = validator.files(part)?;
         Ok((validator, options, files))
@@ -78,6 +91,7 @@ impl Validator {
             ("rules", !part.rules.is_empty()),
             ("report_format", part.report_format != 0),
             ("include_metrics", part.include_metrics),
+            ("write_baseline", part.write_baseline),
             ("labels", !part.labels.is_empty()),
         ];
         match options.iter().find(|(_, is_set)| *is_set) {
@@ -87,11 +101,27 @@ impl Validator {
     }
 
     /// Checks what only the whole request shows.
-    pub fn finish(self) -> Result<Option<Change>, Status> {
+    pub fn finish(self) -> Result<(Option<Change>, Accepting), Status> {
+        let entries = self.entries.finish();
+        let accepting = match self.writes_baseline {
+            false => Accepting::These(entries),
+            true if entries.is_empty() && self.change.is_none() => Accepting::All,
+            true => {
+                let cause =
+                    "it records every finding, so it excludes `baseline` and `baseline_entries`";
+                return Err(status::invalid("write_baseline", cause));
+            }
+        };
         let Some(change) = self.change else {
             return match self.current_count {
-                0 => Err(status::invalid("files", "there is nothing to review")),
-                _ => Ok(None),
+                _ if self.has_earlier_excerpts => Err(status::invalid(
+                    "excerpts",
+                    "an `earlier` one needs a `baseline`",
+                )),
+                0 if self.excerpt_count == 0 => {
+                    Err(status::invalid("files", "there is nothing to review"))
+                }
+                _ => Ok((None, accepting)),
             };
         };
         let old_paths: HashSet<&String> = change.renames.values().collect();
@@ -103,7 +133,7 @@ impl Validator {
             let cause = format!("{} also has earlier content in baseline.files", quote(path));
             return Err(status::invalid("baseline.added_paths", cause));
         }
-        Ok(Some(change))
+        Ok((Some(change), accepting))
     }
 
     fn files(&mut self, part: pb::ReviewRequest) -> Result<Files, Status> {
@@ -136,22 +166,62 @@ impl Validator {
 
         let mut current = Vec::with_capacity(part.files.len());
         for file in part.files {
-            let field = format_args!("files[{}].path", self.current_count);
-            let path = path(field, &file.path)?;
-            self.current
-                .insert(&path)
-                .map_err(|cause| status::invalid(field, cause))?;
-            self.current_count += 1;
-            current.push((path.to_string(), file.content));
+            let field = format!("files[{}].path", self.current_count);
+            current.push((self.add_current(&field, &file.path)?, file.content));
         }
         let earlier = part
             .baseline
             .map(|baseline| self.baseline(baseline))
             .transpose()?;
+        let mut earlier = earlier.unwrap_or_default();
+        self.entries.add(part.baseline_entries)?;
+        let mut excerpts = self.excerpts(part.excerpts)?;
+        excerpts.extend(excerpts::of_large_files(Side::Current, &mut current));
+        excerpts.extend(excerpts::of_large_files(Side::Earlier, &mut earlier));
         Ok(Files {
             current,
-            earlier: earlier.unwrap_or_default(),
+            earlier,
+            excerpts,
         })
+    }
+
+    fn excerpts(&mut self, given: Vec<pb::Excerpt>) -> Result<Vec<Excerpt>, Status> {
+        let field = "excerpts.path";
+        let check = |given: pb::Excerpt| {
+            let (is_earlier, path) = (given.earlier, path(field, &given.path)?.to_string());
+            self.has_earlier_excerpts |= is_earlier;
+            self.excerpt_count += 1;
+            if given.commit.is_empty() && self.large.insert((is_earlier, path.clone())) {
+                match is_earlier {
+                    true => self.add_earlier(field, &path)?,
+                    false => self.add_current(field, &path)?,
+                };
+            }
+            if self.current_count + self.earlier.len() > self.max_files {
+                let cause = format!("more than {} files in one review", self.max_files);
+                return Err(status::invalid("excerpts", cause));
+            }
+            excerpts::check(path, given)
+        };
+        given.into_iter().map(check).collect()
+    }
+
+    fn add_current(&mut self, field: &str, text: &str) -> Result<String, Status> {
+        let path = path(field, text)?;
+        (self.current.insert(&path)).map_err(|cause| status::invalid(field, cause))?;
+        self.current_count += 1;
+        Ok(path.to_string())
+    }
+
+    fn add_earlier(&mut self, field: &str, text: &str) -> Result<String, Status> {
+        let path = path(field, text)?.to_string();
+        match self.earlier.insert(path.clone()) {
+            true => Ok(path),
+            false => Err(status::invalid(
+                field,
+                format!("duplicate path {}", quote(&path)),
+            )),
+        }
     }
 
     fn baseline(&mut self, baseline: pb::Baseline) -> Result<Vec<(String, Bytes)>, Status> {
@@ -175,14 +245,7 @@ impl Validator {
         let mut earlier = Vec::with_capacity(baseline.files.len());
         for file in baseline.files {
             let field = format!("baseline.files[{}].path", self.earlier.len());
-            let path = path(&field, &file.path)?.to_string();
-            if !self.earlier.insert(path.clone()) {
-                return Err(status::invalid(
-                    field,
-                    format!("duplicate path {}", quote(&path)),
-                ));
-            }
-            earlier.push((path, file.content));
+            earlier.push((self.add_earlier(&field, &file.path)?, file.content));
         }
         Ok(earlier)
     }

@@ -1,23 +1,27 @@
 //! From the review's own types to the contract's.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use glovebox_common::pb;
 use glovebox_engine::{Category, Confidence, Severity};
 use glovebox_report::Format;
 use glovebox_scan::source::{self, Section};
 
-use crate::review::{Coverage, FileReport, Finding, Outcome, Place, Tree};
+use crate::review::{Coverage, Entry, FileReport, Finding, Flow, Outcome, Place, Tree};
 use crate::rules::{self, RuleInfo};
 
 pub fn response(
     outcome: Outcome,
     review_id: String,
+    excerpts: usize,
     format: Option<Format>,
     custom_rules: &[RuleInfo],
 ) -> pb::ReviewResponse {
-    let count = |count: usize| count.try_into().unwrap_or(u32::MAX);
+    let mut unanalysed_files = BTreeMap::new();
+    for language in outcome.files.iter().flat_map(|it| &it.unanalysed_language) {
+        *unanalysed_files.entry(language.clone()).or_default() += 1;
+    }
     let mut response = pb::ReviewResponse {
         summary: Some(pb::Summary {
             passed: outcome.failures.is_empty(),
@@ -25,12 +29,17 @@ pub fn response(
             findings: count(outcome.findings.len()),
             suppressed: count(outcome.suppressed.len()),
             fixed: count(outcome.fixed),
-            ..Default::default()
+            accepted: count(outcome.accepted),
+            unanalysed_files,
+            warnings: outcome.warnings,
+            excerpts: count(excerpts),
         }),
         findings: outcome.findings.into_iter().map(finding).collect(),
         suppressed_findings: outcome.suppressed.into_iter().map(finding).collect(),
         files: outcome.files.into_iter().map(file).collect(),
         review_id,
+        baseline_entries: outcome.entries.into_iter().map(entry).collect(),
+        gone_entries: outcome.gone.into_iter().map(entry).collect(),
         ..Default::default()
     };
     if let Some(format) = format {
@@ -77,15 +86,6 @@ pub fn rule(rule: &RuleInfo) -> pb::Rule {
 }
 
 fn finding(finding: Finding) -> pb::Finding {
-    let confidence = match finding.confidence {
-        Confidence::Low => pb::Confidence::Low,
-        Confidence::Medium => pb::Confidence::Medium,
-        Confidence::High => pb::Confidence::High,
-    };
-    let step = |(place, message)| pb::Step {
-        location: location(place),
-        message,
-    };
     let edit = |(place, replacement)| pb::Edit {
         location: location(place),
         replacement,
@@ -94,15 +94,47 @@ fn finding(finding: Finding) -> pb::Finding {
         rule_id: finding.rule_id,
         category: category(finding.category).into(),
         severity: severity(finding.severity).into(),
-        confidence: confidence.into(),
+        confidence: confidence(finding.confidence).into(),
         message: finding.message,
         location: location(finding.place),
         cwes: finding.cwes,
-        trace: finding.trace.into_iter().map(step).collect(),
+        trace: trace(finding.trace),
         fix: finding.fix.into_iter().map(edit).collect(),
         fingerprint: finding.fingerprint,
         suppression_reason: finding.suppression.map(|it| it.reason).unwrap_or_default(),
-        ..Default::default()
+        cause: finding.cause,
+        other_flows: finding.other_flows.into_iter().map(flow).collect(),
+        unlisted_flows: count(finding.unlisted_flows),
+        commit: finding.commit,
+        only_in_history: finding.only_in_history,
+    }
+}
+
+fn flow(flow: Flow) -> pb::Flow {
+    pb::Flow {
+        location: location(flow.place),
+        confidence: confidence(flow.confidence).into(),
+        trace: trace(flow.trace),
+    }
+}
+
+fn trace(steps: Vec<(Place, String)>) -> Vec<pb::Step> {
+    let step = |(place, message)| pb::Step {
+        location: location(place),
+        message,
+    };
+    steps.into_iter().map(step).collect()
+}
+
+fn entry(entry: Entry) -> pb::BaselineEntry {
+    pb::BaselineEntry {
+        rule_id: entry.rule_id,
+        path: entry.path,
+        severity: severity(entry.severity).into(),
+        confidence: confidence(entry.confidence).into(),
+        identity: entry.sink.to_string(),
+        sources: entry.sources.iter().map(ToString::to_string).collect(),
+        only_in_history: entry.only_in_history,
     }
 }
 
@@ -130,7 +162,13 @@ fn file(file: FileReport) -> pb::FileReport {
         reason: file.reason,
         code_lines: file.code_lines,
         functions: functions.collect(),
-        ..Default::default()
+        unanalysed_language: file.unanalysed_language.unwrap_or_default(),
+        too_large: file.is_too_large,
+        custom_secrets: file
+            .custom_secrets
+            .into_iter()
+            .filter_map(location)
+            .collect(),
     }
 }
 
@@ -161,4 +199,16 @@ fn severity(severity: Severity) -> pb::Severity {
         Severity::High => pb::Severity::High,
         Severity::Critical => pb::Severity::Critical,
     }
+}
+
+fn confidence(confidence: Confidence) -> pb::Confidence {
+    match confidence {
+        Confidence::Low => pb::Confidence::Low,
+        Confidence::Medium => pb::Confidence::Medium,
+        Confidence::High => pb::Confidence::High,
+    }
+}
+
+fn count(count: usize) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
 }

@@ -5,10 +5,9 @@
 //! caller, and a second copy of an old flaw is new too. Each flow into a sink is paired by itself,
 //! so a second caller with untrusted data is new although the sink was already reported.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
-use glovebox_engine::Category;
 use glovebox_scan::settings::Settings;
 use glovebox_scan::source::Source;
 
@@ -16,6 +15,7 @@ use super::Tree;
 use super::identity::{self, Mark};
 use super::locate::Found;
 use super::outcome::{Coverage, Finding};
+use super::pairing::{self, Likeness, Partner};
 
 /// What the baseline says besides the earlier content of files.
 #[derive(Debug, Default)]
@@ -23,43 +23,6 @@ pub struct Change {
     pub added: BTreeSet<String>,
     /// From new path to old path.
     pub renames: BTreeMap<String, String>,
-}
-
-/// One way for two findings of a rule to be the same.
-struct Likeness {
-    in_same_file: bool,
-    by: fn(Mark) -> u64,
-}
-
-/// From the surest to the loosest: untouched or re-indented, moved to another file, wrapped
-/// differently, and with other names.
-const LIKENESSES: [Likeness; 4] = [
-    Likeness {
-        in_same_file: true,
-        by: |mark| mark.line,
-    },
-    Likeness {
-        in_same_file: false,
-        by: |mark| mark.line,
-    },
-    Likeness {
-        in_same_file: true,
-        by: |mark| mark.code,
-    },
-    Likeness {
-        in_same_file: true,
-        by: |mark| mark.shape,
-    },
-];
-
-/// Findings before and after, and which of them have been paired.
-struct Pairing<'a> {
-    change: &'a Change,
-    before: &'a [Finding],
-    after: &'a [Finding],
-    is_taken: Vec<bool>,
-    /// For each finding after, the index of its partner before.
-    partners: Vec<Option<usize>>,
 }
 
 impl Change {
@@ -98,31 +61,20 @@ impl Change {
         before: &[Finding],
         after: &mut Found,
     ) -> usize {
-        let mut pairing = Pairing {
-            change: self,
-            before,
-            after: &after.findings,
-            is_taken: vec![false; before.len()],
-            partners: vec![None; after.findings.len()],
-        };
-        pairing.pair(&LIKENESSES[0], |finding| finding.identity.way());
-        for likeness in &LIKENESSES {
-            pairing.pair(likeness, |finding| finding.identity.source.map(likeness.by));
-        }
-        let same_source: Vec<bool> = pairing.partners.iter().map(Option::is_some).collect();
-        for likeness in &LIKENESSES {
-            pairing.pair(likeness, |_| None);
-        }
-        let Pairing {
-            mut is_taken,
-            partners,
-            ..
-        } = pairing;
+        let old: Vec<_> = before
+            .iter()
+            .map(|it| likeness(it, &it.place.path))
+            .collect();
+        let new = after.findings.iter();
+        let new: Vec<_> = new
+            .map(|it| likeness(it, self.old_path(&it.place.path)))
+            .collect();
+        let partners = pairing::pair(&old, &new);
+        let mut is_taken = vec![false; before.len()];
         // With its untrusted data gone, a flaw is fixed, even if a doubt about the sink remains.
         for (new, partner) in after.findings.iter().zip(&partners) {
-            if let Some(index) = partner.filter(|index| new.confidence < before[*index].confidence)
-            {
-                is_taken[index] = false;
+            if let Some(Partner { index, .. }) = *partner {
+                is_taken[index] = new.confidence >= before[index].confidence;
             }
         }
 
@@ -131,10 +83,11 @@ impl Change {
             base,
             files: HashMap::new(),
         };
-        let mut pairs = partners.into_iter().zip(same_source);
+        let mut partners = partners.into_iter();
         after.findings.retain_mut(|finding| {
-            let (partner, same_source) = pairs.next().unwrap_or_default();
-            let partner = partner.map(|index| &before[index]).filter(|old| {
+            let partner = partners.next().flatten();
+            let same_source = partner.is_some_and(|it| it.has_same_source);
+            let partner = partner.map(|it| &before[it.index]).filter(|old| {
                 let (then, now) = (
                     (old.severity, old.confidence),
                     (finding.severity, finding.confidence),
@@ -153,21 +106,8 @@ impl Change {
             }
         });
 
-        // A sink is reported once, with the surest of its new flows.
-        after.findings.dedup_by(|flow, first| {
-            let joins = flow.joins(first);
-            if joins && flow.confidence > first.confidence {
-                std::mem::swap(flow, first);
-            }
-            joins
-        });
-
         // What can no longer be seen has not been fixed.
-        let unseen = after
-            .files
-            .iter()
-            .filter(|file| file.coverage >= Coverage::Skipped);
-        let mut unseen: HashSet<&str> = unseen.map(|file| self.old_path(&file.path)).collect();
+        let mut unseen: HashSet<&str> = after.unseen().map(|path| self.old_path(path)).collect();
         let hidden = self
             .renames
             .iter()
@@ -193,53 +133,37 @@ impl Change {
     }
 }
 
-impl Pairing<'_> {
-    /// Pairs the findings that are still single and alike, in their order.
-    fn pair(&mut self, likeness: &Likeness, also_by: impl Fn(&Finding) -> Option<u64>) {
-        let key = |finding: &'_ Finding, path: &str| {
-            // A secret has no variables: another value is another secret.
-            let mark = match finding.category {
-                Category::Secret => finding.identity.sink.code,
-                _ => (likeness.by)(finding.identity.sink),
-            };
-            let path = likeness.in_same_file.then(|| path.to_owned());
-            (finding.rule_id.clone(), path, mark, also_by(finding))
-        };
-        let mut singles: HashMap<_, VecDeque<usize>> = HashMap::new();
-        for (index, old) in self
-            .before
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| !self.is_taken[*index])
-        {
-            singles
-                .entry(key(old, &old.place.path))
-                .or_default()
-                .push_back(index);
+/// Fails each file that is too large to analyse and may be code, unless the base had the same
+/// content. Otherwise a change could hide its code by padding it.
+pub(super) fn refuse_hidden_code(base: &Tree, head: &Tree, after: &mut Found) {
+    let old = base
+        .values()
+        .filter(|file| file.analysed.analysis.hides_code);
+    let old: HashSet<_> = old.map(|file| file.key).collect();
+    for file in &mut after.files {
+        if file.hides_code && !old.contains(&head[&file.path].key) {
+            file.coverage = Coverage::Failed;
+            file.reason += ", and this change adds or alters it; if it is generated, exclude it in the base's settings";
         }
-        // Of identical lines, the one that is suppressed now is the one that was suppressed then.
-        for must_agree in [true, false] {
-            for (new, partner) in self
-                .after
-                .iter()
-                .zip(&mut self.partners)
-                .filter(|(_, it)| it.is_none())
-            {
-                let Some(candidates) =
-                    singles.get_mut(&key(new, self.change.old_path(&new.place.path)))
-                else {
-                    continue;
-                };
-                let agrees = |old: &Finding| {
-                    (old.suppression.is_some(), old.severity)
-                        == (new.suppression.is_some(), new.severity)
-                };
-                let mut nearest = candidates.iter().take(100);
-                let found = nearest.position(|index| !must_agree || agrees(&self.before[*index]));
-                *partner = found.and_then(|position| candidates.remove(position));
-                partner.inspect(|index| self.is_taken[*index] = true);
-            }
-        }
+    }
+}
+
+fn likeness<'a>(finding: &'a Finding, path: &'a str) -> Likeness<'a> {
+    let identity = &finding.identity;
+    // A secret has no variables: another value is another secret.
+    let value = identity.secret.map(|hash| Mark {
+        line: hash,
+        shape: hash,
+        code: hash,
+    });
+    Likeness {
+        rule_id: &finding.rule_id,
+        path,
+        sink: value.unwrap_or(identity.sink),
+        source: identity.source,
+        way: identity.way(),
+        severity: finding.severity,
+        is_suppressed: finding.suppression.is_some(),
     }
 }
 

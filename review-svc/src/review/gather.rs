@@ -1,6 +1,6 @@
 //! Findings from every origin, in one form, less those of rules that are switched off.
 
-use glovebox_engine::{Finding, Location, Severity, Span, Step};
+use glovebox_engine::{Finding, Location, Provenance, Severity, Span, Step};
 use glovebox_scan::outline::Function;
 use glovebox_scan::rules::{self, Alert};
 use glovebox_scan::{duplicates, settings::Settings};
@@ -30,12 +30,17 @@ pub(super) fn local(context: &Context, tree: &Tree) -> Vec<Raw> {
     let mut findings = Vec::new();
     for (path, file) in tree {
         let analysis = &file.analysed.analysis;
-        findings.extend(
-            analysis
-                .alerts
+        for alert in &analysis.alerts {
+            let mut finding = from_alert(path, alert.clone());
+            if let Some(rule) = context
+                .custom_rules
                 .iter()
-                .map(|alert| plain(from_alert(path, alert.clone()))),
-        );
+                .find(|it| it.id == alert.rule_id)
+            {
+                finding.cwes.clone_from(&rule.cwes);
+            }
+            findings.push(plain(finding));
+        }
         for function in &analysis.functions {
             let excesses = complexity(settings, path, function);
             // A gate holds even for a file that calls itself generated.
@@ -44,6 +49,14 @@ pub(super) fn local(context: &Context, tree: &Tree) -> Vec<Raw> {
     }
     findings.extend(copies(settings, tree).into_iter().map(plain));
     enabled(settings, findings)
+}
+
+/// Findings about the others, each with its file.
+pub(super) fn late(context: &Context, alerts: Vec<(&str, Alert)>) -> Vec<Raw> {
+    let findings = alerts
+        .into_iter()
+        .map(|(path, alert)| plain(from_alert(path, alert)));
+    enabled(&context.settings, findings.collect())
 }
 
 fn enabled(settings: &Settings, mut findings: Vec<Raw>) -> Vec<Raw> {
@@ -69,6 +82,8 @@ fn from_alert(path: &str, alert: Alert) -> Finding {
         message: alert.message,
         location: location(path, alert.span),
         trace: Vec::new(),
+        caller: None,
+        provenance: Provenance::Source,
         fix: Vec::new(),
         decoded: None,
     }

@@ -5,6 +5,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
+use std::{fmt, str::FromStr};
 
 use glovebox_engine::Span;
 use glovebox_scan::secrets;
@@ -15,15 +16,19 @@ use crate::worker::digest;
 const CONTEXT_BYTES: usize = 160;
 const CODE_BYTES: usize = 1024;
 
-/// Hashes of one place in a file. They cover secrets too, so they never leave the service.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Mark {
+/// A hash of code has this many hexadecimal digits.
+const HASH_DIGITS: usize = 12;
+
+/// Hashes of one place in a file, with its secrets masked. Baseline files hold these, so the way
+/// that they are made must not change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark {
     /// The place with the rest of its lines.
-    pub line: u64,
+    pub(super) line: u64,
     /// The same, whatever its variables are called.
-    pub shape: u64,
+    pub(super) shape: u64,
     /// The place alone.
-    pub code: u64,
+    pub(super) code: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -31,8 +36,10 @@ pub(super) struct Identity {
     pub sink: Mark,
     /// Where the data comes from, if the finding follows data.
     pub source: Option<Mark>,
-    /// The line of each step of the trace.
+    /// The line of each step of the trace. These never leave the service.
     pub steps: Vec<u64>,
+    /// The hash of the value, if the finding is a secret.
+    pub secret: Option<u64>,
 }
 
 impl Identity {
@@ -45,9 +52,10 @@ impl Identity {
 }
 
 impl Mark {
-    pub fn of(text: &str, span: Range<usize>) -> Self {
+    pub(super) fn of(text: &str, span: Range<usize>, hidden: &[Span]) -> Self {
         let (code, lines) = extent(text, span);
-        let line: Vec<&str> = words(&text[lines]).collect();
+        let [code, lines] = [code, lines].map(|part| secrets::mask(text, part, hidden));
+        let line: Vec<&str> = unstarred(&lines).collect();
         let is_variable = |index: usize| {
             line[index].starts_with(|c: char| c.is_alphabetic() || c == '_')
                 && line.get(index + 1) != Some(&"(")
@@ -55,17 +63,47 @@ impl Mark {
         };
         let shape = (0..line.len()).map(|index| if is_variable(index) { "" } else { line[index] });
         Self {
-            line: hash(line.iter().copied()),
-            shape: hash(shape),
-            code: hash(words(&text[code])),
+            line: lasting_hash(line.iter().copied()),
+            shape: lasting_hash(shape),
+            code: lasting_hash(unstarred(&code)),
         }
     }
 }
 
-/// The hash that [`Mark::line`] would be for a place within this one line.
+impl fmt::Display for Mark {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { line, shape, code } = self;
+        write!(
+            formatter,
+            "{line:0HASH_DIGITS$x}-{shape:0HASH_DIGITS$x}-{code:0HASH_DIGITS$x}"
+        )
+    }
+}
+
+impl FromStr for Mark {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let hashes = text
+            .splitn(3, '-')
+            .map(|it| u64::from_str_radix(it, 16).ok());
+        match hashes.collect::<Vec<_>>()[..] {
+            [Some(line), Some(shape), Some(code)] => Ok(Self { line, shape, code }),
+            _ => Err("it is not three hashes joined by hyphens"),
+        }
+    }
+}
+
+/// The hash of the line around a place, secrets and all.
 pub(super) fn hash_line(text: &str, offset: usize) -> u64 {
     let (_, lines) = extent(text, offset..offset);
-    hash(words(&text[lines]))
+    let mut hasher = DefaultHasher::new();
+    words(&text[lines]).for_each(|word| word.hash(&mut hasher));
+    hasher.finish()
+}
+
+pub(super) fn hash_secret(text: &str, span: Range<usize>) -> u64 {
+    lasting_hash(words(&text[extent(text, span).0]))
 }
 
 /// The public name of a finding: its rule, its file and its lines, with secrets masked. Findings
@@ -79,8 +117,7 @@ pub(super) fn fingerprint(
 ) -> String {
     let (_, lines) = extent(text, span);
     let masked = secrets::mask(text, lines, hidden);
-    // Without its stars, a mask does not give away even the secret's length.
-    let code = words(&masked).filter(|word| *word != "*");
+    let code = unstarred(&masked);
     let digest = digest([rule_id, path].into_iter().chain(code).map(str::as_bytes));
     digest[..16]
         .iter()
@@ -121,8 +158,13 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
     tokens.filter(|word| !matches!(*word, "'" | "\"" | ";" | ","))
 }
 
-fn hash<'a>(words: impl Iterator<Item = &'a str>) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    words.for_each(|word| word.hash(&mut hasher));
-    hasher.finish()
+/// Without its stars, a mask does not give away even the secret's length.
+fn unstarred(masked: &str) -> impl Iterator<Item = &str> {
+    words(masked).filter(|word| *word != "*")
+}
+
+/// The same in every version of Glovebox and of Rust.
+fn lasting_hash<'a>(words: impl Iterator<Item = &'a str>) -> u64 {
+    let digest = digest(words.map(str::as_bytes));
+    (digest[..HASH_DIGITS / 2].iter()).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }

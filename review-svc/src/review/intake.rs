@@ -1,23 +1,16 @@
 //! Analysing files as they arrive: from the cache, or in batches on the workers.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use glovebox_scan::{MAX_FILE_BYTES, source};
 use tokio::task::JoinSet;
 
-use super::{Context, File, ReviewError, Tree};
-use crate::worker::{Analysed, Coverage, Digest, Failure, Want, digest};
-
-/// A batch is large enough to hide the cost of a job, and small enough to share out evenly.
-const BATCH_BYTES: usize = 64 << 10;
-const BATCH_FILES: usize = 32;
-/// Batches in hand for each worker, so that none waits for the next part of a stream.
-const BATCHES_AHEAD: usize = 8;
+use super::{Context, File, ReviewError, Tree, jobs};
+use crate::worker::{Analysed, Coverage, Depth, Digest, Failure, digest};
 
 /// Which state of the project a file belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
     Current,
     Earlier,
@@ -56,22 +49,7 @@ impl Intake {
         side: Side,
         files: Vec<(String, Bytes)>,
     ) -> Result<(), ReviewError> {
-        let mut files = files.into_iter().peekable();
-        while files.peek().is_some() {
-            let (mut batch, mut size) = (Vec::new(), 0);
-            while size < BATCH_BYTES
-                && batch.len() < BATCH_FILES
-                && let Some(file) = files.next()
-            {
-                size += file.1.len();
-                batch.push(file);
-            }
-            // A large file goes in only when the workers are ready for it.
-            let ahead = if size > 16 * BATCH_BYTES {
-                1
-            } else {
-                BATCHES_AHEAD
-            };
+        for (batch, ahead) in jobs::batches(files, |file| file.1.len()) {
             self.wait_until_at_most(ahead * self.context.pool.size())
                 .await?;
             self.batches
@@ -124,7 +102,7 @@ async fn analyse(
         from_cache: 0,
     };
     let cache = &context.cache;
-    let mut pending = VecDeque::new();
+    let mut pending = Vec::new();
     for (path, content) in files {
         if let Some(unread) = not_for_workers(&context, &path, &content) {
             batch.push(path, Digest::default(), &content, Arc::new(unread));
@@ -142,44 +120,17 @@ async fn analyse(
                 batch.from_cache += 1;
                 batch.push(path, key, &content, analysed);
             }
-            None => pending.push_back((path, key, content)),
+            None => pending.push((path, key, content)),
         }
     }
 
-    // If a worker dies, a new one tries the file that it was on once more, and takes the rest.
-    let mut is_retry = false;
-    while !pending.is_empty() {
-        let want = if is_retry { Want::New } else { Want::Any };
-        let mut worker = context.pool.lease(&context.caller, want).await?;
-        let jobs = pending
-            .iter()
-            .map(|(path, _, content)| (path.clone(), content.clone()));
-        let begun = worker.begin_analyses(&context.rules, jobs.collect()).await;
-        while let Some((path, key, content)) = pending.pop_front() {
-            let result = match &begun {
-                Ok(()) => worker.next_analysis().await,
-                Err(failure) => Err(failure.clone()),
-            };
-            let was_retry = std::mem::take(&mut is_retry);
-            match result {
-                Ok(analysed) => {
-                    let analysed = Arc::new(analysed);
-                    cache.keep_file(key, &analysed);
-                    batch.push(path, key, &content, analysed);
-                }
-                Err(failure) if failure.may_pass() && !was_retry => {
-                    pending.push_front((path, key, content));
-                    is_retry = true;
-                    break;
-                }
-                Err(failure) => {
-                    let reason = failure.with_remedy("workers.file_time", "the file");
-                    let failed = Analysed::not_analysed(Coverage::Failed, reason);
-                    batch.push(path, key, &content, Arc::new(failed));
-                    break;
-                }
-            }
-        }
+    let files = pending
+        .iter()
+        .map(|(path, _, content)| (path.clone(), content.clone()));
+    let results = jobs::analyse(&context, Depth::Whole, files.collect()).await?;
+    for ((path, key, content), result) in pending.into_iter().zip(results) {
+        let kept = result.map(Arc::new).inspect(|it| cache.keep_file(key, it));
+        batch.push(path, key, &content, kept.unwrap_or_else(Arc::new));
     }
     Ok(batch)
 }
@@ -200,25 +151,27 @@ fn not_for_workers(context: &Context, path: &str, content: &[u8]) -> Option<Anal
     (content.len() > MAX_FILE_BYTES).then(|| {
         Analysed::not_analysed(
             Coverage::Failed,
-            format!("larger than {} MiB", MAX_FILE_BYTES >> 20),
+            format!(
+                "cut off after {} MiB; send a larger file whole, or as excerpts",
+                MAX_FILE_BYTES >> 20
+            ),
         )
     })
 }
 
 impl Batch {
     fn push(&mut self, path: String, key: Digest, content: &[u8], analysed: Arc<Analysed>) {
+        let analysis = &analysed.analysis;
+        let key = match analysis.hides_code {
+            true => digest([content]),
+            false => key,
+        };
+        let is_plain = analysis.alerts.is_empty() && analysis.suppressions.is_empty();
         // A copy, since the original is a slice that keeps its whole message in memory.
-        let content = match analysed.lowered.is_empty() && analysed.analysis.alerts.is_empty() {
+        let content = match is_plain && analysed.lowered.is_empty() {
             true => Bytes::new(),
             false => Bytes::copy_from_slice(content),
         };
-        self.files.push((
-            path,
-            File {
-                key,
-                content,
-                analysed,
-            },
-        ));
+        self.files.push((path, File::new(key, content, analysed)));
     }
 }

@@ -3,6 +3,7 @@
 
 use foldhash::{HashMap, HashSet};
 use glovebox_engine::{Category, Location, Span};
+use glovebox_scan::rules::UNUSED_SUPPRESSION;
 use glovebox_scan::secrets::Redactor;
 use glovebox_scan::source::{Positions, Source};
 
@@ -10,8 +11,9 @@ use super::gather::Raw;
 use super::identity::{self, Identity, Mark};
 use super::outcome::{FileReport, Finding, FunctionReport, Place, Suppression};
 use super::solve::Gaps;
-use super::{Context, Tree};
-use crate::worker::{Analysis, Coverage};
+use super::suppressions::{self, Explainer};
+use super::{Context, Tree, gather};
+use crate::worker::{Analysis, Coverage, MAX_ALERTS};
 
 const MAX_MESSAGE_BYTES: usize = 1_000;
 const MAX_DECODED_BYTES: usize = 600;
@@ -20,6 +22,7 @@ const MAX_STEPS: usize = 64;
 const MAX_EDITS: usize = 16;
 const MAX_REPLACEMENT_BYTES: usize = 8 << 10;
 const MAX_CWES: usize = 16;
+const MAX_WARNINGS: usize = 100;
 const MISPLACED: &str = "the analysis gave a result that does not fit the file";
 
 pub(super) struct Found {
@@ -28,6 +31,18 @@ pub(super) struct Found {
     pub files: Vec<FileReport>,
     /// Why the project was solved in pieces, if it was.
     pub divided: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Found {
+    /// The files in which a finding could not have been seen.
+    pub fn unseen(&self) -> impl Iterator<Item = &str> {
+        let unseen = self
+            .files
+            .iter()
+            .filter(|it| it.coverage >= Coverage::Skipped || it.hides_code);
+        unseen.map(|file| &*file.path)
+    }
 }
 
 /// The findings that have their places so far.
@@ -36,6 +51,8 @@ pub(super) struct Located {
     findings: Vec<Finding>,
     /// The paths of findings that do not fit their files.
     misplaced: Vec<String>,
+    /// The comments that silence something, by their file and the offset of their marker.
+    used_comments: HashSet<(String, u32)>,
 }
 
 struct Document<'a> {
@@ -61,46 +78,114 @@ impl Located {
         }
         Self {
             redactor,
-            findings: Vec::new(),
+            findings: tree
+                .values()
+                .flat_map(|it| it.located.iter().cloned())
+                .collect(),
             misplaced: Vec::new(),
+            used_comments: HashSet::default(),
         }
     }
 
-    pub fn add(&mut self, tree: &Tree, findings: Vec<Raw>) {
+    pub fn add(&mut self, context: &Context, tree: &Tree, findings: Vec<Raw>) {
         let mut mentioned = HashSet::default();
         for Raw { finding, .. } in &findings {
             mentioned.insert(&*finding.location.path);
             mentioned.extend(finding.trace.iter().map(|step| &*step.location.path));
+            mentioned.extend(finding.caller.iter().map(|caller| &*caller.path));
             mentioned.extend(finding.fix.iter().map(|edit| &*edit.location.path));
         }
         let sources = decode(tree, |path, _| mentioned.contains(path));
         let locator = Locator::new(tree, &sources, &self.redactor);
         for raw in findings {
-            match locator.finding(&raw) {
-                Some(finding) => self.findings.push(finding),
-                None => self.misplaced.push(raw.finding.location.path),
+            let Some(mut finding) = locator.finding(&raw) else {
+                self.misplaced.push(raw.finding.location.path);
+                continue;
+            };
+            for (path, comment) in suppressions::silencing(&context.settings, tree, &raw.finding) {
+                self.used_comments
+                    .insert((path.to_owned(), comment.marker.start));
+                finding.suppression = finding
+                    .suppression
+                    .or_else(|| locator.suppression(path, comment.reason));
+            }
+            self.findings.push(finding);
+        }
+    }
+
+    /// For a tree that has nothing more to come.
+    pub fn into_findings(self) -> Result<Vec<Finding>, &'static str> {
+        (self.misplaced.is_empty().then_some(self.findings)).ok_or(MISPLACED)
+    }
+
+    /// Reports each of our own comments that silences nothing, where all findings are known.
+    fn add_unused_comments(&mut self, context: &Context, tree: &Tree, gaps: &Gaps) {
+        let unused = |path: &str, analysis: &'_ Analysis| -> Vec<usize> {
+            let is_known = analysis.coverage != Coverage::Failed
+                && !analysis.is_too_large
+                && !gaps.failed.contains_key(path);
+            let comments = analysis.suppressions.iter().enumerate();
+            let unused = comments.filter(|(_, it)| {
+                is_known
+                    && !it.is_foreign()
+                    && !self
+                        .used_comments
+                        .contains(&(path.to_owned(), it.marker.start))
+            });
+            unused.map(|it| it.0).collect()
+        };
+        let sources = decode(tree, |path, analysis| !unused(path, analysis).is_empty());
+        let locator = Locator::new(tree, &sources, &self.redactor);
+        let explainer = Explainer::new(context, &self.findings, |path| {
+            locator.documents.contains_key(path)
+        });
+        let mut alerts = Vec::new();
+        for (path, source) in &sources {
+            let analysis = &tree[*path].analysed.analysis;
+            for comment in unused(path, analysis)
+                .into_iter()
+                .map(|it| &analysis.suppressions[it])
+            {
+                let covered = locator.place(path, comment.covers);
+                // In plain text, a marker far from any finding is being written about.
+                let covered = covered.filter(|it| source.is_code() || explainer.has_finding_in(it));
+                if let Some((covered, rule_id)) = covered.zip(comment.rule_ids.first()) {
+                    let message = format!(
+                        "This silences nothing: {}.",
+                        explainer.explain(rule_id, &covered)
+                    );
+                    alerts.push((
+                        *path,
+                        UNUSED_SUPPRESSION.alert(comment.marker.range(), message),
+                    ));
+                }
             }
         }
+        self.add(context, tree, gather::late(context, alerts));
     }
 }
 
 /// Puts the findings in order, and reports on each file.
-pub(super) fn finish(context: &Context, tree: &Tree, located: Located, gaps: Gaps) -> Found {
+pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps: Gaps) -> Found {
+    located.add_unused_comments(context, tree, &gaps);
     let Gaps {
         mut failed,
         partial,
         divided,
+        warnings,
     } = gaps;
     let Located {
         redactor,
         mut findings,
         misplaced,
+        ..
     } = located;
     failed.extend(misplaced.into_iter().map(|path| (path, MISPLACED.into())));
     findings.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
     number_twins(&mut findings);
     let measured = decode(tree, |_, analysis| {
-        context.include_metrics && !analysis.functions.is_empty()
+        (context.include_metrics && !analysis.functions.is_empty())
+            || !analysis.custom_secrets.is_empty()
     });
     let locator = Locator::new(tree, &measured, &redactor);
 
@@ -132,26 +217,42 @@ pub(super) fn finish(context: &Context, tree: &Tree, located: Located, gaps: Gap
             coverage,
             reason,
             code_lines: analysis.code_lines,
-            functions: locator.functions(path).unwrap_or_default(),
+            functions: (context
+                .include_metrics
+                .then(|| locator.functions(path))
+                .flatten())
+            .unwrap_or_default(),
+            unanalysed_language: analysis.unanalysed_language.clone(),
+            is_too_large: analysis.is_too_large,
+            hides_code: analysis.hides_code,
+            custom_secrets: (analysis.custom_secrets.iter().take(MAX_ALERTS))
+                .filter_map(|it| locator.place(path, *it))
+                .collect(),
         }
     });
     Found {
         findings,
         files: files.collect(),
         divided,
+        warnings: locator.warnings(&warnings),
     }
 }
 
 fn decode(tree: &Tree, is_needed: impl Fn(&str, &Analysis) -> bool) -> Vec<(&str, Source<'_>)> {
     tree.iter()
         .filter(|(path, file)| is_needed(path, &file.analysed.analysis))
-        .filter_map(|(path, file)| Some((path.as_str(), Source::read(path, &file.content).ok()?)))
+        .filter_map(|(path, file)| {
+            Some((
+                path.as_str(),
+                file.analysed.analysis.source(path, &file.content)?,
+            ))
+        })
         .collect()
 }
 
 /// Makes fingerprints unique: the second finding on identical lines gets `-2`, and so on. The
 /// flows into one sink share theirs.
-fn number_twins(findings: &mut [Finding]) {
+pub(super) fn number_twins(findings: &mut [Finding]) {
     let mut seen: HashMap<String, u32> = HashMap::default();
     for finding in findings {
         let count = seen.entry(finding.fingerprint.clone()).or_default();
@@ -194,7 +295,9 @@ impl<'a> Locator<'a> {
         }
 
         let mut identity = Identity {
-            sink: Mark::of(text, span.range()),
+            sink: Mark::of(text, span.range(), &document.analysis.secrets),
+            secret: (finding.category == Category::Secret)
+                .then(|| identity::hash_secret(text, span.range())),
             ..Identity::default()
         };
         let mut trace = Vec::new();
@@ -211,11 +314,14 @@ impl<'a> Locator<'a> {
                 self.place(path, *span)?,
                 self.clean(&step.message, MAX_MESSAGE_BYTES),
             ));
-            let text = self.documents.get(&**path)?.source.text();
+            let Document {
+                source, analysis, ..
+            } = self.documents.get(&**path)?;
+            let text = source.text();
             if finding.category != Category::Quality {
                 identity
                     .source
-                    .get_or_insert_with(|| Mark::of(text, span.range()));
+                    .get_or_insert_with(|| Mark::of(text, span.range(), &analysis.secrets));
                 identity
                     .steps
                     .push(identity::hash_line(text, span.start as usize));
@@ -243,7 +349,14 @@ impl<'a> Locator<'a> {
                 span.range(),
                 &document.analysis.secrets,
             ),
-            suppression: self.suppression(document, finding),
+            suppression: None,
+            cause: String::new(),
+            other_flows: Vec::new(),
+            unlisted_flows: 0,
+            commit: String::new(),
+            only_in_history: false,
+            caller: (finding.caller.as_ref()).and_then(|it| self.place(&it.path, it.span)),
+            provenance: finding.provenance,
             is_over_gate: raw.is_over_gate,
             is_further_flow: raw.is_further_flow,
             identity,
@@ -264,26 +377,19 @@ impl<'a> Locator<'a> {
         edits.iter().map(edit).collect()
     }
 
-    fn suppression(
-        &self,
-        document: &Document,
-        finding: &glovebox_engine::Finding,
-    ) -> Option<Suppression> {
-        // Whoever hides malicious code would add the comment too.
-        if finding.category == Category::Malicious {
-            return None;
-        }
-        let found = document.analysis.suppressions.iter().find(|it| {
-            (it.covers.start..it.covers.end).contains(&finding.location.span.start)
-                && it.rule_ids.contains(&finding.rule_id)
-        })?;
+    fn suppression(&self, path: &str, reason: Span) -> Option<Suppression> {
+        let text = self.documents.get(path)?.source.text();
         Some(Suppression {
-            reason: self.clean(
-                document.source.text().get(found.reason.range())?,
-                MAX_MESSAGE_BYTES,
-            ),
+            reason: self.clean(text.get(reason.range())?, MAX_MESSAGE_BYTES),
             is_honoured: true,
         })
+    }
+
+    fn warnings(&self, warnings: &[String]) -> Vec<String> {
+        let (listed, rest) = warnings.split_at(warnings.len().min(MAX_WARNINGS));
+        let listed = listed.iter().map(|it| self.clean(it, MAX_MESSAGE_BYTES));
+        let more = (!rest.is_empty()).then(|| format!("There are {} more warnings.", rest.len()));
+        listed.chain(more).collect()
     }
 
     fn functions(&self, path: &str) -> Option<Vec<FunctionReport>> {

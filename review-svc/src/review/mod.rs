@@ -1,19 +1,28 @@
 //! One review, from its files to its verdict.
 //!
-//! Files are analysed one by one as they arrive ([`intake`]). Then data is followed across them
+//! Files are analysed one by one as they arrive ([`intake`]), and text that is too large or too old
+//! for that is searched for secrets ([`search`]). Then data is followed across the files
 //! ([`solve`]), the findings are gathered ([`gather`]) and given places and identities
-//! ([`locate`]), those of a baseline are taken away ([`baseline`]), and the gates decide
+//! ([`locate`]), those that are old or accepted are taken away ([`sift`]), and the gates decide
 //! ([`verdict`]).
 
+mod accepted;
 mod baseline;
 mod cache;
+mod causes;
 mod gather;
+mod history;
 mod identity;
 mod intake;
+mod jobs;
 mod locate;
 mod outcome;
+mod pairing;
 mod pieces;
+mod search;
+mod sift;
 mod solve;
+mod suppressions;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -25,15 +34,19 @@ use glovebox_common::units::ByteSize;
 use glovebox_scan::settings::Settings;
 use tokio::task::{JoinHandle, spawn_blocking};
 
+pub use accepted::Entry;
 pub use baseline::Change;
 pub use cache::Cache;
 pub use intake::Side;
-pub(crate) use outcome::{Coverage, FileReport, Finding, Outcome, Place};
+pub(crate) use outcome::{Coverage, FileReport, Finding, Flow, Outcome, Place};
+pub use search::Excerpt;
+pub use sift::Accepting;
 
 use crate::config::Limits;
-use crate::rules::RuleFiles;
+use crate::rules::{RuleFiles, RuleInfo};
 use crate::worker::{Analysed, Digest, Failure, Pool};
 use intake::Intake;
+use search::Search;
 
 /// What every part of one review needs.
 pub struct Context {
@@ -43,6 +56,7 @@ pub struct Context {
     pub caller: Caller,
     pub settings: Settings,
     pub rules: RuleFiles,
+    pub custom_rules: Vec<RuleInfo>,
     pub include_metrics: bool,
     /// Not for a clearance, whose gate the code under review must not loosen.
     pub honours_suppressions: bool,
@@ -63,10 +77,24 @@ pub enum ReviewError {
 
 #[derive(Clone)]
 pub struct File {
+    /// For a file that is too large to analyse, a digest of its content alone.
     key: Digest,
     /// Empty if no finding can come to lie in this file.
     pub content: Bytes,
     analysed: Arc<Analysed>,
+    /// The findings of a file that came as excerpts, whose text is gone.
+    located: Arc<[Finding]>,
+}
+
+impl File {
+    fn new(key: Digest, content: Bytes, analysed: Arc<Analysed>) -> Self {
+        Self {
+            key,
+            content,
+            analysed,
+            located: Arc::default(),
+        }
+    }
 }
 
 /// The files of a project at one moment, by path.
@@ -75,6 +103,7 @@ pub type Tree = BTreeMap<String, File>;
 pub struct Review {
     context: Arc<Context>,
     intake: Intake,
+    search: Search,
 }
 
 impl Review {
@@ -82,6 +111,7 @@ impl Review {
         let context = Arc::new(context);
         Self {
             intake: Intake::new(context.clone()),
+            search: Search::new(context.clone()),
             context,
         }
     }
@@ -96,41 +126,45 @@ impl Review {
         self.intake.add(side, files).await
     }
 
-    /// With a `change`, reports only what that change introduces.
-    pub async fn finish(mut self, change: Option<Change>) -> Result<Outcome, ReviewError> {
-        let context = self.context;
-        let (head, earlier) = self.intake.drain().await?;
-        let head = Arc::new(head);
-        let Some(change) = change else {
-            let found = examine(&context, &head, Flows::Surest).await?;
-            release_solver(&context, &head).await;
-            let found = found.await?;
-            return in_background(move || verdict::reach(&context, head, found, None)).await;
-        };
+    /// The same for text that is only searched for secrets.
+    pub async fn search(&mut self, excerpts: Vec<Excerpt>) -> Result<(), ReviewError> {
+        self.search.add(excerpts).await
+    }
 
-        let (mut base, moved) = change.base_tree(&head, earlier);
-        self.intake.add(Side::Earlier, moved).await?;
-        base.extend(self.intake.drain().await?.1);
-        let base = Arc::new(base);
+    /// With a `change`, reports only what that change introduces.
+    pub async fn finish(
+        mut self,
+        change: Option<Change>,
+        accepting: Accepting,
+    ) -> Result<Outcome, ReviewError> {
+        let context = self.context;
+        let (mut head, mut earlier) = self.intake.drain().await?;
+        let history = self.search.finish(&mut head, &mut earlier).await?;
+        let head = Arc::new(head);
         // One after the other, so that the second finds a worker that has just solved nearly the
         // same code. The head comes last because the next review will be nearer to it.
-        let before = examine(&context, &base, Flows::All).await?;
-        let after = examine(&context, &head, Flows::All).await?;
+        let mut before = None;
+        if let Some(change) = change {
+            let (mut base, moved) = change.base_tree(&head, earlier);
+            self.intake.add(Side::Earlier, moved).await?;
+            base.extend(self.intake.drain().await?.1);
+            let base = Arc::new(base);
+            before = Some((change, examine(&context, &base).await?, base));
+        }
+        let after = examine(&context, &head).await?;
         release_solver(&context, &head).await;
-        let (before, mut after) = (before.await?, after.await?);
-        in_background(move || {
-            let fixed = change.keep_new(&context.settings, &base, &before.findings, &mut after);
-            verdict::reach(&context, head, after, Some(fixed))
-        })
-        .await
+        let before = match before {
+            Some((change, found, tree)) => Some(sift::Before {
+                change,
+                tree,
+                findings: found.await?.findings,
+            }),
+            None => None,
+        };
+        let after = after.await?;
+        in_background(move || sift::conclude(&context, head, after, history, before, accepting))
+            .await
     }
-}
-
-/// Which of the flows into one sink become findings.
-#[derive(PartialEq, Eq)]
-enum Flows {
-    Surest,
-    All,
 }
 
 /// All the findings of one state of the project. What needs no data flow is located while a
@@ -138,24 +172,20 @@ enum Flows {
 async fn examine(
     context: &Arc<Context>,
     tree: &Arc<Tree>,
-    flows: Flows,
 ) -> Result<JoinHandle<locate::Found>, ReviewError> {
     let shared = (context.clone(), tree.clone());
     let local = in_background(move || {
         let (context, tree) = shared;
         let mut located = locate::Located::new(&tree);
-        located.add(&tree, gather::local(&context, &tree));
+        located.add(&context, &tree, gather::local(&context, &tree));
         located
     });
     let solved = async { Ok(solve::tree(context, tree).await?) };
-    let (mut located, mut solved) = tokio::try_join!(local, solved)?;
-    if flows == Flows::Surest {
-        solved.further_flows.clear();
-    }
+    let (mut located, solved) = tokio::try_join!(local, solved)?;
     let (context, tree) = (context.clone(), tree.clone());
     Ok(spawn_blocking(move || {
         let flows = gather::flows(&context, solved.findings, solved.further_flows);
-        located.add(&tree, flows);
+        located.add(&context, &tree, flows);
         locate::finish(&context, &tree, located, solved.gaps)
     }))
 }

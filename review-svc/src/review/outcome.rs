@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use glovebox_engine::{Category, Confidence, Language, Severity};
+use glovebox_engine::{Category, Confidence, Language, Provenance, Severity};
 use glovebox_scan::source::Position;
 
 use super::Tree;
+use super::accepted::Entry;
 use super::identity::Identity;
 pub(crate) use crate::worker::Coverage;
 
@@ -16,7 +17,12 @@ pub struct Outcome {
     pub files: Vec<FileReport>,
     /// The gates that failed, in words.
     pub failures: Vec<String>,
+    pub warnings: Vec<String>,
     pub fixed: usize,
+    pub accepted: usize,
+    /// The entries of a new baseline file, if one was asked for.
+    pub entries: Vec<Entry>,
+    pub gone: Vec<Entry>,
     /// The reviewed files, for a report to quote. These are not redacted.
     pub tree: Arc<Tree>,
 }
@@ -36,9 +42,18 @@ pub struct Finding {
     pub fix: Vec<(Place, String)>,
     pub fingerprint: String,
     pub suppression: Option<Suppression>,
+    /// The fingerprint of the most important finding with the same cause.
+    pub cause: String,
+    pub other_flows: Vec<Flow>,
+    pub unlisted_flows: usize,
+    /// The commit that added a secret, if that is known.
+    pub commit: String,
+    pub only_in_history: bool,
+    pub(super) caller: Option<Place>,
+    pub(super) provenance: Provenance,
     /// A function past one of the complexity gates.
     pub(super) is_over_gate: bool,
-    /// Another flow into the sink of the finding before it. Only a baseline's pairing sees these.
+    /// Another flow into the sink of the finding before it. They are joined last of all.
     pub(super) is_further_flow: bool,
     pub(super) identity: Identity,
 }
@@ -48,6 +63,26 @@ impl Finding {
     pub(super) fn joins(&self, first: &Self) -> bool {
         self.is_further_flow && (&self.place, &self.rule_id) == (&first.place, &first.rule_id)
     }
+
+    /// Where its data enters, and the call that hands it on.
+    pub(super) fn route(&self) -> (Option<&Place>, Option<&Place>) {
+        (
+            self.trace.first().map(|(place, _)| place),
+            self.caller.as_ref(),
+        )
+    }
+
+    pub(super) fn is_silenced(&self) -> bool {
+        self.suppression.as_ref().is_some_and(|it| it.is_honoured)
+    }
+}
+
+#[derive(Clone)]
+pub struct Flow {
+    /// The call that hands the data on, or else where the data enters.
+    pub place: Place,
+    pub confidence: Confidence,
+    pub trace: Vec<(Place, String)>,
 }
 
 #[derive(Clone)]
@@ -57,7 +92,7 @@ pub struct Suppression {
     pub(super) is_honoured: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub path: String,
     pub start: Position,
@@ -71,6 +106,11 @@ pub struct FileReport {
     pub reason: String,
     pub code_lines: u32,
     pub functions: Vec<FunctionReport>,
+    pub unanalysed_language: Option<String>,
+    pub is_too_large: bool,
+    /// It is too large, and would be analysed otherwise.
+    pub hides_code: bool,
+    pub custom_secrets: Vec<Place>,
 }
 
 pub struct FunctionReport {

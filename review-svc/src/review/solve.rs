@@ -16,7 +16,7 @@ const EXHAUSTED: &str =
 #[derive(Default)]
 pub(super) struct Flows {
     pub findings: Vec<Finding>,
-    /// The other flows into the sinks of those findings, which matter only to a baseline.
+    /// The other flows into the sinks of those findings.
     pub further_flows: Vec<Finding>,
     pub gaps: Gaps,
 }
@@ -30,6 +30,8 @@ pub(super) struct Gaps {
     pub partial: BTreeMap<String, Vec<String>>,
     /// Why the project was solved in pieces, if it was.
     pub divided: Option<String>,
+    /// What the custom rules name in vain.
+    pub warnings: Vec<String>,
 }
 
 pub(super) async fn tree(context: &Context, tree: &Tree) -> Result<Flows, Failure> {
@@ -162,7 +164,8 @@ impl pieces::Solver for Subsets<'_> {
     }
 }
 
-/// Manifests are solved with every piece, so several pieces may report one finding.
+/// Manifests are solved with every piece, so several pieces may report one finding. Warnings are
+/// dropped, since what one piece lacks may be in another.
 fn merge(solutions: Vec<Solution>) -> Solution {
     let mut whole = Solution::default();
     for piece in solutions {
@@ -183,7 +186,10 @@ fn merge(solutions: Vec<Solution>) -> Solution {
 
 impl From<Solution> for Flows {
     fn from(mut solution: Solution) -> Self {
-        let mut gaps = Gaps::default();
+        let mut gaps = Gaps {
+            warnings: solution.warnings,
+            ..Gaps::default()
+        };
         let exhausted = solution.exhausted.into_iter();
         let exhausted = exhausted.map(|path| (path, EXHAUSTED.into()));
         gaps.failed = exhausted.chain(solution.failed).collect();

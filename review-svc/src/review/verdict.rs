@@ -9,36 +9,50 @@ use glovebox_scan::settings::Settings;
 
 use super::locate::Found;
 use super::outcome::{Coverage, FileReport, Finding, Outcome};
-use super::{Context, Tree};
+use super::{Context, Tree, causes};
 
 /// Past this, the least important findings are left out.
 const MAX_FINDINGS: usize = 100_000;
 /// A failure names this many of the files at fault.
 const NAMED_FILES: usize = 3;
 
-/// `fixed` is given if the review has a baseline.
+/// `found` holds only what is to be judged. `base` is the project before the change, if any.
 pub(super) fn reach(
     context: &Context,
     tree: Arc<Tree>,
+    base: Option<&Tree>,
     found: Found,
-    fixed: Option<usize>,
 ) -> Outcome {
     let settings = &context.settings;
-    let reported = found
-        .findings
+    let mut flows = found.findings;
+    for flow in &mut flows {
+        flow.suppression.take_if(|_| !context.honours_suppressions);
+    }
+    flows.retain(|flow| is_reported(settings, flow));
+    let (mut suppressed, mut findings): (Vec<_>, Vec<_>) = causes::join_flows(flows)
         .into_iter()
-        .filter(|it| is_reported(settings, it))
-        .map(|mut finding| {
-            finding
-                .suppression
-                .take_if(|_| !context.honours_suppressions);
-            finding
-        });
-    let (mut suppressed, mut findings): (Vec<_>, Vec<_>) =
-        reported.partition(|it| it.suppression.as_ref().is_some_and(|it| it.is_honoured));
+        .partition(Finding::is_silenced);
 
     let mut failures = failed_gates(settings, &findings);
-    failures.extend(failed_files(&found.files));
+    let failed = found
+        .files
+        .iter()
+        .filter(|it| it.coverage == Coverage::Failed);
+    failures.extend(naming(failed, "file", "could not be analysed"));
+    let is_changed = |path: &String| {
+        base.and_then(|it| it.get(path))
+            .is_none_or(|old| old.key != tree[path].key)
+    };
+    let unanalysed = found.files.iter().filter(|it| {
+        settings.gates.unanalysed_source
+            && (it.unanalysed_language.is_some() || it.hides_code)
+            && is_changed(&it.path)
+    });
+    failures.extend(naming(
+        unanalysed,
+        "source file",
+        "had no analysis, which `gates.unanalysed_source` refuses",
+    ));
     // Otherwise padding a project would hide a flow from one piece to another.
     failures.extend(found.divided);
     if findings.len().max(suppressed.len()) > MAX_FINDINGS {
@@ -48,14 +62,21 @@ pub(super) fn reach(
         suppressed.truncate(MAX_FINDINGS);
         findings.sort_by_key(|it| (it.category == Category::Quality, Reverse(it.severity)));
         findings.truncate(MAX_FINDINGS);
-        findings.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
+    }
+    for list in [&mut findings, &mut suppressed] {
+        list.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
+        causes::name_causes(list);
     }
     Outcome {
         findings,
         suppressed,
         files: found.files,
         failures,
-        fixed: fixed.unwrap_or_default(),
+        warnings: found.warnings,
+        fixed: 0,
+        accepted: 0,
+        entries: Vec::new(),
+        gone: Vec::new(),
         tree,
     }
 }
@@ -114,11 +135,13 @@ fn failed_gates(settings: &Settings, findings: &[Finding]) -> Vec<String> {
     failures
 }
 
-fn failed_files(files: &[FileReport]) -> Option<String> {
-    let failed: Vec<_> = files
-        .iter()
-        .filter(|it| it.coverage == Coverage::Failed)
-        .collect();
+/// A failure that says what is wrong with these files, if there are any.
+fn naming<'a>(
+    files: impl Iterator<Item = &'a FileReport>,
+    noun: &str,
+    fault: &str,
+) -> Option<String> {
+    let failed: Vec<_> = files.collect();
     let mut names: Vec<_> = failed
         .iter()
         .take(NAMED_FILES)
@@ -129,8 +152,8 @@ fn failed_files(files: &[FileReport]) -> Option<String> {
     }
     (!failed.is_empty()).then(|| {
         format!(
-            "{} could not be analysed: {}",
-            counted(failed.len(), "file"),
+            "{} {fault}: {}",
+            counted(failed.len(), noun),
             names.join(", ")
         )
     })

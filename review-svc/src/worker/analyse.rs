@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use glovebox_engine::tree_sitter::Tree;
-use glovebox_engine::{Language, LoweredFile, ParseError, RuleSet, Severity, Template};
+use glovebox_engine::{Category, Language, LoweredFile, ParseError, RuleSet, Severity, Template};
 use glovebox_scan::outline::Outline;
-use glovebox_scan::source::{Source, Unit, Unreadable};
+use glovebox_scan::rules::Alert;
+use glovebox_scan::source::{self, Source, Unit, Unreadable};
 use glovebox_scan::{duplicates, hidden, rules, secrets, suppress};
 
-use super::protocol::{Analysis, Coverage, MAX_ALERTS};
+use super::protocol::{Analysis, Coverage, Depth, MAX_ALERTS};
 
 /// The syntax tree of a larger file would not fit a worker's memory.
 const MAX_CODE_BYTES: usize = 16 << 20;
@@ -21,24 +22,17 @@ pub(super) fn file(path: &str, bytes: &[u8], rules: &RuleSet) -> (Analysis, Vec<
     let mut lowered = Vec::new();
     match Source::read(path, bytes) {
         Ok(source) => {
-            read_as_text(path, &source, &mut analysis);
-            match read_as_template(path, &source, rules, &mut analysis) {
-                Ok(files) => lowered.extend(files),
-                Err(reason) => analysis.degrade(Coverage::Failed, reason),
-            }
-            for unit in source.units() {
-                match read_as_code(path, &source, &unit, rules, &mut analysis) {
-                    Ok(file) => lowered.extend(file),
-                    Err(reason) => analysis.degrade(Coverage::Failed, reason),
+            read_as_text(path, &source, rules, &mut analysis);
+            let units = source.units();
+            let template = source.is_template().then(|| source.text());
+            match (units.iter().map(|unit| &*unit.text).chain(template)).find_map(excess) {
+                Some(size) => {
+                    analysis.language = units.first().and_then(|it| it.languages.first().copied());
+                    analysis.hides_code = true;
+                    analysis.suppressions = suppress::find(source.text(), None).0;
+                    analysis.leave_unparsed(size);
                 }
-            }
-            if !source.is_code() && glovebox_engine::is_auxiliary(path) {
-                lowered.push(glovebox_engine::lower_auxiliary(
-                    path,
-                    source.text(),
-                    rules,
-                    no_deadline(),
-                ));
+                None => lowered = parse_all(path, &source, &units, rules, &mut analysis),
             }
         }
         Err(Unreadable::Binary) => analysis.degrade(Coverage::Skipped, Unreadable::Binary),
@@ -51,20 +45,97 @@ pub(super) fn file(path: &str, bytes: &[u8], rules: &RuleSet) -> (Analysis, Vec<
     (analysis, lowered)
 }
 
-fn read_as_text(path: &str, source: &Source, analysis: &mut Analysis) {
+/// Searches decoded text for secrets.
+pub(super) fn excerpt(path: &str, bytes: &[u8], depth: Depth, rules: &RuleSet) -> Analysis {
+    let source = Source::plain(bytes);
     let text = source.text();
+    let mut analysis = Analysis {
+        is_plain: true,
+        hides_code: depth == Depth::Excerpt && source::may_hold_code(path, text),
+        ..Analysis::default()
+    };
+    search(path, text, rules, &mut analysis);
+    (analysis.alerts).retain(|alert| alert.category == Category::Secret);
+    if !analysis.alerts.is_empty() {
+        analysis.suppressions = suppress::find(text, None).0;
+    }
+    limit_alerts(&mut analysis);
+    analysis
+}
+
+fn parse_all(
+    path: &str,
+    source: &Source,
+    units: &[Unit],
+    rules: &RuleSet,
+    analysis: &mut Analysis,
+) -> Vec<LoweredFile> {
+    let mut lowered = Vec::new();
+    match read_as_template(path, source, rules, analysis) {
+        Ok(files) => lowered.extend(files),
+        Err(reason) => analysis.degrade(Coverage::Failed, reason),
+    }
+    for unit in units {
+        match read_as_code(path, source, unit, rules, analysis) {
+            Ok(file) => lowered.extend(file),
+            Err(reason) => analysis.degrade(Coverage::Failed, reason),
+        }
+    }
+    if !source.is_code() && glovebox_engine::is_auxiliary(path) {
+        let text = source.text();
+        lowered.push(glovebox_engine::lower_auxiliary(
+            path,
+            text,
+            rules,
+            no_deadline(),
+        ));
+    }
+    lowered
+}
+
+/// Finds secrets, and what the custom rules on text match.
+fn search(path: &str, text: &str, rules: &RuleSet, analysis: &mut Analysis) {
     for secret in secrets::find(path, text) {
         analysis.secrets.push(secret.value);
         analysis.alerts.push(secret.alert);
     }
+    for found in rules.match_text(path, text) {
+        let span = found.location.span;
+        (analysis.custom_secrets).extend((found.category == Category::Secret).then_some(span));
+        analysis.alerts.push(Alert {
+            rule_id: found.rule_id,
+            category: found.category,
+            severity: found.severity,
+            confidence: found.confidence,
+            span,
+            message: found.message,
+        });
+    }
+    if !analysis.custom_secrets.is_empty() {
+        analysis.secrets =
+            secrets::join([&analysis.secrets[..], &analysis.custom_secrets].concat());
+    }
+}
+
+fn read_as_text(path: &str, source: &Source, rules: &RuleSet, analysis: &mut Analysis) {
+    let text = source.text();
+    search(path, text, rules, analysis);
     analysis.alerts.extend(hidden::in_text(text));
     analysis.is_generated = is_generated(path, text);
-    if !source.is_code() {
-        analysis.suppressions = suppress::find(text, None).0;
+    if source.is_code() {
+        return;
     }
-    if !source.is_code() && !source.is_template() {
-        analysis.degrade(Coverage::Partial, "not in a parsed language; read as text");
+    analysis.suppressions = suppress::find(text, None).0;
+    if source.is_template() {
+        return;
     }
+    let language = source::unanalysed::language(path, text);
+    analysis.unanalysed_language = language.map(String::from);
+    let reason = match language {
+        Some(name) => format!("there is no analysis for {name}; read as text"),
+        None => "not in a parsed language; read as text".to_owned(),
+    };
+    analysis.degrade(Coverage::Partial, reason);
 }
 
 fn read_as_template(
@@ -77,7 +148,6 @@ fn read_as_template(
         return Ok(Vec::new());
     };
     analysis.language = template.language();
-    check_size(source.text())?;
     let lowered = template.lower(path, rules, no_deadline());
     let lowered = lowered.map_err(|error| error.to_string())?;
     if let Some(fault) = lowered.fault {
@@ -88,17 +158,13 @@ fn read_as_template(
     Ok(lowered.files)
 }
 
-fn check_size(code: &str) -> Result<(), String> {
+/// How the code is too large to parse, if it is.
+fn excess(code: &str) -> Option<String> {
     if code.len() > MAX_CODE_BYTES {
-        return Err(format!("more than {} MiB of code", MAX_CODE_BYTES >> 20));
+        return Some(format!("more than {} MiB of code", MAX_CODE_BYTES >> 20));
     }
-    if code.len() > MAX_LINE_BYTES && code.lines().any(|line| line.len() > MAX_LINE_BYTES) {
-        return Err(format!(
-            "a line is longer than {} MiB",
-            MAX_LINE_BYTES >> 20
-        ));
-    }
-    Ok(())
+    (code.len() > MAX_LINE_BYTES && code.lines().any(|line| line.len() > MAX_LINE_BYTES))
+        .then(|| format!("a line is longer than {} MiB", MAX_LINE_BYTES >> 20))
 }
 
 fn read_as_code(
@@ -113,7 +179,6 @@ fn read_as_code(
     if is_first {
         analysis.language = unit.languages.first().copied();
     }
-    check_size(text)?;
     let (language, tree) = parse(path, unit).map_err(|error| error.to_string())?;
     if source.is_guess() && count_errors(&tree) * 4 > text.len() {
         analysis.language = None;

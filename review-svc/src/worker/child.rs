@@ -7,7 +7,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use glovebox_engine::{Budget, LoweredFile, Memory, RuleSet, Solution};
 
-use super::protocol::{self, Digest, Job, Reply, Request};
+use super::protocol::{self, Depth, Digest, Job, Reply, Request};
 use super::threads::Threads;
 use super::{analyse, confine};
 use crate::allocator;
@@ -78,10 +78,16 @@ impl Worker {
         let reply = match job {
             Job::LoadRules(files) => self.load_rules(&files),
             Job::TestRule(id) => Reply::Tested(self.rules.test(&id)),
-            Job::Analyse(paths) => {
+            Job::Analyse(depth, paths) => {
                 for (path, content) in paths.iter().zip(parts) {
                     confine::allow_cpu_time(time)?;
-                    let (analysis, lowered) = analyse::file(path, content, &self.rules);
+                    let (analysis, lowered) = match depth {
+                        Depth::Whole => analyse::file(path, content, &self.rules),
+                        _ => (
+                            analyse::excerpt(path, content, depth, &self.rules),
+                            Vec::new(),
+                        ),
+                    };
                     let lowered: Result<Vec<_>, _> =
                         lowered.iter().map(postcard::to_stdvec).collect();
                     send(

@@ -14,4 +14,6 @@ mod threads;
 pub use child::run_if_worker;
 pub(crate) use pool::{Pool, Retention, Want};
 pub use process::Failure;
-pub(crate) use protocol::{Analysed, Analysis, Coverage, Digest, Lowered, Solved, digest};
+pub(crate) use protocol::{
+    Analysed, Analysis, Coverage, Depth, Digest, Lowered, MAX_ALERTS, Solved, digest,
+};

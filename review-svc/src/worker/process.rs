@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::child;
 use super::protocol::{
-    self, Analysed, Digest, Job, Lowered, MAX_PARTS, MAX_REPLY_BYTES, Reply, Request, Solved,
+    self, Analysed, Depth, Digest, Job, Lowered, MAX_PARTS, MAX_REPLY_BYTES, Reply, Request, Solved,
 };
 use crate::allocator;
 use crate::config::Workers;
@@ -187,12 +187,13 @@ impl Worker {
     pub async fn begin_analyses(
         &mut self,
         rules: &RuleFiles,
+        depth: Depth,
         files: Vec<(String, Bytes)>,
     ) -> Result<(), Failure> {
         self.use_rules(rules).await?;
         let (paths, contents): (Vec<_>, Vec<_>) = files.into_iter().unzip();
         self.send(
-            Job::Analyse(paths),
+            Job::Analyse(depth, paths),
             &contents,
             self.limits.file_time,
             contents.len(),

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use glovebox_engine::{ExampleOutcome, Language, RuleError, RuleInfo, Solution, Span};
+use glovebox_scan::source::Source;
 use glovebox_scan::{duplicates, outline::Function, rules::Alert, suppress::Suppression};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -19,6 +20,7 @@ pub const MAX_PARTS: usize = 4096;
 /// The most alerts that one file has.
 pub const MAX_ALERTS: usize = 1_000;
 const MAX_REASON_BYTES: usize = 1024;
+const MAX_NAME_BYTES: usize = 64;
 
 pub type Digest = [u8; 32];
 /// A file with code, and its key.
@@ -37,7 +39,7 @@ pub enum Job {
     LoadRules(Vec<(String, String)>),
     TestRule(String),
     /// One part and one reply for each path.
-    Analyse(Vec<String>),
+    Analyse(Depth, Vec<String>),
     /// Drop every lowered file but these.
     Retain(Vec<Digest>),
     /// Keep lowered files for solving: one part for each key. A file may have several.
@@ -47,6 +49,16 @@ pub enum Job {
     ImportMemory,
     /// The reply's part is the solver's memory.
     ExportMemory,
+}
+
+/// What is done with a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Depth {
+    Whole,
+    /// It is part of a large file: search it for secrets, and tell whether it may be code.
+    Excerpt,
+    /// It is from an earlier commit: search it for secrets.
+    History,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -81,9 +93,19 @@ pub struct Analysis {
     pub code_lines: u32,
     /// Minified or generated: nobody maintains it, so its quality is not reported.
     pub is_generated: bool,
+    /// It was only searched for secrets.
+    pub is_too_large: bool,
+    /// It is too large, and would be analysed otherwise.
+    pub hides_code: bool,
+    /// Its offsets are those of [`Source::plain`].
+    pub is_plain: bool,
+    /// The language that it is written in, if that has no analysis.
+    pub unanalysed_language: Option<String>,
     pub alerts: Vec<Alert>,
     /// What must not be shown, whether or not it is reported.
     pub secrets: Vec<Span>,
+    /// Those of them that custom rules found, of which a client knows nothing.
+    pub custom_secrets: Vec<Span>,
     pub suppressions: Vec<Suppression>,
     pub functions: Vec<Function>,
     pub lines: Vec<duplicates::Line>,
@@ -113,6 +135,22 @@ impl Analysis {
             (self.coverage, self.reason) = (coverage, reason.to_string());
         }
     }
+
+    pub fn leave_unparsed(&mut self, size: impl std::fmt::Display) {
+        self.is_too_large = true;
+        if self.coverage <= Coverage::Partial {
+            self.coverage = Coverage::Partial;
+            self.reason = format!("{size}; only searched for secrets");
+        }
+    }
+
+    /// The text that its offsets count in.
+    pub fn source<'a>(&self, path: &str, content: &'a [u8]) -> Option<Source<'a>> {
+        match self.is_plain {
+            true => Some(Source::plain(content)),
+            false => Source::read(path, content).ok(),
+        }
+    }
 }
 
 impl Solved {
@@ -132,6 +170,7 @@ impl Analysed {
         };
         if analysis.alerts.len() > MAX_ALERTS
             || analysis.reason.len() > MAX_REASON_BYTES
+            || (analysis.unanalysed_language.as_ref()).is_some_and(|it| it.len() > MAX_NAME_BYTES)
             || lowered.len() > Language::ALL.len() + 1
         {
             return None;

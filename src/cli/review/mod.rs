@@ -1,7 +1,9 @@
 //! `glovebox review`.
 
+mod baseline;
 mod fix;
 mod output;
+mod policy;
 mod project;
 
 use std::{
@@ -15,8 +17,11 @@ use anyhow::Context;
 use clap::builder::FalseyValueParser;
 use glovebox_client::{
     Replicas, Service, Target,
-    pb::{ListRulesRequest, ReviewResponse, review_service_client::ReviewServiceClient},
+    pb::{
+        BaselineEntry, ListRulesRequest, ReviewResponse, review_service_client::ReviewServiceClient,
+    },
 };
+use glovebox_common::text::printable;
 use glovebox_repo::Submission;
 use glovebox_review::{Config, DiskCache};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -40,6 +45,15 @@ pub struct Args {
     /// Review what is about to be committed, against HEAD unless --base is given
     #[arg(long)]
     staged: bool,
+    /// Also search every commit for secrets; with --base, the branch's own commits
+    #[arg(long)]
+    history: bool,
+    /// Accept the findings that FILE records; with --base, as the base has that file
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Record today's findings in FILE, for --baseline
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["base", "staged", "baseline", "fix"])]
+    write_baseline: Option<PathBuf>,
     /// Apply the fixes that findings offer, then report what is left
     #[arg(long, conflicts_with = "staged")]
     fix: bool,
@@ -64,6 +78,11 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let project = Project::around(&args.paths)?;
+    let recorded = args
+        .write_baseline
+        .as_deref()
+        .map(baseline::existing)
+        .transpose()?;
     let cached = (!args.no_cache).then_some(&*project.root);
     let (mut reviewer, cache) = connect_for(cached).await?;
     let mut submission = Arc::new(project::gather(&args, &project)?);
@@ -75,6 +94,19 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     {
         submission = Arc::new(project::gather(&args, &project)?);
         response = review(&submission, &mut reviewer).await?;
+    }
+
+    if let Some((file, recorded)) = args.write_baseline.as_ref().zip(recorded) {
+        let was_reviewed = |entry: &BaselineEntry| {
+            project.covers(&entry.path)
+                && !submission.head().is_outside_sparse_checkout(&entry.path)
+                && (args.history || !entry.only_in_history)
+        };
+        let count = baseline::write(file, &response, recorded, was_reviewed)?;
+        eprintln!(
+            "{} now records {count} of the project's findings.",
+            printable(&file.display().to_string())
+        );
     }
 
     let saving = cache.map(|cache| tokio::task::spawn_blocking(move || cache.save()));
@@ -123,7 +155,7 @@ async fn review(
     submission: &Arc<Submission>,
     reviewer: &mut ReviewServiceClient<Replicas>,
 ) -> anyhow::Result<ReviewResponse> {
-    let total = submission.head().paths().len() as u64;
+    let total = submission.size() as u64;
     let bar = ProgressBar::new(total)
         .with_style(ProgressStyle::with_template(
             "{spinner} {msg} {bar:30} {pos}/{len} files, {elapsed}",

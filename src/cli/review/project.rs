@@ -5,21 +5,14 @@ use std::{
     env,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    slice,
 };
 
 use anyhow::{Context, ensure};
-use glovebox_client::pb::SourceFile;
 use glovebox_common::text::quote;
-use glovebox_repo::{CONFIG_FILE, Error, Git, Listing, Policy, Submission, Tree};
+use glovebox_repo::{CONFIG_FILE, Error, Git, Listing, Submission, Tree};
 
-use super::Args;
+use super::{Args, policy};
 use crate::cli::warn;
-
-const EVERYTHING: Listing = Listing {
-    ignored: true,
-    nested_repositories: true,
-};
 
 pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
     let compares = args.base.is_some() || args.staged;
@@ -32,11 +25,17 @@ pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
         true => Tree::of_index(project.git()?)?,
         false => Tree::on_disk(&project.root, &project.targets, listing)?,
     };
-    let (mut base, policy) = if compares {
+    let (mut base, mut policy) = if compares {
         let (base, authority) = earlier_trees(project.git()?, args.base.as_deref())?;
-        (Some(base), policy_in(args, &authority)?)
+        (
+            Some(base),
+            policy::in_commit(args, &project.root, &authority)?,
+        )
     } else {
-        (None, policy_on_disk(args, &project.root)?)
+        (
+            None,
+            policy::on_disk(args, &project.root, project.git.as_ref())?,
+        )
     };
     for place in policy.rule_paths_without_rules() {
         let (place, root) = (quote(place), project.root.display());
@@ -46,17 +45,28 @@ pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
         ));
     }
     for tree in base.iter_mut().chain([&mut head]) {
-        project.narrow(tree);
+        tree.narrow(|path| project.covers(path));
     }
+    policy.accepted.retain(|entry| project.covers(&entry.path));
 
     let mut submission = Submission::new(head, base, policy);
+    if args.history {
+        let git = project.git()?;
+        // Without a base, what is staged is all that is new.
+        let base = args.base.as_deref().or(args.staged.then_some("HEAD"));
+        let base = base.map(|it| git.commit(it)).transpose()?;
+        let is_wanted = |path: &str| project.covers(path);
+        submission.search_history_of(git, &git.commit("HEAD")?, base.as_deref(), is_wanted)?;
+    }
     ensure!(
-        compares || submission.head().paths().len() > 0,
+        compares || submission.size() > 0,
         "there is no file to review; ignored and excluded files and links do not count"
     );
     submission.options().include_metrics = args.metrics;
+    submission.options().write_baseline = args.write_baseline.is_some();
     for path in &args.rules {
-        let rules = rule_files(path).with_context(|| format!("--rules {}", path.display()))?;
+        let rules =
+            policy::rule_files(path).with_context(|| format!("--rules {}", path.display()))?;
         submission.options().rules.extend(rules);
     }
     Ok(submission)
@@ -73,49 +83,12 @@ fn earlier_trees(git: &Git, base: Option<&str>) -> Result<(Tree, Tree), Error> {
     }
 }
 
-fn policy_in(args: &Args, tree: &Tree) -> Result<Policy, Error> {
-    let mut policy = match &args.config {
-        Some(file) => Policy::from_file(file)?,
-        None => Policy::configured_by(tree)?,
-    };
-    policy.take_rules(tree)?;
-    Ok(policy)
-}
-
-/// The project's policy applies even where only a part of the project is reviewed.
-fn policy_on_disk(args: &Args, root: &Path) -> Result<Policy, Error> {
-    let own = Some(root.join(CONFIG_FILE)).filter(|file| file.is_file());
-    let mut policy = match args.config.as_ref().or(own.as_ref()) {
-        Some(file) => Policy::from_file(file)?,
-        None => Policy::default(),
-    };
-    let places = policy
-        .rule_paths()
-        .filter_map(|path| root.join(path).canonicalize().ok());
-    let places: Vec<PathBuf> = places.filter(|place| place.starts_with(root)).collect();
-    policy.take_rules(&Tree::on_disk(root, &places, EVERYTHING)?)?;
-    Ok(policy)
-}
-
-fn rule_files(path: &Path) -> anyhow::Result<Vec<SourceFile>> {
-    let path = path.canonicalize()?;
-    let mut tree = Tree::on_disk(
-        path.parent().unwrap_or(&path),
-        slice::from_ref(&path),
-        EVERYTHING,
-    )?;
-    tree.narrow(|name| path.is_file() || name.to_lowercase().ends_with(".toml"));
-    ensure!(tree.paths().len() > 0, "there is no .toml file in it");
-    Ok(tree
-        .paths()
-        .map(|name| tree.read(name))
-        .collect::<Result<_, _>>()?)
-}
-
 /// The paths to review, and the directory from which reports name them.
 pub struct Project {
     pub root: PathBuf,
     targets: Vec<PathBuf>,
+    /// The targets as reports name them.
+    wanted: HashSet<PathBuf>,
     git: Option<Git>,
 }
 
@@ -145,25 +118,27 @@ impl Project {
             .or(current.as_deref().filter(holds_all))
             .unwrap_or(common)
             .to_owned();
-        Ok(Self { root, targets, git })
+        let inside = targets.iter().filter_map(|it| it.strip_prefix(&root).ok());
+        let wanted = inside
+            .map(|path| Tree::path_for(path.as_os_str().as_bytes()).into())
+            .collect();
+        Ok(Self {
+            root,
+            targets,
+            wanted,
+            git,
+        })
     }
 
     fn git(&self) -> anyhow::Result<&Git> {
-        (self.git.as_ref()).context("--base and --staged need paths within one git repository")
+        (self.git.as_ref())
+            .context("--base, --staged and --history need paths within one git repository")
     }
 
-    /// Keeps what is in or under a target.
-    fn narrow(&self, tree: &mut Tree) {
-        if self.targets.contains(&self.root) {
-            return;
-        }
-        let inside = self
-            .targets
-            .iter()
-            .filter_map(|target| target.strip_prefix(&self.root).ok());
-        let wanted: HashSet<PathBuf> = inside
-            .map(|path| Tree::path_for(path.as_os_str().as_bytes()).into())
-            .collect();
-        tree.narrow(|path| Path::new(path).ancestors().any(|it| wanted.contains(it)));
+    /// Whether a path of a report is in or under a target.
+    pub fn covers(&self, path: &str) -> bool {
+        Path::new(path)
+            .ancestors()
+            .any(|it| self.wanted.contains(it))
     }
 }

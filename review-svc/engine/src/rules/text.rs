@@ -105,6 +105,8 @@ impl TextRule {
                 },
                 cwes: rule.cwes.clone(),
                 trace: Vec::new(),
+                caller: None,
+                provenance: Default::default(),
                 fix: Vec::new(),
                 decoded: None,
             },

@@ -18,7 +18,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use glovebox_engine::{Confidence, Severity, Span};
 
 pub(crate) use providers::PROVIDERS;
-pub use redact::{Redactor, mask, occurrences, redact};
+pub use redact::{Redactor, join, mask, occurrences, redact};
 
 use crate::rules::Alert;
 

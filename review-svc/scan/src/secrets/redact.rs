@@ -31,7 +31,8 @@ pub fn occurrences(path: &str, text: &str) -> Vec<Span> {
     join(spans)
 }
 
-fn join(mut spans: Vec<Span>) -> Vec<Span> {
+/// The same stretches in order, without overlaps.
+pub fn join(mut spans: Vec<Span>) -> Vec<Span> {
     spans.sort_unstable();
     spans.dedup_by(|next, last| {
         let overlaps = next.start <= last.end;

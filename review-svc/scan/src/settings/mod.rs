@@ -29,6 +29,10 @@ pub struct Settings {
     pub min_severity: Severity,
     pub min_confidence: Confidence,
     pub allow_new_suppressions: bool,
+    /// Whether other scanners' comments are honoured.
+    pub foreign_suppressions: bool,
+    /// The baseline file, relative to the project's root.
+    pub baseline: Option<String>,
     pub gates: Gates,
     pub quality: Thresholds,
 }
@@ -85,14 +89,6 @@ impl Settings {
         self.rule_paths.iter().flatten().map(String::as_str)
     }
 
-    pub fn is_rule_file(&self, path: &str) -> bool {
-        let is_toml = path.to_ascii_lowercase().ends_with(".toml");
-        self.rule_paths().any(|root| match path.strip_prefix(root) {
-            Some(rest) => rest.is_empty() || (is_toml && rest.starts_with('/')),
-            None => false,
-        })
-    }
-
     pub fn is_disabled(&self, rule_id: &str, path: &str) -> bool {
         self.disabled.iter().any(|(paths, rules)| {
             rules.iter().any(|rule| rule.is_match(rule_id))
@@ -122,6 +118,8 @@ impl Default for Settings {
             min_severity: Severity::Low,
             min_confidence: Confidence::Low,
             allow_new_suppressions: false,
+            foreign_suppressions: false,
+            baseline: None,
             gates: Gates::default(),
             quality: Thresholds::default(),
         }
@@ -197,12 +195,21 @@ impl<'a> Reader<'a> {
             body: String::new(),
             exclude: self.path_patterns(&table.exclude)?,
             rule_paths: (table.rules)
-                .map(|paths| paths.iter().map(|path| self.rule_path(path)).collect())
+                .map(|paths| {
+                    paths
+                        .iter()
+                        .map(|path| self.project_path("rules", path))
+                        .collect()
+                })
                 .transpose()?,
             disabled,
             min_severity: table.min_severity.unwrap_or(defaults.min_severity),
             min_confidence: table.min_confidence.unwrap_or(defaults.min_confidence),
             allow_new_suppressions: table.allow_new_suppressions,
+            foreign_suppressions: table.foreign_suppressions,
+            baseline: (table.baseline)
+                .map(|path| self.project_path("baseline", &path))
+                .transpose()?,
             gates: table.gates,
             quality: table.quality,
         })
@@ -240,14 +247,14 @@ impl<'a> Reader<'a> {
         patterns.iter().map(compile).collect()
     }
 
-    fn rule_path(&self, path: &Spanned<String>) -> Result<String, SettingsError> {
+    fn project_path(&self, key: &str, path: &Spanned<String>) -> Result<String, SettingsError> {
         let text = self.short(path)?;
         let names: Vec<&str> = text
             .split(['/', '\\'])
             .filter(|name| !matches!(*name, "" | "."))
             .collect();
         if text.starts_with('/') || names.is_empty() || names.contains(&"..") {
-            let message = "`rules` names files or directories inside the project";
+            let message = format!("`{key}` takes a path inside the project");
             return Err(self.error_at(path.span().start, message));
         }
         Ok(names.join("/"))

@@ -21,6 +21,8 @@ pub(super) struct Table {
     pub min_severity: Option<Severity>,
     pub min_confidence: Option<Confidence>,
     pub allow_new_suppressions: bool,
+    pub foreign_suppressions: bool,
+    pub baseline: Option<Spanned<String>>,
     pub overrides: Vec<Override>,
     pub gates: Gates,
     pub quality: Thresholds,
@@ -44,6 +46,8 @@ pub struct Gates {
     secret: Option<Level>,
     quality: Option<Level>,
     pub min_confidence: Option<Confidence>,
+    /// Whether source code that has no analysis fails.
+    pub unanalysed_source: bool,
     pub max_cyclomatic_complexity: Option<u32>,
     pub max_cognitive_complexity: Option<u32>,
     pub max_nesting_depth: Option<u32>,

@@ -99,17 +99,27 @@ fn by_name(path: &str) -> &'static [Language] {
 }
 
 fn by_shebang(text: &str) -> Option<Language> {
-    let line = text.strip_prefix("#!")?.split(['\n', '\r']).next()?;
-    // Any word may be the interpreter: `env -S`, `uv run python` and `busybox sh` all wrap it.
-    line.split_whitespace()
-        .take(8)
-        .find_map(|word| by_interpreter(word.rsplit('/').next()?))
+    shebang_words(text).find_map(by_interpreter)
 }
 
-/// The language of an interpreter or a notebook kernel, with or without a version number.
-pub(super) fn by_interpreter(name: &str) -> Option<Language> {
+/// Any word may be the interpreter: `env -S`, `uv run python` and `busybox sh` all wrap it.
+pub(super) fn shebang_words(text: &str) -> impl Iterator<Item = &str> {
+    let line = text
+        .strip_prefix("#!")
+        .and_then(|it| it.split(['\n', '\r']).next());
+    let words = line.unwrap_or_default().split_whitespace().take(8);
+    words.filter_map(|word| word.rsplit('/').next())
+}
+
+/// An interpreter's name in lower case, without its version number.
+pub(super) fn unversioned(name: &str) -> String {
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    Some(match name.to_ascii_lowercase().as_str() {
+    name.to_ascii_lowercase()
+}
+
+/// The language of an interpreter or a notebook kernel.
+pub(super) fn by_interpreter(name: &str) -> Option<Language> {
+    Some(match unversioned(name).as_str() {
         "python" | "ipython" | "pypy" | "uv" => Python,
         "node" | "nodejs" | "js" | "zx" => JavaScript,
         "deno" | "bun" | "ts-node" | "tsx" => TypeScript,

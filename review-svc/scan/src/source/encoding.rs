@@ -219,6 +219,40 @@ fn declared(path: &str, body: &[u8]) -> Result<Option<&'static encoding_rs::Enco
 }
 
 impl Encoding {
+    /// The encoding of a file that starts with these bytes, which lose their byte order mark.
+    pub(super) fn take_mark(start: &mut Vec<u8>) -> Self {
+        let encoding = sniff(start);
+        start.drain(..encoding.mark);
+        encoding
+    }
+
+    /// How many of these bytes can be decoded without those that follow them.
+    pub(super) fn whole_characters(self, bytes: &[u8]) -> usize {
+        let mut ending = bytes.iter().rev().take(4);
+        match (self.form, ending.position(|byte| *byte >= 0xC0)) {
+            (Form::Utf8OrLatin1, Some(back)) => bytes.len() - back - 1,
+            (
+                Form::Wide {
+                    width: 2,
+                    big_endian,
+                },
+                _,
+            ) => {
+                let high = bytes.iter().rev().nth(usize::from(big_endian));
+                let opens_pair = high.is_some_and(|byte| (0xD8..0xDC).contains(byte));
+                bytes.len() - 2 * usize::from(opens_pair)
+            }
+            _ => bytes.len(),
+        }
+    }
+
+    pub(super) fn decode_part(self, bytes: &[u8]) -> Cow<'_, str> {
+        match self.form {
+            Form::Wide { width, big_endian } => decode_wide(bytes, width, big_endian).into(),
+            _ => decode_utf8_or_latin1(bytes),
+        }
+    }
+
     /// How many of the saved `bytes` gave `prefix`, a prefix of their decoded text.
     pub(super) fn length_of(self, prefix: &str, bytes: &[u8]) -> Option<usize> {
         let body = &bytes[self.mark..];

@@ -4,9 +4,11 @@ mod detect;
 mod edits;
 mod embedded;
 mod encoding;
+mod excerpts;
 mod newlines;
 mod notebook;
 mod positions;
+pub mod unanalysed;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -16,6 +18,7 @@ use glovebox_engine::{Language, Template};
 pub use crate::secrets::redact;
 pub use edits::{Edit, EditError, apply_edits};
 pub use encoding::is_binary;
+pub use excerpts::{Excerpt, Excerpts};
 pub use positions::{Position, Positions};
 
 /// One file, decoded, with `\n` as its only line ending.
@@ -84,6 +87,18 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// Text that is already decoded, and is only searched.
+    pub fn plain(bytes: &'a [u8]) -> Self {
+        Self {
+            path: String::new(),
+            text: newlines::normalise(String::from_utf8_lossy(bytes), None),
+            languages: Vec::new(),
+            cells: Vec::new(),
+            template: OnceCell::from(None),
+            guesses: Vec::new(),
+        }
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -135,6 +150,16 @@ impl<'a> Source<'a> {
         let cell_starts = self.cells.iter().map(|cell| cell.whole.start).collect();
         Positions::new(&self.text, cell_starts)
     }
+}
+
+/// Whether a file at this path, of which `text` is a part, would be analysed if it were smaller.
+pub fn may_hold_code(path: &str, text: &str) -> bool {
+    let extension = detect::extension(path);
+    extension == "ipynb"
+        || !detect::languages(path, text).is_empty()
+        || !detect::guesses(&extension, text).is_empty()
+        || glovebox_engine::is_auxiliary(path)
+        || Template::read(path, text).is_some()
 }
 
 /// Decodes one of Glovebox's own files, such as its configuration or a rule file.

@@ -7,12 +7,30 @@ use crate::narrow;
 const BLOCK_BYTES: usize = 512;
 
 /// Lines and columns count from 1, columns in code points.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     /// In a notebook, the cell within which the lines count.
     pub cell: Option<u32>,
     pub line: u32,
     pub column: u32,
+}
+
+impl Position {
+    pub const FIRST: Self = Self {
+        cell: None,
+        line: 1,
+        column: 1,
+    };
+
+    /// This position of a text, in a larger one where that text starts at `start`.
+    pub fn after(self, start: Self) -> Self {
+        let indent = if self.line == 1 { start.column - 1 } else { 0 };
+        Self {
+            cell: None,
+            line: start.line.saturating_add(self.line - 1),
+            column: self.column.saturating_add(indent),
+        }
+    }
 }
 
 #[derive(Debug)]

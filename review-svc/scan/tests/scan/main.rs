@@ -1,5 +1,6 @@
 //! Tests of the pure checks. Every secret in them is generated when they run.
 
+mod excerpts;
 mod hidden;
 mod properties;
 mod quality;

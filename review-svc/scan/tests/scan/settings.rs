@@ -35,9 +35,7 @@ fn the_file_means_the_same_however_it_is_saved_or_sent() {
         for path in ["vendored.py", "src/build/a", "keep.min.js"] {
             assert!(!settings.is_excluded(path), "{path}");
         }
-        assert!(
-            settings.is_rule_file("checks/web/a.toml") && !settings.is_rule_file("checks2/a.toml")
-        );
+        assert!(settings.rule_paths().eq(["checks"]));
         assert!(settings.is_disabled("quality.deep-nesting", "a.py"));
         assert!(settings.is_disabled("secret.private-key", "tests/a.pem"));
         assert!(!settings.is_disabled("secret.private-key", "a.pem"));
@@ -62,7 +60,7 @@ fn a_mistake_is_named_with_its_line() {
             "[review]\nexclude = [\n'a[',\n]",
             "line 3: error parsing glob",
         ),
-        ("[review]\nrules = ['../x']", "line 2: `rules` names"),
+        ("[review]\nrules = ['../x']", "line 2: `rules` takes"),
         (
             "[review.quality]\nduplicate_lines = 0",
             "line 2: invalid value",

@@ -7,21 +7,26 @@ use rustc_hash::FxHashSet;
 
 use super::Reporter;
 use super::wording::plain_finding;
-use crate::rules::model::context;
+use crate::rules::model::{Form, context};
 use crate::solve::domain::taint::{ASSUMED, STORED};
-use crate::solve::domain::{Origin, Place, Report, Taint};
-use crate::{Category, Confidence, Edit, Finding, Severity, Solution, Span};
+use crate::solve::domain::{Event, Name, Origin, Place, Report, Taint};
+use crate::{Category, Confidence, Edit, Finding, Provenance, Severity, Solution, Span};
 
-/// How many flows into one sink are kept besides the surest, for a baseline to compare.
-const MAXIMUM_FURTHER_FLOWS: usize = 1000;
+/// How many callers of one sink are kept, each counted once for each source that it passes.
+const MAXIMUM_CALLERS: usize = 10_000;
+/// How many further ways from those sources through those callers are kept, for a baseline.
+const MAXIMUM_DETOURS: usize = 1000;
 
 /// A file's number and a span in it.
 type Spot = (u32, Span);
+/// The flows of each rule into each place.
+type Sinks = BTreeMap<(usize, Spot), Vec<Flow>>;
 
 struct Flow {
     report: Report,
     /// Where its steps are, if it starts at a source.
     way: Vec<Spot>,
+    caller: Option<Place>,
 }
 
 fn spot(place: Place) -> Spot {
@@ -40,19 +45,41 @@ impl Flow {
             self.way.len(),
             &self.way,
             site,
+            self.caller.map(spot),
         )
     }
 }
 
+/// The first of the calls that hand the data down, each to the next, as far as `sink`.
+fn outermost_call(steps: &[(Place, Event)], sink: Place) -> Option<Place> {
+    let (mut call, mut returns) = (None, 0);
+    for (place, event) in steps.iter().rev() {
+        match event {
+            Event::ReturnedBy(_) => returns += 1,
+            Event::PassedTo(_) if returns > 0 => returns -= 1,
+            Event::PassedTo(_) => call = Some(*place),
+            // The data was left in a field or a table by a call that has ended.
+            _ if returns == 0 && place.routine != call.unwrap_or(sink).routine => break,
+            _ => {}
+        }
+    }
+    call
+}
+
 impl Reporter<'_> {
     pub(super) fn add_flows(&self, reports: Vec<Report>, solution: &mut Solution) {
-        let mut sinks: BTreeMap<(usize, Spot), Vec<Flow>> = BTreeMap::new();
+        let mut sinks = Sinks::new();
         for report in reports {
             let sourced = report.taint.filter(Taint::is_source);
-            let steps = sourced.iter().flat_map(|it| self.traces.steps(it.trace));
-            let way = steps.map(|it| spot(it.0)).collect();
+            let steps = sourced.map_or(Vec::new(), |it| self.traces.steps(it.trace));
+            let way = steps.iter().map(|it| spot(it.0)).collect();
+            let caller = outermost_call(&steps, report.site.place);
             let key = (self.model.sinks[report.site.sink].rule, spot(report.place));
-            sinks.entry(key).or_default().push(Flow { report, way });
+            sinks.entry(key).or_default().push(Flow {
+                report,
+                way,
+                caller,
+            });
         }
         let flows = || {
             sinks
@@ -60,7 +87,6 @@ impl Reporter<'_> {
                 .flat_map(|(key, flows)| flows.iter().map(|it| (key.0, it)))
         };
         // Where every source's way to a sink passes one place, a guess about that place adds nothing.
-        // Where the ways differ, only one is shown, and the guesses point to the other callers.
         let mut explained = FxHashSet::default();
         for (key, flows) in &sinks {
             let mut ways = flows.iter().map(|it| &it.way).filter(|it| !it.is_empty());
@@ -78,31 +104,82 @@ impl Reporter<'_> {
         let strong = flows().filter(|it| !is_weak(it.1));
         let reported: FxHashSet<_> = strong.filter_map(|(rule, it)| entry(rule, it)).collect();
 
-        for (key, mut flows) in sinks {
+        for (key, flows) in &mut sinks {
             flows.retain(|it| {
                 let is_repeated =
                     is_weak(it) && entry(key.0, it).is_some_and(|it| reported.contains(&it));
-                !is_repeated && (!it.way.is_empty() || !explained.contains(&key))
+                !is_repeated && (!it.way.is_empty() || !explained.contains(key))
             });
-            flows.sort_by(|left, right| left.rank().cmp(&right.rank()));
-            let Some((surest, others)) = flows.split_first() else {
-                continue;
-            };
-            solution.findings.push(self.finding(key.0, &surest.report));
-            let mut seen = FxHashSet::from_iter([&surest.way]);
-            let others = others
-                .iter()
-                .filter(|it| !it.way.is_empty() && seen.insert(&it.way));
-            let others = others.take(MAXIMUM_FURTHER_FLOWS);
-            solution
-                .further_flows
-                .extend(others.map(|it| self.finding(key.0, &it.report)));
+        }
+        self.blame_helpers(&mut sinks);
+        for (key, flows) in sinks {
+            self.add_sink(key.0, flows, solution);
         }
     }
 
-    fn finding(&self, rule: usize, report: &Report) -> Finding {
+    /// A helper that runs whatever it is given is reported once, and not at each call that gives
+    /// it something that is not constant. A lone call stays the place to look at.
+    fn blame_helpers(&self, sinks: &mut Sinks) {
+        let helper = |flow: &Flow| {
+            let (site, place) = (flow.report.site, flow.report.place);
+            let runs_anything = self.model.sinks[site.sink].unknown == Some(Form::Any);
+            (runs_anything && flow.way.is_empty() && place != site.place).then_some(site.place)
+        };
+        let mut calls = Sinks::new();
+        for (key, flows) in sinks.iter_mut() {
+            for flow in flows.extract_if(.., |it| helper(it).is_some()) {
+                let key = (key.0, spot(flow.report.site.place));
+                calls.entry(key).or_default().push(flow);
+            }
+        }
+        for (key, calls) in calls {
+            let is_lone = sinks.get(&key).is_none_or(Vec::is_empty)
+                && (calls.iter()).all(|it| it.report.place == calls[0].report.place);
+            for mut flow in calls {
+                if !is_lone {
+                    flow.caller = Some(flow.report.place);
+                    flow.report.place = flow.report.site.place;
+                }
+                let key = (key.0, spot(flow.report.place));
+                sinks.entry(key).or_default().push(flow);
+            }
+        }
+    }
+
+    fn add_sink(&self, rule: usize, mut flows: Vec<Flow>, solution: &mut Solution) {
+        flows.sort_by(|left, right| left.rank().cmp(&right.rank()));
+        let (mut callers, mut ways) = (FxHashSet::default(), FxHashSet::default());
+        let mut detours = 0..MAXIMUM_DETOURS;
+        for (index, flow) in flows.iter().enumerate() {
+            let is_new_way = ways.insert(&flow.way);
+            let is_new_caller = callers.insert((flow.way.first(), flow.caller.map(spot)));
+            if index == 0 {
+                solution.findings.push(self.finding(rule, flow));
+            } else if callers.len() > MAXIMUM_CALLERS {
+                let reason = format!("only {MAXIMUM_CALLERS} callers of a sink are told apart");
+                let path = self.location(flow.report.place).path;
+                return solution.bounded.push((path, reason));
+            } else if match flow.way.is_empty() {
+                true => is_new_caller && flow.caller.is_some(),
+                false => is_new_caller || (is_new_way && detours.next().is_some()),
+            } {
+                solution.further_flows.push(self.finding(rule, flow));
+            }
+        }
+    }
+
+    fn finding(&self, rule: usize, flow: &Flow) -> Finding {
+        let report = &flow.report;
         let (rule, site) = (&self.model.rules[rule], &report.site);
         let mut finding = plain_finding(rule, self.location(report.place));
+        finding.caller = flow.caller.map(|it| self.location(it));
+        finding.provenance = match report.taint {
+            Some(taint) if !taint.is_source() => Provenance::Guess,
+            Some(taint) if taint.key == Name::NONE || taint.flags & STORED != 0 => {
+                Provenance::Mixed
+            }
+            _ => Provenance::Source,
+        };
         finding.confidence = report.confidence;
         finding.decoded = report.decoded.as_deref().map(String::from);
         let source = report.taint.and_then(|taint| match taint.origin {

@@ -6,7 +6,7 @@ use crate::solve::domain::taint::{
     COLLAPSED, Flags, GUESSED_CALLEE, OTHER_INSTANCE, TESTED, UNKNOWN_FUNCTION, UNLIKELY,
 };
 use crate::solve::domain::{Event, Place, Symbol, Taint};
-use crate::{Confidence, Finding, Location, Span, Step};
+use crate::{Confidence, Finding, Location, Provenance, Span, Step};
 
 const GUESSES: [Flags; 6] = [
     UNKNOWN_FUNCTION,
@@ -117,6 +117,8 @@ pub(super) fn plain_finding(rule: &Rule, location: Location) -> Finding {
         location,
         cwes: rule.cwes.clone(),
         trace: Vec::new(),
+        caller: None,
+        provenance: Provenance::Source,
         fix: Vec::new(),
         decoded: None,
     }

@@ -1,8 +1,10 @@
 //! Inline suppressions: a comment with the marker, a rule and a reason.
 
+mod foreign;
+
 use std::ops::Range;
 
-use glovebox_engine::Span;
+use glovebox_engine::{Category, Span};
 use serde::{Deserialize, Serialize};
 
 use crate::outline::{Outline, containing};
@@ -16,9 +18,24 @@ const MAX_REASON_CHARS: usize = 300;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suppression {
     pub rule_ids: Vec<String>,
+    /// Another scanner's comment names none of our rules, and stands for these categories.
+    pub categories: Vec<Category>,
+    pub marker: Span,
     pub reason: Span,
-    /// Findings that start in here are silenced.
+    /// Findings that start in here, or whose data enters here, are silenced.
     pub covers: Span,
+}
+
+impl Suppression {
+    pub fn is_foreign(&self) -> bool {
+        !self.categories.is_empty()
+    }
+
+    /// Whoever hides malicious code would add the comment too.
+    pub fn applies_to(&self, rule_id: &str, category: Category) -> bool {
+        category != Category::Malicious
+            && (self.categories.contains(&category) || self.rule_ids.iter().any(|it| it == rule_id))
+    }
 }
 
 /// The suppressions in a file, and an alert for each that is incomplete. Without an outline the
@@ -27,12 +44,7 @@ pub fn find(text: &str, outline: Option<&Outline>) -> (Vec<Suppression>, Vec<Ale
     let (mut suppressions, mut alerts) = (Vec::new(), Vec::new());
     for (at, _) in text.match_indices(MARKER).take(MAX_SUPPRESSIONS) {
         let line = line_around(text, at);
-        let comment = match outline {
-            Some(outline) => containing(&outline.comments, at).map(Span::range),
-            None => Some(plain_comment(text, at, &line)),
-        };
-        // In backticks, it is being written about.
-        let Some(comment) = comment.filter(|_| !text[..at].ends_with('`')) else {
+        let Some(comment) = comment_around(text, at, outline) else {
             continue;
         };
         let words_end = comment.end.min(line.end).max(at + MARKER.len());
@@ -46,11 +58,23 @@ pub fn find(text: &str, outline: Option<&Outline>) -> (Vec<Suppression>, Vec<Ale
         let covers = Span::new(covered(text, comment, outline));
         suppressions.push(Suppression {
             rule_ids,
+            categories: Vec::new(),
+            marker: Span::new(at..at + MARKER.len()),
             reason: Span::new(reason),
             covers,
         });
     }
+    suppressions.extend(foreign::find(text, outline));
     (suppressions, alerts)
+}
+
+fn comment_around(text: &str, marker: usize, outline: Option<&Outline>) -> Option<Range<usize>> {
+    let comment = match outline {
+        Some(outline) => containing(&outline.comments, marker).map(Span::range),
+        None => Some(plain_comment(text, marker, &line_around(text, marker))),
+    };
+    // In backticks, it is being written about.
+    comment.filter(|_| !text[..marker].ends_with('`'))
 }
 
 /// The marker with the punctuation before it, to the end of its line.

@@ -1,0 +1,41 @@
+//! What a review did not look at cannot have been fixed.
+
+use std::{collections::HashSet, path::Path};
+
+use crate::{Tree, tree::SPARSE};
+
+impl Tree {
+    /// Whether `path` is, or lies in, something that this tree has and does not send.
+    pub(crate) fn leaves_out(&self, path: &str) -> bool {
+        let mut places = Path::new(path).ancestors().filter_map(Path::to_str);
+        !self.contains(path) && places.any(|it| self.left_out().contains_key(it))
+    }
+
+    pub fn is_outside_sparse_checkout(&self, path: &str) -> bool {
+        self.left_out().get(path) == Some(&SPARSE)
+    }
+
+    /// Drops from this earlier tree the files that `head` leaves out. Of a sparse checkout, those
+    /// are also the files that were deleted outside it, or moved there.
+    pub(crate) fn forget_unread(&mut self, head: &Self) {
+        let outside = head.left_out().iter().filter(|(_, why)| **why == SPARSE);
+        let outside: Vec<&Path> = outside.map(|(path, _)| Path::new(path)).collect();
+        let mut absent: HashSet<&Path> = outside.iter().flat_map(|it| it.ancestors()).collect();
+        if !absent.is_empty() {
+            for directory in head.paths().flat_map(|it| Path::new(it).ancestors()) {
+                absent.remove(directory);
+            }
+        }
+        let arrived = outside
+            .iter()
+            .filter(|it| it.to_str().is_some_and(|it| !self.contains(it)));
+        let arrived: HashSet<_> = arrived.filter_map(|it| it.file_name()).collect();
+        self.narrow(|path| {
+            let place = Path::new(path);
+            head.contains(path)
+                || !(head.leaves_out(path)
+                    || place.ancestors().any(|it| absent.contains(it))
+                    || place.file_name().is_some_and(|it| arrived.contains(it)))
+        });
+    }
+}

@@ -1,0 +1,104 @@
+//! Taking away the findings that are not this review's concern: those that a change did not
+//! introduce, and those that the project has accepted.
+
+use std::sync::Arc;
+
+use super::accepted::{self, Entry};
+use super::baseline::{self, Change};
+use super::history::History;
+use super::locate::{self, Found};
+use super::outcome::{Finding, Outcome};
+use super::{Context, Tree, verdict};
+
+/// Which findings a project accepts.
+pub enum Accepting {
+    These(Vec<Entry>),
+    /// All of them, which gives the entries for a new baseline file.
+    All,
+}
+
+/// The project before the change under review.
+pub(super) struct Before {
+    pub change: Change,
+    pub tree: Arc<Tree>,
+    pub findings: Vec<Finding>,
+}
+
+pub(super) fn conclude(
+    context: &Context,
+    tree: Arc<Tree>,
+    mut found: Found,
+    mut history: History,
+    before: Option<Before>,
+    accepting: Accepting,
+) -> Outcome {
+    let settings = &context.settings;
+    let is_reported = |it: &Finding| verdict::is_reported(settings, it);
+    history.know(before.as_ref().map_or(&[], |it| &it.findings));
+    let mut removed = history.explain(&mut found.findings);
+    locate::number_twins(&mut removed);
+    let of_today = found.findings.len();
+    found.findings.extend(removed);
+
+    let (given, written) = match accepting {
+        Accepting::These(entries) => (entries, None),
+        Accepting::All => (
+            Vec::new(),
+            Some(accepted::entries(&found.findings, is_reported)),
+        ),
+    };
+    let entries: Vec<&Entry> = written.as_ref().unwrap_or(&given).iter().collect();
+    let mut acceptance = accepted::judge(&entries, &found.findings);
+    let has_whole_history = history.was_searched && before.is_none();
+    let gone = accepted::gone(
+        &given,
+        &acceptance.is_used,
+        &found.unseen().collect(),
+        has_whole_history,
+    );
+    let accepted = count_accepted(&found.findings, &acceptance.is_accepted, is_reported);
+
+    let mut fixed = 0;
+    if let Some(before) = &before {
+        let mut removed = found.findings.split_off(of_today);
+        baseline::refuse_hidden_code(&before.tree, &tree, &mut found);
+        fixed = (before.change).keep_new(settings, &before.tree, &before.findings, &mut found);
+        for suppression in removed.iter_mut().flat_map(|it| &mut it.suppression) {
+            suppression.is_honoured = settings.allow_new_suppressions;
+        }
+        found.findings.extend(removed);
+        // An entry that an old finding uses cannot accept a copy of it too.
+        let used = accepted::judge(&entries, &before.findings).is_used;
+        let spare = entries.iter().zip(used).filter(|(_, is_used)| !is_used);
+        let spare: Vec<&Entry> = spare.map(|(entry, _)| *entry).collect();
+        acceptance = accepted::judge(&spare, &found.findings);
+    }
+    let mut is_accepted = acceptance.is_accepted.into_iter();
+    found.findings.retain(|_| is_accepted.next() != Some(true));
+
+    let mut outcome = verdict::reach(context, tree, before.as_ref().map(|it| &*it.tree), found);
+    outcome.failures.extend(history.failure());
+    Outcome {
+        fixed,
+        accepted,
+        entries: written.unwrap_or_default(),
+        gone,
+        ..outcome
+    }
+}
+
+/// The sinks that would be reported, and of whose flows none is left to report.
+fn count_accepted(
+    flows: &[Finding],
+    is_accepted: &[bool],
+    is_reported: impl Fn(&Finding) -> bool,
+) -> usize {
+    let flows = flows.iter().zip(is_accepted);
+    let flows: Vec<_> = flows
+        .filter(|(it, _)| it.suppression.is_none() && is_reported(it))
+        .collect();
+    let sinks = flows.chunk_by(|(earlier, _), (flow, _)| flow.joins(earlier));
+    sinks
+        .filter(|flows| flows.iter().all(|(_, is_accepted)| **is_accepted))
+        .count()
+}
