@@ -17,6 +17,9 @@ pub(crate) const PROVIDERS: &[Provider] = &[
     provider("secret.artifactory-api-key", "JFrog Artifactory API key or reference token", &["AKCp", "cmVmdGtu"], r"AKCp[0-9A-Za-z]{69}|cmVmdGtu[0-9A-Za-z]{56}"),
     provider("secret.atlassian-api-token", "Atlassian API token", &["ATATT3"], r"ATATT3[\w=-]{150,250}"),
     provider("secret.aws-access-key-id", "AWS access key ID", &["AKIA", "ASIA"], r"A[KS]IA[0-9A-Z]{16}"),
+    // A long-term key is the base64 of `USER-at-ACCOUNT:SECRET`, where `-at-` has three spellings.
+    // A short-term key is the base64 of a signed URL at bedrock.amazonaws.com.
+    provider("secret.aws-bedrock-api-key", "Amazon Bedrock API key", &["ABSK", "bedrock-api-key-"], r"(?:ABSK[0-9A-Za-z+/]{1,92}(?:LWF0L|1hdC0|tYXQt)[0-9A-Za-z+/]{60,200}|bedrock-api-key-YmVkcm9jay5hbWF6b25hd3MuY29t[0-9A-Za-z+/]{300,})={0,2}"),
     provider("secret.azure-storage-key", "Azure storage or Cosmos DB account key", &["AccountKey="], r"AccountKey=([0-9A-Za-z+/]{86}==)"),
     provider("secret.azure-shared-access-key", "Azure shared access key", &["SharedAccessKey="], r"SharedAccessKey=([0-9A-Za-z+/]{43}=)"),
     provider("secret.brevo-api-key", "Brevo API key", &["xkeysib-"], r"xkeysib-[0-9a-f]{64}-[0-9A-Za-z]{16}"),
@@ -30,9 +33,9 @@ pub(crate) const PROVIDERS: &[Provider] = &[
     provider("secret.doppler-token", "Doppler token", &["dp.pt.", "dp.st.", "dp.sa.", "dp.ct."], r"dp\.(?:pt|st|sa|ct)\.(?:[a-z0-9_-]{2,35}\.)?[0-9A-Za-z]{40,44}"),
     provider("secret.dynatrace-token", "Dynatrace token", &["dt0c01.", "dt0s"], r"dt0[cs]\d\d\.[0-9A-Z]{8,24}\.[0-9A-Z]{64}"),
     provider("secret.figma-token", "Figma personal access token", &["figd_"], r"figd_[\w-]{40}"),
-    provider("secret.github-token", "GitHub token", &["ghp_", "gho_", "ghu_", "ghs_"], r"gh[pous]_[0-9A-Za-z]{36}").checked_by(checksums::crc32_base62),
+    provider("secret.github-token", "GitHub token", &["ghp_", "gho_", "ghu_", "ghs_"], r"ghs_[0-9A-Za-z]{1,40}_eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{40,}|gh[pous]_[0-9A-Za-z]{36}").checked_by(is_github_token),
     provider("secret.github-fine-grained-token", "GitHub fine-grained or refresh token", &["github_pat_", "ghr_"], r"github_pat_[0-9A-Za-z]{22}_[0-9A-Za-z]{59}|ghr_[0-9A-Za-z]{36,76}"),
-    provider("secret.gitlab-token", "GitLab token", &["glpat-", "gldt-", "glrt-", "glptt-", "gloas-", "glagent-"], r"gl(?:pat|dt|rt|ptt|oas|agent)-[\w-]{20,300}(?:\.[0-9a-z]{2}\.[0-9a-z]{9})?"),
+    provider("secret.gitlab-token", "GitLab token", &["glpat-", "gldt-", "glrt-", "glptt-", "gloas-", "glagent-", "glrtr-", "glcbt-", "glft-", "glimt-", "glsoat-", "glffct-", "glwt-"], r"glcbt-(?:[0-9a-f]{1,5}_)?eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{40,}|gl(?:pat|dt|rtr?|ptt|oas|agent|cbt|ft|imt|soat|ffct|wt)-[\w-]{20,300}(?:\.[0-9a-z]{2}\.[0-9a-z]{9})?"),
     provider("secret.google-api-key", "Google API key", &["AIza"], r"AIza[\w-]{35}"),
     provider("secret.google-oauth-secret", "Google OAuth client secret", &["GOCSPX-"], r"GOCSPX-[\w-]{28}"),
     provider("secret.google-access-token", "Google OAuth access token", &["ya29."], r"ya29\.(?:c\.)?[\w-]{60,1000}"),
@@ -65,7 +68,7 @@ pub(crate) const PROVIDERS: &[Provider] = &[
     provider("secret.sentry-token", "Sentry auth token", &["sntryu_", "sntrys_"], r"sntryu_[0-9a-f]{64}|sntrys_eyJ[\w+/=]{80,400}"),
     provider("secret.shopify-token", "Shopify access token or shared secret", &["shpat_", "shpca_", "shppa_", "shpss_"], r"shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}"),
     provider("secret.slack-token", "Slack token", &["xox", "xapp-"], r"xox[abeprs]-\d{1,14}-[0-9A-Za-z-]{20,200}|xapp-\d-[0-9A-Z]{9,12}-\d{10,14}-[0-9a-f]{64}"),
-    provider("secret.slack-webhook", "Slack webhook URL", &["hooks.slack.com/"], r"hooks\.slack\.com/services/T[0-9A-Z]{8,12}/B[0-9A-Z]{8,12}/([0-9A-Za-z]{24})"),
+    provider("secret.slack-webhook", "Slack webhook URL", &["hooks.slack.com/"], r"hooks\.slack\.com/(?:services/T[0-9A-Z]{8,12}/B[0-9A-Z]{8,12}|workflows/[TE][0-9A-Z]{8,12}/A[0-9A-Z]{8,12}/\d{10,20}|triggers/[TE][0-9A-Z]{8,12}/\d{10,20})/([0-9A-Za-z]{24,32})"),
     provider("secret.sonarqube-token", "SonarQube token", &["squ_", "sqp_", "sqa_"], r"sq[upa]_[0-9a-f]{40}"),
     provider("secret.square-token", "Square access token or OAuth secret", &["sq0atp-", "sq0csp-"], r"sq0atp-[\w-]{22}|sq0csp-[\w-]{43}"),
     provider("secret.stripe-secret-key", "Stripe live secret or restricted key", &["sk_live_", "rk_live_"], r"[sr]k_live_[0-9A-Za-z]{24,247}"),
@@ -187,6 +190,14 @@ pub(super) fn at(index: usize, text: &str, anchor: Range<usize>) -> Option<Secre
         message: format!("A secret is written here: {}.", provider.name),
     };
     Some(Secret::new(alert, range))
+}
+
+/// An installation token, `ghs_APPID_JWT`, has no checksum. The shorter tokens have one.
+fn is_github_token(token: &str) -> bool {
+    match token.contains('.') {
+        true => looks_issued(token),
+        false => checksums::crc32_base62(token),
+    }
 }
 
 /// A signed URL or form shows everyone the ID of its key: as a parameter of the query, or before

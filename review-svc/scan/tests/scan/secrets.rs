@@ -13,6 +13,32 @@ const FORMATS: &[(&str, &str)] = &[
     ("artifactory-api-key", "AKCp<a69>"),
     ("atlassian-api-token", "ATATT3<a177>=<u8>"),
     ("aws-access-key-id", "AKIA<u16>"),
+    // The users are `BedrockAPIKey-k3x9`, `BedrockAPIKey-k3x9+1` and `ci-user`.
+    (
+        "aws-bedrock-api-key",
+        "ABSK<>QmVkcm9ja0FQSUtleS1rM3g5LWF0LTIxMDk4NzY1NDMyMTpR<a40>/<a35>=",
+    ),
+    (
+        "aws-bedrock-api-key",
+        "ABSK<>QmVkcm9ja0FQSUtleS1rM3g5KzEtYXQtMjEwOTg3NjU0MzIxOlFR<a40>/<a35>=",
+    ),
+    (
+        "aws-bedrock-api-key",
+        "ABSK<>Y2ktdXNlci1hdC0yMTA5ODc2NTQzMjE6<a40>/<a35>=",
+    ),
+    // These end in `&X-Amz-SignedHeaders=host&Version=1`, at each of base64's three offsets.
+    (
+        "aws-bedrock-api-key",
+        "bedrock-api-key-<>YmVkcm9jay5hbWF6b25hd3MuY29t<a900>JlgtQW16LVNpZ25lZEhlYWRlcnM9aG9zdCZWZXJzaW9uPTE=",
+    ),
+    (
+        "aws-bedrock-api-key",
+        "bedrock-api-key-<>YmVkcm9jay5hbWF6b25hd3MuY29t<a900>eCZYLUFtei1TaWduZWRIZWFkZXJzPWhvc3QmVmVyc2lvbj0x",
+    ),
+    (
+        "aws-bedrock-api-key",
+        "bedrock-api-key-<>YmVkcm9jay5hbWF6b25hd3MuY29t<a900>eHgmWC1BbXotU2lnbmVkSGVhZGVycz1ob3N0JlZlcnNpb249MQ==",
+    ),
     ("azure-shared-access-key", "SharedAccessKey=<a43>="),
     ("azure-storage-key", "AccountKey=<a40>/<a45>=="),
     ("brevo-api-key", "xkeysib-<h64>-<a16>"),
@@ -30,7 +56,20 @@ const FORMATS: &[(&str, &str)] = &[
     ("dynatrace-token", "dt0c01.<u24>.<u64>"),
     ("figma-token", "figd_<a40>"),
     ("github-fine-grained-token", "github_pat_<a22>_<a59>"),
+    (
+        "github-token",
+        "ghs_<d7>_eyJ<a33>.eyJ<a200>-<a180>.<a40>_<a45>",
+    ),
     ("gitlab-token", "glpat-<a20>"),
+    ("gitlab-token", "glcbt-<h2>_<a20>"),
+    ("gitlab-token", "glcbt-eyJ<a90>.eyJ<a400>.<a342>"),
+    ("gitlab-token", "glffct-<a20>"),
+    ("gitlab-token", "glft-<a20>"),
+    ("gitlab-token", "glft-<h64>-<d5>"),
+    ("gitlab-token", "glimt-<l25>"),
+    ("gitlab-token", "glrtr-<a20>"),
+    ("gitlab-token", "glsoat-<a20>"),
+    ("gitlab-token", "glwt-<a40>.01.<l9>"),
     ("google-access-token", "ya29.<a150>"),
     ("google-api-key", "AIzaSy<a33>"),
     ("google-oauth-secret", "GOCSPX-<a28>"),
@@ -78,6 +117,14 @@ const FORMATS: &[(&str, &str)] = &[
     (
         "slack-webhook",
         "https://hooks.slack.com/services/T<u10>/B<u10>/<a24>",
+    ),
+    (
+        "slack-webhook",
+        "https://hooks.slack.com/triggers/T<u10>/<d13>/<h32>",
+    ),
+    (
+        "slack-webhook",
+        "https://hooks.slack.com/workflows/T<u10>/A<u10>/<d18>/<a24>",
     ),
     ("sonarqube-token", "squ_<h40>"),
     ("square-token", "sq0csp-<a43>"),
@@ -227,6 +274,24 @@ fn hardly_any_real_secret_is_taken_for_a_placeholder() {
 }
 
 #[test]
+fn a_token_that_holds_a_json_web_token_is_found_once_and_masked_whole() {
+    for (rule, prefix) in [("github-token", "ghs_<d7>_"), ("gitlab-token", "glcbt-")] {
+        let token = Dice(9).fill(&format!("{prefix}eyJ<a33>.eyJ<a200>-<a180>.<a40>_<a45>"));
+        for before in [
+            "GH_TOKEN=",
+            "Authorization: Bearer ",
+            "https://x-access-token:",
+        ] {
+            let text = format!("{before}{token}@git.internal\n");
+            assert_eq!(rules("a", &text), [rule], "{text}");
+            assert_eq!(find("a", &text)[0].alert.severity, Severity::High);
+            let masked = format!("{before}{}", "*".repeat(token.len()));
+            assert!(redact(&text).starts_with(&masked), "{text}");
+        }
+    }
+}
+
+#[test]
 fn a_wrong_checksum_is_not_that_providers_token() {
     for (_, token) in Dice(3).checksummed() {
         let mut bytes = token.into_bytes();
@@ -269,6 +334,9 @@ fn placeholders_hashes_and_images_are_quiet() {
     for template in [
         "AKIA<>IOSFODNN7EXAMPLE",
         "ghp_<>xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "ghs_<>1234567_release_notes.for_the_dashboard.md",
+        "<a30>/ABSK<a128>=",
+        "https://hooks.slack.com/triggers/T<u10>/<d13>/xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
         "sk_live_<>000000000000000000000000",
         "glpat-<>your-token-goes-right-there",
         "api_key = 'YOUR_API_KEY_HERE'",
