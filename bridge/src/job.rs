@@ -1,6 +1,6 @@
 //! One attempt at one pull request: look, fetch, review, publish.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use glovebox_client::pb::{ListRulesRequest, ReviewResponse, Rule};
 use glovebox_repo::{Policy, Submission, Tree};
@@ -135,7 +135,7 @@ async fn publish(
         )
     };
     let posted = pull.posted().await?;
-    let mut commented: HashSet<String> = posted.iter().filter_map(comments::fingerprint).collect();
+    let mut commented = comments::commented(&posted, &reviewed.response);
 
     let style = pull.suggestions();
     let mut drafts =

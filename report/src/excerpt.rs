@@ -4,7 +4,7 @@ use glovebox_common::pb::{Location, Step};
 
 use crate::{
     escape::{clip, visible},
-    outline::located,
+    finding::located,
     source::{Texts, column_offset},
 };
 

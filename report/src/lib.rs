@@ -5,8 +5,12 @@
 
 mod escape;
 mod excerpt;
+mod finding;
 mod formats;
+mod item;
+mod listing;
 mod outline;
+mod reading;
 mod source;
 mod words;
 
@@ -15,10 +19,12 @@ use std::str::FromStr;
 use glovebox_common::pb::{ReportFormat, ReviewResponse, Rule};
 
 pub use escape::visible;
+pub use finding::{by_importance, is_quality};
 pub use formats::{comment, markdown::Markdown, text::TextOptions};
-pub use outline::{by_importance, is_quality};
+pub use item::{Item, items};
 pub use source::{NoSources, Sources};
 
+use formats::sarif::LineHash;
 use outline::Outline;
 
 /// Renders `response`. Rules that are not in `rules` are described from their findings.
@@ -32,7 +38,8 @@ pub fn render(
     match format {
         Format::Text(options) => formats::text::render(&outline, options),
         Format::Json => formats::json::render(response),
-        Format::Sarif => formats::sarif::render(&outline),
+        Format::Sarif => formats::sarif::render(&outline, LineHash::Github),
+        Format::SarifLegacy => formats::sarif::render(&outline, LineHash::Fingerprint),
         Format::Github => formats::github::render(&outline),
         Format::Gitlab => formats::gitlab::render(&outline),
         Format::Rdjson => formats::rdjson::render(&outline),
@@ -50,6 +57,8 @@ pub enum Format {
     Json,
     /// SARIF 2.1.0.
     Sarif,
+    /// The same, with the finding's fingerprint in place of GitHub's hash of its line.
+    SarifLegacy,
     /// GitHub Actions workflow commands.
     Github,
     /// GitLab Code Quality.
@@ -64,10 +73,11 @@ pub enum Format {
 
 impl Format {
     /// Each format under the name that `--format` takes.
-    pub const NAMED: [(&str, Self); 8] = [
+    pub const NAMED: [(&str, Self); 9] = [
         ("text", Self::Text(TextOptions::PLAIN)),
         ("json", Self::Json),
         ("sarif", Self::Sarif),
+        ("sarif-legacy", Self::SarifLegacy),
         ("github", Self::Github),
         ("gitlab", Self::Gitlab),
         ("rdjson", Self::Rdjson),

@@ -1,16 +1,21 @@
 //! Wording that the formats share. What these functions return is already [`visible`].
 
-use glovebox_common::pb::{Category, Confidence, Coverage, Finding, Location, Severity};
+use glovebox_common::pb::{Category, Confidence, Finding, Location, Severity};
 
 use crate::{
     escape::{clip, visible},
-    outline::{Outline, located},
+    finding::located,
+    item::Item,
+    outline::Outline,
 };
 
 const MAX_MESSAGE_CHARACTERS: usize = 2_000;
+const COMMIT_CHARACTERS: usize = 12;
 
 /// The rule id under which formats that only carry findings report a file that failed.
 pub const NOT_ANALYSED: &str = "glovebox.not-analysed";
+
+pub const NO_EFFECT_HEADING: &str = "Suppression comments that have no effect";
 
 pub fn severity(finding: &Finding) -> &'static str {
     match finding.severity() {
@@ -60,6 +65,10 @@ pub fn message(finding: &Finding) -> String {
         "" => sentence(&finding.rule_id),
         message => sentence(message),
     };
+    with_refused_suppression(finding, message)
+}
+
+pub fn with_refused_suppression(finding: &Finding, message: String) -> String {
     match finding.suppression_reason.as_str() {
         "" => message,
         reason => format!("{message} (suppression not accepted: {})", sentence(reason)),
@@ -74,9 +83,22 @@ pub fn with_cell(location: &Location, message: String) -> String {
     }
 }
 
-/// [`message`] for a format that cannot point into a notebook.
+/// [`message`] for a format that can point neither into a notebook nor into an old commit.
 pub fn message_in_file(finding: &Finding) -> String {
-    with_cell(located(&finding.location), message(finding))
+    match finding.only_in_history {
+        true => format!("{}: {}", place_of(finding), message(finding)),
+        false => with_cell(located(&finding.location), message(finding)),
+    }
+}
+
+/// The [`place`] of `finding`, with the commit if today's file no longer has it.
+pub fn place_of(finding: &Finding) -> String {
+    let place = place(located(&finding.location));
+    if !finding.only_in_history {
+        return place;
+    }
+    let commit: String = finding.commit.chars().take(COMMIT_CHARACTERS).collect();
+    format!("{place} in commit {}", visible(&commit))
 }
 
 /// As in `app.py:3:9` or `plot.ipynb:cell 2:3:9`.
@@ -109,52 +131,42 @@ pub fn verdict(outline: &Outline) -> &'static str {
     }
 }
 
-/// As in `2 security findings (1 high, 1 low), 3 quality findings, 1 fixed`.
+/// As in `5 security findings (4 high, 1 low) with 2 causes, 3 quality findings, 1 fixed`.
 pub fn tally(outline: &Outline) -> String {
-    let severities = outline.security.chunk_by(|a, b| a.severity == b.severity);
+    let mut security = Vec::from_iter(outline.security.iter().flat_map(Item::findings));
+    security.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    let severities = security.chunk_by(|a, b| a.severity == b.severity);
     let severities: Vec<String> = severities
         .map(|group| format!("{} {}", group.len(), severity(group[0])))
         .collect();
-    let mut parts = vec![match outline.security.len() {
+    let causes = |items: &[Item]| match items.iter().all(|item| item.others.is_empty()) {
+        true => String::new(),
+        false => format!(" with {}", count(items.len(), "cause")),
+    };
+    let mut parts = vec![match security.len() {
         0 => "no security findings".to_owned(),
         total => format!(
-            "{} ({})",
+            "{} ({}){}",
             count(total, "security finding"),
-            severities.join(", ")
+            severities.join(", "),
+            causes(&outline.security)
         ),
     }];
-    if !outline.quality.is_empty() {
-        parts.push(count(outline.quality.len(), "quality finding"));
+    let quality = outline.quality.iter().flat_map(Item::findings).count();
+    if quality > 0 {
+        parts.push(count(quality, "quality finding") + &causes(&outline.quality));
     }
     let summary = outline.summary();
-    for (number, word) in [(summary.suppressed, "suppressed"), (summary.fixed, "fixed")] {
+    for (number, words) in [
+        (summary.suppressed, "suppressed"),
+        (summary.accepted, "accepted by the baseline"),
+        (summary.fixed, "fixed"),
+    ] {
         if number > 0 {
-            parts.push(format!("{number} {word}"));
+            parts.push(format!("{number} {words}"));
         }
     }
     parts.join(", ")
-}
-
-/// As in `12 files: 9 analysed in full, 2 in part, 1 skipped`.
-pub fn coverage(outline: &Outline) -> String {
-    let kinds = [
-        (Coverage::Full, "analysed in full"),
-        (Coverage::Partial, "analysed in part"),
-        (Coverage::Skipped, "skipped"),
-        (Coverage::Failed, "not analysed"),
-    ];
-    let parts: Vec<String> = kinds
-        .into_iter()
-        .map(|(coverage, words)| (outline.files(coverage).count(), words))
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, words)| format!("{number} {words}"))
-        .collect();
-    let total = count(outline.response.files.len(), "file");
-    if parts.is_empty() {
-        total
-    } else {
-        format!("{total}: {}", parts.join(", "))
-    }
 }
 
 /// The three levels that most formats have. Quality is alone in the lowest, so that where a host

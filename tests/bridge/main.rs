@@ -1,6 +1,7 @@
 //! `glovebox-bridge` with a real reviewer: against a real Gitea, and against stand-ins for GitHub
 //! and GitLab. Everything listens on loopback.
 
+mod causes;
 mod faults;
 mod gitea;
 mod harness;

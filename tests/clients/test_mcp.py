@@ -186,6 +186,18 @@ async def test_review_needs_no_engine_and_masks_secrets(tmp_path):
         assert "Docker" in await refusal(client, "run", code="1")
 
 
+async def test_a_review_that_is_too_long_lists_fewer_places_of_a_cause():
+    commands = "".join(f"os.system('tool{number} ' + host)\n" for number in range(600))
+    files = {
+        "many.py": f"import os, flask\nhost = flask.request.args['host']\n{commands}",
+        "one.py": INJECTION,
+    }
+    async with connect(EMBEDDED) as client:
+        (report,) = await call(client, "review", files=files)
+        assert "600 findings have this cause" in report and "and 589 more" in report
+        assert "--> one.py:3:" in report
+
+
 @pytest.mark.parametrize("env", [REMOTE, EMBEDDED], ids=["remote", "embedded"])
 async def test_with_review_only_what_passes_runs(env):
     async with connect(env, "--review") as client:

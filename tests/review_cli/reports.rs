@@ -90,6 +90,49 @@ fn no_report_shows_a_secret_that_shares_a_line_with_a_finding() {
 }
 
 #[test]
+fn every_caller_with_untrusted_data_is_named_under_the_one_finding_in_its_helper() {
+    let project = Project::new();
+    project.write(
+        "shell.py",
+        "import os\ndef run(command):\n    os.system(command)\n",
+    );
+    let callers = ["first.py", "second.py", "third.py"];
+    for path in callers {
+        project.write(
+            path,
+            "import flask, shell\nshell.run(flask.request.args['command'])\n",
+        );
+    }
+    assert_eq!(project.review(&[]).flagged(), ["shell.py"]);
+    for (format, _) in Format::NAMED
+        .into_iter()
+        .filter(|it| it.0 != "gitlab" && it.0 != "rdjson")
+    {
+        let report = stdout(&project.run(&["--format", format]));
+        for path in callers {
+            assert!(report.contains(path), "{format}: {path} in {report}");
+        }
+    }
+}
+
+#[test]
+fn sarif_has_githubs_line_hash_except_near_a_secret() {
+    let project = Project::new();
+    let key = ["AKIA", "Q3RT7ZK2MW5XB4NV"].concat();
+    project.write("app.py", flawed("ping"));
+    project.write("keys.py", format!("key = '{key}'\n"));
+    let report = Review::from(project.run(&["--format=sarif"])).report;
+    let results = report["runs"][0]["results"].as_array().unwrap();
+    let hash_in = |path: &str| {
+        let uri = "/locations/0/physicalLocation/artifactLocation/uri";
+        let result = results.iter().find(|it| it.pointer(uri).unwrap() == path);
+        result.unwrap()["partialFingerprints"]["primaryLocationLineHash"].as_str()
+    };
+    assert!(hash_in("app.py").unwrap().ends_with(":1"));
+    assert_eq!(hash_in("keys.py"), None);
+}
+
+#[test]
 fn a_remote_reviewer_gives_the_embedded_result_for_a_project_of_many_parts() {
     let project = Project::committed(&[("old.py", &flawed("ping"))]);
     for number in 0..3 {

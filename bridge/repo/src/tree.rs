@@ -226,6 +226,10 @@ impl Sources for Tree {
         let section = quoted.1.iter().find(|section| section.cell == cell)?;
         Some(section.text.clone())
     }
+
+    fn bytes(&self, path: &str) -> Option<Vec<u8>> {
+        Some(self.read(path).ok()?.content.into())
+    }
 }
 
 /// The file's content, and whether it is executable.

@@ -3,13 +3,15 @@
 use glovebox_common::pb::{Finding, Location};
 
 use super::{
-    markdown::{Markdown, folded, statement, trace},
-    markdown_text::block,
+    markdown::{Markdown, folded, listings, statement, trace},
+    markdown_text::{block, code},
 };
 use crate::{
     escape::is_hidden,
-    outline::{has_plain_fix, located},
+    finding::{has_plain_fix, located},
+    item::Item,
     source::{Text, Texts, column_offset},
+    words,
 };
 
 const MAX_REPAIR_LINES: u32 = 20;
@@ -31,14 +33,36 @@ pub enum RepairStyle {
 impl Markdown<'_> {
     /// The fix of `finding` as whole lines, if it can be shown faithfully and safely.
     pub fn repair(&self, finding: &Finding) -> Option<Repair> {
-        Repair::of(finding, &self.outline.texts)
+        Repair::of(finding, self.outline.texts(finding))
     }
 
-    /// The comment for one finding.
-    pub fn comment(&self, finding: &Finding, repair: Option<(&Repair, RepairStyle)>) -> String {
+    /// The comment for an item, on a line of the finding that it shows in full.
+    pub fn comment(&self, item: &Item, repair: Option<(&Repair, RepairStyle)>) -> String {
+        self.comment_with(
+            item,
+            None,
+            repair.map(|(repair, style)| repair.block(style)),
+        )
+    }
+
+    /// The comment for an item, on a line that data from `source` passes on its way there.
+    pub fn comment_on_the_way(&self, item: &Item, source: Option<&Location>) -> String {
+        let from = source.map(|source| format!(" from {}", code(&words::place(source))));
+        let way = format!(
+            "Data{} passes this line on its way to {}.",
+            from.unwrap_or_default(),
+            code(&words::place_of(item.finding))
+        );
+        self.comment_with(item, Some(way), None)
+    }
+
+    fn comment_with(&self, item: &Item, way: Option<String>, repair: Option<String>) -> String {
+        let finding = item.finding;
         let mut blocks = vec![statement(finding)];
-        blocks.extend(trace(finding, &self.outline.texts));
-        blocks.extend(repair.map(|(repair, style)| repair.block(style)));
+        blocks.extend(way);
+        blocks.extend(trace(finding, self.outline.texts(finding)));
+        blocks.extend(repair);
+        blocks.extend(listings(item));
         // The help is the reviewer's own, and is Markdown already.
         let rule = self.outline.rule(finding);
         let help = rule.map(|rule| &rule.help).filter(|help| !help.is_empty());
@@ -68,7 +92,9 @@ impl Repair {
         edits.sort_by_key(|(place, _)| (place.start_line, place.start_column));
         let first_line = edits.first()?.0.start_line;
         let last_line = edits.last()?.0.end_line;
-        if last_line.checked_sub(first_line)? >= MAX_REPAIR_LINES {
+        if last_line.checked_sub(first_line)? >= MAX_REPAIR_LINES
+            || texts.has_custom_secret(&located(&finding.location).path, first_line..=last_line)
+        {
             return None;
         }
         let lines: Option<Vec<&str>> = (first_line..=last_line).map(|it| text.line(it)).collect();

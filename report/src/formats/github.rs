@@ -1,20 +1,32 @@
 //! GitHub Actions workflow commands, which become annotations.
 
-use glovebox_common::pb::{Coverage, Finding};
-
 use crate::{
     escape::visible,
-    outline::{Outline, in_file, located},
+    finding::{in_file, located},
+    item::Item,
+    listing::{self, Extent},
+    outline::Outline,
+    reading::Reading,
     words::{self, Level},
 };
 
+/// GitHub shows only ten annotations of each level for a step, so a cause gets one.
 pub fn render(outline: &Outline) -> String {
-    let mut lines: Vec<String> = outline.security.iter().copied().map(annotation).collect();
-    lines.extend(outline.files(Coverage::Failed).map(|file| {
+    let mut lines: Vec<String> = outline.security.iter().map(annotation).collect();
+    lines.extend(outline.files(Reading::Failed).map(|file| {
         let properties = [("file", &*file.path), ("title", words::NOT_ANALYSED)];
         command("error", &properties, &[words::not_analysed(&file.reason)])
     }));
-    lines.extend(outline.quality.iter().copied().map(annotation));
+    lines.extend(outline.quality.iter().map(annotation));
+    lines.extend(
+        outline
+            .notes()
+            .into_iter()
+            .map(|note| match note.is_warning {
+                true => command("warning", &[("title", note.id)], &[note.text]),
+                false => note.text,
+            }),
+    );
     let (verdict, tally) = (words::verdict(outline), words::tally(outline));
     lines.push(format!("Review {verdict}: {tally}."));
     let failures = outline.summary().failures.iter();
@@ -22,7 +34,8 @@ pub fn render(outline: &Outline) -> String {
     lines.join("\n") + "\n"
 }
 
-fn annotation(finding: &Finding) -> String {
+fn annotation(item: &Item) -> String {
+    let finding = item.finding;
     let span = in_file(located(&finding.location));
     let title = format!("{} ({})", finding.rule_id, words::severity(finding));
     let [line, end_line, column, end_column] = [
@@ -41,6 +54,10 @@ fn annotation(finding: &Finding) -> String {
     if line == end_line {
         properties.extend([("col", &*column), ("endColumn", &end_column)]);
     }
+    // With no place, the annotation is shown in the run's summary alone.
+    if finding.only_in_history {
+        properties.clear();
+    }
     properties.push(("title", &title));
 
     let mut message = vec![words::message_in_file(finding)];
@@ -48,6 +65,10 @@ fn annotation(finding: &Finding) -> String {
         let place = words::place(located(&step.location));
         format!("{number}. {place}: {}", words::sentence(&step.message))
     }));
+    for listing in listing::both(item, Extent::Brief) {
+        message.extend(listing.plain_lines());
+        message.extend(listing.closing());
+    }
     let name = match words::level(finding) {
         Level::Error => "error",
         Level::Warning => "warning",

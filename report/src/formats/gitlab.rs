@@ -1,16 +1,26 @@
 //! GitLab's Code Quality report.
 
-use glovebox_common::pb::{Coverage, Finding, Severity};
+use glovebox_common::pb::{Finding, Severity};
 use serde_json::{Value, json};
 
 use crate::{
     escape,
-    outline::{Outline, in_file, is_quality, located},
+    finding::{in_file, is_quality, located},
+    item::Item,
+    listing,
+    outline::Outline,
+    reading::Reading,
     words,
 };
 
+/// An entry needs a line. With this one it is listed, and marks no line of a diff.
+const NO_LINE: u32 = 0;
+
+/// GitLab compares reports by fingerprint and marks the lines of a diff, so each finding is kept.
 pub fn render(outline: &Outline) -> String {
-    let failed = outline.files(Coverage::Failed).map(|file| {
+    let findings = outline.findings().into_iter();
+    let findings = findings.map(|(item, finding)| entry(item, finding));
+    let failed = outline.files(Reading::Failed).map(|file| {
         json!({
             "description": words::not_analysed(&file.reason),
             "check_name": words::NOT_ANALYSED,
@@ -19,13 +29,24 @@ pub fn render(outline: &Outline) -> String {
             "location": {"path": file.path, "lines": {"begin": 1}},
         })
     });
-    escape::json(&Value::from_iter(
-        outline.findings().map(entry).chain(failed),
-    ))
+    let notes = outline.notes().into_iter().map(|note| {
+        json!({
+            "description": note.text,
+            "check_name": note.id,
+            "fingerprint": format!("{}:{}", note.id, note.key),
+            "severity": "info",
+            "location": {"path": note.path, "lines": {"begin": NO_LINE}},
+        })
+    });
+    escape::json(&Value::from_iter(findings.chain(failed).chain(notes)))
 }
 
-fn entry(finding: &Finding) -> Value {
+fn entry(item: &Item, finding: &Finding) -> Value {
     let span = in_file(located(&finding.location));
+    let lines = match finding.only_in_history {
+        true => json!({"begin": NO_LINE}),
+        false => json!({"begin": span.start_line, "end": span.end_line}),
+    };
     let severity = match finding.severity() {
         _ if is_quality(finding) => "info",
         Severity::Critical => "blocker",
@@ -34,10 +55,10 @@ fn entry(finding: &Finding) -> Value {
         Severity::Low => "minor",
     };
     json!({
-        "description": words::message_in_file(finding),
+        "description": listing::message_in_item(item, finding),
         "check_name": finding.rule_id,
         "fingerprint": finding.fingerprint,
         "severity": severity,
-        "location": {"path": span.path, "lines": {"begin": span.start_line, "end": span.end_line}},
+        "location": {"path": span.path, "lines": lines},
     })
 }

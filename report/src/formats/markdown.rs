@@ -1,11 +1,15 @@
 //! A summary in Markdown that fits in one comment on any code host.
 
-use glovebox_common::pb::{Coverage, Finding, ReviewResponse, Rule};
+use glovebox_common::pb::{Finding, ReviewResponse, Rule};
 
 use super::markdown_text::{code, numbered_block, prose};
 use crate::{
     excerpt::{excerpt, step_line},
-    outline::{Outline, located},
+    finding::located,
+    item::Item,
+    listing::{self, Extent, Listing},
+    outline::Outline,
+    reading::{GONE_HEADING, Reading, TOO_LARGE_HEADING, gone_entry},
     source::{Sources, Texts},
     words,
 };
@@ -14,6 +18,8 @@ use crate::{
 const SECURITY_IN_FULL_BYTES: usize = 28_000;
 const SECURITY_LISTED_BYTES: usize = 12_000;
 const OTHER_LIST_BYTES: usize = 4_000;
+/// For each of an item's listings, whose share is within that of the findings in full.
+const LISTING_BYTES: usize = 8_000;
 /// A longer trace keeps this many steps at each end.
 const TRACE_STEPS_AT_EACH_END: usize = 5;
 
@@ -33,7 +39,7 @@ impl<'a> Markdown<'a> {
         }
     }
 
-    /// The summary. A finding that has a comment of its own is only listed.
+    /// The summary. An item whose finding has a comment of its own is only listed.
     pub fn summary(&self, has_comment: &dyn Fn(&Finding) -> bool) -> String {
         document(&self.outline, has_comment)
     }
@@ -52,62 +58,115 @@ impl<'a> Markdown<'a> {
 fn document(outline: &Outline, has_comment: &dyn Fn(&Finding) -> bool) -> String {
     let mut blocks = vec![
         format!("## Glovebox review {}", words::verdict(outline)),
-        format!(
-            "Found {}. {}.",
-            words::tally(outline),
-            words::coverage(outline)
-        ),
+        format!("Found {}. {}.", words::tally(outline), outline.coverage()),
     ];
     let failures = outline.summary().failures.iter();
     let failures = failures.map(|failure| format!("Gate: {}", Markdown::quote(failure)));
     blocks.extend(list(failures, OTHER_LIST_BYTES));
 
-    let mut room = SECURITY_IN_FULL_BYTES;
-    let mut listed = Vec::new();
-    for finding in &outline.security {
-        let full = (room > 0 && !has_comment(finding)).then(|| in_full(finding, &outline.texts));
-        match full {
-            Some(full) if full.len() <= room => {
-                room -= full.len();
-                blocks.push(full);
-            }
-            Some(_) => {
-                room = 0;
-                listed.push(*finding);
-            }
-            None => listed.push(*finding),
-        }
-    }
-    let heading = if listed.len() < outline.security.len() {
-        "More security findings"
-    } else {
-        "Security findings"
-    };
-    let listed = listed.iter().map(|it| one_line(it, &words::message(it)));
-    blocks.extend(list(listed, SECURITY_LISTED_BYTES).map(|it| format!("### {heading}\n\n{it}")));
+    let cautions = outline.cautions().into_iter().map(|it| prose(&it.text));
+    let cautions = list(cautions, OTHER_LIST_BYTES);
+    let too_large = outline.files(Reading::TooLarge).map(|it| code(&it.path));
+    let too_large = section(TOO_LARGE_HEADING, too_large, OTHER_LIST_BYTES);
+    let (no_effect, quality) = outline.split_quality();
+    let no_effect = no_effect.iter().map(counted_line);
+    let no_effect = section(words::NO_EFFECT_HEADING, no_effect, OTHER_LIST_BYTES);
+    let gone = outline.response.gone_entries.iter();
+    let gone = gone.map(|entry| code(&gone_entry(entry)));
+    let gone = list(gone, OTHER_LIST_BYTES).map(|it| folded(GONE_HEADING, &it));
+    // These four seldom are long, so they take their room from the findings in full.
+    let notes = [&cautions, &too_large, &no_effect, &gone]
+        .into_iter()
+        .flatten();
+    let room = SECURITY_IN_FULL_BYTES - notes.map(String::len).sum::<usize>();
 
-    let failed = outline.files(Coverage::Failed);
+    blocks.extend(cautions);
+    blocks.extend(security(outline, has_comment, room));
+    let failed = outline.files(Reading::Failed);
     let failed = failed.map(|it| format!("{}: {}", code(&it.path), Markdown::quote(&it.reason)));
-    blocks.extend(list(failed, OTHER_LIST_BYTES).map(|it| format!("### Not analysed\n\n{it}")));
+    blocks.extend(section("Not analysed", failed, OTHER_LIST_BYTES));
+    blocks.extend([too_large, no_effect, gone].into_iter().flatten());
     let suppressed = outline.response.suppressed_findings.iter();
     let suppressed = suppressed.map(|it| one_line(it, &words::sentence(&it.suppression_reason)));
     blocks.extend(list(suppressed, OTHER_LIST_BYTES).map(|it| folded("Suppressed", &it)));
-    let quality = outline.quality.iter();
-    let quality = quality.map(|it| one_line(it, &words::message(it)));
+    let quality = quality.iter().map(counted_line);
     blocks.extend(list(quality, OTHER_LIST_BYTES).map(|it| folded("Quality", &it)));
     blocks.join("\n\n") + "\n"
 }
 
-fn in_full(finding: &Finding, texts: &Texts) -> String {
-    let location = located(&finding.location);
-    let mut blocks = vec![
-        format!("### {}", code(&words::place(location))),
-        statement(finding),
-    ];
-    let lines = excerpt(texts, location, 0);
+/// The items in full while they fit in `room` bytes, and then a line for each.
+fn security(
+    outline: &Outline,
+    has_comment: &dyn Fn(&Finding) -> bool,
+    mut room: usize,
+) -> Vec<String> {
+    let mut blocks = Vec::new();
+    let mut listed = Vec::new();
+    for item in &outline.security {
+        // A comment is written once, so places that a later push added are only shown here.
+        let is_commented = has_comment(item.finding);
+        let is_told = is_commented && listing::both(item, Extent::Brief).next().is_none();
+        let block = (room > 0 && !is_told).then(|| match is_commented {
+            true => heading(item.finding)
+                .into_iter()
+                .chain(listings(item))
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+            false => in_full(item, outline.texts(item.finding)),
+        });
+        match block {
+            Some(block) if block.len() <= room => {
+                room -= block.len();
+                blocks.push(block);
+            }
+            Some(_) => {
+                room = 0;
+                listed.push(item);
+            }
+            None => listed.push(item),
+        }
+    }
+    let heading = match blocks.is_empty() {
+        true => "Security findings",
+        false => "More security findings",
+    };
+    let listed = listed.into_iter().map(counted_line);
+    blocks.extend(section(heading, listed, SECURITY_LISTED_BYTES));
+    blocks
+}
+
+fn heading(finding: &Finding) -> [String; 2] {
+    let place = code(&words::place_of(finding));
+    [format!("### {place}"), statement(finding)]
+}
+
+fn in_full(item: &Item, texts: &Texts) -> String {
+    let finding = item.finding;
+    let mut blocks = Vec::from(heading(finding));
+    let lines = excerpt(texts, located(&finding.location), 0);
     blocks.extend((!lines.is_empty()).then(|| numbered_block(&lines)));
     blocks.extend(trace(finding, texts));
+    blocks.extend(listings(item));
     blocks.join("\n\n")
+}
+
+/// The item's other findings and other flows, a block for each.
+pub(super) fn listings(item: &Item) -> Vec<String> {
+    let block = |mut listing: Listing| {
+        let (mut text, mut shown) = (format!("{}:\n", listing.title), 0);
+        for entry in &listing.entries {
+            let line = format!("\n- {}: {}", code(&entry.place), prose(&entry.text));
+            if text.len() + line.len() > LISTING_BYTES {
+                break;
+            }
+            text += &line;
+            shown += 1;
+        }
+        listing.cut += listing.entries.len() - shown;
+        text.extend(listing.closing().map(|line| format!("\n- {line}")));
+        text
+    };
+    listing::both(item, Extent::Brief).map(block).collect()
 }
 
 /// The severity, message, rule and kind of `finding`.
@@ -152,14 +211,22 @@ pub(super) fn folded(title: &str, content: &str) -> String {
     format!("<details><summary>{title}</summary>\n\n{content}\n\n</details>")
 }
 
+fn counted_line(item: &Item) -> String {
+    one_line(item.finding, &listing::counted_message(item))
+}
+
 fn one_line(finding: &Finding, text: &str) -> String {
     format!(
         "**{}** {}: {} ({})",
         words::severity(finding),
-        code(&words::place(located(&finding.location))),
+        code(&words::place_of(finding)),
         prose(text),
         code(&finding.rule_id)
     )
+}
+
+fn section(heading: &str, items: impl Iterator<Item = String>, room: usize) -> Option<String> {
+    list(items, room).map(|list| format!("### {heading}\n\n{list}"))
 }
 
 /// As many items as fit in `room` bytes, and a count of the rest.

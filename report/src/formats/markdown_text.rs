@@ -78,6 +78,8 @@ fn escape_piece(piece: &str) -> String {
 /// Hosts link `ABC-12` to a tracker, and seven hex digits to a commit.
 fn is_ordinary_word(word: &str) -> bool {
     let could_be_commit = word.len() >= 7 && word.chars().all(|it| it.is_ascii_hexdigit());
+    // As in `C#` and `C++`.
+    let word = (word.strip_suffix('#').or(word.strip_suffix("++"))).unwrap_or(word);
     let letters = word
         .chars()
         .all(|it| it.is_alphabetic() || "-'".contains(it));

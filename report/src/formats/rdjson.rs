@@ -2,20 +2,26 @@
 //!
 //! reviewdog posts a message as Markdown, so messages are escaped as Markdown here.
 
-use glovebox_common::pb::{Coverage, Finding, Location};
+use glovebox_common::pb::{Finding, Location};
 use serde_json::{Value, json};
 
 use super::{comment::Repair, markdown_text::prose};
 use crate::{
     escape,
-    outline::{Outline, in_file, located},
-    source::column_offset,
+    finding::{in_file, located},
+    item::Item,
+    listing,
+    outline::Outline,
+    reading::Reading,
+    source::{Texts, column_offset},
     words::{self, Level},
 };
 
+/// reviewdog drops what is not on a line of the diff, so each finding is kept.
 pub fn render(outline: &Outline) -> String {
-    let findings = outline.findings().map(|it| diagnostic(outline, it));
-    let failed = outline.files(Coverage::Failed).map(|file| {
+    let findings = outline.findings().into_iter();
+    let findings = findings.map(|(item, finding)| diagnostic(outline, item, finding));
+    let failed = outline.files(Reading::Failed).map(|file| {
         json!({
             "message": prose(&words::not_analysed(&file.reason)),
             "location": {"path": file.path},
@@ -23,17 +29,26 @@ pub fn render(outline: &Outline) -> String {
             "code": {"value": words::NOT_ANALYSED},
         })
     });
+    let notes = outline.notes().into_iter().map(|note| {
+        json!({
+            "message": prose(&note.text),
+            "location": {"path": note.path},
+            "severity": "INFO",
+            "code": {"value": note.id},
+        })
+    });
     escape::json(&json!({
         "source": {"name": "glovebox"},
-        "diagnostics": Value::from_iter(findings.chain(failed)),
+        "diagnostics": Value::from_iter(findings.chain(failed).chain(notes)),
     }))
 }
 
-fn diagnostic(outline: &Outline, finding: &Finding) -> Value {
+fn diagnostic(outline: &Outline, item: &Item, finding: &Finding) -> Value {
+    let texts = outline.texts(finding);
     let span = in_file(located(&finding.location));
     let mut diagnostic = json!({
-        "message": prose(&words::message_in_file(finding)),
-        "location": {"path": span.path, "range": range(outline, &span)},
+        "message": prose(&listing::message_in_item(item, finding)),
+        "location": {"path": span.path},
         "severity": match words::level(finding) {
             Level::Error => "ERROR",
             Level::Warning => "WARNING",
@@ -41,7 +56,10 @@ fn diagnostic(outline: &Outline, finding: &Finding) -> Value {
         },
         "code": {"value": finding.rule_id},
     });
-    if let Some(repair) = Repair::of(finding, &outline.texts) {
+    if !finding.only_in_history {
+        diagnostic["location"]["range"] = range(texts, &span);
+    }
+    if let Some(repair) = Repair::of(finding, texts) {
         // A range with no columns covers whole lines.
         diagnostic["suggestions"] = json!([{
             "range": {"start": {"line": repair.first_line}, "end": {"line": repair.last_line}},
@@ -52,8 +70,8 @@ fn diagnostic(outline: &Outline, finding: &Finding) -> Value {
 }
 
 /// Columns count UTF-8 bytes here, so they are given only when the text is at hand.
-fn range(outline: &Outline, span: &Location) -> Value {
-    let text = outline.texts.around(span);
+fn range(texts: &Texts, span: &Location) -> Value {
+    let text = texts.around(span);
     let position = |line, column| match text.as_ref().and_then(|text| text.line(line)) {
         Some(content) => json!({"line": line, "column": column_offset(content, column) + 1}),
         None => json!({"line": line}),

@@ -1,16 +1,20 @@
 //! The report for a terminal.
 
-use glovebox_common::pb::{Coverage, Finding};
+use glovebox_common::pb::{FileReport, Finding};
 use unicode_width::UnicodeWidthStr;
 
 use crate::{
     escape::visible,
     excerpt::{excerpt, step_line},
-    outline::{Outline, located},
+    finding::located,
+    item::Item,
+    listing::{self, Extent, Listing},
+    outline::Outline,
+    reading::{GONE_HEADING, Reading, TOO_LARGE_HEADING, gone_entry},
     words::{self, Level},
 };
 
-/// More than this many quality findings or suppressions would push the rest off the screen.
+/// A longer list of quality findings, suppressions or baseline entries would fill the screen.
 const MAX_LISTED: usize = 10;
 
 const BOLD: &str = "1";
@@ -22,7 +26,7 @@ const BOLD_BLUE: &str = "1;34";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TextOptions {
     pub color: bool,
-    /// List every quality finding and suppression, and each file that was not analysed in full.
+    /// Cut no list short, and name each file that was not analysed in full.
     pub verbose: bool,
 }
 
@@ -35,7 +39,7 @@ impl TextOptions {
 
 pub fn render(outline: &Outline, options: TextOptions) -> String {
     let mut sections: Vec<String> = (outline.security.iter())
-        .map(|finding| diagnostic(outline, finding, options))
+        .map(|item| diagnostic(outline, item, options))
         .collect();
 
     let limit = if options.verbose {
@@ -43,24 +47,47 @@ pub fn render(outline: &Outline, options: TextOptions) -> String {
     } else {
         MAX_LISTED
     };
-    let quality = outline.quality.iter();
-    let quality = quality.map(|finding| one_line(finding, &words::message(finding)));
-    sections.extend(list("Quality", quality.collect(), limit));
+    let (no_effect, quality) = outline.split_quality();
+    for (heading, items) in [("Quality", quality), (words::NO_EFFECT_HEADING, no_effect)] {
+        let mut lines = Vec::new();
+        for item in items {
+            if options.verbose {
+                lines.extend(item.findings().map(|it| one_line(it, &words::message(it))));
+            } else {
+                lines.push(one_line(item.finding, &listing::counted_message(item)));
+            }
+        }
+        sections.extend(list(heading, lines, limit));
+    }
     let suppressed = outline.response.suppressed_findings.iter();
     let suppressed = suppressed.map(|it| one_line(it, &words::sentence(&it.suppression_reason)));
     sections.extend(list("Suppressed", suppressed.collect(), limit));
+    let gone = outline.response.gone_entries.iter().map(gone_entry);
+    sections.extend(list(GONE_HEADING, gone.collect(), limit));
+    let files = |heading, reading, line: fn(&FileReport) -> String| {
+        list(
+            heading,
+            outline.files(reading).map(line).collect(),
+            usize::MAX,
+        )
+    };
+    let name = |file: &FileReport| visible(&file.path);
     if options.verbose {
-        sections.extend(files(outline, "Skipped", Coverage::Skipped));
-        sections.extend(files(outline, "Analysed in part", Coverage::Partial));
+        sections.extend(files("Skipped", Reading::Skipped, with_reason));
+        sections.extend(files("Read as plain text", Reading::PlainText, name));
+        sections.extend(files("Analysed in part", Reading::InPart, with_reason));
+        let heading = "In a language with no analysis";
+        sections.extend(files(heading, Reading::OtherLanguage, with_language));
     }
-    sections.extend(files(outline, "Not analysed", Coverage::Failed));
+    sections.extend(files(TOO_LARGE_HEADING, Reading::TooLarge, name));
+    sections.extend(files("Not analysed", Reading::Failed, with_reason));
 
-    let mut closing = format!(
-        "{}.\nReview {}: {}.\n",
-        words::coverage(outline),
-        words::verdict(outline),
-        words::tally(outline)
-    );
+    let mut closing = format!("{}.\n", outline.coverage());
+    for caution in outline.cautions() {
+        closing += &format!("{}\n", caution.text);
+    }
+    let (verdict, tally) = (words::verdict(outline), words::tally(outline));
+    closing += &format!("Review {verdict}: {tally}.\n");
     for failure in &outline.summary().failures {
         closing += &format!("  - {}\n", words::sentence(failure));
     }
@@ -68,7 +95,8 @@ pub fn render(outline: &Outline, options: TextOptions) -> String {
     sections.join("\n\n")
 }
 
-fn diagnostic(outline: &Outline, finding: &Finding, options: TextOptions) -> String {
+fn diagnostic(outline: &Outline, item: &Item, options: TextOptions) -> String {
+    let finding = item.finding;
     let paint = |style: &str, text: &str| match options.color {
         true => format!("\x1b[{style}m{text}\x1b[0m"),
         false => text.to_owned(),
@@ -78,7 +106,7 @@ fn diagnostic(outline: &Outline, finding: &Finding, options: TextOptions) -> Str
         Level::Warning | Level::Note => BOLD_YELLOW,
     };
     let location = located(&finding.location);
-    let source = excerpt(&outline.texts, location, 0);
+    let source = excerpt(outline.texts(finding), location, 0);
     let width = source.last().map_or(1, |it| it.number.to_string().len());
     let gutter = |left: &str, sign: &str| paint(BOLD_BLUE, &format!("{left:>width$}{sign}"));
 
@@ -93,7 +121,7 @@ fn diagnostic(outline: &Outline, finding: &Finding, options: TextOptions) -> Str
             paint(tone, &title),
             paint(BOLD, &words::message(finding))
         ),
-        format!("{} {}", gutter("", "-->"), words::place(location)),
+        format!("{} {}", gutter("", "-->"), words::place_of(finding)),
         gutter("", " |"),
     ];
     for line in &source {
@@ -110,8 +138,14 @@ fn diagnostic(outline: &Outline, finding: &Finding, options: TextOptions) -> Str
             paint(tone, &underline)
         ));
     }
+    let extent = match options.verbose {
+        true => Extent::Whole,
+        false => Extent::Brief,
+    };
     let notes = [
         ("trace", trace(outline, finding)),
+        ("flows", listing::other_flows(item, extent).map(listed)),
+        ("cause", listing::other_findings(item, extent).map(listed)),
         ("fix", fix(finding)),
         ("kind", Some(words::classification(finding))),
     ];
@@ -135,10 +169,22 @@ fn trace(outline: &Outline, finding: &Finding) -> Option<String> {
         let (place, message) = (words::place(location), words::sentence(&step.message));
         lines.push(format!("{}. {place}: {message}", index + 1));
         lines.extend(
-            step_line(&outline.texts, &finding.trace, index).map(|code| format!("   | {code}")),
+            step_line(outline.texts(finding), &finding.trace, index)
+                .map(|code| format!("   | {code}")),
         );
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+fn listed(listing: Listing) -> String {
+    let mut lines = listing.plain_lines();
+    lines.extend((listing.cut > 0).then(|| more(listing.cut)));
+    lines.extend(listing.unlisted());
+    lines.join("\n")
+}
+
+fn more(number: usize) -> String {
+    format!("and {number} more (--verbose lists all)")
 }
 
 fn fix(finding: &Finding) -> Option<String> {
@@ -153,15 +199,17 @@ fn fix(finding: &Finding) -> Option<String> {
 }
 
 fn one_line(finding: &Finding, text: &str) -> String {
-    let place = words::place(located(&finding.location));
+    let place = words::place_of(finding);
     format!("{place}: {text} [{}]", visible(&finding.rule_id))
 }
 
-fn files(outline: &Outline, heading: &str, coverage: Coverage) -> Option<String> {
-    let items = outline
-        .files(coverage)
-        .map(|file| format!("{}: {}", visible(&file.path), words::sentence(&file.reason)));
-    list(heading, items.collect(), usize::MAX)
+fn with_reason(file: &FileReport) -> String {
+    format!("{}: {}", visible(&file.path), words::sentence(&file.reason))
+}
+
+fn with_language(file: &FileReport) -> String {
+    let language = words::sentence(&file.unanalysed_language);
+    format!("{}: {language}", visible(&file.path))
 }
 
 /// Each item follows a dash, so that no line starts with a path: one named `::error::` would be
@@ -175,7 +223,7 @@ fn list(heading: &str, items: Vec<String>, limit: usize) -> Option<String> {
         text += &format!("\n  - {item}");
     }
     if items.len() > limit {
-        text += &format!("\n  and {} more (--verbose lists all)", items.len() - limit);
+        text += &format!("\n  {}", more(items.len() - limit));
     }
     Some(text)
 }

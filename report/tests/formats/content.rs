@@ -1,5 +1,5 @@
 use glovebox_common::pb::{self, Finding, ReviewResponse};
-use glovebox_report::{Format, Markdown, comment::RepairStyle};
+use glovebox_report::{Format, Markdown, comment::RepairStyle, items};
 use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 use serde_json::json;
 
@@ -156,6 +156,9 @@ fn markdown_fits_in_a_comment_however_much_was_found() {
     );
     response.suppressed_findings = response.findings.clone();
     response.files = vec![response.files[0].clone(); 2_000];
+    response.files.extend(vec![too_large("data.csv"); 2_000]);
+    response.gone_entries = vec![pb::BaselineEntry::default(); 2_000];
+    response.summary.as_mut().unwrap().warnings = vec!["a rule names nothing".into(); 2_000];
     let report = render("markdown", &response);
     assert!(report.len() < 60_000, "{}", report.len());
     assert!(report.contains("1999 security findings") && report.contains(" more\n"));
@@ -185,7 +188,8 @@ fn a_repair_is_offered_only_where_it_can_stand_unescaped() {
         let sources = |_: &str, _: Option<u32>| Some(format!("\n\n\n{line}\n"));
         let markdown = Markdown::new(&response, &[], &sources);
         let repair = markdown.repair(&fixable())?;
-        Some(markdown.comment(&fixable(), Some((&repair, RepairStyle::Suggestion))))
+        let item = &items(&response.findings)[0];
+        Some(markdown.comment(item, Some((&repair, RepairStyle::Suggestion))))
     };
     let offered = comment("yaml.load(é) # x").unwrap();
     assert!(offered.contains("```suggestion\nyaml.safe_load(é) # x\n```"));

@@ -28,6 +28,7 @@ const HOSTILE: [&str; 16] = [
 /// A review with each hostile text in every field that the reviewed code can influence.
 pub fn hostile_review() -> ReviewResponse {
     let mut review = response(Vec::new());
+    let mut later = Vec::new();
     for (line, text) in (1..).zip(HOSTILE) {
         let location = at(text, line, 3..9);
         let finding = Finding {
@@ -47,7 +48,22 @@ pub fn hostile_review() -> ReviewResponse {
             ..injection()
         };
         review.suppressed_findings.push(finding.clone());
-        review.findings.push(finding.clone());
+        let step = finding.trace.clone();
+        review.findings.push(Finding {
+            cause: text.into(),
+            other_flows: vec![Flow {
+                trace: step,
+                ..flow(text, 99, Confidence::High)
+            }],
+            ..finding.clone()
+        });
+        later.push(Finding {
+            cause: text.into(),
+            commit: text.into(),
+            only_in_history: true,
+            fingerprint: format!("old{line}"),
+            ..finding.clone()
+        });
         review.findings.push(Finding {
             category: Category::Quality.into(),
             ..finding
@@ -57,8 +73,18 @@ pub fn hostile_review() -> ReviewResponse {
             reason: text.into(),
             ..review.files[0].clone()
         });
-        review.summary.as_mut().unwrap().failures.push(text.into());
+        review.files.push(too_large(&format!("{text}.csv")));
+        review.gone_entries.push(BaselineEntry {
+            rule_id: text.into(),
+            path: text.into(),
+            ..BaselineEntry::default()
+        });
+        let summary = review.summary.as_mut().unwrap();
+        summary.failures.push(text.into());
+        summary.warnings.push(text.into());
+        summary.unanalysed_files.insert(text.into(), 2);
     }
+    review.findings.extend(later);
     review
 }
 
@@ -108,7 +134,12 @@ fn no_format_can_drive_a_terminal_or_a_ci_runner() {
             "{format}"
         );
         for line in report.lines().map(str::trim_start) {
-            let ours = line.starts_with("::error file=") || line.starts_with("::notice file=");
+            let ours = [
+                "::error file=",
+                "::notice file=",
+                "::warning title=glovebox.",
+            ];
+            let ours = ours.iter().any(|start| line.starts_with(start));
             assert!(
                 !line.starts_with("::") || (format == "github" && ours),
                 "{format}: {line}"
@@ -147,11 +178,13 @@ fn markdown_gains_no_link_mention_markup_or_quick_action() {
 fn html_gains_no_element_or_attribute() {
     let page = hostile("html");
     assert!(page.contains("&lt;script&gt;alert(1)"));
+    assert_eq!(page.matches("<script").count(), 1);
     assert_eq!(
         survey("html", &page).0,
-        "aria-label article body charset checked class code content details fieldset h1 h2 head \
-         header html http-equiv id input label lang legend li main mark meta name nav ol open p \
-         pre section small span style summary title type ul"
+        "aria-label article body charset checked class code content data-kinds data-path details \
+         fieldset for h1 h2 head header hidden html http-equiv id input label lang legend li main \
+         mark meta name nav ol open output p placeholder pre script search section small span \
+         spellcheck style summary title type ul"
     );
 }
 
@@ -166,12 +199,17 @@ proptest! {
     fn any_span_in_any_text_renders(
         source in "[a é世\\t\\r\\n`#\\[\u{1b}\u{301}]{0,60}",
         numbers in prop::array::uniform4(prop_oneof![9 => 0..7_u32, 1 => Just(u32::MAX)]),
+        is_secret: bool,
     ) {
         let [start_line, start_column, end_line, end_column] = numbers;
         let location = at("app.py", 0, 0..0)
             .map(|it| Location { start_line, start_column, end_line, end_column, ..it });
         let fix = vec![Edit { location: location.clone(), replacement: "b".into() }];
-        let review = response(vec![Finding { location, fix, message: source.clone(), ..injection() }]);
+        let custom_secrets = Vec::from_iter(location.clone());
+        let mut review = response(vec![Finding { location, fix, message: source.clone(), ..injection() }]);
+        if is_secret {
+            review.files.push(FileReport { path: "app.py".into(), custom_secrets, ..FileReport::default() });
+        }
         for (format, _) in Format::NAMED {
             let report = render_with(format, &review, &source);
             let driven = report.contains('\x1b') || report.contains("##[");

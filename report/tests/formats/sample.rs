@@ -78,6 +78,37 @@ pub fn quality(line: u32) -> Finding {
     }
 }
 
+/// One of the findings that the request in `app.py` causes.
+pub fn sink(path: &str, line: u32) -> Finding {
+    Finding {
+        location: at(path, line, 1..2),
+        fingerprint: format!("{path}{line}"),
+        cause: injection().fingerprint,
+        ..injection()
+    }
+}
+
+/// Data from line 1 of `path`, which a call on `line` hands on.
+pub fn flow(path: &str, line: u32, confidence: Confidence) -> Flow {
+    Flow {
+        location: at(path, line, 1..2),
+        confidence: confidence.into(),
+        trace: vec![Step {
+            location: at(path, 1, 1..2),
+            message: "comes from a form".into(),
+        }],
+    }
+}
+
+pub fn too_large(path: &str) -> FileReport {
+    FileReport {
+        path: path.into(),
+        coverage: Coverage::Partial.into(),
+        too_large: true,
+        ..FileReport::default()
+    }
+}
+
 pub fn response(findings: Vec<Finding>) -> ReviewResponse {
     ReviewResponse {
         summary: Some(Summary {
@@ -96,6 +127,18 @@ pub fn response(findings: Vec<Finding>) -> ReviewResponse {
     }
 }
 
+struct EveryFile<'a>(&'a str);
+
+impl glovebox_report::Sources for EveryFile<'_> {
+    fn text(&self, _: &str, _: Option<u32>) -> Option<String> {
+        Some(self.0.trim_start_matches('\u{feff}').to_owned())
+    }
+
+    fn bytes(&self, _: &str) -> Option<Vec<u8>> {
+        Some(self.0.into())
+    }
+}
+
 pub fn render(format: &str, response: &ReviewResponse) -> String {
     render_with(format, response, APP)
 }
@@ -108,8 +151,12 @@ pub fn render_with(format: &str, response: &ReviewResponse, source: &str) -> Str
         help: "Bind it.\n\n```python\nexecute('SELECT ?', [name])\n```".into(),
         ..Rule::default()
     }];
-    let sources = |_: &str, _: Option<u32>| Some(source.to_owned());
-    glovebox_report::render(format.parse().unwrap(), response, &rules, &sources)
+    glovebox_report::render(
+        format.parse().unwrap(),
+        response,
+        &rules,
+        &EveryFile(source),
+    )
 }
 
 pub fn parsed(format: &str, response: &ReviewResponse) -> serde_json::Value {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use glovebox_common::pb;
 use glovebox_engine::{Category, Confidence, Severity};
-use glovebox_report::Format;
+use glovebox_report::{Format, Sources, render};
 use glovebox_scan::source::{self, Section};
 
 use crate::review::{Coverage, Entry, FileReport, Finding, Flow, Outcome, Place, Tree};
@@ -48,29 +48,36 @@ pub fn response(
             .chain(custom_rules)
             .map(rule)
             .collect();
-        response.report = render(format, &response, &rules, &outcome.tree).into();
+        let sources = Quoted {
+            tree: &outcome.tree,
+            unshown: RefCell::default(),
+        };
+        response.report = render(format, &response, &rules, &sources).into();
     }
     response
 }
 
-fn render(
-    format: Format,
-    response: &pb::ReviewResponse,
-    rules: &[pb::Rule],
-    tree: &Tree,
-) -> String {
-    // A notebook is asked for once for each cell, and decoded once.
-    let unshown: RefCell<HashMap<String, Vec<Section>>> = RefCell::default();
-    let sources = |path: &str, cell: Option<u32>| {
-        let mut unshown = unshown.borrow_mut();
-        let display = || source::display(path, &tree.get(path)?.content);
+/// The reviewed files, for a report to quote.
+struct Quoted<'a> {
+    tree: &'a Tree,
+    /// A notebook is asked for once for each cell, and decoded once.
+    unshown: RefCell<HashMap<String, Vec<Section>>>,
+}
+
+impl Sources for Quoted<'_> {
+    fn text(&self, path: &str, cell: Option<u32>) -> Option<String> {
+        let mut unshown = self.unshown.borrow_mut();
+        let display = || source::display(path, &self.tree.get(path)?.content);
         let sections = unshown
             .entry(path.into())
             .or_insert_with(|| display().unwrap_or_default());
         let index = sections.iter().position(|section| section.cell == cell)?;
         Some(sections.swap_remove(index).text)
-    };
-    glovebox_report::render(format, response, rules, &sources)
+    }
+
+    fn bytes(&self, path: &str) -> Option<Vec<u8>> {
+        Some(self.tree.get(path)?.content.to_vec())
+    }
 }
 
 pub fn rule(rule: &RuleInfo) -> pb::Rule {

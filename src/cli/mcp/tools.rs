@@ -131,7 +131,10 @@ impl Tools {
                 ..Default::default()
             };
             let response = self.services.reviewer().await?.review(request).await?;
-            Ok(self.text(&clearance::report(response.get_ref(), &reviewed, REPORT)))
+            let report = |options| clearance::report(response.get_ref(), &reviewed, options);
+            // Long lists give way first, so that one cause does not push the others out.
+            let whole = Some(report(REPORT)).filter(|it| it.len() <= self.limit);
+            Ok(self.text(&whole.unwrap_or_else(|| report(TextOptions::PLAIN))))
         };
         self.answer(call, work).await
     }

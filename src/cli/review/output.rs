@@ -27,7 +27,7 @@ pub struct Args {
     /// Write a further report, such as sarif=review.sarif
     #[arg(long, value_name = "FORMAT=FILE", value_parser = further_report)]
     also: Vec<(Format, PathBuf)>,
-    /// In text, list every quality finding, suppression and file not analysed in full
+    /// In text, cut no list short, and name each file that was not analysed in full
     #[arg(long, short)]
     verbose: bool,
     /// When to colour text
@@ -39,7 +39,7 @@ impl Args {
     /// Whether a report shows the rules' help.
     pub fn needs_rules(&self) -> bool {
         self.reports()
-            .any(|(format, _)| matches!(format, Format::Sarif | Format::Html))
+            .any(|(format, _)| matches!(format, Format::Sarif | Format::SarifLegacy | Format::Html))
     }
 
     pub fn write(

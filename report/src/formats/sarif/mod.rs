@@ -1,13 +1,20 @@
 //! SARIF 2.1.0, with the properties that GitHub code scanning requires.
 
+mod flows;
+mod line_hash;
+
 use std::{collections::HashMap, fmt::Write};
 
-use glovebox_common::pb::{Coverage, Finding, Location, Rule, Severity};
+use glovebox_common::pb::{Finding, Location, Rule, Severity};
 use serde_json::{Value, json};
 
+use self::{flows::Room, line_hash::LineHashes};
 use crate::{
     escape::{self, clip, visible},
-    outline::{Outline, has_plain_fix, in_file, is_quality, located},
+    finding::{has_plain_fix, in_file, is_quality, located},
+    item::Item,
+    outline::Outline,
+    reading::Reading,
     words::{self, Level},
 };
 
@@ -16,17 +23,38 @@ const SCHEMA: &str =
 /// GitHub refuses a run with more results, or a longer description.
 const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION: usize = 1_024;
+/// GitHub shows 100 locations of a result.
+const MAX_RELATED: usize = 99;
 
-pub fn render(outline: &Outline) -> String {
+/// What a result's `primaryLocationLineHash` holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LineHash {
+    /// What GitHub's `upload-sarif` action works out.
+    Github,
+    /// The finding's fingerprint, as in the first release.
+    Fingerprint,
+}
+
+pub fn render(outline: &Outline, line_hash: LineHash) -> String {
     let mut rules = Vec::new();
     let mut indexes = HashMap::new();
     let mut results = Vec::new();
-    for finding in outline.findings().take(MAX_RESULTS) {
+    let (mut room, mut hashes) = (Room::new(), LineHashes::default());
+    for (item, finding) in outline.findings().into_iter().take(MAX_RESULTS) {
         let index = *indexes.entry(&finding.rule_id).or_insert_with(|| {
             rules.push(rule(finding, outline.rule(finding)));
             rules.len() - 1
         });
-        results.push(result(finding, index));
+        let mut result = result(item, finding, index, &mut room);
+        // The action leaves alone a result that has no line.
+        let hash = match line_hash == LineHash::Fingerprint || finding.only_in_history {
+            true => Some(finding.fingerprint.clone()),
+            false => hashes.at(outline.texts(finding), located(&finding.location)),
+        };
+        if let Some(hash) = hash {
+            result["partialFingerprints"]["primaryLocationLineHash"] = json!(hash);
+        }
+        results.push(result);
     }
     let summary = outline.summary();
     escape::json(&json!({
@@ -46,6 +74,8 @@ pub fn render(outline: &Outline) -> String {
                 "failures": summary.failures,
                 "suppressed": summary.suppressed,
                 "fixed": summary.fixed,
+                "accepted": summary.accepted,
+                "unanalysedFiles": summary.unanalysed_files,
             },
         }],
     }))
@@ -97,28 +127,38 @@ fn rule(finding: &Finding, rule: Option<&Rule>) -> Value {
     described
 }
 
-fn result(finding: &Finding, rule_index: usize) -> Value {
+fn result(item: &Item, finding: &Finding, rule_index: usize, room: &mut Room) -> Value {
     let location = located(&finding.location);
     let mut result = json!({
         "ruleId": finding.rule_id,
         "ruleIndex": rule_index,
         "level": level(finding),
         "message": message(&words::message_in_file(finding)),
-        "locations": [{"physicalLocation": physical(location)}],
-        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
+        "locations": [{"physicalLocation": physical_of(finding)}],
+        "partialFingerprints": {"glovebox/v1": finding.fingerprint},
         "properties": {
             "category": words::category(finding),
             "severity": words::severity(finding),
             "confidence": words::confidence(finding),
         },
     });
-    if !finding.trace.is_empty() {
-        let steps = finding.trace.iter().map(|step| {
-            let location = located(&step.location);
-            let text = words::with_cell(location, words::sentence(&step.message));
-            json!({"location": {"physicalLocation": physical(location), "message": message(&text)}})
-        });
-        result["codeFlows"] = json!([{"threadFlows": [{"locations": Value::from_iter(steps)}]}]);
+    for (name, value) in [("cause", &finding.cause), ("commit", &finding.commit)] {
+        if !value.is_empty() {
+            result["properties"][name] = json!(value);
+        }
+    }
+    if finding.only_in_history {
+        result["properties"]["onlyInHistory"] = json!(true);
+    }
+    if !item.others.is_empty() {
+        result["relatedLocations"] = related(item, finding);
+    }
+    let (flows, left_out) = room.code_flows(finding);
+    if !flows.is_empty() {
+        result["codeFlows"] = json!(flows);
+    }
+    if left_out > 0 {
+        result["properties"]["unlistedFlows"] = json!(left_out);
     }
     if has_plain_fix(finding) {
         let replacements = finding.fix.iter().map(|edit| {
@@ -138,8 +178,23 @@ fn result(finding: &Finding, rule_index: usize) -> Value {
     result
 }
 
+/// The first finding of a cause points at the others, and each of those at the first.
+///
+/// `correlationGuid` is not for this: it marks results as identical, and the standard leaves it to
+/// the systems that store them.
+fn related(item: &Item, finding: &Finding) -> Value {
+    let (related, text) = match std::ptr::eq(item.finding, finding) {
+        true => (&item.others[..], "Another finding with this cause"),
+        false => (&[item.finding][..], "The main finding with this cause"),
+    };
+    let related = (1..).zip(related.iter().take(MAX_RELATED));
+    Value::from_iter(related.map(|(id, other)| {
+        json!({"id": id, "physicalLocation": physical_of(other), "message": message(text)})
+    }))
+}
+
 fn invocation(outline: &Outline) -> Value {
-    let failed = outline.files(Coverage::Failed).map(|file| {
+    let failed = outline.files(Reading::Failed).map(|file| {
         json!({
             "level": "error",
             "message": message(&words::not_analysed(&file.reason)),
@@ -148,6 +203,13 @@ fn invocation(outline: &Outline) -> Value {
     });
     let mut notifications: Vec<Value> = failed.collect();
     let complete = notifications.is_empty();
+    notifications.extend(outline.notes().into_iter().map(|note| {
+        json!({
+            "descriptor": {"id": note.id},
+            "level": if note.is_warning { "warning" } else { "note" },
+            "message": message(&note.text),
+        })
+    }));
     let left_out = outline.response.findings.len().saturating_sub(MAX_RESULTS);
     if left_out > 0 {
         let text = format!("The {left_out} least important findings are left out.");
@@ -176,6 +238,15 @@ fn message(text: &str) -> Value {
         escaped.push(character);
     }
     json!({"text": escaped})
+}
+
+/// A place in an old commit is no line of today's file.
+fn physical_of(finding: &Finding) -> Value {
+    let location = located(&finding.location);
+    match finding.only_in_history {
+        true => json!({"artifactLocation": artifact(&location.path)}),
+        false => physical(location),
+    }
 }
 
 fn physical(location: &Location) -> Value {
