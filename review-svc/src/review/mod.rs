@@ -16,6 +16,7 @@ mod identity;
 mod intake;
 mod jobs;
 mod locate;
+mod locator;
 mod outcome;
 mod pairing;
 mod pieces;
