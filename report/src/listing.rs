@@ -94,8 +94,10 @@ pub fn other_flows<'a>(item: &Item<'a>, extent: Extent) -> Option<Listing<'a>> {
     };
     let total = flows.len() + unlisted;
     let mut title = words::count(total, "other flow");
-    if untrusted > 0 {
-        let unknown = untrusted == flows.len() && unlisted > 0;
+    if untrusted == total {
+        title += " with untrusted data";
+    } else if untrusted > 0 {
+        let unknown = untrusted == flows.len();
         let bound = if unknown { "at least " } else { "" };
         title += &format!(", {bound}{untrusted} with untrusted data");
     }

@@ -144,8 +144,8 @@ fn diagnostic(outline: &Outline, item: &Item, options: TextOptions) -> String {
     };
     let notes = [
         ("trace", trace(outline, finding)),
-        ("flows", listing::other_flows(item, extent).map(listed)),
         ("cause", listing::other_findings(item, extent).map(listed)),
+        ("flows", listing::other_flows(item, extent).map(listed)),
         ("fix", fix(finding)),
         ("kind", Some(words::classification(finding))),
     ];

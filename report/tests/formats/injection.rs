@@ -181,7 +181,7 @@ fn html_gains_no_element_or_attribute() {
     assert_eq!(page.matches("<script").count(), 1);
     assert_eq!(
         survey("html", &page).0,
-        "aria-label article body charset checked class code content data-kinds data-path details \
+        "aria-label article body charset checked class code content data-kinds data-path data-step details \
          fieldset for h1 h2 head header hidden html http-equiv id input label lang legend li main \
          mark meta name nav ol open output p placeholder pre script search section small span \
          spellcheck style summary title type ul"

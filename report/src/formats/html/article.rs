@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use glovebox_common::pb::Location;
+use glovebox_common::pb::{Location, Step};
 
 use super::{filters::Filters, help, sentence, text};
 use crate::{
@@ -14,6 +14,9 @@ use crate::{
     source::Texts,
     words,
 };
+
+/// A longer trace starts folded, since it would fill the screen.
+const MAX_OPEN_STEPS: usize = 3;
 
 pub fn render(outline: &Outline, item: &Item, filters: &Filters) -> String {
     let finding = item.finding;
@@ -32,20 +35,7 @@ pub fn render(outline: &Outline, item: &Item, filters: &Filters) -> String {
         words::classification(finding),
         source(texts, location, if is_quality(finding) { 0 } else { 2 }),
     );
-    if !finding.trace.is_empty() {
-        html += "<details open><summary>How the data gets here</summary>\n<ol>\n";
-        for step in &finding.trace {
-            let location = located(&step.location);
-            let _ = writeln!(
-                html,
-                "<li>{} <code class=\"about\">{}</code>\n{}</li>",
-                sentence(&step.message),
-                text(&words::place(location)),
-                source(texts, location, 1)
-            );
-        }
-        html += "</ol></details>\n";
-    }
+    html.extend((!finding.trace.is_empty()).then(|| trace(&finding.trace, texts)));
     html.extend(listing::both(item, Extent::Whole).map(|it| rows(outline, &it, filters)));
     for edit in &finding.fix {
         let place = text(&words::place(located(&edit.location)));
@@ -66,6 +56,31 @@ pub fn render(outline: &Outline, item: &Item, filters: &Filters) -> String {
         );
     }
     html + "</article>\n"
+}
+
+fn trace(steps: &[Step], texts: &Texts) -> String {
+    let open = if steps.len() <= MAX_OPEN_STEPS {
+        " open"
+    } else {
+        ""
+    };
+    let mut html = format!(
+        "<details{open}><summary>How the data gets here from <code>{}</code> ({})</summary>\n<ol>\n",
+        text(&words::place(located(&steps[0].location))),
+        words::count(steps.len(), "step")
+    );
+    for step in steps {
+        let location = located(&step.location);
+        let _ = writeln!(
+            html,
+            "<li data-step=\"{}\">{} <code class=\"about\">{}</code>\n{}</li>",
+            text(&location.path),
+            sentence(&step.message),
+            text(&words::place(location)),
+            source(texts, location, 1)
+        );
+    }
+    html + "</ol></details>\n"
 }
 
 fn rows(outline: &Outline, listing: &Listing, filters: &Filters) -> String {

@@ -18,6 +18,7 @@ const items = all(document, "article").map((article) => ({
   first: describe(article),
   others: all(article, "li[data-path][class]").map(describe),
   flows: all(article, "li[data-path]:not([class])").map(describe),
+  steps: all(article, "li[data-step]").map((step) => (step.dataset.step ?? "").toLowerCase()),
 }));
 const files = all(document, "main > * > ul > li").map(describe);
 
@@ -33,10 +34,11 @@ function filter() {
   const counts = new Map();
   let shown = 0, total = 0;
 
-  for (const { first, others, flows } of items) {
+  for (const { first, others, flows, steps } of items) {
     // A caller in the wanted path brings the findings that it reaches.
-    const isReached = flows.some((flow) => flow.path.includes(wanted));
-    for (const flow of flows) show(flow.element, !isReached || flow.path.includes(wanted));
+    const hasFlow = flows.some((flow) => flow.path.includes(wanted));
+    const isReached = hasFlow || steps.some((path) => path.includes(wanted));
+    for (const flow of flows) show(flow.element, !hasFlow || flow.path.includes(wanted));
     const isInPath = [first, ...others].some((finding) => finding.path.includes(wanted));
     let matches = 0;
     for (const finding of [first, ...others]) {
