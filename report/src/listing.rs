@@ -126,12 +126,12 @@ pub fn counted_message(item: &Item) -> String {
 /// The message of one of the item's findings, for a format that has an entry for each finding and
 /// nothing but a message to say the rest in.
 pub fn message_in_item(item: &Item, finding: &Finding) -> String {
-    let mut message = words::message_in_file(finding);
+    let mut rest = String::new();
     if !std::ptr::eq(item.finding, finding) {
         let first = words::place_of(item.finding);
-        message += &format!(" It has the same cause as the finding at {first}.");
+        rest += &format!(" It has the same cause as the finding at {first}.");
     } else if let Some(listing) = other_findings(item, Extent::Brief) {
-        message += &format!(" {}.", listing.title);
+        rest += &format!(" {}.", listing.title);
     }
     let alone = Item {
         finding,
@@ -142,9 +142,15 @@ pub fn message_in_item(item: &Item, finding: &Finding) -> String {
         let mut places: Vec<&str> = named.map(|entry| entry.place.as_str()).collect();
         let is_all = places.len() == listing.entries.len() && listing.closing().next().is_none();
         places.extend((!is_all).then_some("more in the JSON report"));
-        message += &format!(" It has {}: {}.", listing.title, places.join(", "));
+        if let Some(step) = finding.trace.first() {
+            let source = words::place(located(&step.location));
+            rest += &format!(" Its data comes from {source}.");
+        }
+        rest += &format!(" It has {}: {}.", listing.title, places.join(", "));
     }
-    message
+    let message = words::message_in_file(finding);
+    let needs_stop = !rest.is_empty() && !message.ends_with('.');
+    message + if needs_stop { "." } else { "" } + &rest
 }
 
 fn flow_entry<'a>(flow: &OtherFlow<'a>) -> Entry<'a> {

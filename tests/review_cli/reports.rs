@@ -104,13 +104,43 @@ fn every_caller_with_untrusted_data_is_named_under_the_one_finding_in_its_helper
         );
     }
     assert_eq!(project.review(&[]).flagged(), ["shell.py"]);
-    for (format, _) in Format::NAMED
-        .into_iter()
-        .filter(|it| it.0 != "gitlab" && it.0 != "rdjson")
-    {
+    for (format, _) in Format::NAMED {
         let report = stdout(&project.run(&["--format", format]));
         for path in callers {
             assert!(report.contains(path), "{format}: {path} in {report}");
+        }
+    }
+}
+
+#[test]
+fn every_format_shows_history_unread_code_and_idle_comments_and_no_secret() {
+    let rule = "[[rule]]\nid = 'shop.token'\ncategory = 'secret'\nseverity = 'high'\n\
+                summary = 'A token'\nregexes = ['shop_[0-9a-f]{12}']\n\
+                bad = ['shop_000000000000']\ngood = ['shop']\n";
+    let project = Project::committed(&[(".glovebox/rules/shop.toml", rule)]);
+    let [old, new] = ["3fa91c07be52", "77d0e41b9ac3"].map(|digits| format!("shop_{digits}"));
+    let commit = project.commit(&[("notes.txt", &format!("send {old}\n"))]);
+    let comment = ["glovebox", "ignore python.sql-injection it is a constant"].join(":");
+    project.commit(&[
+        ("notes.txt", "an innocent line\n"),
+        (
+            "app.py",
+            &flawed("ping").replace("host)", &format!("host)  # {new}")),
+        ),
+        ("quiet.py", &format!("x = 1  # {comment}\n")),
+        ("a.ex", "IO.puts(1)\n"),
+    ]);
+    for (format, _) in Format::NAMED.into_iter().filter(|it| it.0 != "json") {
+        let report = stdout(&project.run(&["--history", "--format", format]));
+        for part in [
+            &commit[..12],
+            "1 Elixir file was not analysed",
+            "unused-suppression",
+        ] {
+            assert!(report.contains(part), "{format}: {part} in {report}");
+        }
+        for part in [&old[5..], &new[5..], "innocent"] {
+            assert!(!report.contains(part), "{format}: {part} in {report}");
         }
     }
 }
