@@ -175,8 +175,8 @@ fn a_file_that_cannot_be_used_is_an_error_that_says_why() {
             good.replace("\"identity\":\"", "\"identity\":\"x"),
             "three hashes",
         ),
-        (good[..good.len() / 2].to_owned(), "not a Glovebox baseline"),
-        ("[]".to_owned(), "not a Glovebox baseline"),
+        (good[..good.len() / 2].to_owned(), "not a valid baseline"),
+        ("[]".to_owned(), "not a valid baseline"),
     ] {
         project.write(FILE, text);
         let refusal = project.refusal(ACCEPTING);

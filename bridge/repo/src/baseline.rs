@@ -57,7 +57,7 @@ pub fn parse(content: &[u8]) -> Result<Vec<BaselineEntry>, String> {
     let text = source::decode_text(content).map_err(|cause| cause.to_string())?;
     let explain = |cause: serde_json::Error| match text.contains("\n<<<<<<< ") {
         true => "it has an unresolved merge conflict".to_owned(),
-        false => source::redact(&format!("this is not a Glovebox baseline file: {cause}")),
+        false => source::redact(&format!("this is not a valid baseline file: {cause}")),
     };
     let Header { version } = serde_json::from_str(&text).map_err(explain)?;
     if version != VERSION {
