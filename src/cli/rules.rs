@@ -154,21 +154,9 @@ fn read_rules(given: &[PathBuf]) -> anyhow::Result<RuleFiles> {
     };
     let mut files = Vec::new();
     for root in &roots {
-        let mut walk = ignore::WalkBuilder::new(root);
-        for entry in walk
-            .standard_filters(false)
-            .sort_by_file_name(Ord::cmp)
-            .build()
-        {
-            let entry = entry?;
-            let path = entry.path();
-            let is_toml = path
-                .extension()
-                .is_some_and(|it| it.eq_ignore_ascii_case("toml"));
-            if entry.file_type().is_some_and(|it| it.is_file()) && (is_toml || entry.depth() == 0) {
-                let content = std::fs::read(path).with_context(|| path.display().to_string())?;
-                files.push((path.display().to_string(), content));
-            }
+        for path in rule_files(root)? {
+            let content = std::fs::read(&path).with_context(|| path.display().to_string())?;
+            files.push((path.display().to_string(), content));
         }
     }
     if files.is_empty() && !given.is_empty() {
@@ -177,6 +165,27 @@ fn read_rules(given: &[PathBuf]) -> anyhow::Result<RuleFiles> {
     Ok(RuleFiles::decode(
         files.iter().map(|(path, content)| (&**path, &**content)),
     )?)
+}
+
+/// That file, or the TOML files under it. As in a review, YAML files stand in where there are
+/// none, so that the error can say whose rules those are.
+fn rule_files(root: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let (mut toml, mut yaml) = (Vec::new(), Vec::new());
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false).sort_by_file_name(Ord::cmp);
+    for entry in walk.build() {
+        let entry = entry?;
+        let extension = entry.path().extension().unwrap_or_default();
+        let is = |wanted| extension.eq_ignore_ascii_case(wanted);
+        if !entry.file_type().is_some_and(|it| it.is_file()) {
+            continue;
+        } else if is("toml") || entry.depth() == 0 {
+            toml.push(entry.into_path());
+        } else if is("yml") || is("yaml") {
+            yaml.push(entry.into_path());
+        }
+    }
+    Ok(if toml.is_empty() { yaml } else { toml })
 }
 
 fn project_rules() -> anyhow::Result<Vec<PathBuf>> {

@@ -58,7 +58,7 @@ impl Home {
     }
 }
 
-fn using(cache: &Path, project: &Project, mut command: Command) -> Command {
+pub fn using(cache: &Path, project: &Project, mut command: Command) -> Command {
     command.env_remove("GLOVEBOX_NO_CACHE");
     command.env("XDG_CACHE_HOME", cache);
     command.current_dir(project.dir());

@@ -15,7 +15,6 @@ pub fn apply(
     tree: &tree_sitter::Tree,
     rules: &RuleSet,
 ) {
-    // Matching recurses as deep as the tree, and the lowering has found it too deep.
     if !rules.has_code_patterns(language) || file.incomplete.is_some() {
         return;
     }
@@ -33,7 +32,14 @@ pub fn apply(
     }
     // Backwards, to meet the outermost of the nodes that share a span.
     for index in (0..file.nodes.len()).rev() {
-        for mark in marks.remove(&file.nodes[index].span).unwrap_or_default() {
+        let mut own = marks.remove(&file.nodes[index].span).unwrap_or_default();
+        // The first is innermost, and a sink must see what the others make of the value.
+        own.sort_by_key(|mark| match mark {
+            Mark::Source(_) => 0,
+            Mark::Sanitizer(_) => 1,
+            Mark::Sink(_) => 2,
+        });
+        for mark in own {
             let moved = NodeId::new(file.nodes.len());
             file.nodes.push(file.nodes[index].clone());
             file.nodes[index].op = Op::Marked(mark, moved);

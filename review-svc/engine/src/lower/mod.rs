@@ -33,7 +33,6 @@ mod workflow;
 pub use auxiliary::{is_auxiliary, lower_auxiliary};
 use builder::Builder;
 pub use template::{LoweredTemplate, Template};
-pub(crate) use walk::MAXIMUM_DEPTH;
 
 use crate::{Language, LoweredFile, RuleSet};
 

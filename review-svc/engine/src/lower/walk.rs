@@ -6,7 +6,7 @@ use super::builder::Builder;
 use crate::ir::{NodeId, Op, Operator};
 
 /// The deepest syntax that is lowered. Chains of one operator count as one level.
-pub const MAXIMUM_DEPTH: usize = 1000;
+const MAXIMUM_DEPTH: usize = 1000;
 
 pub trait Lowering<'a>: Sized {
     fn builder(&mut self) -> &mut Builder<'a>;

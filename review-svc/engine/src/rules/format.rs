@@ -5,12 +5,39 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+pub use super::effect::Effect;
 use crate::{Category, Confidence, Language, Severity};
 
 /// The version of the format that this build reads.
 pub const VERSION: u32 = 1;
 
 pub type Patterns = Vec<Spanned<String>>;
+
+/// A regular expression for each of some metavariables.
+pub type VariableTests = BTreeMap<String, Spanned<String>>;
+
+/// The keys that describe code, which several tables have.
+pub struct Code<'a> {
+    pub patterns: &'a Patterns,
+    pub not: &'a Patterns,
+    pub inside: &'a Patterns,
+    pub not_inside: &'a Patterns,
+    pub r#where: &'a VariableTests,
+    pub where_not: &'a VariableTests,
+}
+
+// `serde(flatten)` would lose the lines, and the errors for unknown keys.
+macro_rules! describes_code {
+    ($($table:ty),*) => {$(
+        impl $table {
+            pub fn code(&self) -> Code<'_> {
+                let Self { patterns, not, inside, not_inside, r#where, where_not, .. } = self;
+                Code { patterns, not, inside, not_inside, r#where, where_not }
+            }
+        }
+    )*};
+}
+describes_code!(Rule, Source, Sink, Sanitizer);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +46,8 @@ pub struct File {
     /// Empty in a file that holds only rules on text.
     #[serde(default = "no_languages")]
     pub languages: Spanned<Vec<Language>>,
+    /// Whether a name that matches nothing in the project gets a warning, as it does by default.
+    pub check_names: Option<bool>,
     #[serde(default)]
     pub aliases: BTreeMap<String, Patterns>,
     #[serde(default)]
@@ -87,6 +116,11 @@ pub struct Source {
     pub confidence: Option<Confidence>,
     pub names: Patterns,
     pub patterns: Patterns,
+    pub not: Patterns,
+    pub inside: Patterns,
+    pub not_inside: Patterns,
+    pub r#where: VariableTests,
+    pub where_not: VariableTests,
     pub parameters_of: Patterns,
     pub annotated: Patterns,
     pub passed_to: Patterns,
@@ -105,6 +139,11 @@ pub struct Source {
 pub struct Sanitizer {
     pub names: Patterns,
     pub patterns: Patterns,
+    pub not: Patterns,
+    pub inside: Patterns,
+    pub not_inside: Patterns,
+    pub r#where: VariableTests,
+    pub where_not: VariableTests,
     pub contexts: Patterns,
     pub when: Vec<Condition>,
     pub unless: Vec<Condition>,
@@ -140,104 +179,6 @@ pub struct Function {
     pub effect: Effect,
     pub subject: Option<Spanned<String>>,
     pub fold: Option<String>,
-}
-
-/// What a library function does with its subject, which is the receiver unless the rule file
-/// names an argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Effect {
-    /// Returns its subject, or a copy.
-    Identity,
-    /// Returns its subject in another form, so that a check of one is a check of the other.
-    Convert,
-    /// Its result depends on its inputs alone.
-    Pure,
-    /// Like `Convert`, but it undoes escaping.
-    Unescape,
-    /// Its arguments choose the result, and are not part of it.
-    Lookup,
-    /// Its result holds none of its inputs.
-    Fresh,
-    Length,
-    /// Returns the keys of its subject, and none of the values that the code put there.
-    Keys,
-    /// Returns the pairs of its subject's keys and values.
-    Entries,
-    /// Returns the pairs of a count and each of its subject's elements.
-    Enumerate,
-    /// Returns only if its subject is true.
-    Assert,
-    /// Tells whether a test holds for all, or for any, of its subject's elements.
-    Quantify,
-    /// Returns those of its subject's elements that pass a test.
-    Filter,
-    /// Never returns.
-    Exit,
-    /// Returns a list of its arguments.
-    List,
-    /// Returns a collection with the content of its argument, if it has one.
-    Collect,
-    /// Returns a text buffer that starts with its argument, if it has one.
-    Buffer,
-    Append,
-    Extend,
-    Remove,
-    Get,
-    Put,
-    /// The subject takes in the arguments, at no known place.
-    Absorb,
-    /// The first argument after the subject takes in the subject.
-    Fill,
-    /// Adds text to the subject, and returns it.
-    Write,
-    Concatenate,
-    Format,
-    /// Joins a list with a separator, whichever of the two is the subject.
-    Join,
-    Slice,
-    Equals,
-    Contains,
-    /// Tells whether its subject holds any character of its argument.
-    ContainsAny,
-    IndexOf,
-    StartsWith,
-    EndsWith,
-    /// Returns its subject as a regular expression, with the flags in its other arguments.
-    Regex,
-    /// The subject is a regular expression that must match the start of the argument.
-    MatchStart,
-    /// The subject is a regular expression that is searched for in the argument.
-    Search,
-    /// The subject is a regular expression that must match all of the argument.
-    Match,
-    /// `Search` if the subject is known text, and otherwise an unknown function.
-    Capture,
-    /// The subject is text in which the argument is searched for.
-    SearchedBy,
-    /// The subject is text, all of which the argument must match.
-    MatchedBy,
-    /// The subject is what a `Match` returned, and this searches where that matched all.
-    Found,
-    /// Reads the field that its argument names.
-    GetField,
-    SetField,
-    Import,
-    /// Calls its subject with its other arguments.
-    Invoke,
-    /// Returns its subject, which keeps the other arguments for when it is called. If the subject
-    /// is the receiver, the first argument is `this`.
-    Bind,
-    /// Returns what its callback returns.
-    Transform,
-    /// Reads configuration by key, with a default.
-    Setting,
-    /// Renders the template that its subject names. Its later arguments make the context.
-    Render,
-    /// Returns a map of those of its subject's fields that its arguments name.
-    Pick,
-    /// Runs the PHP file whose path its arguments spell, among the caller's variables.
-    Include,
 }
 
 #[derive(Debug, Deserialize)]
@@ -337,6 +278,11 @@ pub struct Rule {
     pub inside: Patterns,
     #[serde(default)]
     pub not_inside: Patterns,
+    #[serde(default)]
+    pub r#where: VariableTests,
+    #[serde(default)]
+    pub where_not: VariableTests,
+    pub focus: Option<Spanned<String>>,
     pub paths: Option<Spanned<String>>,
     pub not_paths: Option<Spanned<String>>,
 }
@@ -363,6 +309,11 @@ pub struct Sink {
     pub returned_from: Patterns,
     pub stored_as: Option<Spanned<String>>,
     pub patterns: Patterns,
+    pub not: Patterns,
+    pub inside: Patterns,
+    pub not_inside: Patterns,
+    pub r#where: VariableTests,
+    pub where_not: VariableTests,
     pub argument: Option<Spanned<String>>,
     pub when: Vec<Condition>,
     pub unless: Vec<Condition>,

@@ -4,10 +4,13 @@ pub(crate) mod characters;
 pub(crate) mod code_pattern;
 mod compile;
 pub(crate) mod conduct;
+mod effect;
 mod examples;
+mod foreign;
 mod format;
 pub(crate) mod model;
 pub(crate) mod name_pattern;
+pub(crate) mod own_names;
 mod paths;
 pub(crate) mod selector;
 pub(crate) mod storage;
@@ -21,6 +24,7 @@ pub use examples::{ExampleFailure, ExampleOutcome};
 use glovebox_toml::Lookalike;
 use include_dir::{Dir, include_dir};
 use model::Model;
+use paths::Paths;
 use serde::{Deserialize, Serialize};
 use text::TextRule;
 use toml::Spanned;
@@ -39,6 +43,8 @@ type PerFamily<T> = [OnceLock<T>; Language::ALL.len()];
 pub struct RuleSet {
     custom: Vec<RuleFile>,
     on_text: Vec<TextRule>,
+    /// The files that each custom rule on code reports in, by its id.
+    paths: rustc_hash::FxHashMap<String, Paths>,
     /// The built-in files that serve every language.
     shared: OnceLock<Vec<RuleFile>>,
     builtin: PerFamily<Vec<RuleFile>>,
@@ -104,8 +110,13 @@ impl RuleSet {
             rules.check_ids()?;
         }
         for file in &rules.custom {
-            for rule in file.content.rule.iter().filter(|it| it.is_on_text()) {
-                rules.on_text.push(TextRule::compile(file, rule)?);
+            for rule in &file.content.rule {
+                if rule.is_on_text() {
+                    rules.on_text.push(TextRule::compile(file, rule)?);
+                } else {
+                    let paths = Paths::compile(file, rule)?;
+                    rules.paths.insert(rule.id.get_ref().clone(), paths);
+                }
             }
         }
         for family in Language::ALL {
@@ -152,6 +163,12 @@ impl RuleSet {
     /// findings the most severe are kept. No message quotes the text.
     pub fn match_text(&self, path: &str, text: &str) -> Vec<Finding> {
         text::find(&self.on_text, path, text)
+    }
+
+    /// Whether the finding is in a file that its rule applies to.
+    pub(crate) fn admits(&self, finding: &Finding) -> bool {
+        let paths = self.paths.get(&finding.rule_id);
+        paths.is_none_or(|it| it.admit(&finding.location.path))
     }
 
     pub(crate) fn model(&self, language: Language) -> &Model {
@@ -212,6 +229,10 @@ impl RuleSet {
                 format!("`{id}` has `regexes`, so it can have no `patterns` and no sink")
             } else if !rule.is_on_text() && (rule.group.is_some() || rule.entropy.is_some()) {
                 format!("`{id}` has no `regexes`, so it can have no `group` and no `entropy`")
+            } else if rule.is_on_text()
+                && (rule.focus.is_some() || rule.r#where.len() + rule.where_not.len() > 0)
+            {
+                format!("`{id}` has `regexes`, so it has no metavariables: use `group` and `not`")
             } else {
                 continue;
             };
@@ -246,6 +267,13 @@ struct RuleFile {
 impl RuleFile {
     fn parse(path: &str, text: Cow<'static, str>, custom: bool) -> Result<Self, RuleError> {
         let content = toml::from_str(&text).map_err(|error: toml::de::Error| {
+            if let Some(message) = foreign::describe(path, &text) {
+                return RuleError {
+                    file: path.to_owned(),
+                    line: 1,
+                    message,
+                };
+            }
             let offset = error.span().map_or(0, |span| span.start);
             RuleError::at(path, &text, offset, error.message().to_owned())
         })?;

@@ -41,6 +41,9 @@ pub struct Model {
     pub ending_in_glob: Vec<usize>,
     /// The first two segments of every anchored pattern, and the first alone with "".
     pub known_starts: FxHashSet<(Box<str>, Box<str>)>,
+    pub own_names: super::own_names::OwnNames,
+    /// The patterns that load although they are not code. They match nothing.
+    pub text_patterns: Vec<(super::own_names::Written, Language)>,
     pub kinds: Vec<String>,
     /// The kinds that are an attacker's input to some rule, and not marks of how an object was set up.
     pub inputs: Kinds,
@@ -58,9 +61,35 @@ impl Model {
             _ => false,
         }
     }
-}
 
-impl Model {
+    /// Whether a function with this role is not read, even if its code is in the project. A user's
+    /// own rule or sanitiser must not hide that code from the other rules.
+    pub fn stands_for_body(&self, role: Role) -> bool {
+        match role {
+            Role::Function(_) => true,
+            Role::Sanitizer(index) => !self.sanitizers[index].custom,
+            Role::CallSink(index) => !self.sinks[index].custom,
+            _ => false,
+        }
+    }
+
+    pub fn add_name(&mut self, pattern: NamePattern, role: Role) {
+        let (last, index) = (pattern.last(), self.patterns.len());
+        match last.is_glob() {
+            true => self.ending_in_glob.push(index),
+            false => (self.by_last_segment.entry(last.text.clone()).or_default()).push(index),
+        }
+        if pattern.anchored {
+            let first = &pattern.segments[0].text;
+            self.known_starts.insert((first.clone(), "".into()));
+            if let Some(second) = pattern.segments.get(1) {
+                self.known_starts
+                    .insert((first.clone(), second.text.clone()));
+            }
+        }
+        self.patterns.push((pattern, role));
+    }
+
     pub fn rule_named(&self, id: &str) -> Option<usize> {
         self.rules.iter().position(|rule| rule.id == id)
     }
@@ -219,6 +248,8 @@ impl Source {
 #[derive(Debug, Default)]
 pub struct Sink {
     pub rule: usize,
+    /// Whether a user's rule file declares it.
+    pub custom: bool,
     /// Without one, meeting the conditions is the finding.
     pub argument: Option<Selector>,
     pub conditions: Conditions,

@@ -3,7 +3,7 @@
 /// The most names that the braces of one pattern may stand for.
 const MAXIMUM_EXPANSIONS: usize = 4096;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct NamePattern {
     /// Whether the name must start where the pattern does; `*.` lifts that.
     pub anchored: bool,
@@ -11,7 +11,7 @@ pub struct NamePattern {
     pub segments: Vec<Segment>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Segment {
     pub text: Box<str>,
     /// What lies between a glob's stars.
@@ -59,6 +59,10 @@ impl Segment {
 
     pub fn is_glob(&self) -> bool {
         !self.pieces.is_empty()
+    }
+
+    pub fn is_among(&self, words: &rustc_hash::FxHashSet<&str>) -> bool {
+        words.contains(&*self.text) || self.is_glob() && words.iter().any(|it| self.matches(it))
     }
 
     /// A segment with `*` in it ignores case, since it describes a naming habit.

@@ -11,6 +11,7 @@
 //! | [`transfer`] | The pure analysis of one function |
 //! | [`schedule`] | The fixpoint over all functions, on any number of threads |
 //! | [`report`] | Findings from what the analyses noted |
+//! | [`unmatched`] | Warnings for the names in custom rules that match nothing |
 
 mod domain;
 mod index;
@@ -21,12 +22,14 @@ mod schedule;
 mod solution;
 mod stored;
 mod transfer;
+mod unmatched;
 
 use self::index::{Index, Settings};
 pub use self::memory::Memory;
 use self::report::Nesting;
 pub use self::schedule::Threads;
 pub use self::solution::{Budget, Solution};
+use self::unmatched::Unmatched;
 use crate::{Language, LoweredFile, RuleSet};
 
 /// Analyses the files of one project together. Their order does not matter.
@@ -67,6 +70,7 @@ fn solve_within(
     let seed = memory.prepare(nesting.budget);
     let settings = Settings::new(files.iter().map(|it| it.0), seed);
     let mut solution = Solution::default();
+    let mut unmatched = Unmatched::default();
     for family in Language::ALL {
         let in_family =
             |it: &(&LoweredFile, _)| it.0.language.map(Language::family) == Some(family);
@@ -80,15 +84,20 @@ fn solve_within(
         );
         let results = schedule::run(model, &index, nesting.budget, memory.memos(family), threads);
         report::conclude(model, &index, &results, nesting, &mut solution);
+        if nesting.is_outermost() {
+            unmatched.examine(model, &index, &results, &solution);
+        }
         memory.keep(family, results.memos);
     }
     if nesting.is_outermost() {
         report::stress_installation(&mut solution.findings, &settings);
     }
     for findings in [&mut solution.findings, &mut solution.further_flows] {
+        findings.retain(|it| nesting.rules.admits(it));
         findings.sort_by(|a, b| (&a.location, &a.rule_id).cmp(&(&b.location, &b.rule_id)));
     }
     report::merge_hosts(&mut solution.findings);
+    solution.warnings = unmatched.warnings();
     solution.exhausted.sort();
     solution.failed.sort();
     solution.bounded.sort();

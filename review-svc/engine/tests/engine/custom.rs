@@ -5,31 +5,59 @@ use glovebox_engine::{Budget, Confidence, RuleSet};
 use crate::project::{Project, with_stack};
 
 const MANUAL: &str = include_str!("../../../../docs/rules.md");
+const PORTING: &str = include_str!("../../../../docs/semgrep.md");
 
-/// The manual's complete rule files.
-fn documented() -> Vec<&'static str> {
-    let blocks = MANUAL.split("```toml\n").skip(1);
-    let blocks = blocks.map(|it| it.split_once("```").unwrap().0);
-    blocks.filter(|it| it.starts_with("languages")).collect()
+fn blocks(page: &'static str, language: &str) -> Vec<&'static str> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    let blocks = blocks.filter_map(|it| it.strip_prefix(language));
+    blocks.map(str::trim_start).collect()
+}
+
+/// A page's complete rule files.
+fn documented(page: &'static str) -> Vec<&'static str> {
+    let mut blocks = blocks(page, "toml");
+    blocks.retain(|it| it.starts_with("languages") || it.starts_with("[[rule]]"));
+    blocks
 }
 
 #[test]
-fn the_manuals_rules_load_and_pass_their_examples() {
-    let mut passed = 0;
-    for text in documented() {
-        let rules = RuleSet::with_custom(&[("rules.toml", text)]).unwrap();
-        for rule in rules.catalogue().iter().filter(|it| it.custom) {
-            let outcome = with_stack(|| rules.test(&rule.id)).unwrap();
-            assert_eq!(outcome.failures, []);
-            passed += outcome.passed;
+fn the_documented_rules_load_and_pass_their_examples() {
+    for (page, examples) in [(MANUAL, 16), (PORTING, 21)] {
+        let mut passed = 0;
+        for text in documented(page) {
+            let rules = RuleSet::with_custom(&[("rules.toml", text)]).unwrap();
+            for rule in rules.catalogue().iter().filter(|it| it.custom) {
+                let outcome = with_stack(|| rules.test(&rule.id)).unwrap();
+                assert_eq!(outcome.failures, []);
+                passed += outcome.passed;
+            }
         }
+        assert_eq!(passed, examples);
     }
-    assert_eq!(passed, 5);
+}
+
+#[test]
+fn another_tools_file_is_named_for_what_it_is() {
+    let message = |path, text| RuleSet::with_custom(&[(path, text)]).unwrap_err().message;
+    let semgrep = blocks(PORTING, "yaml");
+    assert_eq!(semgrep.len(), 6);
+    let json = r#"{"rules": [{"id": "a", "message": "A", "pattern": "f()"}]}"#;
+    for text in semgrep.into_iter().chain([json]) {
+        assert!(message("a", text).starts_with("this is a Semgrep rule file"));
+    }
+    let mut gitleaks = blocks(PORTING, "toml");
+    gitleaks.retain(|it| it.starts_with("[[rules]]"));
+    for text in [gitleaks[0], "title = 'A'\n[extend]\nuseDefault = true"] {
+        assert!(message("a.toml", text).starts_with("this is a gitleaks configuration"));
+    }
+    assert!(message("a.YML", "a: b").starts_with("this is YAML"));
+    let slip = "[[rules]]\nid = 'a'\nsummary = 'A'\nregexes = ['a']";
+    assert!(message("a.toml", slip).starts_with("unknown field `rules`"));
 }
 
 #[test]
 fn custom_sources_sinks_and_repairs_join_the_built_in_rules() {
-    let rules = RuleSet::with_custom(&[("rules.toml", documented()[2])]).unwrap();
+    let rules = RuleSet::with_custom(&[("rules.toml", documented(MANUAL)[4])]).unwrap();
     let project = Project::new(
         r#"
 --- worker.py

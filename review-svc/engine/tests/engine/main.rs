@@ -3,6 +3,7 @@
 mod broken;
 mod cases;
 mod catalogue;
+mod code_patterns;
 mod csharp;
 mod custom;
 mod frameworks;
@@ -13,6 +14,7 @@ mod malicious;
 mod project;
 mod reports;
 mod rule_keys;
+mod rule_names;
 mod syntax;
 mod templates;
 mod text_rules;

@@ -16,6 +16,7 @@ pub struct Outcome {
     /// Of the summaries, which are all that other tasks see.
     pub digest: Hash64,
     pub remarks: Option<Blob>,
+    pub names: Option<Blob>,
     pub writes: Box<[Write]>,
     pub called: Box<[Hash64]>,
     pub escaped: Box<[Hash64]>,
@@ -78,6 +79,8 @@ impl Outcome {
             summaries,
             remarks: (!analysis.remarks.is_empty())
                 .then(|| Blob::new(&analysis.remarks, index, names, traces)),
+            names: (!analysis.names.is_empty())
+                .then(|| Blob::new(&analysis.names, index, names, traces)),
             writes: writes.collect(),
             called: analysis.called.into(),
             escaped: analysis.escaped.into(),
@@ -89,6 +92,7 @@ impl Outcome {
         let blobs = self
             .remarks
             .iter()
+            .chain(&self.names)
             .chain(self.writes.iter().map(|it| &it.value));
         size_of::<Self>() + self.summaries.len() + blobs.map(Blob::len).sum::<usize>()
     }

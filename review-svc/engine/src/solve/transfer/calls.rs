@@ -181,7 +181,7 @@ impl Interpreter<'_, '_> {
         let completed = super::partials::completed(call);
         let call = completed.as_ref().unwrap_or(call);
         self.depth += 1;
-        let mut meanings = self.meanings_of(&call.callee);
+        let mut meanings = self.meanings_by_name(&call.callee);
         // What `eval` returns is named after it, but calling that is not another `eval`. The rules
         // for malicious code still take it for one, since `eval("exec")` is a way to hide a name.
         if self.names.entry(call.callee.name).called {
@@ -189,6 +189,7 @@ impl Interpreter<'_, '_> {
         }
         let routines = self.callees(call, &meanings);
         let is_defined = !routines.is_empty() || matches!(call.callee.target, Target::Class(_));
+        self.add_own_meanings(call, &routines, is_defined, &mut meanings);
         if is_defined {
             // The code says what it does, so its name says nothing, unless a user's rule does.
             meanings.retain(|it| it.anchored || self.model.is_custom_repair(it.role));
@@ -200,13 +201,7 @@ impl Interpreter<'_, '_> {
                 _ => {}
             }
         }
-        let is_modelled = |it: &Meaning| {
-            it.anchored
-                && matches!(
-                    it.role,
-                    Role::Function(_) | Role::Sanitizer(_) | Role::CallSink(_)
-                )
-        };
+        let is_modelled = |it: &Meaning| it.anchored && self.model.stands_for_body(it.role);
         let followed = match is_defined && !meanings.iter().any(is_modelled) {
             true => self.call_definitions(&routines, call),
             false => None,
@@ -248,6 +243,12 @@ impl Interpreter<'_, '_> {
     }
 
     pub(super) fn meanings_of(&mut self, value: &Value) -> Vec<Meaning> {
+        let mut meanings = self.meanings_by_name(value);
+        self.add_own_meanings_of(value, &mut meanings);
+        meanings
+    }
+
+    fn meanings_by_name(&mut self, value: &Value) -> Vec<Meaning> {
         let mut meanings = self.names.meanings(value.name).to_vec();
         for meaning in self.names.meanings(value.also).iter() {
             if !meanings.contains(meaning) {

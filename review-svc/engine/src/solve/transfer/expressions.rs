@@ -35,6 +35,7 @@ impl Interpreter<'_, '_> {
             _ => self.evaluate_op(&node.op, node.span),
         };
         self.depth -= 1;
+        self.note_read(&value);
         self.frame.environment.facts.apply(value, self.names)
     }
 
@@ -223,6 +224,7 @@ impl Interpreter<'_, '_> {
                         &value,
                         (span, Some(node)),
                     );
+                    self.note_key(symbol);
                     let value = self.under_key(symbol, value);
                     self.put(&mut map, &key, value, span);
                 }

@@ -57,6 +57,7 @@ impl Interpreter<'_, '_> {
             .into();
         }
         let value = self.member_of(object, symbol);
+        self.note_read(&value);
         let mut value = self.with_column(value, symbol, span);
         if let Target::Class(class) | Target::Instance(class) = object.target {
             if let Some(&method) = self.find_method(class, symbol, None).first()
@@ -108,7 +109,12 @@ impl Interpreter<'_, '_> {
             Name::NONE => Name::NONE,
             also => self.names.member(also, symbol),
         };
-        (self.names.member(object.name, symbol), also)
+        let name = self.names.member(object.name, symbol);
+        match self.own_member_name(object, symbol) {
+            None => (name, also),
+            Some(own) if also == Name::NONE || self.names.entry(name).resolved => (name, own),
+            Some(own) => (own, also),
+        }
     }
 
     pub(super) fn step_into(&mut self, mut taint: Taint, symbol: Symbol, called: bool) -> Taint {

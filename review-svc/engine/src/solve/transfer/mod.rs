@@ -25,6 +25,7 @@ mod folds;
 mod includes;
 mod keys;
 mod members;
+mod own_names;
 mod partials;
 mod refusals;
 mod regexes;
@@ -52,6 +53,7 @@ use self::routines::{Frame, State};
 pub use self::task::{Analysis, Registry, Task};
 use super::index::View;
 use crate::rules::model::Model;
+use crate::rules::own_names::Uses;
 use crate::solve::domain::{
     Bound, Hash64, Lineage, Name, Names, Place, Remarks, Routine, Summaries, Summary, Symbol,
     Traces, Value, mix,
@@ -90,6 +92,8 @@ struct Interpreter<'a, 'm> {
     reported: FxHashSet<Hash64>,
     called: Vec<Hash64>,
     escaped: Vec<Hash64>,
+    /// How the code uses each name, if custom rules give names.
+    uses: FxHashMap<Name, Uses>,
     /// Negative once the budget is exhausted.
     steps_left: isize,
     /// How many evaluations are open in the current function.
@@ -131,6 +135,7 @@ pub fn analyse<'a>(task: &'a Task, subject: Routine, inputs: Inputs<'a, '_>) -> 
         reported: FxHashSet::default(),
         called: Vec::new(),
         escaped: Vec::new(),
+        uses: FxHashMap::default(),
         steps_left: allowance,
         depth: 0,
         nothing: Value::default(),
@@ -183,6 +188,7 @@ impl Interpreter<'_, '_> {
         }
         Analysis {
             summaries,
+            names: self.names_like_own(),
             writes: self.shared.writes,
             remarks: self.remarks,
             called: self.called,

@@ -205,6 +205,7 @@ impl Interpreter<'_, '_> {
             self.frame.seen_by_calls = changing.map(|(slot, _)| (slot, None)).collect();
             self.receive_variables();
         }
+        self.note_definition();
         if function.is_namespace() {
             return;
         }
@@ -215,6 +216,7 @@ impl Interpreter<'_, '_> {
                 continue;
             }
             let value = self.parameter(position, parameter, callback);
+            self.note_read(&value);
             self.write_local(parameter.slot, value);
             if position > 0 || !function.has_receiver {
                 self.taint_parameter(parameter, &roles);

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::solve::domain::{Hash64, Names, Remarks, Routine, Summaries, Summary, Traces, Value};
+use crate::rules::own_names::Uses;
+use crate::solve::domain::{
+    Hash64, Name, Names, Remarks, Routine, Summaries, Summary, Traces, Value,
+};
 
 /// Routines are given by their keys.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -84,5 +87,7 @@ pub struct Analysis {
     /// The keys of the private functions that it calls, and of those that it hands to other code.
     pub called: Vec<Hash64>,
     pub escaped: Vec<Hash64>,
+    /// The names in the code that are like those in custom rules, each with its [`Uses`].
+    pub names: Vec<(Name, Uses)>,
     pub steps: usize,
 }

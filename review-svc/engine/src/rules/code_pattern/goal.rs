@@ -1,0 +1,216 @@
+//! From the text of a pattern to the tree that code is compared with.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use regex::Regex;
+
+use super::spelling::{Pieces, SIGIL, surroundings};
+use super::syntax::{self, Child};
+use crate::Language;
+
+const PARSE_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Debug, PartialEq)]
+pub struct Goal {
+    /// The grammar's number for its role in its parent.
+    pub field: Option<u16>,
+    pub form: Form,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Form {
+    /// `$NAME`, or `$_`.
+    One(Option<String>),
+    /// `$$$NAME`, `$$$` or `...`.
+    Many(Option<String>),
+    Punctuation(u16),
+    /// A closing semicolon. Code may leave it out, but `return;` is not `return false;`.
+    End,
+    Word(u16, String),
+    /// A string with this content, in either quotes. `"..."` is any string with no code in it.
+    Text(Option<String>),
+    Node {
+        kind: u16,
+        parts: Vec<Goal>,
+        /// Whether it is a definition or a block with `...` in it. The parts that it does not
+        /// mention, such as modifiers and a result type, then do not matter.
+        is_outline: bool,
+    },
+    /// A statement that is this, or that awaits, returns or assigns it.
+    Statement(Box<Goal>),
+    /// Several statements of one block. Only a whole pattern has this form.
+    Sequence(Vec<Goal>),
+}
+
+impl Goal {
+    /// What the pattern can mean. `void f() { ... }` may be a method or a local function.
+    pub fn readings(language: Language, path: &str, code: &str) -> Vec<Self> {
+        let pieces = Pieces::new(code.trim());
+        let mut readings = Vec::new();
+        for (before, after) in surroundings(language) {
+            let read = |code: String| {
+                let source = [before, &*code, after].concat();
+                let tree = crate::parse(language, path, &source, Instant::now() + PARSE_TIME);
+                let tree = tree.ok().filter(|it| !it.root_node().has_error())?;
+                let range = before.len()..before.len() + code.len();
+                Self::select(tree.root_node(), &source, range)
+            };
+            let found = pieces.spellings(language).find_map(read);
+            readings.extend(found.filter(|it| !readings.contains(it)));
+            if !readings.is_empty() && !code.trim().ends_with('}') {
+                break;
+            }
+        }
+        readings
+    }
+
+    fn select(root: tree_sitter::Node, source: &str, range: Range<usize>) -> Option<Self> {
+        let node = root.named_descendant_for_byte_range(range.start, range.end)?;
+        let is_all = |start: usize, end: usize| {
+            let beyond = source.get(range.end.min(end)..range.end.max(end));
+            start == range.start && beyond.is_some_and(|it| matches!(it.trim(), "" | ";"))
+        };
+        let mut parts = parts_of(node, source);
+        if is_all(node.start_byte(), node.end_byte())
+            && node != root
+            && !syntax::is_statement_list(node)
+        {
+            let goal = Self::new(Child { node, field: None }, source);
+            return (!goal.is_many()).then_some(goal);
+        }
+        parts.retain(|it| range.contains(&it.node.start_byte()));
+        let is_sequence = is_all(
+            parts.first()?.node.start_byte(),
+            parts.last()?.node.end_byte(),
+        ) && parts.iter().all(|it| it.node.is_named());
+        let goals = parts
+            .iter()
+            .map(|it| Self::new(Child { field: None, ..*it }, source));
+        let mut goals: Vec<_> = goals.collect();
+        if !is_sequence || goals.iter().all(Self::is_many) {
+            return None;
+        } else if goals.len() == 1 {
+            return goals.pop();
+        }
+        let form = Form::Sequence(as_statements(goals, &parts));
+        Some(Self { field: None, form })
+    }
+
+    fn new(Child { node, field }: Child, source: &str) -> Self {
+        let (text, kind) = (&source[node.byte_range()], node.kind_id());
+        let written = || text.replace(SIGIL, "$");
+        let form = if let Some(variable) = variable(text) {
+            variable
+        } else if !node.is_named() {
+            Form::Punctuation(kind)
+        } else if let Some(content) = syntax::plain_string(node, source)
+            && !content.contains(SIGIL)
+        {
+            Form::Text((content != "...").then(|| content.to_owned()))
+        } else if syntax::is_leaf(node) {
+            Form::Word(kind, written())
+        } else {
+            let children = parts_of(node, source);
+            let mut parts: Vec<_> = children.iter().map(|it| Self::new(*it, source)).collect();
+            if syntax::is_body(node) && parts.iter().any(Self::is_many) {
+                parts = as_statements(parts, &children);
+            }
+            // Where the grammar gives all of a block's statements one node, `$BODY` is that node.
+            if syntax::has_statement_list(node)
+                && let [_, only, _] = &mut parts[..]
+                && let Form::One(name) = &mut only.form
+            {
+                only.form = Form::Many(name.take());
+            }
+            let is_open_body =
+                |(goal, child): (&Self, &Child)| syntax::is_body(child.node) && goal.has_ellipsis();
+            let is_outline =
+                syntax::is_open_list(node) || parts.iter().zip(&children).any(is_open_body);
+            let last = node.children(&mut node.walk()).last();
+            if last.is_some_and(|it| it.kind() == ";")
+                && !is_outline
+                && node.kind() != "expression_statement"
+            {
+                let form = Form::End;
+                parts.push(Self { field: None, form });
+            }
+            Form::Node {
+                kind,
+                parts,
+                is_outline,
+            }
+        };
+        Self { field, form }
+    }
+
+    pub fn is_many(&self) -> bool {
+        matches!(self.form, Form::Many(_))
+    }
+
+    pub fn is_of_kind(&self, wanted: u16) -> bool {
+        matches!(self.form, Form::Node { kind, .. } | Form::Punctuation(kind) if kind == wanted)
+    }
+
+    fn has_ellipsis(&self) -> bool {
+        self.is_many() || self.parts().iter().any(Self::has_ellipsis)
+    }
+
+    pub fn binds(&self, variable: &str) -> bool {
+        match &self.form {
+            Form::One(name) | Form::Many(name) => name.as_deref() == Some(variable),
+            _ => self.parts().iter().any(|it| it.binds(variable)),
+        }
+    }
+
+    fn parts(&self) -> &[Self] {
+        match &self.form {
+            Form::Node { parts, .. } | Form::Sequence(parts) => parts,
+            Form::Statement(inner) => std::slice::from_ref(inner),
+            _ => &[],
+        }
+    }
+}
+
+/// The children, with the comments that stand for ellipses.
+fn parts_of<'t>(node: tree_sitter::Node<'t>, source: &str) -> Vec<Child<'t>> {
+    let mut parts = syntax::children(node);
+    parts.retain(|it| !it.node.is_extra() || variable(&source[it.node.byte_range()]).is_some());
+    parts
+}
+
+fn as_statements(goals: Vec<Goal>, children: &[Child]) -> Vec<Goal> {
+    let widen = |(goal, child): (Goal, &Child)| {
+        let form = match goal.form {
+            Form::Node { mut parts, .. }
+                if child.node.kind() == "expression_statement" && parts.len() == 1 =>
+            {
+                parts.remove(0).form
+            }
+            form @ (Form::Node { .. } | Form::Word(..)) => form,
+            _ => return goal,
+        };
+        let form = Form::Statement(Goal { field: None, form }.into());
+        Goal { field: None, form }
+    };
+    goals.into_iter().zip(children).map(widen).collect()
+}
+
+/// What a node means if it is nothing but a metavariable or an ellipsis.
+fn variable(text: &str) -> Option<Form> {
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+        let spelling = r"^\s*(?:/\*|\$|Q)?(µ+|\$)([A-Z_][A-Z0-9_]*)?(?:\*/)?(;?)\s*$";
+        Regex::new(spelling).expect("it is valid")
+    });
+    let found = VARIABLE.captures(text)?;
+    let name = found.get(2).map(|it| it.as_str());
+    let kept = name.filter(|it| !it.starts_with('_')).map(String::from);
+    match found[1].chars().count() {
+        // PHP's `$_GET` is itself.
+        _ if &found[1] == "$" && kept.is_none() => None,
+        1 | 2 if name.is_some() && found[3].is_empty() => Some(Form::One(kept)),
+        3 => Some(Form::Many(kept)),
+        _ => None,
+    }
+}

@@ -1,0 +1,214 @@
+//! Finds the matches of every pattern in a file, in one walk.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use tree_sitter::Tree;
+
+use super::goal::{Form, Goal};
+use super::matcher::{Matcher, Run};
+use super::{CodePattern, Grammar, Purpose, syntax};
+use crate::language::is_tsx;
+use crate::{Language, Span};
+
+/// What each table of patterns may spend on a file, besides one step for each comparison of a
+/// pattern with a node.
+const STEPS_PER_FILE: usize = 2_000_000;
+const STEPS_PER_NODE: usize = 200;
+
+pub fn find(
+    patterns: &[CodePattern],
+    language: Language,
+    path: &str,
+    text: &str,
+    tree: &Tree,
+) -> Result<Vec<(Purpose, Span)>, String> {
+    let tsx = language == Language::TypeScript && is_tsx(path);
+    let patterns = (patterns.iter()).filter(|it| it.grammar == Grammar { language, tsx });
+    let mut searches: Vec<_> = patterns.map(Search::new).collect();
+    if searches.is_empty() {
+        return Ok(Vec::new());
+    }
+    let steps = searches.iter().map(|it| {
+        let per_node = STEPS_PER_NODE + it.goal_count();
+        STEPS_PER_FILE + per_node * tree.root_node().descendant_count()
+    });
+    let mut matcher = Matcher::new(text, steps.sum());
+    // The siblings that are still to come, at each depth.
+    let mut path = vec![matcher.children(tree.root_node())];
+    while let Some(at) = path.pop() {
+        let Some(first) = at.nodes().first().map(|it| it.node) else {
+            continue;
+        };
+        path.push(at.after(1));
+        if first.is_named() {
+            for search in &mut searches {
+                search.visit(&mut matcher, &at);
+            }
+            if first.child_count() > 0 {
+                path.push(matcher.children(first));
+            }
+        }
+        if matcher.steps_left < 0 {
+            return Err("matching the custom rules' code patterns took too many steps".into());
+        }
+    }
+    let found = searches.iter().flat_map(|search| {
+        let spans = search.found.iter();
+        spans.map(|span| (search.pattern.purpose, *span))
+    });
+    Ok(found.collect())
+}
+
+/// A place where an `inside` or a `not_inside` matches, unless the metavariables disagree.
+struct Site<'g, 't> {
+    goal: &'g Goal,
+    at: Run<'t>,
+}
+
+struct Search<'g, 't> {
+    pattern: &'g CodePattern,
+    /// The sites that the walk has not left yet.
+    inside: Vec<Site<'g, 't>>,
+    not_inside: Vec<Site<'g, 't>>,
+    /// The current node, after those of its ancestors that start where it does.
+    starts: Vec<Run<'t>>,
+    found: BTreeSet<Span>,
+}
+
+impl<'g, 't> Search<'g, 't> {
+    fn new(pattern: &'g CodePattern) -> Self {
+        Self {
+            pattern,
+            inside: Vec::new(),
+            not_inside: Vec::new(),
+            starts: Vec::new(),
+            found: BTreeSet::new(),
+        }
+    }
+
+    fn goal_count(&self) -> usize {
+        self.pattern.sought.len() + self.pattern.inside.len() + self.pattern.not_inside.len()
+    }
+
+    fn visit(&mut self, matcher: &mut Matcher<'g, 't>, at: &Run<'t>) {
+        let pattern = self.pattern;
+        for (sites, goals) in [
+            (&mut self.inside, &pattern.inside),
+            (&mut self.not_inside, &pattern.not_inside),
+        ] {
+            while sites.pop_if(|it| it.is_left_at(at)).is_some() {}
+            for goal in goals {
+                if matcher.pattern(goal, at, &mut |_, _| true) {
+                    let at = at.clone();
+                    sites.push(Site { goal, at });
+                }
+            }
+        }
+        if !pattern.not.is_empty() {
+            let start = |it: &Run| it.nodes()[0].node.start_byte();
+            if self.starts.last().map(start) != Some(start(at)) {
+                self.starts.clear();
+            }
+            self.starts.push(at.clone());
+        }
+        let mut found = Vec::new();
+        for goal in &pattern.sought {
+            matcher.pattern(goal, at, &mut |matcher, bytes| {
+                let mut accept = |matcher: &mut Matcher<'g, 't>| {
+                    self.counts(matcher, &bytes) && self.record(matcher, &bytes, &mut found)
+                };
+                match pattern.inside.is_empty() {
+                    true => accept(matcher),
+                    false => is_in(&self.inside, matcher, &bytes, &mut accept),
+                }
+            });
+        }
+        self.found.extend(found);
+    }
+
+    /// Whether nothing excludes a match, with the metavariables as they are bound now.
+    fn counts(&self, matcher: &mut Matcher<'g, 't>, bytes: &Range<usize>) -> bool {
+        let passes = self.pattern.tests.iter().all(|test| {
+            let code = matcher
+                .bound(&test.variable)
+                .map_or("", |it| matcher.code(it));
+            matcher.spend(code.len() / 16) && test.regex.is_match(code) == test.must_match
+        });
+        passes
+            && !self
+                .pattern
+                .not
+                .iter()
+                .any(|goal| self.is_also(goal, matcher, bytes))
+            && !is_in(&self.not_inside, matcher, bytes, &mut |_| true)
+    }
+
+    /// Whether the same code matches another goal, with or without its semicolon.
+    fn is_also(&self, goal: &'g Goal, matcher: &mut Matcher<'g, 't>, bytes: &Range<usize>) -> bool {
+        let text = matcher.text;
+        let end = |end: usize| end - usize::from(text.as_bytes()[..end].ends_with(b";"));
+        let inner = self
+            .starts
+            .last()
+            .and_then(|it| it.nodes()[0].node.named_child(0));
+        let inner = inner.map(Run::of);
+        self.starts.iter().rev().take(3).chain(&inner).any(|at| {
+            matcher.pattern(goal, at, &mut |_, other| {
+                other.start == bytes.start && end(other.end) == end(bytes.end)
+            })
+        })
+    }
+
+    /// Returns whether other ways to match would give nothing more.
+    fn record(&self, matcher: &mut Matcher, bytes: &Range<usize>, found: &mut Vec<Span>) -> bool {
+        let Some(focus) = &self.pattern.focus else {
+            found.push(Span::new(bytes.clone()));
+            return true;
+        };
+        let nodes = matcher.bound(focus).map(Run::nodes).unwrap_or_default();
+        let count = nodes.len();
+        let named = nodes.iter().filter(|it| it.node.is_named());
+        found.extend(named.map(|it| Span::new(it.node.byte_range())));
+        !matcher.spend(count)
+    }
+}
+
+impl Site<'_, '_> {
+    /// A run of statements lasts until its block ends, and a node until its next sibling.
+    fn is_left_at(&self, at: &Run) -> bool {
+        let last = match self.goal.form {
+            Form::Sequence(_) => self.at.nodes().last(),
+            _ => self.at.nodes().first(),
+        };
+        last.is_none_or(|it| it.node.end_byte() <= at.nodes()[0].node.start_byte())
+    }
+}
+
+/// Calls `then` for each way in which one of the sites holds the bytes. The `else` of an outline
+/// counts only if the pattern has one too.
+fn is_in<'g, 't>(
+    sites: &[Site<'g, 't>],
+    matcher: &mut Matcher<'g, 't>,
+    bytes: &Range<usize>,
+    then: &mut dyn FnMut(&mut Matcher<'g, 't>) -> bool,
+) -> bool {
+    sites.iter().rev().any(|site| {
+        let node = site.at.nodes()[0].node;
+        if let Form::Node {
+            parts,
+            is_outline: true,
+            ..
+        } = &site.goal.form
+            && let children = matcher.children(node)
+            && let Some(other) = children.nodes().iter().find(|it| syntax::is_else(it.node))
+            && other.node.start_byte() <= bytes.start
+            && !parts.iter().any(|it| it.is_of_kind(other.node.kind_id()))
+        {
+            return false;
+        }
+        matcher.pattern(site.goal, &site.at, &mut |matcher, region| {
+            region.start <= bytes.start && bytes.end <= region.end && then(matcher)
+        })
+    })
+}

@@ -1,0 +1,122 @@
+//! The names that custom rule files give. Unlike the built-in ones, they can mean the project's own
+//! definitions, and one that matches nothing is reported.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::model::Role;
+use super::name_pattern::NamePattern;
+use crate::Language;
+
+/// The ways in which code uses a name, as a set of the bits in [`uses`].
+pub type Uses = u16;
+
+pub mod uses {
+    use super::Uses;
+
+    pub const READ: Uses = 1;
+    /// It is read, and is a function of the project.
+    pub const READ_DEFINITION: Uses = 2;
+    pub const CALLED: Uses = 4;
+    /// It is called, and its code is in the project.
+    pub const CALLED_DEFINITION: Uses = 8;
+    /// It is a function or a class of the project, used or not.
+    pub const DEFINED: Uses = 16;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Written {
+    pub file: String,
+    pub line: u32,
+    pub spelling: String,
+}
+
+#[derive(Debug)]
+pub struct OwnName {
+    pub written: Written,
+    /// Whether to warn if it matches nothing.
+    pub is_checked: bool,
+    pub languages: Vec<Language>,
+    pub patterns: Vec<(NamePattern, Role)>,
+}
+
+#[derive(Debug, Default)]
+pub struct OwnNames {
+    pub all: Vec<OwnName>,
+    /// The positions in `all` of the names with this last segment, or with a glob there.
+    by_last: FxHashMap<Box<str>, Vec<usize>>,
+    globs: Vec<usize>,
+    /// The segments before the last.
+    owners: FxHashSet<Box<str>>,
+    /// The [`ends`] of the last segments. A misspelt word keeps one of them.
+    ends: FxHashSet<(bool, [u8; 2])>,
+}
+
+impl OwnNames {
+    pub fn add(&mut self, name: OwnName) {
+        let position = self.all.len();
+        for (pattern, _) in &name.patterns {
+            let last = pattern.last();
+            let list = match last.is_glob() {
+                true => &mut self.globs,
+                false => self.by_last.entry(last.text.clone()).or_default(),
+            };
+            if list.last() != Some(&position) {
+                list.push(position);
+            }
+            self.ends.extend(ends(&last.text));
+            if let [.., owner, _] = &pattern.segments[..] {
+                self.owners.insert(owner.text.clone());
+            }
+        }
+        self.all.push(name);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    fn ending_in<'a>(&'a self, word: &'a str) -> impl Iterator<Item = &'a NamePattern> {
+        let names = self
+            .by_last
+            .get(word)
+            .into_iter()
+            .flatten()
+            .chain(&self.globs);
+        let patterns = names.flat_map(|it| &self.all[*it].patterns);
+        patterns
+            .map(|it| &it.0)
+            .filter(move |it| it.last().matches(word))
+    }
+
+    /// Whether a name with no leading `*.` stands for exactly these words.
+    pub fn has(&self, words: &[&str]) -> bool {
+        let is_all = |pattern: &NamePattern| {
+            pattern.anchored
+                && pattern.segments.len() == words.len()
+                && pattern
+                    .segments
+                    .iter()
+                    .zip(words)
+                    .all(|it| it.0.matches(it.1))
+        };
+        words
+            .last()
+            .is_some_and(|last| self.ending_in(last).any(is_all))
+    }
+
+    /// Whether a name that ends so may match one of these, or be what one was meant to be.
+    pub fn is_like(&self, owner: &str, word: &str) -> bool {
+        ends(word).any(|it| self.ends.contains(&it))
+            || self.owners.contains(owner)
+            || self.ending_in(word).next().is_some()
+    }
+}
+
+/// The first two bytes and the last two, in lower case, each with whether it is the first.
+fn ends(word: &str) -> impl Iterator<Item = (bool, [u8; 2])> {
+    let bytes = word.as_bytes();
+    let ends = [(true, bytes.first_chunk()), (false, bytes.last_chunk())].into_iter();
+    ends.filter_map(|(is_first, pair)| {
+        Some((is_first, pair?.map(|it: u8| it.to_ascii_lowercase())))
+    })
+}

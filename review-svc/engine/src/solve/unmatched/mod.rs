@@ -1,0 +1,152 @@
+//! Warnings for the names in custom rules that match nothing, each with the nearest that does.
+
+mod nearest;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::nearest::Suggestion;
+use super::domain::{Name, Names, Traces};
+use super::index::Index;
+use super::schedule::Results;
+use crate::rules::model::{Model, Role};
+use crate::rules::name_pattern::NamePattern;
+use crate::rules::own_names::{Uses, Written, uses};
+use crate::{Language, LoweredFile, Solution};
+
+const MAXIMUM_WARNINGS: usize = 50;
+/// For how many names of one language the nearest is sought. Some may match in a later language.
+const MAXIMUM_SEARCHES: usize = 2 * MAXIMUM_WARNINGS;
+
+/// A file for several languages is compiled once for each, and a name needs to match in one.
+#[derive(Default)]
+pub struct Unmatched {
+    matched: FxHashSet<Written>,
+    /// Those that name a function or a class of the project.
+    defined: FxHashSet<Written>,
+    /// Each with the nearest name in the project, if any is near.
+    missing: BTreeMap<Written, Option<Suggestion>>,
+    text_patterns: BTreeSet<(Written, Language)>,
+}
+
+impl Unmatched {
+    /// Takes in the results for one language's files.
+    pub fn examine(&mut self, model: &Model, index: &Index, results: &Results, so_far: &Solution) {
+        self.text_patterns
+            .extend(model.text_patterns.iter().cloned());
+        let checked = || model.own_names.all.iter().filter(|it| it.is_checked);
+        if checked().next().is_none() {
+            return;
+        }
+        // In this model each pattern means its own position, so the analysis's matching is reused.
+        let (mut probe, mut origins) = (Model::default(), Vec::new());
+        for own in checked() {
+            for (pattern, role) in &own.patterns {
+                probe.add_name(pattern.clone(), Role::Listed(origins.len()));
+                origins.push((&own.written, applies_to(*role, pattern.anchored)));
+            }
+        }
+        let (mut names, mut used) = (Names::new(&probe), FxHashMap::<Name, Uses>::default());
+        for blob in results.outcomes.iter().flat_map(|it| &it.1.names) {
+            let found: Vec<(Name, Uses)> = blob.open(index, &mut names, &mut Traces::default());
+            for (name, how) in found {
+                *used.entry(name).or_default() |= how;
+            }
+        }
+        for (name, how) in &used {
+            for meaning in names.meanings(*name).iter() {
+                if let Role::Listed(position) = meaning.role {
+                    let (written, wanted) = origins[position];
+                    if how & wanted != 0 {
+                        self.matched.insert(written.clone());
+                    } else if how & uses::DEFINED != 0 && meaning.anchored {
+                        self.defined.insert(written.clone());
+                    }
+                }
+            }
+        }
+        let files = || index.files.iter().map(|it| it.lowered);
+        let present: FxHashSet<_> = files().filter_map(|it| it.language).collect();
+        let is_unfinished =
+            |it: &&LoweredFile| it.incomplete.is_some() || so_far.exhausted.contains(&it.path);
+        let unfinished = words_of(files().filter(is_unfinished));
+        let everywhere = std::cell::LazyCell::new(|| words_of(files()));
+        // An alias is replaced before it can be noted, and an analysis that gave up has not noted
+        // everything. The words themselves are sought instead.
+        let is_spelt = |(pattern, role): &(NamePattern, Role)| match role {
+            Role::Alias(_) => pattern.segments.iter().all(|it| it.is_among(&everywhere)),
+            _ => pattern.last().is_among(&unfinished),
+        };
+        let mut searches = 0;
+        for own in checked().filter(|own| own.languages.iter().any(|it| present.contains(it))) {
+            if self.matched.contains(&own.written) || own.patterns.iter().any(is_spelt) {
+                self.matched.insert(own.written.clone());
+                continue;
+            }
+            let best = self.missing.entry(own.written.clone()).or_default();
+            searches += 1;
+            if searches <= MAXIMUM_SEARCHES {
+                let is_defined = self.defined.contains(&own.written);
+                *best = best
+                    .take()
+                    .max(nearest::find(own, is_defined, &names, &used));
+            }
+        }
+    }
+
+    pub fn warnings(mut self) -> Vec<String> {
+        self.missing.retain(|it, _| !self.matched.contains(it));
+        let listed = self.missing.iter().take(MAXIMUM_WARNINGS);
+        let mut warnings: Vec<_> = listed.map(|it| self.warning(it.0, it.1.as_ref())).collect();
+        if let further @ 1.. = self.missing.len() - warnings.len() {
+            warnings.push(format!(
+                "More names in the custom rules match nothing: {further}."
+            ));
+        }
+        for (Written { file, line, .. }, language) in &self.text_patterns {
+            let name = language.name();
+            warnings.push(format!(
+                "{file}:{line}: the pattern is not {name} code, so it matches nothing."
+            ));
+        }
+        warnings
+    }
+
+    fn warning(&self, written: &Written, nearest: Option<&Suggestion>) -> String {
+        let (file, line, name) = (&written.file, written.line, &written.spelling);
+        let fault = match self.defined.contains(written) {
+            true => "is defined in the reviewed code, but nothing there is known to use it",
+            false => "matches nothing in the reviewed code",
+        };
+        let advice = nearest.map(|it| format!(" The nearest name that matches is `{it}`."));
+        let advice = advice.unwrap_or_default();
+        format!("{file}:{line}: the name `{name}` {fault}.{advice}")
+    }
+}
+
+fn words_of<'a>(files: impl Iterator<Item = &'a LoweredFile>) -> FxHashSet<&'a str> {
+    let identifiers = files.flat_map(|it| &it.identifiers);
+    identifiers.flat_map(|it| it.split(['.', '/'])).collect()
+}
+
+/// The uses of a name for which the analysis consults a pattern. One that starts with `*.` is a
+/// guess, and is not applied to the project's own functions unless it is a repair.
+fn applies_to(role: Role, is_anchored: bool) -> Uses {
+    let calls = match is_anchored {
+        true => uses::CALLED | uses::CALLED_DEFINITION,
+        false => uses::CALLED,
+    };
+    match role {
+        Role::CallSink(_)
+        | Role::CalledSource(_)
+        | Role::PassedTo(_)
+        | Role::Function(_)
+        | Role::Replacement(_)
+        | Role::Callback(_)
+        | Role::Action(_) => calls,
+        Role::Source(_) | Role::Storage(_) | Role::ReadAction(_) => calls | uses::READ,
+        Role::AssignSink(_) | Role::Constant(_) => uses::READ,
+        _ => !uses::DEFINED,
+    }
+}
