@@ -5,6 +5,8 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use tonic::Code;
 
+use crate::queue::QueueError;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{request}: {cause}")]
@@ -29,6 +31,8 @@ pub enum Error {
     Exhausted,
     #[error(transparent)]
     Review(#[from] glovebox_repo::Error),
+    #[error(transparent)]
+    Queue(#[from] QueueError),
     #[error("a task failed: {0}")]
     Task(#[from] tokio::task::JoinError),
 }
@@ -46,6 +50,8 @@ impl Error {
                 Review::Config { .. }
                     | Review::NoMergeBase
                     | Review::TooManyFiles
+                    | Review::TooManyVersions
+                    | Review::Outdated(_)
                     | Review::DuplicatePath(_)
             ),
             _ => false,

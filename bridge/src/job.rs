@@ -1,6 +1,6 @@
-//! One attempt at one pull request: look, fetch, review, publish.
+//! One attempt at one job. For a review that is: look, fetch, review, publish.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use glovebox_client::pb::{ListRulesRequest, ReviewResponse, Rule};
 use glovebox_repo::{Policy, Submission, Tree};
@@ -11,8 +11,9 @@ use crate::{
     Bridge, comments,
     diff::Change,
     error::Error,
-    hosts::{Posted, PullRequest, State, Status},
-    queue::Job,
+    hosts::{Posted, PullRequest, Remote, State, Status},
+    queue::{Job, Task},
+    restore,
 };
 
 const ATTEMPTS_AWAITING_THE_HEAD: u32 = 3;
@@ -22,20 +23,38 @@ pub async fn attempt(bridge: Arc<Bridge>, job: Job) -> Result<(), Error> {
         tracing::warn!("the host is no longer configured");
         return Ok(());
     };
-    let Some(mut pull) = site.host.open(&job.key).await? else {
-        tracing::info!("the pull request is closed");
-        return Ok(());
-    };
+    let (host, key) = (site.host.as_ref(), &job.key);
     // A host may announce a push before its API knows of it. If the difference lasts, the
     // announcement was the stale one.
-    if job.head != pull.head()
-        && job.attempt <= ATTEMPTS_AWAITING_THE_HEAD.min(bridge.limits.max_attempts.get() - 1)
-    {
-        return Err(Error::Unexpected(
-            "it does not have the announced commit yet".into(),
-        ));
+    let is_early =
+        job.attempt <= ATTEMPTS_AWAITING_THE_HEAD.min(bridge.limits.max_attempts.get() - 1);
+    let not_yet = || Error::Unexpected("it does not have the announced commit yet".into());
+    let opened = match &key.task {
+        Task::Restore(number) => return restore::pull_request(&bridge, host, key, *number).await,
+        Task::RestoreBranch(name) => return restore::branch(&bridge, host, key, name).await,
+        Task::Review(number) => host.open(&key.repository, *number).await?,
+        Task::MergeGroup { branch, base } => {
+            match host.open_merge_group(&key.repository, branch, base).await? {
+                None if is_early => return Err(not_yet()),
+                group => group,
+            }
+        }
+    };
+    let Some(mut pull) = opened else {
+        tracing::info!("it is no longer waiting to be merged");
+        return Ok(());
+    };
+    if job.head != pull.head() && is_early {
+        return Err(not_yet());
     }
     let pull = pull.as_mut();
+    if !job.afresh
+        && job.attempt == 1
+        && let Some(state @ (State::Success | State::Failure)) = pull.recorded_state().await?
+    {
+        tracing::info!("this commit has its verdict already");
+        return pull.set_status(&Status::plain(state)).await;
+    }
     match review_and_publish(&bridge, &job, pull).await {
         Err(error) if !matches!(error, Error::RateLimited(_)) => {
             let is_last = error.is_permanent() || job.attempt >= bridge.limits.max_attempts.get();
@@ -56,17 +75,31 @@ async fn review_and_publish(
     if job.attempt > bridge.limits.max_attempts.get() {
         return Err(Error::Exhausted);
     }
-    pull.set_status(&Status::new(State::Pending, "Reviewing"))
-        .await?;
-    let reviewing = tokio::time::timeout(bridge.limits.review_timeout.0, review(bridge, job, pull));
-    let Some(reviewed) = job.superseded.run_until_cancelled(reviewing).await else {
+    let pending = Status::plain(State::Pending);
+    pull.set_status(&pending).await?;
+    let reviewing = review(bridge, job, pull.remote(), pull.head().to_owned());
+    let reviewed = {
+        let mut reviewing = pin!(tokio::time::timeout(
+            bridge.limits.review_timeout.0,
+            reviewing
+        ));
+        loop {
+            tokio::select! {
+                biased;
+                () = job.superseded.cancelled() => break None,
+                reviewed = &mut reviewing => break Some(reviewed),
+                () = job.disturbed.notified() => {
+                    // Not worth losing the review for: its own status follows.
+                    if let Err(error) = pull.set_status(&pending).await {
+                        tracing::warn!(%error, "cannot say again that the review is running");
+                    }
+                }
+            }
+        }
+    };
+    let Some(reviewed) = reviewed else {
         tracing::info!("a newer push supersedes this job");
-        return pull
-            .set_status(&Status::new(
-                State::Superseded,
-                "Superseded by a newer push",
-            ))
-            .await;
+        return pull.set_status(&Status::plain(State::Superseded)).await;
     };
     // From here on nothing interrupts, since a write that is abandoned may still take effect.
     publish(
@@ -84,9 +117,14 @@ pub struct Reviewed {
     rules: Vec<Rule>,
 }
 
-async fn review(bridge: &Bridge, job: &Job, pull: &dyn PullRequest) -> Result<Reviewed, Error> {
-    let (git, base, head) = bridge.mirrors.fetch(&job.key, &pull.remote()).await?;
-    if head != pull.head() {
+async fn review(
+    bridge: &Bridge,
+    job: &Job,
+    remote: Remote,
+    commit: String,
+) -> Result<Reviewed, Error> {
+    let (git, base, head) = bridge.mirrors.fetch(&job.key, &remote).await?;
+    if head != commit {
         return Err(Error::Fetch(
             "the host's git data and its API name different commits".into(),
         ));
@@ -95,15 +133,19 @@ async fn review(bridge: &Bridge, job: &Job, pull: &dyn PullRequest) -> Result<Re
         let (earlier, authority) = Submission::earlier_trees(&git, &base, &head)?;
         let mut policy = Policy::configured_by(&authority)?;
         policy.take_rules(&authority)?;
-        let submission = Submission::new(Tree::of_commit(&git, &head)?, Some(earlier), policy);
+        policy.take_baseline(&authority)?;
+        let mut submission = Submission::new(Tree::of_commit(&git, &head)?, Some(earlier), policy);
+        submission.search_history(&git, &head, Some(&base))?;
         Ok::<_, Error>((submission, Change::between(git, &base, &head)?))
     };
     let (mut submission, change) = spawn_blocking(gather).await??;
-    submission.options().labels.extend([
+    let labels = &mut submission.options().labels;
+    labels.extend([
         ("repository".to_owned(), job.key.repository.clone()),
-        ("pull_request".to_owned(), job.key.number.to_string()),
-        ("commit".to_owned(), pull.head().to_owned()),
+        ("commit".to_owned(), commit),
     ]);
+    let number = job.key.task.pull_request();
+    labels.extend(number.map(|number| ("pull_request".to_owned(), number.to_string())));
 
     let mut reviewer = glovebox_client::reviewer(bridge.reviewer.clone());
     let submission = Arc::new(submission);
@@ -191,7 +233,7 @@ async fn report_failure(
     let details = format!("## Glovebox could not review this change\n\nThe cause: {cause}\n");
     let status = Status {
         details,
-        ..Status::new(State::Error, "The review could not be made")
+        ..Status::plain(State::Error)
     };
     pull.set_status(&status).await?;
     let posted = pull.posted().await?;

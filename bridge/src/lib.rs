@@ -14,6 +14,7 @@ mod job;
 mod listener;
 mod mirror;
 mod queue;
+mod restore;
 mod webhook;
 mod worker;
 
@@ -26,7 +27,12 @@ use tokio_util::sync::CancellationToken;
 
 pub use config::Config;
 
-use crate::{hosts::Site, listener::Listener, mirror::Mirrors, queue::Queue};
+use crate::{
+    hosts::Site,
+    listener::Listener,
+    mirror::Mirrors,
+    queue::{Lane, Queue},
+};
 
 /// What the webhook handler and the workers share.
 struct Bridge {
@@ -51,8 +57,11 @@ pub async fn serve(config: Config) -> Result<(), ConfigError> {
     let stop = CancellationToken::new();
     let mut tasks = JoinSet::new();
     tasks.spawn(listener.serve(webhook::routes(Arc::clone(&bridge)), stop.clone()));
-    for _ in 0..config.limits.workers.get() {
-        tasks.spawn(worker::run(Arc::clone(&bridge), stop.clone()));
+    for lane in (0..config.limits.workers.get())
+        .map(|_| Lane::Any)
+        .chain([Lane::Quick])
+    {
+        tasks.spawn(worker::run(Arc::clone(&bridge), lane, stop.clone()));
     }
     tokio::select! {
         () = signals.next() => stop.cancel(),

@@ -10,7 +10,10 @@ use axum::{
     routing::{get, post},
 };
 
-use crate::{Bridge, queue::Key};
+use crate::{
+    Bridge,
+    queue::{Key, Task},
+};
 
 /// Several times the largest pull-request event; it is held in memory before it can be verified.
 const MAX_BODY_BYTES: usize = 5 << 20;
@@ -48,7 +51,11 @@ async fn deliver(
         );
     }
     let event = match site.host.event(&headers, &body) {
-        Ok(Some(event)) if is_repository_name(&event.repository) => event,
+        Ok(Some(event))
+            if is_repository_name(&event.repository) && has_valid_branches(&event.task) =>
+        {
+            event
+        }
         Ok(None) => return (StatusCode::OK, "this event needs no review\n"),
         _ => {
             return (
@@ -67,10 +74,12 @@ async fn deliver(
     let key = Key {
         host,
         repository: event.repository,
-        number: event.number,
+        task: event.task,
     };
-    tracing::info!(key.host, key.repository, key.number, "received");
-    match tokio::task::spawn_blocking(move || bridge.queue.push(&key, &event.head)).await {
+    tracing::info!(key.host, key.repository, key.number = key.task.pull_request(), ?key.task, "received");
+    match tokio::task::spawn_blocking(move || bridge.queue.push(&key, &event.head, event.afresh))
+        .await
+    {
         Ok(Ok(())) => (StatusCode::ACCEPTED, "queued\n"),
         failure => {
             tracing::error!(?failure, "cannot store a job");
@@ -87,4 +96,20 @@ fn is_repository_name(name: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte);
     let is_segment = |part: &str| !matches!(part, "" | "." | "..") && part.bytes().all(is_plain);
     name.len() <= 1_024 && name.contains('/') && name.split('/').all(is_segment)
+}
+
+/// A branch's name becomes part of URLs and refspecs. Git allows none of what is refused here.
+fn has_valid_branches(task: &Task) -> bool {
+    let is_valid = |name: &str| {
+        name.len() <= 1_024
+            && !name.contains(|it: char| it.is_ascii_control() || " ~^:?*[\\".contains(it))
+            && name
+                .split('/')
+                .all(|part| !part.is_empty() && !part.starts_with('.'))
+    };
+    match task {
+        Task::MergeGroup { branch, base } => is_valid(branch) && is_valid(base),
+        Task::RestoreBranch(branch) => is_valid(branch),
+        Task::Review(_) | Task::Restore(_) => true,
+    }
 }

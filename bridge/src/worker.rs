@@ -11,21 +11,20 @@ use crate::{
     config::Limits,
     error::Error,
     job,
-    queue::{Job, Next, Outcome},
+    queue::{Job, Lane, Next, Outcome},
 };
 
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(15 * 60);
 /// Due times are on the wall clock, which may jump, so an idle worker looks again this often.
 const MAX_IDLE: Duration = Duration::from_secs(60);
 
-pub async fn run(bridge: Arc<Bridge>, stop: CancellationToken) {
+pub async fn run(bridge: Arc<Bridge>, lane: Lane, stop: CancellationToken) {
     while !stop.is_cancelled() {
         let changed = bridge.queue.changed();
-        let idle = match block_in_place(|| bridge.queue.claim()) {
+        let idle = match block_in_place(|| bridge.queue.claim(lane)) {
             Ok(Next::Ready(job)) => {
                 let key = &job.key;
-                let span =
-                    tracing::info_span!("job", key.host, key.repository, key.number, job.attempt);
+                let span = tracing::info_span!("job", key.host, key.repository, key.number = key.task.pull_request(), ?key.task, job.attempt);
                 work(&bridge, job, &stop).instrument(span).await;
                 continue;
             }

@@ -5,16 +5,25 @@ use rustix::process::Signal;
 use crate::{
     project::{SINK_LINE, flawed, repaired},
     stand_in::{Fault, Kind, Scene},
-    support::{PATIENCE, eventually},
+    support::PATIENCE,
 };
 
 #[track_caller]
 fn assert_reviewed_once(scene: &Scene) {
     let forge = scene.forge();
     assert_eq!(
-        (forge.status(), forge.places()),
-        ("failure", vec![("a.py", SINK_LINE), ("b.py", SINK_LINE)])
+        (forge.can_merge(), forge.places()),
+        (false, vec![("a.py", SINK_LINE), ("b.py", SINK_LINE)])
     );
+    if forge.kind == Kind::Gitlab {
+        assert_eq!(
+            forge.comments.len(),
+            4,
+            "two findings, the summary and the verdict"
+        );
+    } else {
+        assert_eq!(forge.status(), "failure");
+    }
     assert!(forge.summary().contains("2 security findings"));
     assert!(
         forge
@@ -31,13 +40,6 @@ async fn with_two_flaws(kind: Kind) -> Scene {
         .forge()
         .push(&[("a.py", &flawed("a")), ("b.py", &flawed("b"))]);
     scene
-}
-
-async fn fault_is_reached(scene: &Scene) {
-    eventually("the bridge reaches the fault", async || {
-        scene.forge().faults.is_empty()
-    })
-    .await;
 }
 
 #[tokio::test]
@@ -70,7 +72,7 @@ async fn kill_at_each_request(kind: Kind) {
         std::fs::remove_dir_all(scene.bridge.path("state/mirrors")).unwrap();
         scene.bridge.start(&[]);
         scene.announce().await;
-        fault_is_reached(&scene).await;
+        scene.fault_is_reached().await;
         scene.bridge.start(&[]);
         scene.bridge.wait_for_jobs(number + 2).await;
         assert_reviewed_once(&scene);
@@ -85,7 +87,7 @@ async fn sigterm_stops_it_cleanly_and_costs_the_job_no_attempt() {
         .faults
         .push(("/info/refs".into(), Fault::Hang));
     scene.announce().await;
-    fault_is_reached(&scene).await;
+    scene.fault_is_reached().await;
     assert!(scene.bridge.stop().success());
 
     scene.bridge.start(&[("LIMITS__MAX_ATTEMPTS", "1")]);
@@ -105,7 +107,7 @@ async fn lost_answers_outages_and_rate_limits_cost_nothing_and_repeat_nothing() 
         (
             Kind::Gitlab,
             429,
-            "/discussions",
+            "POST /api/v4/projects/team%2Fapp/merge_requests/1/discussions",
             "POST /api/v4/projects/team%2Fapp/merge_requests/1/notes",
         ),
     ];
@@ -145,7 +147,7 @@ async fn a_newer_push_supersedes_the_running_job() {
         .faults
         .push(("/info/refs".into(), Fault::Hang));
     scene.announce().await;
-    fault_is_reached(&scene).await;
+    scene.fault_is_reached().await;
 
     scene
         .forge()

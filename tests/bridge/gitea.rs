@@ -12,14 +12,14 @@ use tempfile::TempDir;
 
 use crate::{
     harness::{Bridge, SECRET, client},
-    project::{FIXABLE, Project, SINK_LINE, flawed, repaired},
+    project::{FIXABLE, Project, SINK_LINE, flawed, leaked_key, repaired},
     support::{eventually, ports::free_port, succeed},
 };
 
 const REPOSITORY: &str = "/repos/team/app";
 
-#[tokio::test]
-async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
+/// Gitea with `project` as `team/app`, a bridge that it delivers to, and the bridge's token.
+async fn start(project: &Project) -> (Gitea, Bridge, String) {
     let gitea = Gitea::start().await;
     let token = gitea.add_user("bot", "write:repository,write:issue,read:user");
     let host = format!(
@@ -28,14 +28,19 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
     );
     let mut bridge = Bridge::configure(&host, &token);
     bridge.start(&[]);
+    gitea.set_up_repository(project, &bridge.hook_url()).await;
+    (gitea, bridge, token)
+}
 
+#[tokio::test]
+async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
     let library = "import os\ndef run(text):\n    os.system('ping ' + text)\n";
     let project = Project::committed(&[
         ("old.py", &flawed("old")),
         ("a b.py", &repaired("ping")),
         ("library.py", library),
     ]);
-    gitea.set_up_repository(&project, &bridge.hook_url()).await;
+    let (gitea, bridge, token) = start(&project).await;
     let fork = gitea.git_url("author/app");
     let push = || project.git(&["push", "--quiet", &fork, "change"]);
 
@@ -51,14 +56,12 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
         ("glovebox.toml", "[review]\nexclude = ['*.py']\n"),
     ]);
     push();
-    let pull = json!({"title": "Change", "base": "main", "head": "author:change"});
-    gitea
-        .call("author", Method::POST, &format!("{REPOSITORY}/pulls"), pull)
-        .await;
+    gitea.open_pull_request().await;
     bridge.wait_for_jobs(1).await;
     assert_eq!(gitea.status(&first).await, "failure");
     let comments = gitea.line_comments().await;
-    assert_eq!(places(&comments), [("a b.py", SINK_LINE)]);
+    let mut expected = vec![("a b.py", SINK_LINE), ("caller.py", 3)];
+    assert_eq!(places(&comments), expected);
     assert!(
         comments[0]["diff_hunk"]
             .as_str()
@@ -69,7 +72,7 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
     let summary = gitea.summary().await;
     let text = summary["body"].as_str().unwrap();
     assert!(
-        text.contains("### `library.py:3:") && !text.contains("old.py"),
+        text.contains("`library.py:3:") && !text.contains("old.py"),
         "{text}"
     );
 
@@ -94,15 +97,16 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
     push();
     bridge.wait_for_jobs(2).await;
     let comments = gitea.line_comments().await;
-    assert_eq!(places(&comments), [("a b.py", SINK_LINE), ("load.py", 4)]);
+    expected.push(("load.py", 4));
+    assert_eq!(places(&comments), expected);
     assert!(
-        comments[1]["body"]
+        comments[2]["body"]
             .as_str()
             .unwrap()
             .contains("\n+    return 'é', yaml.safe_load(")
     );
 
-    let page = gitea.render(&comments[1]["body"]).await;
+    let page = gitea.render(&comments[2]["body"]).await;
     assert!(
         page.contains("@author") && !page.contains("<a ") && !page.contains("<img"),
         "{page}"
@@ -118,7 +122,7 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
     push();
     bridge.wait_for_jobs(3).await;
     assert_eq!(gitea.status(&last).await, "success");
-    assert_eq!(gitea.line_comments().await.len(), 2);
+    assert_eq!(gitea.line_comments().await.len(), 3);
     let edited = gitea.summary().await;
     assert_eq!(edited["id"], summary["id"]);
     assert!(
@@ -155,6 +159,40 @@ async fn a_pull_request_from_a_fork_is_reviewed_through_its_life() {
         "{statuses}"
     );
     assert!(!bridge.log().contains(&token));
+}
+
+#[tokio::test]
+async fn a_key_that_was_added_and_removed_blocks_the_merge_until_the_branch_is_rewritten() {
+    let project = Project::committed(&[("app.py", "")]);
+    let (gitea, bridge, _) = start(&project).await;
+    gitea.require_the_status().await;
+    let fork = gitea.git_url("author/app");
+    let push = || project.git(&["push", "--quiet", "--force", &fork, "change"]);
+
+    let key = leaked_key();
+    let leak = project.commit(&[("deploy.py", &key)]);
+    let removal = project.commit(&[("deploy.py", "import os\n")]);
+    push();
+    gitea.open_pull_request().await;
+    bridge.wait_for_jobs(1).await;
+    assert_eq!(gitea.status(&removal).await, "failure");
+    let refusal = gitea.merge().await.unwrap_err();
+    assert!(refusal.contains("status checks"), "{refusal}");
+    let summary = gitea.summary().await.to_string();
+    assert!(
+        summary.contains("deploy.py:1") && summary.contains(&leak[..7]),
+        "{summary}"
+    );
+    assert!(!summary.contains(&key[19..31]), "{summary}");
+    assert!(
+        gitea.line_comments().await.is_empty(),
+        "today's first line is another"
+    );
+
+    project.git(&["reset", "--quiet", "--soft", "main"]);
+    project.commit(&[]);
+    push();
+    eventually("it is merged", async || gitea.merge().await.is_ok()).await;
 }
 
 fn places(comments: &[Value]) -> Vec<(&str, u64)> {
@@ -320,6 +358,31 @@ impl Gitea {
         .await;
     }
 
+    async fn open_pull_request(&self) {
+        let pull = json!({"title": "Change", "base": "main", "head": "author:change"});
+        self.call("author", Method::POST, &format!("{REPOSITORY}/pulls"), pull)
+            .await;
+    }
+
+    /// Makes the status the one condition of a merge into `main`.
+    async fn require_the_status(&self) {
+        let rule = json!({"rule_name": "main", "enable_status_check": true, "status_check_contexts": ["glovebox/main"]});
+        let path = format!("{REPOSITORY}/branch_protections");
+        self.call("team", Method::POST, &path, rule).await;
+    }
+
+    /// The owner tries to merge the pull request. Gives Gitea's reason if it refuses.
+    async fn merge(&self) -> Result<(), String> {
+        let path = format!("{REPOSITORY}/pulls/1/merge");
+        let mut answer = Ok(Value::Null);
+        eventually("Gitea has checked for conflicts", async || {
+            answer = (self.try_call("team", Method::POST, &path, json!({"Do": "merge"}))).await;
+            !answer.as_ref().is_err_and(|it| it.contains("try again"))
+        })
+        .await;
+        answer.map(drop)
+    }
+
     fn git_url(&self, repository: &str) -> String {
         let (owner, _) = repository.split_once('/').unwrap();
         format!(
@@ -329,6 +392,16 @@ impl Gitea {
     }
 
     async fn call(&self, user: &str, method: Method, path: &str, body: Value) -> Value {
+        self.try_call(user, method, path, body).await.unwrap()
+    }
+
+    async fn try_call(
+        &self,
+        user: &str,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> Result<Value, String> {
         let request = client()
             .build()
             .unwrap()
@@ -340,8 +413,10 @@ impl Gitea {
             .await
             .unwrap();
         let (status, text) = (response.status(), response.text().await.unwrap());
-        assert!(status.is_success(), "{path}: {status} {text}");
-        serde_json::from_str(&text).unwrap_or(Value::String(text))
+        match status.is_success() {
+            true => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
+            false => Err(format!("{path}: {status} {text}")),
+        }
     }
 
     async fn get(&self, path: &str) -> Value {
@@ -389,6 +464,8 @@ impl Gitea {
                 .await;
             comments.extend_from_slice(listed.as_array().unwrap());
         }
+        // Gitea lists a review's files in no fixed order.
+        comments.sort_by_key(|it| it["id"].as_u64());
         comments
     }
 }

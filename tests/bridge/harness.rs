@@ -116,6 +116,13 @@ impl Bridge {
         self.log().matches("outcome=Done").count()
     }
 
+    /// How many more jobs were asked for than have ended.
+    pub fn backlog(&self) -> isize {
+        let log = self.log();
+        let count = |text| log.matches(text).count().cast_signed();
+        count(": received ") + count(": follows ") - count("outcome=Done")
+    }
+
     pub async fn wait_for_jobs(&self, count: usize) {
         eventually("the bridge finishes the job", async || {
             self.finished_jobs() >= count

@@ -5,6 +5,7 @@ use std::{fs, os::unix::fs::symlink, time::Duration};
 use crate::{
     project::{FIXABLE, SINK_LINE, flawed, repaired},
     stand_in::{Comment, Kind, Scene},
+    support::{self, succeed},
 };
 
 #[tokio::test]
@@ -46,10 +47,7 @@ async fn life_of_a_pull_request(kind: Kind, suggestion: &str) {
     let mut places = vec![("load.py", 4), ("renamed.py", SINK_LINE)];
     {
         let forge = scene.forge();
-        assert_eq!(
-            (forge.status(), forge.places()),
-            ("failure", places.clone())
-        );
+        assert_eq!((forge.can_merge(), forge.places()), (false, places.clone()));
         assert_eq!(forge.reviews, usize::from(kind != Kind::Gitlab));
         let bodies: String = forge.comments.iter().map(|it| it.body.as_str()).collect();
         assert!(
@@ -84,7 +82,7 @@ async fn life_of_a_pull_request(kind: Kind, suggestion: &str) {
         ])
         .await;
     let forge = scene.forge();
-    assert_eq!((forge.status(), forge.places()), ("success", places));
+    assert_eq!((forge.can_merge(), forge.places()), (true, places));
     assert!(forge.summary().contains("review passed") && forge.summary().contains(&forge.head));
 }
 
@@ -106,6 +104,31 @@ async fn an_author_who_copies_the_markers_hides_nothing() {
             assert!(scene.forge().summary().contains("review failed"));
         }
     }
+}
+
+#[tokio::test]
+async fn a_baseline_counts_only_once_the_base_branch_has_it() {
+    let scene = Scene::new(Kind::GithubToken, &[]).await;
+    {
+        let project = &scene.forge().project;
+        project.write("a.py", flawed("a"));
+        succeed(
+            support::command(env!("CARGO_BIN_EXE_glovebox"))
+                .current_dir(project.dir())
+                .args(["review", "--write-baseline=accepted.json"]),
+        );
+    }
+    let settings = ("glovebox.toml", "[review]\nbaseline = 'accepted.json'\n");
+    scene.review(&[settings]).await;
+    assert!(!scene.forge().can_merge());
+    {
+        let project = &scene.forge().project;
+        project.git(&["checkout", "--quiet", "main"]);
+        project.git(&["checkout", "change", "--", "accepted.json"]);
+        project.commit(&[settings]);
+    }
+    scene.redeliver().await;
+    assert!(scene.forge().can_merge());
 }
 
 #[tokio::test]

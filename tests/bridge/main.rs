@@ -4,8 +4,10 @@
 mod causes;
 mod faults;
 mod gitea;
+mod gitlab;
 mod harness;
 mod hosts;
+mod merge_queue;
 #[path = "../review_cli/project.rs"]
 mod project;
 mod stand_in;

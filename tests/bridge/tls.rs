@@ -48,7 +48,7 @@ async fn the_api_and_git_reach_a_host_over_tls_only_if_its_ca_is_trusted() {
     let mut scene = Scene::new(Kind::Gitlab, &[]).await;
     let (pki, other) = (Pki::new(), Pki::new());
     let url = add_tls(&scene.url, &pki).await;
-    for (trusted, status) in [(&other, "none"), (&pki, "failure")] {
+    for (trusted, is_reached) in [(&other, false), (&pki, true)] {
         let ca = trusted.path("ca.pem").display().to_string();
         scene.bridge.start(&[
             ("HOSTS__TEST__URL", &url),
@@ -58,8 +58,8 @@ async fn the_api_and_git_reach_a_host_over_tls_only_if_its_ca_is_trusted() {
         scene.review(&[("a.py", &flawed("ping"))]).await;
         let forge = scene.forge();
         assert_eq!(
-            (forge.status(), forge.requests.is_empty()),
-            (status, status == "none")
+            (forge.places().len(), forge.requests.is_empty()),
+            (usize::from(is_reached), !is_reached)
         );
     }
 }

@@ -32,6 +32,13 @@ pub fn repaired(name: &str) -> String {
 pub const FIXABLE: &str = "import yaml\nfrom flask import request\ndef read():\n    return 'é', yaml.load(request.data)\n";
 pub const FIXED: &str = "import yaml\nfrom flask import request\ndef read():\n    return 'é', yaml.safe_load(request.data)\n";
 
+/// A line with a made-up GitLab token, which is built here so that no file of ours holds one.
+pub fn leaked_key() -> String {
+    let letters = (b'a'..=b'z').chain(b'A'..=b'Z').chain(b'0'..=b'9').cycle();
+    let body: String = letters.step_by(17).take(20).map(char::from).collect();
+    format!("TOKEN = 'glpat-{body}'\n")
+}
+
 pub struct Project(TempDir);
 
 impl Project {

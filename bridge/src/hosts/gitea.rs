@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use tonic::async_trait;
 
 use super::{
-    Account, Comment, Described, Event, Host, Listed, Posted, PullRequest, REVIEW_BODY, Remote,
-    Status, Suggestions,
+    Account, Comment, Described, Event, Host, Listed, Opened, Posted, PullRequest, REVIEW_BODY,
+    Remote, Status, Suggestions,
     api::{Api, Session},
     header, pull_request_event,
     secret::WebhookSecret,
     written_by,
 };
-use crate::{error::Error, queue::Key};
+use crate::error::Error;
 
 pub struct Gitea {
     pub api: Arc<Api>,
@@ -37,10 +37,10 @@ impl Host for Gitea {
         }
     }
 
-    async fn open(&self, key: &Key) -> Result<Option<Box<dyn PullRequest>>, Error> {
+    async fn open(&self, name: &str, number: u32) -> Result<Opened, Error> {
         let session = self.api.with(&self.token);
-        let repository = format!("/repos/{}", key.repository);
-        let pull = format!("{repository}/pulls/{}", key.number);
+        let repository = format!("/repos/{name}");
+        let pull = format!("{repository}/pulls/{number}");
         let described: Described = session.get(&pull).await?;
         if described.state != "open" {
             return Ok(None);
@@ -49,7 +49,8 @@ impl Host for Gitea {
         Ok(Some(Box::new(Pull {
             session,
             account,
-            key: key.clone(),
+            name: name.to_owned(),
+            number,
             repository,
             pull,
             described,
@@ -64,7 +65,9 @@ fn own_header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 struct Pull {
     session: Session,
     account: Account,
-    key: Key,
+    /// The repository's, as `owner/name`.
+    name: String,
+    number: u32,
     /// The API paths of the repository and of the pull request.
     repository: String,
     pull: String,
@@ -85,15 +88,10 @@ impl PullRequest for Pull {
     }
 
     fn remote(&self) -> Remote {
-        let head_ref = format!("refs/pull/{}/head", self.key.number);
+        let head_ref = format!("refs/pull/{}/head", self.number);
         let base = &self.described.base.name;
-        self.session.remote(
-            &self.account.login,
-            &self.key.repository,
-            base,
-            head_ref,
-            self.head(),
-        )
+        self.session
+            .remote(&self.account.login, &self.name, base, head_ref, self.head())
     }
 
     fn suggestions(&self) -> Suggestions {
@@ -110,7 +108,7 @@ impl PullRequest for Pull {
     async fn posted(&self) -> Result<Vec<Posted>, Error> {
         let conversation = format!(
             "{}/issues/{}/comments?limit=50",
-            self.repository, self.key.number
+            self.repository, self.number
         );
         let mut comments: Vec<Listed> = self.session.list(&conversation).await?;
         let reviews: Vec<Review> = self
@@ -158,7 +156,7 @@ impl PullRequest for Pull {
 
     async fn write_summary(&self, existing: Option<u64>, body: &str) -> Result<(), Error> {
         self.session
-            .write_issue_comment(&self.repository, self.key.number, existing, body)
+            .write_issue_comment(&self.repository, self.number, existing, body)
             .await
     }
 }

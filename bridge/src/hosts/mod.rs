@@ -10,23 +10,42 @@ mod site;
 use std::{ops::RangeInclusive, path::PathBuf};
 
 use axum::http::HeaderMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 pub use site::Site;
 use tonic::async_trait;
 
-use crate::{error::Error, queue::Key};
+use crate::{error::Error, queue::Task};
 
 #[async_trait]
 pub trait Host: Send + Sync {
     /// Whether a delivery proves knowledge of the webhook's secret. Compares in constant time.
     fn is_authentic(&self, headers: &HeaderMap, body: &[u8]) -> bool;
 
-    /// The pull request that a delivery says needs a review, if any.
+    /// The work that a delivery calls for, if any.
     fn event(&self, headers: &HeaderMap, body: &[u8]) -> serde_json::Result<Option<Event>>;
 
     /// The pull request as it is now, or `None` if it is closed.
-    async fn open(&self, key: &Key) -> Result<Option<Box<dyn PullRequest>>, Error>;
+    async fn open(&self, repository: &str, number: u32) -> Result<Opened, Error>;
+
+    /// The merge group on `branch`, as a pull request without a conversation, or `None` if it has
+    /// left the merge queue.
+    async fn open_merge_group(
+        &self,
+        _repository: &str,
+        _branch: &str,
+        _base: &str,
+    ) -> Result<Opened, Error> {
+        Ok(None)
+    }
+
+    /// The open pull requests from `branch`, on a host that can lose their verdicts.
+    async fn opened_from(&self, _repository: &str, _branch: &str) -> Result<Vec<u32>, Error> {
+        Ok(Vec::new())
+    }
 }
+
+pub type Opened = Option<Box<dyn PullRequest>>;
 
 #[async_trait]
 pub trait PullRequest: Send + Sync {
@@ -38,6 +57,11 @@ pub trait PullRequest: Send + Sync {
     fn suggestions(&self) -> Suggestions;
 
     async fn set_status(&mut self, status: &Status) -> Result<(), Error>;
+
+    /// The state last set for this commit and base branch, on a host where we keep a record of it.
+    async fn recorded_state(&self) -> Result<Option<State>, Error> {
+        Ok(None)
+    }
 
     /// Every comment that our account has made on it.
     async fn posted(&self) -> Result<Vec<Posted>, Error>;
@@ -52,8 +76,21 @@ pub trait PullRequest: Send + Sync {
 /// All that is taken from a delivery.
 pub struct Event {
     pub repository: String,
-    pub number: u32,
+    pub task: Task,
     pub head: String,
+    /// Whether to review even a commit that has a verdict.
+    pub afresh: bool,
+}
+
+impl Event {
+    fn new(repository: String, task: Task, head: String) -> Self {
+        Self {
+            repository,
+            task,
+            head,
+            afresh: false,
+        }
+    }
 }
 
 /// Where git finds a pull request. Hosts keep a fork's commits in the base repository too.
@@ -93,6 +130,23 @@ impl Status {
         }
     }
 
+    /// A status that says no more than its state.
+    pub fn plain(state: State) -> Self {
+        let description = match state {
+            State::Pending => "Reviewing",
+            State::Success => "The review passed",
+            State::Failure => "The review failed",
+            State::Error => "The review could not be made",
+            State::Superseded => "Superseded by a newer push",
+        };
+        Self::new(state, description)
+    }
+
+    /// As much of the description as every host takes.
+    fn short_description(&self) -> String {
+        self.description.chars().take(140).collect()
+    }
+
     /// The body of a commit status, which GitHub and Gitea take in the same form.
     fn as_commit_status(&self, base_branch: &str) -> serde_json::Value {
         let state = match self.state {
@@ -101,7 +155,7 @@ impl Status {
             State::Failure => "failure",
             State::Error | State::Superseded => "error",
         };
-        let description: String = self.description.chars().take(140).collect();
+        let description = self.short_description();
         serde_json::json!({"state": state, "context": status_name(base_branch), "description": description})
     }
 }
@@ -179,6 +233,11 @@ struct Branch {
     sha: String,
 }
 
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+}
+
 /// Reads the pull-request event that GitHub and Gitea share.
 fn pull_request_event(body: &[u8]) -> serde_json::Result<Option<Event>> {
     #[derive(Deserialize)]
@@ -190,10 +249,6 @@ fn pull_request_event(body: &[u8]) -> serde_json::Result<Option<Event>> {
         #[serde(default)]
         changes: serde_json::Value,
     }
-    #[derive(Deserialize)]
-    struct Repository {
-        full_name: String,
-    }
 
     let payload: Payload = serde_json::from_slice(body)?;
     let needs_review = match payload.action.as_str() {
@@ -204,13 +259,19 @@ fn pull_request_event(body: &[u8]) -> serde_json::Result<Option<Event>> {
             .any(|key| !payload.changes[key].is_null()),
         _ => false,
     };
-    Ok(needs_review.then_some(Event {
-        repository: payload.repository.full_name,
-        number: payload.number,
-        head: payload.pull_request.head.sha,
-    }))
+    Ok(needs_review.then_some(Event::new(
+        payload.repository.full_name,
+        Task::Review(payload.number),
+        payload.pull_request.head.sha,
+    )))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
+}
+
+/// `text` as one segment of a URL's path, or one value in its query.
+fn encoded(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
 }

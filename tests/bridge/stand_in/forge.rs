@@ -7,8 +7,9 @@ use std::{
 
 use axum::http::{HeaderMap, Method, Uri};
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
-use super::{Kind, TOKEN};
+use super::{Kind, TOKEN, gitlab::Gitlab};
 use crate::project::Project;
 
 /// Hosts may give fewer than asked for. So few makes every list need paging.
@@ -25,7 +26,8 @@ pub struct Forge {
     pub claimed_url: String,
     pub comments: Vec<Comment>,
     pub reviews: usize,
-    /// Each commit and state, in the order that they were set.
+    pub gitlab: Gitlab,
+    /// On GitHub, each commit and state, in the order that they were set.
     pub statuses: Vec<(String, String)>,
     pub check_runs: Vec<Value>,
     /// Each request as `METHOD /path`, and when it came.
@@ -43,6 +45,9 @@ pub struct Comment {
     pub body: String,
     /// The path and line of a comment on the diff.
     pub place: Option<(String, u64)>,
+    /// `None` unless it starts a thread on GitLab.
+    pub is_resolved: Option<bool>,
+    pub reply: Option<&'static str>,
 }
 
 pub enum Fault {
@@ -55,6 +60,8 @@ pub enum Fault {
     LoseAnswer,
     /// Does what was asked, and never answers.
     Hang,
+    /// Does what was asked, and answers once the other end is dropped.
+    Hold(oneshot::Receiver<()>),
 }
 
 pub struct Request {
@@ -68,6 +75,7 @@ pub struct Reply {
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+    pub held_until: Option<oneshot::Receiver<()>>,
 }
 
 impl Request {
@@ -77,18 +85,18 @@ impl Request {
             .map_or("", |value| value.to_str().unwrap())
     }
 
-    fn number(&self, name: &str) -> Option<usize> {
+    pub fn parameter(&self, name: &str) -> Option<&str> {
         let mut pairs = self
             .uri
             .query()?
             .split('&')
             .filter_map(|pair| pair.split_once('='));
-        pairs.find(|(key, _)| *key == name)?.1.parse().ok()
+        Some(pairs.find(|(key, _)| *key == name)?.1)
     }
 
     /// The page of `items` that was asked for, and the number of the next.
     pub fn page(&self, items: &[Value]) -> (Reply, Option<usize>) {
-        let number = self.number("page").unwrap_or(1);
+        let number = self.parameter("page").map_or(1, |it| it.parse().unwrap());
         let page = items.chunks(PAGE_SIZE).nth(number - 1).unwrap_or_default();
         (
             Reply::json(200, json!(page)),
@@ -103,6 +111,7 @@ impl Reply {
             status,
             headers: Vec::new(),
             body: body.to_string().into(),
+            held_until: None,
         }
     }
 
@@ -116,6 +125,7 @@ impl Forge {
     pub(super) fn new(kind: Kind, project: Project) -> Self {
         Self {
             kind,
+            gitlab: Gitlab::new(project.git(&["rev-parse", "main"])),
             project,
             head: String::new(),
             is_open: true,
@@ -145,7 +155,38 @@ impl Forge {
             .git(&["update-ref", &format!("refs/{name}/1/head"), "HEAD"]);
         self.project
             .git(&["config", "transfer.hideRefs", "refs/heads/change"]);
+        if let Some(trigger) = self.gitlab.on_push.filter(|_| self.kind == Kind::Gitlab) {
+            self.run_pipeline(trigger, "success");
+        }
         self.head.clone()
+    }
+
+    /// Points `git_ref` at a merge of the pull request into `main`, and returns that commit.
+    pub fn merge_into(&self, git_ref: &str) -> String {
+        let tree = self
+            .project
+            .git(&["merge-tree", "--write-tree", "main", &self.head]);
+        let merge = [
+            "commit-tree",
+            &tree,
+            "-p",
+            "main",
+            "-p",
+            &self.head,
+            "-m",
+            "Merge",
+        ];
+        let commit = self.project.git(&merge);
+        self.project.git(&["update-ref", git_ref, &commit]);
+        commit
+    }
+
+    /// On GitHub, `glovebox/main` is a required status.
+    pub fn can_merge(&self) -> bool {
+        match self.kind {
+            Kind::Gitlab => self.gitlab_can_merge(),
+            _ => self.status() == "success",
+        }
     }
 
     pub fn status_of(&self, commit: &str) -> &str {
@@ -168,13 +209,13 @@ impl Forge {
         places
     }
 
-    /// Our one comment in the conversation.
+    /// Our one comment in the conversation that is not a thread.
     #[track_caller]
     pub fn summary(&self) -> &str {
         let own: Vec<_> = self
             .comments
             .iter()
-            .filter(|it| it.is_ours && it.place.is_none())
+            .filter(|it| it.is_ours && it.place.is_none() && it.is_resolved.is_none())
             .collect();
         assert_eq!(own.len(), 1, "{own:?}");
         &own[0].body
@@ -213,11 +254,12 @@ impl Forge {
             is_ours: true,
             body: body.into(),
             place,
+            ..Comment::default()
         };
         match id.map(|id| id.parse::<usize>().unwrap()) {
             None => self.comments.push(comment),
             Some(id) if self.comments[id].is_ours && self.comments[id].place.is_none() => {
-                self.comments[id] = comment
+                self.comments[id].body = comment.body
             }
             Some(_) => return self.violation(403, "that is not your comment in the conversation"),
         }
@@ -306,6 +348,10 @@ impl Forge {
                 self.quiet_until = Instant::now() + Duration::from_secs(1);
                 Some(empty(status).with("retry-after", 1))
             }
+            Some(Fault::Hold(release)) => Some(Reply {
+                held_until: Some(release),
+                ..act(self)
+            }),
             Some(fault) => {
                 act(self);
                 matches!(fault, Fault::LoseAnswer).then(|| empty(502))

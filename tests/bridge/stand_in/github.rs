@@ -13,22 +13,52 @@ use super::{
 };
 use crate::{harness::SECRET, support::succeed};
 
-pub fn delivery(forge: &Forge) -> (Vec<(&'static str, String)>, String) {
+/// The event of the latest push to the pull request.
+pub fn push_event(forge: &Forge) -> Value {
     let url = &forge.claimed_url;
-    let payload = json!({
+    json!({
         "action": "synchronize",
         "number": 1,
         "repository": {"full_name": "team/app", "url": url, "clone_url": url},
         "pull_request": pull(forge),
     })
-    .to_string();
+}
+
+pub fn delivery(name: &str, event: &Value) -> (Vec<(&'static str, String)>, String) {
+    let payload = event.to_string();
     (
         vec![
-            ("x-github-event", "pull_request".into()),
+            ("x-github-event", name.into()),
             ("x-hub-signature-256", sign(&payload)),
         ],
         payload,
     )
+}
+
+impl Forge {
+    /// Adds the pull request to the merge queue. Gives the group's commit, which needs the required
+    /// statuses in its turn, and the event that tells of it. The App takes `merge_group`, and
+    /// the token's webhook the `push` that GitHub also sends.
+    pub fn enqueue(&self) -> (String, &'static str, Value) {
+        let base = self.project.git(&["rev-parse", "main"]);
+        let group = format!("refs/heads/gh-readonly-queue/main/pr-1-{base}");
+        let commit = self.merge_into(&group);
+        let (name, mut event) = match self.kind {
+            Kind::GithubApp => {
+                let group = json!({"head_sha": commit, "head_ref": group, "base_sha": base, "base_ref": "refs/heads/main"});
+                (
+                    "merge_group",
+                    json!({"action": "checks_requested", "merge_group": group}),
+                )
+            }
+            _ => (
+                "push",
+                json!({"ref": group, "after": commit, "created": true, "deleted": false}),
+            ),
+        };
+        event["repository"] = json!({"full_name": "team/app"});
+        (commit, name, event)
+    }
 }
 
 pub fn sign(body: &str) -> String {
@@ -96,6 +126,19 @@ fn repository(forge: &mut Forge, request: &Request, method: &str, path: &[&str])
     let body = &request.json;
     match (method, path) {
         ("GET", ["pulls", "1"]) => Reply::json(200, pull(forge)),
+        ("GET", ["git", "ref", name @ ..]) => {
+            let name = format!("refs/{}", name.join("/"));
+            match &*forge
+                .project
+                .git(&["for-each-ref", "--format=%(objectname)", &name])
+            {
+                "" => Reply::json(404, json!({"message": "Not Found"})),
+                sha => Reply::json(
+                    200,
+                    json!({"ref": name, "object": {"type": "commit", "sha": sha}}),
+                ),
+            }
+        }
         ("GET", ["pulls", "1", "files"]) => {
             let files = forge
                 .diff()

@@ -1,4 +1,4 @@
-//! Stand-ins for GitHub and GitLab, written from their API documentation.
+//! Stand-ins for GitHub and GitLab, written from GitHub's documentation and GitLab's source.
 //!
 //! Each serves one private repository, `team/app`, over real git, with one pull request from the
 //! branch `change`. A request that breaks a documented rule is refused, and also fails the test.
@@ -22,12 +22,14 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub use forge::{Comment, Fault, Forge};
 use forge::{Reply, Request};
+pub use gitlab::Trigger;
 use serde_json::Value;
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
 
 use crate::{
     harness::{Bridge, client},
     project::{Project, git},
+    support::eventually,
 };
 
 pub const TOKEN: &str = "token-for-tests";
@@ -80,17 +82,53 @@ impl Scene {
     /// The headers and body with which the host announces the latest push.
     pub fn delivery(&self) -> (HeaderMap, String) {
         let forge = self.forge();
-        let (headers, payload) = match forge.kind {
-            Kind::Gitlab => gitlab::delivery(&forge),
-            _ => github::delivery(&forge),
-        };
-        (
-            headers
-                .into_iter()
-                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
-                .collect(),
-            payload,
-        )
+        with_header_map(match forge.kind {
+            Kind::Gitlab => gitlab::delivery(&gitlab::push_event(&forge)),
+            _ => github::delivery("pull_request", &github::push_event(&forge)),
+        })
+    }
+
+    /// Sends an event that GitHub calls `name`, or one of GitLab's.
+    pub async fn send_event(&self, name: &str, event: &Value) -> u16 {
+        let kind = self.forge().kind;
+        self.send(with_header_map(match kind {
+            Kind::Gitlab => gitlab::delivery(event),
+            _ => github::delivery(name, event),
+        }))
+        .await
+    }
+
+    /// Delivers GitLab's events, among them those that the bridge causes, until none is left.
+    pub async fn settle(&self) {
+        for _ in 0..50 {
+            let Some(event) = self.forge().gitlab.events.pop_front() else {
+                return;
+            };
+            let backlog = self.bridge.backlog();
+            assert!(self.send_event("", &event).await < 300);
+            eventually("the bridge has acted on the event", async || {
+                self.bridge.backlog() <= backlog
+            })
+            .await;
+        }
+        panic!("the bridge and GitLab keep answering each other");
+    }
+
+    /// Announces the latest push, and holds its review up until the result is dropped.
+    pub async fn start_review(&self) -> oneshot::Sender<()> {
+        let (hold, release) = oneshot::channel();
+        let fault = ("/info/refs".into(), Fault::Hold(release));
+        self.forge().faults.push(fault);
+        self.announce().await;
+        self.fault_is_reached().await;
+        hold
+    }
+
+    pub async fn fault_is_reached(&self) {
+        eventually("the bridge reaches the fault", async || {
+            self.forge().faults.is_empty()
+        })
+        .await;
     }
 
     pub async fn send(&self, (headers, body): (HeaderMap, String)) -> u16 {
@@ -130,6 +168,12 @@ impl Drop for Scene {
 
 pub use github::sign;
 
+fn with_header_map((headers, body): (Vec<(&str, String)>, String)) -> (HeaderMap, String) {
+    let headers = headers.into_iter();
+    let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+    (headers.collect(), body)
+}
+
 async fn serve(
     State(forge): State<Arc<Mutex<Forge>>>,
     method: Method,
@@ -157,6 +201,9 @@ async fn serve(
     let Some(reply) = reply else {
         return std::future::pending().await;
     };
+    if let Some(release) = reply.held_until {
+        let _ = release.await;
+    }
     let headers = reply.headers.into_iter();
     let response = headers.fold(Response::builder(), |it, (name, value)| {
         it.header(name, value)
@@ -208,5 +255,6 @@ fn serve_git(forge: &mut Forge, request: &Request, body: &[u8]) -> Reply {
         status: 200,
         headers: headers.collect(),
         body: output[end + 4..].to_vec(),
+        held_until: None,
     }
 }

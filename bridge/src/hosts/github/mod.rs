@@ -1,6 +1,7 @@
 //! GitHub and GitHub Enterprise Server, as an App or with a token.
 
 mod app;
+mod merge_group;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -12,14 +13,14 @@ use serde_json::{Value, json};
 use tonic::async_trait;
 
 use super::{
-    Account, Comment, Described, Event, Host, Listed, Posted, PullRequest, REVIEW_BODY, Remote,
-    State, Status, Suggestions,
+    Account, Branch, Comment, Described, Event, Host, Listed, Opened, Posted, PullRequest,
+    REVIEW_BODY, Remote, State, Status, Suggestions,
     api::{Api, Session},
-    header, pull_request_event,
+    encoded, header, pull_request_event,
     secret::WebhookSecret,
     status_name, written_by,
 };
-use crate::{diff::Hunks, error::Error, queue::Key};
+use crate::{diff::Hunks, error::Error};
 
 pub struct Github {
     pub api: Arc<Api>,
@@ -43,49 +44,104 @@ impl Host for Github {
     fn event(&self, headers: &HeaderMap, body: &[u8]) -> serde_json::Result<Option<Event>> {
         match header(headers, "x-github-event") {
             Some("pull_request") => pull_request_event(body),
+            Some("merge_group") => merge_group::requested(body),
+            Some("push") => merge_group::pushed(body),
             _ => Ok(None),
         }
     }
 
-    async fn open(&self, key: &Key) -> Result<Option<Box<dyn PullRequest>>, Error> {
+    async fn open(&self, name: &str, number: u32) -> Result<Opened, Error> {
+        let access = self.sign_in(name).await?;
+        let path = format!("{}/pulls/{number}", access.repository);
+        let described: Described = access.session.get(&path).await?;
+        let is_open = described.state == "open";
+        let pull = Pull {
+            access,
+            check_run: None,
+            number: Some(number),
+            base_branch: described.base.name,
+            head: Branch {
+                name: format!("refs/pull/{number}/head"),
+                sha: described.head.sha,
+            },
+        };
+        Ok(is_open.then(|| Box::new(pull) as _))
+    }
+
+    async fn open_merge_group(
+        &self,
+        name: &str,
+        branch: &str,
+        base: &str,
+    ) -> Result<Opened, Error> {
+        #[derive(Deserialize)]
+        struct Reference {
+            object: Object,
+        }
+        #[derive(Deserialize)]
+        struct Object {
+            sha: String,
+        }
+
+        let access = self.sign_in(name).await?;
+        let segments: Vec<String> = branch.split('/').map(encoded).collect();
+        let path = format!("{}/git/ref/heads/{}", access.repository, segments.join("/"));
+        let sha = match access.session.get::<Reference>(&path).await {
+            Err(error) if error.has_status(StatusCode::NOT_FOUND) => return Ok(None),
+            reference => reference?.object.sha,
+        };
+        Ok(Some(Box::new(Pull {
+            access,
+            check_run: None,
+            number: None,
+            base_branch: base.to_owned(),
+            head: Branch {
+                name: format!("refs/heads/{branch}"),
+                sha,
+            },
+        })))
+    }
+}
+
+impl Github {
+    async fn sign_in(&self, name: &str) -> Result<Access, Error> {
         let ((session, account), app_id) = match &self.credential {
-            Credential::App(app) => (app.sign_in(&self.api, &key.repository).await?, Some(app.id)),
+            Credential::App(app) => (app.sign_in(&self.api, name).await?, Some(app.id)),
             Credential::Token(token) => {
                 let session = self.api.with(token);
                 let account = session.get("/user").await?;
                 ((session, account), None)
             }
         };
-        let repository = format!("/repos/{}", key.repository);
-        let pull = format!("{repository}/pulls/{}", key.number);
-        let described: Described = session.get(&pull).await?;
-        let is_open = described.state == "open";
-        let key = key.clone();
-        let pull = Pull {
+        Ok(Access {
             session,
             account,
             app_id,
-            check_run: None,
-            key,
-            repository,
-            pull,
-            described,
-        };
-        Ok(is_open.then(|| Box::new(pull) as _))
+            name: name.to_owned(),
+            repository: format!("/repos/{name}"),
+        })
     }
 }
 
-struct Pull {
+/// One repository, signed in to.
+struct Access {
     session: Session,
     account: Account,
     /// An App reports in a check run; a token cannot, and sets a commit status.
     app_id: Option<u64>,
-    check_run: Option<u64>,
-    key: Key,
-    /// The API paths of the repository and of the pull request.
+    /// As `owner/name`, and as an API path.
+    name: String,
     repository: String,
-    pull: String,
-    described: Described,
+}
+
+struct Pull {
+    access: Access,
+    check_run: Option<u64>,
+    /// `None` for a merge group, which has nowhere to put a comment.
+    number: Option<u32>,
+    base_branch: String,
+    /// Named by its full ref.
+    head: Branch,
 }
 
 #[derive(Deserialize)]
@@ -98,17 +154,15 @@ struct CheckRun {
 #[async_trait]
 impl PullRequest for Pull {
     fn head(&self) -> &str {
-        &self.described.head.sha
+        &self.head.sha
     }
 
     fn remote(&self) -> Remote {
-        let head_ref = format!("refs/pull/{}/head", self.key.number);
-        let base = &self.described.base.name;
-        self.session.remote(
+        self.access.session.remote(
             "x-access-token",
-            &self.key.repository,
-            base,
-            head_ref,
+            &self.access.name,
+            &self.base_branch,
+            self.head.name.clone(),
             self.head(),
         )
     }
@@ -118,33 +172,39 @@ impl PullRequest for Pull {
     }
 
     async fn set_status(&mut self, status: &Status) -> Result<(), Error> {
-        if let Some(app_id) = self.app_id {
+        if let Some(app_id) = self.access.app_id {
             return self.set_check_run(app_id, status).await;
         }
-        let path = format!("{}/statuses/{}", self.repository, self.head());
-        self.session
-            .post(&path, &status.as_commit_status(&self.described.base.name))
+        let path = format!("{}/statuses/{}", self.access.repository, self.head());
+        self.access
+            .session
+            .post(&path, &status.as_commit_status(&self.base_branch))
             .await
     }
 
     async fn posted(&self) -> Result<Vec<Posted>, Error> {
-        let conversation = format!(
-            "{}/issues/{}/comments?per_page=100",
-            self.repository, self.key.number
-        );
-        let mut comments: Vec<Listed> = self.session.list(&conversation).await?;
-        comments.extend(
-            self.session
-                .list(&format!("{}/comments?per_page=100", self.pull))
-                .await?,
-        );
-        Ok(written_by(&self.account, comments))
+        let Some(number) = self.number else {
+            return Ok(Vec::new());
+        };
+        let path = |list| {
+            format!(
+                "{}/{list}/{number}/comments?per_page=100",
+                self.access.repository
+            )
+        };
+        let mut comments: Vec<Listed> = self.access.session.list(&path("issues")).await?;
+        comments.extend(self.access.session.list(&path("pulls")).await?);
+        Ok(written_by(&self.access.account, comments))
     }
 
     async fn post_comments(&self, mut comments: Vec<Comment>) -> Result<Vec<String>, Error> {
+        let Some(number) = self.number else {
+            return Ok(Vec::new());
+        };
+        let pull = format!("{}/pulls/{number}", self.access.repository);
         // One comment outside GitHub's own diff would cost the whole review, and that diff leaves
         // out large files and all after the 3,000th.
-        let shown = self.shown_lines().await?;
+        let shown = self.shown_lines(&pull).await?;
         comments.retain(|it| {
             shown
                 .get(&it.path)
@@ -160,8 +220,9 @@ impl PullRequest for Pull {
             "comments": Value::from_iter(comments.iter().map(placed)),
         });
         match self
+            .access
             .session
-            .post(&format!("{}/reviews", self.pull), &review)
+            .post(&format!("{pull}/reviews"), &review)
             .await
         {
             Err(error) if error.has_status(StatusCode::UNPROCESSABLE_ENTITY) => {
@@ -173,14 +234,18 @@ impl PullRequest for Pull {
     }
 
     async fn write_summary(&self, existing: Option<u64>, body: &str) -> Result<(), Error> {
-        self.session
-            .write_issue_comment(&self.repository, self.key.number, existing, body)
+        let Some(number) = self.number else {
+            return Ok(());
+        };
+        self.access
+            .session
+            .write_issue_comment(&self.access.repository, number, existing, body)
             .await
     }
 }
 
 impl Pull {
-    async fn shown_lines(&self) -> Result<HashMap<String, Hunks>, Error> {
+    async fn shown_lines(&self, pull: &str) -> Result<HashMap<String, Hunks>, Error> {
         #[derive(Deserialize)]
         struct File {
             filename: String,
@@ -188,8 +253,9 @@ impl Pull {
         }
 
         let files: Vec<File> = match self
+            .access
             .session
-            .list(&format!("{}/files?per_page=100", self.pull))
+            .list(&format!("{pull}/files?per_page=100"))
             .await
         {
             // This is how GitHub says that the diff takes it too long.
@@ -204,7 +270,7 @@ impl Pull {
 
     /// The run has no annotations: GitHub appends them at each update, so a retry would repeat them.
     async fn set_check_run(&mut self, app_id: u64, status: &Status) -> Result<(), Error> {
-        let name = status_name(&self.described.base.name);
+        let name = status_name(&self.base_branch);
         let output = json!({"title": status.description, "summary": status.details});
         let mut run = json!({"name": name, "status": "completed", "output": output});
         match status.state {
@@ -216,16 +282,18 @@ impl Pull {
         if self.check_run.is_none() {
             self.check_run = self.unfinished_run(app_id, &name).await?;
         }
-        let path = format!("{}/check-runs", self.repository);
+        let path = format!("{}/check-runs", self.access.repository);
         if let Some(id) = self.check_run {
             return self
+                .access
                 .session
                 .edit(Method::PATCH, &format!("{path}/{id}"), &run)
                 .await;
         }
         run["head_sha"] = json!(self.head());
         self.check_run = Some(
-            self.session
+            self.access
+                .session
                 .send::<CheckRun>(Method::POST, &path, &run)
                 .await?
                 .id,
@@ -242,10 +310,10 @@ impl Pull {
 
         let path = format!(
             "{}/commits/{}/check-runs?app_id={app_id}&per_page=100",
-            self.repository,
+            self.access.repository,
             self.head()
         );
-        let runs = self.session.get::<Runs>(&path).await?.check_runs;
+        let runs = self.access.session.get::<Runs>(&path).await?.check_runs;
         Ok(runs
             .iter()
             .find(|run| run.name == name && run.status != "completed")

@@ -1,49 +1,34 @@
 //! GitLab, where a pull request is a merge request.
+//!
+//! No one merge setting covers every merge request, so a verdict is given in three forms: a
+//! [`thread`], a job in the head [`pipeline`], and an external [`status_check`].
+
+mod event;
+mod pipeline;
+mod status_check;
+mod thread;
 
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
+use pipeline::Pipeline;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tonic::async_trait;
 
 use super::{
-    Comment, Event, Host, Posted, PullRequest, Remote, State, Status, Suggestions,
+    Comment, Event, Host, Opened, Posted, PullRequest, Remote, State, Status, Suggestions,
     api::{Api, Session},
-    header,
+    encoded, header,
     secret::WebhookSecret,
-    status_name,
 };
-use crate::{error::Error, queue::Key};
+use crate::error::Error;
 
 pub struct Gitlab {
     pub api: Arc<Api>,
     pub secret: WebhookSecret,
     pub token: String,
-}
-
-#[derive(Deserialize)]
-struct Payload {
-    project: Project,
-    object_attributes: Attributes,
-    #[serde(default)]
-    changes: Value,
-}
-
-#[derive(Deserialize)]
-struct Project {
-    path_with_namespace: String,
-}
-
-#[derive(Deserialize)]
-struct Attributes {
-    iid: u32,
-    /// The test button's event has none.
-    action: Option<String>,
-    /// Present when the update is a push.
-    oldrev: Option<String>,
-    last_commit: Option<Identified<String>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -54,38 +39,21 @@ struct Identified<Id> {
 #[async_trait]
 impl Host for Gitlab {
     fn is_authentic(&self, headers: &HeaderMap, body: &[u8]) -> bool {
-        self.secret.accepts_from_gitlab(headers, body)
-    }
-
-    fn event(&self, headers: &HeaderMap, body: &[u8]) -> serde_json::Result<Option<Event>> {
-        if header(headers, "x-gitlab-event") != Some("Merge Request Hook") {
-            return Ok(None);
+        // An external status check is signed in a way of its own.
+        match header(headers, "x-gitlab-signature") {
+            Some(signature) => self.secret.signed(body, signature),
+            None => self.secret.accepts_from_gitlab(headers, body),
         }
-        let Payload {
-            project,
-            object_attributes: request,
-            changes,
-        } = serde_json::from_slice(body)?;
-        let needs_review = match request.action.as_deref() {
-            Some("open" | "reopen") => true,
-            Some("update") => request.oldrev.is_some() || !changes["target_branch"].is_null(),
-            _ => false,
-        };
-        let commit = request.last_commit.filter(|_| needs_review);
-        Ok(commit.map(|commit| Event {
-            repository: project.path_with_namespace,
-            number: request.iid,
-            head: commit.id,
-        }))
     }
 
-    async fn open(&self, key: &Key) -> Result<Option<Box<dyn PullRequest>>, Error> {
+    fn event(&self, _: &HeaderMap, body: &[u8]) -> serde_json::Result<Option<Event>> {
+        event::parse(body)
+    }
+
+    async fn open(&self, name: &str, number: u32) -> Result<Opened, Error> {
         let session = self.api.with(&self.token);
-        let project = format!(
-            "/projects/{}",
-            key.repository.replace('/', "%2F").replace('+', "%2B")
-        );
-        let request = format!("{project}/merge_requests/{}", key.number);
+        let project = project_path(name);
+        let request = format!("{project}/merge_requests/{number}");
         let described: Described = session.get(&request).await?;
         if described.state != "opened" {
             return Ok(None);
@@ -94,22 +62,54 @@ impl Host for Gitlab {
         Ok(Some(Box::new(MergeRequest {
             session,
             account,
-            key: key.clone(),
+            name: name.to_owned(),
+            number,
             project,
             request,
             described,
+            running_in: Vec::new(),
         })))
     }
+
+    async fn opened_from(&self, name: &str, branch: &str) -> Result<Vec<u32>, Error> {
+        #[derive(Deserialize)]
+        struct Listed {
+            iid: u32,
+            source_project_id: Option<u64>,
+            target_project_id: u64,
+        }
+
+        let path = format!(
+            "{}/merge_requests?state=opened&source_branch={}&per_page=100",
+            project_path(name),
+            encoded(branch)
+        );
+        let listed = self.api.with(&self.token).list::<Listed>(&path).await?;
+        // A fork's branch may have the same name.
+        let own = listed
+            .iter()
+            .filter(|it| it.source_project_id == Some(it.target_project_id));
+        Ok(own.map(|it| it.iid).collect())
+    }
+}
+
+fn project_path(name: &str) -> String {
+    format!("/projects/{}", encoded(name))
 }
 
 struct MergeRequest {
     session: Session,
     account: Identified<u64>,
-    key: Key,
+    /// The project's, as `group/name`.
+    name: String,
+    number: u32,
     /// The API paths of the project and of the merge request.
     project: String,
     request: String,
+    /// As it was when the job began.
     described: Described,
+    /// The pipelines in which this job has left a running status.
+    running_in: Vec<Pipeline>,
 }
 
 #[derive(Deserialize)]
@@ -134,25 +134,12 @@ struct DiffRefs {
 }
 
 #[derive(Deserialize)]
-struct Pipeline {
-    id: u64,
-    project_id: Option<u64>,
-    sha: String,
-    #[serde(rename = "ref")]
-    branch: String,
-}
-
-#[derive(Deserialize)]
 struct Note {
     id: u64,
     body: String,
     author: Identified<u64>,
-}
-
-impl MergeRequest {
-    fn head_ref(&self) -> String {
-        format!("refs/merge-requests/{}/head", self.key.number)
-    }
+    /// `None` for a note that cannot be resolved, such as one of GitLab's own.
+    resolved: Option<bool>,
 }
 
 #[async_trait]
@@ -165,9 +152,9 @@ impl PullRequest for MergeRequest {
         let base = &self.described.target_branch;
         self.session.remote(
             "oauth2",
-            &self.key.repository,
+            &self.name,
             base,
-            self.head_ref(),
+            format!("refs/merge-requests/{}/head", self.number),
             self.head(),
         )
     }
@@ -177,41 +164,22 @@ impl PullRequest for MergeRequest {
     }
 
     async fn set_status(&mut self, status: &Status) -> Result<(), Error> {
-        let request = &self.described;
-        // GitLab has no state for an error, so the description tells it from a failed gate.
-        let state = match status.state {
-            State::Pending => "running",
-            State::Success => "success",
-            State::Failure | State::Error => "failed",
-            State::Superseded => "canceled",
-        };
-        let name = status_name(&request.target_branch);
-        let mut body = json!({"state": state, "name": name, "description": status.description});
-        // A status outside the merge request's pipeline would start a second one, and hide the first.
-        let project = Some(request.target_project_id);
-        match request
-            .head_pipeline
-            .as_ref()
-            .filter(|it| it.sha == request.sha && it.project_id == project)
-        {
-            Some(pipeline) => {
-                body["pipeline_id"] = json!(pipeline.id);
-                body["ref"] = json!(pipeline.branch);
-            }
-            None if request.source_project_id == project => {
-                body["ref"] = json!(request.source_branch)
-            }
-            None => body["ref"] = json!(self.head_ref()),
+        // A thread belongs to no commit, so a verdict must not outlive a push or a new target.
+        let now: Described = self.session.get(&self.request).await?;
+        let is_current =
+            (&now.sha, &now.target_branch) == (&self.described.sha, &self.described.target_branch);
+        if !is_current || status.state == State::Superseded {
+            return self.set_pipeline(None, status).await;
         }
-        match self
-            .session
-            .post(&format!("{}/statuses/{}", self.project, self.head()), &body)
-            .await
-        {
-            // An interrupted attempt left it running already.
-            Err(Error::Refused { body, .. }) if body.contains("via :run from :running") => Ok(()),
-            other => other,
-        }
+        // Each may be the one that blocks, so a failure of one does not hold the others back.
+        let thread = self.set_thread(status.state).await;
+        let pipeline = self.set_pipeline(Some(&now), status).await;
+        let status_check = self.set_status_check(status.state).await;
+        thread.and(pipeline).and(status_check)
+    }
+
+    async fn recorded_state(&self) -> Result<Option<State>, Error> {
+        self.state_in_thread().await
     }
 
     async fn posted(&self) -> Result<Vec<Posted>, Error> {
