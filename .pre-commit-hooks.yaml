@@ -1,11 +1,11 @@
+# Neither hook names a stage: pre-commit 3.2 renamed them, and later versions warn of the old names.
 - id: glovebox
   name: Glovebox review
   description: Reviews what the commit introduces. Builds Glovebox on first use.
-  language: rust
-  entry: glovebox review --staged
+  language: script
+  entry: deploy/ci/pre-commit-hook review --staged
   pass_filenames: false
   always_run: true
-  stages: [pre-commit]
 
 - id: glovebox-system
   name: Glovebox review
@@ -14,4 +14,3 @@
   entry: glovebox review --staged
   pass_filenames: false
   always_run: true
-  stages: [pre-commit]
