@@ -4,10 +4,13 @@
 //! expressions whose value nobody uses. Modules and class bodies are functions too, so that one
 //! mechanism gives them variables.
 
+mod fixes;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::fixes::{Candidate, Evidence, Flaw, Shown};
 use crate::{Language, Span};
 
 /// The field that holds a module's default export. Reading it from a module that has none gives
@@ -59,6 +62,8 @@ pub struct LoweredFile {
     pub(crate) settings: Vec<(Arc<str>, Arc<str>)>,
     /// Findings that need no data flow: a rule's id and where it matched.
     pub(crate) matches: Vec<(String, Span)>,
+    /// Repairs for findings that the file may turn out to have, the preferred first.
+    pub(crate) fixes: Vec<Candidate>,
     /// For a template: the function that rendering it calls, with a receiver and a context.
     /// Renderers find it by the end of `module`, or of `path` if that is empty.
     pub(crate) template: Option<FunctionId>,

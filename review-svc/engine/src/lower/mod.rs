@@ -11,6 +11,7 @@ mod c;
 mod csharp;
 mod definitions;
 mod escapes;
+pub(crate) mod fixes;
 mod go;
 mod hooks;
 mod idioms;
@@ -61,6 +62,7 @@ pub fn lower(
     };
     marks::apply(&mut file, language, text, tree, rules);
     escapes::expose(&mut file, text);
+    fixes::record(&mut file, language, text, tree);
     file
 }
 

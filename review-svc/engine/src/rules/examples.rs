@@ -82,7 +82,11 @@ impl Trial<'_> {
         if findings.iter().any(|finding| finding.fix.is_empty()) {
             return Ok(());
         }
-        for edit in findings.iter().flat_map(|finding| &finding.fix).rev() {
+        // Fixes may share an edit, such as an import.
+        let mut edits: Vec<_> = findings.iter().flat_map(|finding| &finding.fix).collect();
+        edits.sort_by_key(|edit| (&edit.location, &edit.replacement));
+        edits.dedup();
+        for edit in edits.into_iter().rev() {
             for (_, text) in files.iter_mut().filter(|file| file.0 == edit.location.path) {
                 text.replace_range(edit.location.span.range(), &edit.replacement);
             }

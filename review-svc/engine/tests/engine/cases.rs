@@ -13,22 +13,29 @@ use crate::project::Project;
 /// `CASES=python` in the environment picks the files whose names hold that text.
 #[test]
 fn every_case_has_exactly_its_findings() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/engine/cases");
     let wanted = std::env::var("CASES").unwrap_or_default();
-    let (rules, mut count, mut all) = (RuleSet::builtin(), 0, Vec::new());
+    let (rules, mut all) = (RuleSet::builtin(), Vec::new());
+    for (name, case) in read("cases", &wanted) {
+        let found = failures(&case, &rules).into_iter();
+        all.extend(found.map(|it| format!("{name}: {it}")));
+    }
+    assert!(all.is_empty(), "\n{}", all.join("\n"));
+}
+
+/// Each project in the folder's files whose names hold `wanted`, with its file's name.
+pub fn read(folder: &str, wanted: &str) -> Vec<(String, String)> {
+    let folder = format!("{}/tests/engine/{folder}", env!("CARGO_MANIFEST_DIR"));
+    let mut cases = Vec::new();
     for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
         let name = entry.file_name().into_string().unwrap();
-        if name.contains(&wanted) {
-            let text = std::fs::read_to_string(entry.path()).unwrap();
-            for case in format!("\n{text}").split("\n=== ").skip(1) {
-                count += 1;
-                let found = failures(case, &rules).into_iter();
-                all.extend(found.map(|it| format!("{name}: {it}")));
-            }
+        if name.contains(wanted) {
+            let text = format!("\n{}", std::fs::read_to_string(entry.path()).unwrap());
+            let projects = text.split("\n=== ").skip(1);
+            cases.extend(projects.map(|it| (name.clone(), it.to_owned())));
         }
     }
-    assert!(count > 0);
-    assert!(all.is_empty(), "\n{}", all.join("\n"));
+    assert!(!cases.is_empty());
+    cases
 }
 
 fn failures(case: &str, rules: &RuleSet) -> Vec<String> {

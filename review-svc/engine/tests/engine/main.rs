@@ -6,6 +6,7 @@ mod catalogue;
 mod code_patterns;
 mod csharp;
 mod custom;
+mod fixes;
 mod frameworks;
 mod invariance;
 mod kotlin;

@@ -46,7 +46,11 @@ fn content<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, start: &'a str) {
         .strip_prefix(['=', '~'])
         .filter(|it| !it.starts_with('='))
     {
-        Some(code) => lines.ruby_statement(page, code, Some(escaping)),
+        Some(code) => {
+            // Outside Rails, older releases escape only what has `&`.
+            page.offer_mark(line(code), "!=", "&=");
+            lines.ruby_statement(page, code, Some(escaping));
+        }
         None => interpolated(page, line(rest), escaping, None),
     }
 }

@@ -76,6 +76,7 @@ impl<'a> Jinja<'a> {
                 page.fault(tag);
                 return None;
             };
+            page.is_in_unescaped_block = self.escaping.last() == Some(&Escaping::Off);
             match self.filters {
                 0 => term.output(page, tag, *self.escaping.last().unwrap_or(&Escaping::Html)),
                 _ => page.output(tag, Escaping::ByPlace, &term.code),

@@ -21,6 +21,7 @@ use super::scripts::{Control, Mask};
 use super::slices::{before_any, find_outside, is_word, range_in, taken};
 use super::tags::{self, CodeLength, Tag};
 use crate::Language;
+use crate::lower::fixes::{escaped_output, filtered_output, unmarked_output};
 
 /// How many times over the searches for the ends of tags may read a template.
 const READINGS: usize = 16;
@@ -43,6 +44,8 @@ pub struct Page<'a> {
     pub program: Program,
     /// Whether it may well make a message, and not a page.
     pub is_prose: bool,
+    /// Whether `{% autoescape off %}` holds.
+    pub is_in_unescaped_block: bool,
     tracker: Tracker,
     mask: Mask,
     /// Where the last text or output ended.
@@ -66,6 +69,7 @@ impl<'a> Page<'a> {
             source,
             program: Program::default(),
             is_prose: false,
+            is_in_unescaped_block: false,
             tracker: Tracker::default(),
             mask: Mask::new(source.len()),
             end: 0,
@@ -230,8 +234,29 @@ impl<'a> Page<'a> {
             self.move_to(range.start..range.start, "_");
         }
         let place = self.place();
+        // Where the engine escapes nothing, taking a mark off would not help.
+        if matches!(escaping, Escaping::Off | Escaping::Html) && !self.is_prose {
+            self.offer_escaping(tag);
+        }
         self.placeholder(tag);
         self.show(place, escaping, expression);
+    }
+
+    /// Prepares the fix for a slice that writes a value unescaped at the current place.
+    pub fn offer_escaping(&mut self, tag: &str) {
+        let range = range_in(self.source, tag).filter(|_| self.tracker.decodes_entities());
+        let fix = range.and_then(|it| match self.is_in_unescaped_block {
+            true => filtered_output(tag, it.start),
+            false => escaped_output(tag, it.start),
+        });
+        self.program.fixes.extend(fix);
+    }
+
+    /// The same for a value that follows `mark`, where `escaped` would have it escaped.
+    pub fn offer_mark(&mut self, value: &str, mark: &str, escaped: &str) {
+        let range = range_in(self.source, value).filter(|_| !self.is_prose);
+        let fix = range.and_then(|it| unmarked_output(self.source, it, mark, escaped));
+        self.program.fixes.extend(fix);
     }
 
     /// The output of an expression as the whole value of an attribute.

@@ -70,6 +70,13 @@ impl Tracker {
         }
     }
 
+    /// Whether a browser shows an escaped value here as the value itself.
+    pub fn decodes_entities(&self) -> bool {
+        let is_raw =
+            self.state == State::Content && matches!(&self.element[..], b"script" | b"style");
+        self.place() == Place::Text && !is_raw
+    }
+
     pub fn is_in_script(&self) -> bool {
         matches!(self.state, State::Script(_))
     }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use tree_sitter::Tree;
 
 use super::{LoweredTemplate, names};
+use crate::ir::Candidate;
 use crate::lower::{Builder, javascript};
 use crate::{Language, LoweredFile, ParseError, RuleSet, Span};
 
@@ -23,6 +24,8 @@ pub struct Program {
     pub renamed: Option<(&'static str, &'static str)>,
     /// The part of the template that glue stands for.
     pub anchor: Range<usize>,
+    /// Repairs for the template's outputs, at the template's offsets.
+    pub fixes: Vec<Candidate>,
     text: String,
     segments: Vec<Segment>,
 }
@@ -68,6 +71,8 @@ impl Program {
         let fault = first_error(&tree).map(|at| self.original(Span::new(at..at)).range().start);
         names::connect(&mut file, self, &self.text);
         self.map_spans(&mut file);
+        // Those that lowering found would edit the program, and not the template.
+        file.fixes.clone_from(&self.fixes);
         if !self.is_component && !file.module.is_empty() {
             // `views/user.ejs` is not what `require("./user")` means.
             file.module = path.to_owned();

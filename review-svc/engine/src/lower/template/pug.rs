@@ -130,6 +130,7 @@ fn element<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, mut rest: &'a str) ->
         "." if place == Place::Script => script(page, lines.nested(), RAW),
         "." => interpolated(page, lines.nested(), Escaping::Html, RAW),
         text if let Some(code) = text.strip_prefix("!=") => {
+            page.offer_mark(code, "!=", "=");
             page.show(place, Escaping::Off, code.trim_end_matches(';'))
         }
         text if let Some(code) = text.strip_prefix('=') => {

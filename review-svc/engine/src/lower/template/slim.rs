@@ -61,6 +61,7 @@ fn element<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, mut rest: &'a str) {
             Escaping::Html
         };
         let code = code.trim_start_matches(['=', '<', '>']);
+        page.offer_mark(line(code), "==", "=");
         lines.ruby_statement(
             page,
             code.strip_prefix("' ").unwrap_or(code),

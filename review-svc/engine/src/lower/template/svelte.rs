@@ -55,7 +55,10 @@ fn piece<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
 
 fn keyword<'a>(page: &mut Page<'a>, code: &'a str) {
     match first_word(code) {
-        ("html", value) => page.show(Place::Text, Escaping::Off, value),
+        ("html", value) => {
+            page.offer_mark(value.trim_start(), "@html", "");
+            page.show(Place::Text, Escaping::Off, value);
+        }
         ("const", declaration) => page.write(&["var ", declaration, ";\n"]),
         ("if", test) => page.open("if", &["if (", test, "\n)"]),
         ("else", rest) => page.otherwise(rest.strip_prefix("if")),

@@ -3,7 +3,7 @@
 use super::expression::{Dialect, Parser, map};
 use super::page::{Escaping, Page};
 use super::place::Place;
-use super::slices::{before_any, find_outside, items, literal, split_outside, taken};
+use super::slices::{before_any, find_outside, items, literal, range_in, split_outside, taken};
 use super::tags::{self, Tag};
 use super::tokens::variable;
 use crate::Language;
@@ -97,6 +97,11 @@ fn element<'a>(page: &mut Page<'a>, rest: &'a str, in_script: &mut Escaping) -> 
     declare(page, &tag);
     for &(name, code) in &tag.attributes {
         page.at(code);
+        if own_name(name) == Some("utext") && !matches!(tag.name, "script" | "style") {
+            let ends = range_in(page.source, name).zip(range_in(page.source, code));
+            let whole = ends.and_then(|(name, code)| page.source.get(name.start..=code.end));
+            page.offer_escaping(whole.unwrap_or_default());
+        }
         match own_name(name) {
             None | Some("each" | "with" | "object" | "fragment" | "inline") => {}
             Some("insert" | "replace" | "include" | "decorate" | "decorator") => {

@@ -194,7 +194,10 @@ fn element(page: &mut Page, tag: &Tag) {
             Some("innerHTML" | "inner-html") => page.show(Place::Text, Escaping::Off, code),
             Some(name) if is_component(tag.name) => properties.push((name, code)),
             Some(name) => page.attribute(tag.name, name, Escaping::Html, code),
-            None if name == "v-html" => page.show(Place::Text, Escaping::Off, code),
+            None if name == "v-html" => {
+                page.offer_mark(code, "v-html=\"", "v-text=\"");
+                page.show(Place::Text, Escaping::Off, code);
+            }
             None if name.starts_with('@') || name.starts_with("v-on:") => handler(page, code),
             None if matches!(name, "v-if" | "v-else-if" | "v-show" | "v-text") => {
                 page.evaluate(code)

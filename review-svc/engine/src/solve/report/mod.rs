@@ -1,6 +1,7 @@
 //! From what the analyses noted to findings with messages, traces and fixes.
 
 mod conduct;
+mod fixes;
 mod flows;
 mod scripts;
 mod wording;
@@ -69,7 +70,11 @@ pub fn conclude(
         names,
         traces,
     };
+    let fixes = reporter.choose_fixes(&all.reports);
+    let earlier = (solution.findings.len(), solution.further_flows.len());
     reporter.add_flows(all.reports, solution);
+    fixes.attach(&mut solution.findings[earlier.0..]);
+    fixes.attach(&mut solution.further_flows[earlier.1..]);
     let inner = reporter.examine_scripts(all.scripts, nesting, &mut failures);
     reporter.add_conduct(all.notes, inner, solution);
 

@@ -2,6 +2,7 @@
 //! comes from a parameter.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use super::Interpreter;
 use super::calls::{Call, Input};
@@ -103,10 +104,25 @@ impl Interpreter<'_, '_> {
     /// A fix is offered only where the code spells out what it replaces.
     fn fix_span(&mut self, sink: &Sink, call: &Call) -> Option<Span> {
         let lowered = self.frame.file.lowered;
-        if let Some(selector) = &sink.fix.as_ref()?.argument {
+        let fix = sink.fix.as_ref()?;
+        if let Some(selector) = &fix.argument {
             let node = lowered.node(self.select(selector, call).first()?.node?);
-            return matches!(node.op, Op::Bool(_) | Op::Text(_) | Op::Integer(_))
-                .then_some(node.span);
+            let Range { start, end } = node.span.range();
+            // `.SafeLoader` or `::VERIFY_PEER` replaces the last part of a constant's name.
+            let (owner_end, last) = match node.op {
+                Op::Bool(_) | Op::Text(_) | Op::Integer(_) => return Some(node.span),
+                Op::Field(owner, name) if fix.with.starts_with('.') => {
+                    let owner_end = lowered.node(owner).span.range().end;
+                    (owner_end, ".".len() + lowered.identifier(name).len())
+                }
+                Op::Free(name) if fix.with.starts_with("::") => {
+                    let name = lowered.identifier(name);
+                    let at = name.rfind("::")?;
+                    (start + at, name.len() - at)
+                }
+                _ => return None,
+            };
+            return (owner_end + last == end).then(|| Span::new(owner_end..end));
         }
         let node = lowered.node(call.callee_node?);
         let Op::Field(_, name) = node.op else {

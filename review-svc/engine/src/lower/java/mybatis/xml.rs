@@ -7,6 +7,7 @@ use crate::ir::{
     Collects, Function, FunctionId, FunctionKind, Import, Lookup, NodeId, Op, Parameter, Slot,
     Variable,
 };
+use crate::lower::fixes::mapper_parameters;
 use crate::{Language, LoweredFile, Span};
 
 const STATEMENTS: [&str; 5] = ["select", "insert", "update", "delete", "sql"];
@@ -41,6 +42,10 @@ pub fn lower_mapper(path: &str, text: &str) -> LoweredFile {
         mapper.class(root.attribute("namespace").unwrap_or_default());
         let statements = pieces.chunk_by(|_, next| !STATEMENTS.contains(&next.name));
         statements.for_each(|it| mapper.statement(it));
+        let texts = pieces.iter().filter(|it| it.name.is_empty());
+        file.fixes = texts
+            .flat_map(|it| mapper_parameters(it.text, it.start))
+            .collect();
     }
     file
 }
