@@ -100,8 +100,11 @@ def view(request):
 fn fixes_of_several_edits_and_lines_keep_the_line_ends_and_the_encoding() {
     let project = Project::new();
     let astral: Save = |text| text.replace('é', "😀漢").replace("caf😀", "caf").into();
+    let mixed: Save = |text| text.replace("request):\n", "request):\r\n").into();
     let uniform = WAYS_TO_SAVE.into_iter().filter(|it| it.0 != "mixed.py");
-    let ways: Vec<_> = uniform.chain([("astral.py", astral)]).collect();
+    let ways: Vec<_> = uniform
+        .chain([("astral.py", astral), ("mixed.py", mixed)])
+        .collect();
     for (name, save) in &ways {
         project.write(name, save(SEVERAL));
     }

@@ -31,7 +31,7 @@ pub fn apply_edits(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, 
     }
     let (saved, encoding) = encoding::decode(path, bytes)?;
     let language = detect::languages(path, &saved).first().copied();
-    let line_ending = match (saved.contains("\r\n"), saved.contains('\n')) {
+    let usual_ending = match (saved.contains("\r\n"), saved.contains('\n')) {
         (true, _) => "\r\n",
         (false, false) if saved.contains('\r') => "\r",
         _ => "\n",
@@ -55,17 +55,24 @@ pub fn apply_edits(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, 
         }
         let offset = characters.peek().map_or(saved.len(), |(offset, _)| *offset);
         let length = encoding.length_of(&saved[..offset], bytes);
-        length.ok_or(EditError::Encoding(target.0))
+        Ok((offset, length.ok_or(EditError::Encoding(target.0))?))
     };
 
     let mut edited = Vec::with_capacity(bytes.len());
     let mut copied = 0;
     for edit in edits {
-        edited.extend(&bytes[copied..advance_to(edit.start)?]);
+        let (offset, start) = advance_to(edit.start)?;
+        edited.extend(&bytes[copied..start]);
+        // A file may mix line ends, so new lines end as the edited one does.
+        let line_ending = match saved[offset..].split_once('\n') {
+            Some((rest, _)) if rest.ends_with('\r') => "\r\n",
+            Some(_) => "\n",
+            None => usual_ending,
+        };
         let replacement = edit.replacement.replace('\n', line_ending);
         let encoded = encoding.encode(&replacement, bytes);
         edited.extend(encoded.ok_or(EditError::Encoding(edit.start.0))?);
-        copied = advance_to(edit.end)?;
+        copied = advance_to(edit.end)?.1;
     }
     edited.extend(&bytes[copied..]);
     Ok(edited)
