@@ -144,6 +144,21 @@ fn of_two_fixes_that_overlap_one_is_applied_and_the_next_run_applies_the_other()
 }
 
 #[test]
+fn a_line_that_a_fix_removes_leaves_no_blank_one() {
+    let code = |import: &str, query: &str| {
+        let imports = format!("\t\"database/sql\"\n{import}\t_ \"github.com/lib/pq\"\n");
+        let find = format!("func Find(db *sql.DB, name string) {{ db.Query({query}) }}");
+        format!("package shop\nimport (\n{imports})\n{find}\n").replace('\n', "\r\n")
+    };
+    let project = Project::new();
+    let query = "fmt.Sprintf(\"SELECT id FROM t WHERE name = '%s'\", name)";
+    project.write("shop.go", code("\t\"fmt\"\n", query));
+    project.review(&["--fix"]);
+    let bound = "\"SELECT id FROM t WHERE name = $1\", name";
+    assert_eq!(project.text("shop.go"), code("", bound));
+}
+
+#[test]
 fn suppressed_and_accepted_findings_are_not_fixed() {
     let project = Project::new();
     let comment = "data)  # glovebox:ignore python.unsafe-deserialization our own data";

@@ -226,13 +226,14 @@ impl<'a> Origin<'a> {
                     && !self.expression.byte_range().contains(&it.start_byte())
             })
             .peekable();
-        let import = "\t\"fmt\"\n";
+        // A reported span never ends with a line break, so this takes the one before.
+        let import = "\n\t\"fmt\"";
         match (
             others.peek().copied(),
-            code.text.find(&format!("\n{import}")),
+            code.text.find(&format!("{import}\n")),
         ) {
             (None, Some(at)) => {
-                return Some((Span::new(at + 1..at + 1 + import.len()), String::new()));
+                return Some((Span::new(at..at + import.len()), String::new()));
             }
             _ if others.all(|it| code.of(it).starts_with("fmt.Sprint")) => {
                 *text = format!("fmt.Sprint({text})")
