@@ -27,36 +27,43 @@ function show(element, isShown) {
   if (element.hidden === isShown) element.hidden = !isShown;
 }
 
+/**
+ * Shows what the filters leave of one item, and returns how many findings that is.
+ * @type {(item: typeof items[0], wanted: string, unticked: Set<string>, counts: Map<string, number>) => number}
+ */
+function filterItem({ first, others, flows, steps }, wanted, unticked, counts) {
+  // A caller in the wanted path brings the findings that it reaches.
+  const hasFlow = flows.some((flow) => flow.path.includes(wanted));
+  const isReached = hasFlow || steps.some((path) => path.includes(wanted));
+  for (const flow of flows) show(flow.element, !hasFlow || flow.path.includes(wanted));
+  const isInPath = [first, ...others].some((finding) => finding.path.includes(wanted));
+  let matches = 0;
+  for (const finding of [first, ...others]) {
+    const isWanted = isInPath ? finding.path.includes(wanted) : isReached;
+    const refused = finding.kinds.filter((kind) => unticked.has(kind));
+    // A box counts what it shows, or would show if it were ticked.
+    if (isWanted && refused.length < 2) {
+      for (const kind of refused.length ? refused : finding.kinds) {
+        counts.set(kind, (counts.get(kind) ?? 0) + 1);
+      }
+    }
+    const isMatch = isWanted && !refused.length;
+    if (finding !== first) show(finding.element, isMatch);
+    matches += Number(isMatch);
+  }
+  show(first.element, matches > 0);
+  return matches;
+}
+
 function filter() {
   const wanted = field.value.trim().toLowerCase();
   const unticked = new Set(boxes.filter((box) => !box.checked).map((box) => box.id));
   /** @type {Map<string, number>} */
   const counts = new Map();
   let shown = 0, total = 0;
-
-  for (const { first, others, flows, steps } of items) {
-    // A caller in the wanted path brings the findings that it reaches.
-    const hasFlow = flows.some((flow) => flow.path.includes(wanted));
-    const isReached = hasFlow || steps.some((path) => path.includes(wanted));
-    for (const flow of flows) show(flow.element, !hasFlow || flow.path.includes(wanted));
-    const isInPath = [first, ...others].some((finding) => finding.path.includes(wanted));
-    let matches = 0;
-    for (const finding of [first, ...others]) {
-      const isWanted = isInPath ? finding.path.includes(wanted) : isReached;
-      const refused = finding.kinds.filter((kind) => unticked.has(kind));
-      // A box counts what it shows, or would show if it were ticked.
-      if (isWanted && refused.length < 2) {
-        for (const kind of refused.length ? refused : finding.kinds) {
-          counts.set(kind, (counts.get(kind) ?? 0) + 1);
-        }
-      }
-      const isMatch = isWanted && !refused.length;
-      if (finding !== first) show(finding.element, isMatch);
-      matches += Number(isMatch);
-    }
-    show(first.element, matches > 0);
-    shown += matches;
-    total += others.length + 1;
+  for (const item of items) {
+    shown += filterItem(item, wanted, unticked, counts);
+    total += item.others.length + 1;
   }
   for (const file of files) show(file.element, file.path.includes(wanted));
 
