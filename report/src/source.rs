@@ -69,8 +69,8 @@ impl<'a> Texts<'a> {
             .clone()
     }
 
-    /// Whether a secret that a custom rule found touches `lines` of the file at `path`.
-    pub fn has_custom_secret(&self, path: &str, lines: RangeInclusive<u32>) -> bool {
+    /// Whether a secret that only the reviewer knows of touches `lines` of the file at `path`.
+    pub fn has_secret_to_mask(&self, path: &str, lines: RangeInclusive<u32>) -> bool {
         let mut secrets = self
             .guarded
             .get(path)

@@ -107,12 +107,19 @@ async fn other_scanners_comments_count_only_if_the_settings_say_so() {
         ("d.py", commented(&key, 1, "gitleaks:allow")),
         ("e.py", commented(INJECTION, 6, "gitleaks:allow")),
         ("f.py", commented(INJECTION, 4, "nosec")),
+        (
+            "h.py",
+            INJECTION.replace("    os.", "    # We removed nosemgrep here.\n    os."),
+        ),
         ("g.py", INJECTION.replace("'ping '", "'# nosec '")),
     ];
     let reviewer = Reviewer::start();
     assert_eq!(reviewer.review(&files).await.findings.len(), files.len());
     let response = reviewer.review_with(FOREIGN, &files).await;
-    assert_eq!(places(&response.findings), ["e.py:6", "f.py:6", "g.py:6"]);
+    assert_eq!(
+        places(&response.findings),
+        ["e.py:6", "f.py:6", "g.py:6", "h.py:7"]
+    );
     assert_eq!(
         response.suppressed_findings[0].suppression_reason,
         "nosec B605"

@@ -185,3 +185,26 @@ fn a_file_that_cannot_be_used_is_an_error_that_says_why() {
     let refusal = project.refusal(&["--write-baseline", "a.py"]);
     assert!(refusal.contains("is not replaced"), "{refusal}");
 }
+
+#[test]
+fn a_flaw_that_comes_back_under_its_old_entry_is_named() {
+    let project = recorded(&[("a.py", &flawed("ping"))]);
+    project.commit(&[("glovebox.toml", SETTING), ("a.py", &repaired("ping"))]);
+    assert_eq!(project.review(&["--base=HEAD"]).gone(), ["a.py"]);
+    project.write("a.py", flawed("ping"));
+    let warnings = project
+        .review(&["--base=HEAD"])
+        .summary("warnings")
+        .to_string();
+    assert!(
+        warnings.contains("a finding that this change adds"),
+        "{warnings}"
+    );
+}
+
+#[test]
+fn the_entries_of_a_rule_that_is_switched_off_are_not_gone() {
+    let project = recorded(&[("a.py", &flawed("ping"))]);
+    project.write("glovebox.toml", "[review]\ndisable = ['python.*']\n");
+    assert_eq!(project.review(ACCEPTING).gone(), [""; 0]);
+}

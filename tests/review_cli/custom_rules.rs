@@ -172,3 +172,12 @@ fn another_tools_rules_are_named_however_they_are_given() {
         }
     }
 }
+
+#[test]
+fn a_yaml_file_that_is_left_beside_the_rules_gets_a_warning() {
+    let project = Project::new();
+    project.write(".glovebox/rules/ported.toml", ON_TEXT);
+    project.write(".glovebox/rules/left.yml", "rules: []\n");
+    let warnings = project.review(&[]).summary("warnings").to_string();
+    assert!(warnings.contains("left.yml"), "{warnings}");
+}

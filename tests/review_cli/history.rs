@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     project::Project,
-    support::{secrets::token, stdout},
+    support::{secrets::token, stderr, stdout},
 };
 
 const BRANCH: &[&str] = &["--history", "--base=main"];
@@ -42,7 +42,9 @@ fn a_key_that_a_branch_adds_and_removes_fails_once_and_names_its_commit() {
         ]),
         json!([commit, true, 2])
     );
-    let text = stdout(&project.run(BRANCH));
+    let output = project.run(BRANCH);
+    assert!(stderr(&output).contains("Commits searched for secrets: 3."));
+    let text = stdout(&output);
     assert!(text.contains(&commit[..12]) && !text.contains(&token(1)[8..]));
 }
 
@@ -153,4 +155,43 @@ fn history_that_is_not_there_is_an_error() {
     clone.git(&["branch", "main"]);
     clone.leak("more.py", 2);
     assert_eq!(clone.review(BRANCH).flagged(), ["more.py"]);
+}
+
+#[test]
+fn an_entry_for_history_does_not_accept_the_key_when_it_is_back() {
+    let project = Project::committed(&[("a.py", "")]);
+    project.leak("settings.py", 1);
+    project.review(&["--history", "--write-baseline=b.json"]);
+    project.write("settings.py", settings(1));
+    assert_eq!(
+        project.review(&["--baseline=b.json"]).flagged(),
+        ["settings.py"]
+    );
+}
+
+#[test]
+fn a_key_outside_a_sparse_checkout_stays_accepted() {
+    let project = Project::committed(&[("a/a.py", ""), ("b/settings.py", &settings(1))]);
+    project.review(&["--history", "--write-baseline=b.json"]);
+    let recorded = fs::read(project.dir().join("b.json")).unwrap();
+    project.git(&["sparse-checkout", "set", "a"]);
+    assert_eq!(project.review(&["--history"]).code, 1);
+    assert_eq!(project.review(&["--history", "--baseline=b.json"]).code, 0);
+    project.review(&["--history", "--write-baseline=b.json"]);
+    assert_eq!(fs::read(project.dir().join("b.json")).unwrap(), recorded);
+}
+
+#[test]
+fn a_blob_that_a_partial_clone_lacks_is_named() {
+    let origin = Project::committed(&[("a.py", "")]);
+    origin.leak("settings.py", 1);
+    origin.git(&["config", "uploadpack.allowFilter", "true"]);
+    let clone = Project::new();
+    let url = format!("file://{}", origin.dir().display());
+    clone.git(&["clone", "--quiet", "--filter=blob:none", &url, "."]);
+    let refusal = clone.refusal(&["--history"]);
+    assert!(
+        refusal.contains("settings.py") && refusal.contains("`--filter`"),
+        "{refusal}"
+    );
 }

@@ -189,3 +189,20 @@ fn a_remote_reviewer_gives_the_embedded_result_for_a_project_of_many_parts() {
     assert_eq!(output.status.code(), Some(2));
     assert!(support::stderr(&output).contains("cannot connect"));
 }
+
+#[test]
+fn a_secret_is_masked_where_another_file_repeats_it() {
+    let (project, password) = (Project::new(), crate::support::secrets::random_text(1, 20));
+    project.write("settings.py", format!("DB_PASSWORD = '{password}'\n"));
+    project.write(
+        "a.py",
+        flawed("ping").replace("'ping '", &format!("'login {password} '")),
+    );
+    for format in ["text", "markdown", "html", "sarif", "rdjson"] {
+        let report = stdout(&project.run(&["--format", format]));
+        assert!(
+            report.contains("a.py") && !report.contains(&password),
+            "{format}"
+        );
+    }
+}

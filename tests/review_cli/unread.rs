@@ -114,3 +114,18 @@ fn nothing_outside_a_sparse_checkout_is_fixed_or_gone() {
     project.write("web/a.py", "");
     assert_eq!(project.review(BASE).summary("fixed"), 1);
 }
+
+#[test]
+fn a_sparse_checkout_names_the_changes_that_it_lacks_and_loses_no_entry() {
+    let project = Project::committed(&[("web/a.py", ""), ("api/b.py", &flawed("dig"))]);
+    project.review(&["--write-baseline=api/b.json"]);
+    project.commit(&[("api/c.py", &flawed("ping"))]);
+    project.git(&["sparse-checkout", "set", "web"]);
+    let warnings = project.review(BASE).summary("warnings").to_string();
+    assert!(
+        warnings.contains("were not reviewed: 2, such as"),
+        "{warnings}"
+    );
+    let refusal = project.refusal(&["--write-baseline=api/b.json"]);
+    assert!(refusal.contains("outside the sparse checkout"), "{refusal}");
+}

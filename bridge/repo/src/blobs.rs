@@ -85,7 +85,7 @@ impl CatFile {
             .and_then(|(_, size)| size.parse().ok());
         let size: u64 = size.ok_or_else(|| {
             io::Error::other(format!(
-                "object {id} is missing; a partial clone must fetch it first"
+                "object {id} is missing; if this is a partial clone, clone again without `--filter`"
             ))
         })?;
         let mut content = (&mut self.answers).take(size);

@@ -5,7 +5,7 @@ use std::{
     io,
 };
 
-use glovebox_common::pb::Excerpt;
+use glovebox_common::{pb::Excerpt, text::quote};
 use glovebox_scan::source::Excerpts;
 
 use crate::{Error, Git, Tree, blobs::Blobs};
@@ -99,6 +99,10 @@ impl History {
         self.blobs.len()
     }
 
+    pub fn commit_count(&self) -> usize {
+        self.commits.len()
+    }
+
     /// Reads each blob and gives its text to `send`, for as long as that returns true.
     pub fn read(
         &self,
@@ -120,7 +124,12 @@ impl History {
                 }
                 Ok(true)
             };
-            if !reader.stream(id, send_all)? {
+            let unread = |cause| Error::History {
+                path: quote(&uses[0].path),
+                commit: self.commits[uses[0].commit].clone(),
+                cause: Box::new(cause),
+            };
+            if !reader.stream(id, send_all).map_err(unread)? {
                 break;
             }
             progress();

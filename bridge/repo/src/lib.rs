@@ -38,6 +38,12 @@ pub enum Error {
     NoMergeBase,
     #[error("this shallow clone lacks part of the history to search; run `git fetch --unshallow`")]
     Shallow,
+    #[error("cannot read {path} of commit {commit}: {cause}")]
+    History {
+        path: String,
+        commit: String,
+        cause: Box<Error>,
+    },
     #[error(
         "the history has more than {} versions of files; search a part of it with --base",
         history::MAX_VERSIONS

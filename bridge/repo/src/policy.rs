@@ -9,6 +9,7 @@ use glovebox_scan::settings::Settings;
 use crate::{Error, Tree, baseline, tree::read_file};
 
 pub const CONFIG_FILE: &str = "glovebox.toml";
+const YAML: &[&str] = &["yml", "yaml"];
 
 #[derive(Default)]
 pub struct Policy {
@@ -47,6 +48,8 @@ impl Policy {
         for path in paths {
             self.rules.push(tree.read(path)?);
         }
+        let places = self.settings.rule_paths();
+        (self.warnings).extend(places.filter_map(|it| tree.warn_of_unread_rules(it)));
         Ok(())
     }
 
@@ -104,22 +107,35 @@ impl Tree {
     /// The rule files at `place`: that file, or the TOML files under it. Where there are none, its
     /// YAML files stand in, so that the reviewer can say whose rules those are.
     pub fn rule_files(&self, place: &str) -> Vec<&str> {
-        let with = |extensions: &[&str]| -> Vec<&str> {
-            let inside = self.paths().filter(|it| Path::new(it).starts_with(place));
-            let has_extension = |path: &str| {
-                let own = Path::new(path).extension().unwrap_or_default();
-                extensions.iter().any(|it| own.eq_ignore_ascii_case(it))
-            };
-            inside
-                .filter(|it| *it == place || has_extension(it))
-                .collect()
-        };
-        let own = with(&["toml"]);
+        let own = self.files_with(&["toml"], place);
         if own.is_empty() {
-            with(&["yml", "yaml"])
+            self.files_with(YAML, place)
         } else {
             own
         }
+    }
+
+    /// Names the YAML files at `place` that are not among its rule files.
+    pub fn warn_of_unread_rules(&self, place: &str) -> Option<String> {
+        let read = self.rule_files(place);
+        let mut unread = self.files_with(YAML, place);
+        unread.retain(|it| !read.contains(it));
+        Some(format!(
+            "YAML files among the rules are not read: {}, such as {}. Rules are written in TOML; docs/semgrep.md shows how.",
+            unread.len(),
+            quote(unread.first()?)
+        ))
+    }
+
+    fn files_with(&self, extensions: &[&str], place: &str) -> Vec<&str> {
+        let inside = self.paths().filter(|it| Path::new(it).starts_with(place));
+        let has_extension = |path: &str| {
+            let own = Path::new(path).extension().unwrap_or_default();
+            extensions.iter().any(|it| own.eq_ignore_ascii_case(it))
+        };
+        inside
+            .filter(|it| *it == place || has_extension(it))
+            .collect()
     }
 }
 

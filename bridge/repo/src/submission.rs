@@ -1,6 +1,6 @@
 //! One review: what is sent, and how the answers add up.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use glovebox_common::pb::{
     Baseline, BaselineEntry, Coverage, FileReport, ReviewRequest, ReviewResponse,
@@ -46,9 +46,10 @@ impl Submission {
             tree.exclude(|path| policy.settings.is_excluded(path));
         }
         base.iter_mut().for_each(|base| base.forget_unread(&head));
-        policy
-            .accepted
-            .retain(|entry| !head.leaves_out(&entry.path));
+        // A file that is not sent may still be met in history.
+        for entry in &mut policy.accepted {
+            entry.only_in_history |= head.leaves_out(&entry.path);
+        }
         let options = ReviewRequest {
             config: policy.settings.request_config().to_owned(),
             rules: policy.rules,
@@ -88,6 +89,11 @@ impl Submission {
         let is_wanted = |path: &str| is_wanted(path) && !self.settings.is_excluded(path);
         self.history = Some(History::list(git, head, base, is_wanted)?);
         Ok(())
+    }
+
+    /// How many commits are searched for secrets, if any are.
+    pub fn searched_commits(&self) -> Option<usize> {
+        self.history.as_ref().map(History::commit_count)
     }
 
     /// How many files, and earlier versions of files, there are to send.
@@ -130,13 +136,18 @@ impl Submission {
             Ok::<_, Error>(gather(answer.into_inner()).await?)
         };
         // A request that was cut short looks complete to the reviewer, so its answer counts only
-        // if sending succeeded too.
-        let sent = async {
+        // if sending succeeded too. A refusal of such a request would hide the real cause.
+        let mut sent = pin!(async {
             sending
                 .await
                 .map_err(|cause| Status::internal(cause.to_string()))?
+        });
+        let mut receiving = pin!(receiving);
+        let (sent, response) = tokio::select! {
+            sent = &mut sent => (sent?, receiving.await),
+            response = &mut receiving => (sent.await?, response),
         };
-        let (mut response, sent) = tokio::try_join!(receiving, sent)?;
+        let mut response = response?;
         let sent = sent.ok_or_else(|| Status::internal("it stopped reading the request"))?;
         if sent.has_excerpts && response.summary.as_ref().is_none_or(|it| it.excerpts == 0) {
             return Err(Error::Outdated("history, and no file over 32 MiB"));
@@ -223,6 +234,7 @@ impl Submission {
     }
 
     fn account_for_unsent(&self, response: &mut ReviewResponse, unread: Vec<FileReport>) {
+        (response.gone_entries).retain(|entry| !self.head.leaves_out(&entry.path));
         let summary = response.summary.get_or_insert_default();
         summary.warnings.extend(self.warnings.iter().cloned());
         if !unread.is_empty() {

@@ -1,8 +1,26 @@
-//! What a review did not look at cannot have been fixed.
+//! What a review did not look at cannot have been fixed, and is not known to be sound.
 
 use std::{collections::HashSet, path::Path};
 
-use crate::{Tree, tree::SPARSE};
+use glovebox_common::text::quote;
+
+use crate::{Policy, Tree, tree::SPARSE};
+
+impl Policy {
+    /// Warns if a change has added or altered files that are `absent` from a sparse checkout.
+    pub fn warn_of_unread_changes(&mut self, base: &Tree, absent: &Tree) {
+        let is_changed =
+            |it: &&str| !base.shares_blob(absent, it) && !self.settings.is_excluded(it);
+        let changed: Vec<&str> = absent.paths().filter(is_changed).collect();
+        if let Some(first) = changed.first() {
+            self.warnings.push(format!(
+                "Files that this change adds or alters lie outside the sparse checkout, and were not reviewed: {}, such as {}.",
+                changed.len(),
+                quote(first)
+            ));
+        }
+    }
+}
 
 impl Tree {
     /// Whether `path` is, or lies in, something that this tree has and does not send.

@@ -93,7 +93,7 @@ impl Repair {
         let first_line = edits.first()?.0.start_line;
         let last_line = edits.last()?.0.end_line;
         if last_line.checked_sub(first_line)? >= MAX_REPAIR_LINES
-            || texts.has_custom_secret(&located(&finding.location).path, first_line..=last_line)
+            || texts.has_secret_to_mask(&located(&finding.location).path, first_line..=last_line)
         {
             return None;
         }

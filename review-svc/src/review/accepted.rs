@@ -5,6 +5,7 @@
 
 use foldhash::HashSet;
 use glovebox_engine::{Confidence, Provenance, Severity};
+use glovebox_scan::settings::Settings;
 
 use super::identity::Mark;
 use super::outcome::Finding;
@@ -103,7 +104,8 @@ pub(super) fn judge(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
         for &index in &route.flows {
             let flow = &findings[index];
             acceptance.is_accepted[index] = (partner.has_same_source || route.source.is_none())
-                && (flow.severity, flow.confidence) <= (entry.severity, entry.confidence);
+                && (flow.severity, flow.confidence) <= (entry.severity, entry.confidence)
+                && (flow.only_in_history || !entry.only_in_history);
         }
     }
     acceptance
@@ -178,6 +180,7 @@ fn sink_mark(finding: &Finding) -> Mark {
 pub(super) fn gone(
     entries: &[Entry],
     is_used: &[bool],
+    settings: &Settings,
     unseen: &HashSet<&str>,
     has_whole_history: bool,
 ) -> Vec<Entry> {
@@ -189,5 +192,8 @@ pub(super) fn gone(
         true => has_whole_history,
         false => !unseen.contains(&*entry.path),
     };
-    unused.map(|it| it.0).filter(was_seen).cloned().collect()
+    let unused = unused
+        .map(|it| it.0)
+        .filter(|it| !settings.is_disabled(&it.rule_id, &it.path));
+    unused.filter(was_seen).cloned().collect()
 }

@@ -11,7 +11,7 @@ use super::outcome::{FileReport, Finding};
 use super::solve::Gaps;
 use super::suppressions::{self, Explainer};
 use super::{Context, Tree, gather};
-use crate::worker::{Analysis, Coverage, MAX_ALERTS};
+use crate::worker::{Analysis, Coverage};
 
 const MISPLACED: &str = "the analysis gave a result that does not fit the file";
 
@@ -162,9 +162,14 @@ pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps:
     failed.extend(misplaced.into_iter().map(|path| (path, MISPLACED.into())));
     findings.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
     number_twins(&mut findings);
-    let measured = decode(tree, |_, analysis| {
+    let find_repeats = redactor.repeat_finder();
+    let quoted = findings.iter().filter(|_| find_repeats.is_some());
+    let quoted = quoted.flat_map(|it| it.trace.iter().map(|step| &step.0).chain([&it.place]));
+    let quoted: HashSet<&str> = quoted.map(|place| &*place.path).collect();
+    let measured = decode(tree, |path, analysis| {
         (context.include_metrics && !analysis.functions.is_empty())
             || !analysis.custom_secrets.is_empty()
+            || quoted.contains(path)
     });
     let locator = Locator::new(tree, &measured, &redactor);
 
@@ -204,9 +209,7 @@ pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps:
             unanalysed_language: analysis.unanalysed_language.clone(),
             is_too_large: analysis.is_too_large,
             hides_code: analysis.hides_code,
-            custom_secrets: (analysis.custom_secrets.iter().take(MAX_ALERTS))
-                .filter_map(|it| locator.place(path, *it))
-                .collect(),
+            custom_secrets: locator.secrets_to_mask(path, find_repeats.as_ref()),
         }
     });
     Found {

@@ -10,7 +10,7 @@ use super::Tree;
 use super::gather::Raw;
 use super::identity::{self, Identity, Mark};
 use super::outcome::{Finding, FunctionReport, Place, Suppression};
-use crate::worker::Analysis;
+use crate::worker::{Analysis, MAX_ALERTS};
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 1_000;
 const MAX_DECODED_BYTES: usize = 600;
@@ -179,6 +179,30 @@ impl<'a> Locator<'a> {
         let listed = listed.iter().map(|it| self.clean(it, MAX_MESSAGE_BYTES));
         let more = (!rest.is_empty()).then(|| format!("There are {} more warnings.", rest.len()));
         listed.chain(more).collect()
+    }
+
+    /// The secrets of custom rules, and what `find_repeats` finds that the file alone does not show.
+    pub fn secrets_to_mask(
+        &self,
+        path: &str,
+        find_repeats: Option<impl Fn(&str) -> Vec<Span>>,
+    ) -> Vec<Place> {
+        let Some(Document {
+            source, analysis, ..
+        }) = self.documents.get(path)
+        else {
+            return Vec::new();
+        };
+        let repeats = find_repeats.map_or(Vec::new(), |find| find(source.text()));
+        let repeats = repeats
+            .iter()
+            .filter(|it| analysis.secrets.binary_search(it).is_err());
+        let spans = analysis
+            .custom_secrets
+            .iter()
+            .chain(repeats)
+            .take(MAX_ALERTS);
+        spans.filter_map(|it| self.place(path, *it)).collect()
     }
 
     pub fn functions(&self, path: &str) -> Option<Vec<FunctionReport>> {

@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use glovebox_common::text::quote;
+
 use super::accepted::{self, Entry};
 use super::baseline::{self, Change};
 use super::history::History;
@@ -53,6 +55,7 @@ pub(super) fn conclude(
     let gone = accepted::gone(
         &given,
         &acceptance.is_used,
+        settings,
         &found.unseen().collect(),
         has_whole_history,
     );
@@ -72,6 +75,9 @@ pub(super) fn conclude(
         let spare = entries.iter().zip(used).filter(|(_, is_used)| !is_used);
         let spare: Vec<&Entry> = spare.map(|(entry, _)| *entry).collect();
         acceptance = accepted::judge(&spare, &found.findings);
+        let added = found.findings.iter().zip(&acceptance.is_accepted);
+        let added = added.filter(|(it, is_accepted)| **is_accepted && !it.only_in_history);
+        found.warnings.extend(warn_of_added(added.map(|it| it.0)));
     }
     let mut is_accepted = acceptance.is_accepted.into_iter();
     found.findings.retain(|_| is_accepted.next() != Some(true));
@@ -85,6 +91,22 @@ pub(super) fn conclude(
         gone,
         ..outcome
     }
+}
+
+/// An entry that outlived its finding would otherwise let the flaw come back unnoticed.
+fn warn_of_added<'a>(mut accepted: impl Iterator<Item = &'a Finding>) -> Option<String> {
+    let first = accepted.next()?;
+    let (rule, place) = (&first.rule_id, &first.place);
+    let more = match accepted.filter(|it| it.place != *place).count() {
+        0 => String::new(),
+        count => format!(", and {count} more"),
+    };
+    Some(format!(
+        "The baseline file accepts a finding that this change adds: `{rule}` on line {} of {}{more}. \
+         If that flaw was repaired earlier, delete its entry.",
+        place.start.line,
+        quote(&place.path),
+    ))
 }
 
 /// The sinks that would be reported, and of whose flows none is left to report.

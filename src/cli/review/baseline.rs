@@ -2,12 +2,19 @@
 
 use std::{fs, io, path::Path};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use glovebox_client::pb::{BaselineEntry, Coverage, ReviewResponse};
 use glovebox_repo::{Error, baseline};
 
+use super::project::Project;
+
 /// The entries that `file` has now. Anything but a baseline file is not to be replaced.
-pub fn existing(file: &Path) -> anyhow::Result<Vec<BaselineEntry>> {
+pub fn existing(project: &Project, file: &Path) -> anyhow::Result<Vec<BaselineEntry>> {
+    ensure!(
+        !project.lacks(file)?,
+        "{} is outside the sparse checkout, so its entries would be lost; check it out first",
+        file.display()
+    );
     let content = match fs::read(file) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
         other => other.with_context(|| file.display().to_string())?,
@@ -43,7 +50,11 @@ pub fn write(
         .filter(|it| !recorded(it))
         .collect();
     existing.retain(|entry| !was_reviewed(entry) || failed.contains(&&*entry.path));
-    existing.extend(response.baseline_entries.iter().cloned());
+    let new = response
+        .baseline_entries
+        .iter()
+        .filter(|it| was_reviewed(it));
+    existing.extend(new.cloned());
     let count = existing.len();
     let text = baseline::format(existing).map_err(|cause| anyhow!(cause))?;
     let directory = file.parent().unwrap_or(file);

@@ -81,7 +81,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let recorded = args
         .write_baseline
         .as_deref()
-        .map(baseline::existing)
+        .map(|file| baseline::existing(&project, file))
         .transpose()?;
     let cached = (!args.no_cache).then_some(&*project.root);
     let (mut reviewer, cache) = connect_for(cached).await?;
@@ -96,6 +96,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         response = review(&submission, &mut reviewer).await?;
     }
 
+    if let Some(count) = submission.searched_commits() {
+        eprintln!("Commits searched for secrets: {count}.");
+    }
     if let Some((file, recorded)) = args.write_baseline.as_ref().zip(recorded) {
         let was_reviewed = |entry: &BaselineEntry| {
             project.covers(&entry.path)

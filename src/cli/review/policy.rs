@@ -11,6 +11,7 @@ use glovebox_client::pb::SourceFile;
 use glovebox_repo::{CONFIG_FILE, Error, Git, Listing, Policy, Tree};
 
 use super::Args;
+use crate::cli::warn;
 
 const EVERYTHING: Listing = Listing {
     ignored: true,
@@ -36,7 +37,7 @@ pub fn in_commit(args: &Args, root: &Path, tree: &Tree) -> anyhow::Result<Policy
 
 /// The path of `file` from `root`, if it leads into it. No link within the project is followed,
 /// since the change under review could have made that.
-fn within(root: &Path, file: &Path) -> anyhow::Result<Option<String>> {
+pub fn within(root: &Path, file: &Path) -> anyhow::Result<Option<String>> {
     let mut reached = PathBuf::new();
     for part in path::absolute(file)?.components() {
         if part == Component::ParentDir {
@@ -85,7 +86,9 @@ pub fn rule_files(path: &Path) -> anyhow::Result<Vec<SourceFile>> {
         .zip(path.file_name())
         .context("it has no name")?;
     let tree = Tree::on_disk(parent, slice::from_ref(&path), EVERYTHING)?;
-    let files = tree.rule_files(&Tree::path_for(name.as_bytes()));
+    let name = Tree::path_for(name.as_bytes());
+    tree.warn_of_unread_rules(&name).inspect(|it| warn(it));
+    let files = tree.rule_files(&name);
     ensure!(!files.is_empty(), "there is no .toml file in it");
     let files = files.into_iter().map(|name| tree.read(name));
     Ok(files.collect::<Result<_, _>>()?)

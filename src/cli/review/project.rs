@@ -47,6 +47,11 @@ pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
     for tree in base.iter_mut().chain([&mut head]) {
         tree.narrow(|path| project.covers(path));
     }
+    if let Some(base) = base.as_ref().filter(|_| !args.staged) {
+        let mut absent = Tree::outside_sparse_checkout(project.git()?)?;
+        absent.narrow(|path| project.covers(path));
+        policy.warn_of_unread_changes(base, &absent);
+    }
     policy.accepted.retain(|entry| project.covers(&entry.path));
 
     let mut submission = Submission::new(head, base, policy);
@@ -133,6 +138,14 @@ impl Project {
     fn git(&self) -> anyhow::Result<&Git> {
         (self.git.as_ref())
             .context("--base, --staged and --history need paths within one git repository")
+    }
+
+    /// Whether git has `file`, and a sparse checkout has left it off the disk.
+    pub fn lacks(&self, file: &Path) -> anyhow::Result<bool> {
+        let (Some(git), Some(path)) = (&self.git, policy::within(&self.root, file)?) else {
+            return Ok(false);
+        };
+        Ok(!file.exists() && Tree::outside_sparse_checkout(git)?.contains(&path))
     }
 
     /// Whether a path of a report is in or under a target.

@@ -37,8 +37,9 @@ pub fn find(rules: &[TextRule], path: &str, text: &str) -> Vec<Finding> {
         let spans = rule.spans(&text.text).into_iter();
         found.extend(spans.map(|span| (text.original(span), &rule.finding)));
     }
-    if found.is_empty() || is_rule_file(rules, path, text) {
-        return Vec::new();
+    if !found.is_empty() {
+        let own = definitions(rules, path, text);
+        found.retain(|(span, _)| !own.iter().any(|it| it.contains(&span.range().start)));
     }
     found.sort_by_key(|(span, it)| (Reverse(it.severity), *span, &it.rule_id));
     found.truncate(MAXIMUM_FINDINGS);
@@ -53,12 +54,28 @@ pub fn find(rules: &[TextRule], path: &str, text: &str) -> Vec<Finding> {
     found.into_iter().map(place).collect()
 }
 
-/// Whether this is some version of a file that defines one of the rules, and so holds examples.
-fn is_rule_file(rules: &[TextRule], path: &str, text: &str) -> bool {
+/// The regular expressions and examples in this file, if it is some version of one that defines
+/// one of the rules.
+fn definitions(rules: &[TextRule], path: &str, text: &str) -> Vec<Range<usize>> {
+    let may_define = path.to_ascii_lowercase().ends_with(".toml")
+        && rules.iter().any(|rule| text.contains(rule.id()));
+    let file = may_define.then(|| toml::from_str::<format::File>(text).ok());
+    let defined = file.flatten().map_or(Vec::new(), |it| it.rule);
     let is_ours = |rule: &format::Rule| rules.iter().any(|it| it.id() == rule.id.get_ref());
-    path.to_ascii_lowercase().ends_with(".toml")
-        && rules.iter().any(|rule| text.contains(rule.id()))
-        && toml::from_str(text).is_ok_and(|it: format::File| it.rule.iter().any(is_ours))
+    if !defined.iter().any(is_ours) {
+        return Vec::new();
+    }
+    let lists = (defined.iter()).flat_map(|it| {
+        [
+            &it.regexes,
+            &it.not,
+            &it.inside,
+            &it.not_inside,
+            &it.bad,
+            &it.good,
+        ]
+    });
+    lists.flatten().map(Spanned::span).collect()
 }
 
 impl TextRule {

@@ -87,6 +87,7 @@ fn a_rule_does_not_report_its_own_examples() {
     let keys = "regexes = ['k_\\d+']\nbad = ['k_1']";
     let edited = format!("{START}{keys}\ngood = ['k_2']");
     assert!(found(keys, "rules/team.toml", &edited).is_empty());
+    assert_eq!(found(keys, "copy.toml", &(edited + "\n# k_4")), ["k_4"]);
     assert_eq!(found(keys, "app.toml", "'team.a' = 'k_3'"), ["k_3"]);
 }
 

@@ -1,14 +1,16 @@
 //! Keeping secrets out of everything that is shown.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use foldhash::HashSet;
 use glovebox_engine::Span;
 
 /// A stretch of a known secret this long is hidden wherever it appears, so that a message which
 /// quotes only the start of one gives nothing away.
 const FRAGMENT_BYTES: usize = 8;
+/// A shorter secret, such as `password`, is likely to be an ordinary word in another file.
+const DISTINCT_BYTES: RangeInclusive<usize> = 12..=256;
 
 /// The text with each character of every secret in it replaced by `*`.
 pub fn redact(text: &str) -> String {
@@ -67,6 +69,8 @@ pub fn mask(text: &str, part: Range<usize>, hidden: &[Span]) -> String {
 pub struct Redactor {
     fragments: HashSet<[u8; FRAGMENT_BYTES]>,
     short: HashSet<Vec<u8>>,
+    /// Those that are sought in other files.
+    distinct: HashSet<String>,
 }
 
 impl Redactor {
@@ -77,7 +81,24 @@ impl Redactor {
         }
         if secret.len() < FRAGMENT_BYTES {
             self.short.insert(secret.into());
+        } else if DISTINCT_BYTES.contains(&secret.len()) {
+            self.distinct.insert(secret.into());
         }
+    }
+
+    /// Gives a function that finds whole secrets in a text, or `None` if there are none to find.
+    pub fn repeat_finder(&self) -> Option<impl Fn(&str) -> Vec<Span> + use<>> {
+        let mut builder = AhoCorasick::builder();
+        let automaton = builder
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&self.distinct);
+        let automaton = automaton.ok().filter(|_| !self.distinct.is_empty())?;
+        Some(move |text: &str| {
+            automaton
+                .find_iter(text)
+                .map(|it| Span::new(it.range()))
+                .collect()
+        })
     }
 
     pub fn redact(&self, text: &str) -> String {

@@ -20,6 +20,13 @@ pub(super) fn find(text: &str, outline: Option<&Outline>) -> Vec<Suppression> {
         let marker = found.iter().skip(1).flatten().next()?.range();
         let comment = comment_around(text, marker.start, outline)?;
         let line = line_around(text, marker.start);
+        // On a line of its own, a comment that does not start with the marker is prose.
+        let has_own_line = text[line.start..comment.start.max(line.start)]
+            .trim()
+            .is_empty();
+        if has_own_line && text[line.start..marker.start].contains(char::is_alphanumeric) {
+            return None;
+        }
         let (categories, covers) = match found.get(3) {
             Some(_) => (vec![Category::Secret], line.clone()),
             None => (

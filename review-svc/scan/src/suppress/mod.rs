@@ -113,6 +113,7 @@ fn covered(text: &str, comment: Range<usize>, outline: Option<&Outline>) -> Rang
         true => text.floor_char_boundary(line.start + code_before.len() - 1),
         false => next_code(text, comment.end, outline),
     };
+    let own_line = line;
     let line = line_around(text, target);
     let statements = outline.map_or(&[][..], |outline| &outline.statements);
     let begun = &statements[..statements.partition_point(|it| it.start as usize <= target)];
@@ -123,10 +124,22 @@ fn covered(text: &str, comment: Range<usize>, outline: Option<&Outline>) -> Rang
         .rev()
         .take_while(|it| it.start as usize == target);
     let around = || begun.iter().rev().find(|it| target < it.end as usize);
-    match starting.last().or_else(around) {
+    let next = starting.last();
+    // Where indentation makes blocks, a comment at the end of one is not about what follows it.
+    let previous = line_around(text, text[..own_line.start].trim_end().len());
+    let is_deeper = |it: &Range<usize>| indentation(text, it) > indentation(text, &line);
+    if next.is_some() && is_deeper(&own_line) && is_deeper(&previous) {
+        return own_line;
+    }
+    match next.or_else(around) {
         Some(found) => line.start.min(found.start as usize)..line.end.max(found.end as usize),
         None => line,
     }
+}
+
+fn indentation(text: &str, line: &Range<usize>) -> usize {
+    let line = &text[line.clone()];
+    line.len() - line.trim_start().len()
 }
 
 fn next_code(text: &str, mut offset: usize, outline: Option<&Outline>) -> usize {

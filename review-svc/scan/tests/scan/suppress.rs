@@ -63,6 +63,16 @@ fn a_suppression_covers_its_whole_statement_and_no_other() {
 }
 
 #[test]
+fn at_the_end_of_a_block_it_does_not_cover_the_next() {
+    let sample = "def f():\n    one()\n    # MARK\n\ndef g():\n    two()\n";
+    assert_eq!(covered(Some(Python), sample), "");
+    assert_eq!(
+        covered(Some(Python), &sample.replace("    # ", "# ")),
+        "two"
+    );
+}
+
+#[test]
 fn in_plain_text_it_covers_a_line() {
     assert_eq!(covered(None, "one\ntwo # MARK\nthree"), "two");
     assert_eq!(covered(None, "one\n<!-- MARK -->\ntwo\nthree"), "two");
