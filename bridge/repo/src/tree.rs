@@ -137,20 +137,12 @@ impl Tree {
     pub fn read(&self, path: &str) -> Result<SourceFile, Error> {
         let (content, executable) = match self.files.get(path) {
             Some(Content::Disk(file)) => read_file(file).map_err(Error::reading(path))?,
-            other => {
+            Some(Content::Blob { executable, .. }) => {
                 let mut content = Vec::new();
                 self.stream(path, |it| it.take(READ_LIMIT).read_to_end(&mut content))?;
-                (
-                    content,
-                    matches!(
-                        other,
-                        Some(Content::Blob {
-                            executable: true,
-                            ..
-                        })
-                    ),
-                )
+                (content, *executable)
             }
+            None => return Err(Error::reading(path)(io::ErrorKind::NotFound.into())),
         };
         Ok(SourceFile {
             path: path.to_owned(),

@@ -65,6 +65,13 @@ pub(super) fn entries(findings: &[Finding], is_wanted: impl Fn(&Finding) -> bool
 }
 
 pub(super) fn judge(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
+    let mut acceptance = Acceptance {
+        is_accepted: vec![false; findings.len()],
+        is_used: vec![false; entries.len()],
+    };
+    if entries.is_empty() {
+        return acceptance;
+    }
     let (mut owners, mut before) = (Vec::new(), Vec::new());
     for (index, entry) in entries.iter().enumerate() {
         let sources = entry.sources.iter().copied().map(Some);
@@ -91,10 +98,6 @@ pub(super) fn judge(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
     });
     let partners = pairing::pair(&before, &after.collect::<Vec<_>>());
 
-    let mut acceptance = Acceptance {
-        is_accepted: vec![false; findings.len()],
-        is_used: vec![false; entries.len()],
-    };
     for (route, partner) in routes.iter().zip(partners) {
         let Some(partner) = partner else {
             continue;

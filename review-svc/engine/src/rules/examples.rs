@@ -37,16 +37,25 @@ pub fn run(rules: &RuleSet, file: &RuleFile, rule: &format::Rule) -> ExampleOutc
         id: rule.id.get_ref(),
         languages: file.content.languages.get_ref(),
     };
-    let bad = rule
-        .bad
-        .iter()
-        .map(|it| (it, trial.expect_finding(it.get_ref())));
-    let good = rule
-        .good
-        .iter()
-        .map(|it| (it, trial.expect_silence(it.get_ref())));
+    tally(
+        file,
+        rule,
+        |it| trial.expect_finding(it),
+        |it| trial.expect_silence(it),
+    )
+}
+
+/// Tries each of the rule's bad and good examples, and gives a failure its line.
+pub(super) fn tally(
+    file: &RuleFile,
+    rule: &format::Rule,
+    try_bad: impl Fn(&str) -> Result<(), String>,
+    try_good: impl Fn(&str) -> Result<(), String>,
+) -> ExampleOutcome {
+    let bad = rule.bad.iter().map(|it| (it, try_bad(it.get_ref())));
+    let good = rule.good.iter().map(|it| (it, try_good(it.get_ref())));
     let mut outcome = ExampleOutcome {
-        rule_id: trial.id.to_owned(),
+        rule_id: rule.id.get_ref().clone(),
         passed: 0,
         failures: Vec::new(),
     };

@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::format::{self, Group};
 use super::paths::Paths;
 use super::text_regex::TextRegex;
-use super::{ExampleFailure, ExampleOutcome, RuleError, RuleFile};
+use super::{ExampleOutcome, RuleError, RuleFile, examples};
 use crate::{Confidence, Finding, Location, Span};
 
 /// One more than a report holds for a file, so that the caller can tell that there were more.
@@ -176,29 +176,17 @@ impl TextRule {
                     .any(|(path, text)| self.paths.admit(path.trim()) && is_found(text))
         };
         let id = self.id();
-        let missed = rule.bad.iter().filter(|it| !is_reported(it.get_ref()));
-        let missed = missed.map(|it| {
-            (
-                it,
-                format!("missed finding: {id} is silent on this bad example"),
-            )
-        });
-        let alarms = rule.good.iter().filter(|it| is_reported(it.get_ref()));
-        let alarms = alarms.map(|it| (it, format!("false alarm: {id} reports this good example")));
-        let failures = missed
-            .chain(alarms)
-            .map(|(example, message)| ExampleFailure {
-                file: file.path.clone(),
-                line: super::line_at(&file.text, example.span().start),
-                message,
-            });
-        let failures: Vec<_> = failures.collect();
-        let passed = rule.bad.len() + rule.good.len() - failures.len();
-        ExampleOutcome {
-            rule_id: id.to_owned(),
-            passed: u32::try_from(passed).unwrap_or(u32::MAX),
-            failures,
-        }
+        let try_bad = |example: &str| match is_reported(example) {
+            true => Ok(()),
+            false => Err(format!(
+                "missed finding: {id} is silent on this bad example"
+            )),
+        };
+        let try_good = |example: &str| match is_reported(example) {
+            true => Err(format!("false alarm: {id} reports this good example")),
+            false => Ok(()),
+        };
+        examples::tally(file, rule, try_bad, try_good)
     }
 }
 

@@ -120,14 +120,14 @@ impl Reporter<'_> {
     /// A helper that runs whatever it is given is reported once, and not at each call that gives
     /// it something that is not constant. A lone call stays the place to look at.
     fn blame_helpers(&self, sinks: &mut Sinks) {
-        let helper = |flow: &Flow| {
+        let is_call_of_helper = |flow: &mut Flow| {
             let (site, place) = (flow.report.site, flow.report.place);
             let runs_anything = self.model.sinks[site.sink].unknown == Some(Form::Any);
-            (runs_anything && flow.way.is_empty() && place != site.place).then_some(site.place)
+            runs_anything && flow.way.is_empty() && place != site.place
         };
         let mut calls = Sinks::new();
         for (key, flows) in sinks.iter_mut() {
-            for flow in flows.extract_if(.., |it| helper(it).is_some()) {
+            for flow in flows.extract_if(.., is_call_of_helper) {
                 let key = (key.0, spot(flow.report.site.place));
                 calls.entry(key).or_default().push(flow);
             }
