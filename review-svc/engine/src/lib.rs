@@ -4,6 +4,7 @@
 //! parallel and their result can be cached; [`solve`] looks at all the lowered files together.
 //! Text is decoded UTF-8 and every position is a byte offset into it.
 
+mod entropy;
 mod finding;
 mod ir;
 mod language;
@@ -12,6 +13,7 @@ mod parse;
 mod rules;
 mod solve;
 
+pub use entropy::entropy;
 pub use finding::{
     Category, Confidence, Edit, Finding, Location, Provenance, Severity, Span, Step,
 };

@@ -10,7 +10,7 @@ use super::format::{self, Group};
 use super::paths::Paths;
 use super::text_regex::TextRegex;
 use super::{ExampleOutcome, RuleError, RuleFile, examples};
-use crate::{Confidence, Finding, Location, Span};
+use crate::{Confidence, Finding, Location, Span, entropy};
 
 /// One more than a report holds for a file, so that the caller can tell that there were more.
 const MAXIMUM_FINDINGS: usize = 1001;
@@ -188,17 +188,6 @@ impl TextRule {
         };
         examples::tally(file, rule, try_bad, try_good)
     }
-}
-
-/// Shannon's entropy, in bits for each byte.
-fn entropy(text: &str) -> f64 {
-    let (mut counts, mut total) = ([0.0_f64; 256], 0.0);
-    for byte in text.bytes() {
-        counts[usize::from(byte)] += 1.0;
-        total += 1.0;
-    }
-    let shares = counts.iter().filter(|it| **it > 0.0).map(|it| it / total);
-    shares.map(|share| -share * share.log2()).sum()
 }
 
 /// A text with `\n` for each `\r\n`, so that a rule holds however a file was saved.

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Secret, plausible, run_length, run_length_back};
+use glovebox_engine::entropy;
+
+use super::{Secret, run_length, run_length_back};
 use crate::rules::PRIVATE_KEY;
 
 pub(super) const HEADERS: [&str; 3] = [
@@ -47,7 +49,7 @@ pub(super) fn at(text: &str, header: Range<usize>) -> Option<Secret> {
         offset += run.max(1);
     }
     let body = body?;
-    if plausible::entropy(&text[body.clone()]) < 3.5 {
+    if entropy(&text[body.clone()]) < 3.5 {
         return None;
     }
     let alert = PRIVATE_KEY.alert(start..body.end, "A private key is written here.");

@@ -1,5 +1,7 @@
 //! Telling real secrets from placeholders and words.
 
+use glovebox_engine::entropy;
+
 /// Fragments that people put in made-up values. Each is long enough not to turn up by chance.
 const MADE_UP: [&str; 27] = [
     "example",
@@ -114,17 +116,4 @@ fn is_pronounceable(letters: &[u8]) -> bool {
         && letters
             .split(is_vowel)
             .all(|consonants| consonants.len() < 4)
-}
-
-/// Shannon entropy, in bits a byte.
-pub(super) fn entropy(value: &str) -> f64 {
-    let mut counts = [0u32; 256];
-    value
-        .bytes()
-        .for_each(|byte| counts[usize::from(byte)] += 1);
-    let shares = counts.iter().filter(|count| **count > 0);
-    shares
-        .map(|count| f64::from(*count) / value.len() as f64)
-        .map(|share| -share * share.log2())
-        .sum()
 }

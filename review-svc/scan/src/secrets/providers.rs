@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use glovebox_engine::{Category, Confidence, Severity, Span};
+use glovebox_engine::{Category, Confidence, Severity, Span, entropy};
 use regex::bytes::Regex;
 
 use super::{Secret, checksums, plausible, run_length, run_length_back};
@@ -231,7 +231,7 @@ fn looks_issued(token: &str) -> bool {
         && tail.contains(|c: char| c.is_ascii_lowercase())
         && tail.bytes().filter(u8::is_ascii_uppercase).count() < 5;
     !is_words
-        && plausible::entropy(tail) >= 2.5
+        && entropy(tail) >= 2.5
         && !plausible::is_placeholder(tail)
         && !PUBLISHED.iter().any(|start| token.starts_with(start))
 }

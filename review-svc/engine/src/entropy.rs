@@ -1,0 +1,14 @@
+//! How random a text looks, for the built-in search for secrets and for rules on text.
+
+/// Shannon entropy, in bits a byte.
+pub fn entropy(value: &str) -> f64 {
+    let mut counts = [0u32; 256];
+    value
+        .bytes()
+        .for_each(|byte| counts[usize::from(byte)] += 1);
+    let shares = counts.iter().filter(|count| **count > 0);
+    shares
+        .map(|count| f64::from(*count) / value.len() as f64)
+        .map(|share| -share * share.log2())
+        .sum()
+}
