@@ -8,9 +8,12 @@ use std::{
 };
 
 use glovebox_common::{
-    config::{self, ConfigError},
-    identity, telemetry,
+    identity,
     units::{ByteSize, TimeSpan},
+};
+use glovebox_runtime::{
+    config::{self, ConfigError},
+    telemetry,
 };
 use serde::Deserialize;
 

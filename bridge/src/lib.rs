@@ -20,12 +20,12 @@ mod worker;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use config::Config;
 use glovebox_client::{Replicas, Service, Target};
-use glovebox_common::{config::ConfigError, server::StopSignals, telemetry, tls};
+use glovebox_common::tls;
+use glovebox_runtime::{config::ConfigError, server::StopSignals, telemetry};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-
-pub use config::Config;
 
 use crate::{
     hosts::Site,

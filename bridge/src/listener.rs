@@ -3,7 +3,8 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::Router;
-use glovebox_common::{config::ConfigError, tls};
+use glovebox_common::tls;
+use glovebox_runtime::config::ConfigError;
 use hyper::server::conn::http1;
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use rustls::{ServerConfig, pki_types::PrivateKeyDer};

@@ -33,17 +33,8 @@ impl Caller {
         Self("(local)".into())
     }
 
-    /// The caller that a handler is serving. Fails if the request bypassed authentication.
-    pub fn of<T>(request: &tonic::Request<T>) -> Result<Self, tonic::Status> {
-        request.extensions().get::<Self>().cloned().ok_or_else(|| {
-            let message = "the request carries no identity";
-            crate::status::refuse(tonic::Code::Unauthenticated, "UNAUTHENTICATED", message)
-        })
-    }
-
-    /// A caller whom no certificate vouches for.
-    #[cfg(test)]
-    pub(crate) fn named(name: &str) -> Self {
+    /// A caller whom no certificate vouches for. Only tests need one.
+    pub fn named(name: &str) -> Self {
         Self(name.into())
     }
 

@@ -1,4 +1,4 @@
-//! Glovebox's generated stubs, and the internal code that its services share.
+//! Glovebox's generated stubs, and what both ends of a connection share: TLS, identities and statuses.
 //!
 //! Only [`pb`] is public API. Every other module may change in any release.
 
@@ -8,25 +8,6 @@ pub mod status;
 pub mod text;
 pub mod tls;
 pub mod units;
-
-#[cfg(feature = "server")]
-pub mod audit;
-#[cfg(feature = "server")]
-pub mod clearance;
-#[cfg(feature = "server")]
-pub mod config;
-#[cfg(feature = "server")]
-pub mod digest;
-#[cfg(feature = "server")]
-pub mod policy;
-#[cfg(feature = "server")]
-pub mod reload;
-#[cfg(feature = "server")]
-pub mod server;
-#[cfg(feature = "server")]
-pub mod signing;
-#[cfg(feature = "server")]
-pub mod telemetry;
 
 /// The `glovebox.v1` contract.
 #[allow(clippy::large_enum_variant, reason = "generated code")]

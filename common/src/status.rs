@@ -1,6 +1,6 @@
-//! The statuses that the services return, each with a reason and the `glovebox-started` trailer.
+//! What every status of Glovebox carries: a reason, and the `glovebox-started` trailer.
 
-use std::{collections::HashMap, fmt::Display, time::Duration};
+use std::{collections::HashMap, fmt::Display};
 
 use tonic::{Code, Status, metadata::MetadataValue};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -11,31 +11,6 @@ pub const DOMAIN: &str = "glovebox";
 pub const STARTED_TRAILER: &str = "glovebox-started";
 /// Messages travel in trailers, which clients cap at a few kilobytes.
 const MAX_MESSAGE_BYTES: usize = 700;
-
-/// A refusal made before any of the caller's code ran.
-pub fn refuse(code: Code, reason: &str, message: impl Display) -> Status {
-    build(code, reason, &message, ErrorDetails::new())
-}
-
-/// A refusal that the same request may get past after `delay`.
-pub fn retry_after(code: Code, reason: &str, message: impl Display, delay: Duration) -> Status {
-    let details = ErrorDetails::with_retry_info(Some(delay));
-    build(code, reason, &message, details)
-}
-
-/// INVALID_ARGUMENT, naming the field and the cause.
-pub fn invalid(field: impl Display, cause: impl Display) -> Status {
-    let (field, cause) = (shorten(&field), shorten(&cause));
-    let message = format!("{field}: {cause}");
-    let details = ErrorDetails::with_bad_request_violation(field, cause);
-    build(Code::InvalidArgument, "INVALID_ARGUMENT", &message, details)
-}
-
-/// UNIMPLEMENTED, for a field of the contract that this version cannot honour.
-pub fn unimplemented(field: &str) -> Status {
-    let message = format!("{field}: not supported by this version");
-    refuse(Code::Unimplemented, "UNIMPLEMENTED", message)
-}
 
 /// Marks `status` as coming after the caller's code may have begun: it must not be retried.
 pub fn mark_started(mut status: Status) -> Status {
@@ -55,9 +30,13 @@ pub fn reason(status: &Status) -> Option<String> {
     Some(status.get_details_error_info()?.reason)
 }
 
-fn build(code: Code, reason: &str, message: &dyn Display, mut details: ErrorDetails) -> Status {
-    #[cfg(feature = "server")]
-    crate::telemetry::metrics::count_error(reason);
+/// A status that carries `reason`, and says that none of the caller's code ran.
+pub fn with_reason(
+    code: Code,
+    reason: &str,
+    message: &dyn Display,
+    mut details: ErrorDetails,
+) -> Status {
     details.set_error_info(reason, DOMAIN, HashMap::new());
     let mut status = Status::with_error_details(code, shorten(message), details);
     let started = MetadataValue::from_static("false");
@@ -65,7 +44,8 @@ fn build(code: Code, reason: &str, message: &dyn Display, mut details: ErrorDeta
     status
 }
 
-fn shorten(text: &dyn Display) -> String {
+/// Cuts `text` to the length that fits in a trailer.
+pub fn shorten(text: &dyn Display) -> String {
     let mut text = text.to_string();
     if text.len() > MAX_MESSAGE_BYTES {
         text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));

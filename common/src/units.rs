@@ -2,7 +2,6 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-#[cfg(feature = "server")]
 use serde::{Deserialize, Deserializer, de};
 
 use crate::text::quote;
@@ -119,29 +118,39 @@ impl fmt::Display for TimeSpan {
     }
 }
 
-#[cfg(feature = "server")]
 impl<'de> Deserialize<'de> for ByteSize {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserialize_quantity(deserializer)
     }
 }
 
-#[cfg(feature = "server")]
 impl<'de> Deserialize<'de> for TimeSpan {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserialize_quantity(deserializer)
     }
 }
 
-#[cfg(feature = "server")]
 fn deserialize_quantity<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: FromStr<Err = QuantityError>,
 {
-    let text = match toml::Value::deserialize(deserializer)? {
-        toml::Value::String(text) => text,
-        number => number.to_string(),
+    /// A setting may be a bare number, such as `90`, or text, such as `"1.5m"`.
+    #[derive(Deserialize)]
+    #[serde(
+        untagged,
+        expecting = "expected a number, or a number with its unit in quotes"
+    )]
+    enum Written {
+        Text(String),
+        Integer(i64),
+        Float(f64),
+    }
+
+    let text = match Written::deserialize(deserializer)? {
+        Written::Text(text) => text,
+        Written::Integer(number) => number.to_string(),
+        Written::Float(number) => number.to_string(),
     };
     text.parse().map_err(de::Error::custom)
 }

@@ -6,11 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use glovebox_common::{
+use glovebox_common::units::{ByteSize, TimeSpan};
+use glovebox_runtime::{
     audit,
     config::{self, ConfigError},
     policy, server, telemetry,
-    units::{ByteSize, TimeSpan},
 };
 use serde::Deserialize;
 

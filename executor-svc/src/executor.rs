@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use glovebox_common::{config::ConfigError, server::ServerError};
+use glovebox_runtime::{config::ConfigError, server::ServerError};
 use tokio::sync::{Semaphore, watch};
 
 use crate::{

@@ -2,10 +2,8 @@
 
 use std::{fmt::Display, time::Duration};
 
-use glovebox_common::{
-    policy::Ceilings,
-    units::{ByteSize, TimeSpan},
-};
+use glovebox_common::units::{ByteSize, TimeSpan};
+use glovebox_runtime::policy::Ceilings;
 
 const MEBIBYTE: u64 = 1 << 20;
 /// Programs that stop by their CPU time should do so only if it was asked for.

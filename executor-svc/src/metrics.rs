@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use glovebox_common::telemetry::metrics::{Counter, Gauge, Histogram, SECONDS, on_scrape};
+use glovebox_runtime::telemetry::metrics::{Counter, Gauge, Histogram, SECONDS, on_scrape};
 
 use crate::{executor::Executor, job::RunResult, language::Language};
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use glovebox_common::{audit::Entry, digest::Hasher, server::Call};
+use glovebox_runtime::{audit::Entry, digest::Hasher, server::Call};
 use glovebox_supervisor::message::Usage;
 use serde_json::{Value, json};
 use tonic::Status;

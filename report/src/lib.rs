@@ -16,16 +16,14 @@ mod words;
 
 use std::str::FromStr;
 
-use glovebox_common::pb::{ReportFormat, ReviewResponse, Rule};
-
 pub use escape::visible;
 pub use finding::{by_importance, is_quality};
-pub use formats::{comment, markdown::Markdown, text::TextOptions};
-pub use item::{Item, items};
-pub use source::{NoSources, Sources};
-
 use formats::sarif::LineHash;
+pub use formats::{comment, markdown::Markdown, text::TextOptions};
+use glovebox_common::pb::{ReportFormat, ReviewResponse, Rule};
+pub use item::{Item, items};
 use outline::Outline;
+pub use source::{NoSources, Sources};
 
 /// Renders `response`. Rules that are not in `rules` are described from their findings.
 pub fn render(

@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use glovebox_common::config::{self, ConfigError};
 use glovebox_common::units::{ByteSize, TimeSpan};
-use glovebox_common::{audit, policy, server, telemetry};
+use glovebox_runtime::config::{self, ConfigError};
+use glovebox_runtime::{audit, policy, server, telemetry};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]

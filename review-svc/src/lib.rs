@@ -15,17 +15,15 @@ pub mod worker;
 
 use std::sync::Arc;
 
-use glovebox_common::pb::review_service_server::SERVICE_NAME;
-use glovebox_common::server::{self, Guard, Server, ServerError};
-use glovebox_common::{config::ConfigError, signing::SigningKey};
-use tonic::transport::Channel;
-
 pub use config::Config;
 pub use disk::{DiskCache, DiskCacheError};
+use glovebox_common::pb::review_service_server::SERVICE_NAME;
+use glovebox_runtime::server::{self, Guard, Server, ServerError};
+use glovebox_runtime::{config::ConfigError, signing::SigningKey};
 pub use glovebox_scan::settings::{Settings, SettingsError};
 pub use glovebox_scan::{MAX_FILE_BYTES, source};
-
 use handlers::clearance::Issuer;
+use tonic::transport::Channel;
 use worker::{Pool, Retention};
 
 const DEFAULT_PORT: u16 = 50052;

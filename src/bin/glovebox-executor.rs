@@ -3,8 +3,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use glovebox_common::{telemetry, text::printable};
+use glovebox_common::text::printable;
 use glovebox_executor::Config;
+use glovebox_runtime::telemetry;
 
 /// Glovebox's executor: runs code in Docker containers, over gRPC.
 #[derive(Parser)]

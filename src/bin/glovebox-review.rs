@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use glovebox_common::{telemetry, text::printable};
+use glovebox_common::text::printable;
 use glovebox_review::Config;
+use glovebox_runtime::telemetry;
 
 /// Glovebox's reviewer: analyses code over gRPC without running it.
 #[derive(Parser)]

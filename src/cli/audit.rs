@@ -11,16 +11,14 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
-use glovebox_common::{
+use glovebox_common::{identity::CLIENT_PREFIX, text::printable, units::TimeSpan};
+use glovebox_runtime::{
     audit::{
         Checkpoint, Record,
         read::{Line, Trail, timestamp},
         verify::{Evidence, Report, verify},
     },
-    identity::CLIENT_PREFIX,
     signing::PublicKey,
-    text::printable,
-    units::TimeSpan,
 };
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 

@@ -4,8 +4,8 @@ use std::{io::Write, path::Path};
 
 use anyhow::{Context, Result};
 use glovebox_client::{Service, Target};
-use glovebox_common::config::read_table;
 use glovebox_executor::Config;
+use glovebox_runtime::config::read_table;
 use tempfile::NamedTempFile;
 
 use super::{images::ConfigArg, warn};

@@ -8,8 +8,8 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use glovebox_client::{Service, Target};
-use glovebox_common::server::StopSignals;
 use glovebox_executor::{Config, images::Freshness};
+use glovebox_runtime::server::StopSignals;
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},

@@ -51,6 +51,7 @@ fn the_specification_has_the_reasons_of_the_code_and_no_others() {
             "common/src/",
             "executor-svc/src/",
             "review-svc/src/",
+            "runtime/src/",
         ];
         if crates.iter().any(|prefix| path.starts_with(prefix)) {
             let source = read(&path);

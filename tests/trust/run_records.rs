@@ -3,7 +3,7 @@
 use std::fs;
 
 use glovebox_client::pb;
-use glovebox_common::digest::Digest;
+use glovebox_runtime::digest::Digest;
 use serde_json::{Value, json};
 
 use crate::{

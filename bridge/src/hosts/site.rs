@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use glovebox_common::config::ConfigError;
+use glovebox_runtime::config::ConfigError;
 use reqwest::Url;
 
 use super::{

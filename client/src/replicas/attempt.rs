@@ -102,7 +102,12 @@ impl Miss {
         let message = format!("cannot connect to {address}: {cause}");
         Self {
             kind: MissKind::Unreachable,
-            status: status::refuse(Code::Unavailable, "UNREACHABLE", message),
+            status: status::with_reason(
+                Code::Unavailable,
+                "UNREACHABLE",
+                &message,
+                Default::default(),
+            ),
             retry_after: Duration::ZERO,
         }
     }

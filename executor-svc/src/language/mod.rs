@@ -5,11 +5,8 @@ mod template;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use glovebox_common::{
-    config::{self, ConfigError},
-    path::RelativePath,
-    units::ByteSize,
-};
+use glovebox_common::{path::RelativePath, units::ByteSize};
+use glovebox_runtime::config::{self, ConfigError};
 use serde::Deserialize;
 use toml::{Table, Value};
 

@@ -2,8 +2,9 @@
 
 use std::{path::PathBuf, time::SystemTime};
 
-use glovebox_common::{
-    clearance::Clearance, config::ConfigError, digest::Digest, pb, reload::Watched, server::Call,
+use glovebox_common::pb;
+use glovebox_runtime::{
+    clearance::Clearance, config::ConfigError, digest::Digest, reload::Watched, server::Call,
     signing::PublicKey, status::refuse,
 };
 use serde::Deserialize;

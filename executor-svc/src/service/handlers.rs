@@ -3,11 +3,8 @@
 use std::{sync::Arc, time::SystemTime};
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, future::try_join_all, stream::BoxStream};
-use glovebox_common::{
-    pb::{self, executor_service_server::ExecutorService},
-    server::Call,
-    status::invalid,
-};
+use glovebox_common::pb::{self, executor_service_server::ExecutorService};
+use glovebox_runtime::{server::Call, status::invalid};
 use glovebox_supervisor::message::{Root, TerminalSize};
 use serde_json::json;
 use tokio::time::Instant;

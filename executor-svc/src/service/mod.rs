@@ -10,10 +10,8 @@ mod validate;
 
 use std::sync::Arc;
 
-use glovebox_common::{
-    pb::executor_service_server::{ExecutorServiceServer, SERVICE_NAME},
-    server::{self, Guard, LimitLists, ListLimits, Server},
-};
+use glovebox_common::pb::executor_service_server::{ExecutorServiceServer, SERVICE_NAME};
+use glovebox_runtime::server::{self, Guard, LimitLists, ListLimits, Server};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{service::Routes, transport::Channel};
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use glovebox_common::{
+use glovebox_common::pb::{self, execute_request::Placement};
+use glovebox_runtime::{
     digest::{Digest, Hasher},
-    pb::{self, execute_request::Placement},
     server::Call,
 };
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use glovebox_common::status::{refuse, retry_after};
+use glovebox_runtime::status::{refuse, retry_after};
 use tonic::{Code, Status};
 
 use crate::{admission::Refusal, engine::EngineError, error::Error};

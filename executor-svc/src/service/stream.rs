@@ -8,7 +8,8 @@ use futures_util::{
     future::BoxFuture,
     stream::{self, BoxStream},
 };
-use glovebox_common::{status::mark_started, units::grpc_timeout};
+use glovebox_common::units::grpc_timeout;
+use glovebox_runtime::status::mark_started;
 use tokio::{
     sync::{mpsc, oneshot},
     time::Instant,
@@ -89,7 +90,7 @@ where
     executor.engine.spawn(task.instrument(span));
     let last = async {
         let lost = || {
-            mark_started(glovebox_common::status::refuse(
+            mark_started(glovebox_runtime::status::refuse(
                 tonic::Code::Internal,
                 "INTERNAL",
                 "the job failed",

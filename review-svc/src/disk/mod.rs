@@ -14,11 +14,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
+use directory::Directory;
 use glovebox_common::units::ByteSize;
+use pack::{Item, Pack};
 
 use crate::worker::{Digest, digest};
-use directory::Directory;
-use pack::{Item, Pack};
 
 /// `base` is written again once `recent` would pass one part in this many of it.
 const RECENT_SHARE: u64 = 8;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use glovebox_common::audit::Kind;
-use glovebox_common::digest::{Digest, Hasher};
 use glovebox_common::pb;
-use glovebox_common::server::Call;
+use glovebox_runtime::audit::Kind;
+use glovebox_runtime::digest::{Digest, Hasher};
+use glovebox_runtime::server::Call;
 use prost::Message;
 use serde_json::json;
 use tonic::Status;

@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use glovebox_common::clearance::{Clearance, MAX_LIFETIME};
-use glovebox_common::config::ConfigError;
-use glovebox_common::digest::Digest;
 use glovebox_common::identity::Caller;
 use glovebox_common::path::RelativePath;
-use glovebox_common::signing::SigningKey;
+use glovebox_common::pb;
 use glovebox_common::text::{self, quote};
 use glovebox_common::units::TimeSpan;
-use glovebox_common::{audit, pb, status};
 use glovebox_engine::Language;
+use glovebox_runtime::clearance::{Clearance, MAX_LIFETIME};
+use glovebox_runtime::config::ConfigError;
+use glovebox_runtime::digest::Digest;
+use glovebox_runtime::signing::SigningKey;
+use glovebox_runtime::{audit, status};
 use serde::Deserialize;
 use tonic::{Code, Status};
 

@@ -1,9 +1,10 @@
 //! Checking a request's baseline entries.
 
 use glovebox_common::path::RelativePath;
+use glovebox_common::pb;
 use glovebox_common::text::quote;
-use glovebox_common::{pb, status};
 use glovebox_engine::{Confidence, Severity};
+use glovebox_runtime::status;
 use tonic::Status;
 
 use crate::review::Entry;

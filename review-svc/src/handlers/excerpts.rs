@@ -1,7 +1,8 @@
 //! Checking a request's excerpts, and making excerpts of its large files.
 
 use bytes::Bytes;
-use glovebox_common::{pb, status};
+use glovebox_common::pb;
+use glovebox_runtime::status;
 use glovebox_scan::MAX_FILE_BYTES;
 use glovebox_scan::source::{self, Excerpts, Position};
 use tonic::Status;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use glovebox_common::pb;
-use glovebox_common::telemetry::metrics::{Counter, Histogram, SECONDS, enum_label as label};
+use glovebox_runtime::telemetry::metrics::{Counter, Histogram, SECONDS, enum_label as label};
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     reviews: Counter::new("reviews", "Reviews that ended, by result", ["result"]),

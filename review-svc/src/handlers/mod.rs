@@ -12,11 +12,13 @@ mod wire;
 use std::sync::Arc;
 use std::time::Instant;
 
+use clearance::Issuer;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use glovebox_common::identity::Caller;
+use glovebox_common::pb;
 use glovebox_common::pb::review_service_server::{ReviewService, ReviewServiceServer};
-use glovebox_common::server::{Call, LimitLists, ListLimits};
-use glovebox_common::{pb, status};
+use glovebox_runtime::server::{Call, LimitLists, ListLimits};
+use glovebox_runtime::status;
 use ring::rand::{SecureRandom, SystemRandom};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -24,6 +26,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::service::Routes;
 use tonic::{Code, Request, Response, Status, Streaming};
 use tracing::{Instrument, field};
+use validate::{Options, Validator};
 
 use crate::admission::{Admission, Place};
 use crate::allocator;
@@ -32,8 +35,6 @@ use crate::disk::DiskCache;
 use crate::review::{Cache, Context, Review, ReviewError, Side};
 use crate::rules::{self, BadRules, RuleInfo};
 use crate::worker::{Failure, Pool};
-use clearance::Issuer;
-use validate::{Options, Validator};
 
 /// Room for the largest file, and for its earlier content beside it.
 const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
@@ -122,7 +123,7 @@ impl ReviewService for Reviewer {
         &self,
         request: Request<pb::ListRulesRequest>,
     ) -> Result<Response<pb::ListRulesResponse>, Status> {
-        Caller::of(&request)?;
+        Call::of(&request)?;
         let rules = rules::builtin().iter().map(wire::rule).collect();
         Ok(Response::new(pb::ListRulesResponse { rules }))
     }

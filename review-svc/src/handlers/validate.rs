@@ -5,9 +5,10 @@ use std::fmt::Display;
 
 use bytes::Bytes;
 use glovebox_common::path::{PathSet, RelativePath};
+use glovebox_common::pb;
 use glovebox_common::text::quote;
-use glovebox_common::{pb, status};
 use glovebox_report::Format;
+use glovebox_runtime::status;
 use glovebox_scan::settings::Settings;
 use tonic::Status;
 

@@ -29,25 +29,24 @@ mod verdict;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use accepted::Entry;
+pub use baseline::Change;
 use bytes::Bytes;
+pub use cache::Cache;
 use glovebox_common::identity::Caller;
 use glovebox_common::units::ByteSize;
 use glovebox_scan::settings::Settings;
-use tokio::task::{JoinHandle, spawn_blocking};
-
-pub use accepted::Entry;
-pub use baseline::Change;
-pub use cache::Cache;
+use intake::Intake;
 pub use intake::Side;
 pub(crate) use outcome::{Coverage, FileReport, Finding, Flow, Outcome, Place};
 pub use search::Excerpt;
+use search::Search;
 pub use sift::Accepting;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::config::Limits;
 use crate::rules::{RuleFiles, RuleInfo};
 use crate::worker::{Analysed, Digest, Failure, Pool};
-use intake::Intake;
-use search::Search;
 
 /// What every part of one review needs.
 pub struct Context {

@@ -8,10 +8,8 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use glovebox_client::pb::{self, Outcome, execute_batch_response::Event};
-use glovebox_common::{
-    server::StopSignals,
-    text::{self, printable},
-};
+use glovebox_common::text::{self, printable};
+use glovebox_runtime::server::StopSignals;
 
 use super::{
     connection::{Connection, Executor},

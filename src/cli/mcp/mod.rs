@@ -11,7 +11,8 @@ mod trim;
 use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use glovebox_common::{server::StopSignals, units::ByteSize};
+use glovebox_common::units::ByteSize;
+use glovebox_runtime::server::StopSignals;
 use rmcp::{ServiceExt, service::ServerInitializeError};
 
 use self::{services::Services, tools::Tools};

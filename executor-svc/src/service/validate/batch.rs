@@ -1,6 +1,7 @@
 //! An `ExecuteBatchRequest`.
 
-use glovebox_common::{path::PathSet, pb, status::invalid, units::ByteSize};
+use glovebox_common::{path::PathSet, pb, units::ByteSize};
+use glovebox_runtime::status::invalid;
 use prost::Message;
 use tonic::Status;
 

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use glovebox_common::{
     pb,
-    status::invalid,
     text::quote,
     units::{ByteSize, TimeSpan},
 };
+use glovebox_runtime::status::invalid;
 use tonic::Status;
 
 use crate::{

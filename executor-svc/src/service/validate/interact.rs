@@ -1,10 +1,8 @@
 //! The messages of an `Interact` stream.
 
 use futures_util::{StreamExt, stream::BoxStream};
-use glovebox_common::{
-    pb::{self, interact_request::Action},
-    status::invalid,
-};
+use glovebox_common::pb::{self, interact_request::Action};
+use glovebox_runtime::status::invalid;
 use glovebox_supervisor::message::TerminalSize;
 use tonic::{Code, Status, Streaming};
 

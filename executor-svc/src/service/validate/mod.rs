@@ -12,10 +12,12 @@ use std::sync::Arc;
 use glovebox_common::{
     identity::Caller,
     pb::{self, execute_request::Placement},
-    server::Call,
-    status::{invalid, refuse},
     text::quote,
     units::{ByteSize, TimeSpan},
+};
+use glovebox_runtime::{
+    server::Call,
+    status::{invalid, refuse},
 };
 use glovebox_supervisor::message::TerminalSize;
 use prost::Message;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use glovebox_common::{
     path::{PathSet, RelativePath},
     pb,
-    status::invalid,
     text::quote,
     units::ByteSize,
 };
+use glovebox_runtime::status::invalid;
 use tonic::Status;
 
 use super::{Validator, fields};

@@ -1,6 +1,7 @@
 //! The chunks of a `WriteFiles` stream.
 
-use glovebox_common::{path::RelativePath, pb, status::invalid, text::quote};
+use glovebox_common::{path::RelativePath, pb, text::quote};
+use glovebox_runtime::status::invalid;
 
 use crate::{error::Error, session::Session};
 

@@ -5,11 +5,10 @@ mod complexity;
 mod reach;
 mod roles;
 
-use glovebox_engine::{Language, Span};
-use tree_sitter::{Node, Tree};
-
 pub use complexity::Function;
+use glovebox_engine::{Language, Span};
 use roles::Role;
+use tree_sitter::{Node, Tree};
 
 /// Deeper trees are refused, since the engine and parts of the parser recurse by depth.
 pub const MAX_DEPTH: usize = 2_000;

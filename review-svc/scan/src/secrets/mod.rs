@@ -16,7 +16,6 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use glovebox_engine::{Confidence, Severity, Span};
-
 pub(crate) use providers::PROVIDERS;
 pub use redact::{Redactor, join, mask, occurrences, redact};
 

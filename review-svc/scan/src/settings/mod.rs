@@ -6,9 +6,8 @@ use globset::{Glob, GlobMatcher};
 use glovebox_engine::{Confidence, Severity};
 use glovebox_toml::Lookalike;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use toml::Spanned;
-
 pub use table::{Gates, Thresholds};
+use toml::Spanned;
 
 pub const MAX_SETTINGS_BYTES: usize = 256 << 10;
 /// Path and rule patterns together.

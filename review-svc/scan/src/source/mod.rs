@@ -13,13 +13,13 @@ pub mod unanalysed;
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use glovebox_engine::{Language, Template};
-
-pub use crate::secrets::redact;
 pub use edits::{Edit, EditError, apply_edits};
 pub use encoding::is_binary;
 pub use excerpts::{Excerpt, Excerpts};
+use glovebox_engine::{Language, Template};
 pub use positions::{Position, Positions};
+
+pub use crate::secrets::redact;
 
 /// One file, decoded, with `\n` as its only line ending.
 #[derive(Debug)]

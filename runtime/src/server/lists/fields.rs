@@ -2,13 +2,12 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use glovebox_common::pb;
 use prost::Message;
 use prost_types::{
     DescriptorProto, FileDescriptorSet,
     field_descriptor_proto::{Label, Type},
 };
-
-use crate::pb;
 
 /// A field that is a list or a message. In a request's table, the fields inside it follow it.
 #[derive(Debug)]

@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, convert::Infallible, io, sync::Arc, time::Duration};
 
+use glovebox_common::tls::ServerTls;
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::mpsc,
@@ -14,7 +15,7 @@ use super::{
     Settings,
     connection::{Census, Connection},
 };
-use crate::{audit::Audit, reload::Watched, tls::ServerTls};
+use crate::{audit::Audit, reload::Watched};
 
 /// Past this many unfinished handshakes the oldest is dropped, so peers that stall cannot keep out
 /// those that do not.

@@ -9,6 +9,10 @@ use std::{
     time::Duration,
 };
 
+use glovebox_common::{
+    identity::{Caller, Subject},
+    tls::ServerTls,
+};
 use rustls::pki_types::{CertificateDer, UnixTime};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
@@ -19,10 +23,6 @@ use tokio_rustls::server::TlsStream;
 use tonic::transport::server::Connected;
 
 use super::Settings;
-use crate::{
-    identity::{Caller, Subject},
-    tls::ServerTls,
-};
 
 /// How long one check of an open connection's chain holds, so that expiry is noticed.
 const RECHECK_SECONDS: u64 = 1;

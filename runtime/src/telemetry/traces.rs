@@ -2,6 +2,7 @@
 
 use std::{sync::OnceLock, time::Duration};
 
+use glovebox_common::{identity::Caller, text};
 use opentelemetry::{
     KeyValue,
     propagation::{Extractor, TextMapPropagator},
@@ -22,7 +23,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{Layer, filter::Targets, registry::LookupSpan};
 
 use super::Settings;
-use crate::{config::ConfigError, identity::Caller, text};
+use crate::config::ConfigError;
 
 /// A collector that is down loses spans, and holds nothing up for longer than this.
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(3);

@@ -2,10 +2,9 @@
 
 use std::fmt::{self, Write};
 
+use glovebox_common::pb;
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
-
-use crate::pb;
 
 /// A SHA-256 digest in lower-case hexadecimal.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,6 +20,11 @@ use std::{
     time::Duration,
 };
 
+use glovebox_common::{
+    identity::Caller,
+    pb,
+    units::{ByteSize, TimeSpan},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
@@ -35,15 +40,7 @@ use self::{
     record::Event,
     writer::{Message, Writer},
 };
-use crate::{
-    config::ConfigError,
-    digest::Digest,
-    identity::Caller,
-    pb,
-    signing::SigningKey,
-    status,
-    units::{ByteSize, TimeSpan},
-};
+use crate::{config::ConfigError, digest::Digest, signing::SigningKey, status};
 
 /// A disk that takes longer than this over one sync is treated as broken.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(30);

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use glovebox_common::{identity::Caller, tls::ServerTls};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{
     Code, Status,
@@ -18,11 +19,9 @@ use tracing::Instrument;
 
 use super::{Call, Guard, Settings, bodies::InProgress, connection::Peer};
 use crate::{
-    identity::Caller,
     policy::{self, Grant, Place, Quotas},
     reload::Watched,
     status,
-    tls::ServerTls,
 };
 
 const HEALTH_PREFIX: &str = "/grpc.health.v1.Health/";

@@ -11,6 +11,10 @@ mod settings;
 
 use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
+use glovebox_common::{
+    pb,
+    tls::{ServerTls, TlsError},
+};
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
@@ -26,11 +30,7 @@ pub use self::{
     lists::{LimitLists, ListLimits},
     settings::{Settings, TlsSettings},
 };
-use crate::{
-    pb,
-    reload::Watched,
-    tls::{ServerTls, TlsError},
-};
+use crate::reload::Watched;
 
 /// Finds peers that vanished without closing their connection.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);

@@ -207,11 +207,11 @@ impl Message {
 mod tests {
     use std::sync::LazyLock;
 
+    use glovebox_common::pb;
     use proptest::prelude::*;
     use prost::Message as _;
 
     use super::{super::fields, *};
-    use crate::pb;
 
     const LIMITS: ListLimits = ListLimits { each: 4, total: 10 };
     static BATCH: LazyLock<Arc<[Field]>> = LazyLock::new(|| {

@@ -8,10 +8,11 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use glovebox_common::pb;
 use serde_json::{Value, json};
 
 use super::{log, record::VERSION};
-use crate::{digest::Digest, pb};
+use crate::digest::Digest;
 
 pub(super) const DIRECTORY: &str = "sources";
 

@@ -2,13 +2,12 @@
 
 use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf};
 
-use serde::Deserialize;
-
-use crate::{
+use glovebox_common::{
     identity,
     tls::Credentials,
     units::{ByteSize, TimeSpan},
 };
+use serde::Deserialize;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]

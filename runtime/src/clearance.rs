@@ -5,11 +5,11 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use glovebox_common::identity::Caller;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::Digest,
-    identity::Caller,
     signing::{PublicKey, Purpose, SigningKey},
 };
 
@@ -118,8 +118,9 @@ fn milliseconds(time: SystemTime) -> u128 {
 
 #[cfg(test)]
 mod tests {
+    use glovebox_common::pb;
+
     use super::*;
-    use crate::pb;
 
     #[test]
     fn a_clearance_holds_for_its_own_key_caller_program_and_time_alone() {

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 
+use glovebox_common::identity::Caller;
 use hyper_util::rt::TokioIo;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -16,7 +17,6 @@ use tower::ServiceBuilder;
 use super::{Call, edge::explain_oversized};
 use crate::{
     audit::Audit,
-    identity::Caller,
     policy::{self, Grant},
 };
 

@@ -9,6 +9,11 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+use glovebox_common::{
+    identity::Caller,
+    text::{self, quote},
+    units::{ByteSize, TimeSpan},
+};
 use serde::Deserialize;
 use tonic::{Code, Status};
 
@@ -16,10 +21,7 @@ pub use self::quota::{Place, Quotas, Rate};
 use crate::{
     config::{self, ConfigError},
     digest::Digest,
-    identity::Caller,
     status,
-    text::{self, quote},
-    units::{ByteSize, TimeSpan},
 };
 
 const VERSION: u32 = 1;
@@ -263,7 +265,8 @@ mod tests {
     #[test]
     fn every_rpc_of_the_contract_can_be_granted() {
         use prost::Message;
-        let contract = prost_types::FileDescriptorSet::decode(crate::pb::DESCRIPTORS).unwrap();
+        let contract =
+            prost_types::FileDescriptorSet::decode(glovebox_common::pb::DESCRIPTORS).unwrap();
         let services = contract.file.iter().flat_map(|file| &file.service);
         let mut names: Vec<_> = services
             .flat_map(|it| &it.method)

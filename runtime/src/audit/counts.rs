@@ -5,10 +5,10 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use glovebox_common::identity::Caller;
 use serde_json::json;
 
 use super::record::{Event, Kind};
-use crate::identity::Caller;
 
 /// Past this many rows in one interval, a count no longer names its caller.
 const MAX_ROWS: usize = 256;

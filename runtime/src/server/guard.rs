@@ -5,13 +5,13 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
+use glovebox_common::identity::Caller;
 use serde_json::Value;
 use tonic::{Code, Status};
 
 use crate::{
     audit::{self, Audit, Entry, Kind},
     config::ConfigError,
-    identity::Caller,
     policy::{self, Grant, Policy},
     reload::Watched,
     status,

@@ -3,11 +3,10 @@
 use std::{fmt, path::Path};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
+use glovebox_common::tls::{TlsError, read_pem};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use rustls::pki_types::{PrivateKeyDer, SubjectPublicKeyInfoDer};
 use serde::{Deserialize, Serialize};
-
-use crate::tls::{TlsError, read_pem};
 
 /// What precedes the key's own bytes in an Ed25519 `SubjectPublicKeyInfo` (RFC 8410).
 const PUBLIC_KEY_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
+use glovebox_common::text;
 use glovebox_toml::Lookalike;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
-
-use crate::text;
 
 /// Why the configuration cannot be used.
 #[derive(Debug, thiserror::Error)]

@@ -7,17 +7,17 @@ use std::{
     time::Duration,
 };
 
+use glovebox_common::{
+    identity::Caller,
+    text::quote,
+    units::{ByteSize, TimeSpan},
+};
 use serde::Deserialize;
 use tokio::time::Instant;
 use tonic::{Code, Status};
 
 use super::Grant;
-use crate::{
-    identity::Caller,
-    status,
-    text::quote,
-    units::{ByteSize, TimeSpan},
-};
+use crate::status;
 
 /// Nobody knows when one of the caller's other calls will end.
 const BUSY_RETRY: Duration = Duration::from_millis(250);
