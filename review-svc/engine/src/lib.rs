@@ -5,6 +5,7 @@
 //! Text is decoded UTF-8 and every position is a byte offset into it.
 
 mod entropy;
+mod examples;
 mod finding;
 mod ir;
 mod language;

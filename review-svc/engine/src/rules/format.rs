@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::action_kind::Does;
 pub use super::effect::Effect;
 use crate::{Category, Confidence, Language, Severity};
 
@@ -72,11 +73,11 @@ pub struct File {
     #[serde(default)]
     pub rule: Vec<Rule>,
     #[serde(default)]
-    pub action: Vec<super::conduct::WrittenAction>,
+    pub action: Vec<WrittenAction>,
     #[serde(default)]
-    pub sign: Vec<super::conduct::WrittenSign>,
+    pub sign: Vec<WrittenSign>,
     #[serde(default)]
-    pub storage: Vec<super::storage::WrittenAccess>,
+    pub storage: Vec<WrittenAccess>,
     /// Further sinks for rules that are defined elsewhere.
     #[serde(default)]
     pub sink: Vec<Spanned<Sink>>,
@@ -390,4 +391,88 @@ pub struct Fix {
     /// The literal argument to replace. Without it, the last part of the callee's name is.
     pub argument: Option<Spanned<String>>,
     pub with: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WrittenAction {
+    pub does: Does,
+    #[serde(default)]
+    pub calls: Patterns,
+    #[serde(default)]
+    pub reads: Patterns,
+    pub target: Option<Spanned<String>>,
+    pub data: Option<Spanned<String>>,
+    pub headers: Option<Spanned<String>>,
+    #[serde(default)]
+    pub when: Vec<Condition>,
+    #[serde(default)]
+    pub unless: Vec<Condition>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WrittenSign {
+    pub of: Topic,
+    pub rule: Option<Spanned<String>>,
+    #[serde(default)]
+    pub says: String,
+    pub matches: Spanned<String>,
+    pub unless: Option<Spanned<String>>,
+    pub unless_in: Option<Spanned<String>>,
+    pub content: Option<Spanned<String>>,
+    pub harmless: Option<Spanned<String>>,
+}
+
+/// The kind of text that a sign is looked for in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    /// One shell command, with its words joined by spaces.
+    Command,
+    Address,
+    /// What is sent.
+    Message,
+    Written,
+    Removed,
+    /// The path of a file that holds credentials.
+    SecretFile,
+    /// The name of an environment variable that holds a provider's credential.
+    Token,
+    /// An address whose owner is meant to receive such credentials.
+    Provider,
+    /// The address of a well-known vendor's install script.
+    Installer,
+    /// A name that only someone with something to hide would build from pieces.
+    Name,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WrittenAccess {
+    pub names: Patterns,
+    pub does: Operation,
+    pub table: Option<Spanned<String>>,
+    pub store: Option<String>,
+    #[serde(default)]
+    pub by_name: bool,
+    pub column: Option<Spanned<String>>,
+    pub values: Option<Spanned<String>>,
+    pub fills: Option<Spanned<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    /// Returns rows of a table, or with `column` one value.
+    Load,
+    /// Is a table's rows or the session, as soon as it is read.
+    Open,
+    Save,
+    /// Runs or prepares the SQL in `table`, or gives values to a prepared statement.
+    Sql,
+    /// Declares, in a model's class, a column that holds no free text.
+    Restrict,
+    /// Names the base of a form, whose class variables say which columns a request may fill.
+    Expose,
 }

@@ -1,34 +1,37 @@
 //! Rules as data: the built-in files under `rules/LANGUAGE/`, and users' files in the same format.
 
+mod action_kind;
 pub(crate) mod characters;
 pub(crate) mod code_pattern;
 mod compile;
-pub(crate) mod conduct;
+pub mod context;
 mod effect;
-mod examples;
+mod error;
+pub(crate) mod examples;
+mod file;
 mod foreign;
 mod format;
 pub(crate) mod model;
 pub(crate) mod name_pattern;
 pub(crate) mod own_names;
 mod paths;
+mod role;
 pub(crate) mod selector;
-pub(crate) mod storage;
 mod text;
 mod text_regex;
+pub(crate) mod uses;
 
-use std::borrow::Cow;
 use std::sync::OnceLock;
 
-pub use examples::{ExampleFailure, ExampleOutcome};
-use glovebox_toml::Lookalike;
 use include_dir::{Dir, include_dir};
-use model::Model;
-use paths::Paths;
 use serde::{Deserialize, Serialize};
-use text::TextRule;
-use toml::Spanned;
 
+pub use self::error::RuleError;
+pub use self::examples::{ExampleFailure, ExampleOutcome};
+use self::file::RuleFile;
+use self::model::Model;
+use self::paths::Paths;
+use self::text::TextRule;
 use crate::{Category, Finding, Language, Severity};
 
 static BUILTIN_DIRECTORY: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
@@ -65,32 +68,6 @@ pub struct RuleInfo {
     pub help: String,
     /// Whether it came from a custom rule file.
     pub custom: bool,
-}
-
-/// A fault in a rule file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{file}:{line}: {message}")]
-pub struct RuleError {
-    pub file: String,
-    pub line: u32,
-    pub message: String,
-}
-
-impl RuleError {
-    fn at(path: &str, text: &str, offset: usize, message: String) -> Self {
-        let (line, message) = match Lookalike::blame(text, &message, Some(offset)) {
-            Some(found) => (
-                u32::try_from(found.line).unwrap_or(u32::MAX),
-                found.message(),
-            ),
-            None => (line_at(text, offset), message),
-        };
-        Self {
-            file: path.to_owned(),
-            line,
-            message,
-        }
-    }
 }
 
 impl RuleSet {
@@ -148,15 +125,8 @@ impl RuleSet {
         catalogue
     }
 
-    /// Runs a rule's examples; `None` if there is no such rule.
-    pub fn test(&self, rule_id: &str) -> Option<ExampleOutcome> {
-        let (file, rule) = self
-            .rules()
-            .find(|(_, rule)| rule.id.get_ref() == rule_id)?;
-        Some(match self.on_text.iter().find(|it| it.id() == rule_id) {
-            Some(on_text) => on_text.test(file, rule),
-            None => examples::run(self, file, rule),
-        })
+    pub(crate) fn text_rule(&self, rule_id: &str) -> Option<&TextRule> {
+        self.on_text.iter().find(|it| it.id() == rule_id)
     }
 
     /// What the rules on text find in one file, in the order of the text. Of more than 1,001
@@ -203,7 +173,7 @@ impl RuleSet {
             .collect()
     }
 
-    fn rules(&self) -> impl Iterator<Item = (&RuleFile, &format::Rule)> {
+    pub(crate) fn rules(&self) -> impl Iterator<Item = (&RuleFile, &format::Rule)> {
         let builtin = Language::ALL
             .into_iter()
             .flat_map(|it| self.builtin_files(it));
@@ -256,62 +226,7 @@ fn read_builtin(directory: &str) -> Result<Vec<RuleFile>, RuleError> {
     files.collect()
 }
 
-#[derive(Debug)]
-struct RuleFile {
-    path: String,
-    text: Cow<'static, str>,
-    content: format::File,
-    custom: bool,
-}
-
 impl RuleFile {
-    fn parse(path: &str, text: Cow<'static, str>, custom: bool) -> Result<Self, RuleError> {
-        let content = toml::from_str(&text).map_err(|error: toml::de::Error| {
-            if let Some(message) = foreign::describe(path, &text) {
-                return RuleError {
-                    file: path.to_owned(),
-                    line: 1,
-                    message,
-                };
-            }
-            let offset = error.span().map_or(0, |span| span.start);
-            RuleError::at(path, &text, offset, error.message().to_owned())
-        })?;
-        let path = path.to_owned();
-        let file = Self {
-            path,
-            text,
-            content,
-            custom,
-        };
-        if let Some(version) = &file.content.version
-            && *version.get_ref() != format::VERSION
-        {
-            let message = format!(
-                "this Glovebox reads version {} of the format",
-                format::VERSION
-            );
-            return Err(file.error(version, message));
-        }
-        if file.content.languages.get_ref().is_empty()
-            && (file.content.rule.is_empty() || !file.content.has_only_text_rules())
-        {
-            let message =
-                "name at least one language in `languages`; only rules with `regexes` need none";
-            return Err(file.error(&file.content.languages, message));
-        }
-        Ok(file)
-    }
-
-    fn serves(&self, family: Language) -> bool {
-        let mut languages = self.content.languages.get_ref().iter();
-        languages.any(|language| language.family() == family)
-    }
-
-    fn error<T>(&self, at: &Spanned<T>, message: impl Into<String>) -> RuleError {
-        RuleError::at(&self.path, &self.text, at.span().start, message.into())
-    }
-
     /// The help ends with the rule's first example of each side.
     fn describe(&self, rule: &format::Rule) -> RuleInfo {
         let languages = match rule.is_on_text() {
@@ -337,9 +252,4 @@ impl RuleFile {
             custom: self.custom,
         }
     }
-}
-
-fn line_at(text: &str, offset: usize) -> u32 {
-    let breaks = text.bytes().take(offset).filter(|byte| *byte == b'\n');
-    u32::try_from(breaks.count() + 1).unwrap_or(u32::MAX)
 }

@@ -5,10 +5,15 @@ use std::sync::{Arc, OnceLock};
 use regex::{Regex, RegexBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use super::action_kind::{Does, Encoding, Fold};
 use super::characters::Characters;
 use super::code_pattern::CodePattern;
-pub use super::format::{Effect, Form, Literal, Parameter, SafeWhen, Sort, Sought};
+pub use super::context::{self, Contexts};
+pub use super::format::{
+    Effect, Form, Literal, Operation, Parameter, SafeWhen, Sort, Sought, Topic,
+};
 use super::name_pattern::NamePattern;
+pub use super::role::Role;
 use super::selector::Selector;
 use crate::{Category, Confidence, Language, Severity};
 
@@ -23,9 +28,9 @@ pub struct Model {
     pub replacements: Vec<Replacement>,
     pub parameters: Vec<Parameter>,
     pub callbacks: Vec<Callback>,
-    pub actions: Vec<super::conduct::Action>,
-    pub signs: Vec<super::conduct::Sign>,
-    pub storage: super::storage::Storage,
+    pub actions: Vec<Action>,
+    pub signs: Vec<Sign>,
+    pub storage: Storage,
     pub aliases: Vec<String>,
     pub constants: Vec<Arc<str>>,
     /// How many [`Role::Listed`] lists there are.
@@ -95,120 +100,8 @@ impl Model {
     }
 }
 
-/// What a name means to the rules. The number indexes the matching table of [`Model`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Reading or calling it gives the source's data.
-    Source(usize),
-    CalledSource(usize),
-    ParametersOf(usize),
-    Annotation(usize),
-    PassedTo(usize),
-    Except(usize),
-    CallSink(usize),
-    AssignSink(usize),
-    ReturnSink(usize),
-    Sanitizer(usize),
-    Guard(usize),
-    Function(usize),
-    Replacement(usize),
-    Callback(usize),
-    Action(usize),
-    ReadAction(usize),
-    Storage(usize),
-    Alias(usize),
-    Constant(usize),
-    Listed(usize),
-}
-
 /// A set of kinds of data, one bit for each of [`Model::kinds`].
 pub type Kinds = u64;
-
-/// A set of contexts that data can be made safe for, one bit for each of [`Model::contexts`].
-pub type Contexts = u64;
-
-/// The contexts that the analysis itself knows repairs for.
-pub mod context {
-    use super::Contexts;
-
-    pub const NAMES: [&str; 30] = [
-        "normalised",
-        "path",
-        "url",
-        "redirect",
-        "html",
-        "sql",
-        "xpath",
-        "shell",
-        "unquoted",
-        "unrooted",
-        "<no ;>",
-        "<no |>",
-        "<no &>",
-        "<no `>",
-        "<no $>",
-        "<no \\>",
-        "<no (>",
-        "<no )>",
-        "<no *>",
-        "prototype",
-        "upload",
-        "segment",
-        "tested",
-        "host-tested",
-        "<host examined>",
-        "<pending on data>",
-        "<pending on host>",
-        "<pending on address>",
-        "<not ..>",
-        "<lacks what is given>",
-    ];
-    /// Not a kind of sink: the mark of a path with no `..` left in its middle.
-    pub const NORMALISED: Contexts = 1;
-    pub const PATH: Contexts = 1 << 1;
-    pub const URL: Contexts = 1 << 2;
-    pub const REDIRECT: Contexts = 1 << 3;
-    pub const HTML: Contexts = 1 << 4;
-    pub const SQL: Contexts = 1 << 5;
-    pub const XPATH: Contexts = 1 << 6;
-    pub const SHELL: Contexts = 1 << 7;
-    /// Not a kind of sink: the mark of text that is escaped for SQL, but has no quotes round it.
-    pub const UNQUOTED: Contexts = 1 << 8;
-    /// Not a kind of sink: the mark of text that does not start with a slash.
-    pub const UNROOTED: Contexts = 1 << 9;
-    /// The characters whose absence has a mark, in the order of the marks. Data can lose them one
-    /// at a time, in a chain of replacements.
-    pub const MARKED_SIGNS: &str = ";|&`$\\()*";
-    /// The first of five marks, each for the absence of one of the shell's signs.
-    pub const NO_SHELL_SIGN: Contexts = 1 << 10;
-    /// Together they are as good as [`SHELL`].
-    pub const NO_SHELL_SIGNS: Contexts = 0b11111 * NO_SHELL_SIGN;
-    pub const PROTOTYPE: Contexts = 1 << 19;
-    pub const UPLOAD: Contexts = 1 << 20;
-    /// The mark of one segment of a route, which may still be `..`.
-    pub const SEGMENT: Contexts = 1 << 21;
-    /// The mark of data that has passed a test of unknown worth.
-    pub const TESTED: Contexts = 1 << 22;
-    /// The mark of a URL that was tested for private addresses on some way here.
-    pub const ADDRESS_TESTED: Contexts = 1 << 23;
-    /// The mark of a URL whose host has passed a test of unknown worth.
-    pub const HOST_TESTED: Contexts = 1 << 24;
-    /// The marks of tests that count once one of their outcomes has left the function.
-    pub const ON_DATA: Contexts = 1 << 25;
-    pub const ON_HOST: Contexts = 1 << 26;
-    pub const ON_ADDRESS: Contexts = 1 << 27;
-    pub const PENDING: Contexts = ON_DATA | ON_HOST | ON_ADDRESS;
-    /// The mark of a value that differs from `..`, which counts if all of a path's segments do.
-    pub const NOT_DOTS: Contexts = 1 << 28;
-    /// The mark of data that lacks whatever the callback which tested it was given.
-    pub const LACKS_GIVEN: Contexts = 1 << 29;
-    /// The marks that make data safe for nothing.
-    pub const GUESSES: Contexts =
-        SEGMENT | TESTED | ADDRESS_TESTED | HOST_TESTED | PENDING | NOT_DOTS | LACKS_GIVEN;
-    /// What data gains on its way although nobody escapes it.
-    pub const INCIDENTAL: Contexts = GUESSES | UPLOAD | UNROOTED;
-    pub const ALL: Contexts = Contexts::MAX;
-}
 
 #[derive(Debug, Default)]
 pub struct Rule {
@@ -372,4 +265,68 @@ impl LazyRegex {
     pub fn is_match(&self, text: &str) -> bool {
         self.compile().as_ref().is_ok_and(|it| it.is_match(text))
     }
+}
+
+#[derive(Debug)]
+pub struct Action {
+    pub does: Does,
+    pub target: Option<Selector>,
+    /// Without one, a write stores what the call's earlier actions gave.
+    pub data: Option<Selector>,
+    /// The part of a request in which a token belongs.
+    pub headers: Option<Selector>,
+    pub conditions: Conditions,
+}
+
+#[derive(Debug)]
+pub struct Sign {
+    pub of: Topic,
+    pub rule: Option<usize>,
+    pub says: String,
+    pub(super) matches: LazyRegex,
+    pub(super) unless: Option<LazyRegex>,
+    /// The paths of source files in which it is ordinary.
+    pub(super) unless_in: Option<LazyRegex>,
+    /// What a written file's content must match.
+    pub content: Option<LazyRegex>,
+    /// A write is let off if each of its lines matches this.
+    pub harmless: Option<LazyRegex>,
+}
+
+impl Sign {
+    pub fn is_in(&self, text: &str) -> bool {
+        self.matches.is_match(text) && !self.unless.as_ref().is_some_and(|it| it.is_match(text))
+    }
+
+    pub fn is_expected_in(&self, path: &str) -> bool {
+        self.unless_in.as_ref().is_some_and(|it| it.is_match(path))
+    }
+}
+
+#[derive(Debug)]
+pub struct Access {
+    pub does: Operation,
+    /// What stands for the table: a model, a row, or its name.
+    pub table: Selector,
+    /// The table, where there is only one.
+    pub store: Option<String>,
+    /// Whether what `table` selects is surely a table, so that its name may be believed.
+    pub by_name: bool,
+    pub column: Option<Selector>,
+    pub values: Option<Selector>,
+    /// What takes in the rows, besides the result.
+    pub fills: Option<Selector>,
+}
+
+#[derive(Debug, Default)]
+pub struct Storage {
+    pub accesses: Vec<Access>,
+    /// The source that marks rows and prepared statements. It reaches no sink.
+    pub rows: u32,
+    /// The source of a column's value, where it is not known who saved it.
+    pub unknown_value: u32,
+    /// The source of what a form saves.
+    pub form_value: u32,
+    /// The sink that stands for saving a value.
+    pub sink: usize,
 }

@@ -3,25 +3,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::model::Role;
 use super::name_pattern::NamePattern;
+use super::role::Role;
 use crate::Language;
-
-/// The ways in which code uses a name, as a set of the bits in [`uses`].
-pub type Uses = u16;
-
-pub mod uses {
-    use super::Uses;
-
-    pub const READ: Uses = 1;
-    /// It is read, and is a function of the project.
-    pub const READ_DEFINITION: Uses = 2;
-    pub const CALLED: Uses = 4;
-    /// It is called, and its code is in the project.
-    pub const CALLED_DEFINITION: Uses = 8;
-    /// It is a function or a class of the project, used or not.
-    pub const DEFINED: Uses = 16;
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Written {

@@ -2,8 +2,10 @@
 
 use toml::Spanned;
 
+use super::error::RuleError;
+use super::file::RuleFile;
+use super::format;
 use super::text_regex::TextRegex;
-use super::{RuleError, RuleFile, format};
 
 #[derive(Debug)]
 pub struct Paths {

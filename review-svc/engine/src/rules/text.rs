@@ -6,10 +6,13 @@ use std::ops::Range;
 
 use toml::Spanned;
 
-use super::format::{self, Group};
+use super::error::RuleError;
+use super::examples::ExampleOutcome;
+use super::file::RuleFile;
+use super::format::Group;
 use super::paths::Paths;
 use super::text_regex::TextRegex;
-use super::{ExampleOutcome, RuleError, RuleFile, examples};
+use super::{examples, format};
 use crate::{Confidence, Finding, Location, Span, entropy};
 
 /// One more than a report holds for a file, so that the caller can tell that there were more.
@@ -164,7 +167,7 @@ impl TextRule {
     }
 
     /// An example that does not give its path is taken to be in a file that the rule applies to.
-    pub(super) fn test(&self, file: &RuleFile, rule: &format::Rule) -> ExampleOutcome {
+    pub fn test(&self, file: &RuleFile, rule: &format::Rule) -> ExampleOutcome {
         let is_found = |text: &str| !self.spans(text).is_empty();
         let is_reported = |example: &str| {
             let example = format!("\n{example}");

@@ -2,14 +2,15 @@
 
 use toml::Spanned;
 
-use super::{Compiler, DEFAULT_KIND, bit};
+use super::compiler::{Compiler, DEFAULT_KIND, bit};
 use crate::Confidence;
 use crate::ir::Mark;
-use crate::rules::RuleError;
 use crate::rules::code_pattern::Purpose;
-use crate::rules::format::{self, Form};
-use crate::rules::model::{self, Model, Role};
+use crate::rules::error::RuleError;
+use crate::rules::format::Form;
+use crate::rules::model::{Model, Role};
 use crate::rules::selector::{OUTER, RESULT};
+use crate::rules::{format, model};
 
 impl Compiler<'_> {
     pub(super) fn source(

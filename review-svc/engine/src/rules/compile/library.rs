@@ -2,11 +2,12 @@
 
 use toml::Spanned;
 
-use super::Compiler;
+use super::compiler::Compiler;
 use crate::rules::characters::Characters;
-use crate::rules::model::{self, Model, Role};
+use crate::rules::error::RuleError;
+use crate::rules::model::{Model, Role};
 use crate::rules::selector::Input;
-use crate::rules::{RuleError, format};
+use crate::rules::{format, model};
 
 impl Compiler<'_> {
     pub(super) fn library_models(&self, model: &mut Model) -> Result<(), RuleError> {

@@ -1,25 +1,27 @@
 //! From rule files to a [`Model`], with every fault traced to its line.
 
+mod compiler;
 mod flows;
 mod library;
+mod malicious;
 mod patterns;
+mod storage;
 
 use toml::Spanned;
 
+use self::compiler::{Compiler, DEFAULT_KIND};
 use super::code_pattern::Purpose;
-use super::format;
-use super::model::{self, Conditions, Contexts, Kinds, LazyRegex, Model, Role, context};
-use super::selector::Selector;
-use super::{RuleError, RuleFile};
+use super::error::RuleError;
+use super::file::RuleFile;
+use super::model;
+use super::model::{Kinds, Model, context};
 use crate::Language;
-
-const DEFAULT_KIND: &str = "request";
 
 /// Compiles the files of one language family. `strict` also checks the built-in files' regular
 /// expressions, which are otherwise compiled when first used.
 pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Model, RuleError> {
     let mut model = Model {
-        kinds: vec![DEFAULT_KIND.to_owned(), super::storage::KIND.to_owned()],
+        kinds: vec![DEFAULT_KIND.to_owned(), storage::KIND.to_owned()],
         contexts: context::NAMES.map(String::from).into(),
         ..Model::default()
     };
@@ -43,14 +45,8 @@ pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Mo
             )?;
         }
     }
-    super::storage::complete(&mut model);
+    storage::complete(&mut model);
     Ok(model)
-}
-
-pub(super) struct Compiler<'a> {
-    pub file: &'a RuleFile,
-    family: Language,
-    strict: bool,
 }
 
 impl Compiler<'_> {
@@ -124,88 +120,4 @@ impl Compiler<'_> {
         self.repairs(model)?;
         self.library_models(model)
     }
-
-    pub(super) fn conditions(
-        &self,
-        model: &mut Model,
-        when: &[format::Condition],
-        unless: &[format::Condition],
-    ) -> Result<Conditions, RuleError> {
-        let mut compile = |condition: &format::Condition| {
-            let list = Role::Listed(model.lists);
-            if let Some(names) = &condition.named {
-                model.lists += 1;
-                self.names(model, names, list)?;
-            }
-            let carries = self.kinds(model, condition.carries.as_slice())?;
-            Ok(model::Condition {
-                argument: self.selector(&condition.argument)?,
-                equals: condition.equals.clone(),
-                returns: condition.returns.clone(),
-                below: condition.below,
-                matches: self.regex(&condition.matches)?,
-                contains: self.regex(&condition.contains)?,
-                named: condition.named.as_ref().map(|_| list),
-                carries: (carries != 0).then_some(carries),
-                is: condition.is,
-            })
-        };
-        Ok(Conditions {
-            when: when.iter().map(&mut compile).collect::<Result<_, _>>()?,
-            unless: unless.iter().map(&mut compile).collect::<Result<_, _>>()?,
-        })
-    }
-
-    fn kinds(&self, model: &Model, names: &[Spanned<String>]) -> Result<Kinds, RuleError> {
-        self.bits(&model.kinds, names, "kind of source")
-    }
-
-    fn contexts(&self, model: &Model, names: &[Spanned<String>]) -> Result<Contexts, RuleError> {
-        self.bits(&model.contexts, names, "context")
-    }
-
-    fn bits(
-        &self,
-        table: &[String],
-        names: &[Spanned<String>],
-        what: &str,
-    ) -> Result<u64, RuleError> {
-        names.iter().try_fold(0, |set, name| {
-            let every = (name.get_ref() == "*").then_some(u64::MAX);
-            let found = every.or_else(|| bit(table, name.get_ref()));
-            found.map(|bit| set | bit).ok_or_else(|| {
-                let spelt = table.iter().filter(|it| !it.starts_with('<'));
-                let known = spelt.map(String::as_str).collect::<Vec<_>>().join(", ");
-                let message = format!("`{}` is not a {what}; known: {known}", name.get_ref());
-                self.file.error(name, message)
-            })
-        })
-    }
-
-    pub(super) fn selector(&self, spelling: &Spanned<String>) -> Result<Selector, RuleError> {
-        Selector::parse(spelling.get_ref()).map_err(|message| self.file.error(spelling, message))
-    }
-
-    pub(super) fn regex(
-        &self,
-        spelling: &Option<Spanned<String>>,
-    ) -> Result<Option<LazyRegex>, RuleError> {
-        let Some(spelling) = spelling else {
-            return Ok(None);
-        };
-        let regex = LazyRegex::new(spelling.get_ref());
-        if self.strict
-            && let Err(error) = regex.compile()
-        {
-            return Err(self.file.error(spelling, error.to_string()));
-        }
-        Ok(Some(regex))
-    }
-}
-
-fn bit(table: &[String], name: &str) -> Option<u64> {
-    table
-        .iter()
-        .position(|it| it == name)
-        .map(|index| 1 << index)
 }

@@ -2,18 +2,18 @@
 
 use toml::Spanned;
 
-use super::Compiler;
+use super::compiler::Compiler;
 use crate::Language;
 use crate::rules::code_pattern::{CodePattern, Grammar, Purpose, VariableTest};
+use crate::rules::error::{RuleError, line_at};
 use crate::rules::format::{Code, Patterns};
 use crate::rules::model::{Model, Role};
 use crate::rules::name_pattern::NamePattern;
 use crate::rules::own_names::{OwnName, Written};
 use crate::rules::text_regex::TextRegex;
-use crate::rules::{RuleError, line_at};
 
 impl Compiler<'_> {
-    pub(in crate::rules) fn names(
+    pub(super) fn names(
         &self,
         model: &mut Model,
         names: &Patterns,

@@ -14,6 +14,10 @@ index!(
     /// A module, or a directory that holds modules.
     ModuleId
 );
+index!(
+    /// The last step of a trace; the default is the empty trace.
+    Trace
+);
 
 /// A hash that is the same in every analysis by this build.
 pub type Hash64 = u64;

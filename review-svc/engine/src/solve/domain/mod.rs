@@ -4,26 +4,26 @@
 //! on what that thread did before, so they are compared for equality and never ordered.
 
 mod abridge;
+mod conditions;
 mod constant;
 mod environment;
 mod facts;
 mod ids;
 mod names;
 mod remarks;
-mod shape;
 mod summary;
 pub mod taint;
 mod trace;
 mod value;
 
+pub use conditions::{affirm, negate, order, outcome};
 pub use constant::{Constant, HOLE, KEPT_BYTES, abridge};
 pub use environment::{Alias, Environment};
-pub use facts::{Fact, Facts, Tests, affirm, negate, order, outcome};
-pub(super) use ids::{Hash64, ModuleId, Place, Routine, hash_text, mix};
+pub use facts::{Fact, Facts, Tests};
+pub(super) use ids::{Hash64, ModuleId, Place, Routine, Trace, hash_text, mix};
 pub(super) use names::{Meaning, Name, Names, Symbol};
 pub use remarks::{Bound, Note, Remarks, Report, Script};
-pub use shape::Shape;
 pub use summary::{Deed, Hit, Lineage, Site, Summaries, Summary};
 pub use taint::{Origin, Taint};
-pub(super) use trace::{Event, Trace, Traces};
-pub use value::{Data, Target, Value, join_optional};
+pub(super) use trace::{Event, Traces};
+pub use value::{Data, Shape, Target, Value, join_optional};

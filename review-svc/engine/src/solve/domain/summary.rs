@@ -6,8 +6,7 @@ use super::taint::VAGUE;
 use super::{Facts, Hash64, Name, Names, Origin, Place, Routine, Symbol, Taint, Target, Value};
 use crate::Language;
 use crate::ir::Slot;
-use crate::rules::conduct::Does;
-use crate::rules::model::context;
+use crate::rules::model::{Does, context};
 
 /// The summary of a function, and those of the functions inside it, sorted by routine.
 pub type Summaries = Vec<(Routine, Rc<Summary>)>;

@@ -3,17 +3,13 @@
 use std::rc::Rc;
 
 use super::taint::Flags;
-use super::{Place, Symbol};
+use super::{Place, Symbol, Trace};
 use crate::ir::index;
 
 /// A longer trace keeps its two ends.
 const MAXIMUM_STEPS: usize = 24;
 const MAXIMUM_VISITS: usize = 2000;
 
-index!(
-    /// The last step of a trace; the default is the empty trace.
-    Trace
-);
 index!(
     /// An index into the links.
     LinkId

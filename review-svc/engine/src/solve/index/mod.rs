@@ -3,6 +3,8 @@
 //! Each thing that can be looked up has a key and a digest. An analysis sees the index through a
 //! [`View`], which notes the keys; its result holds for as long as their digests stay the same.
 
+mod file;
+mod keys;
 mod mentions;
 mod modules;
 mod scripts;
@@ -10,69 +12,20 @@ mod settings;
 mod templates;
 mod view;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{DefaultHasher, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use self::file::File;
+pub use self::keys::Seed;
+use self::keys::Table;
 use self::modules::Modules;
 pub use self::settings::Settings;
 pub use self::view::View;
 use crate::LoweredFile;
-use crate::ir::{Function, FunctionId, FunctionKind, Op, Slot};
+use crate::ir::{Function, FunctionKind, Op, Slot};
 use crate::solve::domain::{Hash64, ModuleId, Routine, hash_text, mix};
-
-/// Keeps digests unpredictable, so that no file can be written to have another's.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-pub struct Seed(u64);
-
-impl Default for Seed {
-    fn default() -> Self {
-        Self(std::hash::BuildHasher::hash_one(
-            &std::hash::RandomState::new(),
-            0,
-        ))
-    }
-}
-
-impl Seed {
-    pub fn digest(self, content: impl Hash) -> Hash64 {
-        let mut hasher = DefaultHasher::new();
-        (self.0, content).hash(&mut hasher);
-        hasher.finish()
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Table {
-    /// A module's top-level names.
-    Members = 1,
-    Methods,
-    ClassVariables,
-    /// The methods that assign a field of their class.
-    FieldWriters,
-    /// The classes that define a method.
-    Definers,
-    /// The static methods that may be called as methods of their first argument.
-    Extensions,
-    /// The parts of a partial class.
-    Parts,
-    /// Holds a class if another file refers to it.
-    Mentioned,
-    /// The modules with one last name.
-    Modules,
-    Settings,
-    /// The templates with one file name.
-    Templates,
-    /// The files with one name that others can include.
-    Scripts,
-}
-
-impl Table {
-    fn key(self, scope: Hash64, word: Hash64) -> Hash64 {
-        scope.rotate_left(self as u32 * 7).wrapping_add(self as u64) ^ word
-    }
-}
 
 #[derive(Default)]
 struct Entry {
@@ -80,14 +33,6 @@ struct Entry {
     routines: SmallVec<[Routine; 4]>,
     /// In the tables of variables, the slot in each routine.
     slots: SmallVec<[Slot; 4]>,
-}
-
-pub struct File<'a> {
-    pub lowered: &'a LoweredFile,
-    pub top_level: Routine,
-    pub module: ModuleId,
-    /// The file's own key, which is also that of its top level.
-    key: Hash64,
 }
 
 struct Declaration<'a> {
@@ -397,12 +342,6 @@ impl<'a> Index<'a> {
 
 /// The name under which constructors are looked up, which is [`Symbol::CALL`].
 const CONSTRUCTOR: &str = "()";
-
-impl File<'_> {
-    pub fn routine(&self, function: FunctionId) -> Routine {
-        Routine(self.top_level.0 + function.0)
-    }
-}
 
 /// The top-level variables that are not defined by the file's own statements.
 fn imported_slots(file: &LoweredFile) -> FxHashSet<Slot> {

@@ -2,7 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{File, Seed, Table};
+use super::Seed;
+use super::file::File;
+use super::keys::Table;
 use crate::LoweredFile;
 use crate::ir::Lookup;
 use crate::solve::domain::{Hash64, ModuleId, hash_text};

@@ -1,6 +1,6 @@
 //! Which of the project's files an `include` means. They are found as templates are.
 
-use super::Table;
+use super::keys::Table;
 use crate::solve::domain::Hash64;
 
 /// The key of the files that can be included, given that of the templates of the same name.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Seed, Table};
+use super::Seed;
+use super::keys::Table;
 use crate::LoweredFile;
 use crate::solve::domain::{Hash64, hash_text};
 

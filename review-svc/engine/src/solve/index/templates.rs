@@ -1,6 +1,6 @@
 //! Which of the project's templates a name means.
 
-use super::Table;
+use super::keys::Table;
 use crate::solve::domain::{Hash64, Routine, hash_text};
 use crate::solve::models::vocabulary::WORDS;
 

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::file::File;
+use super::keys::Table;
 use super::modules::{LAYOUT, Module, search_key};
-use super::{Entry, File, Index, Settings, Table, scripts, templates};
+use super::{Entry, Index, Settings, scripts, templates};
 use crate::ir::{Function, Lookup, Op, Slot};
 use crate::solve::domain::{Hash64, ModuleId, Routine, hash_text};
 

@@ -2,9 +2,10 @@
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use miniz_oxide::inflate::{self, TINFLStatus};
+use miniz_oxide::inflate;
+use miniz_oxide::inflate::TINFLStatus;
 
-use crate::rules::conduct::Encoding;
+use crate::rules::model::Encoding;
 
 /// The most that one compressed constant may expand to.
 pub const MAXIMUM_DECODED_BYTES: usize = 16 << 20;

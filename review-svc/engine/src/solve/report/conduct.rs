@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Reporter;
+use super::reporter::Reporter;
 use super::wording::plain_finding;
 use crate::ir::RUNS_AT_INSTALL;
 use crate::solve::domain::taint::ASSUMED;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Reporter;
+use super::reporter::Reporter;
 use crate::ir::{Candidate, Evidence, Flaw, NodeId, Op, Passing, Shown};
 use crate::lower::fixes::has_tag;
 use crate::lower::fixes::library::{LIBRARIES, Library};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::Reporter;
+use super::reporter::Reporter;
 use super::wording::plain_finding;
 use crate::rules::model::{Form, context};
 use crate::solve::domain::taint::{ASSUMED, STORED};

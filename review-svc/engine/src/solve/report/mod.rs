@@ -3,6 +3,7 @@
 mod conduct;
 mod fixes;
 mod flows;
+mod reporter;
 mod scripts;
 mod wording;
 
@@ -11,20 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 pub use self::conduct::stress_installation;
+use self::reporter::Reporter;
 pub use self::scripts::Nesting;
 use super::index::Index;
 use super::schedule::Results;
 use crate::rules::model::Model;
 use crate::solve::domain::{Bound, Names, Remarks, Traces};
 use crate::{Finding, Language, Location, Solution};
-
-/// The tables that the remarks of all the analyses are read into.
-struct Reporter<'a> {
-    model: &'a Model,
-    index: &'a Index<'a>,
-    names: Names<'a>,
-    traces: Traces,
-}
 
 /// Adds the results for one language's files to `solution`.
 pub fn conclude(

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Reporter;
+use super::reporter::Reporter;
 use crate::ir::RUNS_AT_INSTALL;
 use crate::solve::domain::Script;
 use crate::solve::models::vocabulary::WORDS;

@@ -1,6 +1,6 @@
 //! The words of a finding and of its trace.
 
-use super::Reporter;
+use super::reporter::Reporter;
 use crate::rules::model::Rule;
 use crate::solve::domain::taint::{
     COLLAPSED, Flags, GUESSED_CALLEE, OTHER_INSTANCE, TESTED, UNKNOWN_FUNCTION, UNLIKELY,

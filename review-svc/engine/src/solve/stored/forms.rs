@@ -3,9 +3,10 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Reader, Stored, Writer};
+use super::reader::Reader;
+use super::writer::Writer;
 use crate::ir::Slot;
-use crate::rules::conduct::Does;
+use crate::rules::model::Does;
 use crate::solve::domain::taint::VAGUE;
 use crate::solve::domain::{
     Bound, Constant, Data, Deed, Event, Fact, Facts, Hit, Lineage, ModuleId, Name, Note, Origin,
@@ -13,6 +14,12 @@ use crate::solve::domain::{
     Value,
 };
 use crate::{Confidence, Language};
+
+/// What can be turned into a [`super::Blob`].
+pub trait Stored: Sized {
+    fn write(&self, writer: &mut Writer);
+    fn read(reader: &mut Reader) -> Option<Self>;
+}
 
 /// Types that refer to no table.
 macro_rules! plain {

@@ -6,22 +6,18 @@
 
 mod forms;
 mod reader;
+mod traces;
 mod writer;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use self::forms::Stored;
 use self::reader::Reader;
 use self::writer::Writer;
 use super::index::Index;
 use crate::solve::domain::{Names, Traces};
-
-/// What can be turned into a [`Blob`].
-pub trait Stored: Sized {
-    fn write(&self, writer: &mut Writer);
-    fn read(reader: &mut Reader) -> Option<Self>;
-}
 
 #[derive(Clone, Hash, Serialize, Deserialize)]
 pub struct Blob {

@@ -1,10 +1,7 @@
 //! Reads what a [`super::writer::Writer`] wrote, into the tables of this thread.
 
-use std::rc::Rc;
-
 use serde::Deserialize;
 
-use super::Stored;
 use super::writer::name_form;
 use crate::Span;
 use crate::solve::domain::{Name, Names, Place, Routine, Symbol, Trace, Traces};
@@ -14,11 +11,11 @@ pub struct Reader<'r, 'm> {
     bytes: &'r [u8],
     pub(super) index: &'r Index<'r>,
     names: &'r mut Names<'m>,
-    traces: &'r mut Traces,
+    pub(super) traces: &'r mut Traces,
     known_symbols: Vec<Symbol>,
     known_names: Vec<Name>,
     known_routines: Vec<Routine>,
-    reserved: Vec<Trace>,
+    pub(super) reserved: Vec<Trace>,
 }
 
 impl<'r, 'm> Reader<'r, 'm> {
@@ -101,16 +98,5 @@ impl<'r, 'm> Reader<'r, 'm> {
 
     pub(super) fn trace(&mut self) -> Trace {
         *self.reserved.push_mut(self.traces.reserve())
-    }
-
-    pub(super) fn read_traces(&mut self) -> Option<()> {
-        let mut steps = Rc::default();
-        for trace in std::mem::take(&mut self.reserved) {
-            if let Some(other) = Option::<Vec<_>>::read(self)? {
-                steps = Rc::<[_]>::from(other);
-            }
-            self.traces.fill(trace, steps.clone());
-        }
-        Some(())
     }
 }

@@ -5,9 +5,8 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::Stored;
 use crate::Span;
-use crate::solve::domain::{Name, Names, Place, Routine, Symbol, Trace, Traces};
+use crate::solve::domain::{Name, Names, Place, Routine, Symbol, Trace};
 use crate::solve::index::Index;
 
 /// How a name starts. Greater numbers refer to names that came earlier.
@@ -27,7 +26,7 @@ pub struct Writer<'a> {
     known_names: FxHashMap<Name, usize>,
     known_routines: FxHashMap<Routine, usize>,
     /// Each with whether all its steps are kept.
-    traces: Vec<(Trace, bool)>,
+    pub(super) traces: Vec<(Trace, bool)>,
 }
 
 impl<'a> Writer<'a> {
@@ -99,19 +98,5 @@ impl<'a> Writer<'a> {
 
     pub(super) fn trace(&mut self, trace: Trace, is_whole: bool) {
         self.traces.push((trace, is_whole));
-    }
-
-    /// Each trace is its steps, unless those are the steps of the one before.
-    pub(super) fn write_traces(&mut self, traces: &Traces) {
-        let (mut last, mut last_steps) = (Trace::default(), Vec::new());
-        for (trace, is_whole) in std::mem::take(&mut self.traces) {
-            let steps = (trace != last).then(|| match is_whole {
-                true => traces.steps(trace),
-                false => traces.first(trace).into_iter().collect(),
-            });
-            let steps = steps.filter(|it| *it != last_steps);
-            steps.write(self);
-            (last, last_steps) = (trace, steps.unwrap_or(last_steps));
-        }
     }
 }

@@ -1,15 +1,9 @@
 //! Two places that hold one object. Values are copied, so a change to one is repeated on the other.
 
-use super::Interpreter;
+use super::interpreter::Interpreter;
 use crate::Language;
 use crate::ir::{NodeId, Op, Slot};
 use crate::solve::domain::{Alias, Name, Target, Value};
-
-#[derive(Default)]
-pub struct Sharing {
-    /// The aliases along which a change is being repeated.
-    followed: Vec<Alias>,
-}
 
 impl Interpreter<'_, '_> {
     /// Whether assigning the value gives a second reference to it, and not a copy.

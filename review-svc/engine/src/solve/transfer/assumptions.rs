@@ -1,6 +1,6 @@
 //! Marks the data whose way rests on a guess.
 
-use super::Interpreter;
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::solve::domain::taint::Flags;
 use crate::solve::domain::{Event, Origin, Symbol, Taint, Value};

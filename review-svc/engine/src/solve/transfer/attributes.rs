@@ -1,7 +1,7 @@
 //! The methods that a library makes for a record's attributes, as ActiveRecord and Eloquent do.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::Language;
 use crate::solve::domain::Value;
 use crate::solve::domain::taint::{COLLAPSED, FROM_FIELD, INTO_FIELD};

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::ir::{Collects, Passing, Slot};
 use crate::solve::domain::taint::{COLLAPSED, FROM_FIELD, INTO_FIELD};

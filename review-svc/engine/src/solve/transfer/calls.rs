@@ -1,64 +1,15 @@
 //! Calls: finding what is called, and applying the rules and the callee to the arguments.
 
-use super::Interpreter;
+use super::call_site::{Call, Input};
+use super::interpreter::Interpreter;
 use super::resolve::Callee;
-use crate::Span;
-use crate::ir::{self, FunctionKind, NodeId, Op, Passing};
+use crate::ir::{FunctionKind, NodeId, Op, Passing};
 use crate::rules::model::{Role, SafeWhen, context};
 use crate::solve::domain::{
     Data, Environment, Facts, Meaning, Name, Routine, Symbol, Target, Tests, Value,
 };
 use crate::solve::models::vocabulary::WORDS;
-
-#[derive(Clone)]
-pub struct Call {
-    pub span: Span,
-    pub callee: Value,
-    pub callee_node: Option<NodeId>,
-    pub receiver: Option<Input>,
-    pub arguments: Vec<Input>,
-}
-
-#[derive(Clone)]
-pub struct Input {
-    pub value: Value,
-    pub passing: Passing,
-    pub keyword: Symbol,
-    pub span: Span,
-    pub node: Option<NodeId>,
-}
-
-impl Input {
-    pub fn new(value: Value, span: Span, node: Option<NodeId>) -> Self {
-        Self {
-            value,
-            passing: Passing::Position,
-            keyword: Symbol::EMPTY,
-            span,
-            node,
-        }
-    }
-
-    pub fn is_spread(&self) -> bool {
-        matches!(self.passing, Passing::Spread | Passing::SpreadKeywords)
-    }
-}
-
-impl Call {
-    pub fn positional(&self) -> impl Iterator<Item = &Input> {
-        self.arguments
-            .iter()
-            .filter(|it| matches!(it.passing, Passing::Position | Passing::Spread))
-    }
-
-    pub fn keywords(&self) -> impl Iterator<Item = (Symbol, &Value)> {
-        let named = self
-            .arguments
-            .iter()
-            .filter(|it| it.keyword != Symbol::EMPTY);
-        named.map(|it| (it.keyword, &it.value))
-    }
-}
+use crate::{Span, ir};
 
 impl Interpreter<'_, '_> {
     /// A call that the code does not spell out, such as a library's call of a callback.

@@ -8,10 +8,11 @@
 
 use std::rc::Rc;
 
+use super::Task;
 use super::binding::Binding;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use super::task::{Case, Literal};
-use super::{Interpreter, Task};
 use crate::Language;
 use crate::ir::{Collects, NodeId, Op, Operator, Parameter};
 use crate::rules::model::context;

@@ -3,8 +3,8 @@
 //! An element is taken for a character if it is compared with single characters.
 //! What the test proves holds for that element, and not for the text.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::ir::Operator;
 use crate::rules::characters::Characters;
 use crate::rules::model::context;

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use super::Interpreter;
+use super::interpreter::Interpreter;
 use super::refusals::either_way;
+use super::strings::START;
 use crate::ir::Operator;
 use crate::rules::characters::Characters;
 use crate::rules::model::{Contexts, Role, context};
@@ -13,9 +14,6 @@ use crate::solve::domain::{
 };
 use crate::solve::models::alphabets::marks_of;
 use crate::solve::models::vocabulary::{WORDS, Words};
-
-/// The name of a slice that is taken from the start of a text.
-pub const START: &str = "<start>";
 
 /// The key that leads from a JavaScript object to its prototype.
 pub const PROTOTYPE_KEY: &str = "__proto__";

@@ -1,7 +1,7 @@
 //! What the methods of lists and maps do.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::rules::model::Effect;
 use crate::solve::domain::taint::ABSORBED;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
+use super::interpreter::Interpreter;
 use crate::ir::{Op, Passing};
 use crate::rules::model::{Condition, Conditions, LazyRegex, Literal, Sort};
-use crate::rules::selector::{self, Selector};
+use crate::rules::selector;
+use crate::rules::selector::Selector;
 use crate::solve::domain::{Constant, HOLE, Origin, Target, Value};
 use crate::solve::models::backtracking::Growth;
 

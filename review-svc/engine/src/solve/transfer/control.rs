@@ -1,6 +1,7 @@
 //! Branches, loops and exits.
 
-use super::Interpreter;
+use super::frame::Frame;
+use super::interpreter::Interpreter;
 use super::refusals::{confirmed, withdrawn};
 use crate::Span;
 use crate::ir::{NodeId, Op, Switch};
@@ -64,7 +65,7 @@ impl Interpreter<'_, '_> {
     /// Ends this path, and hands its state to where it goes on.
     pub(super) fn jump<F>(&mut self, destination: F)
     where
-        F: for<'f> FnOnce(&'f mut super::routines::Frame) -> Option<&'f mut Environment>,
+        F: for<'f> FnOnce(&'f mut Frame) -> Option<&'f mut Environment>,
     {
         let leaving = self.fork();
         if let Some(destination) = destination(&mut self.frame) {

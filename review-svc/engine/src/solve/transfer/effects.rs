@@ -1,12 +1,12 @@
 //! Calls into libraries: as the rule files describe them, or else by a guess.
 
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
+use super::interpreter::Interpreter;
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::rules::model::{Effect, Function, Role, context};
-use crate::solve::domain::taint::{self, COLLAPSED, DERIVED, FROM_FIELD, Flags, UNKNOWN_FUNCTION};
+use crate::solve::domain::taint::{COLLAPSED, DERIVED, FROM_FIELD, Flags, UNKNOWN_FUNCTION};
 use crate::solve::domain::{
-    Constant, Data, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value, affirm,
+    Constant, Data, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value, affirm, taint,
 };
 use crate::solve::models::patterns::Extent;
 use crate::solve::models::vocabulary::WORDS;

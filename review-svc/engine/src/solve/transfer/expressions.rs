@@ -1,6 +1,6 @@
 //! Evaluates one node of the intermediate form.
 
-use super::Interpreter;
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::ir::{Argument, FunctionId, FunctionKind, NodeId, Op, Operator, Passing};
 use crate::rules::model::context;

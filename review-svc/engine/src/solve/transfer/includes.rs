@@ -4,8 +4,8 @@
 //! from which that file's variables start. It then takes back what they hold at that file's end.
 //! Variables that a file does not mention pass through it in [`INCLUDED`].
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::ir::{INCLUDED, Slot};
 use crate::solve::domain::{Event, HOLE, Routine, Shape, Symbol, Taint, Target, Value};

@@ -3,27 +3,15 @@
 //! Rules see the outer key as `<outer>`. It is `a` in `table[a][b] = value`, and also where
 //! `table[a]` is first put in a variable, or handed to the function itself as a merge does.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
+use super::interpreter::{Interpreter, Variable};
 use crate::Span;
-use crate::ir::{NodeId, Op, Operator, Passing, Slot};
+use crate::ir::{NodeId, Op, Operator, Passing};
 use crate::rules::selector::OUTER;
 use crate::solve::domain::{Routine, Target, Value};
 
 /// How far into an expression such as `table[a] = table[a] || {}` a key is looked for.
 const MAXIMUM_DEPTH: usize = 4;
-
-type Variable = (Routine, Slot);
-
-#[derive(Default)]
-pub struct Keys {
-    /// The key under which each variable's object was last read.
-    read_under: FxHashMap<Variable, Value>,
-    /// The variables whose object is assigned to under a computed key.
-    assigned: FxHashSet<Variable>,
-}
 
 impl Interpreter<'_, '_> {
     pub(super) fn follow_keys(&mut self, target: NodeId, value: &Value, source: NodeId) {

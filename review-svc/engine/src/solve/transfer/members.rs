@@ -1,6 +1,6 @@
 //! Reads and writes of fields and elements.
 
-use super::Interpreter;
+use super::interpreter::Interpreter;
 use crate::ir::FunctionKind;
 use crate::rules::model::context;
 use crate::solve::domain::taint::{COLLAPSED, DERIVED, FROM_FIELD, INTO_FIELD};

@@ -11,6 +11,7 @@ mod aliases;
 mod assumptions;
 mod attributes;
 mod binding;
+mod call_site;
 mod calls;
 mod cases;
 mod characters;
@@ -22,7 +23,9 @@ mod control;
 mod effects;
 mod expressions;
 mod folds;
+mod frame;
 mod includes;
+mod interpreter;
 mod keys;
 mod members;
 mod own_names;
@@ -49,16 +52,15 @@ mod variables;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::expressions::with_stack;
-use self::routines::{Frame, State};
+use self::frame::Frame;
+use self::interpreter::{Conduct, Interpreter, Keys, Resolved, Shared};
 pub use self::task::{Analysis, Registry, Task};
 use super::index::View;
+use crate::Budget;
 use crate::rules::model::Model;
-use crate::rules::own_names::Uses;
 use crate::solve::domain::{
-    Bound, Hash64, Lineage, Name, Names, Place, Remarks, Routine, Summaries, Summary, Symbol,
-    Traces, Value, mix,
+    Bound, Lineage, Names, Remarks, Routine, Summaries, Summary, Traces, Value,
 };
-use crate::{Budget, Span};
 
 /// What an analysis is given besides its task.
 pub struct Inputs<'a, 'm> {
@@ -68,38 +70,6 @@ pub struct Inputs<'a, 'm> {
     pub names: &'a mut Names<'m>,
     pub traces: &'a mut Traces,
     pub registry: &'a mut dyn Registry<'m>,
-}
-
-/// Its methods are spread over this module's files by topic.
-struct Interpreter<'a, 'm> {
-    model: &'m Model,
-    program: &'a View<'a>,
-    names: &'a mut Names<'m>,
-    traces: &'a mut Traces,
-    registry: &'a mut dyn Registry<'m>,
-    task: &'a Task,
-    /// The routine whose body is being analysed, with the functions inside it.
-    unit: Option<Routine>,
-    /// The function being interpreted.
-    frame: Frame<'a>,
-    states: FxHashMap<Routine, State>,
-    resolved: resolve::Resolved,
-    shared: shared::Shared,
-    conduct: conduct::Conduct,
-    keys: keys::Keys,
-    remarks: Remarks,
-    /// Tells the reports so far apart.
-    reported: FxHashSet<Hash64>,
-    called: Vec<Hash64>,
-    escaped: Vec<Hash64>,
-    /// How the code uses each name, if custom rules give names.
-    uses: FxHashMap<Name, Uses>,
-    /// Negative once the budget is exhausted.
-    steps_left: isize,
-    /// How many evaluations are open in the current function.
-    depth: usize,
-    /// The value of which nothing is known but that it is constant.
-    nothing: Value,
 }
 
 /// Runs a task that is about `subject`.
@@ -127,10 +97,10 @@ pub fn analyse<'a>(task: &'a Task, subject: Routine, inputs: Inputs<'a, '_>) -> 
         task,
         unit: matches!(task, Task::Body(_) | Task::Case(..)).then_some(subject),
         states: FxHashMap::default(),
-        resolved: resolve::Resolved::default(),
-        shared: shared::Shared::default(),
-        conduct: conduct::Conduct::default(),
-        keys: keys::Keys::default(),
+        resolved: Resolved::default(),
+        shared: Shared::default(),
+        conduct: Conduct::default(),
+        keys: Keys::default(),
         remarks: Remarks::default(),
         reported: FxHashSet::default(),
         called: Vec::new(),
@@ -195,40 +165,5 @@ impl Interpreter<'_, '_> {
             escaped: self.escaped,
             steps: allowance.abs_diff(self.steps_left),
         }
-    }
-
-    /// Spends the budget. Returns whether any is left.
-    fn spend(&mut self, steps: usize) -> bool {
-        self.steps_left = self.steps_left.saturating_sub_unsigned(steps);
-        self.steps_left >= 0
-    }
-
-    fn note_bound(&mut self, bound: Bound) {
-        if !self.remarks.bounds.contains(&bound) {
-            self.remarks.bounds.push(bound);
-        }
-    }
-
-    fn place(&self, span: Span) -> Place {
-        Place {
-            file: self.frame.file.number,
-            routine: self.frame.routine,
-            span,
-        }
-    }
-
-    /// A name for the data that arises here, which equals no other.
-    fn name_at(&mut self, span: Span) -> Name {
-        let offset = match span == Span::default() {
-            true => 0,
-            false => span.start.wrapping_sub(self.frame.function.span.start),
-        };
-        let position = u64::from(offset) << 32 | u64::from(span.end.wrapping_sub(span.start));
-        self.names
-            .root(mix(self.program.key(self.frame.routine), position))
-    }
-
-    fn name_of(&mut self, routine: Routine) -> Symbol {
-        self.names.symbol(self.program.name(routine))
     }
 }

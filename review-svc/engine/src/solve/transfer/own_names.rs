@@ -1,12 +1,12 @@
 //! The names in custom rules: which definitions of the project they mean, and which names the code
 //! uses. Without such names, all of this returns at once.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use super::resolve::Callee;
 use crate::Language;
 use crate::ir::FunctionKind;
-use crate::rules::own_names::{Uses, uses};
+use crate::rules::uses::{self, Uses};
 use crate::solve::domain::{Meaning, Name, Routine, Symbol, Target, Value};
 
 /// How many of a definition's modules and classes a name may give.

@@ -1,6 +1,6 @@
 //! Functions that are given some of their arguments in advance, as by `partial` and `bind`.
 
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
 use crate::ir::Passing;
 use crate::solve::domain::{Shape, Symbol, Value};
 

@@ -3,8 +3,8 @@
 //! It is not known which outcome of such a test is the good one, so both get a pending mark. If
 //! only one arm of the branch goes on, the mark is confirmed there. Otherwise it is dropped.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::rules::model::{Contexts, context};
 use crate::solve::domain::{
     Constant, Fact, Facts, Name, Origin, Symbol, Taint, Target, Tests, Value,

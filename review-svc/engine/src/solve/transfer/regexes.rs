@@ -1,8 +1,8 @@
 //! What a test against a regular expression proves about the text.
 
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
 use super::checks::PROTOTYPE_KEY;
+use super::interpreter::Interpreter;
 use super::refusals::{either_way, marked};
 use crate::Language;
 use crate::ir::Op;

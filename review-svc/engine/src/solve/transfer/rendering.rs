@@ -1,8 +1,8 @@
 //! Joins a template to the code that renders it.
 
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
 use super::collections::merge;
+use super::interpreter::Interpreter;
 use super::resolve::Callee;
 use crate::ir::{Passing, Slot};
 use crate::solve::domain::{HOLE, Shape, Symbol, Value};

@@ -1,7 +1,7 @@
 //! What replacing parts of a text makes it safe for.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::ir::Op;
 use crate::rules::characters::Characters;
 use crate::rules::model::{Contexts, Effect, Model, Replacement, Role, Sought, context};

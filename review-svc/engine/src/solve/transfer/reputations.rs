@@ -1,8 +1,8 @@
 //! What a call may show about its arguments by the name of what it calls, where nothing better is
 //! known. It is a guess, so it takes a finding below the gate and does not end it.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use super::refusals::{either_way, marked};
 use super::resolve::Callee;
 use crate::rules::model::{Contexts, Effect, Form, Role, context};

@@ -1,26 +1,12 @@
 //! Sinks that depend on what is done to the call's result afterwards, as a response depends on
 //! the content type that a later statement gives it. Rules see that result as `<result>`.
 
-use super::Interpreter;
-use super::calls::{Call, Input};
-use crate::Span;
+use super::call_site::{Call, Input};
+use super::frame::AwaitedCall;
+use super::interpreter::Interpreter;
 use crate::ir::{NodeId, Op, Passing, Slot};
 use crate::rules::selector::RESULT;
 use crate::solve::domain::Value;
-
-#[derive(Default)]
-pub struct Awaited {
-    /// The call that is being evaluated, and the variable that will hold its result.
-    assigning: Option<(Span, Slot)>,
-    calls: Vec<AwaitedCall>,
-}
-
-struct AwaitedCall {
-    variable: Slot,
-    sink: usize,
-    call: Call,
-    is_checked: bool,
-}
 
 impl Interpreter<'_, '_> {
     pub(super) fn evaluate_assignment(&mut self, target: NodeId, source: NodeId) -> Value {

@@ -1,6 +1,6 @@
 //! What a route, such as `/users/<int:id>`, says about its handler's parameters.
 
-use super::calls::Input;
+use super::call_site::Input;
 use crate::Language;
 use crate::solve::models::patterns::{Extent, Pattern};
 use crate::solve::models::vocabulary::WORDS;

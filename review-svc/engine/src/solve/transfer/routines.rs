@@ -1,123 +1,15 @@
 //! Interprets whole functions: from their parameters to their summaries.
 
-use std::rc::Rc;
-
 use rustc_hash::FxHashSet;
 
-use super::aliases::Sharing;
-use super::calls::Input;
-use super::results::Awaited;
-use super::{Interpreter, Task};
-use crate::LoweredFile;
-use crate::ir::{Function, FunctionId, FunctionKind, Identifier, Parameter, Slot};
-use crate::rules::model::Contexts;
-use crate::solve::domain::taint::Flags;
+use super::Task;
+use super::frame::Frame;
+use super::interpreter::{Interpreter, State};
+use crate::ir::{FunctionKind, Parameter, Slot};
 use crate::solve::domain::{
-    Bound, Constant, Data, Environment, Event, Facts, ModuleId, Name, Names, Origin, Routine, Site,
-    Summary, Symbol, Taint, Target, Trace, Value, join_optional,
+    Bound, Constant, Data, Environment, Event, Name, Origin, Routine, Summary, Symbol, Taint,
+    Target, Trace, Value, join_optional,
 };
-use crate::solve::index::View;
-
-/// What is known of one routine of the unit.
-#[derive(Default)]
-pub struct State {
-    pub is_running: bool,
-    /// Its variables, for inner functions to read: as they are now if it is waiting for one, and
-    /// as they ended if it is done.
-    pub environment: Environment,
-    /// Its summary so far. An inner function may add to it.
-    pub draft: Summary,
-    /// Tells the hits in the draft apart.
-    pub hits: FxHashSet<(Site, Origin, Name, Flags, Contexts)>,
-    pub summary: Option<Rc<Summary>>,
-    /// The checks that held where it was defined.
-    pub inherited: Facts,
-    /// The model of the framework that calls it.
-    pub callback: Option<usize>,
-}
-
-/// A file, with the symbols of its identifiers.
-#[derive(Clone)]
-pub struct OpenFile<'a> {
-    pub lowered: &'a LoweredFile,
-    pub number: u32,
-    pub top_level: Routine,
-    pub module: ModuleId,
-    symbols: Rc<[Symbol]>,
-}
-
-impl OpenFile<'_> {
-    pub fn symbol(&self, identifier: Identifier) -> Symbol {
-        self.symbols[identifier.index()]
-    }
-
-    pub fn routine(&self, function: FunctionId) -> Routine {
-        Routine(self.top_level.0 + function.0)
-    }
-}
-
-pub struct Frame<'a> {
-    pub routine: Routine,
-    pub function: &'a Function,
-    pub file: OpenFile<'a>,
-    /// False where only an expression of the routine is evaluated, such as a declared type.
-    pub is_running: bool,
-    pub environment: Environment,
-    /// The join of the states at each `return`.
-    pub exit: Environment,
-    pub returned: Option<Value>,
-    /// One entry for each open loop, switch or `try`.
-    pub breaks: Vec<Environment>,
-    pub continues: Vec<Environment>,
-    pub thrown: Vec<Environment>,
-    /// False in a loop whose constants have not settled.
-    pub prunes: bool,
-    /// The sinks that take what this function returns.
-    pub return_sinks: Vec<usize>,
-    /// The arguments of the decorators that the rules know, such as a route.
-    pub decorator_arguments: Vec<Input>,
-    /// The positions of the parameters whose content it changes.
-    pub mutated: Vec<usize>,
-    /// How many summaries are being applied, one inside another.
-    pub nesting: usize,
-    pub sharing: Sharing,
-    pub awaited: Awaited,
-    /// Of a top level: the variables that it assigns more than once and that its functions read,
-    /// with all that they held when it called one.
-    pub seen_by_calls: Vec<(Slot, Option<Value>)>,
-}
-
-impl<'a> Frame<'a> {
-    pub fn new(program: &View<'a>, names: &mut Names, routine: Routine) -> Self {
-        let (file, number) = (program.file(routine), program.file_number(routine));
-        Self {
-            routine,
-            function: program.function(routine),
-            file: OpenFile {
-                lowered: file.lowered,
-                number,
-                top_level: file.top_level,
-                module: file.module,
-                symbols: names.symbols_of(number, &file.lowered.identifiers),
-            },
-            is_running: false,
-            environment: Environment::new(0, Facts::default()),
-            exit: Environment::default(),
-            returned: None,
-            breaks: Vec::new(),
-            continues: Vec::new(),
-            thrown: Vec::new(),
-            prunes: true,
-            return_sinks: Vec::new(),
-            decorator_arguments: Vec::new(),
-            mutated: Vec::new(),
-            nesting: 0,
-            sharing: Sharing::default(),
-            awaited: Awaited::default(),
-            seen_by_calls: Vec::new(),
-        }
-    }
-}
 
 impl Interpreter<'_, '_> {
     pub(super) fn state(&mut self, routine: Routine) -> &mut State {

@@ -1,7 +1,7 @@
 //! What finding something proves: a key in a table, an element by a callback, a text's last slash.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::Language;
 use crate::rules::model::context;
 use crate::solve::domain::{Fact, Facts, Tests, Value, negate, outcome};

@@ -3,13 +3,10 @@
 //! A function does not know who else writes to what it reads. So writers add to a store, readers
 //! ask for it, and whoever read a store that has grown is analysed again.
 
-use rustc_hash::FxHashMap;
-
-use super::Interpreter;
+use super::interpreter::{Interpreter, Shared};
 use crate::Confidence;
 use crate::ir::Slot;
-use crate::rules::model::Source;
-use crate::rules::model::context;
+use crate::rules::model::{Source, context};
 use crate::solve::domain::taint::{ABSORBED, ASSUMED, COLLAPSED, VAGUE};
 use crate::solve::domain::{
     Bound, Constant, Hash64, Origin, Routine, Symbol, Taint, Value, join_optional,
@@ -37,15 +34,6 @@ pub enum Store {
     Connects(Routine),
     /// What is saved in a table's column. Both names are in their plain form.
     Column(Symbol, Symbol),
-}
-
-#[derive(Default)]
-pub struct Shared {
-    pub writes: Vec<(Hash64, Value)>,
-    /// Where each store's entry is among the writes.
-    written: FxHashMap<Hash64, usize>,
-    /// The join of each store that has been read.
-    read: FxHashMap<Hash64, Option<Value>>,
 }
 
 impl Interpreter<'_, '_> {

@@ -4,8 +4,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
+use super::interpreter::Interpreter;
 use crate::ir::{NodeId, Op};
 use crate::rules::model::{Contexts, Form, LazyRegex, Role, Sink, Source, context};
 use crate::solve::domain::taint::{ASSUMED, Flags, STORED, TESTED, UNLIKELY, VAGUE};

@@ -1,7 +1,7 @@
 //! Where followed data enters, and where it is made safe.
 
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
+use super::interpreter::Interpreter;
 use super::routes::{Placeholder, has_open_placeholder, placeholder};
 use crate::Span;
 use crate::ir::{Mark, NodeId, Op, Parameter, Passing};

@@ -1,12 +1,16 @@
 //! String building, and what the surrounding text says about the data put into it.
 
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::rules::model::context;
-use crate::solve::domain::taint::{self, BUILT, DERIVED, IN_MARKUP, IN_SQL};
-use crate::solve::domain::{Constant, Data, HOLE, KEPT_BYTES, Symbol, Taint, Value, abridge};
+use crate::solve::domain::taint::{BUILT, DERIVED, IN_MARKUP, IN_SQL};
+use crate::solve::domain::{
+    Constant, Data, HOLE, KEPT_BYTES, Symbol, Taint, Value, abridge, taint,
+};
 
+/// The name of a slice that is taken from the start of a text.
+pub const START: &str = "<start>";
 /// Longer constants are not folded.
 pub const MAXIMUM_TEXT_BYTES: usize = 1 << 20;
 
@@ -302,7 +306,7 @@ impl Interpreter<'_, '_> {
                 slice.map_taints(&mut |it| it.safe |= context::PATH)
             }
             [Constant::Null | Constant::Integer(0), _, Constant::Null] if slice.is_followed() => {
-                slice.edit().name = self.names.dotted(super::checks::START);
+                slice.edit().name = self.names.dotted(START);
                 slice
             }
             _ => slice,

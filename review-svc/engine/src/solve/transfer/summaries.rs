@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use super::Task;
 use super::binding::Binding;
-use super::calls::Call;
+use super::call_site::Call;
 use super::cases::Applicable;
+use super::interpreter::Interpreter;
 use super::resolve::Callee;
-use super::{Interpreter, Task};
 use crate::ir::{FunctionKind, Op};
 use crate::solve::domain::taint::GUESSED_CALLEE;
 use crate::solve::domain::{Bound, Event, Name, Origin, Routine, Summary, Taint, Target, Value};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::rules::own_names::Uses;
+use crate::rules::uses::Uses;
 use crate::solve::domain::{
     Hash64, Name, Names, Remarks, Routine, Summaries, Summary, Traces, Value,
 };

@@ -1,6 +1,6 @@
 //! Reads and writes of variables, and assignment to every kind of target.
 
-use super::Interpreter;
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::ir::{FunctionKind, NodeId, Op, Passing, Slot};
 use crate::rules::model::Role;

@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::nearest::Suggestion;
-use super::domain::{Name, Names, Traces};
 use super::index::Index;
 use super::schedule::Results;
 use crate::rules::model::{Model, Role};
 use crate::rules::name_pattern::NamePattern;
-use crate::rules::own_names::{Uses, Written, uses};
+use crate::rules::own_names::Written;
+use crate::rules::uses::{self, Uses, applies_to};
+use crate::solve::domain::{Name, Names, Traces};
 use crate::{Language, LoweredFile, Solution};
 
 const MAXIMUM_WARNINGS: usize = 50;
@@ -128,25 +129,4 @@ impl Unmatched {
 fn words_of<'a>(files: impl Iterator<Item = &'a LoweredFile>) -> FxHashSet<&'a str> {
     let identifiers = files.flat_map(|it| &it.identifiers);
     identifiers.flat_map(|it| it.split(['.', '/'])).collect()
-}
-
-/// The uses of a name for which the analysis consults a pattern. One that starts with `*.` is a
-/// guess, and is not applied to the project's own functions unless it is a repair.
-fn applies_to(role: Role, is_anchored: bool) -> Uses {
-    let calls = match is_anchored {
-        true => uses::CALLED | uses::CALLED_DEFINITION,
-        false => uses::CALLED,
-    };
-    match role {
-        Role::CallSink(_)
-        | Role::CalledSource(_)
-        | Role::PassedTo(_)
-        | Role::Function(_)
-        | Role::Replacement(_)
-        | Role::Callback(_)
-        | Role::Action(_) => calls,
-        Role::Source(_) | Role::Storage(_) | Role::ReadAction(_) => calls | uses::READ,
-        Role::AssignSink(_) | Role::Constant(_) => uses::READ,
-        _ => !uses::DEFINED,
-    }
 }

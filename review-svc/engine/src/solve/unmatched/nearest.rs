@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use crate::rules::name_pattern::NamePattern;
-use crate::rules::own_names::{OwnName, Uses};
+use crate::rules::own_names::OwnName;
+use crate::rules::uses::{Uses, applies_to};
 use crate::solve::domain::{Name, Names};
 
 /// Longer names are not compared, since that takes quadratic time.
@@ -48,7 +49,7 @@ pub fn find(
             true => of_word == EQUAL,
             false => of_word >= ALIKE || owner == Some(names.last_word(entry.parent)),
         };
-        (is_near && how & super::applies_to(*role, entry.resolved) != 0)
+        (is_near && how & applies_to(*role, entry.resolved) != 0)
             .then(|| suggest(pattern, names, *name, of_word))?
     });
     candidates.max()

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::verdict::Offence;
 use super::{Kind, has_words, reading_like, spelling};
 use crate::Language;
-use crate::rules::conduct::{Does, Topic};
+use crate::rules::model::{Does, Topic};
 use crate::solve::domain::taint::VAGUE;
 use crate::solve::domain::{Bound, Deed, HOLE, Origin, Summary, Symbol, Taint, Value};
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
 use crate::solve::transfer::binding::Binding;
-use crate::solve::transfer::calls::Call;
+use crate::solve::transfer::call_site::Call;
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 
 /// Data that passes through more files than this on its way to an action reaches much of any large

@@ -6,7 +6,7 @@ use super::verdict::Offence;
 use crate::Language;
 use crate::solve::domain::taint::VAGUE;
 use crate::solve::domain::{Constant, Deed, HOLE, Name, Taint, Value, hash_text};
-use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 
 impl Interpreter<'_, '_> {

@@ -2,10 +2,10 @@
 
 use super::verdict::Offence;
 use crate::ir::{LoweredFile, Node, Op};
-use crate::rules::conduct::Does;
+use crate::rules::model::Does;
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
-use crate::solve::transfer::calls::Call;
+use crate::solve::transfer::call_site::Call;
+use crate::solve::transfer::interpreter::Interpreter;
 
 /// A larger loop does more than fork.
 const MAXIMUM_NODES: usize = 120;

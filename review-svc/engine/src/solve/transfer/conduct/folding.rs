@@ -9,10 +9,11 @@ use super::verdict::Offence;
 use super::{Kind, has_words, reading_like, spelling};
 use crate::Span;
 use crate::ir::Operator;
-use crate::rules::conduct::{Encoding, Fold, Topic};
+use crate::rules::model::{Encoding, Fold, Topic};
 use crate::solve::domain::{Constant, Name, Origin, Shape, Target, Value};
-use crate::solve::models::codecs::{self, MAXIMUM_DECODED_BYTES, Undecoded};
-use crate::solve::transfer::Interpreter;
+use crate::solve::models::codecs;
+use crate::solve::models::codecs::{MAXIMUM_DECODED_BYTES, Undecoded};
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::strings::MAXIMUM_TEXT_BYTES;
 
 /// The most that all the constants of one function may decode to.

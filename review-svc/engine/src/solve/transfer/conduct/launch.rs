@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use super::command_line::{
+    is_all_code, is_code_option, is_launcher, launched, program_name, saved_as, words_of,
+};
 use super::verdict::Offence;
 use super::{Kind, has_words, spelling};
 use crate::Language;
-use crate::rules::conduct::{Does, Topic};
-use crate::solve::domain::{Constant, Deed, HOLE, Taint, Target, Value};
+use crate::rules::model::{Does, Topic};
+use crate::solve::domain::{Constant, Deed, Taint, Target, Value};
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::interpreter::Interpreter;
 
 impl Interpreter<'_, '_> {
     /// The taint that shows a value to be something other than what a reader of the code sees.
@@ -161,7 +164,7 @@ impl Interpreter<'_, '_> {
                 return output;
             }
             output = self.mark(output, Kind::Downloaded, span);
-            if let Some(file) = super::shell::saved_as(&program, &words[1..]) {
+            if let Some(file) = saved_as(&program, &words[1..]) {
                 let data = vec![output.clone()];
                 self.save(
                     &Constant::Text(file.into()).into(),
@@ -181,59 +184,4 @@ impl Interpreter<'_, '_> {
             output
         }
     }
-}
-
-fn words_of(command: &str) -> impl Iterator<Item = &str> {
-    let words = command.split_whitespace();
-    words
-        .map(|it| it.trim_matches(['"', '\'']))
-        .filter(|it| !it.is_empty())
-}
-
-fn program_name(word: &str) -> String {
-    let name = word
-        .rsplit(['/', '\\'])
-        .next()
-        .unwrap_or(word)
-        .to_ascii_lowercase();
-    let name = name.trim_end_matches(".exe");
-    let is_versioned = !WORDS.file_printers.has(name);
-    name.trim_end_matches(|it: char| it.is_ascii_digit() && is_versioned || it == '.')
-        .to_owned()
-}
-
-fn is_launcher(word: &str) -> bool {
-    let name = program_name(word);
-    WORDS.shells.has(&name) || WORDS.launchers.has(&name)
-}
-
-fn is_code_option(word: &str) -> bool {
-    WORDS.code_options.has_in_any_case(word)
-}
-
-/// The position of the file that a command runs.
-pub fn launched(words: &[&str]) -> Option<usize> {
-    let is_option = |it: &str| it.starts_with('-') || is_code_option(it);
-    words
-        .iter()
-        .position(|it| !is_launcher(it) && !is_option(it))
-}
-
-/// Whether the data in this text is itself the code, and not a value that is put into code.
-fn is_all_code(text: &str) -> bool {
-    if !text.contains(HOLE) {
-        return true;
-    }
-    let words: Vec<_> = words_of(text).collect();
-    let is_unknown = |word: &str| word.contains(HOLE) && !has_words(word) && !word.contains('/');
-    let is_aside = |word: &&str| word.contains(['>', '&']) || word.starts_with("/dev/");
-    let mut pairs = words.windows(2);
-    words
-        .iter()
-        .filter(|it| !is_aside(it))
-        .all(|it| is_unknown(it) && !it.contains('='))
-        || pairs.any(|pair| match pair {
-            [option, code] if is_code_option(option) => is_unknown(code) && is_launcher(words[0]),
-            _ => pair[0] == "|" && is_launcher(pair[1]) && WORDS.echoes.has(words[0]),
-        })
 }

@@ -5,6 +5,7 @@
 //! as a download or a key file, is followed as taint like any other; constants are folded through
 //! their encodings; and text that is run is noted, to be parsed and analysed in its turn.
 
+mod command_line;
 mod deeds;
 mod files;
 mod floods;
@@ -16,17 +17,13 @@ mod verdict;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
-use super::Interpreter;
-use super::calls::Call;
+use super::call_site::Call;
+use super::interpreter::Interpreter;
 use super::shared::Store;
-use crate::rules::conduct::{Does, Sign, Topic};
-use crate::rules::model::{Role, Source, context};
+use crate::rules::model::{Does, Role, Sign, Source, Topic, context};
 use crate::rules::selector::Selector;
 use crate::solve::domain::{
-    Constant, Deed, Event, HOLE, Meaning, Name, Origin, Place, Routine, Symbol, Taint, Target,
-    Trace, Value, abridge,
+    Constant, Event, HOLE, Meaning, Name, Origin, Symbol, Taint, Target, Trace, Value, abridge,
 };
 use crate::solve::models::vocabulary::WORDS;
 use crate::{Language, Span};
@@ -59,21 +56,6 @@ const KINDS: [(Kind, &str); 9] = [
     (Kind::Assembled, "assembled-name"),
     (Kind::Everything, "every-file"),
 ];
-
-/// What one analysis has seen of the code's conduct.
-#[derive(Default)]
-pub struct Conduct {
-    /// How many calls have been replayed.
-    replays: usize,
-    /// The outermost call that is being replayed.
-    replayed_at: Option<Place>,
-    known_scripts: FxHashSet<(Place, Arc<str>)>,
-    /// The files that are run, by [`Interpreter::identity`].
-    started: Vec<(String, Deed)>,
-    /// Where a shell with no command was started.
-    shells: Vec<(Routine, Place)>,
-    decoded_bytes: usize,
-}
 
 impl<'m> Interpreter<'_, 'm> {
     fn kind_name(&self, source: &Source) -> Option<&'m str> {

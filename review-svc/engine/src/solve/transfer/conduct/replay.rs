@@ -7,13 +7,13 @@
 use super::folding::{as_bytes, integers, list_of};
 use super::{Kind, actions};
 use crate::ir::{Collects, FunctionKind, NodeId, Op, Operator, Passing};
-use crate::rules::conduct::{Does, Fold};
+use crate::rules::model::{Does, Fold};
 use crate::solve::domain::taint::VAGUE;
 use crate::solve::domain::{Constant, Meaning, Origin, Routine, Summary, Target, Value};
 use crate::solve::models::vocabulary::{WORDS, Words};
-use crate::solve::transfer::Interpreter;
 use crate::solve::transfer::binding::Binding;
-use crate::solve::transfer::calls::Call;
+use crate::solve::transfer::call_site::Call;
+use crate::solve::transfer::interpreter::Interpreter;
 
 const MAXIMUM_FUNCTION_NODES: u32 = 400;
 const MAXIMUM_REPLAYS: usize = 64;

@@ -6,13 +6,14 @@
 
 use std::sync::Arc;
 
+use super::command_line::{launched, saved_as};
 use super::{has_words, spelling};
 use crate::ir::Passing;
-use crate::rules::conduct::{Does, Topic};
+use crate::rules::model::{Does, Topic};
 use crate::solve::domain::{Constant, Value};
 use crate::solve::models::vocabulary::{WORDS, Words};
-use crate::solve::transfer::Interpreter;
-use crate::solve::transfer::calls::{Call, Input};
+use crate::solve::transfer::call_site::{Call, Input};
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 
 impl Interpreter<'_, '_> {
@@ -49,7 +50,7 @@ impl Interpreter<'_, '_> {
             }
         }
         let whole = [&[program.as_str()], &spelled[..]].concat();
-        if let Some(at @ 1..) = super::launch::launched(&whole) {
+        if let Some(at @ 1..) = launched(&whole) {
             self.start(&words[at - 1].value, &deed);
         }
         self.excuse_verified(&mut command);
@@ -110,28 +111,4 @@ impl Interpreter<'_, '_> {
             (command.arguments).retain(|it| it.keyword != code || !files.contains(&it.span));
         }
     }
-}
-
-/// The file in which a program saves a download.
-pub fn saved_as<'w>(program: &str, words: &[&'w str]) -> Option<&'w str> {
-    let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
-    let saver = WORDS.savers.iter().find(|it| it.program == program)?;
-    let (letter, long) = (saver.letter, saver.option.as_str());
-    for (at, word) in words.iter().enumerate() {
-        if *word == long || (is_short(word) && word.ends_with(letter)) {
-            return words.get(at + 1).copied();
-        } else if let Some((option, file)) = word.split_once('=')
-            && option == long
-        {
-            return Some(file);
-        }
-    }
-    let keeps_name = saver.keeps_name.as_ref().is_none_or(|(letter, long)| {
-        (words.iter()).any(|it| (is_short(it) && it.contains(*letter)) || it == long)
-    });
-    let url = words
-        .iter()
-        .find(|it| it.contains('/') && !it.starts_with('-'))?;
-    let name = url.split('?').next()?.rsplit('/').next();
-    name.filter(|_| keeps_name)
 }

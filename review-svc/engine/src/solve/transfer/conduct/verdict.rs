@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::ir::{FunctionKind, RUNS_AT_INSTALL};
-use crate::rules::conduct::Sign;
+use crate::rules::model::Sign;
 use crate::solve::domain::{Deed, HOLE, Note, Origin, Place, Script, Taint};
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 use crate::{Language, Span};
 

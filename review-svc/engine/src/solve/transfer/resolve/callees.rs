@@ -5,9 +5,10 @@ use crate::ir::{Collects, FunctionKind, Op, Parameter};
 use crate::rules::model::{Effect, Role};
 use crate::solve::domain::{Hash64, Meaning, Routine, Symbol, Taint, Target, Value};
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::calls::{Call, Input};
+use crate::solve::transfer::Task;
+use crate::solve::transfer::call_site::{Call, Input};
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
-use crate::solve::transfer::{Interpreter, Task};
 
 /// More implementations than this are called through one summary of them all.
 const MAXIMUM_SEPARATE: usize = 8;

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use crate::Span;
 use crate::ir::{FunctionKind, Slot};
 use crate::solve::domain::{Data, Lineage, Name, Routine, Symbol, Target, Value};
-use crate::solve::transfer::Interpreter;
 use crate::solve::transfer::Task;
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 
 impl Interpreter<'_, '_> {

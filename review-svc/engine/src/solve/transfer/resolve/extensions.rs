@@ -2,8 +2,8 @@
 
 use crate::rules::model::Role;
 use crate::solve::domain::{Routine, Symbol, Target, Value};
-use crate::solve::transfer::Interpreter;
-use crate::solve::transfer::calls::Input;
+use crate::solve::transfer::call_site::Input;
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::{Language, Span};
 
 impl Interpreter<'_, '_> {

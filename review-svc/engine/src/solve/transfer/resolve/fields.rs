@@ -7,25 +7,14 @@
 use crate::Span;
 use crate::ir::{FunctionKind, Slot};
 use crate::rules::model::context;
-use crate::solve::domain::taint::{self, COLLAPSED, DERIVED, OTHER_INSTANCE};
+use crate::solve::domain::taint::{COLLAPSED, DERIVED, OTHER_INSTANCE};
 use crate::solve::domain::{
-    Constant, Data, Name, Origin, Routine, Symbol, Taint, Target, Value, join_optional,
+    Constant, Data, Name, Origin, Routine, Symbol, Taint, Target, Value, join_optional, taint,
 };
-use crate::solve::transfer::Interpreter;
-use crate::solve::transfer::calls::Call;
+use crate::solve::transfer::call_site::Call;
 use crate::solve::transfer::collections::merge;
+use crate::solve::transfer::interpreter::{Field, Interpreter};
 use crate::solve::transfer::shared::Store;
-
-#[derive(Clone)]
-pub enum Field {
-    Unknown,
-    /// It is declared to hold a number, or the like, whatever filled the object.
-    Harmless,
-    /// Nothing can change it.
-    Fixed(Value),
-    /// All that it is given, and whether more than constructors assign it.
-    Written(Value, bool),
-}
 
 impl Interpreter<'_, '_> {
     /// Notes an assignment to a field of an object of `class`, or of the class itself.

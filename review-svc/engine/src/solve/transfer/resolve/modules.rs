@@ -4,7 +4,7 @@ use crate::Span;
 use crate::ir::{Import, Lookup, Op, Slot};
 use crate::solve::domain::{ModuleId, Name, Routine, Symbol, Target, Value};
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::interpreter::Interpreter;
 
 impl Interpreter<'_, '_> {
     pub(in crate::solve::transfer) fn import(&mut self, file: u32, import: &Import) -> Value {

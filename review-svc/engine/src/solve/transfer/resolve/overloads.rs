@@ -3,8 +3,8 @@
 use super::Callee;
 use crate::ir::NodeId;
 use crate::solve::domain::{Routine, Target, Value};
-use crate::solve::transfer::Interpreter;
-use crate::solve::transfer::calls::Call;
+use crate::solve::transfer::call_site::Call;
+use crate::solve::transfer::interpreter::Interpreter;
 
 /// How many of a call's arguments are compared with the parameters' types.
 const MAXIMUM_COMPARED: usize = 8;

@@ -7,7 +7,7 @@ use crate::solve::domain::{
     Constant, Event, Hit, Name, Origin, Routine, Site, Symbol, Taint, Trace, Value, join_optional,
 };
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
+use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 use crate::{Confidence, Language, Span};
 

@@ -11,13 +11,12 @@ mod tables;
 
 use self::sql::Statement;
 use self::tables::Mark;
-use super::Interpreter;
-use super::calls::{Call, Input};
+use super::call_site::{Call, Input};
+use super::interpreter::Interpreter;
 use crate::Span;
 use crate::ir::FunctionKind;
-use crate::rules::model::Role;
+use crate::rules::model::{Access, Operation, Role};
 use crate::rules::selector::Selector;
-use crate::rules::storage::{Access, Operation};
 use crate::solve::domain::taint::COLLAPSED;
 use crate::solve::domain::{Constant, Meaning, Symbol, Value};
 

@@ -3,12 +3,11 @@
 use super::tables::Mark;
 use crate::Span;
 use crate::ir::{FunctionKind, Slot};
-use crate::rules::model::{Role, context};
-use crate::rules::storage::{Access, Operation};
+use crate::rules::model::{Access, Operation, Role, context};
 use crate::solve::domain::{Event, Origin, Routine, Symbol, Taint, Target, Trace, Value};
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
-use crate::solve::transfer::calls::{Call, Input};
+use crate::solve::transfer::call_site::{Call, Input};
+use crate::solve::transfer::interpreter::Interpreter;
 
 impl Interpreter<'_, '_> {
     /// With no `column`, the column is the variable that the result is assigned to.

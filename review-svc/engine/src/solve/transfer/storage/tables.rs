@@ -1,13 +1,12 @@
 //! Which table a value belongs to.
 
 use super::sql::Statement;
-use crate::rules::model::context;
-use crate::rules::storage::Access;
+use crate::rules::model::{Access, context};
 use crate::solve::domain::taint::{BUILT, DERIVED, Flags, VAGUE};
 use crate::solve::domain::{Name, Origin, Symbol, Taint, Target, Trace, Value};
 use crate::solve::models::vocabulary::WORDS;
-use crate::solve::transfer::Interpreter;
-use crate::solve::transfer::calls::Call;
+use crate::solve::transfer::call_site::Call;
+use crate::solve::transfer::interpreter::Interpreter;
 
 /// It travels as harmless data, so that whatever is derived from a marked value has it too.
 #[derive(Clone, Copy, PartialEq, Eq)]

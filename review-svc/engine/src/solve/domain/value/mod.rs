@@ -1,10 +1,12 @@
 //! What the analysis knows about a value.
 
+mod shape;
+
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::taint;
-use super::{Constant, ModuleId, Name, Names, Origin, Routine, Shape, Symbol, Taint, Tests};
+use super::{Constant, ModuleId, Name, Names, Origin, Routine, Symbol, Taint, Tests, taint};
 use crate::ir::Slot;
 
 /// Values are shared until changed, so a copy of a function's variables is cheap and most joins
@@ -32,6 +34,24 @@ pub struct Data {
     pub shape: Option<Rc<Shape>>,
     /// What its being true or false proves about other values.
     pub tests: Option<Rc<Tests>>,
+}
+
+/// The known parts of a list, a map or an object. A shape holds values, and a value may have a shape.
+#[derive(Clone, Default)]
+pub struct Shape {
+    pub is_list: bool,
+    /// The first elements of a list.
+    items: Vec<Value>,
+    fields: Vec<(Symbol, Value)>,
+    /// All the parts whose place is not known.
+    rest: Option<Value>,
+    /// At least the number of values in it, at every depth.
+    pub weight: usize,
+    /// False only if no part is tainted.
+    pub tainted: bool,
+    depth: u8,
+    /// The taints of all its parts, once asked for.
+    flattened: OnceCell<Rc<[Taint]>>,
 }
 
 /// The definition in the project that a value refers to.

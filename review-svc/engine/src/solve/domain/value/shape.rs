@@ -1,33 +1,15 @@
 //! The known parts of a list, a map or an object.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::taint;
-use super::{Symbol, Taint, Value};
+use super::{Shape, Value};
+use crate::solve::domain::{Symbol, Taint, taint};
 
 /// A part beyond these limits keeps its taints and loses its structure. They also bound every
 /// recursion over a value.
 const MAXIMUM_PARTS: usize = 400;
 const MAXIMUM_WEIGHT: usize = 600;
 const MAXIMUM_DEPTH: u8 = 4;
-
-#[derive(Clone, Default)]
-pub struct Shape {
-    pub is_list: bool,
-    /// The first elements of a list.
-    items: Vec<Value>,
-    fields: Vec<(Symbol, Value)>,
-    /// All the parts whose place is not known.
-    rest: Option<Value>,
-    /// At least the number of values in it, at every depth.
-    pub weight: usize,
-    /// False only if no part is tainted.
-    pub tainted: bool,
-    depth: u8,
-    /// The taints of all its parts, once asked for.
-    flattened: OnceCell<Rc<[Taint]>>,
-}
 
 impl Shape {
     pub fn list() -> Self {

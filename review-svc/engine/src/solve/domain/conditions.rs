@@ -1,0 +1,165 @@
+//! Values used as conditions: which facts a value proves when it is true or false, and how facts
+//! make a value safe.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::facts::{Fact, Facts, MAXIMUM_FACTS, Tests};
+use super::{Constant, Data, Name, Names, Taint, Value};
+use crate::ir::Operator;
+use crate::rules::model::{Contexts, context};
+
+impl Facts {
+    /// That a value is safe for some contexts. A check for one context, such as a test of a
+    /// path's start, is made on a derived form and vouches for the data as it arrived.
+    pub fn about(value: &Value, contexts: Contexts, after: Contexts) -> Self {
+        let may_be_ready = |taint: &&Taint| taint.safe & after == after || taint.is_parameter();
+        let taints = value.taints.iter().filter(may_be_ready);
+        let facts = taints.map(|taint| {
+            let key = if contexts == context::ALL {
+                taint.key
+            } else {
+                taint.path
+            };
+            Fact {
+                origin: taint.origin,
+                key,
+                is_path: key == taint.path,
+                contexts,
+                after: after & !taint.safe,
+            }
+        });
+        facts
+            .filter(|fact| fact.key != Name::NONE && contexts != 0)
+            .collect()
+    }
+
+    /// A value that is made where these facts hold, so that its truth, either way, proves them.
+    pub fn vouch(&self, value: &Value) -> Value {
+        let [when_true, when_false] = [true, false].map(|truth| self.union(value.proves(truth)));
+        let mut value = value.clone();
+        value.edit().tests = Tests::new(when_true, when_false);
+        value
+    }
+
+    /// The value, with what these facts prove about it.
+    pub fn apply(&self, value: Value, names: &Names) -> Value {
+        let Some(facts) = self.0.as_ref().filter(|_| value.is_tainted()) else {
+            return value;
+        };
+        // This runs for every value that is read, so each name is walked only once.
+        let due = facts.iter().filter(|fact| fact.after == 0);
+        let due: SmallVec<[_; MAXIMUM_FACTS]> =
+            due.map(|it| (it.subject(names), it.contexts)).collect();
+        let gained = |taint: &Taint| {
+            let mut key = match taint.key {
+                Name::NONE => taint.path,
+                key => key,
+            };
+            let mut gained = 0;
+            loop {
+                for (subject, contexts) in &due {
+                    gained |= if *subject == key { *contexts } else { 0 };
+                }
+                match names.entry(key) {
+                    entry if entry.length == 0 => return gained & !taint.safe,
+                    entry => key = entry.parent,
+                }
+            }
+        };
+        if !value.any_taint(&|taint| gained(taint) != 0) {
+            return value;
+        }
+        value.map_taints(&mut |taint| taint.safe |= gained(taint))
+    }
+}
+
+impl Tests {
+    /// A value that is never true has no say in what being true proves.
+    pub fn join(left: &Value, right: &Value) -> Option<Rc<Self>> {
+        if left.tests == right.tests {
+            return left.tests.clone();
+        }
+        let side = |truth: bool| match (left.truth(), right.truth()) {
+            (Some(known), _) if known != truth && right.truth() != Some(known) => {
+                right.proves(truth).clone()
+            }
+            (_, Some(known)) if known != truth && left.truth() != Some(known) => {
+                left.proves(truth).clone()
+            }
+            _ => left.proves(truth).intersect(right.proves(truth)),
+        };
+        Self::new(side(true), side(false))
+    }
+}
+
+impl Value {
+    /// Whether it can record how a check went, as `valid = true` or `error = "too long"` does.
+    pub fn is_flag(&self) -> bool {
+        let is_plain = match self.constant {
+            Constant::Null | Constant::Bool(_) | Constant::Text(_) => true,
+            Constant::Unknown | Constant::Choice(_) => self.tests.is_some(),
+            _ => false,
+        };
+        is_plain && !self.is_tainted()
+    }
+
+    pub fn proves(&self, truth: bool) -> &Facts {
+        match &self.tests {
+            Some(tests) if truth => &tests.when_true,
+            Some(tests) => &tests.when_false,
+            None => &Facts(None),
+        }
+    }
+}
+
+/// The result of a test.
+pub fn outcome(truth: Option<bool>, when_true: Facts, when_false: Facts) -> Value {
+    let constant = truth.map_or(Constant::Unknown, Constant::Bool);
+    Data {
+        constant,
+        tests: Tests::new(when_true, when_false),
+        ..Data::default()
+    }
+    .into()
+}
+
+pub fn negate(value: &Value) -> Value {
+    let (when_true, when_false) = (value.proves(false).clone(), value.proves(true).clone());
+    outcome(value.truth().map(|truth| !truth), when_true, when_false)
+}
+
+pub fn affirm(value: &Value) -> Value {
+    outcome(
+        value.truth(),
+        value.proves(true).clone(),
+        value.proves(false).clone(),
+    )
+}
+
+/// `position < 0` and its like.
+pub fn order(operator: Operator, left: &Value, right: &Value) -> Value {
+    match (operator, &right.constant) {
+        _ if left.tests.is_none() => Value::default(),
+        (Operator::Less, Constant::Integer(0)) | (Operator::LessOrEqual, Constant::Integer(-1)) => {
+            negate(left)
+        }
+        (Operator::GreaterOrEqual, Constant::Integer(0))
+        | (Operator::Greater, Constant::Integer(-1)) => affirm(left),
+        // A count, or a position that is not the first.
+        (Operator::Greater, Constant::Integer(0))
+        | (Operator::GreaterOrEqual, Constant::Integer(1)) => counted(left),
+        (Operator::LessOrEqual, Constant::Integer(0)) | (Operator::Less, Constant::Integer(1)) => {
+            negate(&counted(left))
+        }
+        _ => Value::default(),
+    }
+}
+
+fn counted(value: &Value) -> Value {
+    match value.tests.as_ref().is_some_and(|it| it.at_start.is_some()) {
+        true => outcome(None, value.proves(true).clone(), Facts::default()),
+        false => affirm(value),
+    }
+}

@@ -1,0 +1,165 @@
+//! The interpreter's state during one task. The other files of this module add its methods, by topic.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::frame::Frame;
+use super::task::{Registry, Task};
+use crate::Span;
+use crate::ir::{Identifier, NodeId, Slot};
+use crate::rules::model::{Contexts, Model};
+use crate::rules::uses::Uses;
+use crate::solve::domain::taint::Flags;
+use crate::solve::domain::{
+    Bound, Deed, Environment, Facts, Hash64, Lineage, Name, Names, Origin, Place, Remarks, Routine,
+    Site, Summary, Symbol, Traces, Value, mix,
+};
+use crate::solve::index::View;
+
+/// Its methods are spread over this module's files by topic.
+pub(super) struct Interpreter<'a, 'm> {
+    pub model: &'m Model,
+    pub program: &'a View<'a>,
+    pub names: &'a mut Names<'m>,
+    pub traces: &'a mut Traces,
+    pub registry: &'a mut dyn Registry<'m>,
+    pub task: &'a Task,
+    /// The routine whose body is being analysed, with the functions inside it.
+    pub unit: Option<Routine>,
+    /// The function being interpreted.
+    pub frame: Frame<'a>,
+    pub states: FxHashMap<Routine, State>,
+    pub resolved: Resolved,
+    pub shared: Shared,
+    pub conduct: Conduct,
+    pub keys: Keys,
+    pub remarks: Remarks,
+    /// Tells the reports so far apart.
+    pub reported: FxHashSet<Hash64>,
+    pub called: Vec<Hash64>,
+    pub escaped: Vec<Hash64>,
+    /// How the code uses each name, if custom rules give names.
+    pub uses: FxHashMap<Name, Uses>,
+    /// Negative once the budget is exhausted.
+    pub steps_left: isize,
+    /// How many evaluations are open in the current function.
+    pub depth: usize,
+    /// The value of which nothing is known but that it is constant.
+    pub nothing: Value,
+}
+
+impl Interpreter<'_, '_> {
+    /// Spends the budget. Returns whether any is left.
+    pub(super) fn spend(&mut self, steps: usize) -> bool {
+        self.steps_left = self.steps_left.saturating_sub_unsigned(steps);
+        self.steps_left >= 0
+    }
+
+    pub(super) fn note_bound(&mut self, bound: Bound) {
+        if !self.remarks.bounds.contains(&bound) {
+            self.remarks.bounds.push(bound);
+        }
+    }
+
+    pub(super) fn place(&self, span: Span) -> Place {
+        Place {
+            file: self.frame.file.number,
+            routine: self.frame.routine,
+            span,
+        }
+    }
+
+    /// A name for the data that arises here, which equals no other.
+    pub(super) fn name_at(&mut self, span: Span) -> Name {
+        let offset = match span == Span::default() {
+            true => 0,
+            false => span.start.wrapping_sub(self.frame.function.span.start),
+        };
+        let position = u64::from(offset) << 32 | u64::from(span.end.wrapping_sub(span.start));
+        self.names
+            .root(mix(self.program.key(self.frame.routine), position))
+    }
+
+    pub(super) fn name_of(&mut self, routine: Routine) -> Symbol {
+        self.names.symbol(self.program.name(routine))
+    }
+}
+
+/// What is known of one routine of the unit.
+#[derive(Default)]
+pub struct State {
+    pub is_running: bool,
+    /// Its variables, for inner functions to read: as they are now if it is waiting for one, and
+    /// as they ended if it is done.
+    pub environment: Environment,
+    /// Its summary so far. An inner function may add to it.
+    pub draft: Summary,
+    /// Tells the hits in the draft apart.
+    pub hits: FxHashSet<(Site, Origin, Name, Flags, Contexts)>,
+    pub summary: Option<Rc<Summary>>,
+    /// The checks that held where it was defined.
+    pub inherited: Facts,
+    /// The model of the framework that calls it.
+    pub callback: Option<usize>,
+}
+
+/// What one analysis has looked up already.
+#[derive(Default)]
+pub struct Resolved {
+    pub lineages: FxHashMap<Routine, Rc<Lineage>>,
+    pub fields: FxHashMap<(Routine, Symbol), Field>,
+    pub imports: FxHashMap<(u32, Identifier, Identifier), Value>,
+    /// `None` while a definition is being followed, so that a circle of them ends.
+    pub definitions: FxHashMap<(Routine, Slot), Option<Value>>,
+    /// Declared types, by file.
+    pub types: FxHashMap<(u32, NodeId), Value>,
+    /// The summaries that are being applied, each with the function that applies it.
+    pub applying: Vec<(Routine, Routine)>,
+}
+
+#[derive(Clone)]
+pub enum Field {
+    Unknown,
+    /// It is declared to hold a number, or the like, whatever filled the object.
+    Harmless,
+    /// Nothing can change it.
+    Fixed(Value),
+    /// All that it is given, and whether more than constructors assign it.
+    Written(Value, bool),
+}
+
+#[derive(Default)]
+pub struct Shared {
+    pub writes: Vec<(Hash64, Value)>,
+    /// Where each store's entry is among the writes.
+    pub written: FxHashMap<Hash64, usize>,
+    /// The join of each store that has been read.
+    pub read: FxHashMap<Hash64, Option<Value>>,
+}
+
+/// What one analysis has seen of the code's conduct.
+#[derive(Default)]
+pub struct Conduct {
+    /// How many calls have been replayed.
+    pub replays: usize,
+    /// The outermost call that is being replayed.
+    pub replayed_at: Option<Place>,
+    pub known_scripts: FxHashSet<(Place, Arc<str>)>,
+    /// The files that are run, by [`Interpreter::identity`].
+    pub started: Vec<(String, Deed)>,
+    /// Where a shell with no command was started.
+    pub shells: Vec<(Routine, Place)>,
+    pub decoded_bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Keys {
+    /// The key under which each variable's object was last read.
+    pub read_under: FxHashMap<Variable, Value>,
+    /// The variables whose object is assigned to under a computed key.
+    pub assigned: FxHashSet<Variable>,
+}
+
+pub type Variable = (Routine, Slot);
