@@ -9,10 +9,10 @@ use x509_parser::{certificate::X509Certificate, extensions::GeneralName, prelude
 pub const EXECUTOR: &str = "spiffe://glovebox/executor";
 /// The URI SAN that clients expect of a reviewer, unless they are told another.
 pub const REVIEWER: &str = "spiffe://glovebox/reviewer";
-/// What `glovebox certs` puts before a client's name to make its URI SAN.
+/// The prefix of a client's URI SAN in the certificates that `glovebox certs` issues.
 pub const CLIENT_PREFIX: &str = "spiffe://glovebox/client/";
 
-/// Why a certificate names nobody.
+/// Why no identity could be read from a certificate.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum IdentityError {
     #[error("the certificate cannot be parsed")]
@@ -33,7 +33,7 @@ impl Caller {
         Self("(local)".into())
     }
 
-    /// A caller whom no certificate vouches for. Only tests need one.
+    /// A caller with any name and no certificate, for tests.
     pub fn named(name: &str) -> Self {
         Self(name.into())
     }

@@ -12,14 +12,14 @@ pub const STARTED_TRAILER: &str = "glovebox-started";
 /// Messages travel in trailers, which clients cap at a few kilobytes.
 const MAX_MESSAGE_BYTES: usize = 700;
 
-/// Marks `status` as coming after the caller's code may have begun: it must not be retried.
+/// Marks `status` to say that the caller's code may have started, so the call must not be retried.
 pub fn mark_started(mut status: Status) -> Status {
     let started = MetadataValue::from_static("true");
     status.metadata_mut().insert(STARTED_TRAILER, started);
     status
 }
 
-/// Whether the service vouches that none of the caller's code ran.
+/// Whether the service guarantees that none of the caller's code ran, so that a retry is safe.
 pub fn never_started(status: &Status) -> bool {
     let trailer = status.metadata().get(STARTED_TRAILER);
     trailer.is_some_and(|value| value == "false")

@@ -1,4 +1,4 @@
-//! The reviewer's signed word that one program of one caller passed review.
+//! A clearance: the reviewer's signed statement that one caller's program passed review.
 //!
 //! A clearance is a signature, a full stop, and the JSON that was signed. The executor checks it
 //! with a public key alone, so the two services need no connection.
@@ -33,7 +33,7 @@ pub struct Clearance {
     expires: u128,
 }
 
-/// Why a clearance does not hold.
+/// Why a clearance is not valid.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum ClearanceError {
     #[error("it is damaged, or was not signed by a reviewer that this executor trusts")]
@@ -74,7 +74,8 @@ impl Clearance {
         [signature.as_bytes(), b".", &claims].concat()
     }
 
-    /// Reads `signed` if one of `trusted` issued it to `caller` for `program`, and it holds `now`.
+    /// Parses `signed` if a key in `trusted` issued it to `caller` for `program`, and it is valid
+    /// at `now`.
     pub fn check(
         signed: &[u8],
         trusted: &[PublicKey],

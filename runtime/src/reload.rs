@@ -1,4 +1,4 @@
-//! State that follows the files it was loaded from.
+//! A value that is reloaded when the files it came from change.
 
 use std::{fmt::Display, path::PathBuf, sync::Arc, time::Duration};
 

@@ -35,7 +35,7 @@ impl SigningKey {
         pair.map(Self).map_err(|_| wrong_kind(path))
     }
 
-    /// A key that nobody else has seen, and so nobody else trusts.
+    /// A random key that exists only in this process, so nobody else trusts it.
     pub fn ephemeral() -> std::io::Result<Self> {
         let seed = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new()).ok();
         let pair = seed.and_then(|seed| Ed25519KeyPair::from_seed_unchecked(&seed.expose()).ok());

@@ -194,7 +194,7 @@ impl ShowArgs {
                 }
                 Ok((Err(_), line)) => line
                     .is_whole()
-                    .then(|| Err(format!("{} is not a record", line.place()))),
+                    .then(|| Err(format!("{} is not a record", line.location()))),
                 Err(error) => Some(Err(error.to_string())),
             })
     }

@@ -1,4 +1,5 @@
-//! A signed statement of where a trail had got to, short enough for a line of the service's log.
+//! A checkpoint: the signed number and digest of a trail's latest record, short enough for one log
+//! line.
 
 use std::{
     fs,

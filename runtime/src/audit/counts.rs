@@ -1,11 +1,9 @@
-//! What happens too easily to get a record each time.
+//! Counts of events that are too frequent to get a record each, such as failed handshakes.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, HashMap};
 
 use glovebox_common::identity::Caller;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::record::{Event, Kind};
@@ -35,14 +33,14 @@ impl Counts {
 
     /// Whether one more refusal of `caller` may have a record of its own.
     pub fn may_record(&self, caller: &Caller) -> bool {
-        let mut interval = self.lock();
+        let mut interval = self.interval.lock();
         let recorded = interval.recorded.entry(caller.clone()).or_default();
         *recorded = recorded.saturating_add(1);
         *recorded <= self.refusals_per_interval
     }
 
     pub fn add(&self, caller: Option<&Caller>, reason: &str) {
-        let rows = &mut self.lock().rows;
+        let rows = &mut self.interval.lock().rows;
         let mut row = (caller.cloned(), reason.to_owned());
         if rows.len() >= MAX_ROWS && !rows.contains_key(&row) {
             row.0 = None;
@@ -52,7 +50,7 @@ impl Counts {
 
     /// Ends the interval, with one event for each caller and reason.
     pub fn take(&self) -> impl Iterator<Item = Event> + use<> {
-        let rows = std::mem::take(&mut *self.lock()).rows;
+        let rows = std::mem::take(&mut *self.interval.lock()).rows;
         rows.into_iter().map(|((caller, reason), count)| {
             let event = Event::new(Kind::Counts, json!({ "reason": reason, "count": count }));
             match caller {
@@ -60,9 +58,5 @@ impl Counts {
                 None => event,
             }
         })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Interval> {
-        self.interval.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,4 +1,4 @@
-//! A trail's files, as its one writer sees them.
+//! Writes, syncs and rotates a trail's files.
 
 use std::{
     fs::{self, File},
@@ -12,8 +12,8 @@ use serde_json::json;
 use super::{
     checkpoint::{self, Checkpoint},
     read::file_name,
-    record::{Event, Head, Kind},
-    recovery::{self, Running},
+    record::{Event, Head, Kind, Running},
+    recovery,
 };
 use crate::{digest::Digest, signing::SigningKey};
 
@@ -21,7 +21,7 @@ use crate::{digest::Digest, signing::SigningKey};
 const CHECKPOINT_TARGET: &str = "glovebox_checkpoint";
 
 pub(super) struct Log {
-    origin: Origin,
+    factory: FileFactory,
     file: File,
     written: Position,
     synced: Position,
@@ -30,8 +30,8 @@ pub(super) struct Log {
     running: Running,
 }
 
-/// What stays the same from file to file.
-struct Origin {
+/// What is needed to begin each of a trail's files.
+struct FileFactory {
     dir: PathBuf,
     /// Locked, so that two services cannot write one trail.
     handle: File,
@@ -64,7 +64,7 @@ impl Log {
             Some(trail) => trail,
             None => new_trail_id()?,
         };
-        let origin = Origin {
+        let factory = FileFactory {
             dir: dir.to_owned(),
             handle,
             trail,
@@ -73,9 +73,9 @@ impl Log {
         };
         let torn_bytes = Some(recovered.torn_bytes).filter(|bytes| *bytes > 0);
         let (file, position) =
-            origin.begin_file(Kind::Opened, recovered.head, &recovered.running, torn_bytes)?;
+            factory.begin_file(Kind::Opened, recovered.head, &recovered.running, torn_bytes)?;
         let mut log = Self {
-            origin,
+            factory,
             file,
             written: position.clone(),
             synced: position,
@@ -116,7 +116,8 @@ impl Log {
         self.synced.head.sequence
     }
 
-    /// Hands what is new to the kernel, where it survives the death of this process.
+    /// Writes the pending events without a sync. They then survive a crash of this process, but not
+    /// a power cut.
     pub fn write(&mut self) -> io::Result<()> {
         let already = self.written.head.sequence - self.synced.head.sequence;
         let (mut head, mut lines) = (self.written.head.clone(), Vec::new());
@@ -125,7 +126,7 @@ impl Log {
             .iter()
             .skip(usize::try_from(already).unwrap_or(usize::MAX))
         {
-            head.extend(event, &self.origin.key, &mut lines);
+            head.extend(event, &self.factory.key, &mut lines);
         }
         let outcome = self.file.write_all_at(&lines, self.written.bytes);
         self.written = Position {
@@ -152,19 +153,20 @@ impl Log {
     pub fn rotate(&mut self) -> io::Result<()> {
         let head = self.synced.head.clone();
         (self.file, self.synced) =
-            self.origin
+            self.factory
                 .begin_file(Kind::Rotated, head, &self.running, None)?;
         self.written = self.synced.clone();
         Ok(())
     }
 
-    /// Writes a record of `kind`, and once it is on disk tells the service's log so.
+    /// Writes and syncs a record of `kind`, then logs a checkpoint for it.
     pub fn checkpoint(&mut self, kind: Kind) -> io::Result<()> {
         self.push(Event::new(kind, json!({})));
         self.sync()?;
-        let checkpoint = Checkpoint::sign(&self.origin.trail, &self.synced.head, &self.origin.key);
+        let checkpoint =
+            Checkpoint::sign(&self.factory.trail, &self.synced.head, &self.factory.key);
         tracing::info!(target: CHECKPOINT_TARGET, %checkpoint, "audit checkpoint");
-        let path = self.origin.dir.join(checkpoint::FILE);
+        let path = self.factory.dir.join(checkpoint::FILE);
         if let Err(error) = replace(&path, format!("{checkpoint}\n").as_bytes()) {
             tracing::warn!(%error, "cannot keep the latest checkpoint beside the audit trail");
         }
@@ -179,7 +181,7 @@ impl Log {
     }
 }
 
-impl Origin {
+impl FileFactory {
     fn begin_file(
         &self,
         kind: Kind,

@@ -8,6 +8,7 @@ mod log;
 pub mod read;
 mod record;
 mod recovery;
+mod settings;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -20,12 +21,7 @@ use std::{
     time::Duration,
 };
 
-use glovebox_common::{
-    identity::Caller,
-    pb,
-    units::{ByteSize, TimeSpan},
-};
-use serde::Deserialize;
+use glovebox_common::{identity::Caller, pb, units::TimeSpan};
 use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 use tonic::{Code, Status};
@@ -34,6 +30,7 @@ use tonic_types::StatusExt;
 pub use self::{
     checkpoint::Checkpoint,
     record::{Kind, Record},
+    settings::Settings,
 };
 use self::{
     counts::Counts,
@@ -45,25 +42,8 @@ use crate::{config::ConfigError, digest::Digest, signing::SigningKey, status};
 /// A disk that takes longer than this over one sync is treated as broken.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
 const MIN_CHECKPOINT_INTERVAL: Duration = Duration::from_millis(100);
-/// A caller can bring these about as fast as it likes, and they say nothing new.
+/// Refusals that are only counted. A caller can trigger them at any rate, and each one is the same.
 const COUNTED_REASONS: [&str; 2] = ["RATE_LIMITED", "CONCURRENCY_LIMITED"];
-
-/// The `[audit]` table.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// A directory that no other process writes to. Unset: nothing is recorded.
-    pub dir: Option<PathBuf>,
-    /// The Ed25519 key that signs the records.
-    pub key: Option<PathBuf>,
-    /// The size at which a new file is begun.
-    pub file_size: ByteSize,
-    /// How often a checkpoint and the counts are written, if anything has happened.
-    pub checkpoint_interval: TimeSpan,
-    /// A caller's refusals past this many in one interval are counted, not recorded singly.
-    pub refusals_per_interval: u32,
-    pub retain_source: bool,
-}
 
 /// A handle on a service's trail. The default one records nothing.
 #[derive(Clone, Default)]
@@ -77,7 +57,7 @@ struct Shared {
     sources: Option<PathBuf>,
 }
 
-/// Something whose `started` record is written. It gets one `ended` record, however it ends.
+/// A call whose `started` record is written. It gets exactly one `ended` record, however it ends.
 #[must_use = "dropping it records a cancellation"]
 pub struct Entry {
     audit: Audit,
@@ -85,7 +65,8 @@ pub struct Entry {
 }
 
 impl Audit {
-    /// Takes up the trail in `settings.dir`, and marks what a crash left unfinished.
+    /// Opens the trail in `settings.dir`, and records calls that a crash left unfinished as
+    /// interrupted.
     pub fn open(settings: &Settings, service: &'static str) -> Result<Self, ConfigError> {
         let Some(dir) = &settings.dir else {
             if settings.key.is_some() || settings.retain_source {
@@ -126,7 +107,7 @@ impl Audit {
         Ok(Self(Some(Arc::new(shared))))
     }
 
-    /// Whether digests are worth computing.
+    /// Whether a trail is kept. If not, callers can skip computing digests for it.
     pub fn is_on(&self) -> bool {
         self.0.is_some()
     }
@@ -137,7 +118,7 @@ impl Audit {
             .is_some_and(|shared| shared.sources.is_some())
     }
 
-    /// Follows whether records can be written.
+    /// A channel that says whether records can be written.
     pub fn writable(&self) -> Option<watch::Receiver<bool>> {
         Some(self.0.as_ref()?.writable.subscribe())
     }
@@ -145,7 +126,8 @@ impl Audit {
     /// Returns once a `started` record is on disk. If it fails, the work must not begin.
     pub async fn begin(&self, caller: &Caller, id: &str, details: Value) -> Result<Entry, Status> {
         self.check_writable()?;
-        // Made first, so that a call that is dropped while it waits still gets its end.
+        // Created before the wait, so that a call that is dropped meanwhile still gets an `ended`
+        // record.
         let entry = Entry {
             audit: self.clone(),
             ended: Some(Event::new(Kind::Ended, json!({})).of(caller.as_str(), Some(id))),
@@ -160,7 +142,7 @@ impl Audit {
         }
     }
 
-    /// Returns once a record of something that has no separate end is on disk.
+    /// Writes one record for a whole call, such as a review, and returns once it is on disk.
     pub async fn record(
         &self,
         kind: Kind,
@@ -188,7 +170,8 @@ impl Audit {
             })
     }
 
-    /// Records that `caller` was turned away, or counts it where records could fill the disk.
+    /// Records a refused call. Frequent refusals are only counted, so that they cannot fill the
+    /// disk.
     pub fn refused(&self, caller: &Caller, rpc: &str, refusal: &Status, subject: Option<&Value>) {
         let Some(shared) = &self.0 else { return };
         let reason = reason(refusal);
@@ -264,7 +247,7 @@ impl Entry {
         self.write(details);
     }
 
-    /// The details of an end that came as `status`, with no result.
+    /// The details of an `ended` record for a call that failed with `status`.
     pub fn failure(status: &Status) -> Value {
         let mut details = describe(status);
         details["outcome"] = if status.code() == Code::Cancelled {
@@ -287,19 +270,6 @@ impl Entry {
 impl Drop for Entry {
     fn drop(&mut self) {
         self.write(json!({ "outcome": "cancelled" }));
-    }
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            dir: None,
-            key: None,
-            file_size: ByteSize::mebibytes(16),
-            checkpoint_interval: TimeSpan::seconds(10),
-            refusals_per_interval: 200,
-            retain_source: false,
-        }
     }
 }
 

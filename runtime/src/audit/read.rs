@@ -82,7 +82,7 @@ impl Line {
     }
 
     /// `FILE:LINE`.
-    pub fn place(&self) -> String {
+    pub fn location(&self) -> String {
         format!("{}:{}", self.file.display(), self.number)
     }
 }

@@ -1,5 +1,7 @@
 //! One line of the trail.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use time::OffsetDateTime;
@@ -50,12 +52,12 @@ pub struct Record {
     pub(super) public_key: Option<PublicKey>,
     /// The caller of everything that had started and not ended when this file was begun.
     #[serde(default)]
-    pub(super) running: super::recovery::Running,
+    pub(super) running: Running,
     pub(super) source_sha256: Option<Digest>,
     pub(super) checker_source_sha256: Option<Digest>,
 }
 
-/// A record before it has a place in the chain.
+/// A record that has not been numbered, chained or signed yet.
 #[derive(Debug, Serialize)]
 pub(super) struct Event {
     time: String,
@@ -72,7 +74,7 @@ pub(super) struct Event {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Head {
     pub sequence: u64,
-    /// Of the line, with its line feed.
+    /// The digest of the record's line, including its line feed.
     pub digest: Digest,
 }
 
@@ -155,3 +157,6 @@ pub fn timestamp(time: OffsetDateTime) -> String {
         time.date()
     )
 }
+
+/// The caller of everything that has started and not ended, by id.
+pub(super) type Running = BTreeMap<String, String>;

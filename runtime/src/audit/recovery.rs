@@ -1,16 +1,13 @@
 //! Works out where a trail left off, however its service stopped.
 
-use std::{collections::BTreeMap, fs, io, path::Path};
+use std::{fs, io, path::Path};
 
 use super::{
     checkpoint::Checkpoint,
     read::{self, Trail},
-    record::{Head, Kind, VERSION},
+    record::{Head, Kind, Running, VERSION},
 };
 use crate::digest::Digest;
-
-/// The caller of everything that has started and not ended, by id.
-pub(super) type Running = BTreeMap<String, String>;
 
 #[derive(Default)]
 pub(super) struct Recovered {
@@ -21,7 +18,7 @@ pub(super) struct Recovered {
     pub torn_bytes: u64,
 }
 
-/// Reads the last file alone: its first record carries over what was running.
+/// Reads only the last file, whose first record lists the calls that were running when it began.
 pub(super) fn recover(dir: &Path) -> io::Result<Recovered> {
     let mut recovered = Recovered::default();
     for path in Trail::at(dir)?.files.iter().rev() {
@@ -35,8 +32,8 @@ pub(super) fn recover(dir: &Path) -> io::Result<Recovered> {
         }
         fs::remove_file(path)?;
     }
-    // Going on from the checkpoint leaves a break in the chain, so that a restart never makes a
-    // trail that was cut short look whole.
+    // If the checkpoint is ahead of the files, continue from the checkpoint. That leaves a gap in
+    // the chain, so a restart never makes a truncated trail look complete.
     if let Some(checkpoint) = Checkpoint::latest(dir)?
         && checkpoint.head.sequence >= recovered.head.sequence
         && checkpoint.head != recovered.head
@@ -50,7 +47,7 @@ pub(super) fn recover(dir: &Path) -> io::Result<Recovered> {
     Ok(recovered)
 }
 
-/// Keeps `running` true as a record goes by.
+/// Updates `running` for one record.
 pub(super) fn track(
     running: &mut Running,
     kind: Kind,
@@ -65,8 +62,8 @@ pub(super) fn track(
 }
 
 impl Recovered {
-    /// Gives the length of the file without a last line that has no end. A whole line that is not a
-    /// record is left in place, for the verifier to name.
+    /// Returns the file's length up to its last complete line. A complete line that is not a record
+    /// stays in the file, so that the verifier reports it.
     fn read(&mut self, path: &Path) -> io::Result<u64> {
         let (mut length, mut whole_bytes, mut last) = (0, 0, None);
         for line in read::lines(path) {
@@ -84,7 +81,7 @@ impl Recovered {
             if record.version != VERSION {
                 let message = format!(
                     "{} is in a later format than this release writes",
-                    line.place()
+                    line.location()
                 );
                 return Err(io::Error::other(message));
             }

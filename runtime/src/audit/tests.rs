@@ -1,4 +1,4 @@
-//! A crash or a change at every possible place. The end-to-end tests cover the rest.
+//! Simulates a crash or an alteration at every offset. The end-to-end tests cover the rest.
 
 use std::{fs, path::Path};
 

@@ -14,10 +14,10 @@ use super::{
 };
 use crate::{digest::Digest, signing::PublicKey};
 
-/// What is known from elsewhere than the trails' own directory.
+/// What the operator supplies from outside the trails' directory.
 #[derive(Debug, Default)]
 pub struct Evidence {
-    /// With none, each file's own word for its key is taken.
+    /// The trusted keys. If empty, the key that each file names is trusted.
     pub keys: Vec<PublicKey>,
     pub checkpoints: Vec<Checkpoint>,
     /// The oldest files were removed on purpose.
@@ -30,7 +30,7 @@ pub struct Report {
     pub dir: PathBuf,
     /// The good records before any fault.
     pub records: u64,
-    /// How many of the evidence's checkpoints were met.
+    /// How many of the supplied checkpoints belong to this trail.
     pub checkpoints_met: usize,
     /// Whether the last record says that the service stopped in good order.
     pub closed: bool,
@@ -41,9 +41,9 @@ pub struct Report {
 
 /// The first thing that is wrong with a trail.
 #[derive(Debug, thiserror::Error)]
-#[error("{place}: record {sequence} {problem}")]
+#[error("{location}: record {sequence} {problem}")]
 pub struct Fault {
-    pub place: String,
+    pub location: String,
     pub sequence: u64,
     pub problem: String,
 }
@@ -52,17 +52,17 @@ pub struct Fault {
 pub fn verify(root: &Path, evidence: &Evidence) -> io::Result<Vec<Report>> {
     let (mut reports, mut seen) = (Vec::new(), HashSet::new());
     for trail in Trail::find_all(root)? {
-        let mut walk = Walk::new(&trail, evidence);
-        walk.report.fault = walk.run(&trail)?.err();
-        seen.extend(walk.trail);
-        reports.push(walk.report);
+        let mut verifier = Verifier::new(&trail, evidence);
+        verifier.report.fault = verifier.run(&trail)?.err();
+        seen.extend(verifier.trail);
+        reports.push(verifier.report);
     }
-    // A trail whose first record is bad has no name yet, and is reported once.
+    // A trail whose first record is bad has no known id. Do not report it a second time as missing.
     let any_unnamed = seen.len() < reports.len() && reports.iter().any(|it| it.fault.is_some());
     for checkpoint in evidence.trusted_checkpoints().rev() {
         if seen.insert(checkpoint.trail.clone()) && !any_unnamed {
             let fault = Fault {
-                place: root.display().to_string(),
+                location: root.display().to_string(),
                 sequence: checkpoint.head.sequence,
                 problem: format!("is missing, with all of the trail {}", checkpoint.trail),
             };
@@ -77,7 +77,8 @@ pub fn verify(root: &Path, evidence: &Evidence) -> io::Result<Vec<Report>> {
 }
 
 impl Evidence {
-    /// The checkpoints that count: anyone can put a line in a log, signed with a key of their own.
+    /// The checkpoints signed by a trusted key. Anyone can sign one with another key and put it in
+    /// a log.
     pub fn trusted_checkpoints(&self) -> impl DoubleEndedIterator<Item = &Checkpoint> {
         self.checkpoints
             .iter()
@@ -89,7 +90,7 @@ impl Evidence {
     }
 }
 
-struct Walk<'a> {
+struct Verifier<'a> {
     evidence: &'a Evidence,
     report: Report,
     head: Head,
@@ -100,7 +101,7 @@ struct Walk<'a> {
     checked_sources: HashSet<String>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Verifier<'a> {
     fn new(trail: &Trail, evidence: &'a Evidence) -> Self {
         Self {
             evidence,
@@ -120,10 +121,10 @@ impl<'a> Walk<'a> {
         // The checkpoint is read before the files are listed, in case the service is running.
         let own = Checkpoint::latest(&trail.dir);
         let trail = Trail::at(&trail.dir)?;
-        let mut place = trail.dir.display().to_string();
+        let mut location = trail.dir.display().to_string();
         let mut lines = trail.lines().peekable();
         while let Some(line) = lines.next().transpose()? {
-            place = line.place();
+            location = line.location();
             if !line.is_whole() && lines.peek().is_none() {
                 self.report.torn = true;
                 break;
@@ -134,7 +135,7 @@ impl<'a> Walk<'a> {
                     if let Some(path) = self.altered_source(&record)? {
                         let problem = format!("names {}, which was altered", path.display());
                         return Ok(Err(Fault {
-                            place,
+                            location,
                             sequence: record.sequence,
                             problem,
                         }));
@@ -142,7 +143,7 @@ impl<'a> Walk<'a> {
                     self.report.records += 1;
                     self.report.closed = record.event == Kind::Closed;
                 }
-                Err(problem) => return Ok(Err(self.next_record(place, problem))),
+                Err(problem) => return Ok(Err(self.next_record(location, problem))),
             }
         }
         let problem = match (self.expected.last_key_value(), own) {
@@ -153,7 +154,7 @@ impl<'a> Walk<'a> {
             (None, Err(cause)) => format!("may be missing: {cause}"),
             (None, Ok(_)) => return Ok(Ok(())),
         };
-        Ok(Err(self.next_record(format!("after {place}"), problem)))
+        Ok(Err(self.next_record(format!("after {location}"), problem)))
     }
 
     /// Checks that `line` is the next record, and moves on to it.
@@ -263,9 +264,9 @@ impl<'a> Walk<'a> {
         Ok(None)
     }
 
-    fn next_record(&self, place: String, problem: String) -> Fault {
+    fn next_record(&self, location: String, problem: String) -> Fault {
         Fault {
-            place,
+            location,
             sequence: self.head.sequence + 1,
             problem,
         }

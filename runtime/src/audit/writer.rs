@@ -12,10 +12,10 @@ use std::{
 use tokio::sync::{oneshot, watch};
 
 use super::{
-    Settings,
     counts::Counts,
     log::Log,
     record::{Event, Kind},
+    settings::Settings,
 };
 
 /// How long a record that nobody waits for stays unsynced, and how often a failed disk is tried.
@@ -87,7 +87,7 @@ impl Writer {
                 }
             }
             self.write_group(waiting);
-            self.keep_house();
+            self.checkpoint_and_rotate();
         }
         self.close();
         answer(closers);
@@ -106,7 +106,7 @@ impl Writer {
         }
     }
 
-    fn keep_house(&mut self) {
+    fn checkpoint_and_rotate(&mut self) {
         let is_due = self.checkpoint_due <= Instant::now();
         if is_due {
             self.checkpoint_due = Instant::now() + self.interval;
@@ -118,9 +118,12 @@ impl Writer {
         if is_due {
             self.counts.take().for_each(|event| self.log.push(event));
         }
-        let has_news = !self.log.is_synced() || self.log.sequence() > self.checkpointed;
+        let has_new_records = !self.log.is_synced() || self.log.sequence() > self.checkpointed;
         let is_full = self.log.bytes() >= self.file_size;
-        if has_news && (is_due || is_full) && self.attempt(|log| log.checkpoint(Kind::Checkpoint)) {
+        if has_new_records
+            && (is_due || is_full)
+            && self.attempt(|log| log.checkpoint(Kind::Checkpoint))
+        {
             if is_full && let Err(error) = self.log.rotate() {
                 tracing::warn!(%error, "cannot begin a new audit file; the current one grows on");
             }

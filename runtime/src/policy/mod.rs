@@ -1,47 +1,34 @@
 //! Who may do what. Whatever a policy file does not grant is denied.
 
+mod grant;
 mod quota;
+mod rate;
 
 use std::{
     collections::BTreeMap,
-    num::NonZeroU32,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
 use glovebox_common::{
     identity::Caller,
     text::{self, quote},
-    units::{ByteSize, TimeSpan},
 };
 use serde::Deserialize;
-use tonic::{Code, Status};
 
-pub use self::quota::{Place, Quotas, Rate};
+use self::grant::ANY;
+pub(crate) use self::grant::{OTHER_RPC, rpc_name};
+pub use self::{
+    grant::{Ceilings, Grant},
+    quota::{Permit, Quotas},
+    rate::Rate,
+};
 use crate::{
     config::{self, ConfigError},
     digest::Digest,
-    status,
 };
 
 const VERSION: u32 = 1;
-/// In a list, every name. At the end of a caller's name, any rest.
-const ANY: &str = "*";
-pub(crate) const OTHER_RPC: &str = "Other";
-/// The RPCs of both services, since one file may serve both.
-const RPCS: [&str; 11] = [
-    "Execute",
-    "Interact",
-    "ExecuteBatch",
-    "CreateSession",
-    "WriteFiles",
-    "ReadFiles",
-    "DeleteSession",
-    "ListLanguages",
-    "Review",
-    "ReviewStream",
-    "ListRules",
-];
 
 /// The `[policy]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -58,41 +45,9 @@ pub struct Policy {
     version: u32,
     #[serde(default)]
     callers: BTreeMap<String, Arc<Grant>>,
-    /// Of the file's bytes.
+    /// The digest of the policy file.
     #[serde(skip)]
     pub digest: Digest,
-}
-
-/// What one caller may do.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Grant {
-    rpcs: Vec<String>,
-    languages: Vec<String>,
-    networks: Vec<String>,
-    pub ceilings: Ceilings,
-    /// Calls in progress, queued ones included.
-    concurrency: Option<NonZeroU32>,
-    rate: Option<Rate>,
-    /// Calls that may come at once after a quiet spell. Unset: the rate's own count.
-    burst: Option<NonZeroU32>,
-    pub require_clearance: bool,
-    /// Whether it stands in for a policy that is not there.
-    #[serde(skip)]
-    pub is_implicit: bool,
-}
-
-/// The most that a caller may ask for. They lower the executor's own ceilings and never raise them.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Ceilings {
-    pub wall_time: Option<TimeSpan>,
-    pub cpu_time: Option<TimeSpan>,
-    pub memory: Option<ByteSize>,
-    pub processes: Option<u32>,
-    pub disk: Option<ByteSize>,
-    pub output: Option<ByteSize>,
-    pub cpu_millicores: Option<u32>,
 }
 
 impl Policy {
@@ -101,7 +56,8 @@ impl Policy {
         Self::parse(&bytes).map_err(|cause| ConfigError::new(path.display(), cause))
     }
 
-    /// The entry that names `caller`, or else the longest pattern that fits. Entries never add up.
+    /// The entry that names `caller`, or else the longest matching pattern. Entries are never
+    /// combined.
     pub fn grant(&self, caller: &Caller) -> Option<&Arc<Grant>> {
         let fits = |pattern: &str| {
             let prefix = pattern.strip_suffix(ANY);
@@ -146,80 +102,9 @@ impl Policy {
     }
 }
 
-impl Grant {
-    /// What everyone has when there is no policy file.
-    pub fn unrestricted() -> Arc<Self> {
-        static GRANT: LazyLock<Arc<Grant>> = LazyLock::new(|| {
-            Arc::new(Grant {
-                rpcs: vec![ANY.into()],
-                languages: vec![ANY.into()],
-                networks: vec![ANY.into()],
-                is_implicit: true,
-                ..Grant::default()
-            })
-        });
-        GRANT.clone()
-    }
-
-    pub fn check_rpc(&self, name: &str) -> Result<(), Status> {
-        demand(&self.rpcs, name, "RPC_DENIED", "call")
-    }
-
-    /// `name` is the language's own, not an alias.
-    pub fn check_language(&self, name: &str) -> Result<(), Status> {
-        demand(&self.languages, name, "LANGUAGE_DENIED", "use the language")
-    }
-
-    pub fn allows_language(&self, name: &str) -> bool {
-        allows(&self.languages, name)
-    }
-
-    pub fn check_network(&self, name: &str) -> Result<(), Status> {
-        demand(&self.networks, name, "NETWORK_DENIED", "use the network")
-    }
-
-    fn check(&self) -> Result<(), String> {
-        let unknown = |name: &&String| *name != ANY && !RPCS.contains(&name.as_str());
-        if let Some(name) = self.rpcs.iter().find(unknown) {
-            return Err(format!(
-                "{} is not one of the RPCs: {}",
-                quote(name),
-                RPCS.join(", ")
-            ));
-        }
-        if self.burst.is_some() && self.rate.is_none() {
-            return Err("`burst` needs a `rate`".into());
-        }
-        Ok(())
-    }
-}
-
-/// The RPC that a request's path asks for. Anything else has one name, so no path is ever recorded.
-pub(crate) fn rpc_name(path: &str) -> &'static str {
-    let asked = path.rsplit('/').next();
-    RPCS.into_iter()
-        .find(|name| Some(*name) == asked)
-        .unwrap_or(OTHER_RPC)
-}
-
-fn allows(allowed: &[String], name: &str) -> bool {
-    allowed.iter().any(|entry| entry == ANY || entry == name)
-}
-
-fn demand(allowed: &[String], name: &str, reason: &str, action: &str) -> Result<(), Status> {
-    if allows(allowed, name) {
-        return Ok(());
-    }
-    let message = format!(
-        "the policy does not let this caller {action} {}",
-        quote(name)
-    );
-    Err(status::refuse(Code::PermissionDenied, reason, message))
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{grant::RPCS, *};
 
     #[test]
     fn the_closest_entry_alone_decides() {

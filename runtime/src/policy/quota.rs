@@ -1,37 +1,22 @@
 //! How much of a service each caller is using, against what it may use.
 
-use std::{
-    collections::HashMap,
-    num::NonZeroU32,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc, time::Duration};
 
 use glovebox_common::{
     identity::Caller,
-    text::quote,
     units::{ByteSize, TimeSpan},
 };
-use serde::Deserialize;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Code, Status};
 
-use super::Grant;
+use super::{grant::Grant, rate::Rate};
 use crate::status;
 
-/// Nobody knows when one of the caller's other calls will end.
+/// The retry delay for a caller at its limit. It is a guess, since a call can end at any time.
 const BUSY_RETRY: Duration = Duration::from_millis(250);
-const MAX_PERIOD: Duration = Duration::from_secs(366 * 86_400);
-/// Below this many callers, those that hold nothing are not worth sweeping away.
+/// Idle callers are removed from the table only once it has this many entries.
 const SWEEP_FLOOR: usize = 1024;
-
-/// Calls in a length of time: `10/s`, `600/min`, `5/30s`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Rate {
-    calls: NonZeroU32,
-    period: Duration,
-}
 
 /// Every caller's use of one server. It outlasts a reload of the policy.
 #[derive(Clone)]
@@ -51,12 +36,12 @@ struct State {
 struct Usage {
     calls: u32,
     request_memory: u64,
-    /// The rate in force, and when the calls made so far will have been paid for at that rate.
-    paid_at: Option<(Rate, Instant)>,
+    /// The rate in force, and when the caller's token bucket will be full again at that rate.
+    full_at: Option<(Rate, Instant)>,
 }
 
 /// One call in progress. Dropping it makes room for another.
-pub struct Place {
+pub struct Permit {
     quotas: Quotas,
     caller: Caller,
     request_memory: u64,
@@ -72,10 +57,10 @@ impl Quotas {
         }
     }
 
-    /// Counts a new call, or refuses it. A refused call costs the caller nothing.
-    pub fn enter(&self, caller: &Caller, grant: &Grant) -> Result<Place, Status> {
+    /// Counts a new call, or refuses it. A refused call uses none of the caller's quota.
+    pub fn enter(&self, caller: &Caller, grant: &Grant) -> Result<Permit, Status> {
         let now = Instant::now();
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         state.sweep(now);
         let usage = state.callers.entry(caller.clone()).or_default();
         let limit = grant
@@ -90,35 +75,32 @@ impl Quotas {
             usage.spend(rate, grant.burst.unwrap_or(rate.calls), now)?;
         }
         usage.calls += 1;
-        Ok(Place {
+        Ok(Permit {
             quotas: self.clone(),
             caller: caller.clone(),
             request_memory: 0,
         })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl State {
     fn sweep(&mut self, now: Instant) {
         if self.callers.len() >= self.sweep_at {
-            let owes = |usage: &Usage| usage.paid_at.is_some_and(|(_, paid_at)| paid_at > now);
+            let is_refilling =
+                |usage: &Usage| usage.full_at.is_some_and(|(_, full_at)| full_at > now);
             self.callers
-                .retain(|_, usage| usage.calls > 0 || owes(usage));
+                .retain(|_, usage| usage.calls > 0 || is_refilling(usage));
             self.sweep_at = SWEEP_FLOOR.max(2 * self.callers.len());
         }
     }
 }
 
 impl Usage {
-    /// A token bucket, kept as one instant. A new rate starts with a full bucket.
+    /// Takes one token from the caller's bucket. A new rate starts with a full bucket.
     fn spend(&mut self, rate: Rate, burst: NonZeroU32, now: Instant) -> Result<(), Status> {
         let cost = rate.period / rate.calls.get();
-        let owed = match self.paid_at {
-            Some((old, paid_at)) if old == rate => paid_at.saturating_duration_since(now),
+        let owed = match self.full_at {
+            Some((old, full_at)) if old == rate => full_at.saturating_duration_since(now),
             _ => Duration::ZERO,
         };
         let wait = (owed + cost).saturating_sub(cost.saturating_mul(burst.get()));
@@ -127,21 +109,22 @@ impl Usage {
             let message = format!("this caller may make {calls} calls in {period}");
             return Err(exhausted("RATE_LIMITED", message, wait));
         }
-        self.paid_at = Some((rate, now + owed + cost));
+        self.full_at = Some((rate, now + owed + cost));
         Ok(())
     }
 }
 
-impl Place {
-    /// Makes room for a message of `bytes`, before it arrives. A call is charged for its largest.
+impl Permit {
+    /// Reserves memory for a message of `bytes` before it arrives. Only a call's largest message
+    /// counts.
     pub fn expect_message(&mut self, bytes: u64) -> Result<(), Status> {
         let Some(more) = bytes.checked_sub(self.request_memory) else {
             return Ok(());
         };
         let limit = self.quotas.max_request_memory;
-        let mut state = self.quotas.lock();
+        let mut state = self.quotas.state.lock();
         let usage = state.callers.entry(self.caller.clone()).or_default();
-        // A call that is alone always passes: the service has its own limit on one message.
+        // A caller's only call always passes, because the service has its own limit on one message.
         if usage.request_memory > self.request_memory && usage.request_memory + more > limit.0 {
             let message = format!("this caller's requests in progress may add up to {limit}");
             return Err(exhausted("CONCURRENCY_LIMITED", message, BUSY_RETRY));
@@ -152,29 +135,12 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Permit {
     fn drop(&mut self) {
-        if let Some(usage) = self.quotas.lock().callers.get_mut(&self.caller) {
+        if let Some(usage) = self.quotas.state.lock().callers.get_mut(&self.caller) {
             usage.calls -= 1;
             usage.request_memory -= self.request_memory;
         }
-    }
-}
-
-impl TryFrom<String> for Rate {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let rate = || {
-            let (calls, period) = text.split_once('/')?;
-            let period = period.trim();
-            let is_bare_unit = period.starts_with(|first: char| first.is_ascii_alphabetic());
-            let count = if is_bare_unit { "1" } else { "" };
-            let TimeSpan(period) = format!("{count}{period}").parse().ok()?;
-            let calls = calls.trim().parse().ok()?;
-            (!period.is_zero() && period <= MAX_PERIOD).then_some(Self { calls, period })
-        };
-        rate().ok_or_else(|| format!("{} is not a rate such as 10/s or 600/min", quote(&text)))
     }
 }
 
@@ -224,21 +190,21 @@ mod tests {
             );
         }
         assert!(quotas.enter(&ann, &grant).is_err());
-        assert!(quotas.lock().callers.len() <= SWEEP_FLOOR);
+        assert!(quotas.state.lock().callers.len() <= SWEEP_FLOOR);
     }
 
     #[tokio::test]
     async fn the_servers_own_limits_hold_above_any_grant() {
         let (quotas, grant, ann) = setup("concurrency = 50");
-        let mut places: Vec<_> = (0..3)
+        let mut permits: Vec<_> = (0..3)
             .map(|_| quotas.enter(&ann, &grant).unwrap())
             .collect();
         assert!(quotas.enter(&ann, &grant).is_err());
-        places[0].expect_message(60).unwrap();
-        places[0].expect_message(70).unwrap();
-        assert!(places[1].expect_message(31).is_err());
-        places[1].expect_message(30).unwrap();
-        places.remove(0);
+        permits[0].expect_message(60).unwrap();
+        permits[0].expect_message(70).unwrap();
+        assert!(permits[1].expect_message(31).is_err());
+        permits[1].expect_message(30).unwrap();
+        permits.remove(0);
         quotas
             .enter(&ann, &grant)
             .unwrap()

@@ -13,14 +13,14 @@ use tokio_stream::{Stream, wrappers::ReceiverStream};
 
 use super::{
     Settings,
-    connection::{Census, Connection},
+    connection::{Connection, ConnectionLimiter},
 };
 use crate::{audit::Audit, reload::Watched};
 
-/// Past this many unfinished handshakes the oldest is dropped, so peers that stall cannot keep out
-/// those that do not.
+/// Past this many unfinished handshakes the oldest is dropped, so stalled peers cannot lock others
+/// out.
 const MAX_HANDSHAKES: usize = 512;
-/// The pause after `accept` fails, which is usually for want of descriptors.
+/// The pause after `accept` fails, usually because the process is out of file descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 const STALLED: &str = "HANDSHAKE_STALLED";
 
@@ -32,7 +32,7 @@ pub(super) fn connections(
     audit: Audit,
 ) -> impl Stream<Item = Result<Connection, Infallible>> + use<> {
     let (sender, receiver) = mpsc::channel(16);
-    let census = Census::new(settings);
+    let limiter = ConnectionLimiter::new(settings);
     let timeout = settings.handshake_timeout.0;
     tokio::spawn(async move {
         let mut handshakes = JoinSet::new();
@@ -55,9 +55,9 @@ pub(super) fn connections(
                 audit.count(STALLED);
             }
             let (sender, tls) = (sender.clone(), tls.current());
-            let (census, audit) = (census.clone(), audit.clone());
+            let (limiter, audit) = (limiter.clone(), audit.clone());
             oldest_first.push_back(handshakes.spawn(async move {
-                let attempt = tokio::time::timeout(timeout, handshake(socket, &tls, census)).await;
+                let attempt = tokio::time::timeout(timeout, handshake(socket, &tls, limiter)).await;
                 match attempt.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())) {
                     Ok(connection) => drop(sender.send(Ok(connection)).await),
                     Err(error) => {
@@ -74,11 +74,11 @@ pub(super) fn connections(
 async fn handshake(
     socket: TcpStream,
     tls: &Arc<ServerTls>,
-    census: Arc<Census>,
+    limiter: Arc<ConnectionLimiter>,
 ) -> io::Result<Connection> {
     socket.set_nodelay(true)?;
     let stream = TlsAcceptor::from(tls.config.clone()).accept(socket).await?;
-    census.admit(stream, tls)
+    limiter.admit(stream, tls)
 }
 
 /// What a failed handshake is counted under in the audit trail.

@@ -1,13 +1,14 @@
-//! Follows a call through its request and response, which last long after its handler returns.
+//! Wraps a call's request and response bodies, which stream for long after its handler returns.
 
 use std::{
     pin::Pin,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
     task::{Context, Poll, ready},
 };
 
 use bytes::Bytes;
 use http_body::{Body as HttpBody, Frame};
+use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tonic::{
     Status,
@@ -16,24 +17,24 @@ use tonic::{
 };
 
 use super::Call;
-use crate::policy::Place;
+use crate::policy::Permit;
 
 /// A gRPC message begins with a flag and a big-endian length.
 pub(super) const PREFIX_BYTES: usize = 5;
 
-/// A call until its status is known. Dropping it frees the caller's place.
+/// A call whose final status is not known yet. Dropping it releases the call's quota permit.
 pub(super) struct InProgress {
     call: Call,
-    place: Arc<Mutex<Place>>,
+    permit: Arc<Mutex<Permit>>,
     status: Option<Status>,
     _counted: Option<TaskTrackerToken>,
 }
 
 impl InProgress {
-    pub fn new(call: Call, place: Place, counted: Option<TaskTrackerToken>) -> Self {
+    pub fn new(call: Call, permit: Permit, counted: Option<TaskTrackerToken>) -> Self {
         Self {
             call,
-            place: Arc::new(Mutex::new(place)),
+            permit: Arc::new(Mutex::new(permit)),
             status: None,
             _counted: counted,
         }
@@ -42,7 +43,7 @@ impl InProgress {
     /// Charges each message to the caller as soon as its length arrives.
     pub fn meter(&self, request: Request<Body>) -> Request<Body> {
         let mut meter = Meter {
-            place: Arc::downgrade(&self.place),
+            permit: Arc::downgrade(&self.permit),
             prefix: Vec::new(),
             left: 0,
         };
@@ -76,10 +77,10 @@ impl Drop for InProgress {
 }
 
 struct Meter {
-    place: Weak<Mutex<Place>>,
-    /// What has come of the next message's prefix.
+    permit: Weak<Mutex<Permit>>,
+    /// The bytes received so far of the next message's prefix.
     prefix: Vec<u8>,
-    /// What is still to come of the current message.
+    /// How many bytes of the current message are still to come.
     left: usize,
 }
 
@@ -96,9 +97,9 @@ impl Meter {
                 let length = u32::from_be_bytes([a, b, c, d]);
                 self.prefix.clear();
                 self.left = length as usize;
-                if let Some(place) = self.place.upgrade() {
-                    let mut place = place.lock().unwrap_or_else(PoisonError::into_inner);
-                    place.expect_message(length.into())?;
+                if let Some(permit) = self.permit.upgrade() {
+                    let mut permit = permit.lock();
+                    permit.expect_message(length.into())?;
                 }
             }
         }
@@ -153,7 +154,8 @@ impl HttpBody for Followed {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)?);
-        // Before the trailers leave, so that a client that has seen them can call again at once.
+        // End the call before the trailers are sent, so that a client that has seen them can call
+        // again at once.
         if let Some(trailers) = frame.as_ref().and_then(Frame::trailers_ref) {
             self.call.take_if(|call| call.ends_with(trailers));
         }

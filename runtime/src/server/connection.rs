@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     io,
     pin::Pin,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
     task::{Context, Poll},
     time::Duration,
 };
@@ -13,6 +13,7 @@ use glovebox_common::{
     identity::{Caller, Subject},
     tls::ServerTls,
 };
+use parking_lot::Mutex;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
@@ -24,20 +25,20 @@ use tonic::transport::server::Connected;
 
 use super::Settings;
 
-/// How long one check of an open connection's chain holds, so that expiry is noticed.
+/// How often an open connection's certificate chain is verified again, so that expiry is noticed.
 const RECHECK_SECONDS: u64 = 1;
 /// What an HTTP/2 client sends first. Until it has, no keep-alive ping watches the connection.
 const PREFACE_BYTES: usize = 24;
 
 /// Counts the open connections, so that no one caller can hold them all.
-pub(super) struct Census {
+pub(super) struct ConnectionLimiter {
     max_total: u32,
     max_per_caller: u32,
     preface_timeout: Duration,
     open: Mutex<HashMap<Caller, u32>>,
 }
 
-impl Census {
+impl ConnectionLimiter {
     pub(super) fn new(settings: &Settings) -> Arc<Self> {
         Arc::new(Self {
             max_total: settings.max_connections.get(),
@@ -47,7 +48,8 @@ impl Census {
         })
     }
 
-    /// Takes in a connection whose chain `tls` has just accepted.
+    /// Counts a connection whose certificate chain `tls` has just accepted, or refuses it over a
+    /// limit.
     pub(super) fn admit(
         self: Arc<Self>,
         stream: TlsStream<TcpStream>,
@@ -63,7 +65,7 @@ impl Census {
             .first()
             .ok_or_else(|| io::Error::other("no client certificate"))?;
         let caller = Subject::read(leaf).map_err(io::Error::other)?.caller;
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.open.lock();
         let own = open.get(&caller).copied().unwrap_or(0);
         if own >= self.max_per_caller || open.values().sum::<u32>() >= self.max_total {
             return Err(io::ErrorKind::QuotaExceeded.into());
@@ -80,7 +82,7 @@ impl Census {
             }),
             preface_left: PREFACE_BYTES,
             preface_due: Box::pin(tokio::time::sleep(self.preface_timeout)),
-            census: self,
+            limiter: self,
         })
     }
 }
@@ -97,7 +99,7 @@ impl Peer {
     /// Checks that the chain is still good: a connection can outlive a certificate.
     pub(super) fn verify(&self, tls: &Arc<ServerTls>) -> Result<(), rustls::Error> {
         let now = UnixTime::now();
-        let mut verified = self.verified.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut verified = self.verified.lock();
         let same_state = verified.0.as_ptr() == Arc::as_ptr(tls);
         if !same_state || now.as_secs().abs_diff(verified.1.as_secs()) >= RECHECK_SECONDS {
             tls.verifier
@@ -113,16 +115,12 @@ pub(super) struct Connection {
     peer: Arc<Peer>,
     preface_left: usize,
     preface_due: Pin<Box<Sleep>>,
-    census: Arc<Census>,
+    limiter: Arc<ConnectionLimiter>,
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let mut open = self
-            .census
-            .open
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.limiter.open.lock();
         if let Some(own @ 2..) = open.remove(&self.peer.caller) {
             open.insert(self.peer.caller.clone(), own - 1);
         }

@@ -19,7 +19,7 @@ use tracing::Instrument;
 
 use super::{Call, Guard, Settings, bodies::InProgress, connection::Peer};
 use crate::{
-    policy::{self, Grant, Place, Quotas},
+    policy::{self, Grant, Permit, Quotas},
     reload::Watched,
     status,
 };
@@ -39,7 +39,8 @@ struct Gate {
     calls: TaskTracker,
     guard: Guard,
     quotas: Quotas,
-    /// For health and reflection, which need no grant and use up none of one.
+    /// Separate quotas for health and reflection calls, which need no grant and do not count
+    /// against one.
     standard_quotas: Quotas,
 }
 
@@ -105,14 +106,14 @@ where
 
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
         let counted = (!is_standard(request.uri().path())).then(|| self.gate.calls.token());
-        let (call, place) = match self.gate.admit(&request) {
+        let (call, permit) = match self.gate.admit(&request) {
             Ok(admitted) => admitted,
             Err(refusal) => return Box::pin(async { Ok(refusal.into_http()) }),
         };
         let span = crate::telemetry::call_span(&request, &call.caller);
         request.extensions_mut().insert(call.caller.clone());
         request.extensions_mut().insert(call.clone());
-        let call = InProgress::new(call, place, counted);
+        let call = InProgress::new(call, permit, counted);
         let response = self.inner.call(call.meter(request));
         let followed = async { Ok(call.follow(explain_oversized(response.await?))) };
         Box::pin(followed.instrument(span))
@@ -120,7 +121,7 @@ where
 }
 
 impl Gate {
-    fn admit(&self, request: &Request<Body>) -> Result<(Call, Place), Status> {
+    fn admit(&self, request: &Request<Body>) -> Result<(Call, Permit), Status> {
         let peer = request.extensions().get::<Arc<Peer>>();
         let peer = peer.ok_or_else(|| unauthenticated("no client certificate"))?;
         let (caller, path) = (&peer.caller, request.uri().path());
@@ -129,9 +130,9 @@ impl Gate {
             .authenticate(peer)
             .and_then(|()| self.authorise(caller, path));
         let audit = &self.guard.audit;
-        let (grant, place) =
+        let (grant, permit) =
             admitted.inspect_err(|refusal| audit.refused(caller, rpc, refusal, None))?;
-        Ok((Call::new(caller.clone(), grant, audit.clone(), rpc), place))
+        Ok((Call::new(caller.clone(), grant, audit.clone(), rpc), permit))
     }
 
     fn authenticate(&self, peer: &Peer) -> Result<(), Status> {
@@ -152,7 +153,7 @@ impl Gate {
         Ok(())
     }
 
-    fn authorise(&self, caller: &Caller, path: &str) -> Result<(Arc<Grant>, Place), Status> {
+    fn authorise(&self, caller: &Caller, path: &str) -> Result<(Arc<Grant>, Permit), Status> {
         if self.draining.is_cancelled() && !path.starts_with(HEALTH_PREFIX) {
             let message = "the server is stopping";
             return Err(status::retry_after(
@@ -170,8 +171,8 @@ impl Gate {
                 &self.quotas,
             )
         };
-        let place = quotas.enter(caller, &grant)?;
-        Ok((grant, place))
+        let permit = quotas.enter(caller, &grant)?;
+        Ok((grant, permit))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     status,
 };
 
-/// The default one restricts nobody and records nothing.
+/// A service's policy and audit trail. The default value restricts nobody and records nothing.
 #[derive(Clone, Default)]
 pub struct Guard {
     policy: Option<Arc<Watched<Policy>>>,
@@ -28,7 +28,7 @@ pub struct Guard {
 #[derive(Clone)]
 pub struct Call {
     pub caller: Caller,
-    /// As it stood when the call arrived.
+    /// The caller's grant when the call arrived.
     pub grant: Arc<Grant>,
     pub audit: Audit,
     rpc: &'static str,
@@ -92,7 +92,8 @@ impl Call {
         })
     }
 
-    /// Says what was asked for, in case it is refused. It is not validated yet, so give only digests.
+    /// Sets what a `refused` record of this call says about the request. Pass only digests, because
+    /// the request is not validated yet.
     pub fn concerns(&self, digests: Value) {
         self.subject.get_or_init(|| digests);
     }
@@ -127,7 +128,8 @@ impl Call {
         }
     }
 
-    /// Records `status` as a refusal, unless it is a success or the handler keeps the record.
+    /// Records `status` as a refusal, unless it is a success or the handler has already recorded
+    /// the call.
     pub(super) fn ended_with(&self, status: &Status) {
         // Hanging up is the only way to end a health watch.
         let is_normal = status.code() == Code::Ok

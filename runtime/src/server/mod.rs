@@ -74,7 +74,7 @@ pub struct Health {
     reporter: HealthReporter,
     service: &'static str,
     draining: CancellationToken,
-    /// Held while the status is set, so that the last word is never a stale one.
+    /// Locked while the status is set, so that an older update cannot overwrite a newer one.
     causes: Arc<Mutex<Causes>>,
 }
 
@@ -174,7 +174,8 @@ impl Server {
         }
         let drain = async {
             health.draining.cancelled().await;
-            // A closed port would not tell a client that its call never started.
+            // Keep the port open while calls drain. A refusal tells a client that its call never
+            // started, and a closed port does not.
             calls.close();
             match settings.drain_delay {
                 Some(delay) => tokio::time::sleep(delay.0).await,
@@ -247,7 +248,7 @@ impl Health {
     }
 }
 
-/// SIGTERM and SIGINT, from the moment that this is made.
+/// Receives each SIGTERM and SIGINT that arrives after it is created.
 pub struct StopSignals {
     terminate: Signal,
     interrupt: Signal,

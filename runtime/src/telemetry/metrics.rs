@@ -4,10 +4,11 @@
 //! request: a caller could otherwise fill the memory of this process and of Prometheus.
 
 use std::{
-    sync::{LazyLock, Mutex, MutexGuard, PoisonError, atomic::AtomicU64},
+    sync::{LazyLock, atomic::AtomicU64},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use prometheus_client::{
     encoding::text,
     metrics::{counter, family::Family, gauge, histogram},
@@ -17,7 +18,7 @@ use prometheus_client::{
 type Labels = Vec<(&'static str, String)>;
 type Sampler = Box<dyn Fn() + Send>;
 
-/// From a pooled start to the longest run, in seconds.
+/// Histogram buckets in seconds, from the start of a pooled sandbox to the longest run.
 pub const SECONDS: &[f64] = &[
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0,
     120.0, 300.0,
@@ -146,7 +147,7 @@ impl prometheus_client::metrics::family::MetricConstructor<histogram::Histogram>
 
 /// Calls `sample` before each scrape, to set gauges from state that is kept elsewhere.
 pub fn on_scrape(sample: impl Fn() + Send + 'static) {
-    lock(&SAMPLERS).push(Box::new(sample));
+    SAMPLERS.lock().push(Box::new(sample));
 }
 
 /// Reports the expiry, in seconds since the Unix epoch, of the certificate in use at each scrape.
@@ -167,22 +168,18 @@ pub(crate) fn count_error(reason: &str) {
 
 /// Every metric, in the OpenMetrics text format.
 pub(super) fn render() -> Result<String, std::fmt::Error> {
-    SHARED.ready.set([], super::probes::is_ready().into());
-    lock(&SAMPLERS).iter().for_each(|sample| sample());
+    SHARED.ready.set([], super::readiness::is_ready().into());
+    SAMPLERS.lock().iter().for_each(|sample| sample());
     let mut page = String::new();
-    text::encode(&mut page, &lock(&REGISTRY))?;
+    text::encode(&mut page, &REGISTRY.lock())?;
     Ok(page)
 }
 
 fn register<M: Metric + Clone>(name: &str, help: &str, metric: M) -> M {
-    lock(&REGISTRY).register(name, help, metric.clone());
+    REGISTRY.lock().register(name, help, metric.clone());
     metric
 }
 
 fn labels<const N: usize>(names: [&'static str; N], values: [&str; N]) -> Labels {
     names.into_iter().zip(values.map(str::to_owned)).collect()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

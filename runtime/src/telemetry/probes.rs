@@ -1,50 +1,26 @@
 //! The plain HTTP port for Prometheus and for an orchestrator, neither of which has a certificate.
 
-use std::{
-    convert::Infallible,
-    net::SocketAddr,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use hyper::{Method, Request, Response, StatusCode, body::Incoming, header, server::conn::http1};
 use hyper_util::rt::TokioIo;
-use tokio::{net::TcpListener, runtime::Handle, sync::Semaphore, time::timeout};
+use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 
-use super::metrics;
+use super::{
+    metrics,
+    readiness::{is_alive, is_ready},
+    thread::runtime,
+};
 use crate::config::ConfigError;
 
 const MAX_CONNECTIONS: usize = 64;
 /// A connection carries one request, and this is all the time that it gets.
 const CONNECTION_TIME: Duration = Duration::from_secs(5);
 const MAX_HEAD_BYTES: usize = 16 << 10;
-/// A service that takes longer than this to run an empty task is stuck.
-const STUCK_AFTER: Duration = Duration::from_secs(4);
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-static HEALTHY: AtomicBool = AtomicBool::new(true);
-/// Unset until the service takes calls.
-static SERVICE_RUNTIME: OnceLock<Handle> = OnceLock::new();
-
-/// Says that the service takes calls. From now on, `/livez` watches the caller's runtime.
-pub fn set_started() {
-    SERVICE_RUNTIME.get_or_init(Handle::current);
-}
-
-/// Says whether the service can do its work. `/readyz` needs this, and [`set_started`].
-pub fn set_healthy(healthy: bool) {
-    HEALTHY.store(healthy, Ordering::Relaxed);
-}
-
-pub(super) fn is_ready() -> bool {
-    SERVICE_RUNTIME.get().is_some() && HEALTHY.load(Ordering::Relaxed)
-}
-
 pub(super) fn start(address: SocketAddr) -> Result<(), ConfigError> {
-    let runtime = super::runtime()?;
+    let runtime = runtime()?;
     let _inside = runtime.enter();
     let fail = |cause| {
         ConfigError::new(
@@ -62,8 +38,8 @@ pub(super) fn start(address: SocketAddr) -> Result<(), ConfigError> {
 }
 
 async fn accept(listener: TcpListener) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of descriptors, most likely; retrying at once would spin.
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -76,7 +52,7 @@ async fn accept(listener: TcpListener) {
                 .serve_connection(TokioIo::new(socket), hyper::service::service_fn(answer));
             // A peer that is slow or goes away needs no answer and no log line.
             let _ = timeout(CONNECTION_TIME, connection).await;
-            drop(place);
+            drop(permit);
         });
     }
 }
@@ -101,14 +77,6 @@ async fn answer(request: Request<Incoming>) -> Result<Response<String>, Infallib
         },
         _ => text(StatusCode::NOT_FOUND, "try /metrics, /livez or /readyz"),
     })
-}
-
-/// A restart would not bring back a Docker engine, so only our own scheduler counts here.
-async fn is_alive() -> bool {
-    match SERVICE_RUNTIME.get() {
-        Some(runtime) => timeout(STUCK_AFTER, runtime.spawn(async {})).await.is_ok(),
-        None => true,
-    }
 }
 
 fn text(status: StatusCode, line: &str) -> Response<String> {

@@ -22,7 +22,7 @@ use tracing::{Level, Span, Subscriber, field::Empty};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{Layer, filter::Targets, registry::LookupSpan};
 
-use super::Settings;
+use super::{settings::Settings, thread::runtime};
 use crate::config::ConfigError;
 
 /// A collector that is down loses spans, and holds nothing up for longer than this.
@@ -72,14 +72,14 @@ where
     let Some(endpoint) = &settings.otlp_endpoint else {
         return Ok(None);
     };
-    let _inside = super::runtime()?.enter();
+    let _inside = runtime()?.enter();
     let exporter = SpanExporter::builder()
         .with_tonic()
         .with_channel(collector(endpoint, settings)?)
         .build()
         .map_err(|cause| ConfigError::new("telemetry.otlp_endpoint", cause))?;
     let provider = SdkTracerProvider::builder()
-        .with_batch_exporter(InRuntime(exporter, super::runtime()?.handle().clone()))
+        .with_batch_exporter(InRuntime(exporter, runtime()?.handle().clone()))
         .with_sampler(Sampler::ParentBased(Box::new(Sampler::TraceIdRatioBased(
             settings.trace_ratio,
         ))))

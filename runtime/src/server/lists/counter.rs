@@ -8,13 +8,13 @@ use std::sync::Arc;
 use prost::encoding::WireType;
 use tonic::Status;
 
-use super::{ListLimits, fields::Field};
+use super::{fields::Field, limits::ListLimits};
 use crate::{server::bodies::PREFIX_BYTES, status};
 
 pub(super) struct Counter {
     fields: Arc<[Field]>,
     limits: ListLimits,
-    /// What has come of the next message's prefix.
+    /// The bytes received so far of the next message's prefix.
     prefix: Vec<u8>,
     message: Message,
 }
@@ -27,7 +27,7 @@ struct Message {
     /// Bytes to pass over before the next number.
     skip: u64,
     next: Number,
-    /// What has come of that number, and how many bits of it.
+    /// The value of that number so far, and how many bits of it have been read.
     partial: (u64, u32),
     /// The nested messages that are open: each one's field, and the position at which it ends.
     open: Vec<(usize, u64)>,
@@ -139,7 +139,8 @@ impl Counter {
         if inside.is_empty() {
             message.skip = length;
         } else {
-            // A message that is no list's element may come in parts, which the decoder merges.
+            // Counts restart for each list element. A singular message may come in several parts,
+            // which the decoder merges, so its counts carry on.
             if field.is_list {
                 message.counts[inside].fill(0);
             }

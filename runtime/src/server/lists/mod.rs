@@ -6,6 +6,7 @@
 
 mod counter;
 mod fields;
+mod limits;
 
 use std::{
     collections::HashMap,
@@ -16,33 +17,11 @@ use std::{
 use tonic::{body::Body, codegen::http::Request, server::NamedService};
 use tower::Service;
 
+pub use self::limits::ListLimits;
 use self::{counter::Counter, fields::Field};
 use super::bodies::check_data;
 
-/// The most words that fit in a program's `args`, the longest list that no setting governs.
-const MAX_ARGUMENTS: usize = 32_768;
-
-/// How many elements one message may have.
-#[derive(Debug, Clone, Copy)]
-pub struct ListLimits {
-    each: usize,
-    total: usize,
-}
-
-impl ListLimits {
-    /// `longest` is the longest list that the service's configuration allows. A list may have twice
-    /// that, so that one a little too long reaches its handler and is told its own limit. All the
-    /// lists of a message together may have as much as `lists` such lists.
-    pub fn above(longest: usize, lists: usize) -> Self {
-        let each = longest.max(MAX_ARGUMENTS).saturating_mul(2);
-        Self {
-            each,
-            total: each.saturating_mul(lists),
-        }
-    }
-}
-
-/// A service of the contract, whose requests are held to [`ListLimits`].
+/// Wraps a gRPC service, and refuses requests that exceed [`ListLimits`].
 #[derive(Clone)]
 pub struct LimitLists<S> {
     inner: S,
