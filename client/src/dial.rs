@@ -9,7 +9,7 @@ use tokio::{io::AsyncBufReadExt, net::TcpStream};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tonic::transport::{Channel, Endpoint, Uri};
 
-use crate::Error;
+use crate::error::Error;
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
@@ -18,9 +18,9 @@ type Connection = TokioIo<TlsStream<TcpStream>>;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Dialer {
-    /// Where the socket goes.
+    /// The address that the socket connects to.
     address: String,
-    /// What the server's certificate must be valid for.
+    /// The host name that the server's certificate must be valid for.
     name: ServerName<'static>,
     endpoint: Endpoint,
     credentials: Credentials,
@@ -103,9 +103,9 @@ impl Dialer {
             .map_err(io::Error::other)?;
         let tls = TlsConnector::from(Arc::new(config));
         let mut stream = tls.connect(self.name.clone(), socket).await?;
-        // In TLS 1.3 our side finishes first. The server's HTTP/2 settings show that it took our
-        // certificate and is not just closing its port, so that either is a failure to connect,
-        // and not a call of unknown fate.
+        // In TLS 1.3 the client finishes the handshake before the server has checked its
+        // certificate. Wait for the server's HTTP/2 settings, so that a refused certificate or a
+        // closing port is a failure to connect, and not a call that may have started.
         if stream.fill_buf().await?.is_empty() {
             return Err(io::Error::other("the server closed the connection"));
         }

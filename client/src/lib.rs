@@ -1,7 +1,8 @@
 //! The Rust client for Glovebox's executor and reviewer.
 //!
-//! A [`Target`] says where a service is. [`Target::balanced`] makes a transport of it that spreads
-//! calls over replicas, and [`executor`] and [`reviewer`] put the generated stubs on that.
+//! A [`Target`] holds a service's address and the caller's credentials. [`Target::balanced`] turns
+//! it into a transport that spreads calls over the service's replicas. [`executor`] and
+//! [`reviewer`] wrap that transport in the generated gRPC clients.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -28,9 +29,9 @@
 //!
 //! # Errors
 //!
-//! A program that fails or hits a limit is no error: its stream ends with a [`pb::RunResult`]. A
-//! [`Status`] means that the call was refused, or that the service failed. [`reason`] names the
-//! cause, and [`never_started`] says whether the call can be sent again without running code twice.
+//! A program that fails or hits a limit is not an error: its stream ends with a [`pb::RunResult`].
+//! A [`Status`] means that the call was refused, or that the service failed. [`reason`] names the
+//! cause, and [`never_started`] says whether the call can be retried without running code twice.
 //!
 //! ```
 //! use glovebox_client::{Status, never_started, reason};
@@ -49,6 +50,7 @@
 #![warn(missing_docs)]
 
 mod dial;
+mod error;
 mod replicas;
 mod target;
 
@@ -59,22 +61,26 @@ pub use glovebox_common::{
 use pb::{
     executor_service_client::ExecutorServiceClient, review_service_client::ReviewServiceClient,
 };
-pub use replicas::Replicas;
-pub use target::{Error, Service, Target};
 pub use tonic::{Code, Status, transport::Channel};
 use tonic::{body::Body, client::GrpcService};
+
+pub use crate::{
+    error::Error,
+    replicas::Replicas,
+    target::{Service, Target},
+};
 
 /// `Review` answers in one message, which a large project takes past tonic's default of 4 MiB.
 const MAX_REVIEW_RESPONSE_BYTES: usize = 256 << 20;
 
-/// The executor's stub on `transport`: [`Replicas`], or a [`Channel`].
+/// A gRPC client for the executor. `transport` is a [`Replicas`] or a [`Channel`].
 pub fn executor<T: GrpcService<Body, ResponseBody = Body>>(
     transport: T,
 ) -> ExecutorServiceClient<T> {
     ExecutorServiceClient::new(transport)
 }
 
-/// The reviewer's stub on `transport`: [`Replicas`], or a [`Channel`].
+/// A gRPC client for the reviewer. `transport` is a [`Replicas`] or a [`Channel`].
 pub fn reviewer<T: GrpcService<Body, ResponseBody = Body>>(transport: T) -> ReviewServiceClient<T> {
     ReviewServiceClient::new(transport).max_decoding_message_size(MAX_REVIEW_RESPONSE_BYTES)
 }

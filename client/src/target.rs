@@ -5,37 +5,9 @@ use std::{path::PathBuf, time::Duration};
 use glovebox_common::{identity, text, tls::Credentials};
 use tonic::transport::Channel;
 
-use crate::{Replicas, dial::Dialer};
+use crate::{Replicas, dial::Dialer, error::Error};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
-
-/// Why a service cannot be reached.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// An address is set in the environment, and a credential is not.
-    #[error("{missing} must be set when {address_variable} is")]
-    MissingVariable {
-        /// The variable that is not set.
-        missing: &'static str,
-        /// The one that is.
-        address_variable: &'static str,
-    },
-    /// This address is malformed.
-    #[error("{} is not an address of the form HOST:PORT", text::quote(.0))]
-    Address(String),
-    /// A PEM file cannot be read or used.
-    #[error("{0}")]
-    Credentials(String),
-    /// No address gave a TLS connection to the right service.
-    #[error("cannot connect to {address}: {cause}")]
-    Connect {
-        /// As it was given.
-        address: String,
-        /// What went wrong with each.
-        cause: String,
-    },
-}
 
 /// One of Glovebox's services.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -122,7 +94,8 @@ impl Target {
         ))
     }
 
-    /// Expects this URI SAN of the server, where its certificate is not from `glovebox certs`.
+    /// Sets the URI SAN that the server's certificate must have. Use it when that certificate was
+    /// not issued by `glovebox certs`.
     #[must_use]
     pub fn identity(mut self, identity: impl Into<String>) -> Self {
         self.identity = identity.into();
@@ -141,10 +114,12 @@ impl Target {
         &self.address
     }
 
-    /// How long [`Self::balanced`] goes on retrying a call that never started, from its first
-    /// refusal. If the service is full, the time starts again whenever it serves another of this
-    /// client's calls. The default is ten seconds; with zero, each replica is still tried once.
-    /// A request's own timeout always holds.
+    /// Sets the retry timeout: how long [`Self::balanced`] keeps retrying a call that never
+    /// started, counted from its first refusal. If the service is full, the timeout restarts
+    /// whenever the service serves another of this client's calls.
+    ///
+    /// The default is ten seconds. With zero, each replica is still tried once. A request's own
+    /// timeout always applies too.
     #[must_use]
     pub fn patience(mut self, patience: Duration) -> Self {
         self.patience = patience;
@@ -157,8 +132,8 @@ impl Target {
         Ok(Replicas::new(self.dialers()?, self.patience))
     }
 
-    /// Connects now, to the first address that answers. The channel retries no call, but
-    /// reconnects when it must, reading the PEM files afresh each time.
+    /// Connects now, to the first address that answers. The channel does not retry calls. It
+    /// reconnects when the connection is lost, and reads the PEM files again each time.
     pub async fn connect(&self) -> Result<Channel, Error> {
         let mut causes = Vec::new();
         for dialer in self.dialers()? {
@@ -178,7 +153,7 @@ impl Target {
         Ok(self.dialers()?[0].connect_lazy())
     }
 
-    /// One for each address; there is at least one.
+    /// A dialer for each address. There is at least one.
     fn dialers(&self) -> Result<Vec<Dialer>, Error> {
         self.credentials
             .client(&self.identity)

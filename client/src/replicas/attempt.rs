@@ -2,52 +2,36 @@
 
 use std::{
     error::Error,
-    fmt::Display,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
-    time::Duration,
 };
 
 use bytes::Bytes;
-use glovebox_common::{status, text};
+use glovebox_common::text;
 use http_body::{Body as _, Frame};
 use tonic::{
-    Code, Status,
+    Status,
     body::Body,
-    codegen::http::{HeaderMap, Request, Response},
+    codegen::http::{Request, Response},
 };
-use tonic_types::StatusExt;
 use tower::ServiceExt;
 
 use super::{
     members::{Link, Load},
     progress::{InStage, Progress, Stage},
+    rejection::Rejection,
     sessions,
 };
 
 pub(super) enum Attempt {
-    /// The outcome, good or bad, belongs to the caller.
+    /// The replica may have acted on the call, so its response goes to the caller, even if it is an
+    /// error.
     Answered {
         response: Response<Body>,
         first_message: Option<Bytes>,
     },
-    Missed(Miss),
-}
-
-/// A call that never started, and that another replica or a later try may take.
-pub(super) struct Miss {
-    pub(super) kind: MissKind,
-    pub(super) status: Status,
-    pub(super) retry_after: Duration,
-}
-
-/// In the order of how much each tells the caller.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum MissKind {
-    Unreachable,
-    NoSuchSession,
-    Busy,
+    Rejected(Rejection),
 }
 
 pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progress) -> Attempt {
@@ -57,7 +41,7 @@ pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progres
         Ok(response) => response,
         Err(error) if never_sent(&error) => {
             let cause = text::error_chain(&error).replace("transport error: ", "");
-            return Attempt::Missed(Miss::unreachable(link.label(), cause));
+            return Attempt::Rejected(Rejection::unreachable(link.label(), cause));
         }
         Err(error) => {
             let response = Status::from_error(error.into()).into_http();
@@ -67,8 +51,8 @@ pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progres
             };
         }
     };
-    if let Some(miss) = Miss::read(response.headers()) {
-        return Attempt::Missed(miss);
+    if let Some(rejection) = Rejection::read(response.headers()) {
+        return Attempt::Rejected(rejection);
     }
     let (head, mut rest) = response.into_parts();
     // An executor may refuse after the headers, up to its first event. The reviewer's first message
@@ -80,8 +64,11 @@ pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progres
     let frame = first
         .as_ref()
         .and_then(|first| first.as_ref()?.as_ref().ok());
-    if let Some(miss) = frame.and_then(Frame::trailers_ref).and_then(Miss::read) {
-        return Attempt::Missed(miss);
+    if let Some(rejection) = frame
+        .and_then(Frame::trailers_ref)
+        .and_then(Rejection::read)
+    {
+        return Attempt::Rejected(rejection);
     }
     let first_message = frame.and_then(Frame::data_ref).cloned();
     let body = Body::new(Answer {
@@ -94,38 +81,6 @@ pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progres
     Attempt::Answered {
         response: Response::from_parts(head, body),
         first_message,
-    }
-}
-
-impl Miss {
-    pub(super) fn unreachable(address: &str, cause: impl Display) -> Self {
-        let message = format!("cannot connect to {address}: {cause}");
-        Self {
-            kind: MissKind::Unreachable,
-            status: status::with_reason(
-                Code::Unavailable,
-                "UNREACHABLE",
-                &message,
-                Default::default(),
-            ),
-            retry_after: Duration::ZERO,
-        }
-    }
-
-    fn read(trailers: &HeaderMap) -> Option<Self> {
-        let status = Status::from_header_map(trailers).filter(status::never_started)?;
-        let delay = status.get_details_retry_info().map(|info| info.retry_delay);
-        let kind = match status.code() {
-            Code::NotFound => MissKind::NoSuchSession,
-            Code::Unavailable => MissKind::Busy,
-            Code::ResourceExhausted if delay.is_some() => MissKind::Busy,
-            _ => return None,
-        };
-        Some(Self {
-            kind,
-            status,
-            retry_after: delay.flatten().unwrap_or_default(),
-        })
     }
 }
 
@@ -155,7 +110,8 @@ struct Answer {
     first: Option<Polled>,
     rest: Body,
     progress: Progress,
-    /// Only while the caller waits: an answer that nobody reads may have ended long ago.
+    /// Set only while the caller waits for a frame. A response that nobody reads may have ended
+    /// long ago.
     awaited: Option<InStage>,
     _load: Option<Arc<Load>>,
 }

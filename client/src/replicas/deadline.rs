@@ -9,7 +9,7 @@ use tonic::codegen::http::HeaderMap;
 const HEADER: &str = "grpc-timeout";
 /// The header holds at most eight digits.
 const MAX_COUNT: u128 = 99_999_999;
-/// A server that has the call says more about a missed deadline, so it gets this long to.
+/// Extra time after the deadline for the server's own error, which says more than the client's.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Gives up on `work` soon after `deadline`. A channel's own timer starts only once it has connected.

@@ -2,35 +2,36 @@
 
 use std::{
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::transport::Channel;
 
-use super::{attempt::Miss, lock};
+use super::rejection::Rejection;
 use crate::dial::{CONNECT_TIMEOUT, Dialer};
 
 const RESOLVE_INTERVAL: Duration = Duration::from_secs(5);
-/// How long a replica that missed a call is the last choice.
+/// How long a replica that rejected a call is tried last.
 const AVOID_FOR: Duration = Duration::from_secs(2);
-/// It is avoided for longer by this many times what the miss took, so that a host that is off, and
-/// costs a whole timeout each time, holds up few calls.
+/// The time that the failed attempt took, times this factor, is added to [`AVOID_FOR`]. A host that
+/// is down costs a whole connect timeout each time, and so is seldom tried.
 const AVOID_FACTOR: u32 = 10;
-/// A TCP balancer spreads connections and not calls, so calls that overlap open more, up to this.
+/// A TCP balancer spreads connections, not calls, so concurrent calls open up to this many.
 const CONNECTIONS_PER_ADDRESS: usize = 6;
 
 pub(super) struct Members {
     dialers: Vec<Dialer>,
     resolved: tokio::sync::Mutex<Resolved>,
-    /// Executors that sessions named as their own.
+    /// The executors that hold this client's sessions.
     owners: Mutex<Vec<std::sync::Weak<Member>>>,
-    /// Turns the list, so that idle replicas take turns. It starts at random, so that clients that
-    /// make one call each are spread too.
-    turn: AtomicUsize,
+    /// Rotates the list, so that idle replicas take turns. It starts at a random value, so that
+    /// clients that make only one call are spread too.
+    rotation: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -74,7 +75,7 @@ impl Members {
             dialers,
             resolved: Default::default(),
             owners: Default::default(),
-            turn: AtomicUsize::new(fastrand::usize(..)),
+            rotation: AtomicUsize::new(fastrand::usize(..)),
         }
     }
 
@@ -91,8 +92,8 @@ impl Members {
         members
     }
 
-    /// Every replica: first those that have not just missed a call, and of them the least busy.
-    pub(super) async fn by_preference(&self) -> Result<Vec<Arc<Member>>, Miss> {
+    /// Every replica, the least busy first. Those that recently rejected a call come last.
+    pub(super) async fn by_preference(&self) -> Result<Vec<Arc<Member>>, Rejection> {
         let mut resolved = self.resolved.lock().await;
         let all_avoided = resolved.members.iter().all(|member| member.rank().0);
         let stale = resolved.at.is_none_or(|at| at.elapsed() > RESOLVE_INTERVAL);
@@ -102,15 +103,16 @@ impl Members {
         }
         let mut members = resolved.members.clone();
         drop(resolved);
-        let turn = self.turn.fetch_add(1, Ordering::Relaxed);
+        let rotation = self.rotation.fetch_add(1, Ordering::Relaxed);
         let count = members.len().max(1);
-        members.rotate_left(turn % count);
+        members.rotate_left(rotation % count);
         members.sort_by_cached_key(|member| member.rank());
         Ok(members)
     }
 
-    /// A way to the executor that gave `address` as its own. Unless that is one of the configured
-    /// addresses, its certificate must carry the first one's name, as every replica's does.
+    /// A connection to the executor that reported `address` as its own. Unless `address` is one of
+    /// the configured addresses, the executor's certificate must be valid for the first configured
+    /// name, as every replica's is.
     pub(super) fn link_to(&self, address: &str) -> Option<Link> {
         let listed = self
             .dialers
@@ -119,7 +121,7 @@ impl Members {
         let dialer = listed
             .or(self.dialers.first())
             .filter(|_| !address.is_empty())?;
-        let mut owners = lock(&self.owners);
+        let mut owners = self.owners.lock();
         owners.retain(|owner| owner.strong_count() > 0);
         let known = owners
             .iter()
@@ -133,8 +135,8 @@ impl Members {
         Some(owner.link().detached())
     }
 
-    /// A name that cannot be resolved just now keeps the replicas that it had.
-    async fn resolve(&self, known: &[Arc<Member>]) -> Result<Vec<Arc<Member>>, Miss> {
+    /// Resolves each configured name. A name that fails to resolve keeps its previous replicas.
+    async fn resolve(&self, known: &[Arc<Member>]) -> Result<Vec<Arc<Member>>, Rejection> {
         let (mut members, mut failure) = (Vec::<Arc<Member>>::new(), None);
         for dialer in &self.dialers {
             let lookup =
@@ -142,7 +144,7 @@ impl Members {
             let sockets = match lookup.await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(sockets) => sockets,
                 Err(cause) => {
-                    failure = Some(Miss::unreachable(dialer.label(), cause));
+                    failure = Some(Rejection::unreachable(dialer.label(), cause));
                     members.extend(
                         known
                             .iter()
@@ -185,7 +187,7 @@ impl Member {
 
     /// The connection with the fewest calls, counted as having one more.
     pub(super) fn link(self: &Arc<Self>) -> Link {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let slots = state.slots.iter_mut().enumerate();
         let (index, slot) = slots
             .min_by_key(|(_, slot)| slot.calls)
@@ -206,7 +208,7 @@ impl Member {
     }
 
     fn rank(&self) -> (bool, usize) {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let avoided = state
             .avoid_until
             .is_some_and(|until| Instant::now() < until);
@@ -229,7 +231,7 @@ impl Link {
         self.member.label()
     }
 
-    /// The same connection, to keep: it counts as no call.
+    /// The same connection, not counted as a call, for storing.
     pub(super) fn detached(&self) -> Self {
         Self {
             channel: self.channel.clone(),
@@ -241,7 +243,7 @@ impl Link {
 
     /// The same connection, counted as having one more call.
     pub(super) fn loaded(&self) -> Self {
-        lock(&self.member.state).slots[self.slot].calls += 1;
+        self.member.state.lock().slots[self.slot].calls += 1;
         Self {
             load: Some(Arc::new(Load(self.member.clone(), self.slot))),
             ..self.detached()
@@ -252,10 +254,10 @@ impl Link {
         Arc::ptr_eq(&self.member, &other.member)
     }
 
-    /// Prefers other replicas for a while. Through a TCP balancer, only a new connection can
-    /// reach another, so this one takes no further calls.
+    /// Prefers other replicas for a while, and stops using this connection. Behind a TCP balancer,
+    /// only a new connection can reach another replica.
     pub(super) fn avoid(&self, wasted: Duration) {
-        let mut state = lock(&self.member.state);
+        let mut state = self.member.state.lock();
         state.avoid_until =
             Some(Instant::now() + AVOID_FOR + AVOID_FACTOR * wasted.min(CONNECT_TIMEOUT));
         if self.member.dialer.is_some() {
@@ -266,6 +268,6 @@ impl Link {
 
 impl Drop for Load {
     fn drop(&mut self) {
-        lock(&self.0.state).slots[self.1].calls -= 1;
+        self.0.state.lock().slots[self.1].calls -= 1;
     }
 }

@@ -4,14 +4,15 @@ mod attempt;
 mod deadline;
 mod members;
 mod progress;
+mod rejection;
+mod replay;
 mod sessions;
-mod tape;
 
 use std::{
     convert::Infallible,
     pin::Pin,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     task::{Context, Poll},
@@ -27,11 +28,12 @@ use tonic::{
 };
 
 use self::{
-    attempt::{Attempt, Miss, MissKind},
+    attempt::Attempt,
     members::{Link, Members},
     progress::{Progress, Stage},
+    rejection::{Rejection, RejectionKind},
+    replay::ReplayableBody,
     sessions::Sessions,
-    tape::Tape,
 };
 use crate::dial::Dialer;
 
@@ -43,17 +45,17 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// - Names are resolved to all their addresses, again every few seconds.
 /// - A call goes to the replica that has the fewest of this client's calls.
 /// - A call in a session goes to the executor that holds the session.
-/// - A call is sent again only if it provably never started: no connection was made, or the server
-///   said so in refusing it. Every other failure reaches the caller as it is, so nothing runs twice.
-/// - A call that finds the service full waits for as long as this client's other calls are being
-///   served, and then for its [patience](crate::Target::patience).
+/// - A call is retried only if it provably never started: no connection was made, or the server
+///   said so in its refusal. Every other failure is returned as it is, so nothing runs twice.
+/// - If the service is full, a call is retried for as long as this client's other calls are being
+///   served, and then until the [retry timeout](crate::Target::patience) ends.
 #[derive(Clone)]
 pub struct Replicas(Arc<Shared>);
 
 struct Shared {
     members: Members,
     sessions: Sessions,
-    patience: Duration,
+    retry_timeout: Duration,
     progress: Progress,
     /// Until a server has answered, a failure to connect is more likely a wrong address or
     /// certificate than a restart, and is reported at once.
@@ -61,23 +63,23 @@ struct Shared {
 }
 
 impl Replicas {
-    pub(crate) fn new(dialers: Vec<Dialer>, patience: Duration) -> Self {
-        Self::of(Members::new(dialers), patience)
+    pub(crate) fn new(dialers: Vec<Dialer>, retry_timeout: Duration) -> Self {
+        Self::of(Members::new(dialers), retry_timeout)
     }
 
-    fn of(members: Members, patience: Duration) -> Self {
+    fn of(members: Members, retry_timeout: Duration) -> Self {
         Self(Arc::new(Shared {
             members,
             sessions: Sessions::default(),
-            patience,
+            retry_timeout,
             progress: Progress::default(),
             reached: AtomicBool::new(false),
         }))
     }
 
-    /// Says where a session that another client made is: pass the two fields of its
-    /// `CreateSessionResponse`. Without this, each replica is asked in turn, which cannot be done
-    /// through a TCP balancer.
+    /// Tells this client which executor holds a session that another client created. Pass the two
+    /// fields of its `CreateSessionResponse`. Without this, the client asks each replica in turn,
+    /// which does not work through a TCP balancer.
     pub fn locate_session(&self, session_id: &str, executor_address: &str) {
         let owner = self.0.members.link_to(executor_address);
         self.0
@@ -116,7 +118,7 @@ impl tower::Service<Request<Body>> for Replicas {
 
 struct Call {
     head: Parts,
-    tape: Tape,
+    body: ReplayableBody,
     session: Option<String>,
     deadline: Option<Instant>,
     progress: Progress,
@@ -125,40 +127,41 @@ struct Call {
 impl Shared {
     async fn call(&self, request: Request<Body>) -> Response<Body> {
         let (head, body) = request.into_parts();
-        let tape = Tape::new(body);
-        let session = sessions::named_by(head.uri.path(), &tape).await;
+        let body = ReplayableBody::new(body);
+        let session = sessions::named_by(head.uri.path(), &body).await;
         let deadline = deadline::read(&head.headers);
         let call = Call {
             progress: self.progress.of(head.uri.path()),
             head,
-            tape,
+            body,
             session,
             deadline,
         };
-        let (mut pause, mut first_miss) = (FIRST_PAUSE, None);
+        let (mut pause, mut first_rejection) = (FIRST_PAUSE, None);
         loop {
             let sent = Instant::now();
             let Some(tried) = deadline::bound(deadline, self.try_each(&call)).await else {
                 return Status::deadline_exceeded("no replica answered in time").into_http();
             };
-            let miss = match tried {
+            let rejection = match tried {
                 Ok(response) => return response,
-                Err(miss) => miss,
+                Err(rejection) => rejection,
             };
-            let may_pass = match miss.kind {
-                MissKind::Unreachable => self.reached.load(Ordering::Relaxed),
-                MissKind::NoSuchSession => false,
-                MissKind::Busy => true,
+            let is_temporary = match rejection.kind {
+                RejectionKind::Unreachable => self.reached.load(Ordering::Relaxed),
+                RejectionKind::NoSuchSession => false,
+                RejectionKind::Busy => true,
             };
-            // Time in the service's queue, before the first refusal, is not taken from patience.
-            let first_miss = *first_miss.get_or_insert_with(Instant::now);
-            let left = self.time_left(&call, &miss, sent, first_miss);
+            // The retry timeout starts at the first refusal, so time in the service's queue before
+            // that does not count.
+            let first_rejection = *first_rejection.get_or_insert_with(Instant::now);
+            let left = self.time_left(&call, &rejection, sent, first_rejection);
             // Jitter keeps clients that were refused together from coming back together.
             let wait = pause.max(call.progress.shortest_pause());
             let wait = wait.mul_f64(0.5 + fastrand::f64()).min(left / 2);
-            let wait = wait.max(miss.retry_after).max(FIRST_PAUSE / 2);
-            if !(may_pass && wait < left && call.tape.is_whole()) {
-                return miss.status.into_http();
+            let wait = wait.max(rejection.retry_after).max(FIRST_PAUSE / 2);
+            if !(is_temporary && wait < left && call.body.can_replay()) {
+                return rejection.status.into_http();
             }
             let _pausing = call.progress.enter(Stage::Pausing);
             tokio::time::sleep(wait).await;
@@ -166,20 +169,28 @@ impl Shared {
         }
     }
 
-    /// How much longer `call` may be tried, by its patience and by its deadline.
-    fn time_left(&self, call: &Call, miss: &Miss, sent: Instant, first_miss: Instant) -> Duration {
-        let reason = crate::reason(&miss.status).unwrap_or_default();
+    /// How much longer `call` may be retried, given the retry timeout and its deadline.
+    fn time_left(
+        &self,
+        call: &Call,
+        rejection: &Rejection,
+        sent: Instant,
+        first_rejection: Instant,
+    ) -> Duration {
+        let reason = crate::reason(&rejection.status).unwrap_or_default();
         let progress = call.progress.refused(&reason, sent);
-        let since = progress.map_or(first_miss, |at| at.max(first_miss));
-        let patience = self.patience.saturating_sub(since.elapsed());
+        let since = progress.map_or(first_rejection, |at| at.max(first_rejection));
+        let retry_timeout = self.retry_timeout.saturating_sub(since.elapsed());
         let until = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
-        call.deadline.map_or(patience, until).min(patience)
+        call.deadline
+            .map_or(retry_timeout, until)
+            .min(retry_timeout)
     }
 
-    /// Tries each replica once. If none takes the call, gives the miss that says the most.
-    async fn try_each(&self, call: &Call) -> Result<Response<Body>, Miss> {
+    /// Tries each replica once. If none accepts the call, returns the most informative rejection.
+    async fn try_each(&self, call: &Call) -> Result<Response<Body>, Rejection> {
         let owners = call.session.as_deref().map(|id| self.sessions.owners(id));
-        let mut telling: Option<Miss> = None;
+        let mut most_informative: Option<Rejection> = None;
         let mut members = self.members.by_preference().await?.into_iter();
         let mut owners = owners.unwrap_or_default().into_iter();
         while let Some(link) = owners
@@ -194,27 +205,28 @@ impl Shared {
                     first_message,
                 } => {
                     self.reached.store(true, Ordering::Relaxed);
-                    call.tape.stop_recording();
+                    call.body.stop_recording();
                     self.follow_sessions(call, &link, first_message.as_deref());
                     return Ok(response);
                 }
-                Attempt::Missed(miss) => {
-                    if miss.kind != MissKind::Unreachable {
+                Attempt::Rejected(rejection) => {
+                    if rejection.kind != RejectionKind::Unreachable {
                         self.reached.store(true, Ordering::Relaxed);
                     }
-                    if miss.kind != MissKind::NoSuchSession {
+                    if rejection.kind != RejectionKind::NoSuchSession {
                         link.avoid(sent.elapsed());
                     }
-                    if telling
+                    if most_informative
                         .as_ref()
-                        .is_none_or(|earlier| earlier.kind < miss.kind)
+                        .is_none_or(|earlier| earlier.kind < rejection.kind)
                     {
-                        telling = Some(miss);
+                        most_informative = Some(rejection);
                     }
                 }
             }
         }
-        Err(telling.unwrap_or_else(|| Miss::unreachable("the service", "it has no replica")))
+        Err(most_informative
+            .unwrap_or_else(|| Rejection::unreachable("the service", "it has no replica")))
     }
 
     fn follow_sessions(&self, call: &Call, link: &Link, first_message: Option<&[u8]>) {
@@ -224,8 +236,9 @@ impl Shared {
             (Some(id), Some(_)) => self.sessions.found_at(id, link),
             (None, Some(message)) if method == sessions::CREATE => {
                 if let Some(created) = sessions::created(message) {
-                    // The connection that made the session leads to it for as long as it stays
-                    // open, even through a balancer from behind which the owner cannot be dialled.
+                    // Keep the connection that created the session. While it stays open it reaches
+                    // the right executor, even behind a balancer that hides the executor's own
+                    // address.
                     let owner = self.members.link_to(&created.executor_address);
                     let links = [link.detached()].into_iter().chain(owner).collect();
                     self.sessions.remember(&created.session_id, links);
@@ -239,15 +252,10 @@ impl Shared {
 impl Call {
     /// The request from its first byte, unless too much of it has already gone out.
     fn request(&self) -> Option<Request<Body>> {
-        let mut request = Request::from_parts(self.head.clone(), self.tape.play()?);
+        let mut request = Request::from_parts(self.head.clone(), self.body.replay()?);
         if let Some(deadline) = self.deadline {
             deadline::write(request.headers_mut(), deadline);
         }
         Some(request)
     }
-}
-
-/// No state here is left half-changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

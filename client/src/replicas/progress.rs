@@ -1,19 +1,16 @@
-//! Whether a full service is getting through this client's calls.
+//! Tracks whether a full service is still serving this client's calls.
 //!
-//! A client that sends a thousand runs at once fills the queue itself, and must wait for far longer
-//! than its patience. So for a call that found the service full, patience counts only the time in
-//! which none of the client's other calls got anywhere.
+//! A client that sends a thousand runs at once fills the queue itself, and must wait far longer
+//! than its retry timeout. So when the service is full, the timeout counts only the time in which
+//! none of the client's other calls made progress.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::lock;
-
-/// The RPCs that wait in a service's queue. That others are answered says nothing about it.
+/// The RPCs that wait in a service's queue. An answer to any other RPC says nothing about the
+/// queue.
 const QUEUED: [&str; 5] = [
     "Execute",
     "Interact",
@@ -24,7 +21,7 @@ const QUEUED: [&str; 5] = [
 /// Refusals that come at once when there is no room.
 const NO_ROOM: [&str; 3] = ["QUEUE_FULL", "CONCURRENCY_LIMITED", "RATE_LIMITED"];
 const QUEUE_TIMEOUT: &str = "QUEUE_TIMEOUT";
-/// However many calls are refused, together they are sent again about once in this time.
+/// However many calls are refused, the client retries about one of them in this interval.
 const RETRY_SPACING: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Default)]
@@ -35,7 +32,7 @@ struct State {
     /// For each [`Stage`], when the calls that are in it entered it.
     calls: [Vec<Instant>; 3],
     served_at: Option<Instant>,
-    /// The service kept a call and then refused it, and has served none since.
+    /// Whether the service queued a call and then refused it, and has served no call since.
     stalled: bool,
 }
 
@@ -57,7 +54,8 @@ pub(super) struct InStage {
 }
 
 impl Progress {
-    /// Where a call to the RPC at `path` reports: here, or to nobody if it does not queue.
+    /// The tracker for a call to the RPC at `path`. An RPC that does not queue gets a throwaway
+    /// one.
     pub(super) fn of(&self, path: &str) -> Self {
         match path.rsplit_once('/') {
             Some((_, rpc)) if QUEUED.contains(&rpc) => self.clone(),
@@ -67,7 +65,7 @@ impl Progress {
 
     pub(super) fn enter(&self, stage: Stage) -> InStage {
         let since = Instant::now();
-        lock(&self.0).calls[stage as usize].push(since);
+        self.0.lock().calls[stage as usize].push(since);
         InStage {
             progress: self.clone(),
             stage,
@@ -76,16 +74,17 @@ impl Progress {
     }
 
     pub(super) fn served(&self) {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         (state.served_at, state.stalled) = (Some(Instant::now()), false);
     }
 
-    /// Notes the refusal of a call that was `sent` then. If it was for lack of room, gives the last
-    /// sign that room is being made.
+    /// Records the refusal of a call that was sent at `sent`. If the service was full, returns when
+    /// it last made progress on this client's calls.
     pub(super) fn refused(&self, reason: &str, sent: Instant) -> Option<Instant> {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         let no_room = NO_ROOM.contains(&reason);
-        // An earlier call that has not timed out first has left the queue, and is starting.
+        // A call that was sent earlier and has not timed out must have left the queue, and is
+        // starting.
         let is_behind = state.calls[Stage::Sent as usize]
             .iter()
             .any(|at| *at < sent);
@@ -102,14 +101,14 @@ impl Progress {
 
     /// The pause that keeps a crowd of refused calls from flooding the service.
     pub(super) fn shortest_pause(&self) -> Duration {
-        let pausing = lock(&self.0).calls[Stage::Pausing as usize].len();
+        let pausing = self.0.lock().calls[Stage::Pausing as usize].len();
         RETRY_SPACING * u32::try_from(pausing).unwrap_or(u32::MAX)
     }
 }
 
 impl Drop for InStage {
     fn drop(&mut self) {
-        let calls = &mut lock(&self.progress.0).calls[self.stage as usize];
+        let calls = &mut self.progress.0.lock().calls[self.stage as usize];
         if let Some(index) = calls.iter().position(|since| *since == self.since) {
             calls.swap_remove(index);
         }

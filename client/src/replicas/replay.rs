@@ -2,39 +2,39 @@
 
 use std::{
     pin::Pin,
-    sync::{Arc, Mutex},
+    sync::Arc,
     task::{Context, Poll, ready},
 };
 
 use bytes::Bytes;
 use http_body::{Body as _, Frame};
+use parking_lot::Mutex;
 use tonic::{Status, body::Body};
-
-use super::lock;
 
 /// A stream that has sent more than this cannot be retried. A single message always can.
 const MAX_RECORDED_BYTES: usize = 32 << 20;
 
-pub(super) struct Tape(Arc<Mutex<State>>);
+pub(super) struct ReplayableBody(Arc<Mutex<State>>);
 
 struct State {
     source: Body,
     ended: bool,
-    /// Everything taken from `source`, or `None` once some of it has been let go.
+    /// Every frame read from `source`, or `None` once a frame was not recorded.
     recorded: Option<Vec<Bytes>>,
     recorded_bytes: usize,
     recording: bool,
-    /// Only the latest playback may read, or an abandoned attempt would steal messages.
-    playbacks: u64,
+    /// How many replays have begun. Only the latest may read, or an abandoned attempt would steal
+    /// messages.
+    replays: u64,
 }
 
-struct Playback {
+struct Replay {
     state: Arc<Mutex<State>>,
     number: u64,
     position: usize,
 }
 
-impl Tape {
+impl ReplayableBody {
     pub(super) fn new(source: Body) -> Self {
         Self(Arc::new(Mutex::new(State {
             source,
@@ -42,39 +42,39 @@ impl Tape {
             recorded: Some(Vec::new()),
             recorded_bytes: 0,
             recording: true,
-            playbacks: 0,
+            replays: 0,
         })))
     }
 
-    /// The body from its start, if it is still whole.
-    pub(super) fn play(&self) -> Option<Body> {
-        let mut state = lock(&self.0);
+    /// The body from its start, or `None` if part of it was not recorded.
+    pub(super) fn replay(&self) -> Option<Body> {
+        let mut state = self.0.lock();
         state.recorded.as_ref()?;
-        state.playbacks += 1;
-        Some(Body::new(Playback {
+        state.replays += 1;
+        Some(Body::new(Replay {
             state: self.0.clone(),
-            number: state.playbacks,
+            number: state.replays,
             position: 0,
         }))
     }
 
     /// The first frame, which holds at least one whole message: tonic never splits one.
     pub(super) async fn first_frame(&self) -> Option<Bytes> {
-        let mut body = self.play()?;
+        let mut body = self.replay()?;
         let frame = std::future::poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await;
         frame?.ok()?.into_data().ok()
     }
 
-    pub(super) fn is_whole(&self) -> bool {
-        lock(&self.0).recorded.is_some()
+    pub(super) fn can_replay(&self) -> bool {
+        self.0.lock().recorded.is_some()
     }
 
     pub(super) fn stop_recording(&self) {
-        lock(&self.0).recording = false;
+        self.0.lock().recording = false;
     }
 }
 
-impl http_body::Body for Playback {
+impl http_body::Body for Replay {
     type Data = Bytes;
     type Error = Status;
 
@@ -83,9 +83,9 @@ impl http_body::Body for Playback {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let this = self.get_mut();
-        let state = &mut *lock(&this.state);
-        if this.number != state.playbacks {
-            // Not a clean end, which would pass a part of the request off as all of it.
+        let state = &mut *this.state.lock();
+        if this.number != state.replays {
+            // An error, because a clean end would make part of the request look like all of it.
             return Poll::Ready(Some(Err(Status::cancelled(
                 "the call moved to another replica",
             ))));

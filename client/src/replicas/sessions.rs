@@ -1,47 +1,49 @@
 //! Which calls belong to a session, and where each known session is.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::collections::HashMap;
 
+use parking_lot::Mutex;
 use prost::Message;
 
-use super::{lock, members::Link, tape::Tape};
+use super::{members::Link, replay::ReplayableBody};
 use crate::pb;
 
 pub(super) const EXECUTOR: &str = "/glovebox.v1.ExecutorService/";
 pub(super) const CREATE: &str = "/glovebox.v1.ExecutorService/CreateSession";
 pub(super) const DELETE: &str = "/glovebox.v1.ExecutorService/DeleteSession";
-/// Past this, the session unused for longest is forgotten, and has to be asked for.
+/// Past this many, the least recently used session is forgotten. A call in it then asks each
+/// replica.
 const MAX_REMEMBERED: usize = 10_000;
 
 #[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<String, Place>>);
+pub(super) struct Sessions(Mutex<HashMap<String, Route>>);
 
-struct Place {
+struct Route {
     links: Vec<Link>,
     used: std::time::Instant,
 }
 
 impl Sessions {
-    /// The ways to the session's executor, best first.
+    /// The connections that may reach the session's executor, best first.
     pub(super) fn owners(&self, id: &str) -> Vec<Link> {
-        let mut places = lock(&self.0);
-        let Some(place) = places.get_mut(id) else {
+        let mut routes = self.0.lock();
+        let Some(route) = routes.get_mut(id) else {
             return Vec::new();
         };
-        place.used = std::time::Instant::now();
-        place.links.iter().map(Link::loaded).collect()
+        route.used = std::time::Instant::now();
+        route.links.iter().map(Link::loaded).collect()
     }
 
     pub(super) fn remember(&self, id: &str, links: Vec<Link>) {
-        let mut places = lock(&self.0);
-        if places.len() >= MAX_REMEMBERED
-            && let Some(oldest) = places.values().map(|place| place.used).min()
+        let mut routes = self.0.lock();
+        if routes.len() >= MAX_REMEMBERED
+            && let Some(oldest) = routes.values().map(|route| route.used).min()
         {
-            places.retain(|_, place| place.used != oldest);
+            routes.retain(|_, route| route.used != oldest);
         }
-        places.insert(
+        routes.insert(
             id.to_owned(),
-            Place {
+            Route {
                 links,
                 used: std::time::Instant::now(),
             },
@@ -50,21 +52,23 @@ impl Sessions {
 
     /// Notes that `link` led to the session, so that it is tried first from now on.
     pub(super) fn found_at(&self, id: &str, link: &Link) {
-        let known = lock(&self.0)
+        let known = self
+            .0
+            .lock()
             .remove(id)
-            .map(|place| place.links)
+            .map(|route| route.links)
             .unwrap_or_default();
         let others = known.into_iter().filter(|other| !other.same_member(link));
         self.remember(id, [link.detached()].into_iter().chain(others).collect());
     }
 
     pub(super) fn forget(&self, id: &str) {
-        lock(&self.0).remove(id);
+        self.0.lock().remove(id);
     }
 }
 
 /// The session that a call's first message names.
-pub(super) async fn named_by(method: &str, request: &Tape) -> Option<String> {
+pub(super) async fn named_by(method: &str, request: &ReplayableBody) -> Option<String> {
     let read: fn(bytes::Bytes) -> Option<String> = match method.strip_prefix(EXECUTOR)? {
         "Execute" => |message| of_run(pb::ExecuteRequest::decode(message).ok()?),
         "Interact" => |message| match pb::InteractRequest::decode(message).ok()?.action? {
