@@ -1,7 +1,9 @@
-//! Which causes get a line comment and where, and how our comments are recognised later.
+//! Chooses which findings get a line comment and on which line, and recognises those comments
+//! later.
 //!
-//! The host is the only record of what was posted: each comment starts with a hidden marker. Only
-//! the first line of the bridge's own account's comments counts, so nobody else can forge one.
+//! The code host is the only record of what was posted, so each comment starts with a hidden
+//! marker. A marker counts only on the first line of a comment by the bridge's own account, so
+//! nobody else can forge one.
 
 use std::{
     collections::{HashMap, HashSet, hash_map::Entry},
@@ -15,16 +17,16 @@ use crate::{
     diff::FileDiff,
     error::Error,
     hosts::{Comment, Posted, Suggestions},
-    job::Reviewed,
+    reviewed::Reviewed,
 };
 
 const SUMMARY_MARKER: &str = "<!-- glovebox:summary -->";
 const FINDING_MARKER: (&str, &str) = ("<!-- glovebox:finding:", " -->");
-/// A marker names so many of a cause's findings, the most important first.
+/// The most findings of one cause that a marker lists. The most important come first.
 const MAX_MARKED_FINDINGS: usize = 200;
 
-/// The comments that the pull request should have, whether or not it has them already: capping
-/// only the missing ones would let each redelivery add more.
+/// The comments that the pull request should have, including those that are already posted. If
+/// `limit` applied only to the missing ones, each redelivered webhook would add more.
 pub fn draft(
     reviewed: &Reviewed,
     markdown: &Markdown,
@@ -44,25 +46,29 @@ pub fn draft(
         {
             continue;
         }
-        let places = places(&item);
-        for place in &places {
-            let path = &place.location.path;
+        let anchors = anchors(&item);
+        for anchor in &anchors {
+            let path = &anchor.location.path;
             if let Entry::Vacant(new) = diffs.entry(path) {
                 new.insert(reviewed.change.diff(path, reviewed.submission.head())?);
             }
         }
-        let shown = places.iter().filter_map(|place| {
-            let diff = diffs[&place.location.path].as_ref()?;
-            let (start, end) = (place.location.start_line, place.location.end_line);
-            Some((place, diff, diff.hunks.best_line(start..=end.max(start))?))
+        let shown = anchors.iter().filter_map(|anchor| {
+            let diff = diffs[&anchor.location.path].as_ref()?;
+            let (start, end) = (anchor.location.start_line, anchor.location.end_line);
+            Some((anchor, diff, diff.hunks.best_line(start..=end.max(start))?))
         });
-        let best = shown.min_by_key(|(place, diff, line)| {
+        let best = shown.min_by_key(|(anchor, diff, line)| {
             let is_unchanged = diff.hunks.old_line(*line).is_some();
-            (place.is_doubtful, place.way.is_some(), is_unchanged)
+            (
+                anchor.is_low_confidence,
+                anchor.trace.is_some(),
+                is_unchanged,
+            )
         });
-        if let Some((place, diff, line)) = best {
-            let led = item.led_by(place.finding);
-            let (text, lines) = match place.way {
+        if let Some((anchor, diff, line)) = best {
+            let led = item.led_by(anchor.finding);
+            let (text, lines) = match anchor.trace {
                 Some(trace) => {
                     let source = trace.first().and_then(|step| step.location.as_ref());
                     (markdown.comment_on_the_way(&led, source), line..=line)
@@ -72,7 +78,7 @@ pub fn draft(
             comments.push(Comment {
                 body: format!("{}\n{text}", marker(&item)),
                 fingerprint: identity(item.finding),
-                path: place.location.path.clone(),
+                path: anchor.location.path.clone(),
                 old_path: diff.old_path.clone(),
                 old_line: diff.hunks.old_line(*lines.end()),
                 lines,
@@ -82,30 +88,30 @@ pub fn draft(
     Ok(comments)
 }
 
-/// Somewhere that the comment for an item could stand.
-struct Place<'a> {
+/// A location to which an item's comment could be attached.
+struct Anchor<'a> {
     finding: &'a Finding,
     location: &'a Location,
-    /// The trace of the data that passes here, unless this is the finding's own place.
-    way: Option<&'a [Step]>,
-    is_doubtful: bool,
+    /// The trace that this location is a step of. `None` for the finding's own location.
+    trace: Option<&'a [Step]>,
+    is_low_confidence: bool,
 }
 
-/// The places of an item in today's files: each finding, its steps, and its other flows.
-fn places<'a>(item: &Item<'a>) -> Vec<Place<'a>> {
-    let mut places = Vec::new();
+/// The anchors of an item in the head commit: each finding, its trace, and its other flows.
+fn anchors<'a>(item: &Item<'a>) -> Vec<Anchor<'a>> {
+    let mut anchors = Vec::new();
     for finding in item.findings().filter(|it| !it.only_in_history) {
-        let mut add = |location: &'a Option<Location>, way, confidence| {
+        let mut add = |location: &'a Option<Location>, trace, confidence| {
             let location = location.as_ref().filter(|it| it.cell.is_none());
-            places.extend(location.map(|location| Place {
+            anchors.extend(location.map(|location| Anchor {
                 finding,
                 location,
-                way,
-                is_doubtful: confidence == Confidence::Low,
+                trace,
+                is_low_confidence: confidence == Confidence::Low,
             }));
         };
         add(&finding.location, None, finding.confidence());
-        // From the finding backwards, since a repair is seldom at the source.
+        // From the sink backwards, since the fix is seldom at the taint source.
         for step in finding.trace.iter().rev() {
             add(
                 &step.location,
@@ -120,7 +126,7 @@ fn places<'a>(item: &Item<'a>) -> Vec<Place<'a>> {
             }
         }
     }
-    places
+    anchors
 }
 
 /// The text and the lines of a comment on line `shown` of the item's finding.
@@ -154,8 +160,8 @@ fn at_finding(
     (markdown.comment(item, repair), lines)
 }
 
-/// A cause takes the fingerprint of its most important finding, which a later push may repair or
-/// outrank. So the marker names the other findings too.
+/// The marker lists every finding of the item. A cause has the fingerprint of its most important
+/// finding, and a later push may fix that finding or add a more important one.
 fn marker(item: &Item) -> String {
     let marked = Vec::from_iter(item.findings().take(MAX_MARKED_FINDINGS).map(identity));
     format!(

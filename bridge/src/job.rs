@@ -1,19 +1,22 @@
-//! One attempt at one job. For a review that is: look, fetch, review, publish.
+//! One attempt at one job. A review looks up the pull request, fetches it, reviews it and publishes
+//! the result.
 
 use std::{pin::pin, sync::Arc};
 
-use glovebox_client::pb::{ListRulesRequest, ReviewResponse, Rule};
+use glovebox_client::pb::ListRulesRequest;
 use glovebox_repo::{Policy, Submission, Tree};
 use glovebox_report::Markdown;
 use tokio::task::{block_in_place, spawn_blocking};
 
 use crate::{
-    Bridge, comments,
+    bridge::Bridge,
+    comments,
     diff::Change,
     error::Error,
     hosts::{Posted, PullRequest, Remote, State, Status},
     queue::{Job, Task},
     restore,
+    reviewed::Reviewed,
 };
 
 const ATTEMPTS_AWAITING_THE_HEAD: u32 = 3;
@@ -24,8 +27,8 @@ pub async fn attempt(bridge: Arc<Bridge>, job: Job) -> Result<(), Error> {
         return Ok(());
     };
     let (host, key) = (site.host.as_ref(), &job.key);
-    // A host may announce a push before its API knows of it. If the difference lasts, the
-    // announcement was the stale one.
+    // A host may send a push's webhook before its API shows the commit, so the first attempts wait
+    // for it. If the commits still differ after that, the webhook was the outdated one.
     let is_early =
         job.attempt <= ATTEMPTS_AWAITING_THE_HEAD.min(bridge.limits.max_attempts.get() - 1);
     let not_yet = || Error::Unexpected("it does not have the announced commit yet".into());
@@ -58,9 +61,10 @@ pub async fn attempt(bridge: Arc<Bridge>, job: Job) -> Result<(), Error> {
     match review_and_publish(&bridge, &job, pull).await {
         Err(error) if !matches!(error, Error::RateLimited(_)) => {
             let is_last = error.is_permanent() || job.attempt >= bridge.limits.max_attempts.get();
-            // If the failure cannot be told, that is the error, and the job is tried again.
-            let told = report_failure(pull, &error, is_last).await;
-            told.inspect_err(|_| tracing::warn!(%error, "the review failed"))?;
+            // If the failure cannot be reported to the host, return that error, so that the job is
+            // retried.
+            let reported = report_failure(pull, &error, is_last).await;
+            reported.inspect_err(|_| tracing::warn!(%error, "the review failed"))?;
             Err(error)
         }
         other => other,
@@ -88,8 +92,8 @@ async fn review_and_publish(
                 biased;
                 () = job.superseded.cancelled() => break None,
                 reviewed = &mut reviewing => break Some(reviewed),
-                () = job.disturbed.notified() => {
-                    // Not worth losing the review for: its own status follows.
+                () = job.status_lost.notified() => {
+                    // Do not abandon the review over this. Its final status is set later.
                     if let Err(error) = pull.set_status(&pending).await {
                         tracing::warn!(%error, "cannot say again that the review is running");
                     }
@@ -101,20 +105,13 @@ async fn review_and_publish(
         tracing::info!("a newer push supersedes this job");
         return pull.set_status(&Status::plain(State::Superseded)).await;
     };
-    // From here on nothing interrupts, since a write that is abandoned may still take effect.
+    // Publishing is never interrupted, because an abandoned write may still take effect.
     publish(
         pull,
         &reviewed.map_err(|_| Error::TimedOut)??,
         bridge.limits.max_comments,
     )
     .await
-}
-
-pub struct Reviewed {
-    pub change: Change,
-    pub submission: Arc<Submission>,
-    pub response: ReviewResponse,
-    rules: Vec<Rule>,
 }
 
 async fn review(

@@ -5,6 +5,7 @@
 //! comments and status agree with a fresh review. Every step can be repeated without harm, which is
 //! what lets a job survive a redelivery, a failure or a kill.
 
+mod bridge;
 mod comments;
 mod config;
 mod diff;
@@ -15,33 +16,19 @@ mod listener;
 mod mirror;
 mod queue;
 mod restore;
+mod reviewed;
 mod webhook;
 mod worker;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-pub use config::Config;
-use glovebox_client::{Replicas, Service, Target};
 use glovebox_common::tls;
 use glovebox_runtime::{config::ConfigError, server::StopSignals, telemetry};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    hosts::Site,
-    listener::Listener,
-    mirror::Mirrors,
-    queue::{Lane, Queue},
-};
-
-/// What the webhook handler and the workers share.
-struct Bridge {
-    sites: BTreeMap<String, Site>,
-    queue: Queue,
-    mirrors: Mirrors,
-    reviewer: Replicas,
-    limits: config::Limits,
-}
+pub use crate::config::Config;
+use crate::{bridge::Bridge, listener::Listener, queue::WorkerKind};
 
 /// Serves until SIGTERM or SIGINT. Unfinished jobs stay in the queue for the next start.
 pub async fn serve(config: Config) -> Result<(), ConfigError> {
@@ -57,11 +44,11 @@ pub async fn serve(config: Config) -> Result<(), ConfigError> {
     let stop = CancellationToken::new();
     let mut tasks = JoinSet::new();
     tasks.spawn(listener.serve(webhook::routes(Arc::clone(&bridge)), stop.clone()));
-    for lane in (0..config.limits.workers.get())
-        .map(|_| Lane::Any)
-        .chain([Lane::Quick])
+    for kind in (0..config.limits.workers.get())
+        .map(|_| WorkerKind::General)
+        .chain([WorkerKind::RestoreOnly])
     {
-        tasks.spawn(worker::run(Arc::clone(&bridge), lane, stop.clone()));
+        tasks.spawn(worker::run(Arc::clone(&bridge), kind, stop.clone()));
     }
     tokio::select! {
         () = signals.next() => stop.cancel(),
@@ -72,49 +59,4 @@ pub async fn serve(config: Config) -> Result<(), ConfigError> {
         _ = tasks.join_all() => {}
     }
     Ok(())
-}
-
-impl Bridge {
-    fn open(config: &Config) -> Result<Self, ConfigError> {
-        if config.hosts.is_empty() {
-            return Err(ConfigError::new(
-                "hosts",
-                "add a table such as [hosts.github]",
-            ));
-        }
-        let site = |(name, host): (&String, _)| Ok((name.clone(), Site::new(name, host)?));
-        let sites = config
-            .hosts
-            .iter()
-            .map(site)
-            .collect::<Result<_, ConfigError>>()?;
-
-        let config::Reviewer {
-            address,
-            ca,
-            cert,
-            key,
-            identity,
-        } = &config.reviewer;
-        let target = Target::new(Service::Reviewer, address, ca, cert, key).identity(identity);
-        let reviewer = target
-            .balanced()
-            .map_err(|cause| ConfigError::new("reviewer", cause))?;
-
-        let state =
-            |cause: &dyn std::fmt::Display| ConfigError::new(config.state_dir.display(), cause);
-        let queue = Queue::open(&config.state_dir).map_err(|cause| state(&cause))?;
-        queue
-            .hold_interrupted(config.limits.retry_delay.0)
-            .map_err(|cause| state(&cause))?;
-        let mirrors = Mirrors::open(&config.state_dir, config.limits.max_repository_size);
-        let mirrors = mirrors.map_err(|cause| state(&cause))?;
-        Ok(Self {
-            sites,
-            queue,
-            mirrors,
-            reviewer,
-            limits: config.limits.clone(),
-        })
-    }
 }

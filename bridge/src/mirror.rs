@@ -24,7 +24,7 @@ use crate::{error::Error, hosts::Remote, queue::Key};
 
 const UNUSED_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 const SIZE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
-const MAX_COMPLAINT_BYTES: u64 = 2_000;
+const MAX_STDERR_BYTES: u64 = 2_000;
 const BASE: &str = "refs/glovebox/base";
 const HEAD: &str = "refs/glovebox/head";
 
@@ -56,7 +56,8 @@ impl Mirrors {
         );
         block_in_place(|| self.remove_unused());
         if let Err(error) = self.update(&git, remote).await {
-            // A kill may have left a lock or half an object. Starting over mends them all.
+            // A killed fetch may have left a lock or a partial object, so delete the mirror and
+            // start over.
             let _ = block_in_place(|| fs::remove_dir_all(git.directory()));
             return Err(error);
         }
@@ -111,13 +112,13 @@ impl Mirrors {
 
         let mut stderr = running.0.stderr.take().expect("it is piped");
         let finished = async {
-            let mut complaint = Vec::new();
+            let mut message = Vec::new();
             (&mut stderr)
-                .take(MAX_COMPLAINT_BYTES)
-                .read_to_end(&mut complaint)
+                .take(MAX_STDERR_BYTES)
+                .read_to_end(&mut message)
                 .await?;
             tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
-            Ok((running.0.wait().await?, complaint))
+            Ok((running.0.wait().await?, message))
         };
         let is_too_large = || block_in_place(|| size(git.directory())) > self.max_size.0;
         let outgrown = async {
@@ -125,7 +126,7 @@ impl Mirrors {
                 tokio::time::sleep(SIZE_CHECK_INTERVAL).await;
             }
         };
-        let (status, complaint) = tokio::select! {
+        let (status, message) = tokio::select! {
             () = outgrown => return Err(Error::TooLarge),
             finished = finished => finished.map_err(failed)?,
         };
@@ -133,7 +134,7 @@ impl Mirrors {
             _ if is_too_large() => Err(Error::TooLarge),
             true => Ok(()),
             false => Err(Error::Fetch(printable(
-                String::from_utf8_lossy(&complaint).trim(),
+                String::from_utf8_lossy(&message).trim(),
             ))),
         }
     }

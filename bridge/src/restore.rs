@@ -1,12 +1,13 @@
-//! Makes a verdict hold again without another review.
+//! Posts a verdict again without repeating the review.
 //!
-//! On GitLab a verdict does not stay put: a new pipeline lacks our status, and an author can resolve
-//! our thread. Each event that may mean so leads here, and costs no write if nothing was lost.
+//! On GitLab a verdict can be lost: a new pipeline lacks our status, and an author can resolve our
+//! thread. Each event that may have had that effect is handled here. If nothing was lost, nothing
+//! is written.
 
 use tokio::task::block_in_place;
 
 use crate::{
-    Bridge,
+    bridge::Bridge,
     error::Error,
     hosts::{Host, State, Status},
     queue::{Key, Task},
@@ -23,8 +24,9 @@ pub async fn pull_request(
     };
     let state = pull.recorded_state().await?.unwrap_or(State::Pending);
     if state == State::Pending {
-        // The push's own delivery may be waiting its turn, or be lost. One that is there keeps its
-        // count of attempts, or the events that a failing review causes would renew it for ever.
+        // The push's own webhook may be queued, or may have been lost. A queued review keeps its
+        // count of attempts. Otherwise the events that a failing review causes would reset the
+        // count for ever.
         let review = key.with(Task::Review(number));
         tracing::info!(task = ?review.task, "follows");
         block_in_place(|| bridge.queue.push_unless_queued(&review, pull.head()))?;

@@ -11,7 +11,7 @@ use axum::{
 };
 
 use crate::{
-    Bridge,
+    bridge::Bridge,
     queue::{Key, Task},
 };
 

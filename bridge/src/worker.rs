@@ -7,21 +7,21 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
 use crate::{
-    Bridge,
+    bridge::Bridge,
     config::Limits,
     error::Error,
     job,
-    queue::{Job, Lane, Next, Outcome},
+    queue::{Job, Next, Outcome, WorkerKind},
 };
 
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(15 * 60);
 /// Due times are on the wall clock, which may jump, so an idle worker looks again this often.
 const MAX_IDLE: Duration = Duration::from_secs(60);
 
-pub async fn run(bridge: Arc<Bridge>, lane: Lane, stop: CancellationToken) {
+pub async fn run(bridge: Arc<Bridge>, kind: WorkerKind, stop: CancellationToken) {
     while !stop.is_cancelled() {
         let changed = bridge.queue.changed();
-        let idle = match block_in_place(|| bridge.queue.claim(lane)) {
+        let idle = match block_in_place(|| bridge.queue.claim(kind)) {
             Ok(Next::Ready(job)) => {
                 let key = &job.key;
                 let span = tracing::info_span!("job", key.host, key.repository, key.number = key.task.pull_request(), ?key.task, job.attempt);

@@ -26,13 +26,13 @@ use crate::error::Error;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_PAGES: usize = 1_000;
-/// A short wait for a rate limit is spent in place. After a longer one the job starts again, so
+/// The longest that a worker sleeps for a rate limit. For a longer wait the job is requeued, so
 /// that the worker is free for other hosts meanwhile.
-const MAX_WAIT_IN_PLACE: Duration = Duration::from_secs(90);
-const MAX_WAITS_IN_PLACE: u32 = 3;
+const MAX_INLINE_WAIT: Duration = Duration::from_secs(90);
+const MAX_INLINE_WAITS: u32 = 3;
 const MAX_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
-/// Where a host says to slow down but not for how long; it doubles each time.
-const FIRST_BLIND_WAIT: Duration = Duration::from_secs(60);
+/// The wait when a host reports a rate limit without saying for how long. It doubles each time.
+const FIRST_BACKOFF: Duration = Duration::from_secs(60);
 
 pub struct Api {
     client: Client,
@@ -41,13 +41,13 @@ pub struct Api {
     ca_file: Option<PathBuf>,
     write_interval: Duration,
     /// Held during each request, since hosts ask for requests one at a time.
-    pace: Mutex<Pace>,
+    limiter: Mutex<RateLimiter>,
 }
 
-struct Pace {
+struct RateLimiter {
     next_request: Instant,
     next_write: Instant,
-    blind_wait: Duration,
+    backoff: Duration,
 }
 
 struct Answer {
@@ -81,10 +81,10 @@ impl Api {
             api_url,
             ca_file: ca_file.and_then(|file| file.canonicalize().ok()),
             write_interval,
-            pace: Mutex::new(Pace {
+            limiter: Mutex::new(RateLimiter {
                 next_request: now,
                 next_write: now,
-                blind_wait: FIRST_BLIND_WAIT,
+                backoff: FIRST_BACKOFF,
             }),
         })
     }
@@ -127,8 +127,8 @@ impl Session {
         )))
     }
 
-    /// Sends `body`, once: after an error the host may have acted all the same, so the whole job is
-    /// tried again, and looks first at what is there.
+    /// Sends `body` without retrying after an error, because the host may have acted on it anyway.
+    /// The whole job is retried instead, and first checks what is already posted.
     pub async fn send<T: DeserializeOwned>(
         &self,
         method: Method,
@@ -201,26 +201,26 @@ impl Session {
     ) -> Result<Answer, Error> {
         let request = || format!("{method} {}", printable(path));
         let is_write = method != Method::GET;
-        let mut pace = self.api.pace.lock().await;
-        for _ in 0..=MAX_WAITS_IN_PLACE {
-            if pace.remaining() > MAX_WAIT_IN_PLACE {
+        let mut limiter = self.api.limiter.lock().await;
+        for _ in 0..=MAX_INLINE_WAITS {
+            if limiter.remaining() > MAX_INLINE_WAIT {
                 break;
             }
-            tokio::time::sleep_until(pace.next_request).await;
+            tokio::time::sleep_until(limiter.next_request).await;
             if is_write {
-                tokio::time::sleep_until(pace.next_write).await;
+                tokio::time::sleep_until(limiter.next_write).await;
             }
             let answer = self.exchange(method, path, body).await;
             if is_write {
-                pace.next_write = Instant::now() + self.api.write_interval;
+                limiter.next_write = Instant::now() + self.api.write_interval;
             }
             let answer = answer.map_err(|cause| Error::Unreachable {
                 request: request(),
                 cause,
             })?;
-            if pace.must_repeat(&answer) {
+            if limiter.must_retry(&answer) {
                 tracing::info!(
-                    seconds = pace.remaining().as_secs(),
+                    seconds = limiter.remaining().as_secs(),
                     "the host asks for a pause"
                 );
             } else if answer.status.is_success() {
@@ -236,7 +236,7 @@ impl Session {
                 });
             }
         }
-        Err(Error::RateLimited(pace.remaining()))
+        Err(Error::RateLimited(limiter.remaining()))
     }
 
     async fn exchange(
@@ -277,27 +277,28 @@ impl Session {
     }
 }
 
-impl Pace {
+impl RateLimiter {
     fn remaining(&self) -> Duration {
         self.next_request.saturating_duration_since(Instant::now())
     }
 
-    /// Notes any pause that `answer` asks for, and tells whether the request was turned away.
-    fn must_repeat(&mut self, answer: &Answer) -> bool {
+    /// Records any pause that `answer` asks for, and returns whether the request was refused for a
+    /// rate limit.
+    fn must_retry(&mut self, answer: &Answer) -> bool {
         let asked = answer.pause();
         let mentions_limit = || String::from_utf8_lossy(&answer.body).contains("rate limit");
-        let turned_away = answer.status == StatusCode::TOO_MANY_REQUESTS
+        let is_rate_limited = answer.status == StatusCode::TOO_MANY_REQUESTS
             || (answer.status == StatusCode::FORBIDDEN && (asked.is_some() || mentions_limit()));
         let pause = asked
-            .or(turned_away.then_some(self.blind_wait))
+            .or(is_rate_limited.then_some(self.backoff))
             .unwrap_or_default();
         self.next_request = Instant::now() + pause.min(MAX_WAIT);
-        self.blind_wait = if turned_away {
-            (self.blind_wait * 2).min(MAX_WAIT)
+        self.backoff = if is_rate_limited {
+            (self.backoff * 2).min(MAX_WAIT)
         } else {
-            FIRST_BLIND_WAIT
+            FIRST_BACKOFF
         };
-        turned_away
+        is_rate_limited
     }
 }
 
@@ -347,12 +348,12 @@ mod tests {
     type Headers<'a> = &'a [(&'static str, u64)];
 
     /// Whether each answer in turn must be repeated, and after how many minutes, rounded up.
-    fn paced<const N: usize>(answers: [(u16, Headers, &str); N]) -> [(bool, u64); N] {
+    fn waits_after<const N: usize>(answers: [(u16, Headers, &str); N]) -> [(bool, u64); N] {
         let now = Instant::now();
-        let mut pace = Pace {
+        let mut limiter = RateLimiter {
             next_request: now,
             next_write: now,
-            blind_wait: FIRST_BLIND_WAIT,
+            backoff: FIRST_BACKOFF,
         };
         answers.map(|(status, headers, body)| {
             let headers = headers
@@ -365,8 +366,8 @@ mod tests {
                 body: body.into(),
             };
             (
-                pace.must_repeat(&answer),
-                pace.remaining().as_secs().div_ceil(60),
+                limiter.must_retry(&answer),
+                limiter.remaining().as_secs().div_ceil(60),
             )
         })
     }
@@ -375,7 +376,7 @@ mod tests {
     fn each_way_of_asking_for_a_pause_is_obeyed() {
         let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 590;
         let used_up = [("x-ratelimit-remaining", 0), ("x-ratelimit-reset", reset)];
-        let paces = paced([
+        let waits = waits_after([
             (403, &[], "You have exceeded a secondary rate limit"),
             (429, &[], ""),
             (403, &used_up, ""),
@@ -397,7 +398,7 @@ mod tests {
             ),
         ]);
         assert_eq!(
-            paces,
+            waits,
             [
                 (true, 1),
                 (true, 2),

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tonic::async_trait;
 
 use super::{
-    Account, Comment, Described, Event, Host, Listed, Opened, Posted, PullRequest, REVIEW_BODY,
-    Remote, Status, Suggestions,
+    Account, Comment, Event, Host, ListedComment, Opened, Posted, PullRequest, PullRequestDetails,
+    REVIEW_BODY, Remote, Status, Suggestions,
     api::{Api, Session},
     header, pull_request_event,
     secret::WebhookSecret,
@@ -41,8 +41,8 @@ impl Host for Gitea {
         let session = self.api.with(&self.token);
         let repository = format!("/repos/{name}");
         let pull = format!("{repository}/pulls/{number}");
-        let described: Described = session.get(&pull).await?;
-        if described.state != "open" {
+        let details: PullRequestDetails = session.get(&pull).await?;
+        if details.state != "open" {
             return Ok(None);
         }
         let account = session.get("/user").await?;
@@ -53,7 +53,7 @@ impl Host for Gitea {
             number,
             repository,
             pull,
-            described,
+            details,
         })))
     }
 }
@@ -65,13 +65,13 @@ fn own_header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 struct Pull {
     session: Session,
     account: Account,
-    /// The repository's, as `owner/name`.
+    /// The repository's name, as `owner/name`.
     name: String,
     number: u32,
     /// The API paths of the repository and of the pull request.
     repository: String,
     pull: String,
-    described: Described,
+    details: PullRequestDetails,
 }
 
 #[derive(Deserialize)]
@@ -84,12 +84,12 @@ struct Review {
 #[async_trait]
 impl PullRequest for Pull {
     fn head(&self) -> &str {
-        &self.described.head.sha
+        &self.details.head.sha
     }
 
     fn remote(&self) -> Remote {
         let head_ref = format!("refs/pull/{}/head", self.number);
-        let base = &self.described.base.name;
+        let base = &self.details.base.name;
         self.session
             .remote(&self.account.login, &self.name, base, head_ref, self.head())
     }
@@ -101,7 +101,7 @@ impl PullRequest for Pull {
     async fn set_status(&mut self, status: &Status) -> Result<(), Error> {
         let path = format!("{}/statuses/{}", self.repository, self.head());
         self.session
-            .post(&path, &status.as_commit_status(&self.described.base.name))
+            .post(&path, &status.as_commit_status(&self.details.base.name))
             .await
     }
 
@@ -110,7 +110,7 @@ impl PullRequest for Pull {
             "{}/issues/{}/comments?limit=50",
             self.repository, self.number
         );
-        let mut comments: Vec<Listed> = self.session.list(&conversation).await?;
+        let mut comments: Vec<ListedComment> = self.session.list(&conversation).await?;
         let reviews: Vec<Review> = self
             .session
             .list(&format!("{}/reviews?limit=50", self.pull))
@@ -127,7 +127,7 @@ impl PullRequest for Pull {
             } else {
                 comments.extend(
                     self.session
-                        .get::<Vec<Listed>>(&format!("{path}/comments"))
+                        .get::<Vec<ListedComment>>(&format!("{path}/comments"))
                         .await?,
                 );
             }

@@ -73,7 +73,7 @@ pub trait PullRequest: Send + Sync {
     async fn write_summary(&self, existing: Option<u64>, body: &str) -> Result<(), Error>;
 }
 
-/// All that is taken from a delivery.
+/// The only data that the bridge takes from a webhook delivery.
 pub struct Event {
     pub repository: String,
     pub task: Task,
@@ -171,8 +171,9 @@ pub enum State {
     Superseded,
 }
 
-/// A status belongs to a commit, not to a pull request. With one name for all, an author could earn
-/// a success by proposing the same commit to a branch with a weaker configuration.
+/// The status's name includes the base branch, because a status belongs to a commit and not to a
+/// pull request. Otherwise an author could get a success by proposing the same commit to a branch
+/// with a weaker configuration.
 fn status_name(base_branch: &str) -> String {
     format!("glovebox/{base_branch}")
 }
@@ -183,7 +184,7 @@ pub struct Comment {
     pub path: String,
     pub old_path: String,
     pub lines: RangeInclusive<u32>,
-    /// What number the last line had before, if the change leaves it as it was.
+    /// The last line's number in the old file, if the change does not touch that line.
     pub old_line: Option<u32>,
     pub body: String,
 }
@@ -195,18 +196,18 @@ pub struct Posted {
 
 /// A comment as GitHub and Gitea list it.
 #[derive(Deserialize)]
-struct Listed {
+struct ListedComment {
     id: u64,
     body: String,
     /// `None` for a deleted account.
     user: Option<Account>,
 }
 
-fn written_by(account: &Account, comments: Vec<Listed>) -> Vec<Posted> {
+fn written_by(account: &Account, comments: Vec<ListedComment>) -> Vec<Posted> {
     let own = comments
         .into_iter()
         .filter(|comment| comment.user.as_ref() == Some(account));
-    own.map(|Listed { id, body, .. }| Posted { id, body })
+    own.map(|ListedComment { id, body, .. }| Posted { id, body })
         .collect()
 }
 
@@ -220,7 +221,7 @@ const REVIEW_BODY: &str = "Glovebox has comments on this change.";
 
 /// A pull request as GitHub and Gitea both describe it.
 #[derive(Deserialize)]
-struct Described {
+struct PullRequestDetails {
     state: String,
     base: Branch,
     head: Branch,
@@ -245,7 +246,7 @@ fn pull_request_event(body: &[u8]) -> serde_json::Result<Option<Event>> {
         action: String,
         number: u32,
         repository: Repository,
-        pull_request: Described,
+        pull_request: PullRequestDetails,
         #[serde(default)]
         changes: serde_json::Value,
     }

@@ -1,4 +1,4 @@
-//! Tokens, and the secrets that prove a delivery.
+//! Reads API tokens, and authenticates webhook deliveries with their secret.
 
 use std::{path::Path, time::SystemTime};
 
@@ -53,8 +53,8 @@ impl WebhookSecret {
         tag.is_some_and(|tag| hmac::verify(&self.key(), body, &tag).is_ok())
     }
 
-    /// GitLab's two ways. A secret in the form of a signing token is only ever used to verify
-    /// signatures; any other is sent as it is.
+    /// Checks a GitLab delivery. A secret that starts with `whsec_` is a signing token, and is only
+    /// used to verify signatures. GitLab sends any other secret as it is, in a header.
     pub fn accepts_from_gitlab(&self, headers: &HeaderMap, body: &[u8]) -> bool {
         match self.0.strip_prefix("whsec_") {
             Some(key) => has_signature(key, headers, body).is_some(),

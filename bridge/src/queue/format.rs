@@ -5,7 +5,7 @@ use rusqlite::{
     types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef},
 };
 
-use super::{QueueError, Task};
+use super::{error::QueueError, task::Task};
 
 /// Kept in SQLite's `user_version`.
 pub const VERSION: i64 = 2;
@@ -39,7 +39,12 @@ pub fn prepare(database: &Connection) -> Result<(), QueueError> {
         0 => TABLE.to_owned(),
         1 => format!("ALTER TABLE jobs RENAME TO earlier; {TABLE} {ROWS_OF_FORMAT_1}"),
         VERSION => return Ok(()),
-        other => return Err(QueueError::Format(other)),
+        other => {
+            return Err(QueueError::Format {
+                found: other,
+                latest: VERSION,
+            });
+        }
     };
     Ok(database.execute_batch(&format!(
         "BEGIN; {steps} CREATE INDEX jobs_by_due ON jobs (due);

@@ -1,38 +1,29 @@
 //! The durable queue: one row for each task that awaits a worker.
 
+mod error;
 mod format;
 mod task;
 
 use std::{
     fs::{DirBuilder, File, TryLockError},
-    io,
     os::unix::fs::DirBuilderExt,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, params};
-pub use task::{Key, Task};
 use tokio::sync::{Notify, futures::Notified};
 use tokio_util::sync::CancellationToken;
 
+pub use self::{
+    error::QueueError,
+    task::{Key, Task},
+};
+
 const MAX_JOBS: i64 = 100_000;
 const THIS_DELIVERY: &str = "host = ?1 AND repository = ?2 AND task = ?3 AND delivery = ?4";
-
-#[derive(Debug, thiserror::Error)]
-pub enum QueueError {
-    #[error("another glovebox-bridge is using this directory")]
-    InUse,
-    #[error("the queue has format {0}, and this version reads formats up to {latest}", latest = format::VERSION)]
-    Format(i64),
-    #[error("the queue holds {MAX_JOBS} jobs")]
-    Full,
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("the queue cannot be used: {0}")]
-    Sqlite(#[from] rusqlite::Error),
-}
 
 /// A job that a worker holds until it calls [`Queue::release`].
 #[derive(Clone, Debug)]
@@ -46,16 +37,17 @@ pub struct Job {
     /// Fires when a delivery announces another commit.
     pub superseded: CancellationToken,
     /// Fires when the pull request's status may have been lost during its review.
-    pub disturbed: Arc<Notify>,
+    pub status_lost: Arc<Notify>,
     delivery: i64,
 }
 
-/// The jobs that a worker takes.
+/// Which jobs a worker takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lane {
-    Any,
-    /// No reviews, so that a merge is blocked again soon even while every other worker is busy.
-    Quick,
+pub enum WorkerKind {
+    General,
+    /// Takes no reviews, so that a lost verdict is restored quickly even while every other worker
+    /// is busy.
+    RestoreOnly,
 }
 
 pub enum Next {
@@ -110,22 +102,25 @@ impl Queue {
         })
     }
 
-    /// Holds back the jobs that a crash interrupted. The host may still be acting on their last
-    /// write, and a job that did not see it would repeat it.
+    /// Delays the jobs that a crash interrupted. The host may still be processing their last write,
+    /// and a retry that did not see that write would repeat it.
     pub fn hold_interrupted(&self, delay: Duration) -> Result<(), QueueError> {
         let hold = "UPDATE jobs SET due = max(due, ?1) WHERE attempts > 0";
-        self.state().database.execute(hold, [from_now(delay)])?;
+        self.state
+            .lock()
+            .database
+            .execute(hold, [from_now(delay)])?;
         Ok(())
     }
 
     /// Records a delivery, in place of any earlier one for `key`. It is on disk when this returns.
     pub fn push(&self, key: &Key, head: &str, afresh: bool) -> Result<(), QueueError> {
-        let state = self.state();
+        let state = self.state.lock();
         state.insert(key, head, afresh)?;
         for job in &state.running {
             match key.task {
                 Task::Restore(number) if job.key == key.with(Task::Review(number)) => {
-                    job.disturbed.notify_one();
+                    job.status_lost.notify_one();
                 }
                 _ if job.key == *key && job.head != head => job.superseded.cancel(),
                 _ => {}
@@ -137,7 +132,7 @@ impl Queue {
 
     /// Adds a job, but leaves one that is there for `key` as it is.
     pub fn push_unless_queued(&self, key: &Key, head: &str) -> Result<(), QueueError> {
-        let state = self.state();
+        let state = self.state.lock();
         let select = "SELECT 1 FROM jobs WHERE host = ?1 AND repository = ?2 AND task = ?3";
         let mut select = state.database.prepare(select)?;
         if !select.exists(params![key.host, key.repository, key.task])? {
@@ -148,9 +143,9 @@ impl Queue {
     }
 
     /// Takes the job that has been due longest.
-    pub fn claim(&self, lane: Lane) -> Result<Next, QueueError> {
-        let mut state = self.state();
-        let Some((job, due)) = state.first_free(lane)? else {
+    pub fn claim(&self, kind: WorkerKind) -> Result<Next, QueueError> {
+        let mut state = self.state.lock();
+        let Some((job, due)) = state.first_free(kind)? else {
             return Ok(Next::Wait(Duration::MAX));
         };
         if let Ok(wait @ 1..) = u64::try_from(due - from_now(Duration::ZERO)) {
@@ -163,7 +158,7 @@ impl Queue {
 
     /// Gives `job` back. A delivery that arrived meanwhile stays queued whatever the outcome.
     pub fn release(&self, job: &Job, outcome: &Outcome) -> Result<(), QueueError> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.running.retain(|running| running.key != job.key);
         self.changed.notify_waiters();
         let Key {
@@ -186,10 +181,6 @@ impl Queue {
     pub fn changed(&self) -> Notified<'_> {
         self.changed.notified()
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl State {
@@ -200,7 +191,7 @@ impl State {
             .query_row(count, [], |row| row.get::<_, i64>(0))?
             >= MAX_JOBS
         {
-            return Err(QueueError::Full);
+            return Err(QueueError::Full(MAX_JOBS));
         }
         self.database.execute(
             "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, 1, 0, ?6)
@@ -218,7 +209,7 @@ impl State {
         Ok(())
     }
 
-    fn first_free(&self, lane: Lane) -> rusqlite::Result<Option<(Job, i64)>> {
+    fn first_free(&self, kind: WorkerKind) -> rusqlite::Result<Option<(Job, i64)>> {
         let mut select = self.database.prepare(
             "SELECT host, repository, task, head, attempts, delivery, due, afresh
              FROM jobs ORDER BY due",
@@ -231,14 +222,14 @@ impl State {
                 task: row.get(2)?,
             };
             let must_wait = self.running.iter().any(|it| key.must_wait_for(&it.key));
-            if !must_wait && (lane == Lane::Any || !key.task.is_review()) {
+            if !must_wait && (kind == WorkerKind::General || !key.task.is_review()) {
                 let job = Job {
                     key,
                     head: row.get(3)?,
                     attempt: row.get::<_, u32>(4)?.saturating_add(1),
                     superseded: CancellationToken::new(),
                     afresh: row.get(7)?,
-                    disturbed: Arc::default(),
+                    status_lost: Arc::default(),
                     delivery: row.get(5)?,
                 };
                 return Ok(Some((job, row.get(6)?)));

@@ -18,7 +18,7 @@ pub enum Task {
     Review(u32),
     /// Review the commit that a merge queue has put on `branch`, to become the tip of `base`.
     MergeGroup { branch: String, base: String },
-    /// Make a pull request's last verdict hold again, after the host may have lost it.
+    /// Post a pull request's last verdict again, because the host may have lost it.
     Restore(u32),
     /// The same, for each pull request from this branch.
     RestoreBranch(String),

@@ -11,7 +11,7 @@ fn key(repository: &str, number: u32) -> Key {
 }
 
 fn claim(queue: &Queue) -> Option<Job> {
-    match queue.claim(Lane::Any).unwrap() {
+    match queue.claim(WorkerKind::General).unwrap() {
         Next::Ready(job) => Some(job),
         Next::Wait(_) => None,
     }
@@ -75,7 +75,7 @@ fn a_queue_of_a_later_format_is_refused() {
     database.execute_batch("PRAGMA user_version = 3").unwrap();
     assert!(matches!(
         Queue::open(directory.path()),
-        Err(QueueError::Format(3))
+        Err(QueueError::Format { found: 3, .. })
     ));
 }
 
@@ -85,7 +85,10 @@ fn restoring_waits_only_for_the_review_of_its_own_pull_request() {
     let queue = Queue::open(directory.path()).unwrap();
     let review = key("a/b", 1);
     queue.push(&review, "head", false).unwrap();
-    assert!(matches!(queue.claim(Lane::Quick).unwrap(), Next::Wait(_)));
+    assert!(matches!(
+        queue.claim(WorkerKind::RestoreOnly).unwrap(),
+        Next::Wait(_)
+    ));
     claim(&queue).unwrap();
     for number in [1, 2] {
         queue

@@ -41,7 +41,7 @@ impl App {
         })
     }
 
-    /// A session of an hour that can reach only `repository`, and do there only what a job does.
+    /// A one-hour session that is limited to `repository` and to the permissions that a job needs.
     pub(super) async fn sign_in(
         &self,
         api: &Arc<Api>,

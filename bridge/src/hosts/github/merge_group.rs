@@ -32,7 +32,8 @@ pub fn requested(body: &[u8]) -> serde_json::Result<Option<Event>> {
     Ok((payload.action == "checks_requested").then_some(event))
 }
 
-/// Reads a `push` event, which tells of a group too, and which every kind of webhook can take.
+/// Reads a `push` event. A push to a merge queue's branch also announces a group, and every kind of
+/// webhook can receive pushes.
 pub fn pushed(body: &[u8]) -> serde_json::Result<Option<Event>> {
     #[derive(Deserialize)]
     struct Payload {

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use tonic::async_trait;
 
 use super::{
-    Account, Branch, Comment, Described, Event, Host, Listed, Opened, Posted, PullRequest,
-    REVIEW_BODY, Remote, State, Status, Suggestions,
+    Account, Branch, Comment, Event, Host, ListedComment, Opened, Posted, PullRequest,
+    PullRequestDetails, REVIEW_BODY, Remote, State, Status, Suggestions,
     api::{Api, Session},
     encoded, header, pull_request_event,
     secret::WebhookSecret,
@@ -53,16 +53,16 @@ impl Host for Github {
     async fn open(&self, name: &str, number: u32) -> Result<Opened, Error> {
         let access = self.sign_in(name).await?;
         let path = format!("{}/pulls/{number}", access.repository);
-        let described: Described = access.session.get(&path).await?;
-        let is_open = described.state == "open";
+        let details: PullRequestDetails = access.session.get(&path).await?;
+        let is_open = details.state == "open";
         let pull = Pull {
             access,
             check_run: None,
             number: Some(number),
-            base_branch: described.base.name,
+            base_branch: details.base.name,
             head: Branch {
                 name: format!("refs/pull/{number}/head"),
-                sha: described.head.sha,
+                sha: details.head.sha,
             },
         };
         Ok(is_open.then(|| Box::new(pull) as _))
@@ -123,7 +123,7 @@ impl Github {
     }
 }
 
-/// One repository, signed in to.
+/// An authenticated session for one repository.
 struct Access {
     session: Session,
     account: Account,
@@ -140,7 +140,7 @@ struct Pull {
     /// `None` for a merge group, which has nowhere to put a comment.
     number: Option<u32>,
     base_branch: String,
-    /// Named by its full ref.
+    /// Its `name` is the full ref, such as `refs/pull/7/head`.
     head: Branch,
 }
 
@@ -192,7 +192,7 @@ impl PullRequest for Pull {
                 self.access.repository
             )
         };
-        let mut comments: Vec<Listed> = self.access.session.list(&path("issues")).await?;
+        let mut comments: Vec<ListedComment> = self.access.session.list(&path("issues")).await?;
         comments.extend(self.access.session.list(&path("pulls")).await?);
         Ok(written_by(&self.access.account, comments))
     }
@@ -202,8 +202,8 @@ impl PullRequest for Pull {
             return Ok(Vec::new());
         };
         let pull = format!("{}/pulls/{number}", self.access.repository);
-        // One comment outside GitHub's own diff would cost the whole review, and that diff leaves
-        // out large files and all after the 3,000th.
+        // GitHub rejects the whole review if one comment is outside its own diff, and that diff
+        // leaves out large files and every file after the 3,000th.
         let shown = self.shown_lines(&pull).await?;
         comments.retain(|it| {
             shown

@@ -1,12 +1,13 @@
-//! Which of GitLab's deliveries call for what.
+//! Turns GitLab's webhook deliveries into tasks.
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Identified;
+use super::model::Identified;
 use crate::{hosts::Event, queue::Task};
 
-/// Read by the body, because an external status check's request has no header to name the event.
+/// The event's kind is read from the body, because an external status check's request has no header
+/// for it.
 #[derive(Deserialize)]
 #[serde(tag = "object_kind", rename_all = "snake_case")]
 enum Payload {
@@ -57,7 +58,8 @@ struct Reference {
 
 pub fn parse(body: &[u8]) -> serde_json::Result<Option<Event>> {
     let payload: Value = serde_json::from_slice(body)?;
-    // A group's events about its members have no kind, and GitLab disables a hook that refuses.
+    // A group's membership events have no kind. Accept them, because GitLab disables a webhook that
+    // returns errors.
     if payload["object_kind"].is_null() {
         return Ok(None);
     }

@@ -1,9 +1,11 @@
 //! GitLab, where a pull request is a merge request.
 //!
-//! No one merge setting covers every merge request, so a verdict is given in three forms: a
-//! [`thread`], a job in the head [`pipeline`], and an external [`status_check`].
+//! No single GitLab setting can block every merge request, so the verdict is posted in three forms:
+//! a [`thread`], a job in the head [`pipeline`], and an external [`status_check`].
 
 mod event;
+mod merge_request;
+mod model;
 mod pipeline;
 mod status_check;
 mod thread;
@@ -11,17 +13,18 @@ mod thread;
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
-use pipeline::Pipeline;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 use tonic::async_trait;
 
+use self::{
+    merge_request::MergeRequest,
+    model::{DiffRefs, MergeRequestDetails, Note},
+};
 use super::{
     Comment, Event, Host, Opened, Posted, PullRequest, Remote, State, Status, Suggestions,
-    api::{Api, Session},
-    encoded, header,
-    secret::WebhookSecret,
+    api::Api, encoded, header, secret::WebhookSecret,
 };
 use crate::error::Error;
 
@@ -29,11 +32,6 @@ pub struct Gitlab {
     pub api: Arc<Api>,
     pub secret: WebhookSecret,
     pub token: String,
-}
-
-#[derive(Deserialize, PartialEq)]
-struct Identified<Id> {
-    id: Id,
 }
 
 #[async_trait]
@@ -54,8 +52,8 @@ impl Host for Gitlab {
         let session = self.api.with(&self.token);
         let project = project_path(name);
         let request = format!("{project}/merge_requests/{number}");
-        let described: Described = session.get(&request).await?;
-        if described.state != "opened" {
+        let details: MergeRequestDetails = session.get(&request).await?;
+        if details.state != "opened" {
             return Ok(None);
         }
         let account = session.get("/user").await?;
@@ -66,7 +64,7 @@ impl Host for Gitlab {
             number,
             project,
             request,
-            described,
+            details,
             running_in: Vec::new(),
         })))
     }
@@ -97,59 +95,14 @@ fn project_path(name: &str) -> String {
     format!("/projects/{}", encoded(name))
 }
 
-struct MergeRequest {
-    session: Session,
-    account: Identified<u64>,
-    /// The project's, as `group/name`.
-    name: String,
-    number: u32,
-    /// The API paths of the project and of the merge request.
-    project: String,
-    request: String,
-    /// As it was when the job began.
-    described: Described,
-    /// The pipelines in which this job has left a running status.
-    running_in: Vec<Pipeline>,
-}
-
-#[derive(Deserialize)]
-struct Described {
-    state: String,
-    sha: String,
-    source_branch: String,
-    target_branch: String,
-    /// `None` once the fork is deleted.
-    source_project_id: Option<u64>,
-    target_project_id: u64,
-    /// Worked out a moment after each push.
-    diff_refs: Option<DiffRefs>,
-    head_pipeline: Option<Pipeline>,
-}
-
-#[derive(Deserialize)]
-struct DiffRefs {
-    base_sha: Option<String>,
-    start_sha: Option<String>,
-    head_sha: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Note {
-    id: u64,
-    body: String,
-    author: Identified<u64>,
-    /// `None` for a note that cannot be resolved, such as one of GitLab's own.
-    resolved: Option<bool>,
-}
-
 #[async_trait]
 impl PullRequest for MergeRequest {
     fn head(&self) -> &str {
-        &self.described.sha
+        &self.details.sha
     }
 
     fn remote(&self) -> Remote {
-        let base = &self.described.target_branch;
+        let base = &self.details.target_branch;
         self.session.remote(
             "oauth2",
             &self.name,
@@ -164,14 +117,15 @@ impl PullRequest for MergeRequest {
     }
 
     async fn set_status(&mut self, status: &Status) -> Result<(), Error> {
-        // A thread belongs to no commit, so a verdict must not outlive a push or a new target.
-        let now: Described = self.session.get(&self.request).await?;
+        // A thread is not tied to a commit, so check that no push or change of target has outdated
+        // the verdict.
+        let now: MergeRequestDetails = self.session.get(&self.request).await?;
         let is_current =
-            (&now.sha, &now.target_branch) == (&self.described.sha, &self.described.target_branch);
+            (&now.sha, &now.target_branch) == (&self.details.sha, &self.details.target_branch);
         if !is_current || status.state == State::Superseded {
             return self.set_pipeline(None, status).await;
         }
-        // Each may be the one that blocks, so a failure of one does not hold the others back.
+        // Any of the three may be what blocks the merge, so try all of them even if one fails.
         let thread = self.set_thread(status.state).await;
         let pipeline = self.set_pipeline(Some(&now), status).await;
         let status_check = self.set_status_check(status.state).await;
@@ -196,7 +150,7 @@ impl PullRequest for MergeRequest {
 
     async fn post_comments(&self, comments: Vec<Comment>) -> Result<Vec<String>, Error> {
         let is_current = |refs: &&DiffRefs| refs.head_sha.as_deref() == Some(self.head());
-        let refs = self.described.diff_refs.as_ref().filter(is_current);
+        let refs = self.details.diff_refs.as_ref().filter(is_current);
         let refs =
             refs.ok_or_else(|| Error::Unexpected("it has not prepared the diff yet".into()))?;
         let mut placed = Vec::new();

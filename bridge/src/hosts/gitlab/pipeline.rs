@@ -1,14 +1,17 @@
 //! The verdict as a job in the merge request's head pipeline, for "Pipelines must succeed".
 //!
-//! GitLab has no required status. A commit status is a job in some pipeline, only the head pipeline
-//! counts, and a status that finds no pipeline starts one. So a status is posted only where it
-//! cannot pass for the project's own CI.
+//! GitLab has no required statuses. A commit status is a job in some pipeline, only the head
+//! pipeline decides a merge, and a status for a commit without a pipeline creates one. So the
+//! bridge posts a status only where it cannot be mistaken for the project's own CI.
 
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Described, Identified, MergeRequest};
+use super::{
+    merge_request::MergeRequest,
+    model::{Identified, MergeRequestDetails, Pipeline},
+};
 use crate::{
     error::Error,
     hosts::{State, Status, status_name},
@@ -18,16 +21,6 @@ use crate::{
 const PIPELINES_TO_TELL_CI: usize = 5;
 /// Some earlier versions make a branch's pipeline the head whenever it gets a status.
 const FIRST_VERSION_THAT_KEEPS_THE_HEAD: u32 = 18;
-
-#[derive(Clone, Deserialize)]
-pub struct Pipeline {
-    id: u64,
-    project_id: Option<u64>,
-    sha: String,
-    #[serde(rename = "ref")]
-    git_ref: String,
-    source: Option<String>,
-}
 
 #[derive(Deserialize)]
 struct Job {
@@ -42,7 +35,7 @@ impl MergeRequest {
     /// `None` if it has moved on from the commit under review.
     pub(super) async fn set_pipeline(
         &mut self,
-        current: Option<&Described>,
+        current: Option<&MergeRequestDetails>,
         status: &Status,
     ) -> Result<(), Error> {
         let head = match current {
@@ -71,7 +64,10 @@ impl MergeRequest {
     }
 
     /// The head pipeline, unless it is that of an earlier commit, as it is for a while after a push.
-    async fn head_pipeline(&self, current: &Described) -> Result<Option<Pipeline>, Error> {
+    async fn head_pipeline(
+        &self,
+        current: &MergeRequestDetails,
+    ) -> Result<Option<Pipeline>, Error> {
         #[derive(Deserialize)]
         struct Commit {
             parent_ids: Vec<String>,
@@ -94,17 +90,18 @@ impl MergeRequest {
         Ok(is_current.then(|| pipeline.clone()))
     }
 
-    /// Returns the pipeline if it has our job now.
+    /// Adds our job to `pipeline`, and returns the pipeline if the job is in it afterwards.
     async fn join(&self, pipeline: Pipeline, status: &Status) -> Result<Option<Pipeline>, Error> {
         let jobs = self.jobs(&pipeline).await?;
-        // GitLab works a pipeline's result out from its jobs, so our success would be all that
-        // counted in one that was skipped, or failed for bad YAML. Such a one blocks by itself.
+        // GitLab derives a pipeline's result from its jobs. In a pipeline that was skipped, or that
+        // failed for bad YAML, our success would be the only result and would unblock the merge.
+        // Such a pipeline blocks by itself, so leave it alone.
         let has_run = |job: &Job| !matches!(job.status.as_str(), "skipped" | "manual");
         if !jobs.iter().any(has_run) {
             return Ok(None);
         }
         // Each post causes a pipeline event, which would bring us back here.
-        let name = status_name(&self.described.target_branch);
+        let name = status_name(&self.details.target_branch);
         let is_there = jobs.iter().any(|job| {
             (&job.name, job.status.as_str()) == (&name, state_name(status.state))
                 && job.pipeline_id.is_some()
@@ -139,10 +136,11 @@ impl MergeRequest {
         self.post(Some(pipeline), status).await.map(drop)
     }
 
-    /// In a project that has CI, a pipeline of ours would let the change be merged before CI's own
-    /// is made. For a fork it would not count.
+    /// Creates a pipeline for our status, in a project without CI. In a project with CI, our
+    /// pipeline would let the change be merged before CI's own exists. For a fork, it would not
+    /// count.
     async fn start_pipeline(&self, status: &Status) -> Result<Option<Pipeline>, Error> {
-        let request = &self.described;
+        let request = &self.details;
         if request.source_project_id != Some(request.target_project_id) {
             return Ok(None);
         }
@@ -182,8 +180,8 @@ impl MergeRequest {
         &self,
         pipeline: Option<&Pipeline>,
         status: &Status,
-    ) -> Result<Option<Placed>, Error> {
-        let request = &self.described;
+    ) -> Result<Option<PostedStatus>, Error> {
+        let request = &self.details;
         let (sha, git_ref) = match pipeline {
             Some(pipeline) => (&pipeline.sha, &pipeline.git_ref),
             None => (&request.sha, &request.source_branch),
@@ -221,12 +219,12 @@ impl MergeRequest {
     }
 
     fn is_of_branch(&self, pipeline: &Pipeline) -> bool {
-        pipeline.git_ref == self.described.source_branch
+        pipeline.git_ref == self.details.source_branch
     }
 }
 
 #[derive(Deserialize)]
-struct Placed {
+struct PostedStatus {
     pipeline_id: Option<u64>,
 }
 

@@ -4,7 +4,7 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::MergeRequest;
+use super::merge_request::MergeRequest;
 use crate::{error::Error, hosts::State};
 
 const NAME: &str = "glovebox";
@@ -32,7 +32,8 @@ impl MergeRequest {
         let Some(check) = checks.iter().find(|it| it.name.eq_ignore_ascii_case(NAME)) else {
             return Ok(());
         };
-        // Each commit starts as pending, which blocks. Not every version lets us say so again.
+        // Each commit's check starts as pending, which blocks. Some GitLab versions do not let us
+        // set it back to pending.
         let wanted = match state {
             State::Success => "passed",
             State::Pending if check.status != "passed" => return Ok(()),
@@ -42,7 +43,7 @@ impl MergeRequest {
             return Ok(());
         }
         let path = format!("{}/status_check_responses", self.request);
-        let response = json!({"external_status_check_id": check.id, "sha": self.described.sha, "status": wanted});
+        let response = json!({"external_status_check_id": check.id, "sha": self.details.sha, "status": wanted});
         match self.session.post(&path, &response).await {
             // There is a newer commit, which gets its own review.
             Err(error) if error.has_status(StatusCode::CONFLICT) => Ok(()),

@@ -8,7 +8,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{MergeRequest, Note};
+use super::{merge_request::MergeRequest, model::Note};
 use crate::{error::Error, hosts::State};
 
 const MARKER: &str = "<!-- glovebox:verdict:";
@@ -49,7 +49,8 @@ impl MergeRequest {
         let is_recorded = existing.is_some_and(|(_, note)| self.records(note, state));
         let must_block = state != State::Success;
         if !must_block && !is_recorded {
-            // A finding's thread would go on blocking. One that a person has joined is theirs.
+            // Resolve the threads of findings, which would go on blocking. Leave those in which a
+            // person has replied.
             let is_all_ours = |it: &Thread| {
                 (it.notes.iter()).all(|note| note.author == self.account || note.resolved.is_none())
             };
@@ -92,7 +93,8 @@ impl MergeRequest {
         Ok(threads)
     }
 
-    /// This only decides a remark, so the verdict does not fail for want of an answer.
+    /// Whether the project allows a merge with open threads. This only adds a remark to the thread,
+    /// so an error is logged and ignored.
     async fn threads_are_optional(&self) -> bool {
         #[derive(Deserialize)]
         struct Project {
@@ -128,11 +130,11 @@ impl MergeRequest {
             State::Error => ("error", "could not review", STAYS_OPEN),
         };
         let commit = self
-            .described
+            .details
             .sha
             .replace(|it: char| !it.is_ascii_hexdigit(), "");
         // A branch's name could end the marker.
-        let target = BASE64_STANDARD.encode(&self.described.target_branch);
+        let target = BASE64_STANDARD.encode(&self.details.target_branch);
         format!("{MARKER}{name}:{commit}:{target} -->\n**Glovebox {news} `{commit}`.** {note}")
     }
 }
