@@ -1,8 +1,8 @@
 //! Glovebox's reviewer service (internal: no stable API).
 //!
-//! A request flows one way: [`handlers`] validate it, [`admission`] lets it in, [`review`] hands
-//! its files to confined [`worker`] processes, and the handlers report what they found. Protobuf
-//! types stop at the handlers, and no parser ever runs in this process.
+//! A request flows one way. [`admission`] queues it, [`handlers`] validate it, [`review`] hands its
+//! files to confined [`worker`] processes, and the handlers report what they found. Protobuf types
+//! stop at the handlers, and no parser ever runs in this process.
 
 mod admission;
 mod allocator;

@@ -1,13 +1,14 @@
 //! The rule catalogue, and custom rules.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use glovebox_common::identity::Caller;
 use glovebox_engine::RuleSet;
 pub use glovebox_engine::{ExampleOutcome, RuleError, RuleInfo};
 
 use crate::config::Config;
-use crate::worker::{Digest, Failure, Pool, Retention, Want, digest};
+pub use crate::worker::RuleFiles;
+use crate::worker::{Failure, Pool, Preference, Retention};
 
 /// Every built-in rule, sorted by id.
 pub fn builtin() -> &'static [RuleInfo] {
@@ -20,14 +21,6 @@ pub fn builtin() -> &'static [RuleInfo] {
     &CATALOGUE
 }
 
-/// The text of custom rule files. Only workers ever interpret it.
-#[derive(Clone, Debug, Default)]
-pub struct RuleFiles {
-    pub(crate) files: Arc<[(String, String)]>,
-    /// `None` if there are no files.
-    pub(crate) digest: Option<Digest>,
-}
-
 /// Why custom rules cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum BadRules {
@@ -38,27 +31,6 @@ pub enum BadRules {
 }
 
 impl RuleFiles {
-    /// Decodes `(path, content)` pairs, however an editor saved them.
-    pub fn decode<'a>(
-        files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
-    ) -> Result<Self, RuleError> {
-        let decode = |(path, bytes): (&str, &[u8])| match glovebox_scan::source::decode_text(bytes)
-        {
-            Ok(text) => Ok((path.to_owned(), text)),
-            Err(cause) => Err(RuleError {
-                file: path.to_owned(),
-                line: 1,
-                message: cause.to_string(),
-            }),
-        };
-        let files: Arc<[_]> = files.into_iter().map(decode).collect::<Result<_, _>>()?;
-        let parts = files
-            .iter()
-            .flat_map(|(path, text)| [path.as_bytes(), text.as_bytes()]);
-        let digest = (!files.is_empty()).then(|| digest(parts));
-        Ok(Self { files, digest })
-    }
-
     /// Checks the files in a worker, and gives their rules.
     pub(crate) async fn load(
         &self,
@@ -68,7 +40,7 @@ impl RuleFiles {
         if self.files.is_empty() {
             return Ok(Vec::new());
         }
-        let mut worker = pool.lease(caller, Want::Any).await?;
+        let mut worker = pool.lease(caller, Preference::Any).await?;
         let rules = worker.load_rules(self).await??;
         let is_taken = |id: &str| {
             let is_ours = ["secret.", "quality.", "malicious."]
@@ -84,13 +56,13 @@ impl RuleFiles {
 
     /// An error at the place where a rule's id is written.
     fn fault(&self, id: &str, message: &str) -> RuleError {
-        let mut places = self.files.iter().flat_map(|(path, text)| {
+        let mut mentions = self.files.iter().flat_map(|(path, text)| {
             let lines = (1..)
                 .zip(text.lines())
                 .filter(|(_, line)| line.contains(id));
             lines.map(move |(number, _)| (path.clone(), number))
         });
-        let (file, line) = places.next().unwrap_or_default();
+        let (file, line) = mentions.next().unwrap_or_default();
         let message = format!("`{id}`: {message}");
         RuleError {
             file,
@@ -101,13 +73,13 @@ impl RuleFiles {
 }
 
 /// Lists and tests rules on this machine, in workers like those of a review.
-pub struct Workbench {
+pub struct RuleTester {
     pool: Pool,
     files: RuleFiles,
     custom: Vec<RuleInfo>,
 }
 
-impl Workbench {
+impl RuleTester {
     pub async fn open(files: RuleFiles, config: &Config) -> Result<Self, BadRules> {
         let pool = Pool::new(&config.workers, Retention::OneReview);
         let custom = files.load(&pool, &Caller::local()).await?;
@@ -125,7 +97,7 @@ impl Workbench {
 
     /// Runs a rule's examples; `None` if it is not the kind of rule that has any.
     pub async fn test(&self, rule_id: &str) -> Result<Option<ExampleOutcome>, Failure> {
-        let mut worker = self.pool.lease(&Caller::local(), Want::Any).await?;
+        let mut worker = self.pool.lease(&Caller::local(), Preference::Any).await?;
         worker.test_rule(&self.files, rule_id).await
     }
 }

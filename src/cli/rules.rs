@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use glovebox_common::text::{printable, quote};
-use glovebox_review::rules::{RuleFiles, RuleInfo, Workbench};
+use glovebox_review::rules::{RuleFiles, RuleInfo, RuleTester};
 use glovebox_review::{Config, Settings};
 
 const SETTINGS_FILE: &str = "glovebox.toml";
@@ -43,11 +43,11 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let paths = targets.extract_if(.., |it| Path::new(it).exists() || it.ends_with(".toml"));
         args.rules.extend(paths.map(PathBuf::from));
     }
-    let bench = Workbench::open(read_rules(&args.rules)?, &Config::load(None)?).await?;
+    let tester = RuleTester::open(read_rules(&args.rules)?, &Config::load(None)?).await?;
     let (lines, passed) = match &args.command {
-        Command::List { lang } => (list(&bench, lang.as_deref())?, true),
-        Command::Explain { id } => (explain(find(&bench, id)?), true),
-        Command::Test { targets } => test(&bench, targets).await?,
+        Command::List { lang } => (list(&tester, lang.as_deref())?, true),
+        Command::Explain { id } => (explain(find(&tester, id)?), true),
+        Command::Test { targets } => test(&tester, targets).await?,
     };
     // Custom rules may come from a repository that nobody trusts.
     let text: String = lines
@@ -61,19 +61,19 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn list(bench: &Workbench, language: Option<&str>) -> anyhow::Result<Vec<String>> {
+fn list(tester: &RuleTester, language: Option<&str>) -> anyhow::Result<Vec<String>> {
     let names = |rule: &RuleInfo, name: &str| {
         rule.languages
             .iter()
             .any(|it| it.name().eq_ignore_ascii_case(name))
     };
-    if let Some(name) = language.filter(|name| !bench.catalogue().any(|rule| names(rule, name))) {
+    if let Some(name) = language.filter(|name| !tester.catalogue().any(|rule| names(rule, name))) {
         bail!("there is no language {}", quote(name));
     }
     let applies = |rule: &&RuleInfo| {
         language.is_none_or(|name| rule.languages.is_empty() || names(rule, name))
     };
-    let rules: Vec<&RuleInfo> = bench.catalogue().filter(applies).collect();
+    let rules: Vec<&RuleInfo> = tester.catalogue().filter(applies).collect();
     let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
     let line = |rule: &&RuleInfo| {
         format!(
@@ -102,21 +102,21 @@ fn explain(rule: &RuleInfo) -> Vec<String> {
     lines
 }
 
-async fn test(bench: &Workbench, ids: &[String]) -> anyhow::Result<(Vec<String>, bool)> {
-    let has_custom = bench.catalogue().any(|rule| rule.custom);
+async fn test(tester: &RuleTester, ids: &[String]) -> anyhow::Result<(Vec<String>, bool)> {
+    let has_custom = tester.catalogue().any(|rule| rule.custom);
     let rules: Vec<&RuleInfo> = match ids {
-        [] => bench
+        [] => tester
             .catalogue()
             .filter(|rule| rule.custom == has_custom)
             .collect(),
         _ => ids
             .iter()
-            .map(|id| find(bench, id))
+            .map(|id| find(tester, id))
             .collect::<Result<_, _>>()?,
     };
     let (mut lines, mut passed) = (Vec::new(), 0);
     for rule in rules {
-        match bench.test(&rule.id).await {
+        match tester.test(&rule.id).await {
             Ok(Some(outcome)) => {
                 passed += outcome.passed;
                 lines.extend(
@@ -136,8 +136,8 @@ async fn test(bench: &Workbench, ids: &[String]) -> anyhow::Result<(Vec<String>,
     Ok((lines, failed == 0))
 }
 
-fn find<'a>(bench: &'a Workbench, id: &str) -> anyhow::Result<&'a RuleInfo> {
-    let rule = bench.catalogue().find(|rule| rule.id == id);
+fn find<'a>(tester: &'a RuleTester, id: &str) -> anyhow::Result<&'a RuleInfo> {
+    let rule = tester.catalogue().find(|rule| rule.id == id);
     rule.with_context(|| format!("there is no rule {}; see `glovebox rules list`", quote(id)))
 }
 

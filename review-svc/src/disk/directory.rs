@@ -4,13 +4,13 @@
 //! strings of the reviewed code.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{DirBuilder, File, Metadata};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, io};
+use std::{env, fs, io};
 
-use super::DiskCacheError;
+use super::error::DiskCacheError;
 
 /// Past this many files, the least recently used go, however small they are.
 const MAX_FILES: usize = 1_000;
@@ -28,7 +28,8 @@ impl Directory {
             return Ok(None);
         };
         let path = ours.join("reviews");
-        // A link in the project could lead anywhere, so no step of the way may be inside it.
+        // A symbolic link in the project could lead anywhere, so no ancestor of the cache may be
+        // inside the project.
         let mut steps = path.ancestors().filter_map(|step| step.canonicalize().ok());
         if steps.any(|step| step.starts_with(project)) {
             return Err(DiskCacheError::InsideProject(ours));
@@ -60,7 +61,8 @@ impl Directory {
         (metadata.is_file() && is_ours(&metadata, OPEN_TO_OTHERS)).then_some(file)
     }
 
-    /// Replaces a file in one step. It is not synced, since checksums expose what a crash tears.
+    /// Replaces a file atomically. It is not synced, because checksums detect a file that a crash
+    /// damaged.
     pub fn replace(
         &self,
         name: &str,
@@ -80,7 +82,8 @@ impl Directory {
         let _ = fs::remove_file(self.0.join(name));
     }
 
-    /// Removes the least recently used files, and last of all those whose names start as given.
+    /// Removes the least recently used files until the cache fits `limit`. Files whose names start
+    /// with `favoured` are removed last.
     pub fn shrink_to(&self, limit: u64, favoured: &str) {
         let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
         let describe = |entry: fs::DirEntry| {
@@ -93,10 +96,10 @@ impl Directory {
         };
         let mut files: Vec<_> = entries.filter_map(describe).collect();
         files.sort_unstable();
-        let (mut room, mut places) = (limit, MAX_FILES);
+        let (mut room, mut files_left) = (limit, MAX_FILES);
         for (_, size, name) in files {
-            if size <= room && places > 0 {
-                (room, places) = (room - size, places - 1);
+            if size <= room && files_left > 0 {
+                (room, files_left) = (room - size, files_left - 1);
             } else {
                 self.remove(&name);
             }

@@ -1,58 +1,39 @@
-//! The command line's cache on disk, which stands in for a server's memory between two runs.
+//! The command line's cache on disk. It keeps between runs what a server would keep in memory.
 //!
-//! A project has three [`pack`]s in the cache's [`directory`]. `base` holds most of what workers
-//! made of its files, and `recent` what they have made since `base` was written, so that a small
-//! change writes little. `memory` holds the solver's function summaries.
+//! A project has three [`pack`] files in the cache's [`directory`]. `base` holds most of the
+//! workers' results. `recent` holds the results since `base` was written, so that a small change
+//! writes little. `memory` holds the solver's function summaries.
 
 mod directory;
+mod error;
 mod pack;
 
 use std::collections::{BTreeMap, HashSet};
-use std::io;
-use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use bytes::Bytes;
-use directory::Directory;
 use glovebox_common::units::ByteSize;
-use pack::{Item, Pack};
+use parking_lot::Mutex;
 
+use self::directory::Directory;
+pub use self::error::DiskCacheError;
+use self::pack::{Item, Pack};
 use crate::worker::{Digest, digest};
 
-/// `base` is written again once `recent` would pass one part in this many of it.
+/// `base` is rewritten when `recent` would exceed `base`'s size divided by this.
 const RECENT_SHARE: u64 = 8;
-/// An entry that no review uses outlasts this many writings of `base`. Until then it may serve
-/// another branch, or another part of the project.
+/// An unused entry survives this many rewrites of `base`, in case another branch or another part of
+/// the project needs it.
 const MAX_AGE: u8 = 2;
 /// Summaries this many times the size of the code under review are not worth loading.
 const MEMORY_FACTOR: u64 = 4;
 
-/// Why the cache is not used, or not written. A review goes on without it.
-#[derive(Debug, thiserror::Error)]
-pub enum DiskCacheError {
-    #[error(
-        "the cache {} is not used, since it is inside the reviewed project; set XDG_CACHE_HOME, or pass --no-cache",
-        .0.display()
-    )]
-    InsideProject(PathBuf),
-    #[error(
-        "the cache {} is not used, since it is open to other users; remove it, or pass --no-cache",
-        .0.display()
-    )]
-    NotPrivate(PathBuf),
-    #[error(
-        "the project does not fit the cache's {0}; raise GLOVEBOX_REVIEWER__LIMITS__CACHE_SIZE, or pass --no-cache"
-    )]
-    TooLarge(ByteSize),
-    #[error("cannot write the cache {}: {cause}", .path.display())]
-    Write { path: PathBuf, cause: io::Error },
-}
-
 /// One project's part of the cache.
 pub struct DiskCache {
     directory: Directory,
-    /// Starts the names of the project's packs.
+    /// The prefix of the project's pack file names.
     project: String,
     executable: Digest,
     limit: ByteSize,
@@ -65,7 +46,7 @@ pub struct DiskCache {
 #[derive(Default)]
 struct Unsaved {
     entries: BTreeMap<Digest, Bytes>,
-    /// With the digest of the rules that it holds for.
+    /// The solver's summaries, with the digest of the rules that they were computed under.
     memory: Option<(Digest, Bytes)>,
 }
 
@@ -100,7 +81,7 @@ impl DiskCache {
 
     /// Writes what the reviews since [`Self::open`] have added.
     pub fn save(&self) -> Result<(), DiskCacheError> {
-        let Unsaved { entries, memory } = std::mem::take(&mut *self.unsaved());
+        let Unsaved { entries, memory } = std::mem::take(&mut *self.unsaved.lock());
         if entries.is_empty() && memory.is_none() {
             return Ok(());
         }
@@ -124,28 +105,28 @@ impl DiskCache {
     }
 
     pub(crate) fn insert(&self, key: Digest, value: Bytes) {
-        self.unsaved().entries.insert(key, value);
+        self.unsaved.lock().entries.insert(key, value);
     }
 
-    /// Whether the solver's summaries should be loaded and stored for so much lowered code. A
-    /// review of a few files neither loads nor replaces those of the whole project.
+    /// Whether to load and store the solver's summaries for a review with `code_bytes` of lowered
+    /// code. A review of a few files neither loads nor replaces the summaries of the whole project.
     pub(crate) fn suits_memory(&self, rules: &Digest, code_bytes: u64) -> bool {
         let stored = self.memory.items().find(|item| item.key == *rules);
         stored.is_none_or(|item| item.size() <= code_bytes * MEMORY_FACTOR)
     }
 
     pub(crate) fn memory(&self, rules: &Digest) -> Option<Bytes> {
-        let unsaved = self.unsaved().memory.clone();
+        let unsaved = self.unsaved.lock().memory.clone();
         let unsaved = unsaved.filter(|(key, _)| key == rules).map(|it| it.1);
         unsaved.or_else(|| self.memory.get(rules))
     }
 
     pub(crate) fn set_memory(&self, rules: Digest, bytes: Bytes) {
-        self.unsaved().memory = Some((rules, bytes));
+        self.unsaved.lock().memory = Some((rules, bytes));
     }
 
-    /// Past `room`, only what these reviews used is kept. Gives the size of `base` and `recent`
-    /// afterwards.
+    /// Saves the entries, and returns the combined size of `base` and `recent`. If they would
+    /// exceed `room`, only the entries that this run used are kept.
     fn save_entries(
         &self,
         new: &BTreeMap<Digest, Bytes>,
@@ -179,17 +160,14 @@ impl DiskCache {
         let name = format!("{}.{kind}", self.project);
         (self.directory).replace(&name, |file| pack::write(file, &self.executable, items))
     }
-
-    fn unsaved(&self) -> MutexGuard<'_, Unsaved> {
-        self.unsaved.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-/// Stands for the running executable, and so for its built-in rules and its encodings. Hashing
-/// the file would take longer than a small review, and no write leaves its change time as it was.
+/// Identifies the running executable, and so its built-in rules and encodings. It uses the file's
+/// metadata, because hashing the content would take longer than a small review. Every write to the
+/// file updates its change time.
 fn executable() -> Option<Digest> {
     let file = std::fs::metadata("/proc/self/exe").ok()?;
-    let place = [file.dev(), file.ino(), file.size()].map(u64::to_le_bytes);
+    let inode = [file.dev(), file.ino(), file.size()].map(u64::to_le_bytes);
     let times = [
         file.mtime(),
         file.mtime_nsec(),
@@ -197,5 +175,5 @@ fn executable() -> Option<Digest> {
         file.ctime_nsec(),
     ];
     let times = times.map(i64::to_le_bytes);
-    Some(digest([place.as_flattened(), times.as_flattened()]))
+    Some(digest([inode.as_flattened(), times.as_flattened()]))
 }

@@ -21,7 +21,7 @@ use crate::worker::Digest;
 /// Ends with the format's version.
 const MAGIC: &[u8] = b"glovebox review cache 1\n";
 const HEADER_BYTES: usize = MAGIC.len() + size_of::<Digest>() + 8;
-/// No record takes more in the index.
+/// The largest size of one record in the index.
 const RECORD_BYTES: u64 = 48;
 
 #[derive(Default)]

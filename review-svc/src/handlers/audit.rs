@@ -1,4 +1,4 @@
-//! What the audit trail says of a review: digests of what came in, and counts of what went out.
+//! A review's audit record: digests of the request, and counts from the response.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -9,9 +9,9 @@ use tonic::Status;
 
 use crate::review::Entry;
 
-/// Entries and their sources together.
+/// The limit on the number of entries and their sources together.
 const MAX_HASHES: usize = 1_000_000;
-/// Of one entry, so that it fits a part of a response.
+/// The limit on one entry's sources, so that the entry fits in one part of a response.
 const MAX_SOURCES: usize = 20_000;
 const MAX_RULE_ID_BYTES: usize = 200;
 
@@ -54,15 +54,15 @@ fn check(entry: &pb::BaselineEntry) -> Result<Entry, String> {
     } else if entry.sources.len() > MAX_SOURCES {
         return Err(format!("it has more than {MAX_SOURCES} sources"));
     }
-    let mark = |text: &String| {
+    let hashes = |text: &String| {
         text.parse()
             .map_err(|cause| format!("{}: {cause}", quote(text)))
     };
     Ok(Entry {
         path: (RelativePath::new(&entry.path).map_err(|cause| cause.to_string())?).to_string(),
         rule_id: entry.rule_id.clone(),
-        sink: mark(&entry.identity)?,
-        sources: entry.sources.iter().map(mark).collect::<Result<_, _>>()?,
+        sink: hashes(&entry.identity)?,
+        sources: entry.sources.iter().map(hashes).collect::<Result<_, _>>()?,
         severity: match entry.severity() {
             pb::Severity::Unspecified => return Err("it has no severity".into()),
             pb::Severity::Low => Severity::Low,

@@ -10,7 +10,7 @@ use tonic::Status;
 use crate::review::{Excerpt, Side};
 
 const MAX_EXCERPT_BYTES: usize = 8 << 20;
-/// That of SHA-256, in hexadecimal digits.
+/// The length of a SHA-256 commit id, in hexadecimal digits.
 const MAX_COMMIT_BYTES: usize = 64;
 /// The first release's client sends this much of any larger file, and nothing of the rest.
 const CUT_OFF_BYTES: usize = MAX_FILE_BYTES + 1;

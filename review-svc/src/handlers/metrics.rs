@@ -1,4 +1,5 @@
-//! The reviewer's metrics. Rule ids are no label, since a caller can bring rules of its own.
+//! The reviewer's metrics. Rule ids are not used as labels, because callers can define their own
+//! rules.
 
 use std::sync::LazyLock;
 use std::time::Duration;

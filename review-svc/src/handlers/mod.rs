@@ -1,5 +1,6 @@
 //! The gRPC handlers. Protobuf types go no further than this module.
 
+mod admit;
 mod audit;
 pub mod clearance;
 mod entries;
@@ -12,7 +13,6 @@ mod wire;
 use std::sync::Arc;
 use std::time::Instant;
 
-use clearance::Issuer;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use glovebox_common::identity::Caller;
 use glovebox_common::pb;
@@ -26,15 +26,17 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::service::Routes;
 use tonic::{Code, Request, Response, Status, Streaming};
 use tracing::{Instrument, field};
-use validate::{Options, Validator};
 
-use crate::admission::{Admission, Place};
-use crate::allocator;
+use self::admit::Admission;
+use self::clearance::{Issuer, PendingClearance};
+use self::validate::{Options, Validator};
+use crate::admission::Ticket;
 use crate::config::{Config, Limits};
 use crate::disk::DiskCache;
 use crate::review::{Cache, Context, Review, ReviewError, Side};
-use crate::rules::{self, BadRules, RuleInfo};
+use crate::rules::{BadRules, RuleInfo};
 use crate::worker::{Failure, Pool};
+use crate::{allocator, rules};
 
 /// Room for the largest file, and for its earlier content beside it.
 const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
@@ -77,9 +79,9 @@ impl ReviewService for Reviewer {
         &self,
         request: Request<pb::ReviewRequest>,
     ) -> Result<Response<pb::ReviewResponse>, Status> {
-        let (call, place) = (Call::of(&request)?, Place::of(&request)?);
+        let (call, ticket) = (Call::of(&request)?, admit::ticket_of(&request)?);
         let parts = stream::iter([Ok(request.into_inner())]);
-        let review = self.0.review(call, &place, parts);
+        let review = self.0.review(call, &ticket, parts);
         self.0.within_time(review).await.map(Response::new)
     }
 
@@ -89,7 +91,7 @@ impl ReviewService for Reviewer {
         &self,
         request: Request<Streaming<pb::ReviewStreamRequest>>,
     ) -> Result<Response<Self::ReviewStreamStream>, Status> {
-        let (call, place) = (Call::of(&request)?, Place::of(&request)?);
+        let (call, ticket) = (Call::of(&request)?, admit::ticket_of(&request)?);
         let parts = request
             .into_inner()
             .map(|message| Ok(message?.part.unwrap_or_default()));
@@ -98,7 +100,7 @@ impl ReviewService for Reviewer {
         // A task of its own, so that the time limit holds even if the client stops reading.
         let task = async move {
             let respond = async {
-                for part in parts::split(shared.review(call, &place, parts).await?) {
+                for part in parts::split(shared.review(call, &ticket, parts).await?) {
                     let part = pb::ReviewStreamResponse { part: Some(part) };
                     let sent = sender.send(Ok(part)).await;
                     sent.map_err(|_| Status::cancelled("the client has gone"))?;
@@ -109,7 +111,7 @@ impl ReviewService for Reviewer {
                 outcome = shared.within_time(respond) => outcome,
                 () = sender.closed() => return,
             };
-            drop(place);
+            drop(ticket);
             if let Err(status) = outcome {
                 // If the client has gone, there is nobody left to tell.
                 let _ = sender.send(Err(status)).await;
@@ -145,11 +147,11 @@ impl Shared {
         })
     }
 
-    /// Reviews and leaves one line in the log, which holds no path and no code.
+    /// Runs a review, and logs one line about it that contains no path and no code.
     async fn review(
         &self,
         call: Call,
-        place: &Place,
+        ticket: &Ticket,
         parts: impl Stream<Item = Result<pb::ReviewRequest, Status>> + Unpin,
     ) -> Result<pb::ReviewResponse, Status> {
         call.audit.check_writable()?;
@@ -162,10 +164,10 @@ impl Shared {
         });
         let span = tracing::info_span!("review", %id, %caller, labels = field::Empty, cached_files = field::Empty);
         let result = self
-            .run(caller, place, parts, id)
+            .run(caller, ticket, parts, id)
             .instrument(span.clone())
             .await;
-        self.pool.dismiss_spares().await;
+        self.pool.release_idle().await;
         if start.elapsed() > allocator::WORTH_RELEASING {
             tokio::task::spawn_blocking(allocator::release);
         }
@@ -189,27 +191,27 @@ impl Shared {
     async fn run(
         &self,
         caller: Caller,
-        place: &Place,
+        ticket: &Ticket,
         mut parts: impl Stream<Item = Result<pb::ReviewRequest, Status>> + Unpin,
         id: String,
     ) -> Result<pb::ReviewResponse, Status> {
         let first = self.next_part(&mut parts).await?;
         let mut first =
             first.ok_or_else(|| status::invalid("part", "the stream has no request"))?;
-        let application = Issuer::apply(self.issuer.as_ref(), &mut first)?;
+        let pending = PendingClearance::begin(self.issuer.as_ref(), &mut first)?;
         let (mut validator, options, mut files) = Validator::first(first, &self.limits)?;
         if !options.labels.is_empty() {
             tracing::Span::current().record("labels", field::debug(&options.labels));
         }
 
-        let _turn = place.turn().await;
+        let _turn = ticket.turn().await;
         let custom_rules = self.check_rules(&caller, &options).await?;
         let mut review = Review::new(Context {
             pool: self.pool.clone(),
             cache: self.cache.clone(),
             limits: self.limits.clone(),
             caller: caller.clone(),
-            honours_suppressions: application.is_none(),
+            honours_suppressions: pending.is_none(),
             settings: options.settings,
             rules: options.rules,
             custom_rules: custom_rules.clone(),
@@ -220,7 +222,7 @@ impl Shared {
             review.add(Side::Earlier, files.earlier).await?;
             review.search(files.excerpts).await?;
             match self.next_part(&mut parts).await? {
-                Some(_) if application.is_some() => {
+                Some(_) if pending.is_some() => {
                     return Err(status::invalid("program", validate::PROGRAM_ALONE));
                 }
                 Some(part) => files = validator.later(part)?,
@@ -230,14 +232,14 @@ impl Shared {
         let excerpts = validator.excerpt_count;
         let (change, accepting) = validator.finish()?;
         let mut outcome = review.finish(change, accepting).await?;
-        if let Some(application) = &application {
-            application.judge(&mut outcome);
+        if let Some(pending) = &pending {
+            pending.add_failures(&mut outcome);
         }
         let respond = move || wire::response(outcome, id, excerpts, options.format, &custom_rules);
         let response = tokio::task::spawn_blocking(respond).await;
         let mut response = response.map_err(ReviewError::from)?;
-        if let Some(application) = application {
-            application.grant(&caller, &mut response);
+        if let Some(pending) = pending {
+            pending.grant(&caller, &mut response);
         }
         Ok(response)
     }
@@ -254,7 +256,7 @@ impl Shared {
         next?.transpose()
     }
 
-    /// Gives the custom rules, once they have loaded and every rule that is switched off exists.
+    /// Loads and returns the custom rules, and checks that each entry of `disable` matches a rule.
     async fn check_rules(
         &self,
         caller: &Caller,

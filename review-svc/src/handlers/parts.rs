@@ -73,7 +73,7 @@ fn groups<T: Message>(items: Vec<T>) -> impl Iterator<Item = Vec<T>> {
     })
 }
 
-/// A finding cannot be split, so the flows that do not fit are counted.
+/// A finding cannot be split between parts, so the flows that do not fit are dropped and counted.
 fn fit_flows(finding: &mut Finding) {
     let mut size = finding.encoded_len();
     while size > PART_BYTES

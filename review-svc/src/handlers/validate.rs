@@ -12,7 +12,8 @@ use glovebox_runtime::status;
 use glovebox_scan::settings::Settings;
 use tonic::Status;
 
-use super::{entries::Entries, excerpts};
+use super::entries::Entries;
+use super::excerpts;
 use crate::config::Limits;
 use crate::review::{Accepting, Change, Excerpt, Side};
 use crate::rules::RuleFiles;

@@ -8,7 +8,7 @@ use glovebox_engine::{Category, Confidence, Severity};
 use glovebox_report::{Format, Sources, render};
 use glovebox_scan::source::{self, Section};
 
-use crate::review::{Coverage, Entry, FileReport, Finding, Flow, Outcome, Place, Tree};
+use crate::review::{Coverage, Entry, FileReport, Finding, Flow, Outcome, Region, Tree};
 use crate::rules::{self, RuleInfo};
 
 pub fn response(
@@ -93,8 +93,8 @@ pub fn rule(rule: &RuleInfo) -> pb::Rule {
 }
 
 fn finding(finding: Finding) -> pb::Finding {
-    let edit = |(place, replacement)| pb::Edit {
-        location: location(place),
+    let edit = |(region, replacement)| pb::Edit {
+        location: location(region),
         replacement,
     };
     pb::Finding {
@@ -103,7 +103,7 @@ fn finding(finding: Finding) -> pb::Finding {
         severity: severity(finding.severity).into(),
         confidence: confidence(finding.confidence).into(),
         message: finding.message,
-        location: location(finding.place),
+        location: location(finding.region),
         cwes: finding.cwes,
         trace: trace(finding.trace),
         fix: finding.fix.into_iter().map(edit).collect(),
@@ -119,15 +119,15 @@ fn finding(finding: Finding) -> pb::Finding {
 
 fn flow(flow: Flow) -> pb::Flow {
     pb::Flow {
-        location: location(flow.place),
+        location: location(flow.region),
         confidence: confidence(flow.confidence).into(),
         trace: trace(flow.trace),
     }
 }
 
-fn trace(steps: Vec<(Place, String)>) -> Vec<pb::Step> {
-    let step = |(place, message)| pb::Step {
-        location: location(place),
+fn trace(steps: Vec<(Region, String)>) -> Vec<pb::Step> {
+    let step = |(region, message)| pb::Step {
+        location: location(region),
         message,
     };
     steps.into_iter().map(step).collect()
@@ -157,7 +157,7 @@ fn file(file: FileReport) -> pb::FileReport {
         .into_iter()
         .map(|function| pb::FunctionMetrics {
             name: function.name,
-            location: location(function.place),
+            location: location(function.region),
             cyclomatic_complexity: function.cyclomatic,
             cognitive_complexity: function.cognitive,
             nesting_depth: function.nesting,
@@ -179,14 +179,14 @@ fn file(file: FileReport) -> pb::FileReport {
     }
 }
 
-fn location(place: Place) -> Option<pb::Location> {
+fn location(region: Region) -> Option<pb::Location> {
     Some(pb::Location {
-        path: place.path,
-        start_line: place.start.line,
-        start_column: place.start.column,
-        end_line: place.end.line,
-        end_column: place.end.column,
-        cell: place.start.cell,
+        path: region.path,
+        start_line: region.start.line,
+        start_column: region.start.column,
+        end_line: region.end.line,
+        end_column: region.end.column,
+        cell: region.start.cell,
     })
 }
 

@@ -1,42 +1,34 @@
 //! Findings that a project has accepted: the entries of its baseline file.
 //!
-//! Entries are paired with findings as the two sides of a change are, by hashes that hold no code.
-//! An entry lists the sources of its data, so a new caller of an accepted sink is not accepted.
+//! Entries are matched to findings in the same way as the two sides of a change, by hashes that
+//! reveal no code. An entry lists its taint sources, so a new caller of an accepted sink is not
+//! accepted.
 
 use foldhash::HashSet;
-use glovebox_engine::{Confidence, Provenance, Severity};
+use glovebox_engine::{Provenance, Severity};
 use glovebox_scan::settings::Settings;
 
-use super::identity::Mark;
+use super::entry::Entry;
+use super::identity::CodeHashes;
 use super::outcome::Finding;
-use super::pairing::{self, Likeness};
+use super::pairing;
+use super::pairing::MatchKey;
 
-/// An entry keeps these bits of a secret's hash. They tell its successor from it, and are too few
-/// to single out a password among guesses.
+/// An entry keeps only these bits of a secret's hash. They are enough to notice that the secret was
+/// replaced, and too few to confirm a guessed password.
 const SECRET_BITS: u64 = 0xFFFF;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Entry {
-    pub path: String,
-    pub rule_id: String,
-    pub sink: Mark,
-    pub sources: Vec<Mark>,
-    pub severity: Severity,
-    pub confidence: Confidence,
-    pub only_in_history: bool,
-}
-
-/// The flows into one sink that come from one place through one caller.
+/// The flows into one sink that share a taint source and a caller.
 struct Route<'a> {
     first: &'a Finding,
-    source: Option<Mark>,
+    source: Option<CodeHashes>,
     /// Their indices among all findings.
     flows: Vec<usize>,
 }
 
-/// What some entries make of some findings.
+/// The result of matching entries against findings.
 pub(super) struct Acceptance {
-    /// For each finding.
+    /// For each finding: whether an entry accepts it.
     pub is_accepted: Vec<bool>,
     /// For each entry: whether it was paired with a finding.
     pub is_used: Vec<bool>,
@@ -45,18 +37,18 @@ pub(super) struct Acceptance {
 /// An entry for each finding, in an order that moving code does not change.
 pub(super) fn entries(findings: &[Finding], is_wanted: impl Fn(&Finding) -> bool) -> Vec<Entry> {
     let entry = |routes: Vec<Route>| {
-        let surest = routes.iter().map(|it| it.first).filter(|it| is_wanted(it));
-        let surest = surest.max_by_key(|it| (it.severity, it.confidence))?;
-        let mut sources: Vec<Mark> = routes.iter().filter_map(|it| it.source).collect();
+        let most_confident = routes.iter().map(|it| it.first).filter(|it| is_wanted(it));
+        let most_confident = most_confident.max_by_key(|it| (it.severity, it.confidence))?;
+        let mut sources: Vec<CodeHashes> = routes.iter().filter_map(|it| it.source).collect();
         sources.sort();
         Some(Entry {
-            path: surest.place.path.clone(),
-            rule_id: surest.rule_id.clone(),
-            sink: sink_mark(surest),
+            path: most_confident.region.path.clone(),
+            rule_id: most_confident.rule_id.clone(),
+            sink: sink_hashes(most_confident),
             sources,
-            severity: surest.severity,
-            confidence: surest.confidence,
-            only_in_history: surest.only_in_history,
+            severity: most_confident.severity,
+            confidence: most_confident.confidence,
+            only_in_history: most_confident.only_in_history,
         })
     };
     let mut entries: Vec<Entry> = routes(findings).filter_map(entry).collect();
@@ -64,7 +56,7 @@ pub(super) fn entries(findings: &[Finding], is_wanted: impl Fn(&Finding) -> bool
     entries
 }
 
-pub(super) fn judge(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
+pub(super) fn apply(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
     let mut acceptance = Acceptance {
         is_accepted: vec![false; findings.len()],
         is_used: vec![false; entries.len()],
@@ -77,7 +69,7 @@ pub(super) fn judge(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
         let sources = entry.sources.iter().copied().map(Some);
         for source in sources.chain(entry.sources.is_empty().then_some(None)) {
             owners.push(index);
-            before.push(likeness(
+            before.push(match_key(
                 &entry.rule_id,
                 &entry.path,
                 entry.sink,
@@ -88,10 +80,10 @@ pub(super) fn judge(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
     }
     let routes: Vec<Route> = routes(findings).flatten().collect();
     let after = routes.iter().map(|Route { first, source, .. }| {
-        likeness(
+        match_key(
             &first.rule_id,
-            &first.place.path,
-            sink_mark(first),
+            &first.region.path,
+            sink_hashes(first),
             *source,
             first.severity,
         )
@@ -114,26 +106,26 @@ pub(super) fn judge(entries: &[&Entry], findings: &[Finding]) -> Acceptance {
     acceptance
 }
 
-fn likeness<'a>(
+fn match_key<'a>(
     rule_id: &'a str,
     path: &'a str,
-    sink: Mark,
-    source: Option<Mark>,
+    sink: CodeHashes,
+    source: Option<CodeHashes>,
     severity: Severity,
-) -> Likeness<'a> {
-    Likeness {
+) -> MatchKey<'a> {
+    MatchKey {
         rule_id,
         path,
         sink,
         source,
-        way: None,
+        trace_hash: None,
         severity,
         is_suppressed: false,
     }
 }
 
-/// The routes into each sink, less suppressed flows. Guesses have no route of their own unless the
-/// sink has no other.
+/// The routes into each sink, without suppressed flows. Flows from a guessed source join the first
+/// route, and form their own only if the sink has no other.
 fn routes(findings: &[Finding]) -> impl Iterator<Item = Vec<Route<'_>>> {
     let mut indices = 0..;
     findings
@@ -166,20 +158,21 @@ fn routes(findings: &[Finding]) -> impl Iterator<Item = Vec<Route<'_>>> {
         })
 }
 
-/// A secret is the same in its own file whatever its line says, and elsewhere on the same line.
-fn sink_mark(finding: &Finding) -> Mark {
-    let mark = finding.identity.sink;
+/// The hashes that identify a finding's sink. A secret matches by value within its own file, and by
+/// value and line in another file.
+fn sink_hashes(finding: &Finding) -> CodeHashes {
+    let hashes = finding.identity.sink;
     match finding.identity.secret.map(|hash| hash & SECRET_BITS) {
-        Some(bits) => Mark {
-            line: mark.line ^ bits,
+        Some(bits) => CodeHashes {
+            line: hashes.line ^ bits,
             shape: bits,
             code: bits,
         },
-        None => mark,
+        None => hashes,
     }
 }
 
-/// The entries that no finding used, less those whose findings could not have been seen.
+/// The entries that matched no finding, except those whose file or history was not analysed.
 pub(super) fn gone(
     entries: &[Entry],
     is_used: &[bool],

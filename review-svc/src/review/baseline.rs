@@ -1,4 +1,4 @@
-//! Telling what a change introduces from what was there before.
+//! Separates the findings that a change introduces from those that were there before.
 //!
 //! Both states of the project are reviewed whole, and their findings are paired off one to one.
 //! So a finding in an untouched file is new if the change removed its sanitiser or gave it a new
@@ -11,11 +11,12 @@ use bytes::Bytes;
 use glovebox_scan::settings::Settings;
 use glovebox_scan::source::Source;
 
-use super::Tree;
-use super::identity::{self, Mark};
-use super::locate::Found;
+use super::identity::CodeHashes;
+use super::locate::TreeReport;
 use super::outcome::{Coverage, Finding};
-use super::pairing::{self, Likeness, Partner};
+use super::pairing::{MatchKey, Partner};
+use super::tree::Tree;
+use super::{identity, pairing};
 
 /// What the baseline says besides the earlier content of files.
 #[derive(Debug, Default)]
@@ -59,19 +60,20 @@ impl Change {
         settings: &Settings,
         base: &Tree,
         before: &[Finding],
-        after: &mut Found,
+        after: &mut TreeReport,
     ) -> usize {
         let old: Vec<_> = before
             .iter()
-            .map(|it| likeness(it, &it.place.path))
+            .map(|it| match_key(it, &it.region.path))
             .collect();
         let new = after.findings.iter();
         let new: Vec<_> = new
-            .map(|it| likeness(it, self.old_path(&it.place.path)))
+            .map(|it| match_key(it, self.old_path(&it.region.path)))
             .collect();
         let partners = pairing::pair(&old, &new);
         let mut is_taken = vec![false; before.len()];
-        // With its untrusted data gone, a flaw is fixed, even if a doubt about the sink remains.
+        // A flaw counts as fixed once its untrusted data is gone, even if the sink keeps a finding
+        // of lower confidence.
         for (new, partner) in after.findings.iter().zip(&partners) {
             if let Some(Partner { index, .. }) = *partner {
                 is_taken[index] = new.confidence >= before[index].confidence;
@@ -93,12 +95,12 @@ impl Change {
                     (finding.severity, finding.confidence),
                 );
                 // The same sink with other data is old only if that data was there before too.
-                now < then || (now == then && (same_source || old_lines.hold_trace_of(finding)))
+                now < then || (now == then && (same_source || old_lines.contain_trace_of(finding)))
             });
             match (&mut finding.suppression, partner) {
                 (None, partner) => partner.is_none(),
                 (Some(_), Some(old)) if old.suppression.is_some() => false,
-                // Whether the comment is new or has been given new code to cover.
+                // The suppression is new, or covers new code.
                 (Some(suppression), _) => {
                     suppression.is_honoured = settings.allow_new_suppressions;
                     true
@@ -106,7 +108,7 @@ impl Change {
             }
         });
 
-        // What can no longer be seen has not been fixed.
+        // A finding in a file that is no longer analysed does not count as fixed.
         let mut unseen: HashSet<&str> = after.unseen().map(|path| self.old_path(path)).collect();
         let hidden = self
             .renames
@@ -122,7 +124,7 @@ impl Change {
             };
             !flows.iter().any(remains)
                 && old.suppression.is_none()
-                && !unseen.contains(&*old.place.path)
+                && !unseen.contains(&*old.region.path)
                 && super::verdict::is_reported(settings, old)
         });
         gone.count()
@@ -135,7 +137,7 @@ impl Change {
 
 /// Fails each file that is too large to analyse and may be code, unless the base had the same
 /// content. Otherwise a change could hide its code by padding it.
-pub(super) fn refuse_hidden_code(base: &Tree, head: &Tree, after: &mut Found) {
+pub(super) fn refuse_hidden_code(base: &Tree, head: &Tree, after: &mut TreeReport) {
     let old = base
         .values()
         .filter(|file| file.analysed.analysis.hides_code);
@@ -148,20 +150,20 @@ pub(super) fn refuse_hidden_code(base: &Tree, head: &Tree, after: &mut Found) {
     }
 }
 
-fn likeness<'a>(finding: &'a Finding, path: &'a str) -> Likeness<'a> {
+fn match_key<'a>(finding: &'a Finding, path: &'a str) -> MatchKey<'a> {
     let identity = &finding.identity;
-    // A secret has no variables: another value is another secret.
-    let value = identity.secret.map(|hash| Mark {
+    // A secret is matched by its value alone.
+    let value = identity.secret.map(|hash| CodeHashes {
         line: hash,
         shape: hash,
         code: hash,
     });
-    Likeness {
+    MatchKey {
         rule_id: &finding.rule_id,
         path,
         sink: value.unwrap_or(identity.sink),
         source: identity.source,
-        way: identity.way(),
+        trace_hash: identity.trace_hash(),
         severity: finding.severity,
         is_suppressed: finding.suppression.is_some(),
     }
@@ -175,10 +177,10 @@ struct OldLines<'a> {
 }
 
 impl OldLines<'_> {
-    fn hold_trace_of(&mut self, finding: &Finding) -> bool {
+    fn contain_trace_of(&mut self, finding: &Finding) -> bool {
         let mut steps = finding.trace.iter().zip(&finding.identity.steps);
-        steps.all(|((place, _), line)| {
-            let path = self.change.old_path(&place.path);
+        steps.all(|((region, _), line)| {
+            let path = self.change.old_path(&region.path);
             let lines = self.files.entry(path.to_owned()).or_insert_with(|| {
                 let source = self
                     .base

@@ -1,5 +1,5 @@
-//! What workers made of earlier reviews. Every key covers the caller, so that nobody can poison or
-//! probe another's entries.
+//! Caches the workers' results between reviews. Every key includes the caller, so that no caller
+//! can poison or probe another's entries.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use moka::policy::EvictionPolicy;
 use crate::disk::DiskCache;
 use crate::worker::{Analysed, Digest, Solved};
 
-/// Solutions get one part in this many of the cache.
+/// The cache's size divided by this is kept for solutions.
 const SOLUTION_SHARE: u64 = 8;
 /// What an entry costs besides its value.
 const ENTRY_BYTES: usize = 256;

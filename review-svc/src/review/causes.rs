@@ -1,18 +1,18 @@
-//! One finding for each sink, and one name for the findings that have one cause.
+//! Merges the flows into each sink into one finding, and groups the findings that share a cause.
 
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 use glovebox_engine::{Category, Provenance};
 
-use super::outcome::{Finding, Flow, Place};
+use super::outcome::{Finding, Flow, Region};
 
-/// So many of a finding's other flows have a whole trace.
+/// How many of a finding's other flows keep their whole trace.
 const TRACED_FLOWS: usize = 10;
 const LISTED_FLOWS: usize = 1_000;
 
-/// Makes the flows into each sink one finding, which shows the surest. It is suppressed only if
-/// they all are.
+/// Merges the flows into each sink into one finding, which shows the most severe and most confident
+/// flow. The finding is suppressed only if all its flows are.
 pub(super) fn join_flows(flows: Vec<Finding>) -> Vec<Finding> {
     let mut flows = flows.into_iter().peekable();
     let next_sink = || {
@@ -51,9 +51,9 @@ fn as_flow(mut finding: Finding, is_traced: bool) -> Flow {
     if !is_traced {
         finding.trace.truncate(1);
     }
-    let source = finding.trace.first().map(|(place, _)| place.clone());
+    let source = finding.trace.first().map(|(region, _)| region.clone());
     Flow {
-        place: finding.caller.or(source).unwrap_or(finding.place),
+        region: finding.caller.or(source).unwrap_or(finding.region),
         confidence: finding.confidence,
         trace: finding.trace,
     }
@@ -64,8 +64,8 @@ enum Cause<'a> {
     Secret(u64),
     /// A file, a cell and a line.
     Source(&'a str, Option<u32>, u32),
-    /// A helper, for findings that lie at its callers.
-    Sink(&'a Place),
+    /// The sink inside a helper function, for findings that are reported at the helper's callers.
+    Sink(&'a Region),
     Own(usize),
 }
 
@@ -94,7 +94,7 @@ fn cause(finding: &Finding) -> Option<Cause<'_>> {
     }
     let ((source, _), (sink, _)) = finding.trace.first().zip(finding.trace.last())?;
     Some(match finding.provenance {
-        Provenance::Guess if *sink != finding.place => Cause::Sink(sink),
+        Provenance::Guess if *sink != finding.region => Cause::Sink(sink),
         _ => Cause::Source(&source.path, source.start.cell, source.start.line),
     })
 }

@@ -1,23 +1,29 @@
-//! Findings from every origin, in one form, less those of rules that are switched off.
+//! Collects the findings of all analyses in one form, and drops those of disabled rules.
 
 use glovebox_engine::{Finding, Location, Provenance, Severity, Span, Step};
 use glovebox_scan::outline::Function;
-use glovebox_scan::rules::{self, Alert};
-use glovebox_scan::{duplicates, settings::Settings};
+use glovebox_scan::rules::Alert;
+use glovebox_scan::settings::Settings;
+use glovebox_scan::{duplicates, rules};
 
-use super::{Context, Tree};
+use super::context::Context;
+use super::tree::Tree;
 
 /// A finding as workers give it: in byte offsets, unchecked and not yet redacted.
-pub(super) struct Raw {
+pub(super) struct RawFinding {
     pub finding: Finding,
     pub is_over_gate: bool,
     pub is_further_flow: bool,
 }
 
 /// The findings of the data flow.
-pub(super) fn flows(context: &Context, surest: Vec<Finding>, further: Vec<Finding>) -> Vec<Raw> {
-    let mut findings: Vec<Raw> = surest.into_iter().map(plain).collect();
-    findings.extend(further.into_iter().map(|finding| Raw {
+pub(super) fn flows(
+    context: &Context,
+    most_confident: Vec<Finding>,
+    further: Vec<Finding>,
+) -> Vec<RawFinding> {
+    let mut findings: Vec<RawFinding> = most_confident.into_iter().map(plain).collect();
+    findings.extend(further.into_iter().map(|finding| RawFinding {
         is_further_flow: true,
         ..plain(finding)
     }));
@@ -25,7 +31,7 @@ pub(super) fn flows(context: &Context, surest: Vec<Finding>, further: Vec<Findin
 }
 
 /// The findings that need no data flow.
-pub(super) fn local(context: &Context, tree: &Tree) -> Vec<Raw> {
+pub(super) fn local(context: &Context, tree: &Tree) -> Vec<RawFinding> {
     let settings = &context.settings;
     let mut findings = Vec::new();
     for (path, file) in tree {
@@ -51,21 +57,21 @@ pub(super) fn local(context: &Context, tree: &Tree) -> Vec<Raw> {
     enabled(settings, findings)
 }
 
-/// Findings about the others, each with its file.
-pub(super) fn late(context: &Context, alerts: Vec<(&str, Alert)>) -> Vec<Raw> {
+/// Findings that depend on all the others, such as unused suppressions. Each comes with its path.
+pub(super) fn late(context: &Context, alerts: Vec<(&str, Alert)>) -> Vec<RawFinding> {
     let findings = alerts
         .into_iter()
         .map(|(path, alert)| plain(from_alert(path, alert)));
     enabled(&context.settings, findings.collect())
 }
 
-fn enabled(settings: &Settings, mut findings: Vec<Raw>) -> Vec<Raw> {
+fn enabled(settings: &Settings, mut findings: Vec<RawFinding>) -> Vec<RawFinding> {
     findings.retain(|raw| !settings.is_disabled(&raw.finding.rule_id, &raw.finding.location.path));
     findings
 }
 
-fn plain(finding: Finding) -> Raw {
-    Raw {
+fn plain(finding: Finding) -> RawFinding {
+    RawFinding {
         finding,
         is_over_gate: false,
         is_further_flow: false,
@@ -96,7 +102,11 @@ fn location(path: &str, span: Span) -> Location {
     }
 }
 
-fn complexity(settings: &Settings, path: &str, function: &Function) -> impl Iterator<Item = Raw> {
+fn complexity(
+    settings: &Settings,
+    path: &str,
+    function: &Function,
+) -> impl Iterator<Item = RawFinding> {
     let (quality, gates) = (&settings.quality, &settings.gates);
     let measures = [
         (
@@ -139,7 +149,7 @@ fn complexity(settings: &Settings, path: &str, function: &Function) -> impl Iter
             if exceeded_gate.is_some() {
                 alert.severity = Severity::Medium;
             }
-            Some(Raw {
+            Some(RawFinding {
                 finding: from_alert(path, alert),
                 is_over_gate: exceeded_gate.is_some(),
                 is_further_flow: false,

@@ -15,16 +15,17 @@ const SHORT_ID_CHARS: usize = 12;
 
 #[derive(Default)]
 pub(super) struct History {
-    /// By the hash of the secret: its gravest occurrence, and of those the first.
+    /// For each secret's hash, its most severe occurrence. Among equals, the first.
     secrets: HashMap<u64, Finding>,
-    /// How grave each secret was before the change.
+    /// Each secret's weight before the change.
     earlier: HashMap<u64, Weight>,
     unsearched: usize,
     first_failure: String,
     pub was_searched: bool,
 }
 
-/// A key that leaves a folder of tests, or loses its suppression, is graver than it was.
+/// Whether a secret is unsuppressed, and its severity. A key that moves out of a test folder, or
+/// loses its suppression, weighs more than before and is reported again.
 type Weight = (bool, Severity);
 
 fn weight(finding: &Finding) -> Weight {
@@ -39,7 +40,7 @@ impl History {
     pub fn add(&mut self, side: Side, commit: &str, findings: Vec<Finding>) {
         self.was_searched = true;
         if side == Side::Earlier {
-            return self.know(&findings);
+            return self.add_earlier(&findings);
         }
         for mut finding in findings {
             let Some(secret) = finding.identity.secret else {
@@ -53,7 +54,7 @@ impl History {
     }
 
     /// Notes that these were there before the change.
-    pub fn know(&mut self, findings: &[Finding]) {
+    pub fn add_earlier(&mut self, findings: &[Finding]) {
         for finding in findings {
             if let Some(secret) = finding.identity.secret {
                 let known = self.earlier.entry(secret).or_default();
@@ -76,13 +77,14 @@ impl History {
             .then(|| format!("{count} of the earlier files could not be searched, such as {first}"))
     }
 
-    /// Gives today's secrets their commits, and returns those that only history holds.
-    pub fn explain(&mut self, today: &mut [Finding]) -> Vec<Finding> {
+    /// Sets the commit of each secret in `head`, and returns the secrets that exist only in
+    /// history.
+    pub fn attach_commits(&mut self, head: &mut [Finding]) -> Vec<Finding> {
         let earlier = &self.earlier;
         self.secrets
             .retain(|secret, it| earlier.get(secret).is_none_or(|then| *then < weight(it)));
         let mut still_there = HashSet::default();
-        for finding in today {
+        for finding in head {
             let secret = finding.identity.secret;
             if let Some(first) = secret.and_then(|it| self.secrets.get(&it)) {
                 finding.commit.clone_from(&first.commit);
@@ -96,17 +98,18 @@ impl History {
             .filter(|(secret, _)| !still_there.contains(secret));
         let mut removed: Vec<Finding> = removed.map(|(_, finding)| finding).collect();
         removed.sort_by_cached_key(|it| {
-            let place = &it.place;
+            let region = &it.region;
             (
-                place.path.clone(),
-                place.start,
+                region.path.clone(),
+                region.start,
                 it.commit.clone(),
-                Reverse(place.end),
+                Reverse(region.end),
             )
         });
-        // An excerpt that ends within a key takes its start for another key.
+        // An excerpt that ends in the middle of a key reports the key's first part as a second key.
         removed.dedup_by(|a, b| {
-            (&a.place.path, a.place.start, &a.commit) == (&b.place.path, b.place.start, &b.commit)
+            (&a.region.path, a.region.start, &a.commit)
+                == (&b.region.path, b.region.start, &b.commit)
         });
         for finding in &mut removed {
             let commit = short(&finding.commit);

@@ -12,30 +12,30 @@ use glovebox_scan::secrets;
 
 use crate::worker::digest;
 
-/// So much of a line on either side of a finding, and of the finding itself, identifies it.
+/// How much of the line on each side of a finding is hashed, and how much of the finding itself.
 const CONTEXT_BYTES: usize = 160;
 const CODE_BYTES: usize = 1024;
 
 /// A hash of code has this many hexadecimal digits.
 const HASH_DIGITS: usize = 12;
 
-/// Hashes of one place in a file, with its secrets masked. Baseline files hold these, so the way
-/// that they are made must not change.
+/// Three hashes of a region of a file, with its secrets masked. Baseline files store these, so the
+/// way that they are computed must not change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark {
-    /// The place with the rest of its lines.
+pub struct CodeHashes {
+    /// The region with the rest of its lines.
     pub(super) line: u64,
-    /// The same, whatever its variables are called.
+    /// As `line`, ignoring the names of variables.
     pub(super) shape: u64,
-    /// The place alone.
+    /// The region alone.
     pub(super) code: u64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Identity {
-    pub sink: Mark,
+    pub sink: CodeHashes,
     /// Where the data comes from, if the finding follows data.
-    pub source: Option<Mark>,
+    pub source: Option<CodeHashes>,
     /// The line of each step of the trace. These never leave the service.
     pub steps: Vec<u64>,
     /// The hash of the value, if the finding is a secret.
@@ -43,15 +43,15 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    /// All the lines that the data passes, if the finding follows data.
-    pub fn way(&self) -> Option<u64> {
+    /// A hash of every line of the trace, if the finding has a taint source.
+    pub fn trace_hash(&self) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
         self.steps.hash(&mut hasher);
         self.source.map(|_| hasher.finish())
     }
 }
 
-impl Mark {
+impl CodeHashes {
     pub(super) fn of(text: &str, span: Range<usize>, hidden: &[Span]) -> Self {
         let (code, lines) = extent(text, span);
         let [code, lines] = [code, lines].map(|part| secrets::mask(text, part, hidden));
@@ -63,14 +63,14 @@ impl Mark {
         };
         let shape = (0..line.len()).map(|index| if is_variable(index) { "" } else { line[index] });
         Self {
-            line: lasting_hash(line.iter().copied()),
-            shape: lasting_hash(shape),
-            code: lasting_hash(unstarred(&code)),
+            line: stable_hash(line.iter().copied()),
+            shape: stable_hash(shape),
+            code: stable_hash(unstarred(&code)),
         }
     }
 }
 
-impl fmt::Display for Mark {
+impl fmt::Display for CodeHashes {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Self { line, shape, code } = self;
         write!(
@@ -80,7 +80,7 @@ impl fmt::Display for Mark {
     }
 }
 
-impl FromStr for Mark {
+impl FromStr for CodeHashes {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -103,11 +103,11 @@ pub(super) fn hash_line(text: &str, offset: usize) -> u64 {
 }
 
 pub(super) fn hash_secret(text: &str, span: Range<usize>) -> u64 {
-    lasting_hash(words(&text[extent(text, span).0]))
+    stable_hash(words(&text[extent(text, span).0]))
 }
 
-/// The public name of a finding: its rule, its file and its lines, with secrets masked. Findings
-/// that agree in all that are numbered by the caller.
+/// A finding's fingerprint: a hash of its rule, its path and its lines, with secrets masked. The
+/// caller numbers findings whose fingerprints are equal.
 pub(super) fn fingerprint(
     rule_id: &str,
     path: &str,
@@ -125,7 +125,8 @@ pub(super) fn fingerprint(
         .collect()
 }
 
-/// The span, cut to length, and that with the code before and after it on its lines.
+/// Returns the span cut to [`CODE_BYTES`], and that span extended by the code around it on its
+/// lines.
 fn extent(text: &str, span: Range<usize>) -> (Range<usize>, Range<usize>) {
     let end = text.floor_char_boundary(span.end.min(span.start + CODE_BYTES));
     let before =
@@ -158,13 +159,13 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
     tokens.filter(|word| !matches!(*word, "'" | "\"" | ";" | ","))
 }
 
-/// Without its stars, a mask does not give away even the secret's length.
+/// The words of masked text without the mask's `*`, which would reveal the secret's length.
 fn unstarred(masked: &str) -> impl Iterator<Item = &str> {
     words(masked).filter(|word| *word != "*")
 }
 
 /// The same in every version of Glovebox and of Rust.
-fn lasting_hash<'a>(words: impl Iterator<Item = &'a str>) -> u64 {
+fn stable_hash<'a>(words: impl Iterator<Item = &'a str>) -> u64 {
     let digest = digest(words.map(str::as_bytes));
     (digest[..HASH_DIGITS / 2].iter()).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }

@@ -6,15 +6,11 @@ use bytes::Bytes;
 use glovebox_scan::{MAX_FILE_BYTES, source};
 use tokio::task::JoinSet;
 
-use super::{Context, File, ReviewError, Tree, jobs};
+use super::context::Context;
+use super::error::ReviewError;
+use super::jobs;
+use super::tree::{File, Side, Tree};
 use crate::worker::{Analysed, Coverage, Depth, Digest, Failure, digest};
-
-/// Which state of the project a file belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Side {
-    Current,
-    Earlier,
-}
 
 struct Batch {
     side: Side,

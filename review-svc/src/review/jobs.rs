@@ -4,16 +4,17 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use super::Context;
-use crate::worker::{Analysed, Coverage, Depth, Failure, Want};
+use super::context::Context;
+use crate::worker::{Analysed, Coverage, Depth, Failure, Preference};
 
 /// A batch is large enough to hide the cost of a job, and small enough to share out evenly.
 const BATCH_BYTES: usize = 64 << 10;
 const BATCH_FILES: usize = 32;
-/// Batches in hand for each worker, so that none waits for the next part of a stream.
+/// How many batches are queued for each worker, so that none waits for the next part of a stream.
 const BATCHES_AHEAD: usize = 8;
 
-/// Each batch, with how many others may be under way for each worker when it starts.
+/// Splits `items` into batches. Each comes with the number of batches per worker that may still be
+/// running when it starts.
 pub(super) fn batches<T>(
     items: Vec<T>,
     size_of: fn(&T) -> usize,
@@ -38,7 +39,8 @@ pub(super) fn batches<T>(
     })
 }
 
-/// The analysis of each file in order, or else one that says why the file failed.
+/// Analyses the files in order. For a file that failed, the `Err` is an analysis that gives the
+/// reason.
 pub(super) async fn analyse(
     context: &Context,
     depth: Depth,
@@ -49,8 +51,12 @@ pub(super) async fn analyse(
     // If a worker dies, a new one tries the file that it was on once more, and takes the rest.
     let mut is_retry = false;
     while !pending.is_empty() {
-        let want = if is_retry { Want::New } else { Want::Any };
-        let mut worker = context.pool.lease(&context.caller, want).await?;
+        let preference = if is_retry {
+            Preference::New
+        } else {
+            Preference::Any
+        };
+        let mut worker = context.pool.lease(&context.caller, preference).await?;
         let jobs = pending.iter().cloned().collect();
         let begun = worker.begin_analyses(&context.rules, depth, jobs).await;
         while let Some(file) = pending.pop_front() {
@@ -61,7 +67,7 @@ pub(super) async fn analyse(
             let was_retry = std::mem::take(&mut is_retry);
             match result {
                 Ok(analysed) => results.push(Ok(analysed)),
-                Err(failure) if failure.may_pass() && !was_retry => {
+                Err(failure) if failure.is_retryable() && !was_retry => {
                     pending.push_front(file);
                     is_retry = true;
                     break;

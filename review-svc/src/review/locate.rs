@@ -1,21 +1,23 @@
-//! The findings of one state of a project, with their places and suppressions, and the report on
-//! each of its files.
+//! Builds the report for one state of a project: its findings, with their regions and suppressions,
+//! and the coverage of each file.
 
 use foldhash::{HashMap, HashSet};
 use glovebox_scan::rules::UNUSED_SUPPRESSION;
 use glovebox_scan::secrets::Redactor;
 
-use super::gather::Raw;
+use super::context::Context;
+use super::gather::RawFinding;
 use super::locator::{Locator, MAX_MESSAGE_BYTES, decode};
 use super::outcome::{FileReport, Finding};
 use super::solve::Gaps;
-use super::suppressions::{self, Explainer};
-use super::{Context, Tree, gather};
+use super::suppressions::Explainer;
+use super::tree::Tree;
+use super::{gather, suppressions};
 use crate::worker::{Analysis, Coverage};
 
 const MISPLACED: &str = "the analysis gave a result that does not fit the file";
 
-pub(super) struct Found {
+pub(super) struct TreeReport {
     /// Sorted by path, position and rule.
     pub findings: Vec<Finding>,
     pub files: Vec<FileReport>,
@@ -24,7 +26,7 @@ pub(super) struct Found {
     pub warnings: Vec<String>,
 }
 
-impl Found {
+impl TreeReport {
     /// The files in which a finding could not have been seen.
     pub fn unseen(&self) -> impl Iterator<Item = &str> {
         let unseen = self
@@ -35,11 +37,11 @@ impl Found {
     }
 }
 
-/// The findings that have their places so far.
+/// The findings that have been located so far.
 pub(super) struct Located {
     redactor: Redactor,
     findings: Vec<Finding>,
-    /// The paths of findings that do not fit their files.
+    /// The paths of findings whose offsets are not valid in their files.
     misplaced: Vec<String>,
     /// The comments that silence something, by their file and the offset of their marker.
     used_comments: HashSet<(String, u32)>,
@@ -66,9 +68,9 @@ impl Located {
         }
     }
 
-    pub fn add(&mut self, context: &Context, tree: &Tree, findings: Vec<Raw>) {
+    pub fn add(&mut self, context: &Context, tree: &Tree, findings: Vec<RawFinding>) {
         let mut mentioned = HashSet::default();
-        for Raw { finding, .. } in &findings {
+        for RawFinding { finding, .. } in &findings {
             mentioned.insert(&*finding.location.path);
             mentioned.extend(finding.trace.iter().map(|step| &*step.location.path));
             mentioned.extend(finding.caller.iter().map(|caller| &*caller.path));
@@ -92,12 +94,13 @@ impl Located {
         }
     }
 
-    /// For a tree that has nothing more to come.
+    /// The findings, for a tree that gets no data-flow analysis.
     pub fn into_findings(self) -> Result<Vec<Finding>, &'static str> {
         (self.misplaced.is_empty().then_some(self.findings)).ok_or(MISPLACED)
     }
 
-    /// Reports each of our own comments that silences nothing, where all findings are known.
+    /// Reports each Glovebox suppression comment that silences nothing, in files that were analysed
+    /// completely.
     fn add_unused_comments(&mut self, context: &Context, tree: &Tree, gaps: &Gaps) {
         let unused = |path: &str, analysis: &'_ Analysis| -> Vec<usize> {
             let is_known = analysis.coverage != Coverage::Failed
@@ -125,8 +128,9 @@ impl Located {
                 .into_iter()
                 .map(|it| &analysis.suppressions[it])
             {
-                let covered = locator.place(path, comment.covers);
-                // In plain text, a marker far from any finding is being written about.
+                let covered = locator.region(path, comment.covers);
+                // In plain text, a marker with no finding nearby is probably documentation about
+                // suppressions.
                 let covered = covered.filter(|it| source.is_code() || explainer.has_finding_in(it));
                 if let Some((covered, rule_id)) = covered.zip(comment.rule_ids.first()) {
                     let message = format!(
@@ -145,7 +149,12 @@ impl Located {
 }
 
 /// Puts the findings in order, and reports on each file.
-pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps: Gaps) -> Found {
+pub(super) fn finish(
+    context: &Context,
+    tree: &Tree,
+    mut located: Located,
+    gaps: Gaps,
+) -> TreeReport {
     located.add_unused_comments(context, tree, &gaps);
     let Gaps {
         mut failed,
@@ -160,12 +169,12 @@ pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps:
         ..
     } = located;
     failed.extend(misplaced.into_iter().map(|path| (path, MISPLACED.into())));
-    findings.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
-    number_twins(&mut findings);
+    findings.sort_by(|a, b| (&a.region, &a.rule_id).cmp(&(&b.region, &b.rule_id)));
+    number_duplicates(&mut findings);
     let find_repeats = redactor.repeat_finder();
     let quoted = findings.iter().filter(|_| find_repeats.is_some());
-    let quoted = quoted.flat_map(|it| it.trace.iter().map(|step| &step.0).chain([&it.place]));
-    let quoted: HashSet<&str> = quoted.map(|place| &*place.path).collect();
+    let quoted = quoted.flat_map(|it| it.trace.iter().map(|step| &step.0).chain([&it.region]));
+    let quoted: HashSet<&str> = quoted.map(|region| &*region.path).collect();
     let measured = decode(tree, |path, analysis| {
         (context.include_metrics && !analysis.functions.is_empty())
             || !analysis.custom_secrets.is_empty()
@@ -173,7 +182,8 @@ pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps:
     });
     let locator = Locator::new(tree, &measured, &redactor);
 
-    // A fault that names no file of this review cannot be pinned on one, so it fails them all.
+    // A failure whose path is not in this review cannot be attributed to one file, so it fails them
+    // all.
     let is_lost = failed
         .keys()
         .chain(partial.keys())
@@ -212,7 +222,7 @@ pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps:
             custom_secrets: locator.secrets_to_mask(path, find_repeats.as_ref()),
         }
     });
-    Found {
+    TreeReport {
         findings,
         files: files.collect(),
         divided,
@@ -222,7 +232,7 @@ pub(super) fn finish(context: &Context, tree: &Tree, mut located: Located, gaps:
 
 /// Makes fingerprints unique: the second finding on identical lines gets `-2`, and so on. The
 /// flows into one sink share theirs.
-pub(super) fn number_twins(findings: &mut [Finding]) {
+pub(super) fn number_duplicates(findings: &mut [Finding]) {
     let mut seen: HashMap<String, u32> = HashMap::default();
     for finding in findings {
         let count = seen.entry(finding.fingerprint.clone()).or_default();

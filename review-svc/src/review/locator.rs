@@ -1,15 +1,16 @@
-//! From what a worker said to what may be reported: each offset is checked against the file's real
-//! text, and each text is bounded and redacted.
+//! Converts a worker's untrusted output into reportable findings. Each offset is checked against
+//! the file's text, and each message is redacted and cut to length.
 
 use foldhash::HashMap;
 use glovebox_engine::{Category, Location, Span};
 use glovebox_scan::secrets::Redactor;
 use glovebox_scan::source::{Positions, Source};
 
-use super::Tree;
-use super::gather::Raw;
-use super::identity::{self, Identity, Mark};
-use super::outcome::{Finding, FunctionReport, Place, Suppression};
+use super::gather::RawFinding;
+use super::identity;
+use super::identity::{CodeHashes, Identity};
+use super::outcome::{Finding, FunctionReport, Region, Suppression};
+use super::tree::Tree;
 use crate::worker::{Analysis, MAX_ALERTS};
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 1_000;
@@ -72,11 +73,11 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// `None` if any of its places is not in the reviewed files.
-    pub fn finding(&self, raw: &Raw) -> Option<Finding> {
+    /// `None` if the finding, or a step of its trace, is not inside a reviewed file.
+    pub fn finding(&self, raw: &RawFinding) -> Option<Finding> {
         let finding = &raw.finding;
         let Location { path, span } = &finding.location;
-        let place = self.place(path, *span)?;
+        let region = self.region(path, *span)?;
         let document = self.documents.get(&**path)?;
         let text = document.source.text();
         if finding.rule_id.len() > MAX_NAME_BYTES || finding.cwes.len() > MAX_CWES {
@@ -84,7 +85,7 @@ impl<'a> Locator<'a> {
         }
 
         let mut identity = Identity {
-            sink: Mark::of(text, span.range(), &document.analysis.secrets),
+            sink: CodeHashes::of(text, span.range(), &document.analysis.secrets),
             secret: (finding.category == Category::Secret)
                 .then(|| identity::hash_secret(text, span.range())),
             ..Identity::default()
@@ -100,7 +101,7 @@ impl<'a> Locator<'a> {
         {
             let Location { path, span } = &step.location;
             trace.push((
-                self.place(path, *span)?,
+                self.region(path, *span)?,
                 self.clean(&step.message, MAX_MESSAGE_BYTES),
             ));
             let Document {
@@ -110,7 +111,7 @@ impl<'a> Locator<'a> {
             if finding.category != Category::Quality {
                 identity
                     .source
-                    .get_or_insert_with(|| Mark::of(text, span.range(), &analysis.secrets));
+                    .get_or_insert_with(|| CodeHashes::of(text, span.range(), &analysis.secrets));
                 identity
                     .steps
                     .push(identity::hash_line(text, span.start as usize));
@@ -127,7 +128,7 @@ impl<'a> Locator<'a> {
             severity: finding.severity,
             confidence: finding.confidence,
             message,
-            place,
+            region,
             cwes: finding.cwes.clone(),
             trace,
             fix: self.fix(&finding.fix).unwrap_or_default(),
@@ -144,7 +145,7 @@ impl<'a> Locator<'a> {
             unlisted_flows: 0,
             commit: String::new(),
             only_in_history: false,
-            caller: (finding.caller.as_ref()).and_then(|it| self.place(&it.path, it.span)),
+            caller: (finding.caller.as_ref()).and_then(|it| self.region(&it.path, it.span)),
             provenance: finding.provenance,
             is_over_gate: raw.is_over_gate,
             is_further_flow: raw.is_further_flow,
@@ -152,16 +153,16 @@ impl<'a> Locator<'a> {
         })
     }
 
-    /// A fix is offered whole or not at all. One that repeats a secret can be neither shown nor,
-    /// once masked, applied.
-    fn fix(&self, edits: &[glovebox_engine::Edit]) -> Option<Vec<(Place, String)>> {
+    /// A fix is offered whole or not at all. A fix that contains a secret is dropped, because it
+    /// cannot be shown, and would be wrong once masked.
+    fn fix(&self, edits: &[glovebox_engine::Edit]) -> Option<Vec<(Region, String)>> {
         let edit = |edit: &glovebox_engine::Edit| {
-            let place = self.place(&edit.location.path, edit.location.span)?;
+            let region = self.region(&edit.location.path, edit.location.span)?;
             let is_usable = edits.len() <= MAX_EDITS
-                && place.start.cell.is_none()
+                && region.start.cell.is_none()
                 && edit.replacement.len() <= MAX_REPLACEMENT_BYTES
                 && self.redactor.redact(&edit.replacement) == edit.replacement;
-            is_usable.then(|| (place, edit.replacement.clone()))
+            is_usable.then(|| (region, edit.replacement.clone()))
         };
         edits.iter().map(edit).collect()
     }
@@ -181,12 +182,13 @@ impl<'a> Locator<'a> {
         listed.chain(more).collect()
     }
 
-    /// The secrets of custom rules, and what `find_repeats` finds that the file alone does not show.
+    /// The secrets that a client cannot find by scanning this file itself: matches of custom rules,
+    /// and repeats of secrets from other files.
     pub fn secrets_to_mask(
         &self,
         path: &str,
         find_repeats: Option<impl Fn(&str) -> Vec<Span>>,
-    ) -> Vec<Place> {
+    ) -> Vec<Region> {
         let Some(Document {
             source, analysis, ..
         }) = self.documents.get(path)
@@ -202,7 +204,7 @@ impl<'a> Locator<'a> {
             .iter()
             .chain(repeats)
             .take(MAX_ALERTS);
-        spans.filter_map(|it| self.place(path, *it)).collect()
+        spans.filter_map(|it| self.region(path, *it)).collect()
     }
 
     pub fn functions(&self, path: &str) -> Option<Vec<FunctionReport>> {
@@ -214,7 +216,7 @@ impl<'a> Locator<'a> {
             };
             Some(FunctionReport {
                 name,
-                place: self.place(path, function.span)?,
+                region: self.region(path, function.span)?,
                 cyclomatic: function.cyclomatic,
                 cognitive: function.cognitive,
                 nesting: function.nesting,
@@ -223,7 +225,7 @@ impl<'a> Locator<'a> {
         functions.collect()
     }
 
-    pub fn place(&self, path: &str, span: Span) -> Option<Place> {
+    pub fn region(&self, path: &str, span: Span) -> Option<Region> {
         let document = self.documents.get(path)?;
         let code = document.source.text().get(span.range())?;
         // Some nodes end after their line's ending, which would be the next line or cell.
@@ -233,14 +235,15 @@ impl<'a> Locator<'a> {
             .positions
             .at(end)
             .filter(|end| end.cell == start.cell);
-        Some(Place {
+        Some(Region {
             path: path.to_owned(),
             start,
             end: end.unwrap_or(start),
         })
     }
 
-    /// Redacts before it cuts, since the stump of a secret might not be recognised.
+    /// Redacts `text` and then cuts it to `limit`. In the other order, a secret cut in half might
+    /// not be recognised.
     pub fn clean(&self, text: &str, limit: usize) -> String {
         let mut text = self
             .redactor

@@ -1,15 +1,20 @@
-//! One review, from its files to its verdict.
+//! One review, from its files to its verdict. The steps are:
 //!
-//! Files are analysed one by one as they arrive ([`intake`]), and text that is too large or too old
-//! for that is searched for secrets ([`search`]). Then data is followed across the files
-//! ([`solve`]), the findings are gathered ([`gather`]) and given places and identities
-//! ([`locate`]), those that are old or accepted are taken away ([`sift`]), and the gates decide
-//! ([`verdict`]).
+//! 1. [`intake`] analyses each file as it arrives, and [`search`] searches large files and earlier
+//!    commits for secrets.
+//! 2. [`solve`] runs the data-flow analysis across the files.
+//! 3. [`gather`] collects the findings, and [`locate`] gives them lines and fingerprints.
+//! 4. [`filter`] removes those that predate the change or that the project has accepted.
+//! 5. [`verdict`] applies the gates.
 
 mod accepted;
 mod baseline;
 mod cache;
 mod causes;
+mod context;
+mod entry;
+mod error;
+mod filter;
 mod gather;
 mod history;
 mod identity;
@@ -21,84 +26,27 @@ mod outcome;
 mod pairing;
 mod pieces;
 mod search;
-mod sift;
 mod solve;
 mod suppressions;
+mod tree;
 mod verdict;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use accepted::Entry;
-pub use baseline::Change;
 use bytes::Bytes;
-pub use cache::Cache;
-use glovebox_common::identity::Caller;
-use glovebox_common::units::ByteSize;
-use glovebox_scan::settings::Settings;
-use intake::Intake;
-pub use intake::Side;
-pub(crate) use outcome::{Coverage, FileReport, Finding, Flow, Outcome, Place};
-pub use search::Excerpt;
-use search::Search;
-pub use sift::Accepting;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::config::Limits;
-use crate::rules::{RuleFiles, RuleInfo};
-use crate::worker::{Analysed, Digest, Failure, Pool};
-
-/// What every part of one review needs.
-pub struct Context {
-    pub pool: Pool,
-    pub cache: Cache,
-    pub limits: Limits,
-    pub caller: Caller,
-    pub settings: Settings,
-    pub rules: RuleFiles,
-    pub custom_rules: Vec<RuleInfo>,
-    pub include_metrics: bool,
-    /// Not for a clearance, whose gate the code under review must not loosen.
-    pub honours_suppressions: bool,
-}
-
-/// Why a whole review ended without a result. A file that cannot be analysed is not such a case.
-#[derive(Debug, thiserror::Error)]
-pub enum ReviewError {
-    #[error(
-        "the review needs more than {0} for its source code; exclude generated or vendored paths, or raise `limits.review_size`"
-    )]
-    TooLarge(ByteSize),
-    #[error(transparent)]
-    Worker(#[from] Failure),
-    #[error("the review failed inside the service")]
-    Panicked(#[from] tokio::task::JoinError),
-}
-
-#[derive(Clone)]
-pub struct File {
-    /// For a file that is too large to analyse, a digest of its content alone.
-    key: Digest,
-    /// Empty if no finding can come to lie in this file.
-    pub content: Bytes,
-    analysed: Arc<Analysed>,
-    /// The findings of a file that came as excerpts, whose text is gone.
-    located: Arc<[Finding]>,
-}
-
-impl File {
-    fn new(key: Digest, content: Bytes, analysed: Arc<Analysed>) -> Self {
-        Self {
-            key,
-            content,
-            analysed,
-            located: Arc::default(),
-        }
-    }
-}
-
-/// The files of a project at one moment, by path.
-pub type Tree = BTreeMap<String, File>;
+pub use self::baseline::Change;
+pub use self::cache::Cache;
+pub use self::context::Context;
+pub use self::entry::Entry;
+pub use self::error::ReviewError;
+pub use self::filter::Accepting;
+use self::intake::Intake;
+pub(crate) use self::outcome::{Coverage, FileReport, Finding, Flow, Outcome, Region};
+pub use self::search::Excerpt;
+use self::search::Search;
+pub use self::tree::{Side, Tree};
 
 pub struct Review {
     context: Arc<Context>,
@@ -116,8 +64,8 @@ impl Review {
         }
     }
 
-    /// Starts on these files. It returns once the workers are close behind, which is what keeps
-    /// a stream from arriving faster than it is analysed.
+    /// Starts analysing these files. It waits while the workers are far behind, which applies
+    /// backpressure to the request's stream.
     pub async fn add(
         &mut self,
         side: Side,
@@ -126,7 +74,7 @@ impl Review {
         self.intake.add(side, files).await
     }
 
-    /// The same for text that is only searched for secrets.
+    /// As [`Self::add`], for text that is only searched for secrets.
     pub async fn search(&mut self, excerpts: Vec<Excerpt>) -> Result<(), ReviewError> {
         self.search.add(excerpts).await
     }
@@ -141,8 +89,9 @@ impl Review {
         let (mut head, mut earlier) = self.intake.drain().await?;
         let history = self.search.finish(&mut head, &mut earlier).await?;
         let head = Arc::new(head);
-        // One after the other, so that the second finds a worker that has just solved nearly the
-        // same code. The head comes last because the next review will be nearer to it.
+        // The base and the head are solved in turn, so that the second reuses a worker that has
+        // just solved nearly the same code. The head comes last because the next review will be
+        // closer to it.
         let mut before = None;
         if let Some(change) = change {
             let (mut base, moved) = change.base_tree(&head, earlier);
@@ -154,7 +103,7 @@ impl Review {
         let after = examine(&context, &head).await?;
         release_solver(&context, &head).await;
         let before = match before {
-            Some((change, found, tree)) => Some(sift::Before {
+            Some((change, found, tree)) => Some(filter::Before {
                 change,
                 tree,
                 findings: found.await?.findings,
@@ -162,17 +111,18 @@ impl Review {
             None => None,
         };
         let after = after.await?;
-        in_background(move || sift::conclude(&context, head, after, history, before, accepting))
+        in_background(move || filter::conclude(&context, head, after, history, before, accepting))
             .await
     }
 }
 
-/// All the findings of one state of the project. What needs no data flow is located while a
-/// worker follows the data. This returns once that worker is free, and the rest goes on meanwhile.
+/// Computes all the findings of one state of the project. Findings that need no data flow are
+/// located while a worker runs the solver. This returns when that worker is free, and the returned
+/// task does the rest.
 async fn examine(
     context: &Arc<Context>,
     tree: &Arc<Tree>,
-) -> Result<JoinHandle<locate::Found>, ReviewError> {
+) -> Result<JoinHandle<locate::TreeReport>, ReviewError> {
     let shared = (context.clone(), tree.clone());
     let local = in_background(move || {
         let (context, tree) = shared;
@@ -192,7 +142,7 @@ async fn examine(
 
 async fn release_solver(context: &Context, tree: &Tree) {
     solve::remember(context, tree).await;
-    context.pool.dismiss_spares().await;
+    context.pool.release_idle().await;
 }
 
 async fn in_background<T: Send + 'static>(

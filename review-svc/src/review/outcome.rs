@@ -5,9 +5,9 @@ use std::sync::Arc;
 use glovebox_engine::{Category, Confidence, Language, Provenance, Severity};
 use glovebox_scan::source::Position;
 
-use super::Tree;
-use super::accepted::Entry;
+use super::entry::Entry;
 use super::identity::Identity;
+use super::tree::Tree;
 pub(crate) use crate::worker::Coverage;
 
 pub struct Outcome {
@@ -34,12 +34,12 @@ pub struct Finding {
     pub severity: Severity,
     pub confidence: Confidence,
     pub message: String,
-    pub place: Place,
+    pub region: Region,
     pub cwes: Vec<u32>,
-    /// Each place with its message.
-    pub trace: Vec<(Place, String)>,
-    /// Each place with its replacement.
-    pub fix: Vec<(Place, String)>,
+    /// Each step's region and message.
+    pub trace: Vec<(Region, String)>,
+    /// Each edit's region and replacement.
+    pub fix: Vec<(Region, String)>,
     pub fingerprint: String,
     pub suppression: Option<Suppression>,
     /// The fingerprint of the most important finding with the same cause.
@@ -49,7 +49,7 @@ pub struct Finding {
     /// The commit that added a secret, if that is known.
     pub commit: String,
     pub only_in_history: bool,
-    pub(super) caller: Option<Place>,
+    pub(super) caller: Option<Region>,
     pub(super) provenance: Provenance,
     /// A function past one of the complexity gates.
     pub(super) is_over_gate: bool,
@@ -61,13 +61,13 @@ pub struct Finding {
 impl Finding {
     /// Whether this is one more flow into the sink that `first` reports.
     pub(super) fn joins(&self, first: &Self) -> bool {
-        self.is_further_flow && (&self.place, &self.rule_id) == (&first.place, &first.rule_id)
+        self.is_further_flow && (&self.region, &self.rule_id) == (&first.region, &first.rule_id)
     }
 
-    /// Where its data enters, and the call that hands it on.
-    pub(super) fn route(&self) -> (Option<&Place>, Option<&Place>) {
+    /// Its taint source, and the call that passes the data towards the sink.
+    pub(super) fn route(&self) -> (Option<&Region>, Option<&Region>) {
         (
-            self.trace.first().map(|(place, _)| place),
+            self.trace.first().map(|(region, _)| region),
             self.caller.as_ref(),
         )
     }
@@ -80,9 +80,9 @@ impl Finding {
 #[derive(Clone)]
 pub struct Flow {
     /// The call that hands the data on, or else where the data enters.
-    pub place: Place,
+    pub region: Region,
     pub confidence: Confidence,
-    pub trace: Vec<(Place, String)>,
+    pub trace: Vec<(Region, String)>,
 }
 
 #[derive(Clone)]
@@ -93,7 +93,7 @@ pub struct Suppression {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct Region {
     pub path: String,
     pub start: Position,
     pub end: Position,
@@ -108,14 +108,14 @@ pub struct FileReport {
     pub functions: Vec<FunctionReport>,
     pub unanalysed_language: Option<String>,
     pub is_too_large: bool,
-    /// It is too large, and would be analysed otherwise.
+    /// Whether the file seems to be code that was not analysed only because of its size.
     pub hides_code: bool,
-    pub custom_secrets: Vec<Place>,
+    pub custom_secrets: Vec<Region>,
 }
 
 pub struct FunctionReport {
     pub name: String,
-    pub place: Place,
+    pub region: Region,
     pub cyclomatic: u32,
     pub cognitive: u32,
     pub nesting: u32,

@@ -1,4 +1,4 @@
-//! Saving what can be saved of a project that no worker can solve whole.
+//! Solves a project in pieces when a worker fails on the whole of it.
 //!
 //! Each language is tried alone. One that fails is halved until its pieces can be solved, or until
 //! the files at fault are alone. If there are such files, the others are then put together again.
@@ -9,7 +9,8 @@ use glovebox_engine::{Language, Solution};
 
 use crate::worker::Failure;
 
-/// For each language. Enough to single out two files among a hundred thousand.
+/// The most attempts for one language. It is enough to isolate two failing files among a hundred
+/// thousand.
 const MAX_ATTEMPTS: usize = 70;
 
 pub(super) type Attempt = Result<Solution, Failure>;
@@ -29,7 +30,7 @@ pub(super) struct Member<'a> {
     pub size: usize,
 }
 
-/// Every member is in one piece, or is a culprit.
+/// The result. Each member is either in one solved piece, or among the files that failed.
 #[derive(Default)]
 pub(super) struct Division {
     pub pieces: Vec<(Set, Solution)>,
@@ -64,7 +65,7 @@ pub(super) async fn divide(
         whole.culprits.extend(division.culprits);
     }
     let mut whole = divider.rejoin(whole).await?;
-    // Having gone with every piece, they need none of their own.
+    // The manifests were solved with every piece, so they need no piece of their own.
     if !divider.manifests.is_empty() && whole.pieces.len() > 1 {
         let (manifests, _) = whole.pieces.remove(0);
         whole.pieces[0].0.extend(manifests);

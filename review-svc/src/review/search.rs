@@ -11,10 +11,13 @@ use ring::digest;
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::context::Context;
+use super::error::ReviewError;
 use super::history::History;
 use super::locate::Located;
 use super::outcome::Finding;
-use super::{Context, File, ReviewError, Side, Tree, gather, jobs};
+use super::tree::{File, Tree};
+use super::{Side, gather, jobs};
 use crate::worker::{Analysed, Analysis, Coverage, Depth, Digest};
 
 /// About what one finding takes, towards `limits.review_size`.
@@ -35,7 +38,7 @@ struct Searched {
     findings: Vec<Finding>,
 }
 
-/// What the excerpts of one large file add up to.
+/// The combined results of one large file's excerpts.
 struct LargeFile {
     content: digest::Context,
     analysis: Analysis,
@@ -64,8 +67,8 @@ impl Search {
 
     pub async fn add(&mut self, mut excerpts: Vec<Excerpt>) -> Result<(), ReviewError> {
         excerpts.retain(|it| !self.context.settings.is_excluded(&it.path));
-        let (of_today, of_history) = excerpts.into_iter().partition(|it| it.commit.is_empty());
-        for (depth, excerpts) in [(Depth::Excerpt, of_today), (Depth::History, of_history)] {
+        let (of_head, of_history) = excerpts.into_iter().partition(|it| it.commit.is_empty());
+        for (depth, excerpts) in [(Depth::Excerpt, of_head), (Depth::History, of_history)] {
             for (batch, ahead) in jobs::batches::<Excerpt>(excerpts, |it| it.text.len()) {
                 self.wait_until_at_most(ahead * self.context.pool.size())
                     .await?;
@@ -146,8 +149,9 @@ impl LargeFile {
     fn finish(mut self) -> File {
         // Where excerpts overlap, both find the same secret, and one may have only its start.
         (self.findings)
-            .sort_by(|a, b| (a.place.start, b.place.end).cmp(&(b.place.start, a.place.end)));
-        (self.findings).dedup_by(|a, b| (a.place.start, &a.rule_id) == (b.place.start, &b.rule_id));
+            .sort_by(|a, b| (a.region.start, b.region.end).cmp(&(b.region.start, a.region.end)));
+        (self.findings)
+            .dedup_by(|a, b| (a.region.start, &a.rule_id) == (b.region.start, &b.rule_id));
         let mut key = Digest::default();
         key.copy_from_slice(self.content.finish().as_ref());
         File {
@@ -190,10 +194,10 @@ fn locate(context: &Context, excerpt: Excerpt, analysed: Analysed) -> Searched {
             Err(reason) => analysed = Arc::new(Analysed::not_analysed(Coverage::Failed, reason)),
         }
     }
-    for Finding { place, .. } in &mut findings {
-        (place.start, place.end) = (
-            place.start.after(excerpt.start),
-            place.end.after(excerpt.start),
+    for Finding { region, .. } in &mut findings {
+        (region.start, region.end) = (
+            region.start.after(excerpt.start),
+            region.end.after(excerpt.start),
         );
     }
     Searched {

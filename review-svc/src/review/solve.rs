@@ -1,13 +1,15 @@
-//! Following data across a project, in a worker.
+//! Runs the data-flow analysis of a whole project in a worker.
 
 use std::collections::BTreeMap;
 
 use glovebox_engine::{Finding, Solution};
 
-use super::pieces::{self, Attempt, Division, Member};
-use super::{Context, Tree};
+use super::context::Context;
+use super::pieces;
+use super::pieces::{Attempt, Division, Member};
+use super::tree::Tree;
 use crate::disk::DiskCache;
-use crate::worker::{Digest, Failure, Lowered, Solved, Want, digest};
+use crate::worker::{Digest, Failure, Lowered, Preference, Solved, digest};
 
 const TIME_SETTING: &str = "workers.solve_time";
 const EXHAUSTED: &str =
@@ -30,7 +32,7 @@ pub(super) struct Gaps {
     pub partial: BTreeMap<String, Vec<String>>,
     /// Why the project was solved in pieces, if it was.
     pub divided: Option<String>,
-    /// What the custom rules name in vain.
+    /// Warnings about names in custom rules that match nothing in the project.
     pub warnings: Vec<String>,
 }
 
@@ -95,10 +97,10 @@ fn with_code(tree: &Tree) -> (Vec<&str>, Vec<Lowered>) {
         .unzip()
 }
 
-/// Which deaths of a worker earn the same files a second attempt, in a new one.
+/// After which worker failures the same files are retried in a new worker.
 #[derive(Clone, Copy)]
 enum Retry {
-    /// A worker may also die of what it holds from earlier work.
+    /// Retry after any crash, since state left from earlier jobs may have caused it.
     AnyCrash,
     IfKilled,
 }
@@ -114,10 +116,10 @@ async fn attempt(context: &Context, files: &[Lowered], retry: Retry) -> Result<A
     }
     let mut solved = in_warm_worker(context, files).await?;
     if solved.as_ref().is_err_and(|failure| match retry {
-        Retry::AnyCrash => failure.may_pass(),
+        Retry::AnyCrash => failure.is_retryable(),
         Retry::IfKilled => failure.is_kill(),
     }) {
-        let mut worker = context.pool.lease(&context.caller, Want::New).await?;
+        let mut worker = context.pool.lease(&context.caller, Preference::New).await?;
         solved = worker.solve(&context.rules, files).await;
     }
     let solved = solved.inspect(|it| context.cache.keep_solution(key, it));
@@ -128,8 +130,8 @@ async fn in_warm_worker(
     context: &Context,
     files: &[Lowered],
 ) -> Result<Result<Solved, Failure>, Failure> {
-    let want = Want::Holding(files);
-    let mut worker = context.pool.lease(&context.caller, want).await?;
+    let preference = Preference::Holding(files);
+    let mut worker = context.pool.lease(&context.caller, preference).await?;
     let solve = async {
         if !worker.has_memory(&context.rules)
             && let Some(disk) = disk_for_memory(context, files)
@@ -139,7 +141,7 @@ async fn in_warm_worker(
         }
         worker.solve(&context.rules, files).await
     };
-    Ok(tokio::join!(solve, context.pool.dismiss_spares()).0)
+    Ok(tokio::join!(solve, context.pool.release_idle()).0)
 }
 
 fn disk_for_memory<'a>(context: &'a Context, files: &[Lowered]) -> Option<&'a DiskCache> {
@@ -175,12 +177,12 @@ fn merge(solutions: Vec<Solution>) -> Solution {
         whole.failed.extend(piece.failed);
         whole.bounded.extend(piece.bounded);
     }
-    fn place(finding: &Finding) -> impl Ord {
+    fn region(finding: &Finding) -> impl Ord {
         (&finding.location, &finding.rule_id)
     }
     let weight = |finding: &Finding| (finding.severity, finding.confidence);
-    (whole.findings).sort_by(|a, b| place(a).cmp(&place(b)).then(weight(b).cmp(&weight(a))));
-    whole.findings.dedup_by(|a, b| place(a) == place(b));
+    (whole.findings).sort_by(|a, b| region(a).cmp(&region(b)).then(weight(b).cmp(&weight(a))));
+    whole.findings.dedup_by(|a, b| region(a) == region(b));
     whole
 }
 

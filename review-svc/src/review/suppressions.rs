@@ -1,23 +1,24 @@
 //! Which comment silences a finding, and why a comment silences none.
 
 use foldhash::HashMap;
-use glovebox_engine::{Category, Finding as RawFinding, Location, Provenance};
+use glovebox_engine::{Category, Finding as EngineFinding, Location, Provenance};
 use glovebox_scan::settings::Settings;
 use glovebox_scan::suppress::Suppression;
 
-use super::outcome::{Finding, Place};
-use super::{Context, Tree};
+use super::context::Context;
+use super::outcome::{Finding, Region};
+use super::tree::Tree;
 use crate::rules;
 
 /// How alike a rule's id must be to what was written, from 0 to 1, to be suggested.
-const LEAST_LIKENESS: f64 = 0.6;
+const MIN_SIMILARITY: f64 = 0.6;
 
 /// The comments that silence a finding or one flow into it, each with its file. One may stand at
 /// the finding, at the call that hands the data on, or where the data enters.
 pub(super) fn silencing<'a>(
     settings: &Settings,
     tree: &'a Tree,
-    finding: &'a RawFinding,
+    finding: &'a EngineFinding,
 ) -> Vec<(&'a str, &'a Suppression)> {
     let mut steps = finding.trace.iter().map(|step| &step.location);
     let follows_data = finding.category == Category::Vulnerability;
@@ -48,11 +49,11 @@ pub(super) fn silencing<'a>(
 pub(super) struct Explainer<'a> {
     context: &'a Context,
     /// For each file, the findings that lie in it or whose data passes it, with that place.
-    visits: HashMap<&'a str, Vec<(&'a Place, &'a Finding)>>,
+    visits: HashMap<&'a str, Vec<(&'a Region, &'a Finding)>>,
 }
 
 impl<'a> Explainer<'a> {
-    /// `is_asked` tells the files that have such comments.
+    /// `is_asked` selects the files that have such comments.
     pub fn new(
         context: &'a Context,
         findings: &'a [Finding],
@@ -60,38 +61,39 @@ impl<'a> Explainer<'a> {
     ) -> Self {
         let mut visits: HashMap<_, Vec<_>> = HashMap::default();
         for finding in findings.iter().filter(|it| it.suppression.is_none()) {
-            let steps = finding.trace.iter().map(|(place, _)| place);
-            for place in [&finding.place]
+            let steps = finding.trace.iter().map(|(region, _)| region);
+            for region in [&finding.region]
                 .into_iter()
                 .chain(steps)
                 .filter(|it| is_asked(&it.path))
             {
                 visits
-                    .entry(&*place.path)
+                    .entry(&*region.path)
                     .or_default()
-                    .push((place, finding));
+                    .push((region, finding));
             }
         }
         Self { context, visits }
     }
 
     /// Whether any finding lies within `covered`.
-    pub fn has_finding_in(&self, covered: &Place) -> bool {
-        self.within(covered).any(|(place, it)| *place == it.place)
+    pub fn has_finding_in(&self, covered: &Region) -> bool {
+        self.within(covered)
+            .any(|(region, it)| *region == it.region)
     }
 
     /// Why a comment that names `rule_id` and covers `covered` has no effect.
-    pub fn explain(&self, rule_id: &str, covered: &Place) -> String {
+    pub fn explain(&self, rule_id: &str, covered: &Region) -> String {
         let mut known = rules::builtin().iter().chain(&self.context.custom_rules);
         let here = self
             .within(covered)
-            .filter(|(place, it)| **place == it.place);
+            .filter(|(region, it)| **region == it.region);
         let here = here.map(|it| it.1).min_by_key(|it| it.category);
         let Some(rule) = known.clone().find(|rule| rule.id == rule_id) else {
-            let likeness = |id: &str| strsim::normalized_levenshtein(id, rule_id);
-            let nearest = known.by_ref().map(|rule| (likeness(&rule.id), &rule.id));
+            let similarity = |id: &str| strsim::normalized_levenshtein(id, rule_id);
+            let nearest = known.by_ref().map(|rule| (similarity(&rule.id), &rule.id));
             let nearest = nearest
-                .filter(|it| it.0 >= LEAST_LIKENESS)
+                .filter(|it| it.0 >= MIN_SIMILARITY)
                 .max_by(|a, b| a.0.total_cmp(&b.0));
             let advice = match (here, nearest) {
                 (Some(finding), _) => format!("The finding here is `{}`", finding.rule_id),
@@ -105,10 +107,10 @@ impl<'a> Explainer<'a> {
         } else if self.context.settings.is_disabled(rule_id, &covered.path) {
             return format!("the settings disable `{rule_id}` for this file");
         }
-        if let Some((place, finding)) = self.within(covered).find(|it| it.1.rule_id == rule_id) {
-            let sink = format!("{}:{}", finding.place.path, finding.place.start.line);
+        if let Some((region, finding)) = self.within(covered).find(|it| it.1.rule_id == rule_id) {
+            let sink = format!("{}:{}", finding.region.path, finding.region.start.line);
             return match finding.trace.first() {
-                Some((source, _)) if source == place => format!(
+                Some((source, _)) if source == region => format!(
                     "data from other places may arrive along with this data. Move it to the finding, at {sink}"
                 ),
                 _ => format!(
@@ -124,7 +126,7 @@ impl<'a> Explainer<'a> {
             (first, last) => format!("lines {first} to {last}"),
         };
         let in_file = self.visits.get(&*covered.path).into_iter().flatten();
-        let in_file = in_file.filter(|(place, it)| **place == it.place && it.rule_id == rule_id);
+        let in_file = in_file.filter(|(region, it)| **region == it.region && it.rule_id == rule_id);
         match in_file
             .map(|it| it.0.start.line)
             .min_by_key(|it| it.abs_diff(covered.start.line))
@@ -136,13 +138,13 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    fn within(&self, covered: &Place) -> impl Iterator<Item = (&'a Place, &'a Finding)> {
+    fn within(&self, covered: &Region) -> impl Iterator<Item = (&'a Region, &'a Finding)> {
         let visits = self
             .visits
             .get(&*covered.path)
             .into_iter()
             .flatten()
             .copied();
-        visits.filter(move |(place, _)| (covered.start..=covered.end).contains(&place.start))
+        visits.filter(move |(region, _)| (covered.start..=covered.end).contains(&region.start))
     }
 }

@@ -1,4 +1,4 @@
-//! The gates.
+//! Applies the gates, which decide whether a review passes.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -7,9 +7,11 @@ use glovebox_common::text::quote;
 use glovebox_engine::{Category, Severity};
 use glovebox_scan::settings::Settings;
 
-use super::locate::Found;
+use super::causes;
+use super::context::Context;
+use super::locate::TreeReport;
 use super::outcome::{Coverage, FileReport, Finding, Outcome};
-use super::{Context, Tree, causes};
+use super::tree::Tree;
 
 /// Past this, the least important findings are left out.
 const MAX_FINDINGS: usize = 100_000;
@@ -17,11 +19,11 @@ const MAX_FINDINGS: usize = 100_000;
 const NAMED_FILES: usize = 3;
 
 /// `found` holds only what is to be judged. `base` is the project before the change, if any.
-pub(super) fn reach(
+pub(super) fn decide(
     context: &Context,
     tree: Arc<Tree>,
     base: Option<&Tree>,
-    found: Found,
+    found: TreeReport,
 ) -> Outcome {
     let settings = &context.settings;
     let mut flows = found.findings;
@@ -38,7 +40,7 @@ pub(super) fn reach(
         .files
         .iter()
         .filter(|it| it.coverage == Coverage::Failed);
-    failures.extend(naming(failed, "file", "could not be analysed"));
+    failures.extend(failure_for_files(failed, "file", "could not be analysed"));
     let is_changed = |path: &String| {
         base.and_then(|it| it.get(path))
             .is_none_or(|old| old.key != tree[path].key)
@@ -48,12 +50,13 @@ pub(super) fn reach(
             && (it.unanalysed_language.is_some() || it.hides_code)
             && is_changed(&it.path)
     });
-    failures.extend(naming(
+    failures.extend(failure_for_files(
         unanalysed,
         "source file",
         "had no analysis, which `gates.unanalysed_source` refuses",
     ));
-    // Otherwise padding a project would hide a flow from one piece to another.
+    // A project that was solved in pieces fails. Otherwise an attacker could hide a flow by padding
+    // the project until it is split.
     failures.extend(found.divided);
     if findings.len().max(suppressed.len()) > MAX_FINDINGS {
         failures.push(format!(
@@ -64,7 +67,7 @@ pub(super) fn reach(
         findings.truncate(MAX_FINDINGS);
     }
     for list in [&mut findings, &mut suppressed] {
-        list.sort_by(|a, b| (&a.place, &a.rule_id).cmp(&(&b.place, &b.rule_id)));
+        list.sort_by(|a, b| (&a.region, &a.rule_id).cmp(&(&b.region, &b.rule_id)));
         causes::name_causes(list);
     }
     Outcome {
@@ -136,7 +139,7 @@ fn failed_gates(settings: &Settings, findings: &[Finding]) -> Vec<String> {
 }
 
 /// A failure that says what is wrong with these files, if there are any.
-fn naming<'a>(
+fn failure_for_files<'a>(
     files: impl Iterator<Item = &'a FileReport>,
     noun: &str,
     fault: &str,

@@ -1,4 +1,4 @@
-//! Everything that one file shows by itself. Runs in a worker.
+//! The analysis of a single file, without data flow between files. It runs in a worker.
 
 use std::cmp::Reverse;
 use std::time::{Duration, Instant};
@@ -280,7 +280,7 @@ fn is_generated(path: &str, text: &str) -> bool {
         || text.len() > 500 * (1 + text.bytes().filter(|byte| *byte == b'\n').count())
 }
 
-/// Keeps the most severe alerts. Dropping a grave one must not turn into a pass.
+/// Keeps the most severe alerts. If a high or critical one is dropped, the file fails.
 fn limit_alerts(analysis: &mut Analysis) {
     if analysis.alerts.len() > MAX_ALERTS {
         analysis.alerts.sort_by_key(|alert| Reverse(alert.severity));

@@ -1,4 +1,5 @@
-//! How a worker gives up everything but computing.
+//! Confines a worker with resource limits and a seccomp filter, so that it can only compute and use
+//! its pipes.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -49,8 +50,8 @@ const HARMLESS_CALLS: [i64; 18] = [
 pub(super) fn confine(memory: u64, threads: usize) -> io::Result<Threads> {
     limit(Resource::As, memory)?;
     limit(Resource::Stack, STACK_BYTES)?;
-    // A core dump would hold callers' code. Zero does not stop one that is piped to a program;
-    // the kernel takes one to mean that.
+    // A core dump would contain callers' code. The limit is 1 because a limit of 0 does not stop a
+    // dump that is piped to a program, and 1 does.
     limit(Resource::Core, 1)?;
     limit(Resource::Fsize, 0)?;
     let threads = Threads::start(threads, memory);

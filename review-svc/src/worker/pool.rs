@@ -2,17 +2,18 @@
 
 use std::cmp::Reverse;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use glovebox_common::identity::Caller;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::process::{Failure, Worker};
 use super::protocol::Lowered;
 use crate::config::Workers;
 
-/// So many callers can each keep a full set of idle workers.
+/// The pool keeps enough idle workers for this many callers to have a full set each.
 const WARM_CALLERS: usize = 4;
 
 #[derive(Clone)]
@@ -29,8 +30,8 @@ pub(crate) enum Retention {
 
 /// Which of a caller's workers a job should have.
 #[derive(Clone, Copy)]
-pub(crate) enum Want<'a> {
-    /// The one that would lose least if the job killed it.
+pub(crate) enum Preference<'a> {
+    /// Any worker. The one with the least cached state is chosen, in case the job kills it.
     Any,
     /// The one that holds the most of these files, and so the summaries of their functions.
     Holding(&'a [Lowered]),
@@ -41,7 +42,7 @@ struct Shared {
     limits: Workers,
     retention: Retention,
     /// One for each worker that may be busy. The queue is fair, so reviews take turns.
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     /// The longest idle first.
     idle: Mutex<Vec<Idle>>,
 }
@@ -57,7 +58,7 @@ pub(crate) struct Lease {
     worker: Option<Worker>,
     caller: Caller,
     pool: Pool,
-    _turn: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Pool {
@@ -65,7 +66,7 @@ impl Pool {
         let shared = Arc::new(Shared {
             limits: limits.clone(),
             retention,
-            turns: Arc::new(Semaphore::new(limits.count.get())),
+            permits: Arc::new(Semaphore::new(limits.count.get())),
             idle: Mutex::default(),
         });
         tokio::spawn(expire(Arc::downgrade(&shared), limits.idle_time.0));
@@ -83,55 +84,59 @@ impl Pool {
     }
 
     /// A worker that has served nobody but this caller.
-    pub async fn lease(&self, caller: &Caller, want: Want<'_>) -> Result<Lease, Failure> {
-        let turn = self.turn().await;
-        let idle = match want {
-            Want::Any => self.take_idle(caller, &[]),
-            Want::Holding(files) => self.take_idle(caller, files),
-            Want::New => None,
+    pub async fn lease(
+        &self,
+        caller: &Caller,
+        preference: Preference<'_>,
+    ) -> Result<Lease, Failure> {
+        let permit = self.permit().await;
+        let idle = match preference {
+            Preference::Any => self.take_idle(caller, &[]),
+            Preference::Holding(files) => self.take_idle(caller, files),
+            Preference::New => None,
         };
         let worker = match idle {
             Some(worker) => worker,
             None => Worker::start(&self.0.limits).await?,
         };
-        Ok(self.lend(worker, caller, turn))
+        Ok(self.lend(worker, caller, permit))
     }
 
-    /// As with [`Want::Holding`], but starts no worker.
+    /// As with [`Preference::Holding`], but starts no worker.
     pub async fn lease_holder(&self, caller: &Caller, files: &[Lowered]) -> Option<Lease> {
-        let turn = self.turn().await;
-        Some(self.lend(self.take_idle(caller, files)?, caller, turn))
+        let permit = self.permit().await;
+        Some(self.lend(self.take_idle(caller, files)?, caller, permit))
     }
 
     /// Ends the idle workers, unless they are kept for later reviews.
-    pub async fn dismiss_spares(&self) {
+    pub async fn release_idle(&self) {
         if self.0.retention == Retention::OneReview {
             self.stop_idle().await;
         }
     }
 
     pub async fn stop_idle(&self) {
-        let idle = std::mem::take(&mut *self.0.idle());
+        let idle = std::mem::take(&mut *self.0.idle.lock());
         futures_util::future::join_all(idle.into_iter().map(|it| it.worker.stop())).await;
     }
 
-    async fn turn(&self) -> OwnedSemaphorePermit {
-        let turn = self.0.turns.clone().acquire_owned().await;
-        turn.expect("the semaphore is never closed")
+    async fn permit(&self) -> OwnedSemaphorePermit {
+        let permit = self.0.permits.clone().acquire_owned().await;
+        permit.expect("the semaphore is never closed")
     }
 
-    fn lend(&self, worker: Worker, caller: &Caller, turn: OwnedSemaphorePermit) -> Lease {
+    fn lend(&self, worker: Worker, caller: &Caller, permit: OwnedSemaphorePermit) -> Lease {
         Lease {
             worker: Some(worker),
             caller: caller.clone(),
             pool: self.clone(),
-            _turn: turn,
+            _permit: permit,
         }
     }
 
     /// The caller's worker that holds the most of these files, and the fewest others.
     fn take_idle(&self, caller: &Caller, files: &[Lowered]) -> Option<Worker> {
-        let mut idle = self.0.idle();
+        let mut idle = self.0.idle.lock();
         idle.retain_mut(|it| it.worker.is_reusable());
         let own = idle
             .iter()
@@ -143,18 +148,14 @@ impl Pool {
     }
 }
 
-impl Shared {
-    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+impl Shared {}
 
 /// Ends workers that have been idle too long, for as long as the pool exists.
 async fn expire(pool: Weak<Shared>, idle_time: Duration) {
     loop {
         tokio::time::sleep(idle_time / 2).await;
         let Some(pool) = pool.upgrade() else { return };
-        pool.idle().retain(|it| it.since.elapsed() < idle_time);
+        pool.idle.lock().retain(|it| it.since.elapsed() < idle_time);
     }
 }
 
@@ -177,7 +178,7 @@ impl Drop for Lease {
         if let Some(mut worker) = self.worker.take()
             && worker.is_reusable()
         {
-            let mut idle = self.pool.0.idle();
+            let mut idle = self.pool.0.idle.lock();
             if idle.len() >= self.pool.size() * WARM_CALLERS {
                 idle.remove(0);
             }

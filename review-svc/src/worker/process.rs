@@ -12,16 +12,16 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
-use super::child;
 use super::protocol::{
-    self, Analysed, Depth, Digest, Job, Lowered, MAX_PARTS, MAX_REPLY_BYTES, Reply, Request, Solved,
+    Analysed, Depth, Digest, Job, Lowered, MAX_PARTS, MAX_REPLY_BYTES, Reply, Request, Solved,
 };
+use super::rule_files::RuleFiles;
+use super::{child, protocol};
 use crate::allocator;
 use crate::config::Workers;
-use crate::rules::RuleFiles;
 
-/// A worker limits its own CPU time. One that has been subverted may not, so it is also killed
-/// after this many times its limit on the clock, plus [`GRACE`].
+/// A worker limits its own CPU time, but a compromised one may not. So it is also killed when its
+/// wall time reaches this multiple of the limit, plus [`GRACE`].
 const CLOCK_FACTOR: u32 = 5;
 const GRACE: Duration = Duration::from_secs(30);
 /// Lowered files go to the solver in frames of about this size.
@@ -46,7 +46,7 @@ pub enum Failure {
 
 impl Failure {
     /// Whether the same job may succeed in a new worker. CPU time does not depend on the worker.
-    pub(crate) fn may_pass(&self) -> bool {
+    pub(crate) fn is_retryable(&self) -> bool {
         !matches!(self, Self::Time(_))
     }
 
@@ -71,9 +71,9 @@ pub(crate) struct Worker {
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     limits: Workers,
-    /// Replies that are due. A worker that owes any, after a failure or a cancelled call, is
-    /// never used again.
-    owed: usize,
+    /// How many replies have not been read. A worker with unread replies, after a failure or a
+    /// cancelled call, is never reused.
+    pending_replies: usize,
     rules: Option<Digest>,
     /// The custom ones among its rules.
     custom_rules: Vec<RuleInfo>,
@@ -107,7 +107,7 @@ impl Worker {
             input,
             output: BufReader::with_capacity(64 << 10, output),
             limits: limits.clone(),
-            owed: 1,
+            pending_replies: 1,
             rules: None,
             custom_rules: Vec::new(),
             kept: HashSet::default(),
@@ -124,7 +124,7 @@ impl Worker {
     }
 
     pub(super) fn is_reusable(&mut self) -> bool {
-        self.owed == 0 && matches!(self.child.try_wait(), Ok(None))
+        self.pending_replies == 0 && matches!(self.child.try_wait(), Ok(None))
     }
 
     pub(super) fn kept_files(&self) -> usize {
@@ -157,7 +157,7 @@ impl Worker {
         }
         let job = Job::LoadRules(rules.files.to_vec());
         let Reply::Rules(loaded) = self.ask(job, &[], self.limits.file_time).await? else {
-            return Err(self.disown());
+            return Err(self.reject_reply());
         };
         if let Ok(custom) = &loaded {
             self.rules = rules.digest;
@@ -179,11 +179,11 @@ impl Worker {
             .await?
         {
             Reply::Tested(outcome) => Ok(outcome),
-            _ => Err(self.disown()),
+            _ => Err(self.reject_reply()),
         }
     }
 
-    /// Starts on some files. Each then has its [`Self::next_analysis`].
+    /// Starts analysing `files`. Call [`Self::next_analysis`] once for each.
     pub async fn begin_analyses(
         &mut self,
         rules: &RuleFiles,
@@ -203,7 +203,7 @@ impl Worker {
 
     pub async fn next_analysis(&mut self) -> Result<Analysed, Failure> {
         let frame = self.receive_frame(self.limits.file_time).await?;
-        Analysed::decode(frame).ok_or_else(|| self.disown())
+        Analysed::decode(frame).ok_or_else(|| self.reject_reply())
     }
 
     /// Follows data across these files, sending only those that the worker does not hold yet.
@@ -213,7 +213,7 @@ impl Worker {
         let keys: Vec<Digest> = files.iter().map(|(key, _)| *key).collect();
         let had = std::mem::replace(&mut self.kept, keys.iter().copied().collect());
         // Until the last reply, what the worker holds is not what `kept` says.
-        self.owed += 1;
+        self.pending_replies += 1;
         if !had.is_subset(&self.kept) {
             self.ask(Job::Retain(keys.clone()), &[], time).await?;
         }
@@ -236,7 +236,7 @@ impl Worker {
         }
         self.send(Job::Solve(keys), &[], time, 1).await?;
         let solved = Solved::decode(self.receive_frame(time).await?).ok_or(Failure::BadReply)?;
-        self.owed -= 1;
+        self.pending_replies -= 1;
         self.has_solved = true;
         Ok(solved)
     }
@@ -260,7 +260,7 @@ impl Worker {
 
     async fn use_rules(&mut self, rules: &RuleFiles) -> Result<(), Failure> {
         if self.rules != rules.digest && self.load_rules(rules).await?.is_err() {
-            return Err(self.disown());
+            return Err(self.reject_reply());
         }
         Ok(())
     }
@@ -277,9 +277,9 @@ impl Worker {
         time: TimeSpan,
         replies: usize,
     ) -> Result<(), Failure> {
-        self.owed += replies;
+        self.pending_replies += replies;
         let frame = protocol::encode(&Request { time: time.0, job }, parts);
-        match timeout(patience(time), self.input.write_all(&frame)).await {
+        match timeout(wall_time_limit(time), self.input.write_all(&frame)).await {
             Ok(Ok(())) => Ok(()),
             Ok(Err(_)) => Err(self.cause_of_death(time).await),
             Err(_) => Err(Failure::Time(time)),
@@ -288,7 +288,7 @@ impl Worker {
 
     async fn receive(&mut self, time: TimeSpan) -> Result<(Reply, Vec<Bytes>), Failure> {
         let frame = self.receive_frame(time).await?;
-        protocol::decode(frame).ok_or_else(|| self.disown())
+        protocol::decode(frame).ok_or_else(|| self.reject_reply())
     }
 
     async fn receive_frame(&mut self, time: TimeSpan) -> Result<Bytes, Failure> {
@@ -301,9 +301,9 @@ impl Worker {
             self.output.read_exact(&mut frame).await?;
             std::io::Result::Ok(Some(frame.into()))
         };
-        match timeout(patience(time), read).await {
+        match timeout(wall_time_limit(time), read).await {
             Ok(Ok(Some(frame))) => {
-                self.owed -= 1;
+                self.pending_replies -= 1;
                 Ok(frame)
             }
             Ok(Ok(None)) => Err(Failure::BadReply),
@@ -327,13 +327,13 @@ impl Worker {
         }
     }
 
-    /// Gives up on a worker whose reply makes no sense.
-    fn disown(&mut self) -> Failure {
-        self.owed += 1;
+    /// Marks a worker that sent an invalid reply as not reusable.
+    fn reject_reply(&mut self) -> Failure {
+        self.pending_replies += 1;
         Failure::BadReply
     }
 }
 
-fn patience(time: TimeSpan) -> Duration {
+fn wall_time_limit(time: TimeSpan) -> Duration {
     time.0 * CLOCK_FACTOR + GRACE
 }

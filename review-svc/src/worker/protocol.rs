@@ -35,7 +35,7 @@ pub struct Request {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Job {
-    /// Use these `(path, text)` rule files from now on, and forget all that the last ones gave.
+    /// Use these `(path, text)` rule files from now on, and drop all results of the previous ones.
     LoadRules(Vec<(String, String)>),
     TestRule(String),
     /// One part and one reply for each path.
@@ -84,7 +84,7 @@ pub enum Coverage {
     Failed,
 }
 
-/// What one file shows by itself. It does not depend on the project's settings.
+/// The analysis of a single file. It does not depend on the project's settings.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Analysis {
     pub language: Option<Language>,
@@ -95,7 +95,7 @@ pub struct Analysis {
     pub is_generated: bool,
     /// It was only searched for secrets.
     pub is_too_large: bool,
-    /// It is too large, and would be analysed otherwise.
+    /// Whether the file seems to be code that was not analysed only because of its size.
     pub hides_code: bool,
     /// Its offsets are those of [`Source::plain`].
     pub is_plain: bool,
@@ -104,7 +104,7 @@ pub struct Analysis {
     pub alerts: Vec<Alert>,
     /// What must not be shown, whether or not it is reported.
     pub secrets: Vec<Span>,
-    /// Those of them that custom rules found, of which a client knows nothing.
+    /// The secrets that custom rules found, which a client cannot find by itself.
     pub custom_secrets: Vec<Span>,
     pub suppressions: Vec<Suppression>,
     pub functions: Vec<Function>,
@@ -129,7 +129,7 @@ pub struct Solved {
 }
 
 impl Analysis {
-    /// Records a shortfall, unless a worse one is known.
+    /// Lowers the coverage, unless it is already as low or lower.
     pub fn degrade(&mut self, coverage: Coverage, reason: impl ToString) {
         if coverage > self.coverage {
             (self.coverage, self.reason) = (coverage, reason.to_string());

@@ -1,16 +1,17 @@
-//! Taking away the findings that are not this review's concern: those that a change did not
-//! introduce, and those that the project has accepted.
+//! Removes the findings that a change did not introduce, and those that the project has accepted.
 
 use std::sync::Arc;
 
 use glovebox_common::text::quote;
 
-use super::accepted::{self, Entry};
-use super::baseline::{self, Change};
+use super::baseline::Change;
+use super::context::Context;
+use super::entry::Entry;
 use super::history::History;
-use super::locate::{self, Found};
+use super::locate::TreeReport;
 use super::outcome::{Finding, Outcome};
-use super::{Context, Tree, verdict};
+use super::tree::Tree;
+use super::{accepted, baseline, locate, verdict};
 
 /// Which findings a project accepts.
 pub enum Accepting {
@@ -29,17 +30,17 @@ pub(super) struct Before {
 pub(super) fn conclude(
     context: &Context,
     tree: Arc<Tree>,
-    mut found: Found,
+    mut found: TreeReport,
     mut history: History,
     before: Option<Before>,
     accepting: Accepting,
 ) -> Outcome {
     let settings = &context.settings;
     let is_reported = |it: &Finding| verdict::is_reported(settings, it);
-    history.know(before.as_ref().map_or(&[], |it| &it.findings));
-    let mut removed = history.explain(&mut found.findings);
-    locate::number_twins(&mut removed);
-    let of_today = found.findings.len();
+    history.add_earlier(before.as_ref().map_or(&[], |it| &it.findings));
+    let mut removed = history.attach_commits(&mut found.findings);
+    locate::number_duplicates(&mut removed);
+    let of_head = found.findings.len();
     found.findings.extend(removed);
 
     let (given, written) = match accepting {
@@ -50,7 +51,7 @@ pub(super) fn conclude(
         ),
     };
     let entries: Vec<&Entry> = written.as_ref().unwrap_or(&given).iter().collect();
-    let mut acceptance = accepted::judge(&entries, &found.findings);
+    let mut acceptance = accepted::apply(&entries, &found.findings);
     let has_whole_history = history.was_searched && before.is_none();
     let gone = accepted::gone(
         &given,
@@ -63,7 +64,7 @@ pub(super) fn conclude(
 
     let mut fixed = 0;
     if let Some(before) = &before {
-        let mut removed = found.findings.split_off(of_today);
+        let mut removed = found.findings.split_off(of_head);
         baseline::refuse_hidden_code(&before.tree, &tree, &mut found);
         fixed = (before.change).keep_new(settings, &before.tree, &before.findings, &mut found);
         for suppression in removed.iter_mut().flat_map(|it| &mut it.suppression) {
@@ -71,10 +72,10 @@ pub(super) fn conclude(
         }
         found.findings.extend(removed);
         // An entry that an old finding uses cannot accept a copy of it too.
-        let used = accepted::judge(&entries, &before.findings).is_used;
+        let used = accepted::apply(&entries, &before.findings).is_used;
         let spare = entries.iter().zip(used).filter(|(_, is_used)| !is_used);
         let spare: Vec<&Entry> = spare.map(|(entry, _)| *entry).collect();
-        acceptance = accepted::judge(&spare, &found.findings);
+        acceptance = accepted::apply(&spare, &found.findings);
         let added = found.findings.iter().zip(&acceptance.is_accepted);
         let added = added.filter(|(it, is_accepted)| **is_accepted && !it.only_in_history);
         found.warnings.extend(warn_of_added(added.map(|it| it.0)));
@@ -82,7 +83,7 @@ pub(super) fn conclude(
     let mut is_accepted = acceptance.is_accepted.into_iter();
     found.findings.retain(|_| is_accepted.next() != Some(true));
 
-    let mut outcome = verdict::reach(context, tree, before.as_ref().map(|it| &*it.tree), found);
+    let mut outcome = verdict::decide(context, tree, before.as_ref().map(|it| &*it.tree), found);
     outcome.failures.extend(history.failure());
     Outcome {
         fixed,
@@ -93,23 +94,24 @@ pub(super) fn conclude(
     }
 }
 
-/// An entry that outlived its finding would otherwise let the flaw come back unnoticed.
+/// Warns that the baseline file accepts a finding which the change adds. Otherwise an entry left
+/// over from a fixed flaw would let that flaw come back unnoticed.
 fn warn_of_added<'a>(mut accepted: impl Iterator<Item = &'a Finding>) -> Option<String> {
     let first = accepted.next()?;
-    let (rule, place) = (&first.rule_id, &first.place);
-    let more = match accepted.filter(|it| it.place != *place).count() {
+    let (rule, region) = (&first.rule_id, &first.region);
+    let more = match accepted.filter(|it| it.region != *region).count() {
         0 => String::new(),
         count => format!(", and {count} more"),
     };
     Some(format!(
         "The baseline file accepts a finding that this change adds: `{rule}` on line {} of {}{more}. \
          If that flaw was repaired earlier, delete its entry.",
-        place.start.line,
-        quote(&place.path),
+        region.start.line,
+        quote(&region.path),
     ))
 }
 
-/// The sinks that would be reported, and of whose flows none is left to report.
+/// Counts the sinks that would be reported if the baseline file did not accept all their flows.
 fn count_accepted(
     flows: &[Finding],
     is_accepted: &[bool],

@@ -1,5 +1,7 @@
 //! The operator's configuration. A project's own settings are [`crate::Settings`].
 
+pub mod clearance;
+
 use std::num::NonZeroUsize;
 use std::path::Path;
 
@@ -15,7 +17,7 @@ pub struct Config {
     pub telemetry: telemetry::Settings,
     pub policy: policy::Settings,
     pub audit: audit::Settings,
-    pub clearance: crate::handlers::clearance::Settings,
+    pub clearance: clearance::Settings,
     pub workers: Workers,
     pub limits: Limits,
 }
@@ -23,9 +25,9 @@ pub struct Config {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Workers {
-    /// How many work at once, and the most threads that one follows data with.
+    /// How many workers run at once. It is also the most threads that one worker's solver uses.
     pub count: NonZeroUsize,
-    /// The address space of each.
+    /// The limit on each worker's address space.
     pub memory: ByteSize,
     /// CPU time for one file, or for loading or testing custom rules.
     pub file_time: TimeSpan,
