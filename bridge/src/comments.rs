@@ -71,7 +71,7 @@ pub fn draft(
             let (text, lines) = match anchor.trace {
                 Some(trace) => {
                     let source = trace.first().and_then(|step| step.location.as_ref());
-                    (markdown.comment_on_the_way(&led, source), line..=line)
+                    (markdown.comment_on_trace(&led, source), line..=line)
                 }
                 None => at_finding(&led, line, diff, markdown, suggestions),
             };

@@ -1,4 +1,4 @@
-//! What every format needs to know about one finding: its rank and its place.
+//! What every format needs to know about one finding: its rank and its location.
 
 use std::{cmp::Reverse, sync::LazyLock};
 
@@ -37,8 +37,8 @@ pub fn located(location: &Option<Location>) -> &Location {
     location.as_ref().unwrap_or(&MISSING)
 }
 
-/// `location` as a valid span of the file on disk, for formats that know nothing of notebooks:
-/// there it is the file's start, and the message names the cell.
+/// `location` as a valid span of the file on disk, for formats that do not support notebook cells.
+/// A location in a cell becomes the start of the file, and the message names the cell.
 pub fn in_file(location: &Location) -> Location {
     let (start, end) = match location.cell {
         Some(_) => ((1, 1), (1, 1)),
@@ -58,7 +58,7 @@ pub fn in_file(location: &Location) -> Location {
     }
 }
 
-/// Whether `finding` has a fix whose edits all count their lines in its own file.
+/// Whether `finding` has a fix that lies wholly in its own current file, outside any notebook cell.
 pub fn has_plain_fix(finding: &Finding) -> bool {
     let path = &located(&finding.location).path;
     let mut places = finding.fix.iter().map(|edit| located(&edit.location));

@@ -12,13 +12,13 @@ use crate::finding::{by_importance, importance, is_quality, located};
 /// The findings of one cause.
 #[derive(Clone)]
 pub struct Item<'a> {
-    /// The one that is shown in full.
+    /// The finding that is shown in full.
     pub finding: &'a Finding,
     /// The most important first.
     pub others: Vec<&'a Finding>,
 }
 
-/// A way by which data reaches an item, apart from the trace that is shown.
+/// A flow of data into an item, other than the trace that is shown.
 pub(crate) struct OtherFlow<'a> {
     pub location: &'a Location,
     pub source: Option<&'a Step>,
@@ -71,8 +71,8 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// Each flow once, the surest first. The trace of another finding counts as one if its source is
-    /// not the one that is shown.
+    /// Each distinct flow, the most confident first. Another finding's trace counts as a flow if
+    /// its source differs from the one that is shown.
     pub(crate) fn other_flows(&self) -> Vec<OtherFlow<'a>> {
         let given = self.findings().enumerate().flat_map(|(index, finding)| {
             finding.other_flows.iter().map(move |flow| OtherFlow {
@@ -110,7 +110,8 @@ impl<'a> Item<'a> {
 }
 
 impl OtherFlow<'_> {
-    /// Low confidence is for data that is merely not constant.
+    /// A flow of low confidence has no known taint source: its data is only known not to be
+    /// constant.
     pub fn is_untrusted(&self) -> bool {
         self.confidence != Confidence::Low
     }

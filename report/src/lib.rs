@@ -3,6 +3,7 @@
 //! Paths, messages and source all come from code that nobody trusts, so each format passes them
 //! through the escaping of its medium. Spans come from a server, and are clamped before use.
 
+mod coverage;
 mod escape;
 mod excerpt;
 mod finding;
@@ -10,7 +11,6 @@ mod formats;
 mod item;
 mod listing;
 mod outline;
-mod reading;
 mod source;
 mod words;
 

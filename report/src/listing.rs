@@ -10,7 +10,8 @@ use crate::{
     words,
 };
 
-/// What a brief listing holds. Flows of low confidence only fill it up to [`BRIEF_FLOWS`].
+/// The limits of a brief listing. Flows of low confidence are added only until it has
+/// [`BRIEF_FLOWS`].
 const BRIEF_FINDINGS: usize = 10;
 const BRIEF_UNTRUSTED_FLOWS: usize = 20;
 const BRIEF_FLOWS: usize = 3;
@@ -27,9 +28,9 @@ pub struct Listing<'a> {
     /// As in `12 findings have this cause`. It holds nothing from the reviewed code.
     pub title: String,
     pub entries: Vec<Entry<'a>>,
-    /// How many more [`Extent::Whole`] has.
+    /// How many entries are left out that [`Extent::Whole`] would list.
     pub cut: usize,
-    /// How many more the reviewer only counted.
+    /// How many flows the reviewer counted without sending them.
     unlisted: usize,
 }
 
@@ -49,7 +50,7 @@ impl Listing<'_> {
         std::iter::once(self.title.clone()).chain(entries).collect()
     }
 
-    /// The closing line about what no extent lists.
+    /// The closing line about flows that the reviewer counted without sending them.
     pub fn unlisted(&self) -> Option<String> {
         let number = self.unlisted;
         (number > 0).then(|| format!("and {number} more that the reviewer only counted"))
@@ -69,7 +70,7 @@ pub fn other_findings<'a>(item: &Item<'a>, extent: Extent) -> Option<Listing<'a>
     };
     let entry = |finding: &&'a Finding| {
         let (severity, rule) = (words::severity(finding), visible(&finding.rule_id));
-        let text = format!("{severity} {rule}{}", doubt(finding.confidence()));
+        let text = format!("{severity} {rule}{}", confidence_note(finding.confidence()));
         Entry {
             location: located(&finding.location),
             place: words::place_of(finding),
@@ -123,8 +124,8 @@ pub fn counted_message(item: &Item) -> String {
     }
 }
 
-/// The message of one of the item's findings, for a format that has an entry for each finding and
-/// nothing but a message to say the rest in.
+/// The message of one finding, extended with its cause and other flows, for formats in which each
+/// finding has only a message.
 pub fn message_in_item(item: &Item, finding: &Finding) -> String {
     let mut rest = String::new();
     if !std::ptr::eq(item.finding, finding) {
@@ -169,12 +170,12 @@ fn flow_entry<'a>(flow: &OtherFlow<'a>) -> Entry<'a> {
     Entry {
         location: flow.location,
         place: words::place(flow.location),
-        text: text + doubt(flow.confidence),
+        text: text + confidence_note(flow.confidence),
         finding: None,
     }
 }
 
-fn doubt(confidence: Confidence) -> &'static str {
+fn confidence_note(confidence: Confidence) -> &'static str {
     match confidence {
         Confidence::Low => " (low confidence)",
         _ => "",

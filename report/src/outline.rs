@@ -1,4 +1,4 @@
-//! A response in the order that every report tells it: security first, quality last.
+//! A response arranged in the order that every report uses: security first, quality last.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -54,7 +54,8 @@ impl<'a> Outline<'a> {
         self.rules.get(finding.rule_id.as_str()).copied()
     }
 
-    /// What may be quoted for `finding`. Today's files say nothing about a place in an old commit.
+    /// The source text that may be quoted for `finding`. There is none for a finding in an old
+    /// commit.
     pub fn texts(&self, finding: &Finding) -> &Texts<'a> {
         match finding.only_in_history {
             true => &self.no_texts,

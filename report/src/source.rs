@@ -45,7 +45,7 @@ type PathAndCell = (String, Option<u32>);
 /// Asks [`Sources`] once for each text, and masks what only the reviewer knows to be secret.
 pub struct Texts<'a> {
     sources: &'a dyn Sources,
-    /// The files that cannot be quoted as they come.
+    /// The files that are too large to quote, or have further secrets to mask.
     guarded: HashMap<&'a str, &'a FileReport>,
     seen: RefCell<HashMap<PathAndCell, Option<Rc<Text>>>>,
 }

@@ -1,4 +1,5 @@
-//! Wording that the formats share. What these functions return is already [`visible`].
+//! Wording that the formats share. These functions return text that is already escaped with
+//! [`visible`].
 
 use glovebox_common::pb::{Category, Confidence, Finding, Location, Severity};
 
@@ -169,8 +170,8 @@ pub fn tally(outline: &Outline) -> String {
     parts.join(", ")
 }
 
-/// The three levels that most formats have. Quality is alone in the lowest, so that where a host
-/// shows only so many of each level, it never takes the place of a security finding.
+/// The three levels that most formats have. Only quality findings get the lowest, so that they
+/// never displace a security finding on a host that limits the annotations of each level.
 #[derive(Clone, Copy)]
 pub enum Level {
     Error,

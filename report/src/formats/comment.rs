@@ -45,21 +45,21 @@ impl Markdown<'_> {
         )
     }
 
-    /// The comment for an item, on a line that data from `source` passes on its way there.
-    pub fn comment_on_the_way(&self, item: &Item, source: Option<&Location>) -> String {
+    /// The comment for an item, on a line of its trace. `source` is the trace's taint source.
+    pub fn comment_on_trace(&self, item: &Item, source: Option<&Location>) -> String {
         let from = source.map(|source| format!(" from {}", code(&words::place(source))));
-        let way = format!(
+        let note = format!(
             "Data{} passes this line on its way to {}.",
             from.unwrap_or_default(),
             code(&words::place_of(item.finding))
         );
-        self.comment_with(item, Some(way), None)
+        self.comment_with(item, Some(note), None)
     }
 
-    fn comment_with(&self, item: &Item, way: Option<String>, repair: Option<String>) -> String {
+    fn comment_with(&self, item: &Item, note: Option<String>, repair: Option<String>) -> String {
         let finding = item.finding;
         let mut blocks = vec![statement(finding)];
-        blocks.extend(way);
+        blocks.extend(note);
         blocks.extend(trace(finding, self.outline.texts(finding)));
         blocks.extend(repair);
         blocks.extend(listings(item));
@@ -111,7 +111,7 @@ impl Repair {
             done = Some(end).filter(|end| *end >= start)?;
         }
         after += before.get(done..)?;
-        (can_stand_unescaped(&before) && can_stand_unescaped(&after)).then_some(Self {
+        (is_safe_unescaped(&before) && is_safe_unescaped(&after)).then_some(Self {
             first_line,
             last_line,
             before,
@@ -140,8 +140,9 @@ fn offset(text: &Text, first_line: u32, line: u32, column: u32) -> Option<usize>
     Some(above.sum::<Option<usize>>()? + column_offset(text.line(line)?, column))
 }
 
-/// A suggestion is applied as it is written, so it cannot be escaped; it is left out instead.
-fn can_stand_unescaped(lines: &str) -> bool {
+/// Whether `lines` can be posted as they are. A suggestion is applied literally and cannot be
+/// escaped, so an unsafe one is left out.
+fn is_safe_unescaped(lines: &str) -> bool {
     let could_be_quick_action = |line: &str| {
         let command = line.trim_start().strip_prefix('/');
         command.is_some_and(|name| name.starts_with(char::is_alphabetic))

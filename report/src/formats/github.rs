@@ -1,19 +1,20 @@
 //! GitHub Actions workflow commands, which become annotations.
 
 use crate::{
+    coverage::FileCoverage,
     escape::visible,
     finding::{in_file, located},
     item::Item,
     listing::{self, Extent},
     outline::Outline,
-    reading::Reading,
     words::{self, Level},
 };
 
-/// GitHub shows only ten annotations of each level for a step, so a cause gets one.
+/// GitHub shows only ten annotations of each level for a step, so findings with one cause share
+/// one.
 pub fn render(outline: &Outline) -> String {
     let mut lines: Vec<String> = outline.security.iter().map(annotation).collect();
-    lines.extend(outline.files(Reading::Failed).map(|file| {
+    lines.extend(outline.files(FileCoverage::Failed).map(|file| {
         let properties = [("file", &*file.path), ("title", words::NOT_ANALYSED)];
         command("error", &properties, &[words::not_analysed(&file.reason)])
     }));
@@ -54,7 +55,7 @@ fn annotation(item: &Item) -> String {
     if line == end_line {
         properties.extend([("col", &*column), ("endColumn", &end_column)]);
     }
-    // With no place, the annotation is shown in the run's summary alone.
+    // An annotation with no file appears only in the run's summary.
     if finding.only_in_history {
         properties.clear();
     }

@@ -4,23 +4,23 @@ use glovebox_common::pb::{Finding, Severity};
 use serde_json::{Value, json};
 
 use crate::{
+    coverage::FileCoverage,
     escape,
     finding::{in_file, is_quality, located},
     item::Item,
     listing,
     outline::Outline,
-    reading::Reading,
     words,
 };
 
-/// An entry needs a line. With this one it is listed, and marks no line of a diff.
+/// GitLab requires a line. An entry with line 0 is listed, but marks no line of the diff.
 const NO_LINE: u32 = 0;
 
 /// GitLab compares reports by fingerprint and marks the lines of a diff, so each finding is kept.
 pub fn render(outline: &Outline) -> String {
     let findings = outline.findings().into_iter();
     let findings = findings.map(|(item, finding)| entry(item, finding));
-    let failed = outline.files(Reading::Failed).map(|file| {
+    let failed = outline.files(FileCoverage::Failed).map(|file| {
         json!({
             "description": words::not_analysed(&file.reason),
             "check_name": words::NOT_ANALYSED,

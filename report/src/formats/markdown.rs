@@ -4,12 +4,12 @@ use glovebox_common::pb::{Finding, ReviewResponse, Rule};
 
 use super::markdown_text::{code, numbered_block, prose};
 use crate::{
+    coverage::{FileCoverage, GONE_HEADING, TOO_LARGE_HEADING, gone_entry},
     excerpt::{excerpt, step_line},
     finding::located,
     item::Item,
     listing::{self, Extent, Listing},
     outline::Outline,
-    reading::{GONE_HEADING, Reading, TOO_LARGE_HEADING, gone_entry},
     source::{Sources, Texts},
     words,
 };
@@ -18,7 +18,7 @@ use crate::{
 const SECURITY_IN_FULL_BYTES: usize = 28_000;
 const SECURITY_LISTED_BYTES: usize = 12_000;
 const OTHER_LIST_BYTES: usize = 4_000;
-/// For each of an item's listings, whose share is within that of the findings in full.
+/// The limit on each of an item's listings. It counts towards [`SECURITY_IN_FULL_BYTES`].
 const LISTING_BYTES: usize = 8_000;
 /// A longer trace keeps this many steps at each end.
 const TRACE_STEPS_AT_EACH_END: usize = 5;
@@ -66,7 +66,9 @@ fn document(outline: &Outline, has_comment: &dyn Fn(&Finding) -> bool) -> String
 
     let cautions = outline.cautions().into_iter().map(|it| prose(&it.text));
     let cautions = list(cautions, OTHER_LIST_BYTES);
-    let too_large = outline.files(Reading::TooLarge).map(|it| code(&it.path));
+    let too_large = outline
+        .files(FileCoverage::TooLarge)
+        .map(|it| code(&it.path));
     let too_large = section(TOO_LARGE_HEADING, too_large, OTHER_LIST_BYTES);
     let (no_effect, quality) = outline.split_quality();
     let no_effect = no_effect.iter().map(counted_line);
@@ -74,7 +76,8 @@ fn document(outline: &Outline, has_comment: &dyn Fn(&Finding) -> bool) -> String
     let gone = outline.response.gone_entries.iter();
     let gone = gone.map(|entry| code(&gone_entry(entry)));
     let gone = list(gone, OTHER_LIST_BYTES).map(|it| folded(GONE_HEADING, &it));
-    // These four seldom are long, so they take their room from the findings in full.
+    // These four lists are seldom long, so their bytes come out of the budget for findings shown in
+    // full.
     let notes = [&cautions, &too_large, &no_effect, &gone]
         .into_iter()
         .flatten();
@@ -82,7 +85,7 @@ fn document(outline: &Outline, has_comment: &dyn Fn(&Finding) -> bool) -> String
 
     blocks.extend(cautions);
     blocks.extend(security(outline, has_comment, room));
-    let failed = outline.files(Reading::Failed);
+    let failed = outline.files(FileCoverage::Failed);
     let failed = failed.map(|it| format!("{}: {}", code(&it.path), Markdown::quote(&it.reason)));
     blocks.extend(section("Not analysed", failed, OTHER_LIST_BYTES));
     blocks.extend([too_large, no_effect, gone].into_iter().flatten());
@@ -103,10 +106,12 @@ fn security(
     let mut blocks = Vec::new();
     let mut listed = Vec::new();
     for item in &outline.security {
-        // A comment is written once, so places that a later push added are only shown here.
+        // A line comment is never edited, so findings and flows that a later push added appear only
+        // here.
         let is_commented = has_comment(item.finding);
-        let is_told = is_commented && listing::both(item, Extent::Brief).next().is_none();
-        let block = (room > 0 && !is_told).then(|| match is_commented {
+        let is_fully_commented =
+            is_commented && listing::both(item, Extent::Brief).next().is_none();
+        let block = (room > 0 && !is_fully_commented).then(|| match is_commented {
             true => heading(item.finding)
                 .into_iter()
                 .chain(listings(item))

@@ -7,21 +7,22 @@ use serde_json::{Value, json};
 
 use super::{comment::Repair, markdown_text::prose};
 use crate::{
+    coverage::FileCoverage,
     escape,
     finding::{in_file, located},
     item::Item,
     listing,
     outline::Outline,
-    reading::Reading,
     source::{Texts, column_offset},
     words::{self, Level},
 };
 
-/// reviewdog drops what is not on a line of the diff, so each finding is kept.
+/// Findings are not grouped by cause, because reviewdog drops those that are not on a line of the
+/// diff.
 pub fn render(outline: &Outline) -> String {
     let findings = outline.findings().into_iter();
     let findings = findings.map(|(item, finding)| diagnostic(outline, item, finding));
-    let failed = outline.files(Reading::Failed).map(|file| {
+    let failed = outline.files(FileCoverage::Failed).map(|file| {
         json!({
             "message": prose(&words::not_analysed(&file.reason)),
             "location": {"path": file.path},

@@ -4,13 +4,13 @@ use glovebox_common::pb::{FileReport, Finding};
 use unicode_width::UnicodeWidthStr;
 
 use crate::{
+    coverage::{FileCoverage, GONE_HEADING, TOO_LARGE_HEADING, gone_entry},
     escape::visible,
     excerpt::{excerpt, step_line},
     finding::located,
     item::Item,
     listing::{self, Extent, Listing},
     outline::Outline,
-    reading::{GONE_HEADING, Reading, TOO_LARGE_HEADING, gone_entry},
     words::{self, Level},
 };
 
@@ -64,23 +64,23 @@ pub fn render(outline: &Outline, options: TextOptions) -> String {
     sections.extend(list("Suppressed", suppressed.collect(), limit));
     let gone = outline.response.gone_entries.iter().map(gone_entry);
     sections.extend(list(GONE_HEADING, gone.collect(), limit));
-    let files = |heading, reading, line: fn(&FileReport) -> String| {
+    let files = |heading, coverage, line: fn(&FileReport) -> String| {
         list(
             heading,
-            outline.files(reading).map(line).collect(),
+            outline.files(coverage).map(line).collect(),
             usize::MAX,
         )
     };
     let name = |file: &FileReport| visible(&file.path);
     if options.verbose {
-        sections.extend(files("Skipped", Reading::Skipped, with_reason));
-        sections.extend(files("Read as plain text", Reading::PlainText, name));
-        sections.extend(files("Analysed in part", Reading::InPart, with_reason));
+        sections.extend(files("Skipped", FileCoverage::Skipped, with_reason));
+        sections.extend(files("Read as plain text", FileCoverage::PlainText, name));
+        sections.extend(files("Analysed in part", FileCoverage::InPart, with_reason));
         let heading = "In a language with no analysis";
-        sections.extend(files(heading, Reading::OtherLanguage, with_language));
+        sections.extend(files(heading, FileCoverage::OtherLanguage, with_language));
     }
-    sections.extend(files(TOO_LARGE_HEADING, Reading::TooLarge, name));
-    sections.extend(files("Not analysed", Reading::Failed, with_reason));
+    sections.extend(files(TOO_LARGE_HEADING, FileCoverage::TooLarge, name));
+    sections.extend(files("Not analysed", FileCoverage::Failed, with_reason));
 
     let mut closing = format!("{}.\n", outline.coverage());
     for caution in outline.cautions() {

@@ -4,7 +4,11 @@ use std::fmt::Write;
 
 use glovebox_common::pb::{Location, Step};
 
-use super::{filters::Filters, help, sentence, text};
+use super::{
+    escape::text,
+    filters::Filters,
+    help::{self, sentence},
+};
 use crate::{
     excerpt::excerpt,
     finding::{is_quality, located},

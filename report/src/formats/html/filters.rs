@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, fmt::Write};
 
 use glovebox_common::pb::Finding;
 
-use super::text;
+use super::escape::text;
 use crate::{item::Item, outline::Outline, words};
 
-/// Hidden until the script, which it needs, has run.
+/// The path filter. It stays hidden until the script that it needs has run.
 const BY_PATH: &str = "<search hidden><label for=\"path\">Path</label>\n\
     <input type=\"search\" id=\"path\" placeholder=\"Part of a path\" spellcheck=\"false\">\n\
     <output></output></search>\n";
@@ -51,7 +51,7 @@ impl Filters {
         self.0.each_ref().map(|it| it.class(finding)).join(" ")
     }
 
-    /// The ids of those that hide every finding of `item`.
+    /// The ids of the check boxes that hide every finding of `item`.
     pub fn shared_classes(&self, item: &Item) -> String {
         let shared = self.0.iter().filter(|group| {
             let value = (group.value_of)(item.finding);

@@ -1,7 +1,8 @@
 //! The little Markdown that messages and help use: paragraphs, code blocks and code spans.
 //! Everything else, links and HTML above all, stays text.
 
-use super::text;
+use super::escape::text;
+use crate::words;
 
 pub fn render(markdown: &str) -> String {
     let mut html = String::new();
@@ -33,4 +34,8 @@ pub fn inline(sentence: &str) -> String {
             _ => format!("<code>{}</code>", text(part)),
         })
         .collect()
+}
+
+pub(super) fn sentence(untrusted: &str) -> String {
+    inline(&words::sentence(untrusted))
 }

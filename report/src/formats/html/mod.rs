@@ -4,6 +4,7 @@
 //! policy allows that script by its hash, and forbids any other and every request.
 
 mod article;
+mod escape;
 mod filters;
 mod help;
 
@@ -13,13 +14,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use glovebox_common::pb::{FileReport, Finding};
 use ring::digest::{SHA256, digest};
 
-use self::filters::Filters;
+use self::{escape::text, filters::Filters, help::sentence};
 use crate::{
-    escape::visible,
+    coverage::{FileCoverage, GONE_HEADING, TOO_LARGE_HEADING, gone_entry},
     finding::located,
     item::Item,
     outline::Outline,
-    reading::{GONE_HEADING, Reading, TOO_LARGE_HEADING, gone_entry},
     words,
 };
 
@@ -66,13 +66,16 @@ pub fn render(outline: &Outline) -> String {
         each.map(|it| article::render(outline, it, &filters))
             .collect()
     };
-    let files = |reading, about: fn(&FileReport) -> &str| -> Vec<String> {
-        let each = outline.files(reading);
+    let files = |coverage, about: fn(&FileReport) -> &str| -> Vec<String> {
+        let each = outline.files(coverage);
         each.map(|it| row(&it.path, &it.path, about(it))).collect()
     };
     page += &articles(&outline.security);
-    page += &section("Not analysed", &files(Reading::Failed, |it| &it.reason));
-    page += &section(TOO_LARGE_HEADING, &files(Reading::TooLarge, |_| ""));
+    page += &section(
+        "Not analysed",
+        &files(FileCoverage::Failed, |it| &it.reason),
+    );
+    page += &section(TOO_LARGE_HEADING, &files(FileCoverage::TooLarge, |_| ""));
     page += &articles(no_effect);
     page += &folded("Quality", quality.len(), &articles(quality));
 
@@ -85,11 +88,14 @@ pub fn render(outline: &Outline) -> String {
         (GONE_HEADING, gone.collect()),
         (
             "In a language with no analysis",
-            files(Reading::OtherLanguage, |it| &it.unanalysed_language),
+            files(FileCoverage::OtherLanguage, |it| &it.unanalysed_language),
         ),
-        ("Analysed in part", files(Reading::InPart, |it| &it.reason)),
-        ("Read as plain text", files(Reading::PlainText, |_| "")),
-        ("Skipped", files(Reading::Skipped, |it| &it.reason)),
+        (
+            "Analysed in part",
+            files(FileCoverage::InPart, |it| &it.reason),
+        ),
+        ("Read as plain text", files(FileCoverage::PlainText, |_| "")),
+        ("Skipped", files(FileCoverage::Skipped, |it| &it.reason)),
     ] {
         page += &folded(title, rows.len(), &list(&rows));
     }
@@ -102,7 +108,7 @@ fn suppressed(finding: &Finding) -> String {
     row(path, &name, &finding.suppression_reason)
 }
 
-/// An entry of a list, which the filter by path knows as being about `path`.
+/// A list entry, which the path filter treats as belonging to `path`.
 fn row(path: &str, name: &str, about: &str) -> String {
     let colon = if about.is_empty() { "" } else { ": " };
     let (path, name, about) = (text(path), text(name), sentence(about));
@@ -113,7 +119,7 @@ fn list(rows: &[String]) -> String {
     format!("<ul>\n{}</ul>", rows.concat())
 }
 
-/// A list that nobody should miss.
+/// A list that is always visible, under a red heading.
 fn section(title: &str, rows: &[String]) -> String {
     match rows {
         [] => String::new(),
@@ -124,7 +130,8 @@ fn section(title: &str, rows: &[String]) -> String {
     }
 }
 
-/// The script writes in the `small` how many entries the filters leave.
+/// A collapsed section. The script fills its `<small>` with the number of entries that pass the
+/// filters.
 fn folded(title: &str, count: usize, content: &str) -> String {
     match count {
         0 => String::new(),
@@ -132,17 +139,4 @@ fn folded(title: &str, count: usize, content: &str) -> String {
             "<details><summary>{title} ({count}) <small></small></summary>\n{content}</details>\n"
         ),
     }
-}
-
-fn sentence(untrusted: &str) -> String {
-    help::inline(&words::sentence(untrusted))
-}
-
-/// Untrusted text as the content of an element, or the value of an attribute in double quotes.
-fn text(untrusted: &str) -> String {
-    visible(untrusted)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
 }

@@ -3,22 +3,23 @@
 use glovebox_common::pb::{Confidence, Finding, Flow, Location};
 use serde_json::{Value, json};
 
-use super::{message, physical};
+use super::objects::{message, physical_location};
 use crate::{finding::located, words};
 
-/// GitHub shows no more of one result.
+/// The most steps that GitHub shows for one result.
 const MAX_STEPS_IN_RESULT: usize = 1_000;
-/// GitHub takes 10 MB, compressed, so the other flows of all results share these numbers of steps.
+/// GitHub accepts at most 10 MB, compressed, so the other flows of all results share these budgets
+/// of steps.
 const UNTRUSTED_STEPS_IN_RUN: usize = 50_000;
 const LOW_STEPS_IN_RUN: usize = 10_000;
 
 /// The steps that a run still has room for.
-pub struct Room {
+pub struct StepBudget {
     untrusted: usize,
     low: usize,
 }
 
-impl Room {
+impl StepBudget {
     pub fn new() -> Self {
         Self {
             untrusted: UNTRUSTED_STEPS_IN_RUN,
@@ -57,7 +58,7 @@ impl Room {
     }
 }
 
-/// A flow that has only its source is led on through its call to the finding.
+/// The steps of `flow`. If it lists only its source, its call and the finding are added as steps.
 fn steps<'a>(flow: &'a Flow, finding: &'a Finding) -> Vec<(&'a Location, &'a str)> {
     let steps = flow.trace.iter();
     let mut steps = Vec::from_iter(steps.map(|step| (located(&step.location), &*step.message)));
@@ -72,7 +73,7 @@ fn steps<'a>(flow: &'a Flow, finding: &'a Finding) -> Vec<(&'a Location, &'a str
 fn code_flow<'a>(steps: impl Iterator<Item = (&'a Location, &'a str)>) -> Value {
     let steps = steps.map(|(location, text)| {
         let text = words::with_cell(location, words::sentence(text));
-        json!({"location": {"physicalLocation": physical(location), "message": message(&text)}})
+        json!({"location": {"physicalLocation": physical_location(location), "message": message(&text)}})
     });
     json!({"threadFlows": [{"locations": Value::from_iter(steps)}]})
 }

@@ -1,7 +1,7 @@
-//! `primaryLocationLineHash`, by which GitHub knows an alert again.
+//! `primaryLocationLineHash`, by which GitHub recognises an alert from one run to the next.
 //!
-//! GitHub's `upload-sarif` action works it out from the file, and logs a warning for each result
-//! that brings another value. So a result has exactly that value, or none.
+//! GitHub's `upload-sarif` action computes it from the file, and logs a warning for each result
+//! that has a different value. So a result has exactly that value, or none.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use glovebox_common::pb::Location;
 
 use crate::source::Texts;
 
-/// A line's hash covers so many UTF-16 units from its start, not counting spaces and tabs.
+/// A line's hash covers this many UTF-16 units from its start, not counting spaces and tabs.
 const WINDOW: usize = 100;
 const BASE: u64 = 37;
 const END_OF_FILE: u16 = 0xffff;
@@ -19,8 +19,8 @@ const END_OF_FILE: u16 = 0xffff;
 pub struct LineHashes(HashMap<String, Vec<Option<(u64, u32)>>>);
 
 impl LineHashes {
-    /// `None` if the file is not at hand, or if the hash would cover a secret: it is a plain
-    /// polynomial, from which a short secret could be worked out.
+    /// `None` if the file is not available, or if the hash would cover a secret. The hash is a
+    /// simple polynomial, from which a short secret could be recovered.
     pub fn at(&mut self, texts: &Texts, location: &Location) -> Option<String> {
         if location.cell.is_some() {
             return None;
@@ -32,8 +32,8 @@ impl LineHashes {
     }
 }
 
-/// Each line's hash and the number of lines up to it that have that hash, where masking the file's
-/// secrets leaves the hash as it is.
+/// For each line, its hash and how many lines so far have had that hash. `None` for a line whose
+/// hash changes when the file's secrets are masked.
 fn safe_hashes(texts: &Texts, location: &Location) -> Option<Vec<Option<(u64, u32)>>> {
     let masked = texts.around(location)?;
     let bytes = texts.bytes(&location.path)?;

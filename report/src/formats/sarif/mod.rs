@@ -2,19 +2,24 @@
 
 mod flows;
 mod line_hash;
+mod objects;
 
-use std::{collections::HashMap, fmt::Write};
+use std::collections::HashMap;
 
-use glovebox_common::pb::{Finding, Location, Rule, Severity};
+use glovebox_common::pb::{Finding, Rule, Severity};
 use serde_json::{Value, json};
 
-use self::{flows::Room, line_hash::LineHashes};
+use self::{
+    flows::StepBudget,
+    line_hash::LineHashes,
+    objects::{artifact, message, physical_location_of, region},
+};
 use crate::{
+    coverage::FileCoverage,
     escape::{self, clip, visible},
-    finding::{has_plain_fix, in_file, is_quality, located},
+    finding::{has_plain_fix, is_quality, located},
     item::Item,
     outline::Outline,
-    reading::Reading,
     words::{self, Level},
 };
 
@@ -29,7 +34,7 @@ const MAX_RELATED: usize = 99;
 /// What a result's `primaryLocationLineHash` holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LineHash {
-    /// What GitHub's `upload-sarif` action works out.
+    /// The hash that GitHub's `upload-sarif` action computes.
     Github,
     /// The finding's fingerprint, as in the first release.
     Fingerprint,
@@ -39,14 +44,14 @@ pub fn render(outline: &Outline, line_hash: LineHash) -> String {
     let mut rules = Vec::new();
     let mut indexes = HashMap::new();
     let mut results = Vec::new();
-    let (mut room, mut hashes) = (Room::new(), LineHashes::default());
+    let (mut budget, mut hashes) = (StepBudget::new(), LineHashes::default());
     for (item, finding) in outline.findings().into_iter().take(MAX_RESULTS) {
         let index = *indexes.entry(&finding.rule_id).or_insert_with(|| {
             rules.push(rule(finding, outline.rule(finding)));
             rules.len() - 1
         });
-        let mut result = result(item, finding, index, &mut room);
-        // The action leaves alone a result that has no line.
+        let mut result = result(item, finding, index, &mut budget);
+        // The action computes no hash for a result that has no line.
         let hash = match line_hash == LineHash::Fingerprint || finding.only_in_history {
             true => Some(finding.fingerprint.clone()),
             false => hashes.at(outline.texts(finding), located(&finding.location)),
@@ -127,14 +132,14 @@ fn rule(finding: &Finding, rule: Option<&Rule>) -> Value {
     described
 }
 
-fn result(item: &Item, finding: &Finding, rule_index: usize, room: &mut Room) -> Value {
+fn result(item: &Item, finding: &Finding, rule_index: usize, budget: &mut StepBudget) -> Value {
     let location = located(&finding.location);
     let mut result = json!({
         "ruleId": finding.rule_id,
         "ruleIndex": rule_index,
         "level": level(finding),
         "message": message(&words::message_in_file(finding)),
-        "locations": [{"physicalLocation": physical_of(finding)}],
+        "locations": [{"physicalLocation": physical_location_of(finding)}],
         "partialFingerprints": {"glovebox/v1": finding.fingerprint},
         "properties": {
             "category": words::category(finding),
@@ -153,7 +158,7 @@ fn result(item: &Item, finding: &Finding, rule_index: usize, room: &mut Room) ->
     if !item.others.is_empty() {
         result["relatedLocations"] = related(item, finding);
     }
-    let (flows, left_out) = room.code_flows(finding);
+    let (flows, left_out) = budget.code_flows(finding);
     if !flows.is_empty() {
         result["codeFlows"] = json!(flows);
     }
@@ -189,12 +194,12 @@ fn related(item: &Item, finding: &Finding) -> Value {
     };
     let related = (1..).zip(related.iter().take(MAX_RELATED));
     Value::from_iter(related.map(|(id, other)| {
-        json!({"id": id, "physicalLocation": physical_of(other), "message": message(text)})
+        json!({"id": id, "physicalLocation": physical_location_of(other), "message": message(text)})
     }))
 }
 
 fn invocation(outline: &Outline) -> Value {
-    let failed = outline.files(Reading::Failed).map(|file| {
+    let failed = outline.files(FileCoverage::Failed).map(|file| {
         json!({
             "level": "error",
             "message": message(&words::not_analysed(&file.reason)),
@@ -224,53 +229,4 @@ fn level(finding: &Finding) -> &'static str {
         Level::Warning => "warning",
         Level::Note => "note",
     }
-}
-
-/// Even plain SARIF text has links, `[text](target)`, and placeholders, `{0}`.
-fn message(text: &str) -> Value {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '[' | ']' | '\\' => escaped.push('\\'),
-            '{' | '}' => escaped.push(character),
-            _ => {}
-        }
-        escaped.push(character);
-    }
-    json!({"text": escaped})
-}
-
-/// A place in an old commit is no line of today's file.
-fn physical_of(finding: &Finding) -> Value {
-    let location = located(&finding.location);
-    match finding.only_in_history {
-        true => json!({"artifactLocation": artifact(&location.path)}),
-        false => physical(location),
-    }
-}
-
-fn physical(location: &Location) -> Value {
-    json!({"artifactLocation": artifact(&location.path), "region": region(location)})
-}
-
-fn region(location: &Location) -> Value {
-    let span = in_file(location);
-    json!({
-        "startLine": span.start_line,
-        "startColumn": span.start_column,
-        "endLine": span.end_line,
-        "endColumn": span.end_column,
-    })
-}
-
-fn artifact(path: &str) -> Value {
-    let mut uri = String::with_capacity(path.len());
-    for byte in path.bytes() {
-        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            uri.push(char::from(byte));
-        } else {
-            let _ = write!(uri, "%{byte:02X}");
-        }
-    }
-    json!({"uri": uri, "uriBaseId": "%SRCROOT%"})
 }

@@ -1,5 +1,5 @@
-//! How much of each file was read, and what else a summary says besides its findings. All text here
-//! is already [`visible`].
+//! The coverage of each file, and the notes that a report has besides its findings. All text here
+//! has been escaped with [`visible`].
 
 use glovebox_common::pb::{BaselineEntry, Coverage, FileReport};
 
@@ -14,7 +14,7 @@ pub const GONE_HEADING: &str =
 
 /// A file's coverage, with the several meanings of [`Coverage::Partial`] told apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
+pub enum FileCoverage {
     Full,
     /// Code with a syntax error, or on which the analysis reached a bound.
     InPart,
@@ -26,7 +26,7 @@ pub enum Reading {
     Failed,
 }
 
-impl Reading {
+impl FileCoverage {
     fn of(file: &FileReport) -> Option<Self> {
         Some(match file.coverage() {
             Coverage::Failed => Self::Failed,
@@ -41,38 +41,42 @@ impl Reading {
     }
 }
 
-/// Something that a summary says, in a form that can stand among the findings.
+/// A statement from the summary, in a form that a findings-only format can list as a finding.
 pub struct Note<'a> {
-    /// The rule id that it takes there.
+    /// The rule id under which it is listed.
     pub id: &'static str,
-    /// Tells it from the other notes with that id, and stays when a count in its text changes.
+    /// Distinguishes it from other notes with that id. It does not change when a count in the text
+    /// does.
     pub key: String,
     pub path: &'a str,
     pub text: String,
-    /// Whether the review saw less than its reader may think, or the project has something to mend.
+    /// Whether it reports code that was not analysed, or something that the project should fix.
     pub is_warning: bool,
 }
 
 impl<'a> Outline<'a> {
-    pub fn files(&self, reading: Reading) -> impl Iterator<Item = &'a FileReport> + use<'a> {
+    pub fn files(&self, coverage: FileCoverage) -> impl Iterator<Item = &'a FileReport> + use<'a> {
         let files = self.response.files.iter();
-        files.filter(move |file| Reading::of(file) == Some(reading))
+        files.filter(move |file| FileCoverage::of(file) == Some(coverage))
     }
 
     /// As in `12 files: 9 analysed in full, 2 analysed in part, 1 skipped`.
     pub fn coverage(&self) -> String {
         let kinds = [
-            (Reading::Full, "analysed in full"),
-            (Reading::InPart, "analysed in part"),
-            (Reading::PlainText, "read as plain text"),
-            (Reading::OtherLanguage, "in a language with no analysis"),
-            (Reading::TooLarge, "only searched for secrets"),
-            (Reading::Skipped, "skipped"),
-            (Reading::Failed, "not analysed"),
+            (FileCoverage::Full, "analysed in full"),
+            (FileCoverage::InPart, "analysed in part"),
+            (FileCoverage::PlainText, "read as plain text"),
+            (
+                FileCoverage::OtherLanguage,
+                "in a language with no analysis",
+            ),
+            (FileCoverage::TooLarge, "only searched for secrets"),
+            (FileCoverage::Skipped, "skipped"),
+            (FileCoverage::Failed, "not analysed"),
         ];
         let parts: Vec<String> = kinds
             .into_iter()
-            .map(|(reading, words)| (self.files(reading).count(), words))
+            .map(|(coverage, words)| (self.files(coverage).count(), words))
             .filter(|(number, _)| *number > 0)
             .map(|(number, words)| format!("{number} {words}"))
             .collect();
@@ -112,10 +116,11 @@ impl<'a> Outline<'a> {
         languages.chain(warnings).collect()
     }
 
-    /// The cautions, and all that the formats for people show in their tally or as lists.
+    /// The cautions, followed by large files, the count of accepted findings and stale baseline
+    /// entries.
     pub fn notes(&self) -> Vec<Note<'a>> {
         let mut notes = self.cautions();
-        notes.extend(self.files(Reading::TooLarge).map(|file| Note {
+        notes.extend(self.files(FileCoverage::TooLarge).map(|file| Note {
             id: "glovebox.too-large",
             key: file.path.clone(),
             path: &file.path,
