@@ -9,8 +9,8 @@ use glovebox_engine::{Provenance, Severity};
 use glovebox_scan::settings::Settings;
 
 use super::entry::Entry;
+use super::finding::Finding;
 use super::identity::CodeHashes;
-use super::outcome::Finding;
 use super::pairing;
 use super::pairing::MatchKey;
 

@@ -11,9 +11,10 @@ use bytes::Bytes;
 use glovebox_scan::settings::Settings;
 use glovebox_scan::source::Source;
 
+use super::finding::Finding;
 use super::identity::CodeHashes;
 use super::locate::TreeReport;
-use super::outcome::{Coverage, Finding};
+use super::outcome::Coverage;
 use super::pairing::{MatchKey, Partner};
 use super::tree::Tree;
 use super::{identity, pairing};

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use glovebox_engine::{Category, Provenance};
 
-use super::outcome::{Finding, Flow, Region};
+use super::finding::{Finding, Flow, Region};
 
 /// How many of a finding's other flows keep their whole trace.
 const TRACED_FLOWS: usize = 10;

@@ -7,9 +7,10 @@ use glovebox_common::text::quote;
 use super::baseline::Change;
 use super::context::Context;
 use super::entry::Entry;
+use super::finding::Finding;
 use super::history::History;
 use super::locate::TreeReport;
-use super::outcome::{Finding, Outcome};
+use super::outcome::Outcome;
 use super::tree::Tree;
 use super::{accepted, baseline, locate, verdict};
 

@@ -8,7 +8,7 @@ use glovebox_engine::Severity;
 use glovebox_scan::source::redact;
 
 use super::Side;
-use super::outcome::Finding;
+use super::finding::Finding;
 
 /// A message gives this much of a commit's id.
 const SHORT_ID_CHARS: usize = 12;

@@ -6,9 +6,10 @@ use glovebox_scan::rules::UNUSED_SUPPRESSION;
 use glovebox_scan::secrets::Redactor;
 
 use super::context::Context;
+use super::finding::Finding;
 use super::gather::RawFinding;
 use super::locator::{Locator, MAX_MESSAGE_BYTES, decode};
-use super::outcome::{FileReport, Finding};
+use super::outcome::FileReport;
 use super::solve::Gaps;
 use super::suppressions::Explainer;
 use super::tree::Tree;

@@ -6,10 +6,11 @@ use glovebox_engine::{Category, Location, Span};
 use glovebox_scan::secrets::Redactor;
 use glovebox_scan::source::{Positions, Source};
 
+use super::finding::{Finding, Region, Suppression};
 use super::gather::RawFinding;
 use super::identity;
 use super::identity::{CodeHashes, Identity};
-use super::outcome::{Finding, FunctionReport, Region, Suppression};
+use super::outcome::FunctionReport;
 use super::tree::Tree;
 use crate::worker::{Analysis, MAX_ALERTS};
 

@@ -13,9 +13,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::context::Context;
 use super::error::ReviewError;
+use super::finding::Finding;
 use super::history::History;
 use super::locate::Located;
-use super::outcome::Finding;
 use super::tree::{File, Tree};
 use super::{Side, gather, jobs};
 use crate::worker::{Analysed, Analysis, Coverage, Depth, Digest};

@@ -6,7 +6,7 @@ use glovebox_scan::settings::Settings;
 use glovebox_scan::suppress::Suppression;
 
 use super::context::Context;
-use super::outcome::{Finding, Region};
+use super::finding::{Finding, Region};
 use super::tree::Tree;
 use crate::rules;
 

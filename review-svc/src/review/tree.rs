@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::outcome::Finding;
+use super::finding::Finding;
 use crate::worker::{Analysed, Digest};
 
 /// Which state of the project a file belongs to.

@@ -9,8 +9,9 @@ use glovebox_scan::settings::Settings;
 
 use super::causes;
 use super::context::Context;
+use super::finding::Finding;
 use super::locate::TreeReport;
-use super::outcome::{Coverage, FileReport, Finding, Outcome};
+use super::outcome::{Coverage, FileReport, Outcome};
 use super::tree::Tree;
 
 /// Past this, the least important findings are left out.
