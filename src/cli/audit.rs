@@ -30,7 +30,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Check every trail beneath DIR; exit with 1 and name the first bad record of each that fails
+    /// Verify every audit trail under DIR; if one fails, name its first bad record and exit with 1
     Verify(VerifyArgs),
     /// Print the records beneath DIR as JSON lines, oldest first, without checking them
     Show(ShowArgs),
@@ -42,7 +42,7 @@ struct VerifyArgs {
     /// A PEM file of the public keys that may have signed the records
     #[arg(long = "key", value_name = "FILE")]
     keys: Vec<PathBuf>,
-    /// A copy of a service's log: the trail must reach and match every checkpoint in it
+    /// A copy of a service's log; the trail must match every checkpoint that the log contains
     #[arg(long, value_name = "FILE")]
     checkpoints: Vec<PathBuf>,
     /// Accept trails whose oldest files were removed
@@ -53,16 +53,17 @@ struct VerifyArgs {
 #[derive(clap::Args)]
 struct ShowArgs {
     dir: PathBuf,
-    /// An identity, or the name that `glovebox certs issue` was given
+    /// Only this caller's records: an identity, or the name given to `glovebox certs issue`
     #[arg(long)]
     caller: Option<String>,
-    /// From this time on: 2027-01-31T09:00:00Z, 2027-01-31 (UTC), or 2h for that long ago
+    /// Only records from this time on: 2027-01-31T09:00:00Z, 2027-01-31 (UTC), or 2h for two hours
+    /// ago
     #[arg(long, value_parser = parse_time)]
     since: Option<String>,
-    /// Before this time
+    /// Only records before this time
     #[arg(long, value_parser = parse_time)]
     until: Option<String>,
-    /// The id of an execution, a review or a session
+    /// Only the records of this execution, review or session
     #[arg(long, alias = "execution-id")]
     id: Option<String>,
 }

@@ -1,4 +1,5 @@
-//! Says so when a command is given the executor's configuration, and some of it has no effect.
+//! Loads the executor's configuration for a command, and warns about keys that have no effect
+//! there.
 
 use std::{io::Write, path::Path};
 
@@ -8,9 +9,9 @@ use glovebox_executor::Config;
 use glovebox_runtime::config::read_table;
 use tempfile::NamedTempFile;
 
-use super::{images::ConfigArg, warn};
+use super::{images::ConfigArg, messages::warn};
 
-/// What an executor inside a command's own process does without.
+/// The keys that an embedded executor ignores.
 const SERVER_KEYS: [&str; 11] = [
     "server",
     "telemetry",
@@ -57,7 +58,7 @@ pub fn warn_if_remote(argument: &ConfigArg) {
     }
 }
 
-/// A faulty target is reported by whatever connects to it.
+/// An invalid target counts as remote. The code that connects to it reports the error.
 fn is_remote() -> bool {
     !matches!(Target::from_env(Service::Executor), Ok(None))
 }

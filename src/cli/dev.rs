@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let lock = std::fs::File::open(&dir)?;
     lock.try_lock()
         .with_context(|| format!("another `glovebox dev` is using {}", dir.display()))?;
-    // Its presence means that the services answer.
+    // `client.env` exists only while both services are ready.
     let client_env = dir.join("client.env");
     let _ = std::fs::remove_file(&client_env);
 
@@ -164,7 +164,7 @@ fn command(service: Service, dir: &Path) -> Result<Command> {
     ] {
         command.env(format!("{prefix}__{key}"), as_toml(&dir.join(path)));
     }
-    // A group of its own, so that Ctrl-C reaches it once, through us.
+    // Give the service its own process group, so that it gets Ctrl-C only once, when we forward it.
     command
         .process_group(0)
         .stdin(Stdio::null())

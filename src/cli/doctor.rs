@@ -11,7 +11,10 @@ use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 
-use super::images::{self, ConfigArg};
+use super::{
+    images::{self, ConfigArg},
+    messages::explain,
+};
 
 const RENEW_WITHIN_DAYS: i64 = 7;
 
@@ -170,7 +173,7 @@ impl Findings {
         self.failed |= outcome.is_err();
         match outcome {
             Ok(detail) => line("ok", subject, detail),
-            Err(error) => line("FAIL", subject, super::explain(&error)),
+            Err(error) => line("FAIL", subject, explain(&error)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `glovebox images`: the sandboxes' images on this machine's engine.
 
-use std::{path::PathBuf, process::ExitCode, sync::Mutex, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
@@ -11,6 +11,7 @@ use glovebox_executor::{
     images::{Builder, Freshness, Progress, proxy_tag},
 };
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use time::OffsetDateTime;
 
 /// The name under which the networks' proxy is built and listed.
@@ -28,7 +29,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct ConfigArg {
-    /// The executor's configuration, for this machine's engine and languages
+    /// The executor's configuration file, which selects the local Docker engine and the languages
     #[arg(
         long,
         global = true,
@@ -47,7 +48,7 @@ enum Action {
     },
     /// Show each image with its age
     List,
-    /// Build images again with today's packages; no LANG means all that are present
+    /// Rebuild images with the latest packages; no LANG means all that are already built
     Update {
         #[arg(value_name = "LANG")]
         names: Vec<String>,
@@ -191,9 +192,7 @@ struct Display(Mutex<Option<(String, ProgressBar)>>);
 
 impl Display {
     fn show(&self, tag: &str, progress: Progress<'_>) {
-        let Ok(mut current) = self.0.lock() else {
-            return;
-        };
+        let mut current = self.0.lock();
         current.take_if(|(shown, _)| shown != tag);
         let (_, spinner) = current.get_or_insert_with(|| {
             eprintln!("Getting the image {tag}");

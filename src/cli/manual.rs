@@ -3,9 +3,6 @@
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use clap::CommandFactory;
-
-use super::Cli;
 
 #[derive(clap::Args)]
 pub struct Completions {
@@ -17,17 +14,20 @@ pub struct Pages {
     dir: PathBuf,
 }
 
-pub fn completions(Completions { shell }: &Completions) -> anyhow::Result<ExitCode> {
+pub fn completions(
+    Completions { shell }: &Completions,
+    mut command: clap::Command,
+) -> anyhow::Result<ExitCode> {
     // Into memory first, because the generator panics if it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(*shell, &mut Cli::command(), "glovebox", &mut script);
+    clap_complete::generate(*shell, &mut command, "glovebox", &mut script);
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn pages(Pages { dir }: &Pages) -> anyhow::Result<ExitCode> {
+pub fn pages(Pages { dir }: &Pages, command: clap::Command) -> anyhow::Result<ExitCode> {
     std::fs::create_dir_all(dir)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), dir))
+        .and_then(|()| clap_mangen::generate_to(command, dir))
         .with_context(|| format!("cannot write the man pages in {}", dir.display()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -9,13 +9,15 @@ mod execute;
 mod images;
 mod manual;
 mod mcp;
+mod messages;
 mod review;
 mod rules;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use glovebox_common::text::printable;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::messages::report;
 
 /// The exit code of a command that could not do its job.
 const ERROR: u8 = 2;
@@ -35,11 +37,11 @@ enum Command {
     /// Exits with the program's code; 1 if it does not compile, 124 on a time limit, 128+N on signal
     /// N, 137 on another limit, and 125 when Glovebox itself fails.
     Run(Box<execute::run::Args>),
-    /// Judge a program on a directory of cases
+    /// Run a program on a directory of test cases, and check its output
     ///
     /// Exits 0 if every case passed, 1 if not, and 2 on an error.
     Test(Box<execute::test::Args>),
-    /// Keep files and variables from one run to the next
+    /// Manage sessions: sandboxes that keep files and variables between runs
     Session(execute::session::Args),
     /// List the languages that the executor can run now
     Languages(execute::languages::Args),
@@ -115,38 +117,9 @@ impl Command {
             Self::Certs(args) => certs::run(args),
             Self::Review(args) => review::run(args).await,
             Self::Mcp(args) => mcp::run(args).await,
-            Self::Completions(args) => manual::completions(&args),
-            Self::Manual(args) => manual::pages(&args),
+            Self::Completions(args) => manual::completions(&args, Cli::command()),
+            Self::Manual(args) => manual::pages(&args, Cli::command()),
             Self::Rules(args) => rules::run(args).await,
         }
-    }
-}
-
-/// Prints `error` with its causes. Any of them may repeat text from a file or a server.
-fn report(error: &anyhow::Error) {
-    let lines: Vec<String> = explain(error).lines().map(printable).collect();
-    eprintln!("glovebox: {}", lines.join("\n  "));
-}
-
-/// Says that something which was asked for has no effect, although the command goes on.
-fn warn(message: &str) {
-    eprintln!("glovebox: warning: {}", printable(message));
-}
-
-fn explain(error: &anyhow::Error) -> String {
-    match error.downcast_ref::<tonic::Status>() {
-        Some(status) => describe(status),
-        None => format!("{error:#}"),
-    }
-}
-
-fn describe(status: &tonic::Status) -> String {
-    match (
-        glovebox_client::reason(status),
-        std::error::Error::source(status),
-    ) {
-        (Some(reason), _) => format!("{} ({reason})", status.message()),
-        (None, Some(cause)) => glovebox_common::text::error_chain(cause),
-        (None, None) => format!("{} ({:?})", status.message(), status.code()),
     }
 }

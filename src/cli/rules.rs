@@ -28,9 +28,9 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         lang: Option<String>,
     },
-    /// Show what a rule finds, and the repair
+    /// Show what a rule finds, and how to fix it
     Explain { id: String },
-    /// Run rules' examples; exits 1 if one fails
+    /// Check rules against their examples; exits with 1 if one fails
     Test {
         /// Rule ids, rule files or directories [default: the custom rules, or else the built-in]
         #[arg(value_name = "ID|PATH")]

@@ -3,14 +3,12 @@
 
 use std::{
     fs,
-    io::Write,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use glovebox_common::{identity, text, tls::read_pem};
+use glovebox_common::{text, tls::read_pem};
 use rcgen::{
     BasicConstraints, CertificateParams, CertificateRevocationListParams, DistinguishedName,
     DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod, KeyPair, KeyUsagePurpose,
@@ -20,45 +18,17 @@ use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKey
 use time::OffsetDateTime;
 use x509_parser::{extensions::GeneralName, parse_x509_certificate, parse_x509_crl};
 
+use super::{
+    files::{PRIVATE, PUBLIC, write},
+    holder::Holder,
+};
+
 /// Not rcgen's default, P-384, which makes each handshake many times slower.
 static KEY_ALGORITHM: &SignatureAlgorithm = &PKCS_ECDSA_P256_SHA256;
 const CA_LIFETIME: Duration = Duration::from_secs(5 * 365 * 86_400);
 /// Certificates start this early, for peers whose clocks run behind.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
-pub(super) const PUBLIC: u32 = 0o644;
-pub(super) const PRIVATE: u32 = 0o600;
-
-/// Whom a certificate is for. The name is safe in a file name and in a URI.
-pub struct Holder(String);
-
-impl Holder {
-    pub fn new(name: &str) -> Result<Self> {
-        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
-        ensure!(
-            (1..=64).contains(&name.len()) && name.bytes().all(plain) && !name.starts_with('.'),
-            "{} is not a usable name: take 1 to 64 letters, digits, `-`, `_` and `.`",
-            text::quote(name)
-        );
-        ensure!(
-            !["ca", "crl"].contains(&name),
-            "the name `{name}` is the CA's own"
-        );
-        Ok(Self(name.to_owned()))
-    }
-
-    pub fn identity(&self) -> String {
-        match self.0.as_str() {
-            "executor" => identity::EXECUTOR.into(),
-            "reviewer" => identity::REVIEWER.into(),
-            name => format!("{}{name}", identity::CLIENT_PREFIX),
-        }
-    }
-
-    fn is_service(&self) -> bool {
-        matches!(self.0.as_str(), "executor" | "reviewer")
-    }
-}
 
 pub struct Authority {
     dir: PathBuf,
@@ -241,7 +211,8 @@ impl Authority {
     fn write_revocations(&self, revoked_certs: Vec<RevokedCertParams>) -> Result<()> {
         let list = CertificateRevocationListParams {
             this_update: OffsetDateTime::now_utc() - CLOCK_SKEW,
-            // A list that lapsed would lock every caller out, and this CA runs no timer.
+            // An expired revocation list would lock every caller out, and nothing renews this one
+            // on a schedule.
             next_update: self.expires,
             crl_number: (revoked_certs.len() as u64 + 1).into(),
             issuing_distribution_point: None,
@@ -318,18 +289,4 @@ fn read_certificate(path: &Path) -> Result<CertificateDer<'static>> {
 
 fn read_key(path: &Path) -> Result<KeyPair> {
     Ok(KeyPair::try_from(&read_pem::<PrivateKeyDer>(path)?[0])?)
-}
-
-/// Replaces `path` in one step, and never lets a key be readable on the way.
-pub(super) fn write(path: &Path, contents: &str, mode: u32) -> Result<()> {
-    let attempt = || -> std::io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(contents.as_bytes())?;
-        file.as_file()
-            .set_permissions(fs::Permissions::from_mode(mode))?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,6 +1,8 @@
 //! `glovebox certs`: a small certificate authority kept in one directory.
 
 mod authority;
+mod files;
+mod holder;
 mod signing;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -8,7 +10,7 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::Subcommand;
 use glovebox_common::units::TimeSpan;
 
-pub use self::authority::{Authority, Holder};
+pub use self::{authority::Authority, holder::Holder};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,9 +39,9 @@ enum Action {
         #[arg(long = "host")]
         hosts: Vec<String>,
     },
-    /// Extend certificates, keeping their keys and names; no NAME means all
+    /// Renew certificates, keeping their keys and names; with no NAME, renew all of them
     Renew { names: Vec<String> },
-    /// Add every certificate ever issued to NAME to crl.pem
+    /// Revoke every certificate ever issued to NAME, by adding it to crl.pem
     Revoke { name: String },
     /// Make signing/NAME.key and signing/NAME.pub, to sign audit records or clearances
     SigningKey { name: String },

@@ -1,11 +1,15 @@
-//! The Ed25519 keys under `signing/`. No certificate names them: a reader is handed `NAME.pub`.
+//! The Ed25519 keys under `signing/`. They have no certificates: whoever verifies a signature is
+//! given `NAME.pub`.
 
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use rcgen::{KeyPair, PKCS_ED25519};
 
-use super::authority::{Holder, PRIVATE, PUBLIC, write};
+use super::{
+    files::{PRIVATE, PUBLIC, write},
+    holder::Holder,
+};
 
 const DIRECTORY: &str = "signing";
 const STANDARD: [&str; 3] = ["executor-audit", "reviewer-audit", "clearance"];

@@ -17,16 +17,16 @@ pub struct LimitArgs {
     /// Memory, such as 512MiB
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
-    /// Processes and threads
+    /// Number of processes and threads
     #[arg(long, value_name = "COUNT")]
     processes: Option<u32>,
-    /// Space for files
+    /// Disk space for files
     #[arg(long, value_name = "SIZE")]
     disk: Option<ByteSize>,
-    /// Stdout and stderr together
+    /// Size of stdout and stderr together
     #[arg(long, value_name = "SIZE")]
     output_limit: Option<ByteSize>,
-    /// Share of the processor; 1000 is one core
+    /// CPU share in millicores; 1000 is one core
     #[arg(long, value_name = "COUNT")]
     cpu_millicores: Option<u32>,
 }

@@ -24,13 +24,13 @@ const TERMINAL_WALL_TIME: TimeSpan = TimeSpan::seconds(300);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Let runs with this key share a container, wiped in between
+    /// Let runs with this key share a container, which is wiped between them
     #[arg(long, value_name = "KEY")]
     reuse_key: Option<String>,
-    /// A network that the executor defines
+    /// Connect the sandbox to this network from the executor's configuration
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
-    /// Have the reviewer clear the program first, and run nothing if it does not
+    /// Review the program first, and run it only if it passes
     #[arg(long)]
     review: bool,
     #[command(flatten)]

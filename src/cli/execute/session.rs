@@ -33,10 +33,10 @@ enum Action {
     Create {
         #[arg(short, long, default_value = "python")]
         lang: String,
-        /// End it after this long without a call
+        /// End the session after this long without a call
         #[arg(long, value_name = "TIME")]
         idle_timeout: Option<TimeSpan>,
-        /// A network that the executor defines
+        /// Connect the sandbox to this network from the executor's configuration
         #[arg(long, value_name = "NAME")]
         network: Option<String>,
         #[command(flatten)]
@@ -44,19 +44,19 @@ enum Action {
         #[command(flatten)]
         limits: LimitArgs,
     },
-    /// Run a snippet, a file or a command in it; exit codes are those of `glovebox run`
+    /// Run a snippet, a file or a command in a session; exit codes are those of `glovebox run`
     Run {
         id: String,
         #[command(flatten)]
         run: Box<RunArgs>,
     },
-    /// Copy files, and directories with their names, into it
+    /// Copy files and directories into a session; a directory keeps its name
     Put {
         id: String,
         #[arg(required = true)]
         paths: Vec<PathBuf>,
     },
-    /// Copy the files that match out of it
+    /// Copy the files that match the globs out of a session
     Get {
         id: String,
         #[arg(required = true)]
@@ -64,7 +64,7 @@ enum Action {
         #[arg(short, long, value_name = "DIR", default_value = "glovebox-out")]
         output_dir: PathBuf,
     },
-    /// End it, with its files
+    /// End a session, and delete its files
     Delete { id: String },
 }
 

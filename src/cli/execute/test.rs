@@ -25,7 +25,7 @@ pub struct Args {
     /// A source file or a directory
     #[arg(value_name = "FILE")]
     source: PathBuf,
-    /// Holds NAME.in, and NAME.out or NAME.ans, for each case
+    /// A directory with NAME.in, and NAME.out or NAME.ans, for each case
     cases_dir: PathBuf,
     /// The program's arguments
     #[arg(last = true)]
@@ -36,13 +36,13 @@ pub struct Args {
     /// Accept numbers within this absolute or relative error
     #[arg(long, value_name = "ERROR")]
     float_tolerance: Option<f64>,
-    /// A program that judges in place of comparing; it gets the input, output and answer files
+    /// A program that checks each output instead; it gets the input, output and answer files
     #[arg(long, value_name = "FILE", conflicts_with_all = ["compare", "float_tolerance"])]
     checker: Option<PathBuf>,
     /// Skip the remaining cases after one fails
     #[arg(long)]
     stop_on_failure: bool,
-    /// Let batches with this key share a container, wiped in between
+    /// Let batches with this key share a container, which is wiped between them
     #[arg(long, value_name = "KEY")]
     reuse_key: Option<String>,
     #[command(flatten)]

@@ -20,7 +20,7 @@ use super::{config::load_for_calls, images::ConfigArg};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How much of each output a reply holds; the middle of a longer one is left out
+    /// The most of each output that a reply shows; the middle of a longer one is left out
     #[arg(long, value_name = "SIZE", default_value = "16KiB", value_parser = trim_size)]
     trim: ByteSize,
     /// Give every sandbox this network, which the executor defines; the default is none

@@ -157,7 +157,8 @@ impl Attachment {
     }
 }
 
-/// By content, since a model's API refuses a whole conversation for one mislabelled image.
+/// Detects the type from the content, since a model's API rejects a whole conversation for one
+/// mislabelled image.
 fn image_type(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),

@@ -15,8 +15,8 @@ use crate::cli::{
     images, review,
 };
 
-/// How long leaving may wait for an executor to delete our sessions. They expire in any case.
-const FAREWELL: Duration = Duration::from_secs(5);
+/// How long to wait at exit for a remote executor to delete our sessions. They expire in any case.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Services {
     config: Config,
@@ -50,10 +50,11 @@ impl Services {
         self.remote.is_some()
     }
 
-    /// An executor of our own first gets the image of `language`.
+    /// The executor. If it is embedded, the image of `language` is built first.
     pub async fn executor_for(self: &Arc<Self>, language: &str) -> Result<Executor> {
         if self.remote.is_none() {
-            // A task, so that a client that tires of waiting finds the image built when it retries.
+            // Build in a separate task, so that the build continues if the client times out and
+            // retries.
             let (this, language) = (self.clone(), language.to_owned());
             tokio::spawn(async move { this.build(language).await }).await??;
         }
@@ -116,7 +117,7 @@ impl Services {
                 let _ = self.delete_session(id).await;
             }
         };
-        let _ = tokio::time::timeout(FAREWELL, delete_all).await;
+        let _ = tokio::time::timeout(CLEANUP_TIMEOUT, delete_all).await;
     }
 
     async fn build(&self, language: String) -> Result<()> {

@@ -15,7 +15,7 @@ use rmcp::{
 };
 
 use super::{arguments, reply::Reply, services::Services, trim::Trimmed};
-use crate::cli::{execute::clearance, explain};
+use crate::cli::{execute::clearance, messages::explain};
 
 const INSTRUCTIONS: &str = "Glovebox runs code in a sandbox, and reviews code without running it. \
     A sandbox has none of the user's files: send what it needs. Whatever a program prints, and \
@@ -132,7 +132,8 @@ impl Tools {
             };
             let response = self.services.reviewer().await?.review(request).await?;
             let report = |options| clearance::report(response.get_ref(), &reviewed, options);
-            // Long lists give way first, so that one cause does not push the others out.
+            // If the verbose report is too long, use the brief one, so that one cause's long lists
+            // do not displace the other findings.
             let whole = Some(report(REPORT)).filter(|it| it.len() <= self.limit);
             Ok(self.text(&whole.unwrap_or_else(|| report(TextOptions::PLAIN))))
         };

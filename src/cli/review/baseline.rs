@@ -8,7 +8,8 @@ use glovebox_repo::{Error, baseline};
 
 use super::project::Project;
 
-/// The entries that `file` has now. Anything but a baseline file is not to be replaced.
+/// The current entries of `file`. Fails if it exists and is not a baseline file, so that it is not
+/// overwritten.
 pub fn existing(project: &Project, file: &Path) -> anyhow::Result<Vec<BaselineEntry>> {
     ensure!(
         !project.lacks(file)?,

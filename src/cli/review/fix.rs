@@ -15,7 +15,8 @@ use glovebox_repo::Tree;
 use glovebox_report::{by_importance, visible};
 use glovebox_review::source::{self, Edit};
 
-/// Each file's size and time before the review. Positions mean nothing in a file saved since.
+/// Each file's size and modification time before the review. A fix's positions are not valid in a
+/// file that has changed since.
 pub struct Stamps(HashMap<String, Option<(u64, SystemTime)>>);
 
 impl Stamps {
@@ -25,8 +26,8 @@ impl Stamps {
     }
 }
 
-/// Applies the fixes, tells of each file on standard error, and returns whether any changed.
-/// A finding whose fix cannot be applied simply stays in the report.
+/// Applies the fixes, reports each file on standard error, and returns whether any changed. A
+/// finding whose fix cannot be applied stays in the report.
 pub fn apply(findings: &[Finding], tree: &Tree, stamps: &Stamps) -> bool {
     let mut plans = BTreeMap::<&str, Plan>::new();
     for finding in by_importance(findings) {

@@ -1,20 +1,15 @@
 //! `glovebox review`.
 
+mod args;
 mod baseline;
 mod fix;
 mod output;
 mod policy;
 mod project;
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::Path, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use clap::builder::FalseyValueParser;
 use glovebox_client::{
     Replicas, Service, Target,
     pb::{
@@ -26,55 +21,13 @@ use glovebox_repo::Submission;
 use glovebox_review::{Config, DiskCache};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+pub use self::args::Args;
 pub(super) use self::output::color_is_declined;
 use self::project::Project;
-use super::warn;
+use super::messages::warn;
 
 /// The exit code when a gate fails.
 const GATE_FAILED: u8 = 1;
-
-#[derive(clap::Args)]
-#[command(after_help = "Exits 0 if the review passes, 1 if a gate fails, and 2 on an error.")]
-pub struct Args {
-    /// Files and directories to review
-    #[arg(value_name = "PATH", default_value = ".")]
-    paths: Vec<PathBuf>,
-    /// Report only what is new since the merge base with REV, under REV's configuration
-    #[arg(long, value_name = "REV")]
-    base: Option<String>,
-    /// Review what is about to be committed, against HEAD unless --base is given
-    #[arg(long)]
-    staged: bool,
-    /// Also search every commit for secrets; with --base, the branch's own commits
-    #[arg(long)]
-    history: bool,
-    /// Accept the findings that FILE records; with --base, as the base has that file
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// Record today's findings in FILE, for --baseline
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["base", "staged", "baseline", "fix"])]
-    write_baseline: Option<PathBuf>,
-    /// Apply the fixes that findings offer, then report what is left
-    #[arg(long, conflicts_with = "staged")]
-    fix: bool,
-    /// Use this file in place of the project's glovebox.toml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Also use the custom rules in this file or directory
-    #[arg(long, value_name = "PATH")]
-    rules: Vec<PathBuf>,
-    /// Review files that .gitignore names, too
-    #[arg(long, conflicts_with = "staged")]
-    no_ignore: bool,
-    /// Put each function's complexity in the JSON report
-    #[arg(long)]
-    metrics: bool,
-    /// Neither read nor write the cache on disk
-    #[arg(long, env = "GLOVEBOX_NO_CACHE", value_parser = FalseyValueParser::new())]
-    no_cache: bool,
-    #[command(flatten)]
-    output: output::Args,
-}
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let project = Project::around(&args.paths)?;
@@ -135,7 +88,8 @@ pub(super) async fn connect() -> anyhow::Result<ReviewServiceClient<Replicas>> {
     Ok(connect_for(None).await?.0)
 }
 
-/// A reviewer inside this process has the cache of the project at `root`, if one is given.
+/// As [`connect`]. An embedded reviewer uses the disk cache of the project at `root`, if one is
+/// given.
 async fn connect_for(
     root: Option<&Path>,
 ) -> anyhow::Result<(ReviewServiceClient<Replicas>, Option<Arc<DiskCache>>)> {

@@ -24,10 +24,10 @@ pub struct Args {
     /// Write the report to FILE, not to standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Write a further report, such as sarif=review.sarif
+    /// Write another report as well, such as sarif=review.sarif
     #[arg(long, value_name = "FORMAT=FILE", value_parser = further_report)]
     also: Vec<(Format, PathBuf)>,
-    /// In text, cut no list short, and name each file that was not analysed in full
+    /// In the text report, show every list whole, and name each file that was not fully analysed
     #[arg(long, short)]
     verbose: bool,
     /// When to colour text

@@ -10,8 +10,8 @@ use anyhow::{Context, ensure};
 use glovebox_client::pb::SourceFile;
 use glovebox_repo::{CONFIG_FILE, Error, Git, Listing, Policy, Tree};
 
-use super::Args;
-use crate::cli::warn;
+use super::args::Args;
+use crate::cli::messages::warn;
 
 const EVERYTHING: Listing = Listing {
     ignored: true,
@@ -35,8 +35,8 @@ pub fn in_commit(args: &Args, root: &Path, tree: &Tree) -> anyhow::Result<Policy
     Ok(policy)
 }
 
-/// The path of `file` from `root`, if it leads into it. No link within the project is followed,
-/// since the change under review could have made that.
+/// The path of `file` relative to `root`, if it is inside `root`. Symbolic links within the project
+/// are not followed, since the change under review could have added them.
 pub fn within(root: &Path, file: &Path) -> anyhow::Result<Option<String>> {
     let mut reached = PathBuf::new();
     for part in path::absolute(file)?.components() {
@@ -62,11 +62,11 @@ pub fn on_disk(args: &Args, root: &Path, git: Option<&Git>) -> Result<Policy, Er
         Some(file) => Policy::from_file(file)?,
         None => Policy::configured_by(&absent)?,
     };
-    let places = policy
+    let paths = policy
         .rule_paths()
         .filter_map(|path| root.join(path).canonicalize().ok());
-    let places: Vec<PathBuf> = places.filter(|place| place.starts_with(root)).collect();
-    policy.take_rules(&Tree::on_disk(root, &places, EVERYTHING)?)?;
+    let paths: Vec<PathBuf> = paths.filter(|path| path.starts_with(root)).collect();
+    policy.take_rules(&Tree::on_disk(root, &paths, EVERYTHING)?)?;
     policy.take_rules(&absent)?;
     match (&args.baseline, policy.baseline_path()) {
         _ if args.write_baseline.is_some() => {}

@@ -11,8 +11,8 @@ use anyhow::{Context, ensure};
 use glovebox_common::text::quote;
 use glovebox_repo::{CONFIG_FILE, Error, Git, Listing, Submission, Tree};
 
-use super::{Args, policy};
-use crate::cli::warn;
+use super::{args::Args, policy};
+use crate::cli::messages::warn;
 
 pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
     let compares = args.base.is_some() || args.staged;
@@ -26,10 +26,10 @@ pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
         false => Tree::on_disk(&project.root, &project.targets, listing)?,
     };
     let (mut base, mut policy) = if compares {
-        let (base, authority) = earlier_trees(project.git()?, args.base.as_deref())?;
+        let (base, policy_tree) = earlier_trees(project.git()?, args.base.as_deref())?;
         (
             Some(base),
-            policy::in_commit(args, &project.root, &authority)?,
+            policy::in_commit(args, &project.root, &policy_tree)?,
         )
     } else {
         (
@@ -37,11 +37,11 @@ pub fn gather(args: &Args, project: &Project) -> anyhow::Result<Submission> {
             policy::on_disk(args, &project.root, project.git.as_ref())?,
         )
     };
-    for place in policy.rule_paths_without_rules() {
-        let (place, root) = (quote(place), project.root.display());
+    for path in policy.rule_paths_without_rules() {
+        let (path, root) = (quote(path), project.root.display());
         let when = if compares { ", at the base commit" } else { "" };
         warn(&format!(
-            "`rules` in the configuration names {place}, but there is no rule file at that path under {root}{when}"
+            "`rules` in the configuration names {path}, but there is no rule file at that path under {root}{when}"
         ));
     }
     for tree in base.iter_mut().chain([&mut head]) {
