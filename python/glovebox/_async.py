@@ -32,7 +32,7 @@ class AsyncClient:
     """Connections to both services, for one event loop. Cancelling a task kills its program."""
 
     def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
-        self._patience, self._settings = patience, settings
+        self._retry_timeout, self._settings = patience, settings
         self._runs, self._reviews = Progress(), Progress()
         self._channels: dict[tuple[Service, str], grpc.aio.Channel] = {}
 
@@ -81,7 +81,7 @@ class AsyncClient:
 
     def __reduce__(self) -> tuple[object, ...]:
         # A copy has the same settings, and connections of its own.
-        return partial(type(self), patience=self._patience, **self._settings), ()
+        return partial(type(self), patience=self._retry_timeout, **self._settings), ()
 
     def _channel(self, service: Service, address: str) -> grpc.aio.Channel:
         if (service, address) not in self._channels:
@@ -92,7 +92,7 @@ class AsyncClient:
     async def _execute(
         self, stub: ExecutorServiceAsyncStub, request: executor_pb2.ExecuteRequest
     ) -> Events:
-        retries = Retries(self._patience, self._runs)
+        retries = Retries(self._retry_timeout, self._runs)
         while True:
             call, began = stub.Execute(request), False
             try:
@@ -113,9 +113,9 @@ class AsyncClient:
                 call.cancel()
 
     async def _retry(self, call: Callable[[], Awaitable[T]], progress: Progress | None = None) -> T:
-        # Only runs and reviews queue. That other calls are answered says nothing about the queue.
+        # Only runs and reviews queue. An answer to any other call says nothing about the queue.
         progress = progress or Progress()
-        retries = Retries(self._patience, progress)
+        retries = Retries(self._retry_timeout, progress)
         while True:
             try:
                 with progress.stage("sent"):
@@ -126,7 +126,7 @@ class AsyncClient:
 
 
 class AsyncSession:
-    """A lasting sandbox, on the executor that made it. Leaving `async with` deletes it."""
+    """A sandbox that keeps its state between runs. Leaving `async with` deletes it."""
 
     def __init__(self, client: AsyncClient, created: executor_pb2.CreateSessionResponse) -> None:
         self.id = created.session_id

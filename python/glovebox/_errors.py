@@ -10,7 +10,7 @@ class GloveboxError(Exception):
     code: grpc.StatusCode
     #: Such as QUEUE_FULL; empty if the failure did not come from a Glovebox service.
     reason: str
-    #: The service vouches that none of the code ran.
+    #: Whether the service guarantees that none of the code ran, so that a retry is safe.
     never_started: bool
     #: Seconds after which the same call may succeed, if the service said.
     retry_after: float | None

@@ -8,7 +8,7 @@ from google.protobuf.duration_pb2 import Duration
 
 from .v1 import executor_pb2, review_pb2, source_pb2
 
-#: Path to content. Text is sent as UTF-8.
+#: A mapping from path to content. Text is sent as UTF-8.
 Files = Mapping[str, str | bytes]
 
 _CHUNK_BYTES = 512 << 10
@@ -16,7 +16,7 @@ _CHUNK_BYTES = 512 << 10
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """What a run may use. Each that is left out takes the language's default."""
+    """What a run may use. A limit that is left out takes the language's default."""
 
     wall_seconds: float | None = None
     cpu_seconds: float | None = None

@@ -27,7 +27,7 @@ class Result:
     #: What `collect` matched, by path.
     files: dict[str, bytes]
     displays: list[Display]
-    #: The contract's own message, with usage and the rest.
+    #: The `RunResult` message, which also has the resource usage.
     details: executor_pb2.RunResult
 
     @classmethod

@@ -1,8 +1,8 @@
-"""Which failed calls are sent again, and for how long.
+"""Which failed calls are retried, and for how long.
 
-A client that gathers a thousand runs fills the queue itself, and must wait for far longer than its
-patience. So for a call that found the service full, patience counts only the time in which none of
-the client's other calls got anywhere.
+A client that starts a thousand runs at once fills the queue itself, and must wait far longer than
+its retry timeout. So when the service is full, the timeout counts only the time in which none of
+the client's other calls made progress.
 """
 
 import random
@@ -19,7 +19,7 @@ from ._errors import GloveboxError
 
 _FIRST_PAUSE = 0.025
 _LONGEST_PAUSE = 1.0
-#: However many calls are refused, together they are sent again about once in this time.
+#: However many calls are refused, the client retries about one of them in this interval.
 _RETRY_SPACING = 0.01
 #: Refusals that come at once when there is no room.
 _NO_ROOM = ("QUEUE_FULL", "CONCURRENCY_LIMITED", "RATE_LIMITED")
@@ -30,19 +30,19 @@ Stage = Literal["sent", "running", "pausing"]
 
 
 class Progress:
-    """Whether a full service is getting through one client's calls."""
+    """Tracks whether a full service is still serving one client's calls."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         # For each stage, when the calls that are in it entered it.
         self._calls: dict[Stage, list[float]] = defaultdict(list)
         self._served_at = float("-inf")
-        # The service kept a call and then refused it, and has served none since.
+        # Whether the service queued a call and then refused it, and has served no call since.
         self._stalled = False
 
     @contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
-        """Counts a call as being in `stage`. A wait for the service that ends well is progress."""
+        """Counts a call as being in `stage`. An answer from the service counts as progress."""
         since = time.monotonic()
         with self._lock:
             self._calls[stage].append(since)
@@ -55,13 +55,13 @@ class Progress:
                 self._calls[stage].remove(since)
 
     def refused(self, reason: str, sent: float) -> float:
-        """Notes the refusal of a call that was `sent` then.
+        """Records the refusal of a call that was sent at `sent`.
 
-        If it was for lack of room, gives the last time at which room was being made.
+        If the service was full, returns when it last made progress on this client's calls.
         """
         if reason not in _NO_ROOM:
             with self._lock:
-                # An earlier call that has not timed out first has left the queue, and is starting.
+                # A call that was sent earlier and has not timed out must have left the queue.
                 self._stalled |= not any(at < sent for at in self._calls["sent"])
             if reason != "QUEUE_TIMEOUT":
                 return float("-inf")
@@ -77,22 +77,22 @@ class Progress:
 class Retries:
     """The pauses between the tries of one call."""
 
-    def __init__(self, patience: float, progress: Progress) -> None:
-        self._patience, self._progress = patience, progress
+    def __init__(self, timeout: float, progress: Progress) -> None:
+        self._timeout, self._progress = timeout, progress
         self._sent, self._first_refusal = time.monotonic(), float("inf")
         self._pause = _FIRST_PAUSE
 
     @contextmanager
     def pause_after(self, failure: grpc.RpcError) -> Iterator[float]:
-        """Gives the seconds to sleep before the next try. Raises if there must be none."""
+        """Yields the seconds to sleep before a retry. Raises if the call must not be retried."""
         error = GloveboxError(failure)
-        may_pass = error.code == grpc.StatusCode.UNAVAILABLE or error.retry_after is not None
-        if not (error.never_started and may_pass):
+        is_temporary = error.code == grpc.StatusCode.UNAVAILABLE or error.retry_after is not None
+        if not (error.never_started and is_temporary):
             raise error from failure
-        # Time in the service's queue, before the first refusal, is not taken from patience.
+        # The timeout starts at the first refusal, so earlier time in the queue does not count.
         self._first_refusal = min(self._first_refusal, time.monotonic())
         since = max(self._first_refusal, self._progress.refused(error.reason, self._sent))
-        left = since + self._patience - time.monotonic()
+        left = since + self._timeout - time.monotonic()
         pause = max(self._pause, self._progress.shortest_pause()) * random.uniform(0.5, 1.5)
         pause = max(min(pause, left / 2), error.retry_after or 0, _FIRST_PAUSE / 2)
         if pause >= left:

@@ -1,4 +1,4 @@
-"""Where the services are, and the credentials to show them."""
+"""Where the services are, and the credentials for them."""
 
 import codecs
 import os
@@ -15,7 +15,7 @@ _MAX_RESPONSE_BYTES = 256 << 20
 
 
 class Settings(TypedDict, total=False):
-    """Each defaults to the variable GLOVEBOX_ plus its name in capitals."""
+    """Each setting defaults to an environment variable: `ca` to GLOVEBOX_CA, and so on."""
 
     #: HOST:PORT, or several with commas between.
     executor: str
@@ -30,7 +30,7 @@ class Settings(TypedDict, total=False):
 
 
 class Endpoint(NamedTuple):
-    """All that a connection is made from."""
+    """The address, server name and credentials of one connection."""
 
     target: str
     name: str
@@ -49,7 +49,7 @@ class Endpoint(NamedTuple):
 
 
 def endpoint(settings: Settings, service: Service, address: str = "") -> Endpoint:
-    """The way to `address`, or else to every replica of `service`."""
+    """The endpoint for `address`, or for every replica of `service` if that is empty."""
     target = _target(address or _setting(settings, service))
     ca, cert, key = (_read_pem(_setting(settings, name)) for name in ("ca", "cert", "key"))
     # grpcio cannot check a URI SAN. Each service's certificate also has a DNS name of its own, and
@@ -82,7 +82,7 @@ def _target(addresses: str) -> str:
 
 
 def _read_pem(path: str) -> bytes:
-    """Whatever an editor or PowerShell saved it as."""
+    """Reads a PEM file saved as UTF-8, or as UTF-16 with a byte-order mark."""
     saved = Path(path).read_bytes()
     wide = saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = saved.decode("utf-16" if wide else "utf-8-sig", errors="replace")

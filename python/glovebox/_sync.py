@@ -28,13 +28,13 @@ Events = Generator[executor_pb2.ExecuteResponse, None, None]
 class Client:
     """Connections to both services, which threads may share.
 
-    A call that a service refuses before any code starts is sent again for `patience` seconds.
-    Nothing else is, so nothing runs twice. If the service is full, that time starts again whenever
-    it serves another of this client's calls.
+    `patience` is the retry timeout in seconds. The client retries only temporary refusals that
+    come before any code starts, such as a full queue, so nothing runs twice. If the service is
+    full, the timeout restarts whenever it serves another of this client's calls.
     """
 
     def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
-        self._patience, self._settings = patience, settings
+        self._retry_timeout, self._settings = patience, settings
         self._runs, self._reviews = Progress(), Progress()
         self._channels: dict[tuple[Service, str], grpc.Channel] = {}
         self._lock = threading.Lock()
@@ -45,7 +45,7 @@ class Client:
             return Result.gather(events)
 
     def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
-        """Gives a program's events as they happen. Closing the generator kills the program."""
+        """Yields a program's events as they happen. Closing the generator kills the program."""
         return self._execute(self.executor(), _requests.execute(code, options))
 
     def session(
@@ -73,7 +73,7 @@ class Client:
         return self._retry(lambda: self.reviewer().Review(request), self._reviews)
 
     def executor(self, address: str = "") -> ExecutorServiceStub:
-        """The generated stub, for the RPCs that have no method here. It retries nothing."""
+        """The generated stub, for the RPCs that have no method here. It does not retry."""
         return ExecutorServiceStub(self._channel("executor", address))
 
     def reviewer(self) -> ReviewServiceStub:
@@ -92,7 +92,7 @@ class Client:
 
     def __reduce__(self) -> tuple[object, ...]:
         # A copy has the same settings, and connections of its own.
-        return partial(type(self), patience=self._patience, **self._settings), ()
+        return partial(type(self), patience=self._retry_timeout, **self._settings), ()
 
     def _channel(self, service: Service, address: str) -> grpc.Channel:
         with self._lock:
@@ -102,7 +102,7 @@ class Client:
             return self._channels[service, address]
 
     def _execute(self, stub: ExecutorServiceStub, request: executor_pb2.ExecuteRequest) -> Events:
-        retries = Retries(self._patience, self._runs)
+        retries = Retries(self._retry_timeout, self._runs)
         while True:
             call, began = stub.Execute(request), False
             try:
@@ -122,9 +122,9 @@ class Client:
                 call.cancel()
 
     def _retry(self, call: Callable[[], T], progress: Progress | None = None) -> T:
-        # Only runs and reviews queue. That other calls are answered says nothing about the queue.
+        # Only runs and reviews queue. An answer to any other call says nothing about the queue.
         progress = progress or Progress()
-        retries = Retries(self._patience, progress)
+        retries = Retries(self._retry_timeout, progress)
         while True:
             try:
                 with progress.stage("sent"):
@@ -135,7 +135,7 @@ class Client:
 
 
 class Session:
-    """A lasting sandbox, on the executor that made it. Leaving its `with` block deletes it."""
+    """A sandbox that keeps its state between runs. Leaving its `with` block deletes it."""
 
     def __init__(self, client: Client, created: executor_pb2.CreateSessionResponse) -> None:
         self.id = created.session_id
