@@ -1,25 +1,19 @@
 //! Parsing with a deadline.
 
+mod edit;
+mod error;
 mod finders;
 mod gaps;
 mod respell;
+mod workaround;
 
 use std::ops::ControlFlow;
 use std::time::Instant;
 
 use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, Tree};
 
+pub use self::error::ParseError;
 use crate::Language;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ParseError {
-    #[error("parsing took longer than the time limit")]
-    Deadline,
-    #[error("the file is larger than 4 GiB")]
-    TooLarge,
-    #[error("the grammar does not fit the parser: {0}")]
-    Grammar(String),
-}
 
 /// Parses one file. Broken source is ordinary input: it gives a tree with error nodes.
 ///

@@ -14,6 +14,7 @@ mod escapes;
 pub(crate) mod fixes;
 mod go;
 mod hooks;
+mod html;
 mod idioms;
 mod java;
 mod javascript;
@@ -29,13 +30,13 @@ mod scopes;
 mod switches;
 mod template;
 mod walk;
+mod words;
 mod workflow;
 
-pub use auxiliary::{is_auxiliary, lower_auxiliary};
-use builder::Builder;
-pub use template::{LoweredTemplate, Template};
-
+use self::builder::Builder;
 use crate::{Language, LoweredFile, RuleSet};
+pub use auxiliary::{is_auxiliary, lower_auxiliary};
+pub use template::{LoweredTemplate, Template};
 
 /// Lowers one parsed file, and matches the rules' code patterns against its tree.
 pub fn lower(

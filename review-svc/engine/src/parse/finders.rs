@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Tree;
 
-use super::respell::{Edit, node_around};
+use super::edit::{Edit, node_around};
 
 /// How far one construct is followed. A longer one stays a syntax error.
 const LONGEST_CONSTRUCT: usize = 4096;

@@ -4,8 +4,8 @@
 //! a call or anything else that runs.
 
 use super::finders;
-use super::respell::Gap;
-use super::respell::Spelling::{Blank, Found, Name, Text};
+use super::workaround::Gap;
+use super::workaround::Spelling::{Blank, Found, Name, Text};
 use crate::Language;
 
 pub(super) fn of(language: Language) -> &'static [Gap] {

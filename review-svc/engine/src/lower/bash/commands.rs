@@ -5,7 +5,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{ARGUMENTS, Bash, OUTPUT};
+use super::state::{ARGUMENTS, Bash, OUTPUT};
 use crate::ir::{Argument, NodeId, Op, Operator, Passing};
 use crate::lower::literal;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children};

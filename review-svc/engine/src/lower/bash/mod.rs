@@ -4,20 +4,17 @@
 //! them apart from commands.
 
 mod commands;
+mod state;
 mod words;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
+use self::state::{ARGUMENTS, Bash, OUTPUT, Variables};
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, field_children};
 use crate::LoweredFile;
 use crate::ir::{Collects, FunctionId, FunctionKind, Lookup, NodeId, Op, Operator};
-
-/// The list of a script's or a function's arguments.
-const ARGUMENTS: &str = "$@";
-/// What a function has printed so far.
-const OUTPUT: &str = "<output>";
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     let arguments = builder.global(root, "<arguments>");
@@ -32,26 +29,6 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     };
     statements.extend(bash.lower_children(root));
     bash.builder.finish(root, statements)
-}
-
-struct Bash<'a> {
-    builder: Builder<'a>,
-    function: Option<Variables>,
-    /// The variable that holds what is piped or redirected into the current command.
-    input: Option<String>,
-    /// Whether output goes to a pipe, a file or a substitution.
-    is_captured: bool,
-    /// Variables that were last assigned a program's name.
-    programs: FxHashMap<&'a str, &'a str>,
-    /// The variables that stand for the content of files that the script has written.
-    written: FxHashSet<String>,
-}
-
-/// The variables that the current function assigns.
-#[derive(Default)]
-struct Variables {
-    local: FxHashSet<String>,
-    global: Vec<String>,
 }
 
 impl<'a> Lowering<'a> for Bash<'a> {

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{ARGUMENTS, Bash};
+use super::state::{ARGUMENTS, Bash};
 use crate::ir::{NodeId, Op, Operator};
 use crate::lower::literal;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::C;
+use super::state::C;
 use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;

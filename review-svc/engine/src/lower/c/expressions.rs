@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::C;
 use super::declarations::unqualified;
+use super::state::C;
 use crate::ir::{Argument, NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;

@@ -12,10 +12,9 @@
 //!
 //! A pointer counts as freed only in the rest of the block that frees it, where that is certain.
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
-use super::C;
+use super::state::C;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::literal;
 use crate::lower::switches::field_contents;
@@ -23,56 +22,6 @@ use crate::lower::walk::{Lowering, first_child};
 
 /// How many of a call's arguments are compared with one another, and how deep a size is computed.
 const MAXIMUM_COMPARED: usize = 5;
-
-#[derive(Default)]
-pub struct Memory<'a> {
-    /// The macros that are numbers. One with two values has none.
-    numbers: FxHashMap<&'a str, Option<i64>>,
-    /// The arrays in sight, each with its size in bytes if that is known.
-    arrays: FxHashMap<&'a str, Option<i64>>,
-    /// Each name that has been declared, with the entry in `arrays` that it hides.
-    hidden: Vec<(&'a str, Option<Option<i64>>)>,
-    freed: FxHashSet<&'a str>,
-}
-
-impl<'a> Memory<'a> {
-    pub fn define(&mut self, name: &'a str, value: i64) {
-        let known = self.numbers.entry(name).or_insert(Some(value));
-        *known = known.filter(|it| *it == value);
-    }
-
-    pub fn declare(&mut self, name: &'a str, is_array: bool, bytes: Option<i64>) {
-        self.revive(name);
-        let before = match is_array {
-            true => self.arrays.insert(name, bytes),
-            false => self.arrays.remove(name),
-        };
-        self.hidden.push((name, before));
-    }
-
-    /// Returns what [`Self::leave_scope`] needs.
-    pub fn enter_scope(&self) -> usize {
-        self.hidden.len()
-    }
-
-    pub fn leave_scope(&mut self, entered: usize) {
-        for (name, before) in self.hidden.drain(entered..).rev() {
-            match before {
-                Some(bytes) => self.arrays.insert(name, bytes),
-                None => self.arrays.remove(name),
-            };
-        }
-    }
-
-    /// The pointer may have a new value.
-    pub fn revive(&mut self, name: &str) {
-        self.freed.remove(name);
-    }
-
-    pub fn forget_freed(&mut self) {
-        self.freed.clear();
-    }
-}
 
 /// Where a function that writes text has its text or format, and whether it adds to its buffer.
 /// The buffer is the first argument.

@@ -7,10 +7,12 @@
 mod declarations;
 mod expressions;
 mod memory;
+mod state;
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
+use self::state::{C, Memory};
 use super::builder::Builder;
 use super::switches;
 use super::walk::{Lowering, children};
@@ -23,22 +25,13 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.scopes.declare_before_use = true;
     let mut c = C {
         builder,
-        memory: memory::Memory::default(),
+        memory: Memory::default(),
         streams: FxHashSet::from_iter(["cin", "std::cin"]),
         hoisted: Vec::new(),
     };
     let statements = c.lower_children(root);
     c.hoisted.extend(statements);
     c.builder.finish(root, c.hoisted)
-}
-
-struct C<'a> {
-    builder: Builder<'a>,
-    memory: memory::Memory<'a>,
-    /// The variables for which `<<` and `>>` move text, and not bits.
-    streams: FxHashSet<&'a str>,
-    /// Definitions, which exist whatever preprocessor condition is around them.
-    hoisted: Vec<NodeId>,
 }
 
 impl<'a> Lowering<'a> for C<'a> {

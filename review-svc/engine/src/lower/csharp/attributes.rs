@@ -2,7 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{CSharp, types};
+use super::state::CSharp;
+use super::types;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
 

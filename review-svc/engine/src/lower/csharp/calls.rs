@@ -2,7 +2,9 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{CSharp, operands, types};
+use super::state::CSharp;
+use super::syntax::operands;
+use super::types;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 

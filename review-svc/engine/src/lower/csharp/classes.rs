@@ -2,27 +2,12 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::CSharp;
 use super::fields::Field;
-use super::web::Role;
+use super::state::{CSharp, Class};
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind, children};
-
-/// The class that is being lowered.
-#[derive(Clone, Copy, Default)]
-pub struct Class<'a> {
-    pub name: &'a str,
-    pub role: Role,
-    /// Whether it may have members that the file does not show.
-    pub inherits: bool,
-    pub handles_messages: bool,
-    /// Whether a request fills all its properties.
-    pub binds_properties: bool,
-    /// Whether its actions check for forgery one by one, so that no filter does it for all.
-    pub checks_each_action: bool,
-}
 
 impl CSharp<'_> {
     pub(super) fn class(&mut self, syntax: Syntax) -> NodeId {

@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 
 use tree_sitter::{Node as Syntax, ParseOptions, ParseState, Parser, Point, Tree};
 
-use super::CSharp;
+use super::state::CSharp;
 use crate::Language;
 use crate::ir::{FunctionKind, NodeId};
 use crate::lower::walk::Lowering;

@@ -3,7 +3,9 @@
 use tree_sitter::Node as Syntax;
 
 use super::calls::REFERENT;
-use super::{CSharp, operands, types};
+use super::state::CSharp;
+use super::syntax::operands;
+use super::types;
 use crate::ir::{NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children};

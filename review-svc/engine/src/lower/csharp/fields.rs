@@ -2,8 +2,9 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::methods::Method;
-use super::{CSharp, declarators, types};
+use super::state::{CSharp, Method};
+use super::syntax::declarators;
+use super::types;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind};

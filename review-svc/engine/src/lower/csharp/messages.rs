@@ -5,7 +5,9 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{CSharp, operands, types};
+use super::state::CSharp;
+use super::syntax::operands;
+use super::types;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, children, first_child};
 

@@ -1,30 +1,12 @@
 //! C#: methods, local functions, lambdas and their parameters.
 
-use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::{CSharp, initial_value, types};
+use super::state::{CSharp, Method};
+use super::syntax::initial_value;
+use super::types;
 use crate::ir::{Collects, FunctionKind, NodeId};
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children};
-
-/// The method that is being lowered.
-#[derive(Default)]
-pub struct Method<'a> {
-    pub name: &'a str,
-    /// The spelling of its result's type.
-    pub returns: &'a str,
-    /// Its `out` and `ref` parameters.
-    pub references: FxHashSet<&'a str>,
-}
-
-impl<'a> Method<'a> {
-    pub fn returning(returns: &'a str) -> Self {
-        Self {
-            returns,
-            ..Self::default()
-        }
-    }
-}
 
 impl CSharp<'_> {
     /// A static method has a receiver too: its class. `extended` is the parameter of the

@@ -26,17 +26,21 @@ mod messages;
 mod methods;
 mod patterns;
 mod queries;
+mod state;
 mod strings;
+mod syntax;
 mod types;
 mod web;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
+use self::state::{CSharp, Class, Method, Names};
+use self::syntax::{declarators, operands};
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, first_child};
 use crate::LoweredFile;
-use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op, Slot};
+use crate::ir::{Collects, FunctionKind, NodeId, Op};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.file.implicit_receiver = true;
@@ -44,8 +48,8 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     let mut csharp = CSharp {
         builder,
         names: Names::default(),
-        class: classes::Class::default(),
-        method: methods::Method::default(),
+        class: Class::default(),
+        method: Method::default(),
         present: None,
         references: 0,
         branches: 0,
@@ -58,40 +62,6 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     statements.extend(csharp.stray_branches(root));
     csharp.mark_endpoints(root);
     csharp.builder.finish(root, statements)
-}
-
-struct CSharp<'a> {
-    builder: Builder<'a>,
-    names: Names<'a>,
-    class: classes::Class<'a>,
-    method: methods::Method<'a>,
-    /// What the `?.` that is being lowered has found not to be null.
-    present: Option<NodeId>,
-    /// How many `out` and `ref` arguments have been lowered.
-    references: usize,
-    /// How many `if`s and `#if`s surround the code that is being lowered.
-    branches: usize,
-    /// Where the `#else` branches start that have been lowered.
-    read_branches: FxHashSet<usize>,
-}
-
-/// What the file has declared and imported so far.
-#[derive(Default)]
-struct Names<'a> {
-    namespace: &'a str,
-    usings: FxHashSet<&'a str>,
-    /// The first parts of the namespaces that it names.
-    roots: FxHashSet<&'a str>,
-    aliases: FxHashMap<&'a str, &'a str>,
-    has_static_using: bool,
-    inner_types: FxHashMap<&'a str, (FunctionId, Slot)>,
-    /// The spelling of each variable's class.
-    classes: FxHashMap<(FunctionId, Slot), &'a str>,
-    /// The fields that hold a service, with the spelling of its interface.
-    services: FxHashMap<(FunctionId, Slot), &'a str>,
-    methods: FxHashSet<&'a str>,
-    /// The functions that a route is mapped to by name.
-    endpoints: FxHashSet<&'a str>,
 }
 
 impl<'a> Lowering<'a> for CSharp<'a> {
@@ -273,29 +243,4 @@ impl<'a> CSharp<'a> {
         };
         self.builder.add(syntax, Op::Return(value))
     }
-}
-
-/// The name and the first value of each variable in a `variable_declaration`.
-fn declarators(declaration: Syntax) -> Vec<(Syntax, Option<Syntax>)> {
-    let each = children(declaration).into_iter().filter_map(|declarator| {
-        let name = (declarator.kind() == "variable_declarator")
-            .then(|| declarator.child_by_field_name("name"))??;
-        Some((name, initial_value(declarator)))
-    });
-    each.collect()
-}
-
-/// What follows the `=` of a variable or a parameter.
-fn initial_value(syntax: Syntax) -> Option<Syntax> {
-    child_of_kind(syntax, "=")?;
-    operands(syntax).pop()
-}
-
-/// The named children, and `this` and `base`, to which the grammar gives no name.
-fn operands(syntax: Syntax) -> Vec<Syntax> {
-    let is_operand = |it: &Syntax| {
-        (it.is_named() && (!it.is_extra() || it.is_error())) || matches!(it.kind(), "this" | "base")
-    };
-    let mut cursor = syntax.walk();
-    syntax.children(&mut cursor).filter(is_operand).collect()
 }

@@ -2,7 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{CSharp, operands};
+use super::state::CSharp;
+use super::syntax::operands;
 use crate::ir::{Case, NodeId, Op, Operator, Switch};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};

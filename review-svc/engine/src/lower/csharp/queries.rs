@@ -2,7 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{CSharp, operands};
+use super::state::CSharp;
+use super::syntax::operands;
 use crate::ir::{NodeId, Op};
 use crate::lower::walk::{Lowering, children};
 

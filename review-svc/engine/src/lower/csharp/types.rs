@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::CSharp;
+use super::state::CSharp;
 use crate::ir::{Import, Lookup, NodeId, Op};
 
 /// The most parts of a qualified name that are read.

@@ -12,7 +12,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{CSharp, types};
+use super::state::{CSharp, Role};
+use super::types;
 use crate::ir::{Argument, FunctionKind, NodeId, Op};
 
 const MAPPERS: [&str; 6] = [
@@ -35,16 +36,6 @@ const BINDERS: [&str; 7] = [
 ];
 
 const PAGE_HANDLERS: [&str; 5] = ["OnGet", "OnPost", "OnPut", "OnPatch", "OnDelete"];
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Role {
-    #[default]
-    Plain,
-    Controller,
-    Hub,
-    /// The model of a Razor page, or the code of a page or control of Web Forms.
-    Page,
-}
 
 impl CSharp<'_> {
     pub(super) fn role(&self, class: Syntax, name: &str, bases: &[Syntax]) -> Role {

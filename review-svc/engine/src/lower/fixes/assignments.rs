@@ -2,8 +2,9 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::code::{self, Code, ancestors, field, is_function, unbracketed};
+use super::code::{Code, ancestors, field, is_function, unbracketed};
 use crate::Language;
+use crate::lower::words::words;
 
 /// How many statements before the call the variable may be assigned.
 const MAXIMUM_DISTANCE: usize = 12;
@@ -54,7 +55,7 @@ pub fn variables<'a>(code: Code<'a>, expression: Syntax<'a>) -> impl Iterator<It
             text[..at].ends_with(['"', '\'']) && text[at + word.len()..].starts_with(['"', '\'']);
         !is_key && !text[..at].ends_with('.') && !text[..at].ends_with("->")
     };
-    code::words(text).filter(is_variable).map(|it| it.1)
+    words(text).filter(is_variable).map(|it| it.1)
 }
 
 /// What is assigned, in any way, to a target that has this name in it.

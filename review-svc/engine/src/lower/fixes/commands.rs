@@ -4,13 +4,14 @@ use tree_sitter::Node as Syntax;
 
 use super::assignments::statement_of;
 use super::built::{HOLE, Hole, Piece};
-use super::code::{self, Call, Code, ancestors, is_function, name_parts};
+use super::code::{self, Call, Code, Edits, ancestors, is_function};
 use super::library::{LIBRARIES, List, Quote, Repair, fill, lists};
+use super::literals;
 use super::origin::Origin;
 use super::shell::{self, Line, Word};
-use super::{Edits, literals};
 use crate::ir::{Candidate, Evidence, Flaw};
 use crate::lower::walk::children;
+use crate::lower::words::name_parts;
 use crate::{Language, Span};
 
 const SHELLS: [&str; 5] = ["sh", "bash", "/bin/sh", "/bin/bash", "/usr/bin/bash"];

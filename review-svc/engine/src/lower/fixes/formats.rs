@@ -9,7 +9,7 @@ use crate::Language;
 use crate::lower::walk::children;
 
 pub struct Format<'a> {
-    text: Syntax<'a>,
+    pub text: Syntax<'a>,
     arguments: Vec<Syntax<'a>>,
     /// Whether its fields are `{0}`, and not `%s`.
     has_braces: bool,
@@ -54,14 +54,12 @@ pub fn find<'a>(code: Code<'a>, node: Syntax<'a>) -> Option<Format<'a>> {
 
 impl<'a> Format<'a> {
     /// Fails for a width, a conversion, or an argument that is spread, unused or computed twice.
-    pub fn append(self, code: Code<'a>, built: &mut Built<'a>) -> Option<()> {
-        let (start, holes) = (built.text.len(), built.holes.len());
-        built.append(code, self.text)?;
+    pub fn substitute(self, code: Code<'a>, built: &mut Built<'a>, start: usize) -> Option<()> {
         let is_spread = |it: &Syntax| {
             let written = code.of(*it);
             written.starts_with(['*', '.']) || written.ends_with("...") || it.kind() == "argument"
         };
-        if built.holes.len() > holes || self.arguments.iter().any(is_spread) {
+        if self.arguments.iter().any(is_spread) {
             return None;
         }
         let format = built.text.split_off(start);

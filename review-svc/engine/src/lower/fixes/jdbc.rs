@@ -2,9 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Edits;
 use super::assignments::assignment;
-use super::code::{self, Call, Code, ancestors, field, is_function};
+use super::code::{self, Call, Code, Edits, ancestors, field, is_function};
 use super::origin::Origin;
 use crate::Span;
 use crate::lower::walk::children;

@@ -3,9 +3,10 @@
 use tree_sitter::Node as Syntax;
 
 use super::built::{Built, HOLE, Hole};
-use super::code::{Code, is_word};
+use super::code::Code;
 use crate::Language;
 use crate::lower::walk::children;
+use crate::lower::words::is_word;
 
 const LITERALS: [&str; 9] = [
     "string",

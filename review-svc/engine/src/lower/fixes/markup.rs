@@ -7,13 +7,14 @@ use regex::Regex;
 use tree_sitter::Node as Syntax;
 
 use super::built::{Built, HOLE, Piece};
-use super::code::{self, Code, field, is_word, name_parts, unbracketed};
+use super::code::{self, Code, Edits, field, unbracketed};
 use super::library::{LIBRARIES, lists};
-use super::{Edits, literals};
+use super::literals;
 use crate::Span;
 use crate::ir::{Candidate, Evidence, Flaw, Shown};
-use crate::lower::template::place::Tracker;
+use crate::lower::html::Tracker;
 use crate::lower::walk::children;
+use crate::lower::words::{is_word, name_parts, words};
 
 /// A longer tag of a template is not a bare value.
 const MAXIMUM_TAG_BYTES: usize = 200;
@@ -72,24 +73,23 @@ pub fn has_tag(text: &str) -> bool {
 
 /// `None` if the expression calls more than a getter, or has the name of markup.
 fn shown(expression: &str) -> Option<Shown> {
-    let words = &LIBRARIES.words;
     let mut callees = expression
         .split_inclusive('(')
         .filter_map(|it| it.strip_suffix('('));
     let only_reads = callees.all(|it| {
         lists(
-            &words.getters,
+            &LIBRARIES.words.getters,
             it.rsplit(|it| !is_word(it)).next().unwrap_or(it),
         )
     });
     let parts = name_parts(expression);
     // `request.form.name` is a field that was sent, and `form.name` is a widget.
-    let is_markup = parts.iter().any(|it| lists(&words.markup, it))
+    let is_markup = parts.iter().any(|it| lists(&LIBRARIES.words.markup, it))
         && !parts[0].eq_ignore_ascii_case("request");
     (only_reads && !is_markup).then_some(Shown {
-        name: code::words(expression).last()?.1.into(),
+        name: words(expression).last()?.1.into(),
         is_in_text: false,
-        has_plain_name: lists(&words.plain, parts.last()?),
+        has_plain_name: lists(&LIBRARIES.words.plain, parts.last()?),
     })
 }
 
@@ -129,7 +129,7 @@ pub fn unmarked_output(
         [source.ceil_char_boundary(value.start.saturating_sub(MAXIMUM_TAG_BYTES))..value.start];
     let gap = before.len() - before.trim_end().strip_suffix(mark)?.len();
     // These front ends do not follow which element they are in, and the text of two is code.
-    if code::words(before).any(|it| matches!(it.1, "script" | "style")) {
+    if words(before).any(|it| matches!(it.1, "script" | "style")) {
         return None;
     }
     let start = value.start - gap;

@@ -15,8 +15,10 @@ mod literals;
 mod markup;
 mod origin;
 mod queries;
+mod read_string;
 mod shell;
 mod sql;
+mod write_string;
 
 use std::cell::Cell;
 
@@ -27,14 +29,12 @@ use self::library::{LIBRARIES, Repair};
 pub(crate) use self::markup::has_tag;
 pub(super) use self::markup::{escaped_output, filtered_output, unmarked_output};
 pub(super) use self::queries::mapper_parameters;
+use super::words::words;
 use crate::ir::{Candidate, Evidence, Flaw};
-use crate::{Language, LoweredFile, Span};
+use crate::{Language, LoweredFile};
 
 /// The scripts of a page are read with their template tags blanked, so their text cannot be copied.
 const SCRIPT_EXTENSIONS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
-
-/// Replacements in one file.
-type Edits = Vec<(Span, String)>;
 
 pub fn record(file: &mut LoweredFile, language: Language, text: &str, tree: &Tree) {
     let (language, root) = (language.family(), tree.root_node());
@@ -51,7 +51,7 @@ pub fn record(file: &mut LoweredFile, language: Language, text: &str, tree: &Tre
     let extension = file.path.rsplit('.').next().unwrap_or_default();
     let is_copyable = language != Language::JavaScript || SCRIPT_EXTENSIONS.contains(&extension);
     let mut echoes = false;
-    for (at, word) in code::words(text) {
+    for (at, word) in words(text) {
         match (language, word) {
             (Language::JavaScript, "innerHTML") => file.fixes.extend(markup::inner_html(code, at)),
             (Language::Php, "echo" | "print") => echoes = true,

@@ -7,9 +7,10 @@ use super::assignments::{
     previous_statement, statement_of, variables,
 };
 use super::built::{Built, Hole, Kind};
-use super::code::{self, Call, Code, ancestors, is_function, unbracketed};
+use super::code::{self, Call, Code, Edits, ancestors, is_function, unbracketed};
 use super::library::LIBRARIES;
-use super::{Edits, literals};
+use super::literals;
+use crate::lower::words::words;
 use crate::{Language, Span};
 
 /// How many variables and assignments one value may be computed from.
@@ -168,7 +169,7 @@ impl<'a> Origin<'a> {
         let end = own.map_or(self.argument.start_byte(), |it| it.start_byte());
         let between = statement.end_byte()..end.max(statement.end_byte());
         let is_between = |it: Syntax| between.contains(&it.start_byte());
-        let names = code::words(code.of(value)).map(|it| it.1);
+        let names = words(code.of(value)).map(|it| it.1);
         let mut mentions = names.flat_map(|it| code.mentions(it, self.scope));
         let is_variable = |it: Syntax| !is_member(it) && !it.kind().contains("string");
         let is_next = own.and_then(previous_statement) == Some(statement);

@@ -6,13 +6,14 @@ use tree_sitter::Node as Syntax;
 
 use super::assignments::{assignment, statement_of};
 use super::built::{HOLE, Kind, Piece};
-use super::code::{self, Call, Code, ancestors, field};
+use super::code::{self, Call, Code, Edits, ancestors, field};
+use super::jdbc;
 use super::library::{Binding, Passing, fill};
 use super::origin::Origin;
 use super::sql::{self, Slot};
-use super::{Edits, jdbc};
 use crate::ir::{Candidate, Evidence, Flaw};
 use crate::lower::walk::children;
+use crate::lower::words::is_word;
 use crate::{Language, Span};
 
 pub fn bind<'a>(
@@ -288,7 +289,7 @@ pub fn mapper_parameters(text: &str, start: usize) -> Vec<Candidate> {
     let mut found = Vec::new();
     for (at, _) in text.match_indices("${") {
         let name = text[at + 2..]
-            .split(|it| !code::is_word(it) && it != '.')
+            .split(|it| !is_word(it) && it != '.')
             .next()
             .unwrap_or_default();
         let (before, end) = (&text[..at], at + name.len() + 3);

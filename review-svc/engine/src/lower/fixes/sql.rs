@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::built::HOLE;
-use super::code::{is_word, name_parts};
 use super::library::{LIBRARIES, lists};
+use crate::lower::words::{is_word, name_parts};
 
 const STATEMENTS: [&str; 6] = ["select", "insert", "update", "delete", "replace", "with"];
 const COMPARISONS: [&str; 10] = ["=", "<>", "!=", "<", ">", "<=", ">=", "like", "ilike", "=="];

@@ -3,7 +3,8 @@
 use tree_sitter::Node as Syntax;
 
 use super::functions::result_key;
-use super::{Go, listed};
+use super::state::Go;
+use super::syntax::listed;
 use crate::ir::{FunctionId, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, field_children};
 

@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Go;
-use super::types::bare;
+use super::state::Go;
+use super::syntax::bare;
 use crate::ir::{Argument, FunctionId, NodeId, Op, Passing};
 use crate::lower::walk::{Lowering, children};
 

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Go;
+use super::state::Go;
 use crate::ir::{NodeId, Op, Operator};
 use crate::lower::literal;
 use crate::lower::walk::{Lowering, first_child};

@@ -6,19 +6,10 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Go;
-use super::types::bare;
+use super::state::{Go, Outcome};
+use super::syntax::bare;
 use crate::ir::{Collects, DEFAULT_EXPORT, FunctionId, FunctionKind, NodeId, Op, STATUS};
 use crate::lower::walk::{Lowering, children, field_children, first_child};
-
-/// One declared result.
-#[derive(Clone)]
-pub struct Outcome<'a> {
-    name: Option<&'a str>,
-    is_error: bool,
-    pub is_status: bool,
-    declared_type: Option<NodeId>,
-}
 
 /// The field that holds the result at a position.
 pub fn result_key(position: usize, is_status: bool) -> String {

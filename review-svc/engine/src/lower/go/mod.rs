@@ -24,17 +24,21 @@ mod functions;
 mod packages;
 mod ranges;
 mod requests;
+mod state;
 mod statuses;
+mod syntax;
 mod types;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
 pub use self::packages::{is_manifest, lower_manifest};
+use self::state::{Dialing, Go};
+use self::syntax::listed;
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, field_children, first_child};
 use crate::LoweredFile;
-use crate::ir::{Case, FunctionId, NodeId, Op, Slot, Switch};
+use crate::ir::{Case, NodeId, Op, Switch};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.scopes.declare_before_use = true;
@@ -48,7 +52,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         sequences: FxHashSet::default(),
         sequence_fields: FxHashSet::default(),
         variable_types: FxHashMap::default(),
-        dialing: requests::Dialing::default(),
+        dialing: Dialing::default(),
     };
     // The order of a package's declarations means nothing, so each follows what it may need.
     let mut declarations = children(root);
@@ -62,25 +66,6 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     let statements = declarations.into_iter().map(|it| go.lower(it)).collect();
     go.mark_hooked_addresses();
     go.builder.finish(root, statements)
-}
-
-struct Go<'a> {
-    builder: Builder<'a>,
-    /// Whether this is the package `main`, which nothing can import.
-    is_program: bool,
-    /// Those of the function that is being lowered.
-    results: Vec<functions::Outcome<'a>>,
-    /// The variables that an enclosing `if` has found not to be nil.
-    failed: Vec<&'a str>,
-    /// The assignments, by their syntax nodes' ids, whose last target says how a call went.
-    statuses: FxHashSet<usize>,
-    /// The variables, types and functions that are or give a slice, an array, a string or an integer.
-    sequences: FxHashSet<(FunctionId, Slot)>,
-    /// The same for fields, each with the name of its struct.
-    sequence_fields: FxHashSet<(&'a str, &'a str)>,
-    /// The names of variables' types, where they belong to this package.
-    variable_types: FxHashMap<(FunctionId, Slot), &'a str>,
-    dialing: requests::Dialing,
 }
 
 impl<'a> Lowering<'a> for Go<'a> {
@@ -231,13 +216,5 @@ impl Go<'_> {
             steps.push(self.builder.add(clause, Op::Break));
         }
         self.builder.block(clause, steps)
-    }
-}
-
-/// The expressions in a field that holds one or a list of them.
-fn listed<'tree>(syntax: Syntax<'tree>, field: &str) -> Vec<Syntax<'tree>> {
-    match syntax.child_by_field_name(field) {
-        Some(list) if list.kind() == "expression_list" => children(list),
-        other => other.into_iter().collect(),
     }
 }

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Go;
+use super::state::Go;
 use crate::ir::{Function, Lookup, NodeId};
 use crate::{Language, LoweredFile};
 

@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::types::bare;
-use super::{Go, listed};
+use super::state::Go;
+use super::syntax::{bare, listed};
 use crate::ir::{NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 

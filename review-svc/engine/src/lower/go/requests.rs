@@ -2,21 +2,13 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Go;
+use super::state::Go;
 use crate::ir::{Argument, NodeId, Op};
 
 /// The functions that make a request, each with the position of its URL.
 const MAKERS: [(&str, usize); 2] = [("http.NewRequest", 1), ("http.NewRequestWithContext", 2)];
 /// The fields of a dialer or a transport whose function may refuse an address.
 const DIAL_HOOKS: [&str; 4] = ["Control", "ControlContext", "Dial", "DialContext"];
-
-/// A request is mostly sent by a client that is made in the same file.
-#[derive(Default)]
-pub struct Dialing {
-    /// The callees `<address>` of the file's requests.
-    addresses: Vec<NodeId>,
-    has_hook: bool,
-}
 
 impl Go<'_> {
     /// Notes the value of a field. A dialer's own method is no hook.

@@ -2,7 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{Go, listed};
+use super::state::Go;
+use super::syntax::listed;
 use crate::lower::walk::{children, field_children, first_child};
 
 /// How much of the code after an assignment is searched for uses.

@@ -2,8 +2,9 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Go;
 use super::assignments::URL_PARTS;
+use super::state::Go;
+use super::syntax::bare;
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, children, field_children, first_child};
 
@@ -268,16 +269,4 @@ fn admits_only_plain_text(tag: &str) -> bool {
         .filter(|rule| !rule.contains('|'));
     let mut names = rules.filter_map(|rule| rule.split('=').next());
     names.any(|name| PLAIN_RULES.contains(&name))
-}
-
-/// A type without its `*`, parentheses and type arguments.
-pub fn bare(mut syntax: Syntax) -> Syntax {
-    while matches!(
-        syntax.kind(),
-        "pointer_type" | "parenthesized_type" | "generic_type"
-    ) && let Some(inner) = first_child(syntax)
-    {
-        syntax = inner;
-    }
-    syntax
 }

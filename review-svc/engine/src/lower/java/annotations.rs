@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Java;
+use super::state::Java;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 

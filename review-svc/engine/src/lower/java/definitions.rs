@@ -3,7 +3,8 @@
 use tree_sitter::Node as Syntax;
 
 use super::handlers::{Handler, Parameter, Signature, returns_bodies};
-use super::{Java, imports};
+use super::imports;
+use super::state::Java;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};

@@ -2,7 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{Java, imports};
+use super::imports;
+use super::state::Java;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;

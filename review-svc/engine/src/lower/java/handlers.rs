@@ -5,7 +5,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::generated::with_first;
+use super::accessors::with_first;
 use crate::ir::{NodeId, Op};
 use crate::lower::builder::Builder;
 

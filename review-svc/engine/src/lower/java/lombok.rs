@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::Java;
-use super::generated::accessor;
+use super::accessors::accessor;
+use super::state::Java;
 use crate::ir::{Collects, FunctionKind, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::field_children;

@@ -1,25 +1,28 @@
 //! Java: the entry point and statements.
 
+pub(super) mod accessors;
 pub(super) mod annotations;
 pub(super) mod binding;
 mod definitions;
 mod expressions;
-pub(super) mod generated;
+mod generated;
 pub(super) mod handlers;
 pub(super) mod imports;
 mod lombok;
 mod mybatis;
 mod patterns;
+mod state;
 
-pub use mybatis::{is_mapper, lower_mapper};
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
 use self::handlers::Handler;
+use self::state::Java;
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, field_children};
 use crate::LoweredFile;
 use crate::ir::{NodeId, Op};
+pub use mybatis::{is_mapper, lower_mapper};
 
 pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.scopes.declare_before_use = true;
@@ -33,15 +36,6 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     };
     let statements = java.lower_children(root);
     java.builder.finish(root, statements)
-}
-
-struct Java<'a> {
-    builder: Builder<'a>,
-    /// The names that imports bind.
-    imported: FxHashSet<&'a str>,
-    /// Whether the handlers of the class being lowered return the bodies of responses.
-    is_controller: bool,
-    handler: Handler,
 }
 
 impl<'a> Lowering<'a> for Java<'a> {

@@ -3,7 +3,8 @@
 use tree_sitter::Node as Syntax;
 
 use super::modules::EXPORTS;
-use super::{Script, is_function, unwrapped};
+use super::state::Script;
+use super::syntax::{is_function, unwrapped};
 use crate::ir::{NodeId, Op, Operator};
 use crate::lower::walk::{Lowering, children, first_child};
 

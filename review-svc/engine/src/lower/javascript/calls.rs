@@ -2,7 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{Script, is_function, unwrapped};
+use super::state::Script;
+use super::syntax::{is_function, unwrapped};
 use crate::ir::{Argument, DEFAULT_EXPORT, NodeId, Op, Passing};
 use crate::lower::walk::{Lowering, children};
 

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Script;
+use super::state::Script;
 use crate::lower::walk::children;
 
 /// A longer chain is lowered as ordinary calls.

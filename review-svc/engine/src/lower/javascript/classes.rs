@@ -1,40 +1,13 @@
 //! JavaScript: classes, and the constructor functions and prototypes that came before them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tree_sitter::Node as Syntax;
 
-use super::{Script, is_function};
+use super::state::Script;
+use super::syntax::is_function;
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
-
-/// The statements `Name.prototype.method = function () {}`, which are lowered with `Name`.
-#[derive(Default)]
-pub struct Prototypes<'a> {
-    /// By the id of the constructor's syntax: each statement's id, and the name and function in it.
-    methods: FxHashMap<usize, Vec<(usize, &'a str, Syntax<'a>)>>,
-    taken: FxHashSet<usize>,
-    /// The file's tree, through which a node is found again for the lifetime of the lowering.
-    root: Option<Syntax<'a>>,
-}
-
-impl<'a> Prototypes<'a> {
-    pub fn new(root: Syntax<'a>) -> Self {
-        Self {
-            root: Some(root),
-            ..Self::default()
-        }
-    }
-
-    fn keep(&self, syntax: Syntax) -> Option<Syntax<'a>> {
-        self.root?
-            .descendant_for_byte_range(syntax.start_byte(), syntax.end_byte())
-    }
-
-    pub fn is_taken(&self, statement: Syntax) -> bool {
-        self.taken.contains(&statement.id())
-    }
-}
 
 impl<'a> Script<'a> {
     pub(super) fn class(&mut self, syntax: Syntax, name: &str) -> NodeId {

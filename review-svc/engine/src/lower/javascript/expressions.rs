@@ -2,7 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{Script, unwrapped};
+use super::state::Script;
+use super::syntax::unwrapped;
 use crate::ir::{Argument, DEFAULT_EXPORT, NodeId, Op, Operator, Passing};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;

@@ -4,9 +4,8 @@ use std::rc::Rc;
 
 use tree_sitter::Node as Syntax;
 
-use super::Script;
 use super::bindings::{Declaring, is_inert};
-use super::objects::Holder;
+use super::state::{Holder, Script};
 use crate::ir::{Collects, FunctionKind, NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};

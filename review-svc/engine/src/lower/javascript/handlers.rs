@@ -3,7 +3,8 @@
 use tree_sitter::Node as Syntax;
 
 use super::chains::arguments_of;
-use super::{Script, is_function};
+use super::state::{FieldCheck, Script};
+use super::syntax::is_function;
 use crate::ir::{FunctionId, FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, children, first_child};
 
@@ -25,13 +26,6 @@ const TAKE_SCHEMA: [&str; 5] = [
 ];
 const TAKE_HANDLER: [&str; 5] = ["query", "mutation", "subscription", "action", "handler"];
 const INPUT_KEYS: [&str; 3] = ["input", "parsedInput", "data"];
-
-/// What a route's middleware checks in one field of the request.
-pub struct FieldCheck<'a> {
-    part: &'static str,
-    field: String,
-    steps: Vec<&'a str>,
-}
 
 impl<'a> Script<'a> {
     /// Gives the current function's request and response their types, if it has such a pair.

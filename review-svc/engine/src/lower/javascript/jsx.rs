@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Script;
+use super::state::Script;
 use crate::ir::{NodeId, Op};
 use crate::lower::walk::{Lowering, children, field_children};
 

@@ -31,23 +31,20 @@ mod manifests;
 mod modules;
 mod objects;
 mod schemas;
+mod state;
+mod syntax;
 mod types;
-
-use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
 use self::bindings::Declaring;
-use self::classes::Prototypes;
-use self::handlers::FieldCheck;
 pub use self::manifests::{add_aliases, is_manifest};
-use self::modules::Exports;
-use self::objects::Holder;
+use self::state::{Exports, Prototypes, Script};
 use super::builder::Builder;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
-use crate::ir::{Case, FunctionId, NodeId, Op, Slot, Switch};
+use crate::ir::{Case, NodeId, Op, Switch};
 
 pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
     let mut script = Script {
@@ -70,30 +67,6 @@ pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
     script.declare_implicit_globals();
     script.mark_private_functions();
     script.builder.finish(root, statements)
-}
-
-struct Script<'a> {
-    builder: Builder<'a>,
-    exports: Exports<'a>,
-    prototypes: Prototypes<'a>,
-    /// The functions that a declaration names.
-    named_functions: Vec<(&'a str, FunctionId)>,
-    /// The names that are used other than by calling them.
-    used_as_values: FxHashSet<&'a str>,
-    /// The names that are assigned outside a declaration.
-    assigned: Vec<&'a str>,
-    /// The names of the enumerations that have been declared so far.
-    enumerations: FxHashSet<&'a str>,
-    /// The specifier that each imported name comes from.
-    libraries: FxHashMap<&'a str, &'a str>,
-    /// What holds the object literal that `this` is.
-    holder: Option<Rc<Holder<'a>>>,
-    /// The latest method whose result is given to a view, and that view.
-    view: Option<(FunctionId, String)>,
-    /// The length of each rest parameter whose type is a tuple.
-    tuples: FxHashMap<(FunctionId, Slot), usize>,
-    /// What is checked before a handler runs, by the id of the handler's syntax.
-    field_checks: FxHashMap<usize, Vec<FieldCheck<'a>>>,
 }
 
 impl<'a> Lowering<'a> for Script<'a> {
@@ -266,28 +239,6 @@ impl Script<'_> {
             None => jump,
         }
     }
-}
-
-/// The expression inside parentheses and type assertions.
-fn unwrapped(mut syntax: Syntax) -> Syntax {
-    while matches!(
-        syntax.kind(),
-        "parenthesized_expression"
-            | "as_expression"
-            | "satisfies_expression"
-            | "non_null_expression"
-    ) && let Some(inner) = first_child(syntax)
-    {
-        syntax = inner;
-    }
-    syntax
-}
-
-fn is_function(syntax: Syntax) -> bool {
-    matches!(
-        syntax.kind(),
-        "function_expression" | "arrow_function" | "generator_function"
-    )
 }
 
 #[cfg(test)]

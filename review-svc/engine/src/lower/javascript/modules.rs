@@ -5,7 +5,8 @@ use tree_sitter::Node as Syntax;
 
 use super::chains::arguments_of;
 use super::expressions::member_name;
-use super::{Script, is_function};
+use super::state::Script;
+use super::syntax::is_function;
 use crate::ir::{DEFAULT_EXPORT, FunctionId, Lookup, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
 
@@ -13,15 +14,6 @@ pub const EXPORTS: &str = "exports";
 const EXTENSIONS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
 /// The usual aliases for a project's source directory.
 const ROOT_ALIASES: [&str; 5] = ["@/", "~/", "#/", "#", "$"];
-
-#[derive(Default)]
-pub struct Exports<'a> {
-    /// The variables that are exported when the module ends: each outer name, and the inner one.
-    names: Vec<(&'a str, &'a str)>,
-    /// Another variable that holds the exported object. The analysis copies values, so all
-    /// changes must go to one of the two.
-    alias: Option<&'a str>,
-}
 
 impl<'a> Script<'a> {
     pub(super) fn begin_module(&mut self, root: Syntax) -> NodeId {

@@ -2,19 +2,13 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
 use super::expressions::member_name;
-use super::{Script, is_function};
+use super::state::{Holder, Script};
+use super::syntax::is_function;
 use crate::ir::{NodeId, Op};
 use crate::lower::walk::{Lowering, children};
-
-/// The variable that holds an object literal, through which its methods call one another.
-pub struct Holder<'a> {
-    variable: &'a str,
-    methods: FxHashSet<&'a str>,
-}
 
 impl<'a> Script<'a> {
     pub(super) fn object(&mut self, syntax: Syntax, variable: Option<&'a str>) -> NodeId {

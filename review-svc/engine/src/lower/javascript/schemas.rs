@@ -5,8 +5,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Script;
 use super::chains::{Chain, Link};
+use super::state::Script;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, children};
 

@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
-use super::names::{Receiver, is_capitalised};
+use super::jvm_names::is_capitalised;
+use super::state::{Kotlin, Receiver};
 use super::types::type_argument;
 use crate::ir::{Argument, Collects, FunctionKind, NodeId, Op, Operator, Passing};
 use crate::lower::java::imports;

@@ -3,10 +3,9 @@
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
 use super::functions::initialiser;
-use super::names::Receiver;
 use super::properties::{Accessors, with_accessors};
+use super::state::{Kotlin, Receiver};
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::java::handlers::returns_bodies;

@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
-use super::names::{getter_name, is_capitalised, setter_name};
+use super::jvm_names::{getter_name, is_capitalised, setter_name};
+use super::state::Kotlin;
 use super::types::{is_type, type_in};
 use crate::ir::{NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;

@@ -2,9 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
 use super::calls::Written;
-use super::names::Receiver;
+use super::state::{Kotlin, Receiver};
 use super::types::type_in;
 use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;

@@ -5,9 +5,9 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
 use super::calls::Written;
-use super::names::{Receiver, is_capitalised};
+use super::jvm_names::is_capitalised;
+use super::state::{Inlined, Kotlin, Receiver};
 use crate::ir::{Case, NodeId, Op, Switch};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 
@@ -24,14 +24,6 @@ const RUNNING_ONCE: [&str; 10] = [
     "supervisorScope",
     "async",
 ];
-
-/// A lambda that is being lowered in place.
-pub(super) struct Inlined<'a> {
-    label: &'a str,
-    /// The variable for what `return@label` gives. The body of a loop has none.
-    result: Option<String>,
-    is_left_early: bool,
-}
 
 /// How a lambda gets the value that the function acts on.
 #[derive(Clone, Copy)]

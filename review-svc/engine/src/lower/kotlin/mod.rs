@@ -16,15 +16,16 @@ mod classes;
 mod expressions;
 mod functions;
 mod inline;
+mod jvm_names;
 mod names;
 mod properties;
+mod state;
 mod types;
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use self::inline::Inlined;
-use self::names::Receiver;
+use self::state::Kotlin;
 use super::builder::Builder;
 use super::java::handlers::Handler;
 use super::walk::{Lowering, child_of_kind, children, first_child};
@@ -46,21 +47,6 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     };
     let statements = kotlin.file(root);
     kotlin.builder.finish(root, statements)
-}
-
-struct Kotlin<'a> {
-    builder: Builder<'a>,
-    /// What a name with no receiver may be a member of, innermost last.
-    receivers: Vec<Receiver<'a>>,
-    /// The lambdas of the current function that are being lowered in place, innermost last.
-    inlined: Vec<Inlined<'a>>,
-    /// The top-level functions that the file declares or imports.
-    free_functions: FxHashSet<&'a str>,
-    /// The packages that are among the file's wildcard imports.
-    opened_packages: FxHashSet<String>,
-    /// Whether the handlers of the class being lowered return the bodies of responses.
-    is_controller: bool,
-    handler: Handler,
 }
 
 impl<'a> Lowering<'a> for Kotlin<'a> {

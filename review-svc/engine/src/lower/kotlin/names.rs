@@ -1,13 +1,13 @@
 //! Kotlin: a file's declarations and imports, and what a name with no receiver means.
 
-use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
+use super::jvm_names::is_capitalised;
 use super::properties::with_accessors;
+use super::state::{Kotlin, Receiver};
 use crate::ir::{FunctionId, Lookup, NodeId, Op};
 use crate::lower::builder::RECEIVER;
-use crate::lower::java::generated::accessor;
+use crate::lower::java::accessors::accessor;
 use crate::lower::java::imports;
 use crate::lower::walk::{Lowering, child_of_kind, children};
 
@@ -23,46 +23,6 @@ const STANDARD_FUNCTIONS: [&str; 9] = [
     "readLine",
     "readln",
 ];
-
-/// The properties that stand for methods of Java's which are not getters.
-const RENAMED_PROPERTIES: [(&str, &str); 6] = [
-    ("size", "size"),
-    ("length", "length"),
-    ("ordinal", "ordinal"),
-    ("keys", "keySet"),
-    ("values", "values"),
-    ("entries", "entrySet"),
-];
-
-pub(super) enum Receiver<'a> {
-    Class {
-        methods: FxHashSet<&'a str>,
-        /// Those that take what they extend as their first argument.
-        extensions: FxHashSet<&'a str>,
-    },
-    /// What an extension function or a scope function such as `apply` acts on.
-    Variable { name: String, label: &'a str },
-    /// Whatever a library gives a trailing lambda. It is named after the call.
-    Block(&'a str),
-}
-
-pub(super) fn is_capitalised(name: &str) -> bool {
-    name.starts_with(char::is_uppercase)
-}
-
-/// The method that reads a property.
-pub(super) fn getter_name(property: &str) -> String {
-    match RENAMED_PROPERTIES.iter().find(|it| it.0 == property) {
-        Some((_, method)) => (*method).to_owned(),
-        None if property.strip_prefix("is").is_some_and(is_capitalised) => property.to_owned(),
-        None => accessor("get", property),
-    }
-}
-
-pub(super) fn setter_name(property: &str) -> String {
-    let flag = property.strip_prefix("is").filter(|it| is_capitalised(it));
-    accessor("set", flag.unwrap_or(property))
-}
 
 impl<'a> Kotlin<'a> {
     pub(super) fn file(&mut self, root: Syntax) -> Vec<NodeId> {

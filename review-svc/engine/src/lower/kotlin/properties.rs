@@ -2,9 +2,9 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
 use super::functions::initialiser;
-use super::names::{Receiver, getter_name, is_capitalised, setter_name};
+use super::jvm_names::{getter_name, is_capitalised, setter_name};
+use super::state::{Kotlin, Receiver};
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind};
 

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Kotlin;
+use super::state::Kotlin;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::java::annotations::UNREAD;
 use crate::lower::java::{binding, imports};

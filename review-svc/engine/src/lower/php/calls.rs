@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Php;
+use super::state::Php;
 use crate::ir::{Argument, NodeId, Op, Passing};
 use crate::lower::builder::{Builder, RECEIVER};
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};

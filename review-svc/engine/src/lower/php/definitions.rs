@@ -2,20 +2,11 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Php;
-use super::scripts::Body;
+use super::state::{Body, Class, Php};
 use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
-
-/// What `self` and `parent` mean.
-pub struct Class {
-    pub name: String,
-    pub base: String,
-    /// Whether `$this` exists here.
-    pub has_instance: bool,
-}
 
 impl Php<'_> {
     pub(super) fn import(&mut self, syntax: Syntax) -> NodeId {
@@ -173,9 +164,11 @@ impl Php<'_> {
 
     /// Lowers the parameters and the body of the open function, and closes it.
     fn function_body(&mut self, syntax: Syntax) -> NodeId {
-        let mut inner = Body::default();
-        inner.captures = syntax.kind() == "arrow_function";
-        inner.is_action = std::mem::take(&mut self.in_action);
+        let inner = Body {
+            captures: syntax.kind() == "arrow_function",
+            is_action: std::mem::take(&mut self.in_action),
+            ..Body::default()
+        };
         let outer = std::mem::replace(&mut self.body, inner);
         let mut steps = Vec::new();
         self.builder.function().returns =

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Php;
+use super::state::Php;
 use crate::ir::{Argument, Case, NodeId, Op, Operator, Passing};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;

@@ -32,14 +32,16 @@ mod definitions;
 mod expressions;
 mod requests;
 mod scripts;
+mod state;
 mod types;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tree_sitter::Node as Syntax;
 
+use self::state::{Body, Php};
 use super::builder::Builder;
+use super::html::Tracker;
 use super::switches;
-use super::template::place::Tracker;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
 use crate::ir::{INCLUDED, NodeId, Op};
@@ -57,7 +59,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         in_action: false,
         page: Tracker::default(),
         page_read: 0,
-        body: scripts::Body::default(),
+        body: Body::default(),
         hoisted: Vec::new(),
     };
     php.note_functions(root);
@@ -65,25 +67,6 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     php.hoisted.append(&mut php.body.prologue);
     php.hoisted.extend(statements);
     php.builder.finish(root, php.hoisted)
-}
-
-struct Php<'a> {
-    builder: Builder<'a>,
-    namespace: &'a str,
-    /// Qualified names by their short ones in lower case. Those of functions end in `()`.
-    imports: FxHashMap<String, String>,
-    /// The class that is being lowered.
-    class: Option<definitions::Class>,
-    /// The methods that the file calls on `$this`.
-    own_calls: FxHashSet<&'a str>,
-    /// Whether a router calls the next function to be lowered.
-    in_action: bool,
-    body: scripts::Body,
-    /// The markup outside the tags, up to the byte `page_read`.
-    page: Tracker,
-    page_read: usize,
-    /// Definitions, which exist before the file's first statement runs.
-    hoisted: Vec<NodeId>,
 }
 
 impl<'a> Lowering<'a> for Php<'a> {

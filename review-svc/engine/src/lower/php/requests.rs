@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Php;
+use super::state::Php;
 use crate::ir::{Case, Collects, FunctionKind, NodeId, Op};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{child_of_kind, children, first_child};

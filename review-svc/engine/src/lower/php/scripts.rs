@@ -1,34 +1,16 @@
 //! PHP: what a script reads from its request, includes, and writes to its response.
 
-use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::Php;
+use super::state::Php;
 use crate::ir::{FunctionId, NodeId, Op};
-use crate::lower::template::place::Place;
+use crate::lower::html::Place;
 use crate::lower::walk::{Lowering, children};
 
 const INPUTS: [&str; 4] = ["$_GET", "$_POST", "$_REQUEST", "$_COOKIE"];
 
 /// How far before an expression the `<?=` that writes it is looked for.
 const MAXIMUM_TAG_BYTES: usize = 2000;
-
-/// What is known of the function or the script that is being lowered.
-#[derive(Default)]
-pub struct Body {
-    /// Whether it is an arrow function, which sees the variables around it.
-    pub captures: bool,
-    /// Whether a router calls it, and sends what it returns.
-    pub is_action: bool,
-    /// What runs before its first statement.
-    pub prologue: Vec<NodeId>,
-    /// The variables that it declares `global`.
-    pub globals: FxHashSet<String>,
-    /// The variables that stand for the parts of the request which it overwrites.
-    copies: FxHashSet<String>,
-    /// Up to this byte, a header has said that the response is no page.
-    data_until: usize,
-}
 
 impl Php<'_> {
     /// Whether the statement is, or ends, the list of expressions after a `<?=`.

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Php;
+use super::state::Php;
 use crate::ir::NodeId;
 use crate::lower::walk::first_child;
 

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Python;
+use super::state::Python;
 use crate::ir::{Collects, FunctionKind, Lookup, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
 

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Python;
+use super::state::Python;
 use crate::ir::{Argument, NodeId, Op, Operator, Passing};
 use crate::lower::literal;
 use crate::lower::walk::{Lowering, children, field_children, operator};

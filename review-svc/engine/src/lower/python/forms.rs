@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::Python;
+use super::state::Python;
 use crate::ir::{Argument, FunctionKind, NodeId, Op, Passing, Slot};
 use crate::lower::walk::{Lowering, children, first_child};
 

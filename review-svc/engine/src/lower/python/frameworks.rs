@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Python;
 use super::forms::assignment_in;
+use super::state::Python;
 use crate::ir::{Argument, FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, children, first_child};
 

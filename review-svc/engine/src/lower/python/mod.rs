@@ -16,10 +16,12 @@ mod definitions;
 mod expressions;
 mod forms;
 mod frameworks;
+mod state;
 mod tasks;
 
 use tree_sitter::Node as Syntax;
 
+use self::state::Python;
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, field_children, first_child};
 use crate::LoweredFile;
@@ -38,12 +40,6 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     };
     let statements = python.lower_children(root);
     python.builder.finish(root, statements)
-}
-
-struct Python<'a> {
-    builder: Builder<'a>,
-    /// The request's type in the web framework that the file imports first.
-    request_type: Option<&'static str>,
 }
 
 impl<'a> Lowering<'a> for Python<'a> {

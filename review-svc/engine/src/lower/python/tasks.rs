@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Python;
+use super::state::Python;
 use crate::ir::{Argument, NodeId, Op, Passing};
 
 impl Python<'_> {

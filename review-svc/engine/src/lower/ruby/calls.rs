@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{BLOCK, Ruby};
+use super::state::{BLOCK, Ruby};
 use crate::ir::{Argument, Collects, FunctionKind, NodeId, Op, Passing};
 use crate::lower::builder::{Builder, RECEIVER};
 use crate::lower::switches::field_contents;

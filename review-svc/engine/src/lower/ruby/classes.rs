@@ -1,24 +1,12 @@
 //! Ruby: classes and modules.
 
-use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::Ruby;
-use super::controllers::Controller;
+use super::state::{Class, Ruby};
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::switches::field_contents;
 use crate::lower::walk::Lowering;
-
-/// What is known of the class or module that is being lowered.
-#[derive(Default)]
-pub struct Class<'a> {
-    /// Whether `private` has been said.
-    pub is_private: bool,
-    /// The methods that it defines here.
-    pub methods: FxHashSet<&'a str>,
-    pub controller: Controller<'a>,
-}
 
 impl<'a> Ruby<'a> {
     pub(super) fn class(&mut self, syntax: Syntax) -> NodeId {

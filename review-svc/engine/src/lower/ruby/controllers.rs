@@ -3,11 +3,10 @@
 //! An action starts with calls of its filters, and ends by rendering its view and its layout. The
 //! filters that a class inherits are in the method [`FILTERS`] of its base.
 
-use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::Ruby;
 use super::calls::{keyword, symbol};
+use super::state::{Controller, Filter, Ruby};
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::switches::field_contents;
@@ -20,29 +19,6 @@ const MAXIMUM_FILTERS: usize = 200;
 
 /// How many statements around a response are looked at to see whether it ends its method.
 const MAXIMUM_NESTING: usize = 12;
-
-#[derive(Default)]
-pub struct Controller<'a> {
-    /// The folder of its views, if it has any.
-    views: Option<String>,
-    layout: Option<&'a str>,
-    filters: Vec<Filter<'a>>,
-    actions: FxHashSet<&'a str>,
-}
-
-#[derive(Clone)]
-struct Filter<'a> {
-    method: String,
-    only: Option<Vec<&'a str>>,
-    except: Vec<&'a str>,
-    is_conditional: bool,
-}
-
-impl Controller<'_> {
-    pub fn has_filter(&self, method: &str) -> bool {
-        self.filters.iter().any(|it| it.method == method)
-    }
-}
 
 impl<'a> Ruby<'a> {
     /// Reads what the members of a class say about its actions.

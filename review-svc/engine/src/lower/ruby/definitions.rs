@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use super::{BLOCK, Ruby};
+use super::state::{BLOCK, Method, Ruby};
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, children, first_child};
@@ -16,17 +16,6 @@ const STANDARD: [&str; 20] = [
 
 /// How many of the namespaces around a constant are looked at.
 const MAXIMUM_NESTING: usize = 8;
-
-/// What is known of the method, class body or script that is being lowered.
-#[derive(Default)]
-pub struct Method<'a> {
-    pub name: &'a str,
-    pub has_receiver: bool,
-    /// Whether it runs before a controller's actions.
-    pub is_filter: bool,
-    /// The variables so far. Any other bare name is a call.
-    pub locals: FxHashSet<&'a str>,
-}
 
 impl<'a> Ruby<'a> {
     /// Lowers the statements that define constants, and hands back the others. Classes are opened

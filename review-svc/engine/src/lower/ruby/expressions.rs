@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tree_sitter::Node as Syntax;
 
-use super::Ruby;
+use super::state::Ruby;
 use crate::ir::{Argument, NodeId, Op, Passing};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::{BLOCK, Ruby};
+use super::state::{BLOCK, Ruby};
 use crate::ir::{Argument, NodeId, Op, Operator, Passing};
 use crate::lower::walk::{Lowering, children, field_children, first_child};
 

@@ -27,18 +27,17 @@ mod definitions;
 mod expressions;
 mod idioms;
 mod models;
+mod state;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
+use self::state::{Class, Method, Ruby};
 use super::builder::Builder;
 use super::switches::field_contents;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
 use crate::ir::{Case, FunctionKind, NodeId, Op};
-
-/// The keyword argument, and the parameter, that holds a block.
-const BLOCK: &str = "<block>";
 
 pub fn lower<'a>(mut builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
     builder.file.module.clear();
@@ -48,8 +47,8 @@ pub fn lower<'a>(mut builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
         builder,
         nesting: Vec::new(),
         constants: FxHashSet::default(),
-        method: definitions::Method::default(),
-        class: classes::Class::default(),
+        method: Method::default(),
+        class: Class::default(),
     };
     let (mut statements, rest) = ruby.definitions(children(root), true);
     // A script's variables are its own, so they must not be among the module's names.
@@ -59,18 +58,6 @@ pub fn lower<'a>(mut builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
     let script = ruby.builder.block(root, script);
     statements.push(ruby.builder.end_function(root, Some(script)));
     ruby.builder.finish(root, statements)
-}
-
-struct Ruby<'a> {
-    builder: Builder<'a>,
-    /// The bodies of here-documents, by where each is announced.
-    heredocs: FxHashMap<usize, Syntax<'a>>,
-    /// The qualified names of the open classes and modules.
-    nesting: Vec<String>,
-    /// The qualified names that this file has defined.
-    constants: FxHashSet<String>,
-    method: definitions::Method<'a>,
-    class: classes::Class<'a>,
 }
 
 impl<'a> Lowering<'a> for Ruby<'a> {

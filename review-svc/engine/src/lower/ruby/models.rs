@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Ruby;
 use super::calls::{keyword, symbol};
+use super::state::Ruby;
 use crate::ir::{Argument, FunctionKind, NodeId, Op, Passing};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::Lowering;

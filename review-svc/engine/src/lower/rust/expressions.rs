@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Rust;
+use super::state::Rust;
 use crate::ir::{NodeId, Op};
 use crate::lower::literal;
 use crate::lower::switches::field_contents;

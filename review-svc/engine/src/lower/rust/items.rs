@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Rust;
+use super::state::Rust;
 use crate::ir::{Collects, Function, FunctionKind, NodeId, Op};
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind, children};

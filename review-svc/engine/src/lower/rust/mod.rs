@@ -7,13 +7,17 @@
 
 mod expressions;
 mod items;
+mod macro_parser;
 mod macros;
 mod paths;
 mod patterns;
+mod state;
 
 use rustc_hash::FxHashMap;
 use tree_sitter::Node as Syntax;
 
+use self::macro_parser::Reader;
+use self::state::Rust;
 use super::builder::Builder;
 use super::switches::field_contents;
 use super::walk::{Lowering, child_of_kind, children, first_child};
@@ -31,23 +35,10 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         inline_modules: 0,
         own_type: "",
         conditions: 0,
-        macros: macros::Reader::default(),
+        macros: Reader::default(),
     };
     let statements = rust.statements(root);
     rust.builder.finish(root, statements)
-}
-
-struct Rust<'a> {
-    builder: Builder<'a>,
-    /// The path that each imported name stands for.
-    imports: FxHashMap<&'a str, Vec<&'a str>>,
-    /// How many `mod name { }` are open. Their items count as the file's own.
-    inline_modules: usize,
-    /// What `Self` means.
-    own_type: &'a str,
-    /// How many conditions of the current function are open.
-    conditions: usize,
-    macros: macros::Reader,
 }
 
 impl<'a> Lowering<'a> for Rust<'a> {

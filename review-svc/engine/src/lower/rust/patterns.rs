@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::Rust;
+use super::state::Rust;
 use crate::ir::{NodeId, Op};
 use crate::lower::walk::{Lowering, children, first_child};
 

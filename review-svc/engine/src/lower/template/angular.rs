@@ -3,14 +3,14 @@
 //! Angular cleans what is bound to `innerHTML` and to URLs, unless the component or a pipe has
 //! vouched for it. So a template is read for the data that it hands to those.
 
+use super::generate::literal;
 use super::page::{Escaping, Page};
-use super::place::Place;
-use super::slices::{
-    before_any, find_outside, first_word, is_word, leading, literal, split_outside, taken,
-};
+use super::slices::{before_any, find_outside, first_word, leading, split_outside, taken};
 use super::tags::{self, Tag, pascal_case};
 use super::vue::handler;
 use crate::Language;
+use crate::lower::html::Place;
+use crate::lower::words::is_word;
 
 pub fn read(page: &mut Page) {
     let stem = stem(page.path);

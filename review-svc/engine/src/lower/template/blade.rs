@@ -3,10 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::page::{Escaping, MAYBE, Page};
-use super::place::Place;
-use super::slices::{first_word, is_word, items, leading, split_outside, taken};
+use super::slices::{first_word, items, leading, split_outside, taken};
 use super::tags::camel_case;
 use crate::Language;
+use crate::lower::html::Place;
+use crate::lower::words::is_word;
 
 /// Directives with an end whose content is shown, if at all, without a test.
 const SECTIONS: [&str; 8] = [

@@ -1,8 +1,8 @@
 //! Translates the expressions of Handlebars and Go, in which a function's arguments follow its name.
 
-use super::expression::map;
-use super::slices::{is_word, literal};
-use super::tokens::{Tokens, identifier, string};
+use super::generate::{identifier, literal, map};
+use super::tokens::{Tokens, string};
+use crate::lower::words::is_word;
 
 const MAXIMUM_NESTING: usize = 64;
 

@@ -1,6 +1,7 @@
 //! Which engine a file is written for.
 
 use super::page::Page;
+use super::slices::has_any;
 use super::{
     angular, blade, freemarker, go, haml, handlebars, jinja, jsp, percent, pug, slim, svelte,
     thymeleaf, vue,
@@ -117,10 +118,6 @@ const CLIENT_SIGNS: [&str; 7] = [
 
 fn read_static(page: &mut Page) {
     page.text(page.source);
-}
-
-pub fn has_any(text: &str, signs: &[&str]) -> bool {
-    signs.iter().any(|sign| text.contains(sign))
 }
 
 fn has_script(text: &str) -> bool {

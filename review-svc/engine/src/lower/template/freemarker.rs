@@ -1,12 +1,13 @@
 //! FreeMarker.
 
-use super::engines::has_any;
-use super::expression::{Dialect, Parser, map};
+use super::expression::{Dialect, Parser};
+use super::generate::{identifier, map, variable};
 use super::macros::Macros;
 use super::page::{Escaping, MAYBE, Page};
-use super::slices::{first_word, is_word, leading, taken};
-use super::tokens::{identifier, string, variable};
+use super::slices::{first_word, has_any, leading, taken};
+use super::tokens::string;
 use crate::Language;
+use crate::lower::words::is_word;
 
 /// The signs that a template is escaped, although its extension does not say so.
 const ESCAPING_SIGNS: [&str; 4] = ["output_format", "?no_esc", "?noEsc", "<#noautoesc"];

@@ -4,12 +4,12 @@
 //! Go code, and here so is a function of the project that is named for making one.
 
 use super::commands::{Command, Parser, Vocabulary, members};
-use super::engines::has_any;
-use super::expression::map;
+use super::generate::{map, variable};
 use super::page::{Escaping, MAYBE, Page};
-use super::slices::{first_word, is_word, taken};
-use super::tokens::{string, variable};
+use super::slices::{first_word, has_any, taken};
+use super::tokens::string;
 use crate::Language;
+use crate::lower::words::is_word;
 
 /// In lower case.
 const VOUCHING: [&str; 14] = [

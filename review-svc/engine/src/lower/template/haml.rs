@@ -3,7 +3,8 @@
 use super::indented::{Lines, interpolated, is_ruby_branch, line, script};
 use super::page::{Escaping, Page};
 use super::percent::begin_ruby;
-use super::slices::{first_word, is_word, items, leading, split_outside, taken};
+use super::slices::{first_word, items, leading, split_outside, taken};
+use crate::lower::words::is_word;
 
 pub fn read(page: &mut Page) {
     begin_ruby(page);

@@ -1,10 +1,10 @@
 //! Handlebars and Mustache.
 
 use super::commands::{Command, Parser, Vocabulary, members};
-use super::expression::map;
+use super::generate::{literal, map, variable};
 use super::page::{Escaping, MAYBE, Page};
-use super::slices::{literal, taken};
-use super::tokens::{string, variable};
+use super::slices::taken;
+use super::tokens::string;
 use crate::Language;
 
 #[derive(Default)]

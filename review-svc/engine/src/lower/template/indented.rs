@@ -2,8 +2,8 @@
 
 use super::page::{Escaping, Page};
 use super::percent::opens_block;
-use super::place::Place;
 use super::slices::{first_word, taken};
+use crate::lower::html::Place;
 
 pub struct Lines<'a> {
     /// From the start of a line.

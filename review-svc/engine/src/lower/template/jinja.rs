@@ -1,11 +1,11 @@
 //! Django, Jinja, Nunjucks, Swig and Twig.
 
-use super::engines::has_any;
-use super::expression::{Dialect, Parser, map};
+use super::expression::{Dialect, Parser};
+use super::generate::{identifier, map, variable};
 use super::macros::Macros;
 use super::page::{Escaping, MAYBE, Page};
-use super::slices::first_word;
-use super::tokens::{identifier, string, variable};
+use super::slices::{first_word, has_any};
+use super::tokens::string;
 use crate::Language;
 
 const TRIM_MARKS: [char; 3] = ['-', '~', '+'];

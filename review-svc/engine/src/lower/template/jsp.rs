@@ -1,12 +1,12 @@
 //! JSP: scriptlets, the expression language, and the standard tags.
 
-use super::engines::has_any;
-use super::expression::{Dialect, map, translate};
+use super::expression::{Dialect, translate};
+use super::generate::{literal, map, variable};
 use super::page::{Escaping, MAYBE, Page};
-use super::slices::{first_word, is_word, leading, literal, taken};
+use super::slices::{first_word, has_any, leading, taken};
 use super::tags::{self, Tag};
-use super::tokens::variable;
 use crate::Language;
+use crate::lower::words::is_word;
 
 /// The objects that every page has.
 const IMPLICIT_OBJECTS: &str = "HttpServletRequest request; HttpServletResponse response; \

@@ -2,10 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::expression::map;
+use super::generate::{identifier, literal, map, variable};
 use super::page::Page;
-use super::slices::literal;
-use super::tokens::{identifier, variable};
 
 /// A macro is a function of one map. Another template calls it by rendering its file with that map
 /// under the macro's name.

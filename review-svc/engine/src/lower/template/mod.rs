@@ -10,17 +10,18 @@ mod commands;
 mod engines;
 mod expression;
 mod freemarker;
+mod generate;
 mod go;
 mod haml;
 mod handlebars;
 mod indented;
 mod jinja;
 mod jsp;
+mod lowering;
 mod macros;
 mod names;
 mod page;
 mod percent;
-pub(super) mod place;
 mod program;
 mod pug;
 mod razor;
@@ -36,9 +37,11 @@ mod vue;
 
 use std::time::Instant;
 
+pub use self::lowering::LoweredTemplate;
+use self::lowering::first_error;
 use self::page::Page;
 use self::program::Program;
-use crate::{Language, LoweredFile, ParseError, RuleSet};
+use crate::{Language, ParseError, RuleSet};
 
 /// A template or a page that has been read. Reading runs no grammar.
 #[derive(Debug)]
@@ -48,21 +51,18 @@ pub struct Template {
     fault: Option<usize>,
 }
 
-#[derive(Debug, Default)]
-pub struct LoweredTemplate {
-    /// One for each language that may render the template.
-    pub files: Vec<LoweredFile>,
-    /// The offset of the first thing that was not understood.
-    pub fault: Option<usize>,
-}
-
 impl Template {
     /// `None` if the file neither is nor holds a page.
     pub fn read(path: &str, text: &str) -> Option<Self> {
         let front_end = engines::front_end(path, text)?;
         let mut page = Page::new(path, text);
         front_end(&mut page);
-        Some(page.finish())
+        let (program, scripts, fault) = page.finish();
+        Some(Self {
+            program,
+            scripts,
+            fault,
+        })
     }
 
     /// Whether a file of this name is code in its own right, whatever page it holds.
@@ -98,7 +98,7 @@ impl Template {
             let tree = crate::parse(Language::JavaScript, path, code, deadline)?;
             let scripts = crate::lower(Language::JavaScript, path, code, &tree, rules);
             lowered.files.push(scripts);
-            lowered.fault = lowered.fault.or(program::first_error(&tree));
+            lowered.fault = lowered.fault.or(first_error(&tree));
         }
         Ok(lowered)
     }

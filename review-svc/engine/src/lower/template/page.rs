@@ -14,14 +14,14 @@
 
 use std::ops::Range;
 
-use super::Template;
-use super::place::{Place, Tracker};
 use super::program::Program;
 use super::scripts::{Control, Mask};
-use super::slices::{before_any, find_outside, is_word, range_in, taken};
+use super::slices::{before_any, find_outside, range_in, taken};
 use super::tags::{self, CodeLength, Tag};
 use crate::Language;
 use crate::lower::fixes::{escaped_output, filtered_output, unmarked_output};
+use crate::lower::html::{Place, Tracker};
+use crate::lower::words::is_word;
 
 /// How many times over the searches for the ends of tags may read a template.
 const READINGS: usize = 16;
@@ -118,15 +118,16 @@ impl<'a> Page<'a> {
         self.epilogue = epilogue;
     }
 
-    pub fn finish(mut self) -> Template {
+    /// Returns the program, the code of the scripts, and the offset of the first fault.
+    pub fn finish(mut self) -> (Program, Option<String>, Option<usize>) {
         self.write(&[&"}\n".repeat(self.blocks.len())]);
         self.program.anchor = self.source.len()..self.source.len();
         self.write(&[self.epilogue]);
-        Template {
-            program: self.program,
-            scripts: self.mask.into_scripts(self.source),
-            fault: self.fault,
-        }
+        (
+            self.program,
+            self.mask.into_scripts(self.source),
+            self.fault,
+        )
     }
 
     /// Gives the glue that follows the position of this slice.

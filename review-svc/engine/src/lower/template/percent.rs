@@ -1,9 +1,10 @@
 //! ERB and EJS, which put the host language between `<%` and `%>`.
 
 use super::page::{Escaping, Page};
-use super::slices::{first_word, is_word, taken};
+use super::slices::{first_word, taken};
 use super::tags::pascal_case;
 use crate::Language;
+use crate::lower::words::is_word;
 
 /// Begins a Ruby template, which is a method of an object that has the application's helpers.
 pub fn begin_ruby(page: &mut Page) {

@@ -1,14 +1,9 @@
 //! The program that a template stands for, with a map back to the template.
 
 use std::ops::Range;
-use std::time::Instant;
 
-use tree_sitter::Tree;
-
-use super::{LoweredTemplate, names};
 use crate::ir::Candidate;
-use crate::lower::{Builder, javascript};
-use crate::{Language, LoweredFile, ParseError, RuleSet, Span};
+use crate::{Language, LoweredFile, Span};
 
 #[derive(Debug, Default)]
 pub struct Program {
@@ -26,7 +21,7 @@ pub struct Program {
     pub anchor: Range<usize>,
     /// Repairs for the template's outputs, at the template's offsets.
     pub fixes: Vec<Candidate>,
-    text: String,
+    pub text: String,
     segments: Vec<Segment>,
 }
 
@@ -58,55 +53,7 @@ impl Program {
         self.text.push_str(code);
     }
 
-    pub fn lower(
-        &self,
-        path: &str,
-        rules: &RuleSet,
-        deadline: Instant,
-    ) -> Result<LoweredTemplate, ParseError> {
-        let Some(&host) = self.hosts.first() else {
-            return Ok(LoweredTemplate::default());
-        };
-        let (tree, mut file) = self.lower_text(host, path, rules, deadline)?;
-        let fault = first_error(&tree).map(|at| self.original(Span::new(at..at)).range().start);
-        names::connect(&mut file, self, &self.text);
-        self.map_spans(&mut file);
-        // Those that lowering found would edit the program, and not the template.
-        file.fixes.clone_from(&self.fixes);
-        if !self.is_component && !file.module.is_empty() {
-            // `views/user.ejs` is not what `require("./user")` means.
-            file.module = path.to_owned();
-        }
-        let mut files = Vec::new();
-        for &other in &self.hosts[1..] {
-            files.push(names::for_unlikely_host(file.clone(), other));
-        }
-        file.language = Some(host);
-        files.insert(0, file);
-        Ok(LoweredTemplate { files, fault })
-    }
-
-    fn lower_text(
-        &self,
-        host: Language,
-        path: &str,
-        rules: &RuleSet,
-        deadline: Instant,
-    ) -> Result<(Tree, LoweredFile), ParseError> {
-        let (language, text) = match self.is_translated {
-            true => (Language::JavaScript, &self.text),
-            false => (host, &self.text),
-        };
-        let tree = crate::parse(language, path, text, deadline)?;
-        let file = match self.is_translated {
-            // No code pattern is meant for a translation.
-            true => javascript::lower(Builder::new(host, path, text, rules), tree.root_node()),
-            false => crate::lower(language, path, text, &tree, rules),
-        };
-        Ok((tree, file))
-    }
-
-    fn map_spans(&self, file: &mut LoweredFile) {
+    pub fn map_spans(&self, file: &mut LoweredFile) {
         let nodes = file.nodes.iter_mut().map(|it| &mut it.span);
         let matches = file.matches.iter_mut().map(|it| &mut it.1);
         let functions = file.functions.iter_mut().flat_map(|function| {
@@ -118,7 +65,7 @@ impl Program {
         }
     }
 
-    fn original(&self, span: Span) -> Span {
+    pub fn original(&self, span: Span) -> Span {
         let Range { start, end } = span.range();
         let holding = |at: usize| {
             let begun = self.segments.partition_point(|it| it.start <= at);
@@ -136,13 +83,4 @@ impl Program {
         let to = Some(within(last, end.max(start), last.source.end)).filter(|it| *it >= from);
         Span::new(from..to.unwrap_or(first.source.end))
     }
-}
-
-pub fn first_error(tree: &Tree) -> Option<usize> {
-    let mut node = Some(tree.root_node()).filter(|it| it.has_error())?;
-    let mut cursor = tree.walk();
-    while let Some(inner) = node.children(&mut cursor).find(|it| it.has_error()) {
-        node = inner;
-    }
-    Some(node.start_byte())
 }

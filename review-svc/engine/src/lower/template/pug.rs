@@ -1,11 +1,12 @@
 //! Pug, once called Jade.
 
+use super::generate::{identifier, literal};
 use super::indented::{Lines, interpolated, line, script};
 use super::page::{Escaping, MAYBE, Page};
-use super::place::Place;
-use super::slices::{find_outside, is_word, items, leading, literal, split_outside, taken};
-use super::tokens::identifier;
+use super::slices::{find_outside, items, leading, split_outside, taken};
 use crate::Language;
+use crate::lower::html::{Place, is_run};
+use crate::lower::words::is_word;
 
 const RAW: Option<(&str, &str)> = Some(("!{", "}"));
 
@@ -100,7 +101,7 @@ fn element<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, mut rest: &'a str) ->
             }
             [b'(', ..] => {
                 let (inside, after) = page.until_code(&rest[1..], ")")?;
-                is_data = inside.contains("type") && !super::scripts::is_run(inside);
+                is_data = inside.contains("type") && !is_run(inside);
                 attributes(page, name, inside);
                 after
             }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::slices::{is_word, leading};
+use super::slices::leading;
 use super::tags;
+use crate::lower::html::is_run;
+use crate::lower::words::is_word;
 
 /// The template's literal text at its own offsets. An output is a name, and other tags are spaces.
 pub struct Mask {
@@ -135,11 +137,4 @@ pub fn elements(text: &str) -> Vec<Element<'_>> {
         }
     }
     found
-}
-
-/// Whether a script of this `type`, in lower case, is code.
-pub fn is_run(kind: &str) -> bool {
-    // An entity such as `&#115;` could spell any of the others.
-    let signs = ["script", "module", "babel", "jsx", "&"];
-    kind.trim().is_empty() || signs.iter().any(|sign| kind.contains(sign))
 }

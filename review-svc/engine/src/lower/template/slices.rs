@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::lower::words::is_word;
+
 /// Where `part` lies in `whole`, if it is a slice of it.
 pub fn range_in(whole: &str, part: &str) -> Option<Range<usize>> {
     let start = part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
@@ -16,10 +18,6 @@ pub fn taken<'a>(rest: &'a str, after: &str) -> &'a str {
 /// The longest start whose characters all fit, and the rest.
 pub fn leading(text: &str, fits: impl Fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|it| !fits(it)).unwrap_or(text.len()))
-}
-
-pub fn is_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
 }
 
 /// The first word, and the rest without the spaces round it.
@@ -42,16 +40,6 @@ pub fn unquoted(text: &str) -> Option<&str> {
     let quote = text.chars().next().filter(|it| "'\"`".contains(*it))?;
     let inside = text[1..].strip_suffix(quote)?;
     (!inside.contains(quote)).then_some(inside)
-}
-
-/// A string literal in any host language but PHP and Ruby, with dashes for unusual characters.
-pub fn literal(text: &str) -> String {
-    let plain = |it: char| match it {
-        '"' | '\\' | '$' | '#' => '-',
-        _ if it.is_control() || (it.is_whitespace() && it != ' ') => '-',
-        _ => it,
-    };
-    format!("\"{}\"", text.chars().map(plain).collect::<String>())
 }
 
 /// The offset of the first `sign` in code that is outside quotes, brackets and comments.
@@ -95,4 +83,8 @@ pub fn items(code: &str) -> impl Iterator<Item = &str> {
         Some(split.map_or(all, |it| it.0).trim())
     });
     parts.filter(|it| !it.is_empty())
+}
+
+pub fn has_any(text: &str, signs: &[&str]) -> bool {
+    signs.iter().any(|sign| text.contains(sign))
 }

@@ -3,7 +3,8 @@
 use super::indented::{Lines, interpolated, is_ruby_branch, line, script};
 use super::page::{Escaping, Page};
 use super::percent::begin_ruby;
-use super::slices::{find_outside, is_word, leading, unquoted};
+use super::slices::{find_outside, leading, unquoted};
+use crate::lower::words::is_word;
 
 const RAW: Option<(&str, &str)> = Some(("#{{", "}}"));
 

@@ -1,10 +1,11 @@
 //! Svelte's components.
 
 use super::page::{Escaping, Page};
-use super::place::Place;
-use super::slices::{find_outside, first_word, is_word, items, leading, split_outside};
+use super::slices::{find_outside, first_word, items, leading, split_outside};
 use super::tags::{self, Tag};
 use super::vue::{after_opaque, render, scripts_of};
+use crate::lower::html::Place;
+use crate::lower::words::is_word;
 
 pub fn read(page: &mut Page) {
     let (elements, language) = scripts_of(page);

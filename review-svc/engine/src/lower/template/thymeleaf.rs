@@ -1,12 +1,12 @@
 //! Thymeleaf.
 
-use super::expression::{Dialect, Parser, map};
+use super::expression::{Dialect, Parser};
+use super::generate::{literal, map, variable};
 use super::page::{Escaping, Page};
-use super::place::Place;
-use super::slices::{before_any, find_outside, items, literal, range_in, split_outside, taken};
+use super::slices::{before_any, find_outside, items, range_in, split_outside, taken};
 use super::tags::{self, Tag};
-use super::tokens::variable;
 use crate::Language;
+use crate::lower::html::Place;
 
 pub fn read(page: &mut Page) {
     page.begin_translation(&[Language::Java]);

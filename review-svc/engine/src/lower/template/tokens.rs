@@ -1,6 +1,7 @@
 //! The tokens that the engines' own expression languages share.
 
-use super::slices::{is_word, leading, taken};
+use super::slices::{leading, taken};
+use crate::lower::words::is_word;
 
 /// The most tokens in one tag. Translating recurses and copies in proportion to them.
 const MAXIMUM_TOKENS: usize = 2000;
@@ -96,18 +97,4 @@ pub fn after_string(inside: &str, quote: char) -> Option<&str> {
 pub fn string(token: &str) -> Option<&str> {
     let is_string = token.starts_with(['"', '\'', '`']);
     is_string.then(|| &token[1..token.len() - 1])
-}
-
-/// A name that every host language takes, as a variable after `$` or as a member after `.`.
-pub fn identifier(word: &str) -> String {
-    let digit = word.starts_with(|it: char| it.is_ascii_digit()) || word.is_empty();
-    let plain = |it: char| if it.is_ascii_alphanumeric() { it } else { '_' };
-    (digit.then_some('_').into_iter())
-        .chain(word.chars().map(plain))
-        .collect()
-}
-
-/// The variable that holds the template's value of this name.
-pub fn variable(word: &str) -> String {
-    format!("${}", identifier(word))
 }

@@ -1,13 +1,13 @@
 //! Vue's single-file components.
 
+use super::generate::literal;
 use super::page::{Escaping, MAYBE, Page};
-use super::place::Place;
 use super::scripts::{self, Element};
-use super::slices::{
-    find_outside, first_word, is_word, items, leading, literal, split_outside, taken,
-};
+use super::slices::{find_outside, first_word, items, leading, split_outside, taken};
 use super::tags::{self, Tag, camel_case, pascal_case};
 use crate::Language;
+use crate::lower::html::Place;
+use crate::lower::words::is_word;
 
 /// The options that run before a component is shown, or soon after.
 const HOOKS: [&str; 5] = ["created", "beforeMount", "mounted", "activated", "fetch"];

@@ -5,10 +5,11 @@
 
 mod primaries;
 
+use super::generate::{identifier, map};
 use super::macros::Macros;
 use super::page::{Escaping, Page};
-use super::slices::{is_word, literal};
-use super::tokens::{Tokens, identifier, string};
+use super::tokens::{Tokens, string};
+use crate::lower::words::is_word;
 
 const MAXIMUM_NESTING: usize = 64;
 
@@ -66,13 +67,6 @@ pub fn translate(page: &mut Page, code: &str, dialect: Dialect) -> Term {
         page.fault(code);
         "null".to_owned().into()
     })
-}
-
-/// A call of `__page_map` with these keys and values.
-pub fn map<K: AsRef<str>, V: AsRef<str>>(entries: impl IntoIterator<Item = (K, V)>) -> String {
-    let entry = |(key, value): (K, V)| format!("{}, {}", literal(key.as_ref()), value.as_ref());
-    let entries: Vec<_> = entries.into_iter().map(entry).collect();
-    format!("__page_map({})", entries.join(", "))
 }
 
 impl<'a> Parser<'a> {

@@ -1,8 +1,9 @@
 //! What an operand starts with: a literal, a name, a call or brackets.
 
-use super::{Dialect, Parser, Term, helper, listed, map};
-use crate::lower::template::slices::{is_word, literal};
-use crate::lower::template::tokens::{identifier, string, variable};
+use super::{Dialect, Parser, Term, helper, listed};
+use crate::lower::template::generate::{identifier, literal, map, variable};
+use crate::lower::template::tokens::string;
+use crate::lower::words::is_word;
 
 impl<'a> Parser<'a> {
     pub(super) fn primary(&mut self) -> Option<Term> {

@@ -171,7 +171,7 @@ impl Tracker {
 
     fn end_value(&mut self) {
         if self.attribute == b"type" {
-            self.is_data = !super::scripts::is_run(&String::from_utf8_lossy(&self.value));
+            self.is_data = !is_run(&String::from_utf8_lossy(&self.value));
         }
     }
 
@@ -216,4 +216,11 @@ fn keep(name: &mut Vec<u8>, byte: u8) {
     if name.len() < LONGEST_NAME {
         name.push(byte);
     }
+}
+
+/// Whether a script of this `type`, in lower case, is code.
+pub fn is_run(kind: &str) -> bool {
+    // An entity such as `&#115;` could spell any of the others.
+    let signs = ["script", "module", "babel", "jsx", "&"];
+    kind.trim().is_empty() || signs.iter().any(|sign| kind.contains(sign))
 }

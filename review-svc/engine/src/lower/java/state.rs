@@ -1,0 +1,15 @@
+//! Java: the state that is kept while one file is lowered.
+
+use rustc_hash::FxHashSet;
+
+use super::handlers::Handler;
+use crate::lower::builder::Builder;
+
+pub struct Java<'a> {
+    pub builder: Builder<'a>,
+    /// The names that imports bind.
+    pub imported: FxHashSet<&'a str>,
+    /// Whether the handlers of the class being lowered return the bodies of responses.
+    pub is_controller: bool,
+    pub handler: Handler,
+}
