@@ -49,8 +49,8 @@ impl Error {
                 cause,
                 Review::Config { .. }
                     | Review::NoMergeBase
-                    | Review::TooManyFiles
-                    | Review::TooManyVersions
+                    | Review::TooManyFiles(_)
+                    | Review::TooManyVersions(_)
                     | Review::Outdated(_)
                     | Review::DuplicatePath(_)
             ),

@@ -5,9 +5,10 @@
 pub mod identity;
 pub mod path;
 pub mod status;
-pub mod text;
 pub mod tls;
 pub mod units;
+
+pub use glovebox_text as text;
 
 /// The `glovebox.v1` contract.
 #[allow(clippy::large_enum_variant, reason = "generated code")]

@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use glovebox_engine::{Budget, LoweredFile, RuleSet, Span};
+use glovebox_project::{secrets, settings::Settings};
 use glovebox_scan::outline::Outline;
-use glovebox_scan::settings::Settings;
-use glovebox_scan::source::{self, Edit, Source};
-use glovebox_scan::{duplicates, hidden, secrets, suppress};
+use glovebox_scan::source::Source;
+use glovebox_scan::{duplicates, hidden, suppress};
+use glovebox_source::{Edit, apply_edits};
 
 /// Encodings, notebooks, positions, edits, secrets and redaction.
 pub fn decode(data: &[u8]) {
@@ -33,7 +34,7 @@ pub fn decode(data: &[u8]) {
         suppress::find(text, None).0.iter().map(|it| it.reason),
     );
 
-    let shown = source::display(path, bytes).expect("it was read before");
+    let shown = secrets::display(path, bytes).expect("it was read before");
     let shown_length: usize = shown.iter().map(|it| it.text.chars().count()).sum();
     assert_eq!(
         shown_length,
@@ -50,7 +51,7 @@ pub fn decode(data: &[u8]) {
         end: middle,
         replacement: String::new(),
     };
-    if let Ok(edited) = source::apply_edits(path, bytes, &[nothing]) {
+    if let Ok(edited) = apply_edits(path, bytes, &[nothing]) {
         assert_eq!(edited, bytes, "an empty edit changes nothing");
     }
 }

@@ -3,7 +3,8 @@
 //! It is JSON with one entry on each line, so that a change to it reads as a short diff.
 
 use glovebox_common::pb::{BaselineEntry, Confidence, Severity};
-use glovebox_scan::{MAX_FILE_BYTES, source};
+use glovebox_project::secrets::redact;
+use glovebox_source::{MAX_FILE_BYTES, decode_text};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
@@ -54,10 +55,10 @@ pub fn parse(content: &[u8]) -> Result<Vec<BaselineEntry>, String> {
     if content.len() > MAX_FILE_BYTES {
         return Err(too_large());
     }
-    let text = source::decode_text(content).map_err(|cause| cause.to_string())?;
+    let text = decode_text(content).map_err(|cause| cause.to_string())?;
     let explain = |cause: serde_json::Error| match text.contains("\n<<<<<<< ") {
         true => "it has an unresolved merge conflict".to_owned(),
-        false => source::redact(&format!("this is not a valid baseline file: {cause}")),
+        false => redact(&format!("this is not a valid baseline file: {cause}")),
     };
     let Header { version } = serde_json::from_str(&text).map_err(explain)?;
     if version != VERSION {

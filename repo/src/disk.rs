@@ -37,7 +37,7 @@ impl Tree {
             if !target.is_dir() {
                 lister.add(&target)?;
             } else if let Some(git) = Git::owning(&target)? {
-                lister.ask_git(&git, &target)?;
+                lister.list_with_git(&git, &target)?;
             } else {
                 lister.walk(&target)?;
             }
@@ -66,7 +66,7 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    fn ask_git(&mut self, git: &Git, directory: &Path) -> Result<(), Error> {
+    fn list_with_git(&mut self, git: &Git, directory: &Path) -> Result<(), Error> {
         let mut arguments = vec!["ls-files", "-z", "-t", "--cached", "--others"];
         arguments.extend((!self.listing.ignored).then_some("--exclude-standard"));
         let names = git.output(&arguments)?;

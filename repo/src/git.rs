@@ -11,11 +11,13 @@ use std::{
     thread,
 };
 
-use crate::Error;
+use crate::error::Error;
 
+/// The most files that a project may have.
+pub(crate) const MAX_FILES: usize = 1_000_000;
 /// A tree of a few objects can list billions of paths.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
-const MAX_COMPLAINT_BYTES: u64 = 2_000;
+const MAX_STDERR_BYTES: u64 = 2_000;
 /// Git sets these for a hook, and they would point it away from the directory that we name.
 const LOCATING_VARIABLES: [&str; 5] = [
     "GIT_DIR",
@@ -171,7 +173,7 @@ fn run(name: &str, mut command: Command) -> Result<Option<Vec<u8>>, Error> {
         let mut text = Vec::new();
         let _ = stderr
             .by_ref()
-            .take(MAX_COMPLAINT_BYTES)
+            .take(MAX_STDERR_BYTES)
             .read_to_end(&mut text);
         let _ = io::copy(&mut stderr, &mut io::sink());
         String::from_utf8_lossy(&text)
@@ -184,7 +186,7 @@ fn run(name: &str, mut command: Command) -> Result<Option<Vec<u8>>, Error> {
     let read = stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output);
     let status = child.wait().and_then(|status| read.map(|_| status));
     match status.map_err(|cause| failure(name, cause))?.code() {
-        _ if output.len() as u64 == MAX_OUTPUT_BYTES => Err(Error::TooManyFiles),
+        _ if output.len() as u64 == MAX_OUTPUT_BYTES => Err(Error::TooManyFiles(MAX_FILES)),
         Some(0) => Ok(Some(output)),
         Some(1) => Ok(None),
         _ => Err(failure(name, complaint.join().unwrap_or_default())),

@@ -6,13 +6,13 @@ use std::{
 };
 
 use glovebox_common::{pb::Excerpt, text::quote};
-use glovebox_scan::source::Excerpts;
+use glovebox_source::Excerpts;
 
 use crate::{Error, Git, Tree, blobs::Blobs};
 
-/// So many commits are listed by one process.
+/// How many commits one git process lists.
 const COMMITS_AT_ONCE: usize = 2_000;
-pub(crate) const MAX_VERSIONS: usize = 5_000_000;
+const MAX_VERSIONS: usize = 5_000_000;
 
 /// Each blob once, in the order in which commits first used it.
 pub(crate) struct History {
@@ -31,7 +31,7 @@ struct Use {
     path: String,
     /// An index into the commits.
     commit: usize,
-    /// That commit did not add it, but started from it.
+    /// Whether the blob is that of the commit's parent, and not one that the commit added.
     is_earlier: bool,
 }
 
@@ -116,7 +116,7 @@ impl History {
                     let excerpt = excerpt?;
                     let for_use = |it: &Use| Excerpt {
                         commit: self.commits[it.commit].clone(),
-                        ..crate::outbox::excerpt(&it.path, &excerpt, it.is_earlier)
+                        ..crate::request::excerpt(&it.path, &excerpt, it.is_earlier)
                     };
                     if !uses.iter().map(for_use).all(&mut send) {
                         return Ok(false);
@@ -164,7 +164,7 @@ impl Lister {
             }
         }
         match self.seen.len() > MAX_VERSIONS {
-            true => Err(Error::TooManyVersions),
+            true => Err(Error::TooManyVersions(MAX_VERSIONS)),
             false => Ok(()),
         }
     }

@@ -1,15 +1,14 @@
-//! The configuration and custom rules under which code is judged.
+//! The configuration, custom rules and baseline that apply to a review.
 
 use std::{collections::BTreeSet, path::Path};
 
 use glovebox_common::pb::{BaselineEntry, SourceFile};
 use glovebox_common::text::quote;
-use glovebox_scan::settings::Settings;
+use glovebox_project::{is_yaml, rule_files, settings::Settings};
 
 use crate::{Error, Tree, baseline, tree::read_file};
 
 pub const CONFIG_FILE: &str = "glovebox.toml";
-const YAML: &[&str] = &["yml", "yaml"];
 
 #[derive(Default)]
 pub struct Policy {
@@ -17,7 +16,7 @@ pub struct Policy {
     pub(crate) rules: Vec<SourceFile>,
     /// The entries of the baseline file.
     pub accepted: Vec<BaselineEntry>,
-    /// What the configuration names, and is not there.
+    /// Warnings for the report, such as that the baseline file is missing.
     pub(crate) warnings: Vec<String>,
 }
 
@@ -43,13 +42,13 @@ impl Policy {
 
     /// Adds the rule files that the configuration names in `tree`.
     pub fn take_rules(&mut self, tree: &Tree) -> Result<(), Error> {
-        let places = self.settings.rule_paths();
-        let paths: BTreeSet<&str> = places.flat_map(|it| tree.rule_files(it)).collect();
+        let locations = self.settings.rule_paths();
+        let paths: BTreeSet<&str> = locations.flat_map(|it| tree.rule_files(it)).collect();
         for path in paths {
             self.rules.push(tree.read(path)?);
         }
-        let places = self.settings.rule_paths();
-        (self.warnings).extend(places.filter_map(|it| tree.warn_of_unread_rules(it)));
+        let locations = self.settings.rule_paths();
+        (self.warnings).extend(locations.filter_map(|it| tree.warn_of_unread_rules(it)));
         Ok(())
     }
 
@@ -86,10 +85,10 @@ impl Policy {
         Ok(())
     }
 
-    /// The places that the configuration names, and from which no rule file was taken.
+    /// The rule paths that the configuration names, and from which no rule file was taken.
     pub fn rule_paths_without_rules(&self) -> impl Iterator<Item = &str> {
-        self.settings.named_rule_paths().filter(|place| {
-            let is_inside = |rule: &SourceFile| Path::new(&rule.path).starts_with(place);
+        self.settings.named_rule_paths().filter(|location| {
+            let is_inside = |rule: &SourceFile| Path::new(&rule.path).starts_with(location);
             !self.rules.iter().any(is_inside)
         })
     }
@@ -104,38 +103,24 @@ impl Policy {
 }
 
 impl Tree {
-    /// The rule files at `place`: that file, or the TOML files under it. Where there are none, its
-    /// YAML files stand in, so that the reviewer can say whose rules those are.
-    pub fn rule_files(&self, place: &str) -> Vec<&str> {
-        let own = self.files_with(&["toml"], place);
-        if own.is_empty() {
-            self.files_with(YAML, place)
-        } else {
-            own
-        }
+    /// The rule files at `location`, which is a file or a directory.
+    pub fn rule_files(&self, location: &str) -> Vec<&str> {
+        rule_files(Path::new(location), self.paths())
     }
 
-    /// Names the YAML files at `place` that are not among its rule files.
-    pub fn warn_of_unread_rules(&self, place: &str) -> Option<String> {
-        let read = self.rule_files(place);
-        let mut unread = self.files_with(YAML, place);
-        unread.retain(|it| !read.contains(it));
+    /// Names the YAML files at `location` that are not among its rule files.
+    pub fn warn_of_unread_rules(&self, location: &str) -> Option<String> {
+        let read = self.rule_files(location);
+        let is_unread = |path: &&str| {
+            let file = Path::new(path);
+            file.starts_with(location) && is_yaml(file) && !read.contains(path)
+        };
+        let unread: Vec<&str> = self.paths().filter(is_unread).collect();
         Some(format!(
             "YAML files among the rules are not read: {}, such as {}. Rules are written in TOML; docs/semgrep.md shows how.",
             unread.len(),
             quote(unread.first()?)
         ))
-    }
-
-    fn files_with(&self, extensions: &[&str], place: &str) -> Vec<&str> {
-        let inside = self.paths().filter(|it| Path::new(it).starts_with(place));
-        let has_extension = |path: &str| {
-            let own = Path::new(path).extension().unwrap_or_default();
-            extensions.iter().any(|it| own.eq_ignore_ascii_case(it))
-        };
-        inside
-            .filter(|it| *it == place || has_extension(it))
-            .collect()
     }
 }
 

@@ -7,7 +7,8 @@ use glovebox_common::pb::{
     ReviewStreamRequest, ReviewStreamResponse, SourceFile,
     review_service_client::ReviewServiceClient,
 };
-use glovebox_scan::{MAX_FILE_BYTES, settings::Settings, source};
+use glovebox_project::settings::Settings;
+use glovebox_source::{Excerpts, MAX_FILE_BYTES, is_binary};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, body::Body, client::GrpcService};
@@ -15,8 +16,8 @@ use tonic::{Status, body::Body, client::GrpcService};
 use crate::{
     Error, Git, Policy, Tree,
     history::History,
-    outbox::{self, Outbox},
     renames::Renames,
+    request::{self, RequestWriter},
 };
 
 const PARTS_IN_FLIGHT: usize = 4;
@@ -162,25 +163,25 @@ impl Submission {
         parts: mpsc::Sender<ReviewStreamRequest>,
         progress: &dyn Fn(),
     ) -> Result<Option<Sent>, Error> {
-        let mut outbox = Outbox::new(parts, self.options.clone());
-        (self.accepted.iter().cloned()).for_each(|entry| outbox.entry(entry));
+        let mut writer = RequestWriter::new(parts, self.options.clone());
+        (self.accepted.iter().cloned()).for_each(|entry| writer.entry(entry));
         let mut renames = Renames::default();
         if let Some(base) = &self.base {
             for path in base.paths().filter(|path| !self.head.contains(path)) {
-                if !outbox.open {
+                if !writer.open {
                     return Ok(None);
                 }
                 let deleted = base.read(path)?;
                 if is_whole(&deleted) {
                     renames.deleted(path, &deleted.content);
                 }
-                send_file(&mut outbox, base, deleted, true)?;
+                send_file(&mut writer, base, deleted, true)?;
             }
         }
 
         let (mut added, mut unread) = (Vec::new(), Vec::new());
         for path in self.head.paths() {
-            if !outbox.open {
+            if !writer.open {
                 return Ok(None);
             }
             let file = match self.head.read(path) {
@@ -204,32 +205,32 @@ impl Submission {
                 Some(base) if !base.shares_blob(&self.head, path) => {
                     let earlier = base.read(path)?;
                     if earlier.content != file.content || !is_whole(&file) {
-                        send_file(&mut outbox, base, earlier, true)?;
+                        send_file(&mut writer, base, earlier, true)?;
                     }
                 }
                 _ => {}
             }
-            send_file(&mut outbox, &self.head, file, false)?;
+            send_file(&mut writer, &self.head, file, false)?;
             progress();
         }
         if let Some(history) = &self.history {
-            history.read(progress, |excerpt| outbox.excerpt(excerpt))?;
+            history.read(progress, |excerpt| writer.excerpt(excerpt))?;
         }
 
         let mut renames = renames.finish();
         for path in added {
             match renames.remove_entry(path) {
-                Some(rename) => outbox.baseline(2 * path.len()).renames.extend([rename]),
-                None => outbox
+                Some(rename) => writer.baseline(2 * path.len()).renames.extend([rename]),
+                None => writer
                     .baseline(path.len())
                     .added_paths
                     .push(path.to_owned()),
             }
         }
-        outbox.flush();
-        Ok(outbox.open.then_some(Sent {
+        writer.flush();
+        Ok(writer.open.then_some(Sent {
             unread,
-            has_excerpts: outbox.has_excerpts,
+            has_excerpts: writer.has_excerpts,
         }))
     }
 
@@ -258,19 +259,19 @@ fn is_whole(file: &SourceFile) -> bool {
 
 /// Sends a file that was read from `tree`, or its excerpts if that was only its start.
 fn send_file(
-    outbox: &mut Outbox,
+    writer: &mut RequestWriter,
     tree: &Tree,
     file: SourceFile,
     is_earlier: bool,
 ) -> Result<(), Error> {
-    if is_whole(&file) || source::is_binary(&file.path, &file.content) {
-        outbox.file(file, is_earlier);
+    if is_whole(&file) || is_binary(&file.path, &file.content) {
+        writer.file(file, is_earlier);
         return Ok(());
     }
     let path = &file.path;
     tree.stream(path, |content| {
-        for excerpt in source::Excerpts::of_text(content) {
-            if !outbox.excerpt(outbox::excerpt(path, &excerpt?, is_earlier)) {
+        for excerpt in Excerpts::of_text(content) {
+            if !writer.excerpt(request::excerpt(path, &excerpt?, is_earlier)) {
                 break;
             }
         }

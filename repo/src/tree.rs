@@ -11,12 +11,12 @@ use std::{
 };
 
 use glovebox_common::pb::SourceFile;
+use glovebox_project::secrets::{Section, display};
 use glovebox_report::Sources;
-use glovebox_scan::{MAX_FILE_BYTES, source};
+use glovebox_source::MAX_FILE_BYTES;
 
-use crate::{Error, Git, blobs::Blobs};
+use crate::{Error, Git, blobs::Blobs, git::MAX_FILES};
 
-pub const MAX_FILES: usize = 1_000_000;
 /// One byte more than the reviewer takes whole, which tells that a file is larger.
 const READ_LIMIT: u64 = MAX_FILE_BYTES as u64 + 1;
 
@@ -31,7 +31,7 @@ pub struct Tree {
     left_out: BTreeMap<String, &'static str>,
     blobs: Option<Mutex<Blobs>>,
     /// The file that a report last quoted, so that a notebook is not decoded again for each cell.
-    quoted: Mutex<(String, Vec<source::Section>)>,
+    quoted: Mutex<(String, Vec<Section>)>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -177,7 +177,7 @@ impl Tree {
 
     pub(crate) fn insert(&mut self, name: &[u8], content: Content) -> Result<(), Error> {
         if self.files.len() == MAX_FILES {
-            return Err(Error::TooManyFiles);
+            return Err(Error::TooManyFiles(MAX_FILES));
         }
         let path = Self::path_for(name);
         match self.files.get(&path) {
@@ -212,7 +212,7 @@ impl Sources for Tree {
                 .read(path)
                 .ok()
                 .filter(|it| it.content.len() <= MAX_FILE_BYTES);
-            let sections = whole.and_then(|file| source::display(path, &file.content));
+            let sections = whole.and_then(|file| display(path, &file.content));
             *quoted = (path.to_owned(), sections.unwrap_or_default());
         }
         let section = quoted.1.iter().find(|section| section.cell == cell)?;

@@ -1,4 +1,5 @@
-//! What a review did not look at cannot have been fixed, and is not known to be sound.
+//! Files that a review leaves out. Their earlier findings must not count as fixed, and a change to
+//! them must not pass unmentioned.
 
 use std::{collections::HashSet, path::Path};
 
@@ -25,8 +26,8 @@ impl Policy {
 impl Tree {
     /// Whether `path` is, or lies in, something that this tree has and does not send.
     pub(crate) fn leaves_out(&self, path: &str) -> bool {
-        let mut places = Path::new(path).ancestors().filter_map(Path::to_str);
-        !self.contains(path) && places.any(|it| self.left_out().contains_key(it))
+        let mut ancestors = Path::new(path).ancestors().filter_map(Path::to_str);
+        !self.contains(path) && ancestors.any(|it| self.left_out().contains_key(it))
     }
 
     pub fn is_outside_sparse_checkout(&self, path: &str) -> bool {
@@ -49,11 +50,11 @@ impl Tree {
             .filter(|it| it.to_str().is_some_and(|it| !self.contains(it)));
         let arrived: HashSet<_> = arrived.filter_map(|it| it.file_name()).collect();
         self.narrow(|path| {
-            let place = Path::new(path);
+            let file = Path::new(path);
             head.contains(path)
                 || !(head.leaves_out(path)
-                    || place.ancestors().any(|it| absent.contains(it))
-                    || place.file_name().is_some_and(|it| arrived.contains(it)))
+                    || file.ancestors().any(|it| absent.contains(it))
+                    || file.file_name().is_some_and(|it| arrived.contains(it)))
         });
     }
 }

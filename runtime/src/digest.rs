@@ -1,6 +1,6 @@
 //! SHA-256 digests, which stand for code and input in audit records and clearances.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use glovebox_common::pb;
 use ring::digest::{Context, SHA256};
@@ -19,7 +19,7 @@ pub struct Hasher(Context);
 impl Digest {
     /// What `sha256sum` prints for `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
-        Self(hex(ring::digest::digest(&SHA256, bytes).as_ref()))
+        Self(hex::encode(ring::digest::digest(&SHA256, bytes)))
     }
 
     /// Covers every field of `program` as it was sent, except `args` and `clearance`.
@@ -94,13 +94,6 @@ impl Hasher {
     }
 
     pub fn finish(&self) -> Digest {
-        Digest(hex(self.0.clone().finish().as_ref()))
+        Digest(hex::encode(self.0.clone().finish()))
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
 }

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use glovebox_common::text::{printable, quote};
 use glovebox_review::rules::{RuleFiles, RuleInfo, RuleTester};
-use glovebox_review::{Config, Settings};
-
-const SETTINGS_FILE: &str = "glovebox.toml";
+use glovebox_review::Config;
+use glovebox_project::{rule_files, settings::Settings};
+use glovebox_repo::CONFIG_FILE;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -154,7 +154,7 @@ fn read_rules(given: &[PathBuf]) -> anyhow::Result<RuleFiles> {
     };
     let mut files = Vec::new();
     for root in &roots {
-        for path in rule_files(root)? {
+        for path in rule_files(root, files_at(root)?) {
             let content = std::fs::read(&path).with_context(|| path.display().to_string())?;
             files.push((path.display().to_string(), content));
         }
@@ -167,36 +167,29 @@ fn read_rules(given: &[PathBuf]) -> anyhow::Result<RuleFiles> {
     )?)
 }
 
-/// That file, or the TOML files under it. As in a review, YAML files stand in where there are
-/// none, so that the error can say whose rules those are.
-fn rule_files(root: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let (mut toml, mut yaml) = (Vec::new(), Vec::new());
+/// `root` if it is a file, and otherwise every file under it.
+fn files_at(root: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let mut walk = ignore::WalkBuilder::new(root);
     walk.standard_filters(false).sort_by_file_name(Ord::cmp);
+    let mut files = Vec::new();
     for entry in walk.build() {
         let entry = entry?;
-        let extension = entry.path().extension().unwrap_or_default();
-        let is = |wanted| extension.eq_ignore_ascii_case(wanted);
-        if !entry.file_type().is_some_and(|it| it.is_file()) {
-            continue;
-        } else if is("toml") || entry.depth() == 0 {
-            toml.push(entry.into_path());
-        } else if is("yml") || is("yaml") {
-            yaml.push(entry.into_path());
+        if entry.file_type().is_some_and(|it| it.is_file()) {
+            files.push(entry.into_path());
         }
     }
-    Ok(if toml.is_empty() { yaml } else { toml })
+    Ok(files)
 }
 
 fn project_rules() -> anyhow::Result<Vec<PathBuf>> {
     let here = std::env::current_dir()?;
-    let is_root = |dir: &Path| dir.join(SETTINGS_FILE).exists() || dir.join(".git").exists();
+    let is_root = |dir: &Path| dir.join(CONFIG_FILE).exists() || dir.join(".git").exists();
     let root: PathBuf =
         std::iter::repeat_n("..", here.ancestors().position(is_root).unwrap_or(0)).collect();
-    let settings = match std::fs::read(root.join(SETTINGS_FILE)) {
-        Ok(bytes) => Settings::from_file(&bytes).context(SETTINGS_FILE)?,
+    let settings = match std::fs::read(root.join(CONFIG_FILE)) {
+        Ok(bytes) => Settings::from_file(&bytes).context(CONFIG_FILE)?,
         Err(error) if error.kind() == ErrorKind::NotFound => Settings::default(),
-        Err(error) => return Err(error).context(SETTINGS_FILE),
+        Err(error) => return Err(error).context(CONFIG_FILE),
     };
     let paths = settings.rule_paths().map(|path| root.join(path));
     Ok(paths.filter(|path| path.exists()).collect())

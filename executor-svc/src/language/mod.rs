@@ -1,16 +1,20 @@
 //! Languages, as data: how each is named, built into an image, compiled and run.
 
-mod source;
 mod template;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use bytes::Bytes;
 use glovebox_common::{path::RelativePath, units::ByteSize};
 use glovebox_runtime::config::{self, ConfigError};
+use glovebox_source::{
+    detect,
+    runnable::{Encoding, SourceError},
+};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-pub use self::{source::Encoding, template::Placeholders};
+pub use self::template::Placeholders;
 use crate::{
     images::Recipe,
     limits::{LimitChoices, LimitError, Limits},
@@ -76,6 +80,7 @@ impl Catalogue {
         let mut tables: Table = BUILT_IN
             .parse()
             .map_err(|cause| ConfigError::new("languages", cause))?;
+        add_built_in_names(&mut tables);
         config::merge(&mut tables, overrides);
         let mut languages = BTreeMap::new();
         for name in tables.keys() {
@@ -168,6 +173,21 @@ impl Language {
             || self.default_files.contains_key(path.as_str())
     }
 
+    /// The bytes to run for a source file.
+    pub(crate) fn clean_file(&self, saved: Bytes) -> Result<Bytes, SourceError> {
+        self.encoding.clean_file(saved, self.syntax())
+    }
+
+    /// The bytes to run for a request's `code`.
+    pub(crate) fn clean_text(&self, code: &str) -> Bytes {
+        self.encoding.clean_text(code, self.syntax())
+    }
+
+    /// The built-in language that this one is written in, going by the name of its snippet.
+    fn syntax(&self) -> Option<glovebox_source::Language> {
+        detect::languages(&self.snippet, "").first().copied()
+    }
+
     /// The limits for a run of the program alone.
     pub(crate) fn run_limits(
         &self,
@@ -243,6 +263,16 @@ impl Language {
     }
 }
 
+/// Gives the built-in languages their aliases and interpreters, which the reviewer knows too.
+fn add_built_in_names(tables: &mut Table) {
+    for language in glovebox_source::Language::ALL {
+        if let Some(Value::Table(table)) = tables.get_mut(language.name()) {
+            table.insert("aliases".into(), language.aliases().to_vec().into());
+            table.insert("shebangs".into(), language.interpreters().to_vec().into());
+        }
+    }
+}
+
 fn has_extension(path: &RelativePath, extensions: &[String]) -> bool {
     path.extension().is_some_and(|own| {
         extensions
@@ -289,6 +319,23 @@ mod tests {
         );
         assert_eq!(catalogue.find("py").unwrap().tag, "glovebox/python");
         assert!(catalogue.find("php").is_none());
+    }
+
+    #[test]
+    fn the_reviewer_knows_each_built_in_name() {
+        for language in catalogue("").unwrap().all() {
+            for name in language.aliases.iter().chain([&language.name]) {
+                let known = glovebox_source::Language::from_request_name(name);
+                assert!(known.is_some() && known == language.syntax(), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_operator_replaces_the_built_in_aliases() {
+        let catalogue = catalogue("python.aliases = ['snake']").unwrap();
+        assert_eq!(catalogue.find("snake").unwrap().name, "python");
+        assert!(catalogue.find("py").is_none());
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! What the analysis reports.
 
+pub use glovebox_project::{Category, Confidence, Severity};
+pub use glovebox_source::Span;
 use serde::{Deserialize, Serialize};
 
 /// One problem in the reviewed code.
@@ -37,30 +39,6 @@ pub enum Provenance {
     Guess,
 }
 
-/// A range of bytes in a file's decoded text; the end is exclusive.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    /// Offsets past 4 GiB saturate; [`crate::parse`] refuses files of that size.
-    pub fn new(range: std::ops::Range<usize>) -> Self {
-        let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
-        Self {
-            start: narrow(range.start),
-            end: narrow(range.end),
-        }
-    }
-
-    pub fn range(self) -> std::ops::Range<usize> {
-        self.start as usize..self.end as usize
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
     /// The path that the file was lowered with.
@@ -78,39 +56,4 @@ pub struct Step {
 pub struct Edit {
     pub location: Location,
     pub replacement: String,
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Category {
-    #[default]
-    Vulnerability,
-    Malicious,
-    Secret,
-    Quality,
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    #[default]
-    Low,
-    Medium,
-    High,
-    Critical,
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Confidence {
-    #[default]
-    Low,
-    Medium,
-    High,
 }

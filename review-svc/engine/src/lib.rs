@@ -4,7 +4,6 @@
 //! parallel and their result can be cached; [`solve`] looks at all the lowered files together.
 //! Text is decoded UTF-8 and every position is a byte offset into it.
 
-mod entropy;
 mod examples;
 mod finding;
 mod ir;
@@ -14,12 +13,11 @@ mod parse;
 mod rules;
 mod solve;
 
-pub use entropy::entropy;
 pub use finding::{
     Category, Confidence, Edit, Finding, Location, Provenance, Severity, Span, Step,
 };
 pub use ir::LoweredFile;
-pub use language::Language;
+pub use language::{Language, grammar};
 pub use lower::{LoweredTemplate, Template, is_auxiliary, lower, lower_auxiliary};
 pub use parse::{ParseError, parse};
 pub use rules::{ExampleFailure, ExampleOutcome, RuleError, RuleInfo, RuleSet};

@@ -33,7 +33,7 @@ pub fn parse(
     }
     let mut parser = Parser::new();
     parser
-        .set_language(&language.grammar(path))
+        .set_language(&crate::language::grammar(language, path))
         .map_err(|error| ParseError::Grammar(error.to_string()))?;
     let mut parse = |text: &[u8]| match language == Language::Go && !text.ends_with(b"\n") {
         true => parse_with_last_line_ended(&mut parser, text, deadline),

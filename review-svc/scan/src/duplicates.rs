@@ -93,7 +93,10 @@ pub fn find(files: &[&[Line]], shortest: usize) -> Vec<Duplicate> {
             let (earlier_file, earlier_start) = match first_seen.entry(window.iter().fold(0, mix)) {
                 Entry::Occupied(seen) => (seen.get().0 as usize, seen.get().1 as usize),
                 Entry::Vacant(unseen) => {
-                    unseen.insert((crate::narrow(file), crate::narrow(start)));
+                    unseen.insert((
+                        glovebox_source::narrow(file),
+                        glovebox_source::narrow(start),
+                    ));
                     start += 1;
                     continue;
                 }

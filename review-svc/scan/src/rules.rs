@@ -1,36 +1,16 @@
-//! The rules of this crate, and what they report.
+//! The catalogue of the rules that are written in Rust, and not in rule files.
 
-use std::ops::Range;
+use glovebox_engine::{Category, Confidence, Language, RuleInfo, Severity};
+pub use glovebox_project::Alert;
+use glovebox_project::Rule;
+use glovebox_project::secrets::PROVIDERS;
+use glovebox_project::secrets::rules::{
+    HARDCODED_CREDENTIALS_CWE, JSON_WEB_TOKEN, SECRET_HELP, SECRET_RULES,
+};
 
-use glovebox_engine::{Category, Confidence, Language, RuleInfo, Severity, Span};
-use serde::{Deserialize, Serialize};
-
-use crate::secrets::PROVIDERS;
-
-/// A finding that concerns one place in one file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Alert {
-    pub rule_id: String,
-    pub category: Category,
-    pub severity: Severity,
-    pub confidence: Confidence,
-    pub span: Span,
-    pub message: String,
-}
-
-pub struct Rule {
-    pub id: &'static str,
-    category: Category,
-    severity: Severity,
-    confidence: Confidence,
-    cwe: Option<u32>,
-    summary: &'static str,
-    help: &'static str,
-}
-
-/// Every rule of this crate. One that lists no language reads any text file.
+/// Every such rule. One that lists no language reads any text file.
 pub fn catalogue() -> Vec<RuleInfo> {
-    let fixed = RULES.iter().map(|rule| RuleInfo {
+    let fixed = SECRET_RULES.iter().chain(&RULES).map(|rule| RuleInfo {
         id: rule.id.into(),
         languages: match rule.category {
             Category::Secret => Vec::new(),
@@ -58,33 +38,16 @@ pub fn catalogue() -> Vec<RuleInfo> {
     fixed.chain(providers).collect()
 }
 
-/// The weakness that a rule of this crate reports, if it names one.
+/// The weakness that one of these rules reports, if it names one.
 pub fn cwe(rule_id: &str) -> Option<u32> {
-    let fixed = RULES.iter().find(|rule| rule.id == rule_id);
+    let fixed = SECRET_RULES
+        .iter()
+        .chain(&RULES)
+        .find(|rule| rule.id == rule_id);
     fixed.map_or(Some(HARDCODED_CREDENTIALS_CWE), |rule| rule.cwe)
 }
 
-impl Rule {
-    pub fn alert(&self, range: Range<usize>, message: impl Into<String>) -> Alert {
-        Alert {
-            rule_id: self.id.into(),
-            category: self.category,
-            severity: self.severity,
-            confidence: self.confidence,
-            span: Span::new(range),
-            message: message.into(),
-        }
-    }
-}
-
-const HARDCODED_CREDENTIALS_CWE: u32 = 798;
-
-const RULES: [&Rule; 17] = [
-    &AWS_SECRET_ACCESS_KEY,
-    &HARDCODED_CREDENTIAL,
-    &JSON_WEB_TOKEN,
-    &PRIVATE_KEY,
-    &URL_CREDENTIALS,
+const RULES: [&Rule; 12] = [
     &BIDIRECTIONAL_TEXT,
     &CODE_IN_COMMENT,
     &INVISIBLE_CHARACTERS,
@@ -98,64 +61,6 @@ const RULES: [&Rule; 17] = [
     &INVALID_SUPPRESSION,
     &UNUSED_SUPPRESSION,
 ];
-
-const SECRET_HELP: &str = "\
-Anyone who can read this file, a copy of it or its history can use the credential.
-
-```python
-client = Client(token=\"<the token itself>\")
-```
-
-Revoke it first: deleting the line leaves it in the history. Then read its successor from the \
-environment or a secret store.
-
-```python
-client = Client(token=os.environ[\"SERVICE_TOKEN\"])
-```";
-
-const fn secret(id: &'static str, severity: Severity, summary: &'static str) -> Rule {
-    Rule {
-        id,
-        category: Category::Secret,
-        severity,
-        confidence: Confidence::High,
-        cwe: Some(HARDCODED_CREDENTIALS_CWE),
-        summary,
-        help: SECRET_HELP,
-    }
-}
-
-pub const AWS_SECRET_ACCESS_KEY: Rule = secret(
-    "secret.aws-secret-access-key",
-    Severity::Critical,
-    "AWS secret access key in a file",
-);
-pub const JSON_WEB_TOKEN: Rule = secret(
-    "secret.json-web-token",
-    Severity::Medium,
-    "Signed JSON Web Token in a file",
-);
-pub const PRIVATE_KEY: Rule = secret(
-    "secret.private-key",
-    Severity::High,
-    "Private key in a file",
-);
-pub const URL_CREDENTIALS: Rule = Rule {
-    confidence: Confidence::Medium,
-    ..secret(
-        "secret.url-credentials",
-        Severity::High,
-        "Password in a URL",
-    )
-};
-pub const HARDCODED_CREDENTIAL: Rule = Rule {
-    confidence: Confidence::Medium,
-    ..secret(
-        "secret.hardcoded-credential",
-        Severity::Medium,
-        "Generated-looking value given the name of a credential",
-    )
-};
 
 const fn hiding(id: &'static str, cwe: u32, summary: &'static str, help: &'static str) -> Rule {
     Rule {

@@ -2,7 +2,10 @@
 
 pub mod clearance;
 pub mod connection;
+mod detect;
+mod entry_point;
 mod failure;
+mod files;
 pub mod languages;
 mod options;
 mod output;

@@ -12,9 +12,9 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use super::{
     connection::{self, Executor},
+    files::{file_name, is_executable, walk},
     options::{LabelArgs, LimitArgs, duration},
     output::OutputDir,
-    program::{file_name, is_executable, walk},
     run::RunArgs,
     stream,
 };

@@ -53,7 +53,7 @@ impl Validator<'_> {
                 .map_err(|cause| invalid(at("code"), cause))?;
             files.push(File {
                 path,
-                content: language.encoding.clean_text(&message.code),
+                content: language.clean_text(&message.code),
                 executable: true,
             });
         }
@@ -85,7 +85,7 @@ impl Validator<'_> {
         for (index, file) in files.iter_mut().skip(usize::from(has_snippet)).enumerate() {
             let is_entry = Some(&file.path) == entry.as_ref();
             if is_entry || language.is_source(&file.path) {
-                match language.encoding.clean_file(file.content.clone()) {
+                match language.clean_file(file.content.clone()) {
                     Ok(clean) => file.content = clean,
                     Err(cause)
                         if is_entry

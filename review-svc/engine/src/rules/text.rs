@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use glovebox_project::entropy;
 use toml::Spanned;
 
 use super::error::RuleError;
@@ -13,7 +14,7 @@ use super::format::Group;
 use super::paths::Paths;
 use super::text_regex::TextRegex;
 use super::{examples, format};
-use crate::{Confidence, Finding, Location, Span, entropy};
+use crate::{Confidence, Finding, Location, Span};
 
 /// One more than a report holds for a file, so that the caller can tell that there were more.
 const MAXIMUM_FINDINGS: usize = 1001;

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use glovebox_engine::{Confidence, Severity};
 
-use super::{code_point, lines, runs_of};
+use super::characters::{code_point, lines, runs_of};
 use crate::outline::{Outline, containing};
 use crate::rules::{Alert, BIDIRECTIONAL_TEXT};
 
-/// Nobody reads a line this far, in bytes, and a control reorders only what follows it.
+/// A control this many bytes into a line is harmless: it reorders only what follows it, and nobody
+/// reads that far.
 const UNREAD_FROM: usize = 2000;
-/// Nor a minified line, which has at most so many spaces in so many first bytes.
+/// Nobody reads a minified line either. It has at most `MINIFIED_SPACES` spaces in its first
+/// `MINIFIED_BYTES` bytes.
 const MINIFIED_SPACES: usize = 20;
 const MINIFIED_BYTES: usize = 400;
 /// A run with this many letters and no ASCII is a table of characters.
@@ -26,15 +28,15 @@ pub(super) fn find(text: &str, outline: &Outline) -> impl Iterator<Item = Alert>
     candidates.filter_map(|(start, line)| {
         let first = misleading_control(line, &[])?;
         let is_in_string = |offset| containing(&outline.strings, start + offset).is_some();
-        let grave = misleading_control(line, &data_in(line, is_in_string));
-        let (offset, control) = grave.unwrap_or(first);
+        let misleading = misleading_control(line, &data_in(line, is_in_string));
+        let (offset, control) = misleading.unwrap_or(first);
         let message = format!(
             "The direction control {} makes this line look different from how it is compiled.",
             code_point(control)
         );
         let at = start + offset;
         let mut alert = BIDIRECTIONAL_TEXT.alert(at..at + control.len_utf8(), message);
-        if grave.is_none() {
+        if misleading.is_none() {
             (alert.severity, alert.confidence) = (Severity::Medium, Confidence::Low);
         }
         Some(alert)

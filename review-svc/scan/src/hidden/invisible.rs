@@ -2,7 +2,7 @@
 
 use glovebox_engine::{Confidence, Severity};
 
-use super::{code_point, runs_of};
+use super::characters::{code_point, runs_of};
 use crate::outline::{Outline, containing};
 use crate::rules::{Alert, INVISIBLE_CHARACTERS};
 
@@ -14,8 +14,8 @@ pub(super) fn runs(text: &str) -> impl Iterator<Item = Alert> {
     runs_of(text, is_invisible).filter_map(|(start, run)| {
         let count = run.chars().count();
         // Padding repeats one character, and a table of characters lists them in order.
-        let falls = run.chars().zip(run.chars().skip(1)).filter(|(a, b)| a > b);
-        (count >= SHORTEST_RUN && falls.count() >= 2).then(|| {
+        let descents = run.chars().zip(run.chars().skip(1)).filter(|(a, b)| a > b);
+        (count >= SHORTEST_RUN && descents.count() >= 2).then(|| {
             let message = format!("A run of {count} invisible characters can carry hidden data.");
             INVISIBLE_CHARACTERS.alert(start..start + run.len(), message)
         })
@@ -23,7 +23,7 @@ pub(super) fn runs(text: &str) -> impl Iterator<Item = Alert> {
 }
 
 /// Invisible characters in a name, or inside a word of a string that is otherwise ASCII.
-pub(super) fn strays(text: &str, outline: &Outline) -> impl Iterator<Item = Alert> {
+pub(super) fn in_words(text: &str, outline: &Outline) -> impl Iterator<Item = Alert> {
     runs_of(text, is_invisible).filter_map(|(start, run)| {
         let first = run.chars().next()?;
         let range = start..start + run.len();

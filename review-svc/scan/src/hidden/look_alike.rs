@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use unicode_security::skeleton;
 
-use super::{code_point, runs_of};
+use super::characters::{code_point, runs_of};
 use crate::outline::Outline;
 use crate::rules::{Alert, LOOK_ALIKE_IDENTIFIER};
 

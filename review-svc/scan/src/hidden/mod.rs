@@ -1,5 +1,6 @@
 //! Text that a person reads differently from a compiler.
 
+mod characters;
 mod direction;
 mod invisible;
 mod java_escapes;
@@ -13,7 +14,7 @@ use glovebox_engine::Language;
 use crate::outline::Outline;
 use crate::rules::Alert;
 
-/// One file that hides things does not need more alerts of a kind than this to say so.
+/// The most alerts of one kind for one file.
 const MAX_ALERTS: usize = 20;
 
 /// What is hidden in any text, be it code, data or prose.
@@ -35,36 +36,12 @@ pub fn in_code(file: &str, text: &str, outline: &Outline) -> Vec<Alert> {
         alerts.extend(java_escapes::find(text, outline).take(MAX_ALERTS));
     }
     if !text.is_ascii() {
-        // Marks that are data must not crowd out one that misleads.
+        // The most severe come first, so that harmless controls cannot use up the limit.
         let mut controls: Vec<Alert> = direction::find(text, outline).collect();
         controls.sort_by_key(|alert| Reverse(alert.severity));
         alerts.extend(controls.into_iter().take(MAX_ALERTS));
-        alerts.extend(invisible::strays(text, outline).take(MAX_ALERTS));
+        alerts.extend(invisible::in_words(text, outline).take(MAX_ALERTS));
         alerts.extend(look_alike::find(text, outline).into_iter().take(MAX_ALERTS));
     }
     alerts
-}
-
-/// The lines of a text, each with its offset.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
-    ends.scan(0, |next, end| {
-        let start = std::mem::replace(next, end + 1);
-        Some((start, &text[start..end]))
-    })
-}
-
-/// The maximal runs of characters that `belongs` accepts, each with its offset.
-fn runs_of(text: &str, belongs: fn(char) -> bool) -> impl Iterator<Item = (usize, &str)> {
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        let start = from + text[from..].find(belongs)?;
-        let length = text[start..].find(|c| !belongs(c));
-        from = length.map_or(text.len(), |length| start + length);
-        Some((start, &text[start..from]))
-    })
-}
-
-fn code_point(c: char) -> String {
-    format!("U+{:04X}", u32::from(c))
 }

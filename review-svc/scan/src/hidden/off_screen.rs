@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use glovebox_engine::Language;
 
-use super::{lines, runs_of};
+use super::characters::{lines, runs_of};
 use crate::outline::Outline;
 use crate::rules::{Alert, OFF_SCREEN_CODE};
 

@@ -4,11 +4,12 @@ use glovebox_engine::{Language, Span};
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
-use super::{Frame, Role, span};
+use super::frame::{Frame, span};
+use super::roles::Role;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Function {
-    /// `None` if it has no name and is not given one on the spot.
+    /// `None` if it has no name and is not assigned to a variable or a property.
     pub name: Option<Span>,
     pub span: Span,
     pub cyclomatic: u32,
@@ -40,7 +41,7 @@ pub(super) fn count(
         return;
     };
     let (paths, effort) = match frame.role {
-        // Its `else` has already been charged, and it is no deeper than the first `if`.
+        // Its `else` has already been counted, and it is no deeper than the first `if`.
         Role::If if continues_chain(language, parent) => (1, 0),
         Role::If | Role::Loop | Role::Catch | Role::Ternary | Role::Switch => {
             frame.nesting += 1;

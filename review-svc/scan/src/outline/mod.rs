@@ -2,10 +2,12 @@
 //! statements, and which parts are not code.
 
 mod complexity;
+mod frame;
 mod reach;
 mod roles;
 
 pub use complexity::Function;
+use frame::{Flow, Frame, span};
 use glovebox_engine::{Language, Span};
 use roles::Role;
 use tree_sitter::{Node, Tree};
@@ -31,22 +33,6 @@ pub struct Outline {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("nested more than {MAX_DEPTH} levels deep")]
 pub struct TooDeep;
-
-/// A node that the walk is inside.
-struct Frame<'tree> {
-    node: Node<'tree>,
-    role: Role,
-    /// How many branches and loops of the current function enclose this node's children.
-    nesting: u32,
-    /// The index of the function that this node's children belong to.
-    function: Option<usize>,
-    /// The role of the last child that was not a comment.
-    previous: Role,
-    /// This node's own `and` or `or`, and that of its last child.
-    operator: Option<Role>,
-    previous_operator: Option<Role>,
-    flow: reach::Flow,
-}
 
 impl Outline {
     pub fn of(language: Language, text: &str, tree: &Tree) -> Result<Self, TooDeep> {
@@ -104,7 +90,7 @@ impl Outline {
             },
             operator: None,
             previous_operator: None,
-            flow: reach::Flow::Open,
+            flow: Flow::Open,
         };
         match role {
             Role::Token => {}
@@ -157,10 +143,6 @@ fn first_error(root: Node) -> Option<u32> {
         }
     }
     Some(span(node).start)
-}
-
-fn span(node: Node) -> Span {
-    Span::new(node.byte_range())
 }
 
 /// The one among these ordered, disjoint spans that contains the offset.

@@ -2,16 +2,8 @@
 
 use glovebox_engine::Language;
 
-use super::{Frame, Role};
-
-/// Whether control can reach the next statement of a block.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Flow {
-    Open,
-    Ended,
-    /// Ended, and said so once.
-    Reported,
-}
+use super::frame::{Flow, Frame};
+use super::roles::Role;
 
 /// Follows the flow of `block` through its next child.
 pub(super) fn is_unreachable(

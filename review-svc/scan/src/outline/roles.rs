@@ -60,7 +60,7 @@ pub(super) fn table(language: Language, tree: &tree_sitter::Tree) -> &'static [R
     static TABLES: [OnceLock<Vec<Role>>; TSX + 1] = [const { OnceLock::new() }; TSX + 1];
     let grammar = tree.language();
     let is_tsx = language == TypeScript
-        && grammar.node_kind_count() != TypeScript.grammar("").node_kind_count();
+        && grammar.node_kind_count() != glovebox_engine::grammar(TypeScript, "").node_kind_count();
     TABLES[if is_tsx { TSX } else { language as usize }].get_or_init(|| {
         let ids = (0..=u16::MAX).take(grammar.node_kind_count());
         ids.map(|id| {

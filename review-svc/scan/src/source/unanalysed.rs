@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::detect;
+use glovebox_source::{detect, shebang};
 
 static TABLE: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     let table: HashMap<String, String> =
@@ -18,8 +18,8 @@ static TABLE: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
 pub fn language(path: &str, text: &str) -> Option<&'static str> {
     let extension = format!(".{}", detect::extension(path));
     let name = path.rsplit('/').next().unwrap_or(path).to_owned();
-    let interpreters =
-        detect::shebang_words(text).map(|word| format!("!{}", detect::unversioned(word)));
+    let interpreters = shebang::candidates(text)
+        .map(|word| format!("!{}", shebang::unversioned(word).to_ascii_lowercase()));
     let mut signs = [extension, name].into_iter().chain(interpreters);
     signs.find_map(|sign| TABLE.get(&sign)).map(String::as_str)
 }

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use glovebox_engine::{Category, Span};
 use regex::Regex;
 
-use super::{MAX_SUPPRESSIONS, Suppression, comment_around, covered, line_around};
+use super::scope::{comment_around, covered, line_around};
+use super::suppression::{MAX_SUPPRESSIONS, Suppression};
 use crate::outline::Outline;
 
 /// The reason is the marker with what follows it.
@@ -46,7 +47,7 @@ pub(super) fn find(text: &str, outline: Option<&Outline>) -> Vec<Suppression> {
     found.filter_map(read).collect()
 }
 
-/// Their comment on an `if` or a function is about its head.
+/// Another scanner's comment on an `if` or a function covers its header, and not its body.
 fn without_body(statement: Range<usize>, text: &str, outline: Option<&Outline>) -> Range<usize> {
     let statements = outline.map_or(&[][..], |outline| &outline.statements);
     let first_line = line_around(text, statement.start);

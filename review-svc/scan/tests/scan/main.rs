@@ -1,11 +1,8 @@
-//! Tests of the pure checks. Every secret in them is generated when they run.
+//! Tests of the checks, and of the text that they are given.
 
-mod excerpts;
 mod hidden;
 mod properties;
 mod quality;
-mod secrets;
-mod settings;
 mod source;
 mod suppress;
 

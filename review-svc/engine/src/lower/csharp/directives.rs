@@ -100,7 +100,9 @@ fn between_directives(text: &str, mut offset: usize) -> Vec<Range<usize>> {
 /// The tree's offsets are those of the whole source. Its rows and columns mean nothing.
 fn parse(source: &str, range: Range<usize>) -> Option<Tree> {
     let mut parser = Parser::new();
-    parser.set_language(&Language::CSharp.grammar("")).ok()?;
+    parser
+        .set_language(&crate::language::grammar(Language::CSharp, ""))
+        .ok()?;
     let included = tree_sitter::Range {
         start_byte: range.start,
         end_byte: range.end,

@@ -1,0 +1,4 @@
+//! Tests of reading source files.
+
+mod agreement;
+mod excerpts;
