@@ -11,7 +11,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
-use glovebox_common::{identity::CLIENT_PREFIX, text::printable, units::TimeSpan};
+use glovebox_common::{
+    identity::CLIENT_PREFIX,
+    text::{printable, printable_json},
+    units::TimeSpan,
+};
 use glovebox_runtime::{
     audit::{
         Checkpoint, Record,
@@ -170,7 +174,7 @@ fn show(args: &ShowArgs) -> Result<ExitCode> {
             return Ok(code);
         };
         match next {
-            Ok((_, line)) => writeln!(stdout, "{}", inert(&line))?,
+            Ok((_, line)) => writeln!(stdout, "{}", printable_line(&line))?,
             Err(problem) => {
                 eprintln!("glovebox: {}", printable(&problem));
                 code = ExitCode::FAILURE;
@@ -217,20 +221,10 @@ impl ShowArgs {
 }
 
 /// The same JSON, with whatever a terminal would act on written as an escape.
-fn inert(line: &Line) -> String {
-    let mut json = String::with_capacity(line.bytes.len());
-    for character in String::from_utf8_lossy(&line.bytes).trim_end().chars() {
-        if character.is_ascii_graphic() || printable(&character.to_string()).starts_with(character)
-        {
-            json.push(character);
-        } else if character.is_ascii() {
-            // Valid JSON has these only between its tokens.
-            json.push(' ');
-        } else {
-            let _ = write!(json, "\\u{:04x}", u32::from(character));
-        }
-    }
-    json
+fn printable_line(line: &Line) -> String {
+    let json = String::from_utf8_lossy(&line.bytes);
+    // Valid JSON has these controls only between its tokens.
+    printable_json(json.trim_end().replace(|character| character < ' ', " "))
 }
 
 /// Gives the time as records write it.

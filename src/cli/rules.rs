@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use glovebox_common::text::{printable, quote};
-use glovebox_review::rules::{RuleFiles, RuleInfo, RuleTester};
-use glovebox_review::Config;
 use glovebox_project::{rule_files, settings::Settings};
 use glovebox_repo::CONFIG_FILE;
+use glovebox_review::Config;
+use glovebox_review::rules::{RuleFiles, RuleInfo, RuleTester};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -46,7 +46,7 @@ impl Services {
         let reviewer = Server::start_with(
             command(env!("CARGO_BIN_EXE_glovebox-review")),
             Service::Reviewer,
-            &format!("clearance.key = {private:?}"),
+            format!("clearance.key = {private:?}"),
             executor.pki.clone(),
         );
         Self {

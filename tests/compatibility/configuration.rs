@@ -1,19 +1,15 @@
 //! A release's configuration files use every key that it had. An unknown key stops a service, so one
 //! that starts has read them all; each test also checks that keys of several tables take effect.
 
-use std::{fs, process::Stdio};
-
 use glovebox_client::pb;
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tonic::Code;
 
 use crate::{
     calls::{bash, echo_batch, execute, judge, languages},
     executor::{KIB, MIB, With, expect_status, file, program, seconds, snippet, strings},
-    harness::client,
-    release::{CERTS, releases},
+    release::{Bridge, releases},
     site::assert_refused,
-    support::{Pki, ports::sample},
+    support::ports::sample,
 };
 
 #[tokio::test]
@@ -130,25 +126,7 @@ async fn the_reviewer_obeys_its_file() {
 #[tokio::test]
 async fn the_bridge_obeys_its_file_and_has_its_routes() {
     for release in releases() {
-        // The test is the TLS client here, so the certificate has to be valid today.
-        let pki = Pki::new();
-        for name in ["reviewer.pem", "reviewer.key"] {
-            fs::copy(pki.path(name), release.path(CERTS).join(name)).unwrap();
-        }
-        let mut bridge =
-            tokio::process::Command::from(release.command(env!("CARGO_BIN_EXE_glovebox-bridge")));
-        bridge
-            .args(["--config", "input/bridge.toml"])
-            .kill_on_drop(true);
-        bridge.stderr(fs::File::create(release.path("log")).unwrap());
-        let mut bridge = bridge.stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(bridge.stdout.take().unwrap()).lines();
-        let line = lines.next_line().await.unwrap();
-        let line = line.unwrap_or_else(|| panic!("{}", release.read("log")));
-        let url = line.replace("listening on 127.0.0.1", "https://localhost");
-
-        let ca = reqwest::Certificate::from_pem(&fs::read(pki.path("ca.pem")).unwrap());
-        let client = client().tls_certs_only([ca.unwrap()]).build().unwrap();
+        let Bridge { url, client, .. } = &release.bridge(|_| {}).await;
         let health = client.get(format!("{url}/healthz")).send().await.unwrap();
         assert_eq!(health.status(), 200);
         // None of these becomes a job, so the hosts that the file names are never called.

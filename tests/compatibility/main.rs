@@ -29,6 +29,7 @@ mod clients;
 mod command_line;
 mod configuration;
 mod contract;
+mod encodings;
 mod findings;
 mod queue;
 mod release;

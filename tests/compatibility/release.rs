@@ -3,16 +3,18 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
     sync::Arc,
     time::SystemTime,
 };
 
 use glovebox_client::Service;
 use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
     executor::{Executor, docker},
+    harness::client,
     site::{EXECUTOR, REVIEWER},
     support::{self, Pki, Server, clock::Clock, succeed},
 };
@@ -30,6 +32,13 @@ pub struct Release {
     pub clock: Clock,
     /// Today's certificates, for where the release's own are not what is tested.
     pki: Arc<Pki>,
+}
+
+pub struct Bridge {
+    pub url: String,
+    /// Trusts the bridge's certificate.
+    pub client: reqwest::Client,
+    _process: tokio::process::Child,
 }
 
 pub fn in_repository(path: &str) -> PathBuf {
@@ -103,6 +112,32 @@ impl Release {
         self.executor_with(self.command_in_2020(EXECUTOR), self.own_pki().into())
     }
 
+    /// The bridge with the release's configuration, after `prepare` has seen the folder of its
+    /// certificates.
+    pub async fn bridge(&self, prepare: impl FnOnce(&Path)) -> Bridge {
+        // The test is the TLS client here, so the certificate has to be valid today.
+        for name in ["reviewer.pem", "reviewer.key"] {
+            fs::copy(self.pki.path(name), self.path(CERTS).join(name)).unwrap();
+        }
+        prepare(&self.path(CERTS));
+        let mut bridge =
+            tokio::process::Command::from(self.command(env!("CARGO_BIN_EXE_glovebox-bridge")));
+        bridge
+            .args(["--config", "input/bridge.toml"])
+            .kill_on_drop(true);
+        bridge.stderr(fs::File::create(self.path("log")).unwrap());
+        let mut bridge = bridge.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(bridge.stdout.take().unwrap()).lines();
+        let line = lines.next_line().await.unwrap();
+        let line = line.unwrap_or_else(|| panic!("{}", self.read("log")));
+        let ca = reqwest::Certificate::from_pem(&fs::read(self.pki.path("ca.pem")).unwrap());
+        Bridge {
+            url: line.replace("listening on 127.0.0.1", "https://localhost"),
+            client: client().tls_certs_only([ca.unwrap()]).build().unwrap(),
+            _process: bridge,
+        }
+    }
+
     /// `today` must have each line of the release's `list`.
     #[track_caller]
     pub fn assert_still_listed(&self, list: &str, today: &str) {
@@ -117,9 +152,9 @@ impl Release {
         Pki::copy_of(&self.path(CERTS))
     }
 
-    fn reviewer_with(&self, command: Command, pki: Arc<Pki>) -> Server {
-        let config = self.read("input/reviewer.toml");
-        Server::start_with(command, Service::Reviewer, &config, pki)
+    pub fn reviewer_with(&self, command: Command, pki: Arc<Pki>) -> Server {
+        let config = fs::read(self.path("input/reviewer.toml")).unwrap();
+        Server::start_with(command, Service::Reviewer, config, pki)
     }
 
     fn executor_with(&self, mut command: Command, pki: Arc<Pki>) -> Executor {

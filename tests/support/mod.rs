@@ -144,7 +144,7 @@ impl Server {
     pub fn start_with(
         mut command: Command,
         service: Service,
-        config: &str,
+        config: impl AsRef<[u8]>,
         pki: std::sync::Arc<Pki>,
     ) -> Self {
         let dir = TempDir::new().unwrap();

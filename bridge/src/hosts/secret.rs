@@ -42,15 +42,7 @@ impl WebhookSecret {
 
     /// Whether `signature` is the HMAC of `body`, in hex.
     pub fn signed(&self, body: &[u8], signature: &str) -> bool {
-        let digit = |byte: u8| char::from(byte).to_digit(16);
-        let (pairs, []) = signature.as_bytes().as_chunks() else {
-            return false;
-        };
-        let bytes = pairs
-            .iter()
-            .map(|[high, low]| u8::try_from(digit(*high)? * 16 + digit(*low)?).ok());
-        let tag: Option<Vec<u8>> = bytes.collect();
-        tag.is_some_and(|tag| hmac::verify(&self.key(), body, &tag).is_ok())
+        hex::decode(signature).is_ok_and(|tag| hmac::verify(&self.key(), body, &tag).is_ok())
     }
 
     /// Checks a GitLab delivery. A secret that starts with `whsec_` is a signing token, and is only

@@ -61,7 +61,7 @@ impl DiskCache {
             return Ok(None);
         };
         let name = digest([root.as_os_str().as_bytes()]);
-        let project: String = name[..16].iter().map(|it| format!("{it:02x}")).collect();
+        let project = hex::encode(&name[..16]);
         let [base, recent, memory] = ["base", "recent", "memory"].map(|kind| {
             let file = directory.read(&format!("{project}.{kind}"));
             file.and_then(|file| Pack::open(file, &executable))

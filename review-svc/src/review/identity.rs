@@ -119,10 +119,7 @@ pub(super) fn fingerprint(
     let masked = secrets::mask(text, lines, hidden);
     let code = unstarred(&masked);
     let digest = digest([rule_id, path].into_iter().chain(code).map(str::as_bytes));
-    digest[..16]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex::encode(&digest[..16])
 }
 
 /// Returns the span cut to [`CODE_BYTES`], and that span extended by the code around it on its

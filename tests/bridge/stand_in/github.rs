@@ -66,9 +66,7 @@ pub fn sign(body: &str) -> String {
         &hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes()),
         body.as_bytes(),
     );
-    tag.as_ref()
-        .iter()
-        .fold("sha256=".into(), |hex, byte| format!("{hex}{byte:02x}"))
+    format!("sha256={}", hex::encode(tag))
 }
 
 /// Writes a private key in the form that GitHub hands out, and returns its public key.

@@ -1,8 +1,8 @@
 //! Turns a program into the files that the executor would write for it.
 
 use glovebox_common::path::RelativePath;
+use glovebox_common::pb;
 use glovebox_common::text::quote;
-use glovebox_common::{pb, text};
 use glovebox_engine::Language;
 use glovebox_runtime::status;
 use tonic::Status;
@@ -53,13 +53,6 @@ pub(super) fn files_and_entrypoint(
             format!("{} is not among the files", quote(&path)),
         )),
     }
-}
-
-/// Whether `content` has NUL bytes and no UTF-16 or UTF-32 byte-order mark. The reviewer may decode
-/// it as UTF-16, while a shell would run the bytes between the NULs.
-pub(super) fn is_ambiguous(content: &[u8]) -> bool {
-    let is_wide = text::has_byte_order_mark(content) && !content.starts_with("\u{feff}".as_bytes());
-    !is_wide && content.contains(&0)
 }
 
 pub(super) fn source_file(path: String, content: Vec<u8>) -> pb::SourceFile {

@@ -1,6 +1,7 @@
 //! One request for a clearance: prepares the review, adds the checks that only a clearance needs,
 //! and signs the result.
 
+use std::collections::HashMap;
 use std::time::SystemTime;
 
 use glovebox_common::identity::Caller;
@@ -10,10 +11,11 @@ use glovebox_engine::Language;
 use glovebox_runtime::clearance::Clearance;
 use glovebox_runtime::digest::Digest;
 use glovebox_runtime::status;
+use glovebox_source::runnable::ambiguity;
 use tonic::{Code, Status};
 
 use super::allow_list::disallowed;
-use super::files::{files_and_entrypoint, is_ambiguous};
+use super::files::files_and_entrypoint;
 use super::issuer::Issuer;
 use super::language::resolve_language;
 use crate::review::{Coverage, FileReport, Outcome};
@@ -27,8 +29,8 @@ pub struct PendingClearance<'a> {
     digest: Digest,
     language: Language,
     entrypoint: String,
-    /// Files that an interpreter may decode differently from the reviewer.
-    ambiguous: Vec<String>,
+    /// Files that an interpreter may decode differently from the reviewer, each with the reason.
+    ambiguous: HashMap<String, &'static str>,
     failures: Vec<String>,
 }
 
@@ -67,8 +69,9 @@ impl<'a> PendingClearance<'a> {
             disallowed(&issuer.settings, &program),
         );
         let (files, entrypoint) = files_and_entrypoint(program, language)?;
-        let ambiguous = files.iter().filter(|file| is_ambiguous(&file.content));
-        let ambiguous = ambiguous.map(|file| file.path.clone()).collect();
+        let ambiguous = (files.iter())
+            .filter_map(|file| Some((file.path.clone(), ambiguity(&file.content, language)?)))
+            .collect();
         request.files = files;
         request.config.clone_from(&issuer.review_config);
         request.rules.clone_from(&issuer.rules);
@@ -135,11 +138,9 @@ impl<'a> PendingClearance<'a> {
     fn unread(&self, file: &FileReport) -> Option<String> {
         let is_code = file.language == Some(self.language);
         let reason = match file.coverage {
-            Coverage::Skipped => &file.reason,
+            Coverage::Skipped => file.reason.as_str(),
             Coverage::Partial if is_code || file.is_too_large => &file.reason,
-            _ if is_code && self.ambiguous.contains(&file.path) => {
-                "it has NUL bytes and no byte-order mark"
-            }
+            _ if is_code => *self.ambiguous.get(&file.path)?,
             _ => return None,
         };
         Some(format!(

@@ -20,7 +20,9 @@ impl Reader {
     pub fn parse(&mut self, tokens: Syntax, source: &str) -> Option<Tree> {
         (self.nesting < MAXIMUM_NESTING).then_some(())?;
         let parser = self.parser.get_or_insert_with(Parser::new);
-        parser.set_language(&crate::language::grammar(Language::Rust, "")).ok()?;
+        parser
+            .set_language(&crate::language::grammar(Language::Rust, ""))
+            .ok()?;
         let mut range = tokens.range();
         range.end_byte += 1;
         range.end_point.column += 1;
