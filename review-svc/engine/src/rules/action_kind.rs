@@ -20,11 +20,11 @@ pub enum Does {
     LookUp,
     /// Sends the data to that address, and returns the answer.
     Request,
-    /// Returns what that function downloads, as a promise does.
+    /// Returns whatever the target, a function, downloads. A promise does this with its callback.
     Relay,
     /// Returns a connection to that address.
     Connect,
-    /// Returns a handle, which stands for the path from then on.
+    /// Opens that path. Later actions treat the returned handle as the path.
     Open,
     Read,
     /// Returns the names in that directory.
@@ -47,7 +47,7 @@ pub enum Does {
     Variable,
     /// Gives the name of the machine or of its user.
     Identify,
-    /// Gives something that reads like this text, as `~` does for the home directory.
+    /// Returns a value that indicators see as this text, such as `~` for the home directory.
     StandsFor(String),
     Decode(Encoding),
     Fold(Fold),
@@ -65,9 +65,9 @@ pub enum Encoding {
     Deflate,
     Rot13,
     Percent,
-    /// Escapes in a literal, which the lowering has undone.
+    /// Escapes in a literal. The lowering has already decoded them.
     Escapes,
-    /// One that is recognised and not undone, such as a cipher.
+    /// An encoding that is recognised but cannot be decoded, such as a cipher.
     Opaque,
 }
 

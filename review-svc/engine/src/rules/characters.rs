@@ -1,4 +1,4 @@
-//! Sets of ASCII characters, in which every context's syntax is written.
+//! Sets of ASCII characters. The characters that are special to a shell, SQL or HTML are all ASCII.
 
 use std::ops::{BitAnd, BitOr, Not};
 

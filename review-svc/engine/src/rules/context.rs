@@ -38,7 +38,7 @@ pub const NAMES: [&str; 30] = [
     "<not ..>",
     "<lacks what is given>",
 ];
-/// Not a kind of sink: the mark of a path with no `..` left in its middle.
+/// A mark: the path is normalised, so it has no `..` in its middle.
 pub const NORMALISED: Contexts = 1;
 pub const PATH: Contexts = 1 << 1;
 pub const URL: Contexts = 1 << 2;
@@ -47,39 +47,39 @@ pub const HTML: Contexts = 1 << 4;
 pub const SQL: Contexts = 1 << 5;
 pub const XPATH: Contexts = 1 << 6;
 pub const SHELL: Contexts = 1 << 7;
-/// Not a kind of sink: the mark of text that is escaped for SQL, but has no quotes round it.
+/// A mark: the text is escaped for SQL, but has no quotes around it.
 pub const UNQUOTED: Contexts = 1 << 8;
-/// Not a kind of sink: the mark of text that does not start with a slash.
+/// A mark: the text does not start with a slash.
 pub const UNROOTED: Contexts = 1 << 9;
-/// The characters whose absence has a mark, in the order of the marks. Data can lose them one
-/// at a time, in a chain of replacements.
+/// Each of these characters has a mark that says "it cannot occur", in this order. A chain of
+/// replacements can then remove them one at a time.
 pub const MARKED_SIGNS: &str = ";|&`$\\()*";
-/// The first of five marks, each for the absence of one of the shell's signs.
+/// The first of five marks, one for the absence of each of the shell's metacharacters.
 pub const NO_SHELL_SIGN: Contexts = 1 << 10;
-/// Together they are as good as [`SHELL`].
+/// All five together count as [`SHELL`].
 pub const NO_SHELL_SIGNS: Contexts = 0b11111 * NO_SHELL_SIGN;
 pub const PROTOTYPE: Contexts = 1 << 19;
 pub const UPLOAD: Contexts = 1 << 20;
-/// The mark of one segment of a route, which may still be `..`.
+/// A mark: the data is one segment of a route. It has no slash, but may be `..`.
 pub const SEGMENT: Contexts = 1 << 21;
-/// The mark of data that has passed a test of unknown worth.
+/// A mark: the data passed a test that may or may not be sufficient.
 pub const TESTED: Contexts = 1 << 22;
-/// The mark of a URL that was tested for private addresses on some way here.
+/// A mark: on at least one path here, the URL was tested for private addresses.
 pub const ADDRESS_TESTED: Contexts = 1 << 23;
-/// The mark of a URL whose host has passed a test of unknown worth.
+/// A mark: the URL's host passed a test that may or may not be sufficient.
 pub const HOST_TESTED: Contexts = 1 << 24;
-/// The marks of tests that count once one of their outcomes has left the function.
+/// Pending marks. They are confirmed if one branch of the test leaves the function.
 pub const ON_DATA: Contexts = 1 << 25;
 pub const ON_HOST: Contexts = 1 << 26;
 pub const ON_ADDRESS: Contexts = 1 << 27;
 pub const PENDING: Contexts = ON_DATA | ON_HOST | ON_ADDRESS;
-/// The mark of a value that differs from `..`, which counts if all of a path's segments do.
+/// A mark: the value is not `..`. A path is safe if all of its segments have it.
 pub const NOT_DOTS: Contexts = 1 << 28;
-/// The mark of data that lacks whatever the callback which tested it was given.
+/// A mark: a callback found that the data does not contain the callback's argument.
 pub const LACKS_GIVEN: Contexts = 1 << 29;
-/// The marks that make data safe for nothing.
+/// The marks that never make data safe by themselves.
 pub const GUESSES: Contexts =
     SEGMENT | TESTED | ADDRESS_TESTED | HOST_TESTED | PENDING | NOT_DOTS | LACKS_GIVEN;
-/// What data gains on its way although nobody escapes it.
+/// The bits that data can gain without going through a sanitizer.
 pub const INCIDENTAL: Contexts = GUESSES | UPLOAD | UNROOTED;
 pub const ALL: Contexts = Contexts::MAX;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 pub enum Effect {
     /// Returns its subject, or a copy.
     Identity,
-    /// Returns its subject in another form, so that a check of one is a check of the other.
+    /// Returns its subject in another form. A guard on either form covers both.
     Convert,
     /// Its result depends on its inputs alone.
     Pure,
@@ -17,10 +17,10 @@ pub enum Effect {
     Unescape,
     /// Its arguments choose the result, and are not part of it.
     Lookup,
-    /// Its result holds none of its inputs.
+    /// Its result contains no data from its inputs.
     Fresh,
     Length,
-    /// Returns the keys of its subject, and none of the values that the code put there.
+    /// Returns its subject's keys, without the values.
     Keys,
     /// Returns the pairs of its subject's keys and values.
     Entries,
@@ -45,9 +45,9 @@ pub enum Effect {
     Remove,
     Get,
     Put,
-    /// The subject takes in the arguments, at no known place.
+    /// Adds the arguments' data to the subject, in an unknown field or position.
     Absorb,
-    /// The first argument after the subject takes in the subject.
+    /// Copies the subject's data into the first argument after it.
     Fill,
     /// Adds text to the subject, and returns it.
     Write,
@@ -77,7 +77,8 @@ pub enum Effect {
     SearchedBy,
     /// The subject is text, all of which the argument must match.
     MatchedBy,
-    /// The subject is what a `Match` returned, and this searches where that matched all.
+    /// The subject is the result of a `Match`. Searches the same text for the same expression, as
+    /// Java's `matcher.find()` does.
     Found,
     /// Reads the field that its argument names.
     GetField,
@@ -96,6 +97,6 @@ pub enum Effect {
     Render,
     /// Returns a map of those of its subject's fields that its arguments name.
     Pick,
-    /// Runs the PHP file whose path its arguments spell, among the caller's variables.
+    /// Runs the PHP file whose path is its arguments joined, sharing the caller's variables.
     Include,
 }

@@ -25,7 +25,7 @@ pub struct ExampleFailure {
     pub message: String,
 }
 
-/// Tries each of the rule's bad and good examples, and gives a failure its line.
+/// Runs each of the rule's bad and good examples, and records each failure with its line.
 pub fn tally(
     file: &RuleFile,
     rule: &format::Rule,

@@ -1,6 +1,6 @@
-//! Says what a file is that was given as rules, and is another tool's.
+//! Recognises another tool's rule file, such as Semgrep's, to give a helpful error.
 
-/// Asked only once the file has failed to load, so this never decides whether one opens.
+/// Called only after the file has failed to load, so it cannot reject a valid file.
 pub fn describe(path: &str, text: &str) -> Option<String> {
     let what = match text.parse::<toml::Table>() {
         Ok(table) => is_gitleaks(&table).then_some("a gitleaks configuration")?,
@@ -16,7 +16,7 @@ pub fn describe(path: &str, text: &str) -> Option<String> {
     ))
 }
 
-/// A file of ours that has `[[rules]]` for `[[rule]]` is told apart by the keys of its rules.
+/// Our own file with `[[rules]]` mistyped for `[[rule]]` differs in the keys of its rules.
 fn is_gitleaks(table: &toml::Table) -> bool {
     let has_any =
         |table: &toml::Table, keys: &[&str]| keys.iter().any(|it| table.contains_key(*it));

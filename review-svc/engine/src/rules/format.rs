@@ -17,7 +17,7 @@ pub type Patterns = Vec<Spanned<String>>;
 /// A regular expression for each of some metavariables.
 pub type VariableTests = BTreeMap<String, Spanned<String>>;
 
-/// The keys that describe code, which several tables have.
+/// The keys for code patterns, which several tables have.
 pub struct Code<'a> {
     pub patterns: &'a Patterns,
     pub not: &'a Patterns,
@@ -27,7 +27,8 @@ pub struct Code<'a> {
     pub where_not: &'a VariableTests,
 }
 
-// `serde(flatten)` would lose the lines, and the errors for unknown keys.
+// Adds a `code()` accessor. `serde(flatten)` would lose line numbers and the errors for unknown
+// keys.
 macro_rules! describes_code {
     ($($table:ty),*) => {$(
         impl $table {
@@ -53,7 +54,7 @@ pub struct File {
     pub aliases: BTreeMap<String, Patterns>,
     #[serde(default)]
     pub constants: BTreeMap<String, Patterns>,
-    /// For each context, the class of the characters that data needs to do harm in it.
+    /// For each context, the characters that are dangerous in it, as a class such as `[<>]`.
     #[serde(default)]
     pub syntax: BTreeMap<String, Spanned<String>>,
     #[serde(default)]
@@ -188,7 +189,7 @@ pub struct Replacement {
     pub names: Patterns,
     pub text: Spanned<String>,
     pub old: Spanned<String>,
-    /// Without it, what is found is removed, unless `old` is a table.
+    /// The replacement. Without it, matches are removed, unless `old` is a table.
     pub new: Option<Spanned<String>>,
     #[serde(default)]
     pub sought: Sought,
@@ -201,7 +202,7 @@ pub struct Replacement {
     pub unless: Vec<Condition>,
 }
 
-/// How a replacing function reads the argument that says what to look for.
+/// How a replacing function interprets the argument that says what to search for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Sought {
@@ -216,19 +217,19 @@ pub enum Sought {
     Pairs,
 }
 
-/// Gives a type to each parameter that passes every test given.
+/// Assigns a type to each parameter that passes all of the given tests.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Parameter {
-    /// Without it, the parameter loses its type.
+    /// The type to assign. Without it, the parameter loses its declared type.
     pub taken_for: Option<String>,
-    /// The type that it is declared with. Without it, only parameters with no type are tested.
+    /// The type that it must be declared with. Without it, only untyped parameters are tested.
     pub declared: Option<String>,
     /// The type of its function's first result.
     pub returns: Option<String>,
-    /// Members, one of which the function reads from it.
+    /// The function must read one of these members of the parameter.
     pub reads: Vec<String>,
-    /// Methods, one of which the function calls on the next parameter.
+    /// The function must call one of these methods on the next parameter.
     pub next_calls: Vec<String>,
 }
 
@@ -328,21 +329,21 @@ pub struct Sink {
     pub fix: Option<Fix>,
 }
 
-/// What data must have been made part of.
+/// The form that data must have when it reaches a sink.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
     #[default]
     Any,
-    /// A longer string.
+    /// Part of a longer string.
     Built,
     Sql,
     Markup,
     /// Text, and not a structure that will be serialised.
     Text,
-    /// Nothing: it is as it arrived, and so may be a structure where text is expected.
+    /// Unchanged since its source, so it may be an object where text is expected.
     Raw,
-    /// Nothing: it is the argument itself, and not one of its fields.
+    /// The argument itself, and not one of its fields.
     Whole,
 }
 
@@ -368,6 +369,7 @@ pub enum Literal {
     Text(String),
 }
 
+/// The values of `is` in a condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sort {
@@ -388,7 +390,8 @@ pub enum Sort {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fix {
-    /// The literal argument to replace. Without it, the last part of the callee's name is.
+    /// The literal argument to replace. Without it, the fix replaces the last part of the callee's
+    /// name.
     pub argument: Option<Spanned<String>>,
     pub with: String,
 }
@@ -424,7 +427,7 @@ pub struct WrittenSign {
     pub harmless: Option<Spanned<String>>,
 }
 
-/// The kind of text that a sign is looked for in.
+/// The kind of text that an indicator is matched against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Topic {
@@ -439,11 +442,11 @@ pub enum Topic {
     SecretFile,
     /// The name of an environment variable that holds a provider's credential.
     Token,
-    /// An address whose owner is meant to receive such credentials.
+    /// The address of a provider that is meant to receive such a token.
     Provider,
     /// The address of a well-known vendor's install script.
     Installer,
-    /// A name that only someone with something to hide would build from pieces.
+    /// A dangerous name such as `eval`, which is suspicious if the code builds it from pieces.
     Name,
 }
 
@@ -466,7 +469,7 @@ pub struct WrittenAccess {
 pub enum Operation {
     /// Returns rows of a table, or with `column` one value.
     Load,
-    /// Is a table's rows or the session, as soon as it is read.
+    /// Reading this name gives a table's rows or the session, without a call.
     Open,
     Save,
     /// Runs or prepares the SQL in `table`, or gives values to a prepared statement.

@@ -64,7 +64,7 @@ pub struct RuleInfo {
     pub severity: Severity,
     pub cwes: Vec<u32>,
     pub summary: String,
-    /// Markdown: the risk, a bad example and its repair.
+    /// Markdown: the risk, a bad example and the corrected one.
     pub help: String,
     /// Whether it came from a custom rule file.
     pub custom: bool,
@@ -227,7 +227,7 @@ fn read_builtin(directory: &str) -> Result<Vec<RuleFile>, RuleError> {
 }
 
 impl RuleFile {
-    /// The help ends with the rule's first example of each side.
+    /// The rule's catalogue entry. Its help ends with the first bad and the first good example.
     fn describe(&self, rule: &format::Rule) -> RuleInfo {
         let languages = match rule.is_on_text() {
             true => Vec::new(),

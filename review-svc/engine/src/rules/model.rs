@@ -1,4 +1,4 @@
-//! The rules of one language, in the form that the analysis consults.
+//! The compiled rules of one language, in the form that the analysis uses.
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,6 +17,7 @@ pub use super::role::Role;
 use super::selector::Selector;
 use crate::{Category, Confidence, Language, Severity};
 
+/// Everything that the rule files say about one language.
 #[derive(Debug, Default)]
 pub struct Model {
     pub rules: Vec<Rule>,
@@ -44,21 +45,23 @@ pub struct Model {
     /// Indexes into `patterns`, by their last segment.
     pub by_last_segment: FxHashMap<Box<str>, Vec<usize>>,
     pub ending_in_glob: Vec<usize>,
-    /// The first two segments of every anchored pattern, and the first alone with "".
+    /// The first two segments of every anchored pattern, and also its first segment paired with "".
     pub known_starts: FxHashSet<(Box<str>, Box<str>)>,
     pub own_names: super::own_names::OwnNames,
-    /// The patterns that load although they are not code. They match nothing.
+    /// The code patterns that do not parse but are accepted anyway. They match nothing.
     pub text_patterns: Vec<(super::own_names::Written, Language)>,
     pub kinds: Vec<String>,
-    /// The kinds that are an attacker's input to some rule, and not marks of how an object was set up.
+    /// The kinds that some rule treats as untrusted input. Other kinds only record how an object
+    /// was configured.
     pub inputs: Kinds,
     pub contexts: Vec<String>,
-    /// The characters that data needs to do harm in a context.
+    /// The characters that are dangerous in each context.
     pub syntax: Vec<(Contexts, Characters)>,
 }
 
 impl Model {
-    /// Whether a user's rule file declares the repair, which is then no guess however it is named.
+    /// Whether the role is a sanitizer or guard from a custom rule file. Those apply to the
+    /// project's own functions even if their name pattern starts with `*.`.
     pub fn is_custom_repair(&self, role: Role) -> bool {
         match role {
             Role::Sanitizer(index) => self.sanitizers[index].custom,
@@ -67,8 +70,9 @@ impl Model {
         }
     }
 
-    /// Whether a function with this role is not read, even if its code is in the project. A user's
-    /// own rule or sanitiser must not hide that code from the other rules.
+    /// Whether the rule replaces the function's body, so that the body is not followed even if it
+    /// is in the project. A custom sink or sanitizer does not, because that would hide the code
+    /// from other rules.
     pub fn stands_for_body(&self, role: Role) -> bool {
         match role {
             Role::Function(_) => true,
@@ -111,7 +115,7 @@ pub struct Rule {
     pub severity: Severity,
     pub cwes: Vec<u32>,
     pub message: String,
-    /// Empty for a rule that no sanitiser satisfies.
+    /// Empty for a rule that no sanitizer can satisfy.
     pub context: Contexts,
     pub sources: Kinds,
     pub report_at_source: bool,
@@ -122,12 +126,12 @@ pub struct Source {
     pub kind: Kinds,
     pub label: String,
     pub confidence: Confidence,
-    /// The names of the parameters that can be the data; any, if there are none.
+    /// Only parameters with these names are the source. Empty means all.
     pub only: Vec<String>,
     pub fills: Option<Selector>,
     pub harmless_in: Contexts,
     pub unlikely_in: Contexts,
-    /// Whether a route's placeholder holds no slash, unless the route says so.
+    /// Whether a route's placeholder cannot contain a slash, unless the route allows one.
     pub segments: bool,
     pub conditions: Conditions,
 }
@@ -143,16 +147,17 @@ pub struct Sink {
     pub rule: usize,
     /// Whether a user's rule file declares it.
     pub custom: bool,
-    /// Without one, meeting the conditions is the finding.
+    /// The arguments that data must reach. Without it, any call that meets the conditions is
+    /// reported.
     pub argument: Option<Selector>,
     pub conditions: Conditions,
     /// Whether a condition is about the call's result.
     pub awaits_result: bool,
     pub needs: Form,
-    /// When data of unknown origin is reported too.
+    /// If set, data of unknown origin is reported too when it has this form.
     pub unknown: Option<Form>,
     pub command_line: bool,
-    /// Whether it passes over flows that rest on a guess.
+    /// Whether flows that rest on a guess are ignored.
     pub certain: bool,
     pub sources: Kinds,
     pub confidence: Confidence,
@@ -162,7 +167,8 @@ pub struct Sink {
 }
 
 impl Sink {
-    /// Whether a mark that an earlier statement puts on an object can make it harmless.
+    /// Whether an earlier statement can disable the sink by configuring an object, through an
+    /// `unless` with `carries`.
     pub fn has_switch(&self) -> bool {
         self.conditions.unless.iter().any(|it| it.carries.is_some())
     }
@@ -237,8 +243,8 @@ pub struct Condition {
     pub is: Option<Sort>,
 }
 
-/// Compiled on first use: a small review meets few of them, and compiling all would be most of
-/// its time.
+/// A regular expression that is compiled on first use. A small review uses few of them, and
+/// compiling all would take most of its time.
 #[derive(Debug)]
 pub struct LazyRegex {
     spelling: String,
@@ -267,17 +273,19 @@ impl LazyRegex {
     }
 }
 
+/// A compiled `[[action]]`: what a library's function does, such as running a command.
 #[derive(Debug)]
 pub struct Action {
     pub does: Does,
     pub target: Option<Selector>,
-    /// Without one, a write stores what the call's earlier actions gave.
+    /// Selects the data. Without it, a write stores the result of the call's earlier actions.
     pub data: Option<Selector>,
-    /// The part of a request in which a token belongs.
+    /// Selects the request's headers, where sending a token is normal authentication.
     pub headers: Option<Selector>,
     pub conditions: Conditions,
 }
 
+/// A compiled `[[sign]]`: a regular expression for text that indicates an attack.
 #[derive(Debug)]
 pub struct Sign {
     pub of: Topic,
@@ -285,11 +293,11 @@ pub struct Sign {
     pub says: String,
     pub(super) matches: LazyRegex,
     pub(super) unless: Option<LazyRegex>,
-    /// The paths of source files in which it is ordinary.
+    /// Matches the paths of source files in which the indicator is expected, and not reported.
     pub(super) unless_in: Option<LazyRegex>,
     /// What a written file's content must match.
     pub content: Option<LazyRegex>,
-    /// A write is let off if each of its lines matches this.
+    /// A write is not reported if each of its lines matches this.
     pub harmless: Option<LazyRegex>,
 }
 
@@ -303,18 +311,19 @@ impl Sign {
     }
 }
 
+/// A compiled `[[storage]]` table.
 #[derive(Debug)]
 pub struct Access {
     pub does: Operation,
-    /// What stands for the table: a model, a row, or its name.
+    /// Selects what identifies the table: a model, a row, or its name.
     pub table: Selector,
-    /// The table, where there is only one.
+    /// A fixed table name, such as that of the session.
     pub store: Option<String>,
-    /// Whether what `table` selects is surely a table, so that its name may be believed.
+    /// Whether the selected value is certainly a table, so that its name identifies the table.
     pub by_name: bool,
     pub column: Option<Selector>,
     pub values: Option<Selector>,
-    /// What takes in the rows, besides the result.
+    /// Selects an argument that the call fills with the rows.
     pub fills: Option<Selector>,
 }
 

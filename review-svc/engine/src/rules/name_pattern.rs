@@ -5,7 +5,7 @@ const MAXIMUM_EXPANSIONS: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct NamePattern {
-    /// Whether the name must start where the pattern does; `*.` lifts that.
+    /// Whether the pattern must match from the start of the name. A leading `*.` turns that off.
     pub anchored: bool,
     /// Never empty.
     pub segments: Vec<Segment>,
@@ -14,7 +14,7 @@ pub struct NamePattern {
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub text: Box<str>,
-    /// What lies between a glob's stars.
+    /// For a glob, the text between its stars. Empty otherwise.
     pieces: Box<[Box<[u8]>]>,
     /// Whether it was written with `()`.
     pub called: bool,
@@ -65,7 +65,7 @@ impl Segment {
         words.contains(&*self.text) || self.is_glob() && words.iter().any(|it| self.matches(it))
     }
 
-    /// A segment with `*` in it ignores case, since it describes a naming habit.
+    /// A segment with `*` in it ignores case, since it describes a naming convention.
     pub fn matches(&self, name: &str) -> bool {
         let [first, pieces @ .., last] = &*self.pieces else {
             return *self.text == *name;

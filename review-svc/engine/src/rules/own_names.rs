@@ -1,5 +1,5 @@
-//! The names that custom rule files give. Unlike the built-in ones, they can mean the project's own
-//! definitions, and one that matches nothing is reported.
+//! The names in custom rule files. Unlike built-in names, they can refer to the project's own
+//! definitions, and one that matches nothing gets a warning.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -7,6 +7,7 @@ use super::name_pattern::NamePattern;
 use super::role::Role;
 use crate::Language;
 
+/// A name as a custom rule file spells it, with its line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Written {
     pub file: String,
@@ -29,9 +30,9 @@ pub struct OwnNames {
     /// The positions in `all` of the names with this last segment, or with a glob there.
     by_last: FxHashMap<Box<str>, Vec<usize>>,
     globs: Vec<usize>,
-    /// The segments before the last.
+    /// The second-to-last segments, such as `Cart` in `Cart.add`.
     owners: FxHashSet<Box<str>>,
-    /// The [`ends`] of the last segments. A misspelt word keeps one of them.
+    /// The [`ends`] of the last segments. A word with one typo keeps at least one of its ends.
     ends: FxHashSet<(bool, [u8; 2])>,
 }
 
@@ -72,7 +73,7 @@ impl OwnNames {
             .filter(move |it| it.last().matches(word))
     }
 
-    /// Whether a name with no leading `*.` stands for exactly these words.
+    /// Whether an anchored name (one without a leading `*.`) matches exactly these words.
     pub fn has(&self, words: &[&str]) -> bool {
         let is_all = |pattern: &NamePattern| {
             pattern.anchored
@@ -88,7 +89,8 @@ impl OwnNames {
             .is_some_and(|last| self.ending_in(last).any(is_all))
     }
 
-    /// Whether a name that ends so may match one of these, or be what one was meant to be.
+    /// Whether a name that ends in `owner.word` may match a custom name, or be the one that a
+    /// misspelt custom name meant.
     pub fn is_like(&self, owner: &str, word: &str) -> bool {
         ends(word).any(|it| self.ends.contains(&it))
             || self.owners.contains(owner)
@@ -96,7 +98,7 @@ impl OwnNames {
     }
 }
 
-/// The first two bytes and the last two, in lower case, each with whether it is the first.
+/// A word's first two bytes (with `true`) and its last two (with `false`), in lower case.
 fn ends(word: &str) -> impl Iterator<Item = (bool, [u8; 2])> {
     let bytes = word.as_bytes();
     let ends = [(true, bytes.first_chunk()), (false, bytes.last_chunk())].into_iter();

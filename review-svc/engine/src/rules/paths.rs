@@ -17,7 +17,7 @@ impl Paths {
     pub(super) fn compile(file: &RuleFile, rule: &format::Rule) -> Result<Self, RuleError> {
         let compile = |spelling: &Spanned<String>| {
             let text = spelling.get_ref();
-            // `src/*.py` is a valid regular expression, but not for the files that were meant.
+            // `src/*.py` is a valid regular expression, but its author meant a glob.
             if text.starts_with('*') || text.contains("/*") {
                 let message = r"this is a glob: write a regular expression, such as `^src/.*\.py$`";
                 return Err(file.error(spelling, message));

@@ -1,8 +1,8 @@
-//! Which inputs of a call a rule speaks of: `0|command`, `receiver`, `1..`, `*.shell`.
+//! Selectors, by which a rule picks inputs of a call: `0|command`, `receiver`, `1..`, `*.shell`.
 
-/// The keyword under which a sink's conditions find what became of the call's result.
+/// The keyword that selects the call's result, as later statements have changed it.
 pub const RESULT: &str = "<result>";
-/// The keyword under which a sink finds the key that an assigned object was itself read with.
+/// The keyword that selects the outer key of a nested assignment: `a` in `table[a][b] = value`.
 pub const OUTER: &str = "<outer>";
 
 #[derive(Debug)]

@@ -21,9 +21,9 @@ const MAXIMUM_FINDINGS: usize = 1001;
 
 #[derive(Debug)]
 pub struct TextRule {
-    /// Each of its findings is this one, in some place.
+    /// The template for its findings. Only the location differs between them.
     finding: Finding,
-    /// Each with the group that is reported.
+    /// Each regular expression, with the number of the group to report.
     regexes: Vec<(TextRegex, usize)>,
     not: Vec<TextRegex>,
     inside: Vec<TextRegex>,
@@ -58,8 +58,8 @@ pub fn find(rules: &[TextRule], path: &str, text: &str) -> Vec<Finding> {
     found.into_iter().map(place).collect()
 }
 
-/// The regular expressions and examples in this file, if it is some version of one that defines
-/// one of the rules.
+/// If the reviewed file is itself a rule file that defines one of the rules: the spans of its
+/// regular expressions and examples, which must not be reported.
 fn definitions(rules: &[TextRule], path: &str, text: &str) -> Vec<Range<usize>> {
     let may_define = path.to_ascii_lowercase().ends_with(".toml")
         && rules.iter().any(|rule| text.contains(rule.id()));

@@ -9,8 +9,8 @@ use regex_syntax::ast::{self, AssertionKind, Ast, ClassPerlKind, ClassSetItem};
 const MAXIMUM_BYTES: usize = 4096;
 const MAXIMUM_COMPILED_BYTES: usize = 2 << 20;
 
-/// How far a search reads beyond a match in the hope of a longer one. Without a limit,
-/// `.*;|\w` would read to the end of the line once for each letter.
+/// How far a search reads past a match while it looks for a longer one. Without a limit, `.*;|\w`
+/// would read to the end of the line once for each letter.
 const LOOK_AHEAD_BYTES: usize = 4096;
 
 #[derive(Debug)]
@@ -59,7 +59,7 @@ impl TextRegex {
         }
     }
 
-    /// What a group holds in one of the matches; the whole match if that is nothing.
+    /// The range of a group within a match, or the whole match if the group is empty.
     pub fn narrow(&self, text: &str, found: Range<usize>, group: usize) -> Range<usize> {
         if group == 0 {
             return found;
@@ -106,7 +106,8 @@ fn explain(fault: &ast::ErrorKind) -> String {
     }
 }
 
-/// Respells `\w`, `\d` and `\b`. Their Unicode forms are slow, and `\w{10,150}` would be too large.
+/// Rewrites `\w`, `\d` and `\b` as ASCII. Their Unicode forms are slow, and `\w{10,150}` would be
+/// too large.
 struct AsciiClasses<'a> {
     spelling: &'a str,
     copied: usize,

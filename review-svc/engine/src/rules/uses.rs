@@ -14,8 +14,8 @@ pub const CALLED_DEFINITION: Uses = 8;
 /// It is a function or a class of the project, used or not.
 pub const DEFINED: Uses = 16;
 
-/// The uses of a name for which the analysis consults a pattern. One that starts with `*.` is a
-/// guess, and is not applied to the project's own functions unless it is a repair.
+/// The uses of a name to which a pattern with this role applies. A pattern that starts with `*.` is
+/// a guess, and does not apply to the project's own functions unless it is a sanitizer or a guard.
 pub fn applies_to(role: Role, is_anchored: bool) -> Uses {
     let calls = match is_anchored {
         true => CALLED | CALLED_DEFINITION,

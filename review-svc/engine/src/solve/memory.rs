@@ -1,4 +1,4 @@
-//! What one analysis leaves for the next.
+//! The cache of summaries that one analysis leaves for the next.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::index::Seed;
 use super::schedule::Memo;
 use crate::{Budget, Language};
 
-/// The most that is kept for one language. A project whose own memos are larger keeps none.
+/// The most that is cached for one language. If the latest memos alone are larger, none are kept.
 const MAXIMUM_BYTES: usize = 256 << 20;
 
 /// The summaries of earlier analyses with one rule set. It saves time, and never changes a result.
@@ -26,8 +26,8 @@ pub struct Memory {
 #[derive(Default, Serialize, Deserialize)]
 struct Memos {
     latest: Vec<Arc<Memo>>,
-    /// Those that only the analysis before used. A change is compared with its base, so two states
-    /// of a project take turns.
+    /// The memos that only the previous analysis used. A change is compared with its base, so
+    /// analyses alternate between two versions of a project.
     previous: Vec<Arc<Memo>>,
 }
 

@@ -1,4 +1,4 @@
-//! How much work an analysis may do, and what it gives.
+//! The budget of an analysis, and its result.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,8 @@ use crate::Finding;
 /// Added to every size, so that a tiny function can afford calls of large ones.
 const SMALLEST_SIZE: usize = 2000;
 
-/// It counts steps, not time, so that a result does not depend on the machine's load.
+/// A limit on work. It counts steps, not time, so that a result does not depend on the machine's
+/// load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Budget {
     /// Steps allowed for each node of the intermediate form, in each function and in each file.
@@ -36,8 +37,8 @@ pub struct Solution {
     pub further_flows: Vec<Finding>,
     /// The paths of files whose analysis ran out of budget. They must not count as a pass.
     pub exhausted: Vec<String>,
-    /// The paths of files that hide more than can be decoded, each with the reason. They must
-    /// not count as a pass.
+    /// The paths of files whose encoded content exceeds the limits on decoding, each with the
+    /// reason. They must not count as a pass.
     pub failed: Vec<(String, String)>,
     /// The paths of files in which some data was not followed to its end, each with the bound.
     pub bounded: Vec<(String, String)>,

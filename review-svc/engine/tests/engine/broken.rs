@@ -4,7 +4,8 @@ use glovebox_engine::RuleSet;
 
 use crate::project::{Project, with_stack};
 
-/// For each language: a flaw, and the text before and after an expression that it may nest.
+/// For each language: vulnerable code, and the text to put before and after a deeply nested
+/// expression.
 const SAMPLES: [(&str, &str, [&str; 2]); 7] = [
     ("a.js", "eval(req.query.a);", ["x = ", ";"]),
     (
@@ -33,7 +34,7 @@ fn a_flaw_is_found_among_fragments_of_other_files() {
         let root = env!("CARGO_MANIFEST_DIR");
         let text =
             std::fs::read_to_string(format!("{root}/tests/engine/cases/{name}.txt")).unwrap();
-        // Pieces of real code, cut in the middle of anything, as files beside the flawed one.
+        // Add fragments of real code, cut at arbitrary bytes, as further files.
         let pieces = text
             .as_bytes()
             .chunks(173)

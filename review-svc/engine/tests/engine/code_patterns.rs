@@ -1,4 +1,4 @@
-//! Patterns written as code, and those that narrow them.
+//! Code patterns in custom rules, and their filters.
 
 use glovebox_engine::{Budget, Language, RuleError, RuleSet};
 

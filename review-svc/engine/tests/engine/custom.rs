@@ -13,7 +13,7 @@ fn blocks(page: &'static str, language: &str) -> Vec<&'static str> {
     blocks.map(str::trim_start).collect()
 }
 
-/// A page's complete rule files.
+/// The complete rule files among a documentation page's examples.
 fn documented(page: &'static str) -> Vec<&'static str> {
     let mut blocks = blocks(page, "toml");
     blocks.retain(|it| it.starts_with("languages") || it.starts_with("[[rule]]"));

@@ -1,4 +1,4 @@
-//! The lowerings that know frameworks take any text.
+//! The lowerings that recognise frameworks do not fail on any text.
 
 use glovebox_engine::{Budget, RuleSet};
 use proptest::prelude::*;

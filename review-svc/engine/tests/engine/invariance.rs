@@ -1,6 +1,6 @@
 //! Findings depend on what the code does: not on names, order, threads or earlier analyses.
 //!
-//! The programs are random tangles of functions, methods and shared variables.
+//! The programs are random combinations of functions, methods and shared variables.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -127,7 +127,7 @@ fn statement(random: &mut Random) -> String {
     }
 }
 
-/// Each finding, placed by the comment at the end of its line.
+/// Each finding, identified by the comment at the end of its line.
 fn verdicts(project: &Project, solution: &Solution) -> BTreeSet<String> {
     assert_eq!(
         (&solution.exhausted[..], &solution.bounded[..]),
@@ -236,7 +236,7 @@ fn what_is_remembered_changes_nothing() {
     assert!(differing > 10, "only {differing} edits changed a finding");
 }
 
-/// Each project becomes the next by a change that the first file's own text does not show.
+/// Each project differs from the previous one only outside its first file.
 #[test]
 fn a_remembered_result_is_dropped_when_a_name_comes_to_mean_something_else() {
     let view = "--- app/view.py\nimport os, tools\nfrom flask import request\nfrom base import Job\n\

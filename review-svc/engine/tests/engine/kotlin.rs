@@ -1,4 +1,5 @@
-//! No text makes the lowering of Kotlin, Java or a MyBatis mapper panic, or the solver run out.
+//! No text makes the lowering of Kotlin, Java or a MyBatis mapper panic, or exhausts the solver's
+//! budget.
 
 use proptest::prelude::*;
 use proptest::sample::Index;

@@ -1,4 +1,4 @@
-//! A few files, written in one text, and their review.
+//! A test project of a few files, written as one text, and its review.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! The keys of a rule file that speak of an argument's form, and of a source's limits.
+//! The rule keys that test an argument's form, and those that limit a source.
 
 use glovebox_engine::{Budget, RuleSet, Severity};
 

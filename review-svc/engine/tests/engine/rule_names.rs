@@ -113,7 +113,7 @@ fn the_nearest_name_is_one_that_matches() {
         ("php", PHP, "Minz_Url.dispaly", "Minz_Url.display"),
         ("php", PHP, "MinzUrl.display", "Minz_Url.display"),
         ("php", PHP, "Minz_Url.render", "Minz_Url.display"),
-        // A guess is not applied to a function of the project.
+        // A `*.` pattern is a guess, so it does not apply to a function of the project.
         ("php", PHP, "*.Minz_Url.display", "Minz_Url.display"),
         (
             "python",

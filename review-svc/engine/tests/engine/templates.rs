@@ -1,4 +1,4 @@
-//! What the template front ends do with any text. `cases/templates.txt` has their findings.
+//! The template front ends do not fail on any text. `cases/templates.txt` tests their findings.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! From the text of a pattern to the tree that code is compared with.
+//! Parses the text of a pattern into the tree that code is compared with.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -12,9 +12,10 @@ use crate::Language;
 
 const PARSE_TIME: Duration = Duration::from_secs(10);
 
+/// A node of a parsed pattern.
 #[derive(Debug, PartialEq)]
 pub struct Goal {
-    /// The grammar's number for its role in its parent.
+    /// The tree-sitter field id of this node within its parent, such as that of `condition`.
     pub field: Option<u16>,
     pub form: Form,
 }
@@ -34,18 +35,18 @@ pub enum Form {
     Node {
         kind: u16,
         parts: Vec<Goal>,
-        /// Whether it is a definition or a block with `...` in it. The parts that it does not
-        /// mention, such as modifiers and a result type, then do not matter.
+        /// Whether it is a definition or a block with `...` in it. Such an *outline* matches even
+        /// if the code has parts that the pattern leaves out, such as modifiers or a result type.
         is_outline: bool,
     },
-    /// A statement that is this, or that awaits, returns or assigns it.
+    /// A statement that is this expression, or that awaits, returns or assigns it.
     Statement(Box<Goal>),
     /// Several statements of one block. Only a whole pattern has this form.
     Sequence(Vec<Goal>),
 }
 
 impl Goal {
-    /// What the pattern can mean. `void f() { ... }` may be a method or a local function.
+    /// Every way to parse the pattern. `void f() { ... }` may be a method or a local function.
     pub fn readings(language: Language, path: &str, code: &str) -> Vec<Self> {
         let pieces = Pieces::new(code.trim());
         let mut readings = Vec::new();
@@ -117,7 +118,7 @@ impl Goal {
             if syntax::is_body(node) && parts.iter().any(Self::is_many) {
                 parts = as_statements(parts, &children);
             }
-            // Where the grammar gives all of a block's statements one node, `$BODY` is that node.
+            // If the grammar wraps a block's statements in one node, `{ $BODY }` matches them all.
             if syntax::has_statement_list(node)
                 && let [_, only, _] = &mut parts[..]
                 && let Form::One(name) = &mut only.form
@@ -173,7 +174,7 @@ impl Goal {
     }
 }
 
-/// The children, with the comments that stand for ellipses.
+/// The node's children. Comments are left out, except those that stand for an ellipsis.
 fn parts_of<'t>(node: tree_sitter::Node<'t>, source: &str) -> Vec<Child<'t>> {
     let mut parts = syntax::children(node);
     parts.retain(|it| !it.node.is_extra() || variable(&source[it.node.byte_range()]).is_some());
@@ -197,7 +198,7 @@ fn as_statements(goals: Vec<Goal>, children: &[Child]) -> Vec<Goal> {
     goals.into_iter().zip(children).map(widen).collect()
 }
 
-/// What a node means if it is nothing but a metavariable or an ellipsis.
+/// The form of a node that consists only of a metavariable or an ellipsis.
 fn variable(text: &str) -> Option<Form> {
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
         let spelling = r"^\s*(?:/\*|\$|Q)?(µ+|\$)([A-Z_][A-Z0-9_]*)?(?:\*/)?(;?)\s*$";
@@ -207,7 +208,7 @@ fn variable(text: &str) -> Option<Form> {
     let name = found.get(2).map(|it| it.as_str());
     let kept = name.filter(|it| !it.starts_with('_')).map(String::from);
     match found[1].chars().count() {
-        // PHP's `$_GET` is itself.
+        // PHP's `$_GET` is a variable, not a metavariable.
         _ if &found[1] == "$" && kept.is_none() => None,
         1 | 2 if name.is_some() && found[3].is_empty() => Some(Form::One(kept)),
         3 => Some(Form::Many(kept)),

@@ -1,8 +1,8 @@
-//! Compares a goal with code, by backtracking within a budget.
+//! Compares a pattern with code, by backtracking within a budget of steps.
 //!
 //! Each comparison calls `then` once for each way in which it succeeds, with the metavariables
-//! bound, and stops at the first call that returns true. It recurses only as deep as the pattern is
-//! long, whatever the code.
+//! bound, and stops at the first call that returns true. The depth of the recursion depends on the
+//! length of the pattern, never on the code.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -13,14 +13,15 @@ use tree_sitter::Node;
 use super::goal::{Form, Goal};
 use super::syntax::{self, Child};
 
-/// A list of children is kept if it is longer than this.
+/// A node's children are cached if there are more than this.
 const SHORT_LIST: usize = 16;
-/// `const x = await f()` has its call three levels down.
+/// How far below a statement its expression is looked for. `const x = await f()` has its call three
+/// levels down.
 const MAXIMUM_WRAPPERS: usize = 4;
 
 pub type Then<'a, 'g, 't> = &'a mut dyn FnMut(&mut Matcher<'g, 't>) -> bool;
 
-/// Some neighbouring children of a node.
+/// Consecutive children of one node.
 #[derive(Clone)]
 pub struct Run<'t> {
     pub siblings: Rc<[Child<'t>]>,
@@ -62,7 +63,7 @@ pub struct Matcher<'g, 't> {
     pub text: &'t str,
     bound: Vec<(&'g str, Run<'t>)>,
     long_lists: FxHashMap<usize, Rc<[Child<'t>]>>,
-    /// How many nodes were left over by the list that matched last.
+    /// How many nodes at the end of the most recently matched list were not consumed.
     left_over: usize,
     /// Negative once the budget is exhausted. Nothing matches from then on.
     pub steps_left: isize,
@@ -116,7 +117,7 @@ impl<'g, 't> Matcher<'g, 't> {
     ) -> bool {
         let first = at.nodes()[0].node;
         let Form::Sequence(goals) = &goal.form else {
-            // The call in `open(path) as file` gets its own turn.
+            // Skip `open(path) as file` here: the search visits the call inside it separately.
             let is_other_kind =
                 matches!(goal.form, Form::Node { kind, .. } if kind != first.kind_id());
             return !is_other_kind
@@ -174,7 +175,7 @@ impl<'g, 't> Matcher<'g, 't> {
                 }
                 self.list(parts, &children, *is_outline, then)
             }
-            // `with open(...):` holds for `with open(path) as file:`.
+            // The pattern `with open(...):` also matches `with open(path) as file:`.
             Form::Node { .. } if node.kind() == "as_pattern" => {
                 node.child(0).is_some_and(|it| self.node(goal, it, then))
             }
@@ -208,7 +209,8 @@ impl<'g, 't> Matcher<'g, 't> {
         (children.nodes().iter()).any(|it| self.statement(goal, it.node, depth - 1, then))
     }
 
-    /// Nodes may be left over at the end, unless a closing bracket among the goals forbids it.
+    /// Matches a list of pattern nodes against the start of `run`. Nodes may be left over at the
+    /// end, unless the pattern ends with a closing bracket.
     fn list(
         &mut self,
         goals: &'g [Goal],
@@ -234,7 +236,7 @@ impl<'g, 't> Matcher<'g, 't> {
                 ] => count.saturating_sub(1),
                 _ => 0,
             };
-            // As the body of an outline it is that body, and not the `else` after it as well.
+            // An ellipsis that is an outline's body matches only the body, not an `else` after it.
             if is_outline
                 && goal.field.is_some()
                 && let Some(at) = run.nodes().iter().position(|it| it.field == goal.field)

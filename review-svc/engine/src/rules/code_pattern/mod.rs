@@ -1,4 +1,4 @@
-//! Patterns written as code, and the patterns that narrow them.
+//! Patterns written as code, such as `eval($X)`, with their `not`, `inside` and `where` filters.
 
 mod goal;
 mod matcher;
@@ -28,12 +28,12 @@ const SEMGREP_FORMS: [(&str, &str); 2] = [
     ),
 ];
 
-/// One table's `patterns` with its exclusions, for one grammar.
+/// The `patterns` of one table in a rule file, with their filters, parsed for one grammar.
 #[derive(Debug)]
 pub struct CodePattern {
     pub grammar: Grammar,
     pub purpose: Purpose,
-    /// The metavariable whose match counts, instead of the whole pattern's.
+    /// The metavariable whose match is reported, instead of the whole pattern's.
     pub focus: Option<String>,
     pub sought: Vec<Goal>,
     pub not: Vec<Goal>,
@@ -49,6 +49,7 @@ pub struct VariableTest {
     pub must_match: bool,
 }
 
+/// What a match is: a finding of a rule, or a source, sink or sanitizer.
 #[derive(Clone, Copy, Debug)]
 pub enum Purpose {
     Rule(usize),
@@ -68,8 +69,8 @@ impl Grammar {
         dialects.map(move |tsx| Self { language, tsx })
     }
 
-    /// Whether version 1 of the format loads the pattern although it is not code. Any text is
-    /// valid in a PHP file, and `get$NAME` or `$Name` passes for a plain word.
+    /// Whether the pattern is not valid code but must still load, because version 1 of the format
+    /// accepts it. That is so for any text in PHP, and for words such as `get$NAME` or `$Name`.
     pub fn tolerates(self, code: &str) -> bool {
         static ODD_VARIABLE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\w\$+[A-Z_]|\$[A-Z_]\w*[a-z]").expect("it is valid"));
@@ -78,7 +79,8 @@ impl Grammar {
             && self.read(code).is_err()
     }
 
-    /// The pattern's readings. There are none if only the language's other grammar can read it.
+    /// Every way to parse the pattern. The list is empty if only the language's other grammar
+    /// (TypeScript or TSX) can parse it.
     pub fn read(self, code: &str) -> Result<Vec<Goal>, String> {
         if code.len() > MAXIMUM_PATTERN_BYTES {
             return Err(format!(

@@ -60,7 +60,8 @@ pub fn find(
     Ok(found.collect())
 }
 
-/// A place where an `inside` or a `not_inside` matches, unless the metavariables disagree.
+/// Code that an `inside` or `not_inside` pattern matches, before its metavariables are compared
+/// with those of the main pattern.
 struct Site<'g, 't> {
     goal: &'g Goal,
     at: Run<'t>,
@@ -68,10 +69,10 @@ struct Site<'g, 't> {
 
 struct Search<'g, 't> {
     pattern: &'g CodePattern,
-    /// The sites that the walk has not left yet.
+    /// The matches of `inside` that enclose the current node.
     inside: Vec<Site<'g, 't>>,
     not_inside: Vec<Site<'g, 't>>,
-    /// The current node, after those of its ancestors that start where it does.
+    /// The current node, preceded by its ancestors that start at the same byte.
     starts: Vec<Run<'t>>,
     found: BTreeSet<Span>,
 }
@@ -127,7 +128,7 @@ impl<'g, 't> Search<'g, 't> {
         self.found.extend(found);
     }
 
-    /// Whether nothing excludes a match, with the metavariables as they are bound now.
+    /// Whether a match passes `where`, `not` and `not_inside`, with the current metavariables.
     fn counts(&self, matcher: &mut Matcher<'g, 't>, bytes: &Range<usize>) -> bool {
         let passes = self.pattern.tests.iter().all(|test| {
             let code = matcher
@@ -144,7 +145,7 @@ impl<'g, 't> Search<'g, 't> {
             && !is_in(&self.not_inside, matcher, bytes, &mut |_| true)
     }
 
-    /// Whether the same code matches another goal, with or without its semicolon.
+    /// Whether the same code also matches another pattern, ignoring a final semicolon.
     fn is_also(&self, goal: &'g Goal, matcher: &mut Matcher<'g, 't>, bytes: &Range<usize>) -> bool {
         let text = matcher.text;
         let end = |end: usize| end - usize::from(text.as_bytes()[..end].ends_with(b";"));
@@ -160,7 +161,8 @@ impl<'g, 't> Search<'g, 't> {
         })
     }
 
-    /// Returns whether other ways to match would give nothing more.
+    /// Adds a match, or its `focus`, to `found`. Returns whether to stop looking for other ways to
+    /// match the same node.
     fn record(&self, matcher: &mut Matcher, bytes: &Range<usize>, found: &mut Vec<Span>) -> bool {
         let Some(focus) = &self.pattern.focus else {
             found.push(Span::new(bytes.clone()));
@@ -175,7 +177,8 @@ impl<'g, 't> Search<'g, 't> {
 }
 
 impl Site<'_, '_> {
-    /// A run of statements lasts until its block ends, and a node until its next sibling.
+    /// Whether the walk has moved past this region. A sequence of statements extends to the end of
+    /// its block, and a single node to its own end.
     fn is_left_at(&self, at: &Run) -> bool {
         let last = match self.goal.form {
             Form::Sequence(_) => self.at.nodes().last(),
@@ -185,8 +188,8 @@ impl Site<'_, '_> {
     }
 }
 
-/// Calls `then` for each way in which one of the sites holds the bytes. The `else` of an outline
-/// counts only if the pattern has one too.
+/// Calls `then` for each way in which one of the regions contains the bytes. An `else` branch is
+/// part of a region only if the pattern has an `else` too.
 fn is_in<'g, 't>(
     sites: &[Site<'g, 't>],
     matcher: &mut Matcher<'g, 't>,

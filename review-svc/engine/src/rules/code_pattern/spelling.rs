@@ -1,4 +1,4 @@
-//! Writes a pattern as code that its language's grammar accepts.
+//! Rewrites a pattern as code that the language's grammar can parse.
 
 use std::sync::LazyLock;
 
@@ -6,13 +6,15 @@ use regex::{Captures, Regex};
 
 use crate::Language;
 
-/// Stands for `$`, with which most grammars let no name start.
+/// Replaces `$` in metavariables, because most grammars do not let a name start with `$`.
 pub const SIGIL: char = 'µ';
 
-/// Each ellipsis has two spellings, and every combination for this many is tried.
+/// An ellipsis can be written as a comment or as a name. Every combination is tried for this many
+/// ellipses.
 const FREE_ELLIPSES: usize = 6;
 
-/// Most grammars accept an expression only in a statement, and a method only in a class.
+/// The code to put before and after a pattern so that it parses. Most grammars accept an expression
+/// only in a statement, and a method only in a class.
 pub fn surroundings(language: Language) -> &'static [(&'static str, &'static str)] {
     const BARE: (&str, &str) = ("", "\n");
     const CLASS: (&str, &str) = ("class C {\n", "\n}\n");
@@ -39,7 +41,7 @@ pub fn surroundings(language: Language) -> &'static [(&'static str, &'static str
 
 /// A pattern, cut at its ellipses.
 pub struct Pieces<'a> {
-    /// Each with the code before it, and its name.
+    /// For each ellipsis: the code before it, and its name if it is `$$$NAME`.
     ellipses: Vec<(&'a str, &'a str)>,
     rest: &'a str,
 }
@@ -87,7 +89,7 @@ impl<'a> Pieces<'a> {
         })
     }
 
-    /// `as_names` has a bit for each ellipsis that is not to be a comment.
+    /// `as_names` has one bit for each ellipsis: set to write it as a name, clear for a comment.
     fn spell(&self, as_names: usize) -> String {
         let (mut code, mut owes_comma) = (String::new(), false);
         let push = |code: &mut String, piece: &str, owes_comma: bool| {
@@ -111,9 +113,9 @@ impl<'a> Pieces<'a> {
     }
 }
 
-/// Spells metavariables as names. If `marked`, they also get the `$` of a PHP variable or the
-/// capital of a Ruby class, where the grammar may want that. In a shell `$NAME` is already a node,
-/// even in a string, so there only the `marked` spelling changes it.
+/// Rewrites metavariables as identifiers. With `marked`, they also get the `$` of a PHP variable or
+/// the capital of a Ruby class, where the grammar may need that. In a shell, `$NAME` already parses
+/// as a node, even in a string, so it is rewritten only with `marked`.
 fn respell(code: &str, language: Language, marked: bool) -> String {
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
         let keyword = r"\b(?:class|module|function|new|extends)\s+|->|::|[\w$]";

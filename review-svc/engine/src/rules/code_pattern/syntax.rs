@@ -33,7 +33,7 @@ pub fn has_statement_list(node: Node) -> bool {
     node.children(&mut node.walk()).any(is_statement_list)
 }
 
-/// The text around an escape in a string belongs to no child.
+/// A string's content counts as a leaf, because the text around an escape belongs to no child.
 pub fn is_leaf(node: Node) -> bool {
     node.child_count() == 0 || node.kind() == "string_content"
 }
@@ -69,7 +69,7 @@ pub fn is_decorator(node: Node) -> bool {
     matches!(node.kind(), "decorator" | "attribute_item")
 }
 
-/// A node that is run for the sake of an expression directly inside it.
+/// A node such as `await x`, `return x` or `y = x`, which a statement pattern looks through.
 pub fn is_wrapper(node: Node) -> bool {
     let kind = node.kind();
     (["await", "return", "assignment", "declarator"].iter()).any(|it| kind.contains(it))
@@ -101,7 +101,7 @@ pub fn assignment<'t>(parts: &[Child<'t>]) -> Option<(Node<'t>, Node<'t>)> {
     Some((variable.node, parts.get(sign + 1)?.node))
 }
 
-/// The parts of a statement that run in place of its first block.
+/// Whether the node is an `else` or `else if` branch.
 pub fn is_else(node: Node) -> bool {
     matches!(
         node.kind(),

@@ -1,4 +1,4 @@
-//! Sources, sinks and repairs.
+//! Compiles sources, sinks, sanitizers and guards.
 
 use toml::Spanned;
 

@@ -1,4 +1,4 @@
-//! The tables that say what libraries do.
+//! Compiles the tables that describe libraries: functions, replacements, callbacks and aliases.
 
 use toml::Spanned;
 

@@ -1,4 +1,4 @@
-//! From rule files to a [`Model`], with every fault traced to its line.
+//! Compiles rule files into a [`Model`]. Every error names the line that caused it.
 
 mod compiler;
 mod flows;

@@ -1,4 +1,4 @@
-//! Names and code patterns.
+//! Compiles name patterns and code patterns.
 
 use toml::Spanned;
 
@@ -56,8 +56,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// How the analysis spells a name that was copied from code, if that differs. PHP's functions
-    /// ignore case, and are known in lower case.
+    /// The analysis's spelling of a name that was copied from code, if it differs: `A::b` and
+    /// `A->b` become `A.b`. PHP's functions ignore case, so their names become lower case.
     fn as_lowered(&self, spelling: &str) -> Option<String> {
         let mut lowered = spelling.replace("::", ".").replace("->", ".");
         if self.family == Language::Php && !lowered.contains(['.', '$']) {
@@ -93,7 +93,7 @@ impl Compiler<'_> {
                 ..*code
             };
             let pattern = self.code_pattern(grammar, code, purpose, focus)?;
-            // With no `inside` that this grammar can read, nothing is inside one.
+            // If this grammar can parse none of the `inside` patterns, nothing can match.
             if pattern.inside.is_empty() == code.inside.is_empty() {
                 model.code_patterns.push(pattern);
             }

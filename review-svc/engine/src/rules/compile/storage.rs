@@ -8,7 +8,7 @@ use crate::Confidence;
 use crate::rules::error::RuleError;
 use crate::rules::model::{Access, Model, Role, Rule, Sink, Source, context};
 
-/// The kind of a value that is read from a table, whoever saved it.
+/// The kind of source for a value that is read from a table, if it is not known who saved it.
 pub const KIND: &str = "stored";
 
 impl Compiler<'_> {
@@ -32,8 +32,8 @@ impl Compiler<'_> {
     }
 }
 
-/// Adds the sources and the sink of [`Storage`]. Whatever minds request data in a page minds
-/// stored values too.
+/// Adds the sources and the sink of [`Storage`]. HTML sinks that report request data also report
+/// stored values.
 pub(super) fn complete(model: &mut Model) {
     let kind = model.kinds.iter().position(|it| it == KIND);
     let kind = kind.map_or(0, |it| 1 << it);

@@ -1,6 +1,6 @@
-//! Keeps summaries small, since each is copied into its callers' and theirs.
+//! Widening: keeps summaries small, because each is copied into the summaries of its callers.
 //!
-//! No data is dropped. Where there is too much of it to tell apart, it is merged, and marked so.
+//! No taint is dropped. Where there are too many, they are merged and flagged as imprecise.
 
 use std::rc::Rc;
 
@@ -11,14 +11,14 @@ use super::{Hit, Site};
 use super::{Name, Names, Origin, Summary, Taint, Value};
 use crate::rules::model::context;
 
-/// How much a value of a summary may hold.
+/// How many taints one value in a summary may hold.
 #[derive(Clone, Copy)]
 struct Limits {
-    /// Taints in all, besides two for each of its own parts.
+    /// The total, plus two for each of the value's direct parts.
     taints: usize,
-    /// Taints of one origin in one place.
+    /// Taints of the same origin in one part.
     alike: usize,
-    /// Beyond this many taints, not even its own parts are told apart.
+    /// Above this total, even the direct parts are merged.
     flattened: usize,
 }
 
@@ -27,25 +27,26 @@ const PLAIN: Limits = Limits {
     alike: 6,
     flattened: 256,
 };
-/// For a recursive function, whose values grow with each pass and tell less, and for the inputs of
-/// callbacks and actions, of which a summary has many.
+/// For recursive functions, whose values grow with each pass, and for the inputs of callbacks and
+/// actions, of which a summary has many.
 const TIGHT: Limits = Limits {
     taints: 8,
     alike: 2,
     flattened: 32,
 };
 
-/// A function with more hits than this tells fewer parts of its parameters apart.
+/// A function with more sink hits than this distinguishes fewer parts of its parameters.
 const CROWDED_HITS: usize = 256;
 
 struct Abridger<'a> {
     names: &'a Names<'a>,
-    /// If set, the name of all the data that has no origin.
+    /// If set, all data of unknown origin gets this one name.
     unknown: Option<Name>,
 }
 
 impl Summary {
-    /// A module's variables are left as they are, for the checks that their readers make.
+    /// Merges taints until the summary is within the limits. A module's variables are left alone,
+    /// so that their readers' guards still apply.
     pub fn abridge(&mut self, unknown: Name, names: &Names) {
         let abridger = Abridger {
             names,
@@ -63,7 +64,7 @@ impl Summary {
         for (value, limits) in values.filter(|it| it.0.is_tainted()) {
             *value = abridger.fit(std::mem::take(value), limits);
         }
-        // A file with no constant name is known by where its path came from.
+        // Targets keep their names: a file without a constant path is identified by them.
         let of_targets = Abridger {
             names,
             unknown: None,
@@ -84,7 +85,8 @@ impl Abridger<'_> {
     fn merge_hits(&self, hits: Vec<Hit>, alike: usize) -> Vec<Hit> {
         let (mut sites, mut positions) = (Vec::<(Site, Vec<Taint>)>::new(), FxHashMap::default());
         for Hit { site, mut taint } in hits {
-            // What a guess leads to must not blur what is certain, and forms decide what is reported.
+            // Keep certain taints apart from guessed ones, and apart by form, since both decide
+            // what is reported.
             let forms = taint.flags & (taint::FORMS | DERIVED);
             let (kind, alike) = match taint.flags & ASSUMED {
                 0 => (Ok(forms), alike),
@@ -127,7 +129,8 @@ impl Abridger<'_> {
         value
     }
 
-    /// The value with `depth` levels of tainted parts, and `alike` taints of each origin in each.
+    /// Cuts the value down to `depth` levels of tainted parts, with at most `alike` taints of each
+    /// origin in each part.
     fn cut(&self, mut value: Value, depth: usize, alike: usize) -> Value {
         if let Some(shape) = value.shape.as_ref().filter(|it| it.tainted) {
             match depth.checked_sub(1) {
@@ -149,7 +152,8 @@ impl Abridger<'_> {
         value
     }
 
-    /// How data was computed matters only to the checks of the function that computed it.
+    /// Forgets how the data was computed. That matters only to guards in the function that computed
+    /// it.
     fn plain(&self, taint: Taint) -> Taint {
         match (taint.origin, self.unknown) {
             (Origin::Unknown, Some(unknown)) => Taint {
@@ -173,7 +177,8 @@ impl Abridger<'_> {
         if let Some(same) = taints.iter_mut().find(is_same) {
             return same.absorb(&taint);
         }
-        // Raw data, harmless data, and the parameter itself stay apart from the rest.
+        // Unsanitized data, fully safe data and the whole parameter are each merged only with their
+        // like.
         let class = |it: &Taint| {
             let is_itself = it.is_exact() && self.names.entry(it.path).length == 0;
             (it.origin, it.safe == 0, it.safe == context::ALL, is_itself)
@@ -182,7 +187,7 @@ impl Abridger<'_> {
         let Some(last) = rivals().nth(alike - 1) else {
             return taints.push(taint);
         };
-        // Where a whole arrives as surely as its part, merging them assumes nothing.
+        // Merging a part into its whole loses nothing if the whole arrives at least as certainly.
         let covers = |whole: &Taint, part: &Taint| {
             whole.doubt() <= part.doubt()
                 && (whole.path == Name::NONE || self.names.starts_with(part.path, whole.path))

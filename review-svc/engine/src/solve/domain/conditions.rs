@@ -11,8 +11,9 @@ use crate::ir::Operator;
 use crate::rules::model::{Contexts, context};
 
 impl Facts {
-    /// That a value is safe for some contexts. A check for one context, such as a test of a
-    /// path's start, is made on a derived form and vouches for the data as it arrived.
+    /// The facts that `value` is safe for `contexts`. A guard for some contexts only, such as a
+    /// test of a path's prefix, is usually made on a derived value, so its fact covers the original
+    /// data.
     pub fn about(value: &Value, contexts: Contexts, after: Contexts) -> Self {
         let may_be_ready = |taint: &&Taint| taint.safe & after == after || taint.is_parameter();
         let taints = value.taints.iter().filter(may_be_ready);
@@ -35,7 +36,8 @@ impl Facts {
             .collect()
     }
 
-    /// A value that is made where these facts hold, so that its truth, either way, proves them.
+    /// Attaches these facts to a value, so that testing it later proves them, whether it is true or
+    /// false.
     pub fn vouch(&self, value: &Value) -> Value {
         let [when_true, when_false] = [true, false].map(|truth| self.union(value.proves(truth)));
         let mut value = value.clone();
@@ -76,7 +78,8 @@ impl Facts {
 }
 
 impl Tests {
-    /// A value that is never true has no say in what being true proves.
+    /// What the join of two values proves. A value that is never true does not weaken what being
+    /// true proves, and likewise for false.
     pub fn join(left: &Value, right: &Value) -> Option<Rc<Self>> {
         if left.tests == right.tests {
             return left.tests.clone();
@@ -95,7 +98,8 @@ impl Tests {
 }
 
 impl Value {
-    /// Whether it can record how a check went, as `valid = true` or `error = "too long"` does.
+    /// Whether the value can record a guard's result, as `valid = true` or `error = "too long"`
+    /// does.
     pub fn is_flag(&self) -> bool {
         let is_plain = match self.constant {
             Constant::Null | Constant::Bool(_) | Constant::Text(_) => true,
@@ -114,7 +118,7 @@ impl Value {
     }
 }
 
-/// The result of a test.
+/// A boolean result of a test, with the facts that each answer proves.
 pub fn outcome(truth: Option<bool>, when_true: Facts, when_false: Facts) -> Value {
     let constant = truth.map_or(Constant::Unknown, Constant::Bool);
     Data {
@@ -138,7 +142,7 @@ pub fn affirm(value: &Value) -> Value {
     )
 }
 
-/// `position < 0` and its like.
+/// The result of comparing a search's position or count with a constant, as in `position < 0`.
 pub fn order(operator: Operator, left: &Value, right: &Value) -> Value {
     match (operator, &right.constant) {
         _ if left.tests.is_none() => Value::default(),

@@ -11,7 +11,7 @@ const ANY_TEXT: &str = "\u{fffc}";
 /// Of text with unknown parts, this much of each end is kept.
 pub const KEPT_BYTES: usize = 160;
 
-/// Of more texts than this, the shortest are kept, and one that is all hole stands for the rest.
+/// A choice keeps at most this many texts: the shortest, and a lone [`HOLE`] for the rest.
 const MAXIMUM_CHOICES: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Constant {
     Bytes(Arc<[u8]>),
     /// One of a few texts, which may have holes, or null. They are in the order of [`rank`].
     Choice(Rc<[Arc<str>]>),
-    /// A string that reads like this one, with a [`HOLE`] for each unknown part.
+    /// A partly known string, with a [`HOLE`] for each unknown part.
     Partial(Arc<str>),
 }
 
@@ -46,7 +46,7 @@ impl Constant {
         }
     }
 
-    /// Every text that it may be or read like.
+    /// Every text that it may be, including partly known ones.
     pub fn texts(&self) -> &[Arc<str>] {
         match self {
             Self::Text(text) | Self::Partial(text) => std::slice::from_ref(text),
@@ -60,8 +60,8 @@ impl Constant {
         self.texts().first().is_some_and(|it| &**it == ANY_TEXT)
     }
 
-    /// One text that stands for all that it may be: the longest. If it may also be any other text,
-    /// a hole comes first, so that nothing is concluded from how it starts.
+    /// One text that represents the constant: the longest that it may be. If it may also be any
+    /// other text, the result starts with a [`HOLE`], so that nothing is concluded from its start.
     pub fn reading(&self) -> Option<Cow<'_, str>> {
         match self.texts() {
             [any, .., longest] if &**any == ANY_TEXT && !longest.starts_with(HOLE) => {
@@ -95,7 +95,7 @@ fn rank(text: &str) -> (bool, usize, &str) {
     (text != ANY_TEXT, text.len(), text)
 }
 
-/// The two ends of a text.
+/// Replaces the middle of a long text with a [`HOLE`].
 pub fn abridge(text: &str) -> String {
     if text.len() <= 2 * KEPT_BYTES + HOLE.len_utf8() {
         return text.to_owned();

@@ -7,7 +7,7 @@ use crate::ir::{NodeId, Slot};
 
 const CHUNK: usize = 16;
 
-/// `variable = place`, where the place is a variable or a short path from one.
+/// Records `variable = lvalue`, where the lvalue is a variable or a short path such as `a.b[0]`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Alias {
     pub variable: Slot,
@@ -16,14 +16,14 @@ pub struct Alias {
     pub base: Option<Slot>,
 }
 
-/// Variables lie in shared chunks, so that a branch costs what it changes and not what the
-/// function holds.
+/// The variables are stored in shared chunks, so the cost of a branch depends on how many variables
+/// it changes, not on how many the function has.
 #[derive(Clone, Default)]
 pub struct Environment {
-    /// False where no execution gets here.
+    /// False if this point is unreachable.
     pub live: bool,
     pub facts: Facts,
-    /// The variables that may refer to an object which another place holds too.
+    /// The variables that may refer to the same object as another variable or field.
     aliases: Option<Rc<[Alias]>>,
     chunks: Vec<Rc<[Option<Value>; CHUNK]>>,
 }
@@ -79,7 +79,8 @@ impl Environment {
         })
     }
 
-    /// Merges another way of getting here. Returns whether a variable that had a value changed.
+    /// Merges in the state of another path to this point. Returns whether a variable that had a
+    /// value changed.
     pub fn join(&mut self, other: &Self, names: &Names) -> bool {
         if !other.live {
             return false;
@@ -94,14 +95,16 @@ impl Environment {
                 if Rc::ptr_eq(ours, theirs) {
                     break;
                 }
-                // Each side's facts are about to be lost, so they go into its values.
+                // The join loses facts that hold on one side only, so apply them to the values
+                // first.
                 let joined = match (&ours[index], &theirs[index]) {
                     (Some(left), Some(right)) if !left.is(right) => {
                         let left = self.facts.apply(left.clone(), names);
                         let right = other.facts.apply(right.clone(), names);
                         let joined = left.join(&right);
                         changed |= !joined.is(&left);
-                        // What a search found, or else null, tells which way it went too.
+                        // A value that is either a search's result or null also records which
+                        // branch ran.
                         let is_unset = |it: &Value| {
                             it.is_flag() && (it.truth() == Some(false) || it.tests.is_some())
                         };

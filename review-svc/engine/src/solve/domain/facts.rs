@@ -1,4 +1,4 @@
-//! Checks as repairs: the facts that hold on a path, and those that a value's truth proves.
+//! Facts: what guards have proved about data. After `if name in ALLOWED`, `name` is safe.
 
 use std::rc::Rc;
 
@@ -14,7 +14,7 @@ pub const MAXIMUM_FACTS: usize = 24;
 pub struct Fact {
     pub origin: Origin,
     pub key: Name,
-    /// Whether the key is the data as it arrived, and so means something to a caller.
+    /// Whether the key names the data as it arrived. Only such a fact is of use to a caller.
     pub is_path: bool,
     pub contexts: Contexts,
     /// What a caller must have done to its argument first, such as normalising a path.
@@ -26,7 +26,7 @@ impl Fact {
         (self.key, self.after) == (other.key, other.after)
     }
 
-    /// The data that it vouches for: a check of an entry's name is a check of the entry.
+    /// The data that the fact covers. A path check on an archive entry's name covers the entry.
     pub(super) fn subject(&self, names: &Names) -> Name {
         let is_entry = self.contexts & context::PATH != 0
             && self.contexts != context::ALL
@@ -43,12 +43,13 @@ impl Fact {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Facts(pub(super) Option<Rc<[Fact]>>);
 
+/// The facts that a value proves when it is true, and when it is false.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tests {
     pub when_true: Facts,
     pub when_false: Facts,
-    /// Set if the value is a position, which is negative when nothing was found. It then holds
-    /// what a position of zero proves.
+    /// Set if the value is a position from a search such as `indexOf`, negative if nothing was
+    /// found. It holds the facts that a position of zero proves.
     pub at_start: Option<Facts>,
 }
 
@@ -94,7 +95,8 @@ impl Facts {
         common.chain(self.lasting(other)).collect()
     }
 
-    /// A test for private addresses is remembered even if a setting lets some paths skip it.
+    /// The facts that survive a join even if only one side has them: tests for private addresses,
+    /// which a setting often skips.
     fn lasting(&self, other: &Self) -> impl Iterator<Item = Fact> {
         let is_lasting =
             |it: &Fact| it.contexts & context::ADDRESS_TESTED != 0 && it.contexts != context::ALL;
@@ -105,7 +107,8 @@ impl Facts {
         })
     }
 
-    /// Like `intersect`, but a fact about some data also meets one about a part of it.
+    /// Like `intersect`, but a fact about `a` on one side also keeps a fact about `a.b` on the
+    /// other.
     pub fn meet(&self, other: &Self, names: &Names) -> Self {
         if self == other {
             return self.clone();
@@ -129,7 +132,8 @@ impl Facts {
         covered(self, other).union(&covered(other, self))
     }
 
-    /// These facts held for every element in turn, so those about an element hold for its collection.
+    /// Given that these facts held for every element in turn, extends those about an element to its
+    /// collection.
     pub fn for_all_elements(&self, names: &Names) -> Self {
         let lifted = self.iter().filter_map(|fact| {
             let element = names.entry(fact.subject(names));

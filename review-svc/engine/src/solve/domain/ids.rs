@@ -1,5 +1,5 @@
-//! How functions, modules and places are identified: by number within one analysis, and by hash
-//! from one analysis to the next.
+//! Identifiers of functions, modules and locations. Numbers are valid within one analysis, and
+//! hashes from one analysis to the next.
 
 use std::hash::{DefaultHasher, Hasher};
 
@@ -7,7 +7,7 @@ use crate::Span;
 use crate::ir::index;
 
 index!(
-    /// A function, class body or top level, counted through all files.
+    /// A function, a class body or a file's top level, numbered across all files.
     Routine
 );
 index!(
@@ -22,10 +22,11 @@ index!(
 /// A hash that is the same in every analysis by this build.
 pub type Hash64 = u64;
 
+/// A span of code in one of the analysed files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub file: u32,
-    /// The routine that the span moves with.
+    /// The enclosing routine. Cached spans are stored relative to its start.
     pub routine: Routine,
     pub span: Span,
 }

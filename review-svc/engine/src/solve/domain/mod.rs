@@ -1,4 +1,4 @@
-//! What the analysis can know: constants, names, taints, checks, and summaries made of them.
+//! The abstract domain: constants, names, taints, facts, and the summaries made of them.
 //!
 //! These types refer to the tables of one thread ([`Names`] and [`Traces`]). Their numbers depend
 //! on what that thread did before, so they are compared for equality and never ordered.

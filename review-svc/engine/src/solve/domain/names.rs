@@ -18,8 +18,8 @@ index!(
     Symbol
 );
 index!(
-    /// A path of words, such as `os.path.join` or `sqlite3.connect().cursor`. Names say both what
-    /// a value is and which piece of data it holds.
+    /// A dotted name, such as `os.path.join` or `sqlite3.connect().cursor`. Names identify both
+    /// what a value is and which piece of data a taint stands for.
     Name
 );
 index!(
@@ -43,9 +43,9 @@ impl Symbol {
     pub const STATUS: Self = Self(4);
     /// The keys of a map that are not constant.
     pub const KEYS: Self = Self(5);
-    /// Of a matcher: the outcome of a search, as against a match of the whole text.
+    /// On a regex matcher: the result of searching the text, as opposed to matching all of it.
     pub const FOUND: Self = Self(6);
-    /// Of a function: the arguments that it has been given in advance.
+    /// On a function: the arguments that were bound in advance.
     pub const BOUND: Self = Self(7);
 }
 
@@ -74,12 +74,13 @@ pub struct Entry {
     meanings: MeaningsId,
 }
 
-/// A role, and whether a pattern with no leading `*.` gave it.
+/// A role that the rules give a name. It is `anchored` if its pattern has no leading `*.`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Meaning {
     pub role: Role,
     pub anchored: bool,
-    /// Whether the pattern ends in `()`, and so says nothing of a field of that name.
+    /// Whether the pattern ends in `()`, so that it applies to a call and not to a field of that
+    /// name.
     pub called: bool,
 }
 
@@ -92,9 +93,9 @@ pub struct Names<'a> {
     files: FxHashMap<u32, Rc<[Symbol]>>,
     symbols: FxHashMap<Arc<str>, Symbol>,
     entries: Vec<Entry>,
-    /// All but each name's first.
+    /// Each name's children, except its `first_child`.
     children: FxHashMap<(Name, Symbol, bool), Name>,
-    /// For each symbol, once asked: the patterns that can end with it.
+    /// For each symbol, the patterns that can end with it. Filled on first use.
     candidates: Vec<Option<Box<[usize]>>>,
     meanings: Vec<Rc<[Meaning]>>,
 }
@@ -185,7 +186,7 @@ impl<'a> Names<'a> {
         Some(self.tags[(self.entry(name).tag as usize).checked_sub(1)?])
     }
 
-    /// The same for the same name in any table.
+    /// A hash of the name that is the same in every thread's table.
     pub fn fingerprint(&self, name: Name) -> Hash64 {
         match self.entry(name) {
             entry if entry.length == 0 => self.tag(name).unwrap_or(name.0.into()),
@@ -211,8 +212,8 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// A name that starts at the root. `.` and `/` separate its parts; a leading `.` marks a
-    /// module of the project, which no anchored pattern may take for a library.
+    /// Interns a dotted name. `.` and `/` separate its parts. A leading `.` marks a module of the
+    /// project, which anchored patterns must not mistake for a library.
     pub fn dotted(&mut self, spelling: &str) -> Name {
         let start = if spelling.starts_with('.') {
             Name::UNKNOWN
@@ -338,7 +339,8 @@ impl<'a> Names<'a> {
         MeaningsId::new(self.meanings.len() - 1)
     }
 
-    /// The last segment is known to match. A class's name stands for its instances too.
+    /// Whether the pattern matches, given that its last segment does. A class's name also matches
+    /// its instances.
     fn matches(&self, pattern: &NamePattern, name: Name) -> bool {
         let mut name = self.entry(name).parent;
         for segment in pattern.segments.iter().rev().skip(1) {
@@ -355,8 +357,8 @@ impl<'a> Names<'a> {
         !pattern.anchored || name == Name::ROOT
     }
 
-    /// Whether the rules know anything under `parent.symbol`, which is how a wildcard import or
-    /// an undeclared name is told from a variable.
+    /// Whether any rule mentions `parent.symbol` or a name below it. This tells a wildcard import
+    /// or a built-in from an unknown variable.
     pub fn is_known(&mut self, parent: Name, symbol: Symbol) -> bool {
         let (entry, word) = (self.entry(parent), &**self.word(symbol));
         let start = match entry.length {

@@ -1,4 +1,4 @@
-//! What the analysis of one function has to tell the user.
+//! What the analysis of one function reports: flows, attacks, embedded code and limits reached.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ pub struct Remarks {
     pub notes: Vec<Note>,
     pub scripts: Vec<Script>,
     pub bounds: Vec<Bound>,
-    /// Why the file must not count as a pass.
+    /// Why the analysis failed. The file must then not count as a pass.
     pub failure: Option<String>,
 }
 
@@ -24,7 +24,7 @@ impl Remarks {
     }
 }
 
-/// A sink is used wrongly, or data reaches it.
+/// A report that data reaches a sink, or that a sink is called unsafely.
 #[derive(Clone)]
 pub struct Report {
     pub site: Site,
@@ -32,16 +32,17 @@ pub struct Report {
     pub confidence: Confidence,
     pub taint: Option<Taint>,
     pub decoded: Option<Arc<str>>,
-    /// A private function whose parameter the data is. If all its callers are known, they decide.
+    /// Set if the data is a parameter of this private function. The report is dropped if the
+    /// function has callers and all are known, since their arguments then decide.
     pub unless_called: Option<Routine>,
 }
 
-/// The code behaves as an attack does.
+/// A report of malicious behaviour.
 #[derive(Clone)]
 pub struct Note {
     pub rule: usize,
     pub place: Place,
-    /// Where the action is, which a caller's note shares with its callee's.
+    /// Where the action itself is. It is the same in a callee's report and in its callers'.
     pub action: Place,
     pub message: String,
     pub taint: Option<Taint>,

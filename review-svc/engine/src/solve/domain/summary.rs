@@ -15,20 +15,20 @@ pub type Summaries = Vec<(Routine, Rc<Summary>)>;
 pub struct Summary {
     pub returned: Option<Value>,
     pub never_returns: bool,
-    /// The parameters whose content it changes, as they end.
+    /// The parameters whose content it changes, each with its final value.
     pub mutations: Vec<(usize, Value)>,
     /// What it writes to variables that are not its own.
     pub outer_writes: Vec<(Routine, Slot, Value)>,
     /// The parameters that it calls, with the arguments.
     pub invocations: Vec<(usize, Vec<Value>)>,
-    /// The checks that hold whenever it returns.
+    /// The facts that hold whenever it returns.
     pub facts: Facts,
     /// The sinks that its parameters reach.
     pub hits: Vec<Hit>,
-    /// One bit for each parameter that picks a branch.
+    /// One bit for each parameter that a branch condition tests.
     pub decisive: u64,
-    /// One bit for each parameter that goes to a method with many implementations, which only a
-    /// thorough case follows.
+    /// One bit for each parameter that is passed to a method with many implementations. Only a
+    /// thorough specialization follows those.
     pub unfollowed: u64,
     /// What a method assigns to its receiver's fields.
     pub fields: Vec<(Symbol, Value)>,
@@ -46,9 +46,10 @@ pub struct Summary {
     pub is_recursive: bool,
 }
 
+/// A class's ancestors.
 #[derive(Default)]
 pub struct Lineage {
-    /// A class and its ancestors in the project, nearest first.
+    /// The class itself and its ancestors in the project, nearest first.
     pub classes: Vec<Routine>,
     /// Its ancestors in libraries.
     pub external: Vec<Name>,
@@ -61,11 +62,12 @@ pub struct Site {
     pub place: Place,
     /// What is called or assigned.
     pub name: Name,
-    /// What the sink's fix replaces.
+    /// The code that the sink's fix replaces.
     pub fix: Option<Place>,
     /// Whether the data is a whole command line, of which only the program matters.
     pub is_command_line: bool,
-    /// Where data of unknown origin is reported, if it is: here, or at the call that builds it.
+    /// Where to report data of unknown origin, if at all: here, or at the call that builds the
+    /// text.
     pub blamed: Option<Place>,
 }
 
@@ -76,17 +78,18 @@ pub struct Hit {
     pub taint: Taint,
 }
 
-/// One action in the code, with its inputs.
+/// One call that performs an action, such as running a command or sending a request, with its
+/// inputs.
 #[derive(Clone)]
 pub struct Deed {
     pub does: Does,
     /// What is called, and where.
     pub name: Name,
     pub place: Place,
-    /// Where a telling constant is reported: here, or at the call that supplies it.
+    /// Where to report a constant that matches an indicator: here, or at the call that supplies it.
     pub blamed: Place,
     pub language: Option<Language>,
-    /// Through how many calls from one file into another it has come.
+    /// How many calls between files separate it from the current function.
     pub distance: u16,
     pub targets: Vec<Value>,
     pub data: Vec<Value>,
@@ -99,8 +102,8 @@ impl Deed {
 }
 
 impl Summary {
-    /// Names each way by which the function passes data on, leaving out the detail. There are only
-    /// so many, so a cycle of functions that gains none has reached its fixpoint.
+    /// Visits each flow out of the function, without its details. The number of possible flows is
+    /// finite, so a cycle of functions has reached its fixpoint when it gains no new one.
     pub fn each_flow(&self, routine: Routine, names: &Names, visit: &mut impl FnMut(Flow)) {
         let mut add = |outlet, value: &Value| {
             value.each_taint(&mut |it| {
@@ -179,9 +182,11 @@ impl Summary {
     }
 }
 
-/// A function, where data leaves it, whose data that is, whether it is raw, and what it refers to.
+/// A function, where data leaves it, the data's origin, whether the data is unsanitized and
+/// certain, and the definition that the value refers to.
 pub type Flow = (Routine, Outlet, Origin, bool, Target);
 
+/// Where data leaves a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Outlet {
     Result,
@@ -189,7 +194,7 @@ pub enum Outlet {
     Variable(Routine, Slot),
     Callback(usize),
     Field,
-    /// With the part of the parameter that reaches it.
+    /// The sink, its location, and a hash of the part of the parameter that reaches it.
     Sink(usize, Place, Hash64),
     Deed(Place),
     Implementations(u64),

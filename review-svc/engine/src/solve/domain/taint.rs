@@ -16,13 +16,14 @@ pub enum Origin {
     Unknown,
 }
 
+/// One piece of data in a value: where it came from, and what it is safe for.
 #[derive(Clone, Copy, Debug)]
 pub struct Taint {
     pub origin: Origin,
     /// The part of the origin that was read: `request.args.name`.
     pub path: Name,
-    /// `path`, followed by what was computed from it. A check of one value holds for every value
-    /// whose key starts with that value's key.
+    /// `path`, followed by the operations applied since: `request.args.name.strip()`. A guard on
+    /// one value covers every value whose key starts with that value's key.
     pub key: Name,
     /// The contexts that it has been made safe for.
     pub safe: Contexts,
@@ -37,13 +38,13 @@ pub const DERIVED: Flags = 1;
 pub const BUILT: Flags = 1 << 1;
 pub const IN_SQL: Flags = 1 << 2;
 pub const IN_MARKUP: Flags = 1 << 3;
-/// The flags that say what text the data is part of.
+/// The flags that say what kind of text the data is part of.
 pub const FORMS: Flags = BUILT | IN_SQL | IN_MARKUP;
-/// It was an argument of a function that nothing is known about, and may not be in the result.
+/// It was passed to an unknown function, so the result may not really contain it.
 pub const UNKNOWN_FUNCTION: Flags = 1 << 4;
 /// It went through a method that was chosen by its name alone.
 pub const GUESSED_CALLEE: Flags = 1 << 5;
-/// It lies in some part of a value whose parts are no longer told apart.
+/// It is in some part of a value whose parts have been merged.
 pub const COLLAPSED: Flags = 1 << 6;
 /// A method stored it in a field, perhaps of another object of the class.
 pub const OTHER_INSTANCE: Flags = 1 << 7;
@@ -55,14 +56,15 @@ pub const INTO_FIELD: Flags = 1 << 9;
 pub const ABSORBED: Flags = 1 << 10;
 /// It was saved in a database and read back.
 pub const STORED: Flags = 1 << 11;
-/// At a sink: it passed a test whose worth is not known.
+/// Set at a sink: it passed a test that may or may not be sufficient.
 pub const TESTED: Flags = 1 << 14;
-/// At a sink: its source can seldom do harm there.
+/// Set at a sink: an attacker can seldom exploit this source there.
 pub const UNLIKELY: Flags = 1 << 15;
-/// The flags that say what was assumed on its way.
+/// The flags that record a guess.
 pub const ASSUMED: Flags =
     UNKNOWN_FUNCTION | GUESSED_CALLEE | COLLAPSED | OTHER_INSTANCE | TESTED | UNLIKELY;
-/// The guesses that are followed only for the data of a source, and only to a sink.
+/// The weakest guesses. Data with one of them is followed only if it comes from a source, and only
+/// to sinks.
 pub const VAGUE: Flags = COLLAPSED | GUESSED_CALLEE;
 
 impl Taint {
@@ -96,7 +98,7 @@ impl Taint {
 
     pub fn is_safe_for(&self, contexts: Contexts) -> bool {
         let lacks_signs = self.safe & context::NO_SHELL_SIGNS == context::NO_SHELL_SIGNS;
-        // A key that is part of a longer one leads to no prototype.
+        // A key with a prefix or a suffix cannot be `__proto__`.
         let is_own_key = contexts == context::PROTOTYPE && self.flags & BUILT != 0;
         self.safe & contexts != 0 || is_own_key || (lacks_signs && contexts & context::SHELL != 0)
     }
@@ -115,14 +117,14 @@ impl Taint {
         }
     }
 
-    /// Lower where less was assumed.
+    /// The number of guesses that the taint rests on, and their flags. Lower is more certain.
     pub fn doubt(&self) -> (u32, Flags) {
         let assumed = self.flags & ASSUMED;
         (assumed.count_ones(), assumed)
     }
 
-    /// Takes in the same data as it came another way. Data that surely arrives one way is no guess,
-    /// however else it may arrive.
+    /// Merges in the same data arriving by another path. If either path is certain, so is the
+    /// result.
     pub fn absorb(&mut self, other: &Self) {
         let forms = (self.flags | other.flags) & !ASSUMED;
         if other.doubt() < self.doubt() {
@@ -131,7 +133,7 @@ impl Taint {
         self.flags = forms | (self.flags & ASSUMED);
     }
 
-    /// Equal in all but the way that the data came.
+    /// Whether two taints are equal, ignoring their traces.
     pub fn is_like(&self, other: &Self) -> bool {
         (self.origin, self.key, self.safe, self.flags)
             == (other.origin, other.key, other.safe, other.flags)
@@ -157,7 +159,7 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
     }
     let akin = || taints.iter().enumerate().filter(|it| agrees(it.1));
     let of_same_part = akin().find(|it| it.1.path == taint.path || it.1.path == Name::NONE);
-    // Repairs and marks combine in so many ways that even they cannot stay apart for ever.
+    // Sanitizers and marks have too many combinations to keep them all apart.
     let is_partly_safe = |it: &Taint| it.safe != 0 && it.safe != context::ALL;
     let less_akin = || {
         (taints.len() >= 2 * MAXIMUM_TAINTS && is_partly_safe(&taint)).then_some(())?;
@@ -178,7 +180,7 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
     let known = &mut taints[at];
     match known.safe == taint.safe {
         true => known.absorb(&taint),
-        // That safer data surely arrives makes the known data no more certain.
+        // A safer taint that is certain must not make the less safe one certain too.
         false => known.flags |= taint.flags & !ASSUMED,
     }
     known.flags |= DERIVED;
@@ -186,7 +188,7 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
         known.safe &= taint.safe;
         known.flags |= COLLAPSED;
     }
-    // No check of either can vouch for both.
+    // A guard on either piece of data does not cover the merged taint.
     known.key = Name::NONE;
     if known.path != taint.path && taint.is_parameter() {
         known.path = Name::NONE;

@@ -1,4 +1,4 @@
-//! The way that data took, shared between all the values that came that way.
+//! Traces: the steps that data took. Taints that took the same steps share them.
 
 use std::rc::Rc;
 
@@ -15,6 +15,7 @@ index!(
     LinkId
 );
 
+/// What happens to data at one step of a trace.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Event {
     /// An index into the model's sources.
@@ -44,7 +45,7 @@ enum Link {
 
 #[derive(Default)]
 pub struct Traces {
-    /// All the taints of a value take a link together, so it is kept once for them.
+    /// All the taints of a value take a step together, so they share one link.
     links: Vec<Link>,
     /// Each trace's last link, the trace before that, and its first link.
     traces: Vec<(LinkId, Trace, LinkId)>,
@@ -103,7 +104,8 @@ impl Traces {
 
     /// The steps, source first.
     pub fn steps(&self, trace: Trace) -> Vec<(Place, Event)> {
-        // They are gathered backwards. Each waiting trace has the step that comes after it.
+        // Collect the steps backwards. `waiting` holds the callers' traces, each with its call
+        // step.
         let (mut steps, mut waiting, mut next) = (Vec::new(), Vec::new(), trace);
         for _ in 0..MAXIMUM_VISITS {
             let Some((link, before, _)) = self.get(next) else {

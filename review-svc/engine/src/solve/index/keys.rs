@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::solve::domain::Hash64;
 
-/// Keeps digests unpredictable, so that no file can be written to have another's.
+/// A random seed for digests, so that nobody can craft a file with another file's digest.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Seed(pub(super) u64);
 
@@ -39,14 +39,14 @@ pub enum Table {
     Extensions,
     /// The parts of a partial class.
     Parts,
-    /// Holds a class if another file refers to it.
+    /// Has an entry for each class that another file mentions.
     Mentioned,
-    /// The modules with one last name.
+    /// The modules that share a last path segment.
     Modules,
     Settings,
-    /// The templates with one file name.
+    /// The templates that share a file name.
     Templates,
-    /// The files with one name that others can include.
+    /// The includable files that share a file name.
     Scripts,
 }
 

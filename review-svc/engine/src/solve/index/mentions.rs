@@ -1,7 +1,7 @@
-//! Which classes the project's other files refer to.
+//! Which classes are mentioned outside their own file.
 //!
-//! An object of any other class is not taken to reach those files. So a file that nothing uses
-//! changes no guess about what they call.
+//! Objects of any other class are assumed to stay in that file. Adding an unused file therefore
+//! changes no guess about which method a call runs.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;

@@ -176,7 +176,7 @@ impl<'a> Index<'a> {
             FunctionKind::Class => (Table::ClassVariables, self.key(routine)),
             _ => return,
         };
-        // A package's files each import their own names, which its other files do not see.
+        // Imports are private to a file: the package's other files do not see them.
         let imported = match lowered.implicit_receiver && function.parent.is_none() {
             true => imported_slots(lowered),
             false => FxHashSet::default(),
@@ -228,14 +228,14 @@ impl<'a> Index<'a> {
         }
     }
 
-    /// The key of the top-level name that a method outside its class gives as that class.
+    /// For a method that is declared outside its class, as in Go: the key of the class's name.
     fn owner_key(&self, method: Routine) -> Option<Hash64> {
         let file = self.file(method);
         let name = file.lowered.identifier(self.function(method).method_of?);
         Some(Table::Members.key(self.modules.get(file.module).key_hash, hash_text(name)))
     }
 
-    /// Files for different platforms may each declare the class.
+    /// The class of such a method. Files for different platforms may each declare it.
     fn named_owner(&self, method: Routine) -> Option<Routine> {
         let name = self
             .file(method)
@@ -251,8 +251,8 @@ impl<'a> Index<'a> {
         classes.max_by_key(|class| self.preference(method, *class))
     }
 
-    /// Of several definitions of a name, the nearest to its user wins, and then the largest.
-    /// Neither depends on what the files are called.
+    /// Ranks the definitions of a name: the nearest to its user wins, and then the largest. Neither
+    /// depends on what the files are called.
     fn preference(&self, user: Routine, definition: Routine) -> (bool, usize, u32) {
         let directories = |it| {
             let path = &self.file(it).lowered.path;
@@ -278,7 +278,7 @@ impl<'a> Index<'a> {
         self.entries.get(&key).map_or(&[], |it| &it.routines)
     }
 
-    /// One digest for what all these keys lead to.
+    /// One digest of the entries under all these keys.
     pub fn digest(&self, keys: &[Hash64]) -> Hash64 {
         let mut hasher = DefaultHasher::new();
         hasher.write_u64(self.seed.0);
@@ -313,7 +313,7 @@ impl<'a> Index<'a> {
         self.routines[routine.index()].unit
     }
 
-    /// Made of its file's path and its qualified name, so that an edit elsewhere leaves it alone.
+    /// A hash of the routine's file path and qualified name, which edits elsewhere do not change.
     pub fn key(&self, routine: Routine) -> Hash64 {
         self.routines[routine.index()].key
     }

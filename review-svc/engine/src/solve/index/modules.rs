@@ -17,7 +17,7 @@ pub struct Module<'a> {
     pub key_hash: Hash64,
     /// The file whose `exports` importers receive.
     pub exporter: Option<u32>,
-    /// The files whose wildcard imports it hands on.
+    /// The files whose wildcard imports it re-exports.
     pub forwarders: Vec<u32>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Modules<'a> {
         id
     }
 
-    /// Terms that add up to the digest of each key.
+    /// Pairs of a key and a term. A key's digest is the sum of its terms.
     pub fn digests(&self, files: &[File], seed: Seed) -> Vec<(Hash64, Hash64)> {
         let modules = self.all.iter().map(|it| {
             let special = it.exporter.iter().chain(&it.forwarders);
@@ -92,7 +92,7 @@ impl<'a> Modules<'a> {
         self.by_key.get(key).copied()
     }
 
-    /// The module under the manifest whose name is the longest start of `key`.
+    /// Finds a module through the manifest whose import path is the longest prefix of `key`.
     fn find_by_manifest(&self, key: &str, importer: &str) -> Option<ModuleId> {
         let mut ends = std::iter::once(key.len()).chain(key.rmatch_indices('/').map(|it| it.0));
         ends.find_map(|end| {
@@ -105,7 +105,7 @@ impl<'a> Modules<'a> {
         })
     }
 
-    /// The keys that the manifests' names may make of `key`, each with the length of its name.
+    /// The module keys that `key` may mean after expanding an alias, each with the alias's length.
     pub fn aliased_keys(&self, key: &str) -> impl Iterator<Item = (usize, String)> {
         let ends = std::iter::once(key.len()).chain(key.rmatch_indices('/').map(|it| it.0));
         ends.flat_map(move |end| {
@@ -116,7 +116,8 @@ impl<'a> Modules<'a> {
         })
     }
 
-    /// The file under the longest name that leads to one, and then the nearest.
+    /// Finds a module through an alias. The longest alias wins, and then the module nearest the
+    /// importer.
     fn find_by_alias(&self, key: &str, importer: &str) -> Option<ModuleId> {
         let found = self.aliased_keys(key).filter_map(|(length, key)| {
             let module = self
@@ -158,7 +159,8 @@ impl<'a> Modules<'a> {
                     let root = found.key.strip_suffix(key)?;
                     let is_root = (root.is_empty() || root.ends_with('/'))
                         && !self.packages.contains(root.trim_end_matches('/'));
-                    // Far from the importer, a lone file is more likely a library's namesake.
+                    // A single file far from the importer probably just shares its name with a
+                    // library.
                     let is_near = importer.starts_with(root);
                     let is_package = key.contains('/') || self.packages.contains(found.key);
                     let shared = root

@@ -8,7 +8,7 @@ pub fn key(of_templates: Hash64) -> Hash64 {
     Table::Scripts.key(0, of_templates)
 }
 
-/// Where the includer would lie if `name` had no `../` at its start.
+/// The includer's path, with one directory removed for each `../` at the start of `name`.
 pub fn seen_from(name: &str, includer: &str) -> String {
     let steps = name.split('/').filter(|it| !matches!(*it, "" | "."));
     let mut parts: Vec<_> = includer.split('/').collect();

@@ -26,8 +26,8 @@ pub fn search_key(path: &str) -> Hash64 {
     Table::Templates.key(0, hash_text(parts(path).last().map_or("", String::as_str)))
 }
 
-/// `candidates` gives the templates under a key, each with its module. Where several fit equally
-/// well, as those of a project's themes do, all are meant.
+/// The templates that `name` means. `candidates` lists the templates under a key, each with its
+/// path. If several fit equally well, as with themes, all are returned.
 pub fn find<'a>(
     name: &str,
     renderer: &str,

@@ -1,4 +1,5 @@
-//! The index as one analysis sees it. Every answer notes what it depended on.
+//! One analysis's access to the index. It records the key of every lookup, so that the cached
+//! result can be validated later.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::solve::domain::{Hash64, ModuleId, Routine, hash_text};
 pub struct View<'a> {
     index: &'a Index<'a>,
     keys: RefCell<FxHashSet<Hash64>>,
-    /// The two files that were noted last.
+    /// The two files whose keys were recorded last.
     recent: Cell<[u32; 2]>,
 }
 
@@ -157,7 +158,7 @@ impl<'a> View<'a> {
             .map_or(&[], |it| &it.routines)
     }
 
-    /// Whether an object of the class may turn up in the code of `user`.
+    /// Whether the code of `user` could receive an object of the class.
     pub fn is_within_reach(&self, class: Routine, user: Routine) -> bool {
         self.file_number(class) == self.file_number(user)
             || self
@@ -225,7 +226,7 @@ impl<'a> View<'a> {
         templates::find(name, renderer, |key| named(key).map(module).collect())
     }
 
-    /// The top levels of the files that `name` means, of those that can be included and that fit.
+    /// The top levels of the includable files that `name` means and whose path `fits`.
     pub fn scripts(&self, name: &str, user: &str, fits: impl Fn(&str) -> bool) -> Vec<Routine> {
         let path = |it: &Routine| (*it, self.index.file(*it).lowered.path.as_str());
         let named = |key| {

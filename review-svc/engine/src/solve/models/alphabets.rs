@@ -1,4 +1,4 @@
-//! The contexts in which a text can do no harm, given the characters that it lacks.
+//! Which contexts a text is safe for, given the characters that it cannot contain.
 
 use crate::rules::characters::Characters;
 use crate::rules::model::{Contexts, Model, context};
@@ -6,10 +6,11 @@ use crate::rules::model::{Contexts, Model, context};
 /// The contexts that rule files declare.
 const DECLARED: Contexts = context::ALL << context::NAMES.len();
 
-/// With [`Characters::NAME`], what a declared context is taken to have no use for.
+/// These and [`Characters::NAME`] are assumed to be harmless in every context that a rule file
+/// declares.
 const PUNCTUATION: Characters = Characters::of(" ,:@+");
 
-/// A character that nobody lists, so that a set which has it was written by exclusion.
+/// No allow-list includes this character, so a set that has it was written as a deny-list.
 const UNLISTED: &str = "\x01";
 
 pub fn safe_without(model: &Model, absent: Characters) -> Contexts {
@@ -32,9 +33,10 @@ pub fn safe_without(model: &Model, absent: Characters) -> Contexts {
         safe &= !context::NO_SHELL_SIGNS;
     }
     safe |= without_syntax(model, absent);
-    // Where no quotes stand round it, `1 or true` needs none of its own.
+    // Outside quotes, an injection such as `1 or true` needs no quote character.
     match lacks("'") && !lacks(" \t\n(") {
-        // Every bit together would mean that it holds no text. `PATH` makes this one needless.
+        // All bits set would mean "holds no text". Clear `NORMALISED`, which `PATH` makes
+        // redundant.
         true if safe & context::PATH != 0 => (safe | context::UNQUOTED) & !context::NORMALISED,
         true => safe | context::UNQUOTED,
         false if safe | context::UNQUOTED | context::GUESSES == context::ALL => context::ALL,
@@ -42,7 +44,7 @@ pub fn safe_without(model: &Model, absent: Characters) -> Contexts {
     }
 }
 
-/// The declared contexts whose `[syntax]` is all among these characters.
+/// The contexts whose dangerous characters, as `[syntax]` lists them, are all absent.
 pub fn without_syntax(model: &Model, absent: Characters) -> Contexts {
     let covered = model.syntax.iter().filter(|it| absent.includes(it.1));
     covered.fold(0, |all, it| all | it.0)

@@ -1,8 +1,9 @@
-//! How long an engine that backtracks can take to find that a text does not match.
+//! Detects regular expressions that are slow on a backtracking engine (ReDoS).
 //!
 //! Each character or class of the expression is a position in an automaton. The time is exponential
-//! if one text leads from a position back to it in two ways, and the match can still fail there.
-//! Anchors, look-arounds and unknown parts admit no character, so no way leads through them.
+//! if the same text leads from a position back to itself along two paths, and the match can still
+//! fail there. Anchors, look-arounds and unknown parts accept no character, so no path leads
+//! through them.
 
 use regex_syntax::hir::{Hir, HirKind, Repetition};
 use rustc_hash::FxHashSet;
@@ -16,9 +17,10 @@ use crate::rules::characters::Characters;
 const MAXIMUM_POSITIONS: usize = 512;
 const MAXIMUM_EDGES: usize = 4096;
 const MAXIMUM_STEPS: usize = 1 << 18;
-/// A range of counts that goes higher is as good as endless.
+/// A repetition with a higher upper bound is treated as unbounded.
 const MAXIMUM_COPIES: u32 = 8;
 
+/// How the worst matching time grows with the length of the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Growth {
     Linear,
@@ -34,7 +36,7 @@ pub fn growth(spelling: &str, language: Language, extent: Extent) -> Option<Grow
     let mut automaton = Automaton::default();
     let whole = automaton.add(&tree)?;
     if extent != Extent::Whole {
-        // A search that gets here has succeeded, and gives nothing back.
+        // A search that reaches a final position has succeeded, and does not backtrack.
         for position in whole.last {
             automaton.signs[position] = Characters::NONE;
         }
@@ -48,9 +50,9 @@ pub fn growth(spelling: &str, language: Language, extent: Extent) -> Option<Grow
 
 #[derive(Default)]
 struct Automaton {
-    /// What each position admits.
+    /// The characters that each position accepts.
     signs: Vec<Characters>,
-    /// The positions that can come after each, once for each way in which they can.
+    /// The positions that can follow each one. A position is listed once for each path to it.
     next: Vec<Vec<usize>>,
     edges: usize,
 }
@@ -126,7 +128,8 @@ impl Automaton {
         })
     }
 
-    /// The copies are made from last to first, each optional one holding those after it.
+    /// Unrolls a repetition from its last copy to its first. Each optional copy contains the later
+    /// ones.
     fn repeated(&mut self, repeat: &Repetition) -> Option<Part> {
         let least = repeat.min.min(MAXIMUM_COPIES);
         let is_endless = (repeat.max).is_none_or(|most| most > MAXIMUM_COPIES && most > repeat.min);
@@ -167,7 +170,8 @@ impl Automaton {
         reached
     }
 
-    /// Follows two ways in step, from where they part, and sees whether they meet in the same cycle.
+    /// Whether one text can go round a cycle along two different paths. Follows pairs of paths from
+    /// where they split, until they meet.
     fn has_two_ways_round(&self) -> Option<bool> {
         let positions = 0..self.signs.len();
         let reached: Vec<_> = (positions.clone())
@@ -199,7 +203,8 @@ impl Automaton {
         Some(false)
     }
 
-    /// Whether two repeats, and all that lies between them, admit the same character.
+    /// Whether two repetitions, and everything between them, accept the same character, as in
+    /// `\d+\d+`.
     fn has_rival_repeats(&self) -> bool {
         let repeats = || (0..self.signs.len()).filter(|it| self.next[*it].contains(it));
         repeats().any(|first| {

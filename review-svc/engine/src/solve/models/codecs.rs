@@ -1,4 +1,5 @@
-//! Undoes encodings, as leniently as the libraries that attackers call.
+//! Decodes Base64, hex and other encodings, as leniently as the libraries that malicious code
+//! calls.
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
@@ -23,7 +24,7 @@ const BASE85: &[u8; 85] =
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Undecoded {
-    /// The data is not in this encoding, or the encoding is not one that is undone.
+    /// The data is not in this encoding, or the encoding cannot be decoded.
     Unreadable,
     TooLarge,
 }

@@ -1,7 +1,7 @@
-//! Respells a language's regular expression in the syntax that `regex-syntax` reads.
+//! Translates a regular expression from a language's dialect into the syntax of `regex-syntax`.
 //!
-//! The result speaks of bytes, and one byte stands for every character outside ASCII. What that
-//! syntax cannot say becomes a group, whose name is one of the markers below.
+//! The result works on bytes, and one byte stands for every non-ASCII character. A construct that
+//! `regex-syntax` lacks becomes a named group, whose name starts with one of the markers below.
 
 use std::fmt::Write;
 
@@ -10,7 +10,7 @@ use regex_syntax::hir::{Class, HirKind};
 use super::HOLE;
 use crate::Language;
 
-/// Leads an expression that replaces every match. Lowerings write it.
+/// The prefix that lowerings give an expression which replaces every match, like JavaScript's `/g`.
 pub const GLOBAL: &str = "(?g)";
 
 /// Marks a condition that is not understood, such as a look-behind.
@@ -19,7 +19,7 @@ pub const CONDITION: char = 'c';
 pub const ANYTHING: char = 'a';
 /// Marks a part of the expression that the program computes.
 pub const UNKNOWN: char = 'u';
-/// Marks a negative look-ahead. Its position in [`Respelt::refusals`] follows.
+/// Marks a negative look-ahead. Its index in [`Respelt::refusals`] follows.
 pub const REFUSAL: char = 'r';
 
 const MAXIMUM_BYTES: usize = 4096;
@@ -31,6 +31,7 @@ const POSIX_CLASSES: [&str; 14] = [
     "space", "upper", "word", "xdigit",
 ];
 
+/// An expression in the syntax of `regex-syntax`.
 pub struct Respelt {
     pub expression: String,
     /// The expressions inside its negative look-aheads.
@@ -185,7 +186,7 @@ impl<'a> Reader<'a> {
         Some(out)
     }
 
-    /// A brace that starts no count is an ordinary character.
+    /// Reads `{min,max}`. A brace that starts no such count is an ordinary character.
     fn bounds(&mut self) -> Option<String> {
         let (inside, after) = self.rest.split_once('}')?;
         let (least, most) = inside.split_once(',').unwrap_or((inside, ""));
@@ -198,7 +199,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// A possessive repeat gives nothing back, so what follows it may fail to match.
+    /// A possessive repetition does not backtrack, so it is marked as a condition that may fail.
     fn repeat(&mut self, mut repeat: String) -> String {
         if self.eat("?") {
             repeat.push('?');
@@ -351,7 +352,7 @@ impl<'a> Reader<'a> {
         if POSIX_CLASSES.contains(&lower.as_str()) {
             return Some(Member::posix(&lower, is_negated));
         }
-        // The extra member keeps a property with one character a class.
+        // The extra member stops the parser from turning a one-character property into a literal.
         let parsed = regex_syntax::parse(&format!("[\\p{{{name}}}\\u0080]")).ok()?;
         let HirKind::Class(Class::Unicode(class)) = parsed.kind() else {
             return None;

@@ -1,5 +1,5 @@
-//! Knowledge that the analysis consults and that needs no project: vocabulary, encodings, and what
-//! a regular expression or an alphabet proves.
+//! Knowledge that does not depend on the reviewed project: lists of well-known names, encodings,
+//! and what a regular expression or a set of characters proves.
 
 pub mod alphabets;
 pub mod backtracking;

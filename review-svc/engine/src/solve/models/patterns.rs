@@ -1,8 +1,8 @@
-//! What a regular expression says about the texts that it does and does not match.
+//! What a regular expression proves about the texts that it matches, and those that it does not.
 //!
-//! Every answer errs towards proving nothing. Only ASCII characters are told apart, since the
-//! syntax of every context is made of them. A `$` counts as the end of the text, although some
-//! engines let one line break follow it.
+//! When in doubt, every answer proves nothing. Only ASCII characters are distinguished, since all
+//! dangerous characters are ASCII. A `$` counts as the end of the text, although some engines let
+//! one line break follow it.
 
 #[cfg(test)]
 mod tests;
@@ -24,7 +24,7 @@ const MAXIMUM_PREFIXES: usize = 64;
 /// The longest sequence that can be asked about.
 const MAXIMUM_SEQUENCE: usize = 4;
 
-/// How much of a text the function that is given the expression must match.
+/// How much of the text must match. It depends on the function: `search`, `match` or `fullmatch`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     Anywhere,
@@ -69,7 +69,7 @@ impl Pattern {
         self.is_anchored_at_start() && self.is_anchored_at_end()
     }
 
-    /// The characters that a text can hold if it matches.
+    /// The characters that a matching text can contain.
     pub fn admitted(&self) -> Characters {
         if !self.covers_text() {
             return Characters::ALL;
@@ -87,14 +87,14 @@ impl Pattern {
         }
     }
 
-    /// Whether a text can hold the sequence if it matches.
+    /// Whether a matching text can contain the sequence.
     pub fn admits(&self, sequence: &str) -> bool {
         let walk = Walk::new(self, sequence.as_bytes(), Question::MayContain);
         !self.covers_text()
             || (walk.reaches_end(&self.tree) && !self.looks_ahead_for(sequence.as_bytes()))
     }
 
-    /// Whether a text can start with the sequence if it matches.
+    /// Whether a matching text can start with the sequence.
     pub fn admits_at_start(&self, sequence: &str) -> bool {
         let walk = Walk::new(self, sequence.as_bytes(), Question::MayStart);
         match (self.is_anchored_at_start(), self.is_anchored_at_end()) {
@@ -120,7 +120,7 @@ impl Pattern {
         self.refusals.get(position)
     }
 
-    /// Whether every text that holds the sequence matches.
+    /// Whether every text that contains the sequence matches, so that a deny-list would catch it.
     pub fn refuses(&self, sequence: &str) -> bool {
         self.finds(
             &self.tree,
@@ -144,7 +144,7 @@ impl Pattern {
         self.extent != Extent::Whole && choices.iter().any(|it| spells(it).0[0] != 0)
     }
 
-    /// The characters that a text cannot hold unless it matches.
+    /// The characters whose presence always makes a text match.
     pub fn refused(&self) -> Characters {
         let candidates = characters(&self.tree, true);
         candidates.filter(|byte| self.finds(&self.tree, &[byte], self.extent, Characters::ALL))
@@ -188,7 +188,7 @@ impl Pattern {
     /// The characters that are gone once every match has been replaced.
     pub fn replaced(&self) -> Characters {
         let walk = |byte| Walk::new(self, &[byte], Question::Spells).reaches_end(&self.tree);
-        // An empty match would be preferred to the character, except by a greedy repeat.
+        // An empty match would win over the character, except in a greedy repetition.
         let least = match self.tree.kind() {
             HirKind::Repetition(repeat) if repeat.greedy => repeat.sub.properties().minimum_len(),
             _ => self.tree.properties().minimum_len(),
@@ -207,7 +207,7 @@ impl Pattern {
             && self.refuses("..")
     }
 
-    /// Whether a match is all of a text up to its last slash.
+    /// Whether it matches everything up to the last slash, as `^.*/` does.
     pub fn takes_directories(&self) -> bool {
         let ([skip, last] | [_, skip, last]) = parts(&self.tree) else {
             return false;
@@ -241,7 +241,7 @@ pub fn parse_tree(respelt: &str) -> Option<Hir> {
     parser.parse(respelt).ok()
 }
 
-/// What a tree matches one after another.
+/// The parts of a concatenation, or else the tree itself.
 fn parts(tree: &Hir) -> &[Hir] {
     match tree.kind() {
         HirKind::Concat(parts) => parts,
@@ -331,7 +331,7 @@ enum Question {
     MayContain,
     /// Can a match start with it?
     MayStart,
-    /// Which parts of it are matches, whatever is round them?
+    /// Which parts of the sequence match, whatever text surrounds them?
     Spells,
 }
 
@@ -397,7 +397,7 @@ impl<'a> Walk<'a> {
         (parts.iter()).fold(self.stay(), |all, it| all.then(self.moves(it)))
     }
 
-    /// More turns than there are positions lead nowhere new.
+    /// Repeating more often than there are positions reaches no new position.
     fn repeated(&self, once: Moves, least: u32, most: Option<u32>) -> Moves {
         let turns = |count: u32| (0..count).take(MAXIMUM_SEQUENCE + 1);
         let required = turns(least).fold(self.stay(), |all, _| all.then(once));
@@ -432,7 +432,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// A negative look-ahead stops a match where the rest of the sequence starts with what it refuses.
+    /// The transitions of a look-around. A negative look-ahead blocks each position at which the
+    /// rest of the sequence starts with its expression.
     fn past_condition(&self, condition: &Hir) -> Moves {
         let mut moves = self.stay();
         if let Some(refusal) = self.pattern.refusal(condition) {

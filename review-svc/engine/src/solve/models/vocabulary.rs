@@ -1,5 +1,5 @@
-//! The names of libraries' members and of programs that the analysis itself gives a meaning.
-//! They are data, in `vocabulary.toml`, which says what each list is for.
+//! Lists of well-known function, member and program names that the analysis uses. They are kept in
+//! `vocabulary.toml`, which says what each list is for.
 
 use std::sync::{Arc, LazyLock};
 
@@ -92,20 +92,20 @@ pub struct Vocabulary {
 }
 
 impl Vocabulary {
-    /// Whether a package manager runs the file: by its name, or as one that a manifest names.
+    /// Whether a package manager runs the file, because of its name or because a manifest lists it.
     pub fn runs_at_install(&self, path: &str, named: &[&Arc<str>]) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
         self.install_files.has_in_any_case(name) || named.iter().any(|it| ***it == *path)
     }
 }
 
-/// How a program is told where to save a download.
+/// The options that tell a program such as `curl` where to save a download.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Saver {
     pub program: String,
     pub letter: char,
     pub option: String,
-    /// The letter and the option that make it keep the remote name. Without them it always does.
+    /// The short and long option that make it use the remote file name. `None` if it always does.
     pub keeps_name: Option<(char, String)>,
 }

@@ -19,8 +19,8 @@ const MAXIMUM_SHOWN_BYTES: usize = 8192;
 type Notes = BTreeMap<(usize, u32, Span), Note>;
 
 impl Reporter<'_> {
-    /// `inner` holds the findings in code that is run from strings, which belong to the places that
-    /// run it.
+    /// Adds the findings of malicious code. `inner` holds those in code that is run from strings,
+    /// which are reported where the string is run.
     pub(super) fn add_conduct(
         &self,
         found: Vec<Note>,
@@ -35,7 +35,7 @@ impl Reporter<'_> {
                 .for_each(|it| self.keep_inner(&mut notes, &script, it));
         }
         for (&(rule, file, span), note) in &notes {
-            // What a function does whatever it is given is not blamed on each of its callers too.
+            // If the action is reported in the function itself, do not also report its callers.
             let action = (rule, note.action.file, note.action.span);
             if action == (rule, file, span) || !notes.contains_key(&action) {
                 solution.findings.push(self.malicious_finding(note));
@@ -82,7 +82,7 @@ impl Reporter<'_> {
     }
 }
 
-/// Nobody has to run what a package manager runs, so there any finding is critical.
+/// Makes malicious code critical if it runs at installation, where nobody has to call it.
 pub fn stress_installation(findings: &mut [Finding], settings: &Settings) {
     let named = settings.get(RUNS_AT_INSTALL);
     for finding in findings {
@@ -95,7 +95,8 @@ pub fn stress_installation(findings: &mut [Finding], settings: &Settings) {
     }
 }
 
-/// Of two notes on one place, the one that shows more and assumes less stays.
+/// Of two reports at one location, keeps the one with decoded text, and then the one with fewer
+/// guesses.
 fn keep(notes: &mut Notes, note: Note) {
     let rank = |it: &Note| {
         (

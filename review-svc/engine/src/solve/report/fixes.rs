@@ -1,4 +1,4 @@
-//! Chooses among the repairs that lowering prepared, now that callees and data are known.
+//! Chooses among the fixes that the lowering prepared, now that callees and data are known.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::solve::domain::taint::{ASSUMED, BUILT, STORED};
 use crate::solve::domain::{Event, Name, Report};
 use crate::{Confidence, Edit, Finding, Language, Location, LoweredFile, Span};
 
-/// The reviewer passes on no fix with more.
+/// The reviewer drops any fix with more edits than this.
 const MAXIMUM_EDITS: usize = 16;
 
 /// The fix for each rule's id and place. All the flows into a place share it.
@@ -33,7 +33,7 @@ struct Chooser<'r, 'a> {
     escapes_nothing: bool,
     /// The names of the modules that the project imports, with `.` between their parts.
     imports: Option<FxHashSet<String>>,
-    /// For each file that was asked about, the names that it gives markup to.
+    /// For each file looked at so far, the names that it assigns HTML markup to.
     given_markup: FxHashMap<u32, FxHashSet<&'a str>>,
 }
 
@@ -97,7 +97,8 @@ impl Chooser<'_, '_> {
         };
         let followed: Vec<_> = flows.iter().filter(is_followed).collect();
         let library = candidate.library.map(|it| &LIBRARIES.all[it]);
-        // A finding that is blamed on a helper's caller lies at a call that is not the library's.
+        // A finding that is reported at a helper's caller is not at the library's call, so it gets
+        // no fix.
         candidate.edits.len() <= MAXIMUM_EDITS
             && flows.iter().all(|it| it.site.place == it.place)
             && library.is_none_or(|library| {
@@ -169,7 +170,8 @@ impl Chooser<'_, '_> {
             .into_iter()
             .flatten();
         let used: Vec<_> = drivers.filter(|it| self.is_imported(it)).collect();
-        // An object that another library made is not the driver's. Go's always is `database/sql`'s.
+        // An object from another library is not the driver's. In Go, every driver is used through
+        // `database/sql`.
         let root = name.split(['.', '(']).next().unwrap_or_default();
         let is_foreign = library.language != Language::Go && self.is_imported(root);
         !used.is_empty()
@@ -198,7 +200,8 @@ impl Chooser<'_, '_> {
         imports.contains(&module.replace('/', "."))
     }
 
-    /// Whether a flow brings a user's plain text, which escaping shows as it was typed.
+    /// Whether the flow carries a user's plain text, so that escaping it cannot break intended
+    /// markup.
     fn is_text(&mut self, shown: &Shown, flow: &Report) -> bool {
         let (reporter, Some(taint)) = (self.reporter, flow.taint) else {
             return false;
@@ -220,7 +223,7 @@ impl Chooser<'_, '_> {
                 Event::Assigned(name) => {
                     names.push(reporter.names.word(*name).trim_start_matches('$'))
                 }
-                // Whether another function built text round it cannot be told any more.
+                // The other function may have wrapped it in markup.
                 Event::ReturnedBy(_) | Event::PassedTo(_) if shown.is_in_text => return false,
                 _ => {}
             }

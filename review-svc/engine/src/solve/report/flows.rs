@@ -1,4 +1,4 @@
-//! One finding for each rule and place that data reaches: the surest of its flows.
+//! Makes one finding for each rule and location that data reaches, from its most certain flow.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -12,9 +12,10 @@ use crate::solve::domain::taint::{ASSUMED, STORED};
 use crate::solve::domain::{Event, Name, Origin, Place, Report, Taint};
 use crate::{Category, Confidence, Edit, Finding, Provenance, Severity, Solution, Span};
 
-/// How many callers of one sink are kept, each counted once for each source that it passes.
+/// How many pairs of a source and a caller are kept for one sink.
 const MAXIMUM_CALLERS: usize = 10_000;
-/// How many further ways from those sources through those callers are kept, for a baseline.
+/// How many extra paths between those sources and the sink are kept, for comparison with a
+/// baseline.
 const MAXIMUM_DETOURS: usize = 1000;
 
 /// A file's number and a span in it.
@@ -24,7 +25,7 @@ type Sinks = BTreeMap<(usize, Spot), Vec<Flow>>;
 
 struct Flow {
     report: Report,
-    /// Where its steps are, if it starts at a source.
+    /// The locations of its steps, if it starts at a source.
     way: Vec<Spot>,
     caller: Option<Place>,
 }
@@ -34,7 +35,8 @@ fn spot(place: Place) -> Spot {
 }
 
 impl Flow {
-    /// Lower is better. Only the last resort, the position, depends on the order of the code.
+    /// Lower is better. Positions only break ties, so reordering the code rarely changes the
+    /// choice.
     fn rank(&self) -> impl Ord + '_ {
         let doubt = self.report.taint.map(|it| it.doubt());
         let site = (spot(self.report.site.place), self.report.site.sink);
@@ -50,7 +52,7 @@ impl Flow {
     }
 }
 
-/// The first of the calls that hand the data down, each to the next, as far as `sink`.
+/// The outermost call in the chain of calls that passes the data down to `sink`.
 fn outermost_call(steps: &[(Place, Event)], sink: Place) -> Option<Place> {
     let (mut call, mut returns) = (None, 0);
     for (place, event) in steps.iter().rev() {
@@ -58,7 +60,7 @@ fn outermost_call(steps: &[(Place, Event)], sink: Place) -> Option<Place> {
             Event::ReturnedBy(_) => returns += 1,
             Event::PassedTo(_) if returns > 0 => returns -= 1,
             Event::PassedTo(_) => call = Some(*place),
-            // The data was left in a field or a table by a call that has ended.
+            // An earlier call stored the data in a field or a table, so the chain ends here.
             _ if returns == 0 && place.routine != call.unwrap_or(sink).routine => break,
             _ => {}
         }
@@ -86,7 +88,8 @@ impl Reporter<'_> {
                 .iter()
                 .flat_map(|(key, flows)| flows.iter().map(|it| (key.0, it)))
         };
-        // Where every source's way to a sink passes one place, a guess about that place adds nothing.
+        // If every flow from a source to some sink passes one location, a sourceless report at that
+        // location is redundant.
         let mut explained = FxHashSet::default();
         for (key, flows) in &sinks {
             let mut ways = flows.iter().map(|it| &it.way).filter(|it| !it.is_empty());
@@ -94,7 +97,8 @@ impl Reporter<'_> {
             ways.for_each(|way| common.retain(|it| way.contains(it)));
             explained.extend(common.into_iter().map(|it| (key.0, it)));
         }
-        // Nor does a weak sink, such as a test for a file, where the same data reaches a real one.
+        // So is a weak sink, such as a test whether a file exists, if the same data reaches a real
+        // sink.
         let is_weak =
             |it: &Flow| self.model.sinks[it.report.site.sink].confidence == Confidence::Low;
         let entry = |rule, it: &Flow| {
@@ -117,8 +121,8 @@ impl Reporter<'_> {
         }
     }
 
-    /// A helper that runs whatever it is given is reported once, and not at each call that gives
-    /// it something that is not constant. A lone call stays the place to look at.
+    /// Reports a helper that runs its argument once, instead of at each call that passes a
+    /// non-constant. If there is only one such call, the finding stays at the call.
     fn blame_helpers(&self, sinks: &mut Sinks) {
         let is_call_of_helper = |flow: &mut Flow| {
             let (site, place) = (flow.report.site, flow.report.place);

@@ -1,4 +1,4 @@
-//! From what the analyses noted to findings with messages, traces and fixes.
+//! Turns the analyses' diagnostics into findings with messages, traces and fixes.
 
 mod conduct;
 mod fixes;
@@ -101,8 +101,8 @@ pub fn conclude(
     }
 }
 
-/// A template that the engines of two languages can read gets each finding from both. Keeps the
-/// surer. The findings are sorted by their place.
+/// A template that two languages' engines can read gets each finding twice. Keeps the more severe
+/// and more certain one. The findings must be sorted by location.
 pub fn merge_hosts(findings: &mut Vec<Finding>) {
     findings.dedup_by(|next, kept| {
         let names = (next.rule_id.split_once('.'), kept.rule_id.split_once('.'));

@@ -4,7 +4,7 @@ use crate::rules::model::Model;
 use crate::solve::domain::{Names, Traces};
 use crate::solve::index::Index;
 
-/// The tables that the remarks of all the analyses are read into.
+/// The tables into which the diagnostics of all analyses are decoded.
 pub struct Reporter<'a> {
     pub model: &'a Model,
     pub index: &'a Index<'a>,

@@ -11,17 +11,17 @@ use crate::solve::domain::Script;
 use crate::solve::models::vocabulary::WORDS;
 use crate::{Budget, Category, Finding, Language, LoweredFile, RuleSet, Solution};
 
-/// How many layers of code inside code are opened.
+/// How many levels of code inside strings are analysed.
 const MAXIMUM_LAYERS: u8 = 16;
 /// How much code one file may run from strings, through all its layers.
 const MAXIMUM_BYTES: usize = 8 << 20;
-/// What the smallest script counts as, which bounds their number.
+/// Each script counts as at least this many bytes, which bounds the number of scripts.
 const SMALLEST_SCRIPT: usize = 256;
 const PARSE_TIME: Duration = Duration::from_secs(60);
 
 type Solve = fn(&[&LoweredFile], &mut Nesting) -> Solution;
 
-/// What an analysis needs in order to start another.
+/// What an analysis needs to start a nested analysis of embedded code.
 pub struct Nesting<'a> {
     pub rules: &'a RuleSet,
     pub budget: Budget,
@@ -47,7 +47,8 @@ impl<'a> Nesting<'a> {
 }
 
 impl Reporter<'_> {
-    /// The malicious-code findings in each script. A file that hides too much is added to `failures`.
+    /// The malicious-code findings in each script. A file whose scripts exceed a limit is added to
+    /// `failures`.
     pub(super) fn examine_scripts(
         &self,
         mut scripts: Vec<Script>,
@@ -82,7 +83,7 @@ impl Reporter<'_> {
         examined
     }
 
-    /// A script's findings, and why they may not be all.
+    /// A script's findings, and the reason if they may be incomplete.
     fn examine(
         &self,
         script: &Script,

@@ -1,4 +1,4 @@
-//! The words of a finding and of its trace.
+//! The messages of a finding and of its trace.
 
 use super::reporter::Reporter;
 use crate::rules::model::Rule;
@@ -18,11 +18,12 @@ const GUESSES: [Flags; 6] = [
 ];
 
 impl Reporter<'_> {
-    /// The way that the data took up to `end`, with everything that was assumed on it.
+    /// The steps that the data took up to `end`, including every guess.
     pub(super) fn trace(&self, taint: &Taint, end: Place) -> Vec<Step> {
         let mut steps = self.traces.steps(taint.trace);
         steps.retain(|step| step.0.span != Span::default());
-        // Some guesses belong to no one place, and a long trace has lost its middle.
+        // Add the guesses that have no step: some have no location, and a long trace has lost its
+        // middle.
         for guess in GUESSES
             .into_iter()
             .filter(|it| taint.flags & it != 0 && taint.is_source())

@@ -1,4 +1,4 @@
-//! What all the threads of one round share: the finished tasks, and the inputs, which are fixed.
+//! The table that all threads share during a round: the finished tasks, and the read-only inputs.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -20,7 +20,7 @@ pub struct Board<'m> {
     pub budget: Budget,
     pub stores: Stores,
     pub runs: Runs,
-    /// Memos from earlier analyses and rounds, which may still hold.
+    /// Memos from earlier analyses and rounds, which may still be valid.
     earlier: FxHashMap<Task, SmallVec<[Arc<Memo>; 2]>>,
     finished: Mutex<Finished>,
 }
@@ -69,8 +69,8 @@ impl<'m> Board<'m> {
         self.finished().outcomes.get(task).cloned()
     }
 
-    /// Does nothing if another thread has finished one of the tasks. The memo may then rest on a
-    /// mixture of first and final results.
+    /// Records a finished memo. It is dropped if another thread has finished one of its tasks,
+    /// because it may then mix provisional and final results.
     pub fn finish(&self, memo: Arc<Memo>) {
         let mut finished = self.finished();
         if memo
@@ -83,7 +83,7 @@ impl<'m> Board<'m> {
         }
     }
 
-    /// Takes back every result that rests on one of these stores, and returns their memos.
+    /// Invalidates every result that depends on one of these stores, and returns their memos.
     pub fn retract(&mut self, stores: &FxHashSet<Hash64>) -> Vec<Arc<Memo>> {
         if stores.is_empty() {
             return Vec::new();

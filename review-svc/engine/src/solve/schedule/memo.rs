@@ -13,7 +13,7 @@ use crate::solve::transfer::{Analysis, Task};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outcome {
     pub summaries: Blob,
-    /// Of the summaries, which are all that other tasks see.
+    /// The digest of the summaries, which are all that other tasks see.
     pub digest: Hash64,
     pub remarks: Option<Blob>,
     pub names: Option<Blob>,
@@ -28,12 +28,13 @@ pub struct Write {
     pub store: Hash64,
     /// Equal for values that differ only in detail.
     pub signature: Hash64,
-    /// Names each kind of data that it holds and the place of that, whoever writes it.
+    /// A hash for each flow in the value: which source is in which field, regardless of the writer.
     pub flows: Box<[Hash64]>,
     pub value: Blob,
 }
 
-/// One task, or the tasks of one cycle. Their outcomes hold for as long as all that they read does.
+/// The cached results of one task, or of all tasks in a cycle. They are valid while everything that
+/// they read is unchanged.
 #[derive(Serialize, Deserialize)]
 pub struct Memo {
     pub outcomes: Box<[(Task, Arc<Outcome>)]>,
@@ -55,7 +56,8 @@ impl Outcome {
         names: &Names,
         traces: &Traces,
     ) -> Self {
-        // Which of the other tasks get to run depends on their callers, so they have no effects.
+        // Whether other kinds of task run depends on their callers, so they must report and write
+        // nothing.
         if !matches!(task, Task::Body(_) | Task::Lineage(_)) {
             analysis = Analysis {
                 summaries: analysis.summaries,
@@ -110,9 +112,9 @@ impl Memo {
     }
 }
 
-/// Which sources a value holds in which fields, and what it refers to: as one hash, and more
-/// coarsely as one for each source. A store can see only so many of these, even where it is read to
-/// compute what is written to it.
+/// Hashes which sources a value holds in which fields, and what it refers to. Returns one exact
+/// hash, and a coarse one for each source. Their number is finite, so a store stops growing even if
+/// it is written with data that was read from it.
 fn signature(value: &Value, index: &Index, names: &Names) -> (Hash64, Box<[Hash64]>) {
     let mut sources = Vec::new();
     add_sources(value, 0, names, &mut sources);
@@ -130,7 +132,7 @@ fn signature(value: &Value, index: &Index, names: &Names) -> (Hash64, Box<[Hash6
     )
 }
 
-/// Adds a coarse and an exact hash for each.
+/// Adds a coarse and an exact hash for each source in the value.
 fn add_sources(value: &Value, path: Hash64, names: &Names, sources: &mut Vec<(Hash64, Hash64)>) {
     for taint in &value.taints {
         if let Origin::Source(source) = taint.origin {

@@ -28,8 +28,8 @@ use crate::solve::domain::{Bound, Routine};
 /// Runs a closure once on each of its threads, at the same time, and returns when all have ended.
 pub type Threads<'a> = &'a dyn Fn(&(dyn Fn() + Sync));
 
-/// The first round finds every class's bases, and the second runs the modules and the classes, which
-/// register handlers. So most functions find the stores that they read filled when they first run.
+/// Round 0 finds every class's bases. Round 1 analyses modules and classes, which register
+/// handlers. Most stores are therefore filled by this round, in which functions are first analysed.
 const FIRST_FULL_ROUND: usize = 2;
 /// Until this round, a write may be replaced by one that differs only in detail.
 const LAST_REFINING_ROUND: usize = 3;
@@ -38,11 +38,11 @@ const LAST_REFINING_ROUND: usize = 3;
 const BATCH: usize = 64;
 
 pub struct Results {
-    /// That of each function, class and top level that is analysed by itself.
+    /// The outcome of each function, class and top level that is a task of its own.
     pub outcomes: Vec<(Routine, Arc<Outcome>)>,
     /// The routines that read a store which had not settled when the rounds ran out.
     pub unsettled: Vec<Routine>,
-    /// What the rounds worked out or recalled.
+    /// The memos that the rounds computed or reused.
     pub memos: Vec<Arc<Memo>>,
 }
 

@@ -1,7 +1,7 @@
-//! The single runs of tasks in cycles, kept for a while.
+//! A short-lived cache of single runs of the tasks in cycles.
 //!
-//! A cycle is solved again from nothing when a store that one of its tasks reads has changed, and two
-//! threads may solve it at once. Most runs then have the same inputs as one before.
+//! A cycle is solved from scratch when a store that one of its tasks reads has changed, and two
+//! threads may solve it at once. Most runs then have the same inputs as an earlier one.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -11,10 +11,10 @@ use super::memo::Outcome;
 use crate::solve::domain::Hash64;
 use crate::solve::transfer::Task;
 
-/// Beyond this, all are forgotten.
+/// The cache is cleared when it grows beyond this.
 const MAXIMUM_BYTES: usize = 96 << 20;
 
-/// What a run was told of another task.
+/// What a run saw of another task's result, as a digest.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Told {
     Finished(Hash64),
@@ -23,7 +23,7 @@ pub enum Told {
 }
 
 pub struct Run {
-    /// In the order in which it asked.
+    /// The tasks that it asked for, in order, with what it saw of each.
     pub asked: Vec<(Task, Told)>,
     pub keys: Vec<Hash64>,
     pub stores: Vec<(Hash64, Hash64)>,

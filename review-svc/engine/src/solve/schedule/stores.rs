@@ -31,9 +31,9 @@ impl Stores {
         self.stores.get(&key).map_or(0, |it| it.digest)
     }
 
-    /// If it `refines`, adds the writes with new signatures and replaces the others. Later, each
-    /// change costs a round over all the store's readers, so only a new flow is worth one. Returns
-    /// the keys of the stores that changed.
+    /// Adds a round's writes, and returns the keys of the stores that changed. If `refines` is set,
+    /// a write replaces an earlier one with the same signature. Otherwise only writes with a new
+    /// flow are accepted, because each change makes all the store's readers run again.
     pub fn add<'w>(
         &mut self,
         writes: impl Iterator<Item = &'w Write>,

@@ -1,10 +1,10 @@
-//! Runs tasks as they are needed, on one thread, and brings cycles of them to a fixpoint.
+//! One thread's worker. It runs tasks on demand, and iterates cycles of tasks to a fixpoint.
 //!
-//! This is Tarjan's search for strongly connected components, over a graph that is found as the
-//! tasks run. A task that needs one which is still open is in a cycle with it, and at first sees no
-//! summary for it. Once the cycle is closed, its tasks run again in passes, each against the results
-//! of the pass before, until none changes. So no result depends on where the search began, on the
-//! order of the files, or on which thread got there first.
+//! This is Tarjan's search for strongly connected components, over a graph that is discovered as
+//! the tasks run. A task that needs one which is still open is in a cycle with it, and at first
+//! sees no summary for it. Once the cycle is closed, its tasks run again in passes, each against
+//! the results of the pass before, until none changes. So no result depends on where the search
+//! began, on the order of the files, or on which thread got there first.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -24,8 +24,8 @@ use crate::solve::transfer::{self, Inputs, Registry, Task, with_stack};
 /// details, such as the text that a recursive function builds, could otherwise grow for ever.
 const FREE_CHANGES: usize = 2;
 
-/// A thread's tables of names and traces start afresh when they have more entries than this, or in
-/// a cycle, which reads the same summaries again and again, four times as many.
+/// A thread's tables of names and traces are reset when they have more entries than this. A cycle
+/// rereads the same summaries often, so it is allowed four times as many.
 const MAXIMUM_TABLE_ENTRIES: usize = 400_000;
 
 pub struct Walker<'b, 'm> {
@@ -33,17 +33,17 @@ pub struct Walker<'b, 'm> {
     /// The tasks that are running, or that wait for their cycle to close.
     open: Vec<(Task, Progress)>,
     positions: FxHashMap<Task, usize>,
-    /// The first open task that the current one has been found to need.
+    /// Tarjan's low link: the earliest open task that the current one needs.
     lowest: usize,
     current: Current,
     /// The memos of cycles that are being checked, or have failed the check.
     doubted: FxHashSet<*const Memo>,
     opened: Opened,
-    /// An odd number that differs from thread to thread.
+    /// An odd number that differs between threads, to shuffle the tasks of a cycle.
     stride: u64,
 }
 
-/// What has been read into the current tables, by digest.
+/// The summaries and stores that have been decoded into the current tables, by digest.
 #[derive(Default)]
 struct Opened {
     summaries: FxHashMap<Hash64, Rc<Summaries>>,
@@ -52,7 +52,7 @@ struct Opened {
 
 #[derive(Default)]
 struct Progress {
-    /// What the others in its cycle see, and what its latest run gave.
+    /// `shown` is the result that the rest of its cycle sees, and `latest` that of its last run.
     shown: Option<Arc<Outcome>>,
     latest: Option<Arc<Outcome>>,
     changes: usize,
@@ -167,8 +167,9 @@ impl<'b, 'm> Walker<'b, 'm> {
             if holds {
                 return Some(memo.clone());
             } else if memo.is_cycle {
-                // A lone task would have asked for the same ones in the same order, but a cycle's
-                // needs are those of all its tasks and passes. So what they opened must not stay.
+                // A single task would have asked for the same tasks in the same order. A cycle's
+                // memo lists the needs of all its tasks and passes, so discard the tasks that
+                // checking it opened.
                 self.truncate(before.0);
                 self.lowest = before.1;
             }
@@ -185,15 +186,15 @@ impl<'b, 'm> Walker<'b, 'm> {
     ) -> Option<Arc<Memo>> {
         self.open[root].1.shown = Some(self.run(root, 0..0, names, traces));
         let is_cycle = !self.open[root].1.seen.is_empty();
-        // The callers that are waiting still need their tables, so a long fixpoint gets its own.
+        // Waiting callers still need their tables, so a long fixpoint gets separate ones.
         let (mut own, mut parked) = (None::<(Names, Traces)>, None);
         while self.lowest >= root {
             let cycle = root..self.open.len();
             let digest = |at: usize| self.open[at].1.shown.as_ref().map(|it| it.digest);
             let is_stale = |at: &usize| self.open[*at].1.seen.iter().any(|it| digest(it.0) != it.1);
             let mut stale: Vec<_> = cycle.clone().filter(is_stale).collect();
-            // Threads that are in the same cycle take its tasks in different orders, and so each
-            // finds that the others have made most of the runs.
+            // Threads in the same cycle take its tasks in different orders, so that each can reuse
+            // the others' runs.
             stale.sort_by_key(|at| self.open[*at].0.subject().wrapping_mul(self.stride));
             if stale.is_empty() {
                 break;
@@ -223,7 +224,7 @@ impl<'b, 'm> Walker<'b, 'm> {
         (self.lowest >= root).then(|| self.memo(root, is_cycle))
     }
 
-    /// Runs an open task once, and returns what it will show from the next pass on.
+    /// Runs an open task once, and returns the result that its cycle sees in the next pass.
     fn run(
         &mut self,
         at: usize,
@@ -247,7 +248,7 @@ impl<'b, 'm> Walker<'b, 'm> {
         progress.absorb(&run)
     }
 
-    /// An earlier run that was told what this one would be.
+    /// A cached run of the task that had the same inputs as this one would.
     fn repeated(
         &mut self,
         task: &Task,
@@ -321,7 +322,7 @@ impl<'b, 'm> Walker<'b, 'm> {
         run
     }
 
-    /// What the current run may know of a task.
+    /// The result of another task, as far as the current run may see it.
     fn ask(
         &mut self,
         task: &Task,
@@ -366,7 +367,7 @@ impl<'b, 'm> Walker<'b, 'm> {
 }
 
 impl Progress {
-    /// Takes in a run. Returns what the task will show from the next pass on.
+    /// Records a run. Returns the result that the task's cycle sees in the next pass.
     fn absorb(&mut self, run: &Run) -> Arc<Outcome> {
         self.keys.extend(&run.keys);
         self.stores.extend(&run.stores);

@@ -1,4 +1,4 @@
-//! The stored form of each type of the domain.
+//! How each type of the domain is encoded in a blob.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -146,11 +146,13 @@ choices! {
     }
 }
 
-/// Of data that is merely not constant, or is vaguely a parameter's, only the start of the way is kept.
+/// Only the first step of the trace is kept for data of unknown origin, and for a parameter's data
+/// that rests on an imprecise guess.
 impl Stored for Taint {
     fn write(&self, writer: &mut Writer) {
         (self.origin, self.path, self.key).write(writer);
-        // Most data is safe for no context or for all, and those two are short this way.
+        // Most data is safe for no context or for all. Adding one makes both encode in a single
+        // byte.
         (self.safe.wrapping_add(1), self.flags).write(writer);
         writer.trace(
             self.trace,

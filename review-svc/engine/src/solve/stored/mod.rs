@@ -1,8 +1,8 @@
-//! Summaries and remarks as plain bytes, which can be hashed, kept, and read on any thread.
+//! Summaries and diagnostics as plain bytes, which can be hashed, cached, and read on any thread.
 //!
-//! The bytes spell out every name, know a function by its key, and count a position from the start
-//! of its function. So they stay the same when other code moves. Traces come last, so that two
-//! summaries can be compared without them.
+//! The bytes spell out every name, identify a function by its key, and count positions from the
+//! start of the function. They therefore stay the same when other code moves. Traces come last, so
+//! that two summaries can be compared without them.
 
 mod forms;
 mod reader;
@@ -50,7 +50,7 @@ impl Blob {
         self.bytes.len()
     }
 
-    /// Equal in all but the ways that the data came.
+    /// Whether two blobs are equal, ignoring their traces.
     pub fn means_the_same(&self, other: &Self) -> bool {
         self.bytes.get(..self.meaning) == other.bytes.get(..other.meaning)
     }

@@ -8,7 +8,7 @@ use super::writer::Writer;
 use crate::solve::domain::{Trace, Traces};
 
 impl Writer<'_> {
-    /// Each trace is its steps, unless those are the steps of the one before.
+    /// Writes each trace's steps, or `None` if they equal those of the previous trace.
     pub(super) fn write_traces(&mut self, traces: &Traces) {
         let (mut last, mut last_steps) = (Trace::default(), Vec::new());
         for (trace, is_whole) in std::mem::take(&mut self.traces) {

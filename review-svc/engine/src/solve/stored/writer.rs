@@ -9,7 +9,7 @@ use crate::Span;
 use crate::solve::domain::{Name, Names, Place, Routine, Symbol, Trace};
 use crate::solve::index::Index;
 
-/// How a name starts. Greater numbers refer to names that came earlier.
+/// The tag that an encoded name starts with. Greater numbers refer to names written earlier.
 pub mod name_form {
     /// Below this are the names that every table has.
     pub const ROOT: usize = 3;
@@ -25,7 +25,7 @@ pub struct Writer<'a> {
     known_symbols: FxHashMap<Symbol, usize>,
     known_names: FxHashMap<Name, usize>,
     known_routines: FxHashMap<Routine, usize>,
-    /// Each with whether all its steps are kept.
+    /// The traces to write, each with whether to keep all its steps or only the first.
     pub(super) traces: Vec<(Trace, bool)>,
 }
 

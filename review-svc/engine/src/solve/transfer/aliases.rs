@@ -1,4 +1,5 @@
-//! Two places that hold one object. Values are copied, so a change to one is repeated on the other.
+//! Aliases: two variables or fields that hold the same object. Values are copied, so a change to
+//! one is repeated on the other.
 
 use super::interpreter::Interpreter;
 use crate::Language;
@@ -47,7 +48,7 @@ impl Interpreter<'_, '_> {
         self.spend(steps);
     }
 
-    /// For a path that reads the same place each time: the local variable that it starts from.
+    /// If the node always reads the same lvalue: the local variable that it starts from, if any.
     fn base_of(&self, mut node: NodeId) -> Option<Option<Slot>> {
         let lowered = self.frame.file.lowered;
         self.is_place(node).then_some(())?;
@@ -73,7 +74,7 @@ impl Interpreter<'_, '_> {
             .iter()
             .filter(|it| it.variable == changed || it.base == Some(changed));
         let touched: Vec<_> = touched.copied().filter(|_| value.is_followed()).collect();
-        // One change follows each alias once. Every order of them would be far too many.
+        // Follow each alias once for a change. Trying every order would take too long.
         let is_outermost = self.frame.sharing.followed.is_empty();
         for alias in &touched {
             if self.frame.sharing.followed.contains(alias) || !self.spend(1) {

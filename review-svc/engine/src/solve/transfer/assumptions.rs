@@ -1,4 +1,4 @@
-//! Marks the data whose way rests on a guess.
+//! Flags the taints that rest on a guess, and records the guess in their traces.
 
 use super::interpreter::Interpreter;
 use crate::Span;

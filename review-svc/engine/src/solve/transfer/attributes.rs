@@ -1,4 +1,4 @@
-//! The methods that a library makes for a record's attributes, as ActiveRecord and Eloquent do.
+//! Accessors that a library generates for a record's attributes, as ActiveRecord and Eloquent do.
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -7,8 +7,8 @@ use crate::solve::domain::Value;
 use crate::solve::domain::taint::{COLLAPSED, FROM_FIELD, INTO_FIELD};
 
 impl Interpreter<'_, '_> {
-    /// For an unknown method that is given no arguments: the field of its name, if that was set.
-    /// Otherwise it is only a guess that `result` holds the data of the receiver's other fields.
+    /// Treats an unknown method without arguments as an accessor, and returns the field of that
+    /// name if it was set. Otherwise flags `result`'s data from other fields as a guess.
     pub(super) fn attribute(&mut self, call: &Call, result: &mut Value) -> Option<Value> {
         let language = self.frame.file.lowered.language?;
         let receiver = &call.receiver.as_ref()?.value;

@@ -1,4 +1,4 @@
-//! Puts one call's arguments in the place of its callee's parameters.
+//! Binds a call's arguments to the callee's parameters, and substitutes them into its summary.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -20,7 +20,7 @@ pub struct Binding {
     pub routine: Routine,
     pub name: Symbol,
     pub inputs: Vec<Option<Input>>,
-    /// What each path from a parameter has been found to lead to.
+    /// A cache of the value at each path from a parameter.
     followed: RefCell<FxHashMap<Name, Value>>,
 }
 
@@ -116,7 +116,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// What a taint on the callee's parameter stands for in this call, and the argument's span.
+    /// The argument's data that a taint on the callee's parameter stands for, and the argument's
+    /// span.
     pub(super) fn actual(&mut self, taint: &Taint, binding: &Binding) -> Option<(Value, Span)> {
         let (mut value, span) = self.follow_path(taint.origin, taint.path, binding)?;
         if !value.is_tainted() {
@@ -249,7 +250,7 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// An argument, with what the callee added to it or might have returned instead.
+/// The argument, combined with what the callee added to it or may have returned instead.
 fn overlay(argument: Value, added: &Value) -> Value {
     let mut result = argument
         .softened()

@@ -92,7 +92,7 @@ impl Interpreter<'_, '_> {
             return found;
         }
         let object = &receiver.value;
-        // Where members need no receiver, a field does not hide a method of its name.
+        // In languages with an implicit `this`, a field does not hide a method of the same name.
         let fields = object.shape.as_ref();
         let is_stored = !file.lowered.implicit_receiver
             && fields.is_some_and(|shape| shape.field(symbol).is_some());
@@ -133,8 +133,8 @@ impl Interpreter<'_, '_> {
         let call = completed.as_ref().unwrap_or(call);
         self.depth += 1;
         let mut meanings = self.meanings_by_name(&call.callee);
-        // What `eval` returns is named after it, but calling that is not another `eval`. The rules
-        // for malicious code still take it for one, since `eval("exec")` is a way to hide a name.
+        // The result of `eval` is named `eval()`, but calling it is not another `eval`. The rules
+        // for malicious code still treat it as one, since `eval("exec")` is a way to hide a name.
         if self.names.entry(call.callee.name).called {
             meanings.retain(|it| it.called || !matches!(it.role, Role::CallSink(_)));
         }
@@ -142,7 +142,8 @@ impl Interpreter<'_, '_> {
         let is_defined = !routines.is_empty() || matches!(call.callee.target, Target::Class(_));
         self.add_own_meanings(call, &routines, is_defined, &mut meanings);
         if is_defined {
-            // The code says what it does, so its name says nothing, unless a user's rule does.
+            // The body is available, so ignore guesses from the name, except custom sanitizers and
+            // guards.
             meanings.retain(|it| it.anchored || self.model.is_custom_repair(it.role));
         }
         for meaning in &meanings {
@@ -222,7 +223,7 @@ impl Interpreter<'_, '_> {
         Some(result)
     }
 
-    /// Each starts from the same state, so that their order does not matter.
+    /// Calls each possible callee from the same state, so that their order does not matter.
     pub(super) fn call_any(&mut self, callees: &[Callee], call: &Call) -> Option<Value> {
         if let [only] = callees {
             return self.apply(*only, call);
@@ -240,7 +241,7 @@ impl Interpreter<'_, '_> {
         Value::join_unordered(results.into_iter().collect::<Option<_>>()?, self.names)
     }
 
-    /// A method with no implementation in sight still says what type it returns.
+    /// Applies the declared result type of a method that has no visible implementation.
     fn as_declared(&mut self, call: &Call, result: Value) -> Value {
         let Target::Method(class, symbol) = call.callee.target else {
             return result;

@@ -1,10 +1,11 @@
-//! Summaries that are made for particular calls.
+//! Specializations: summaries that are made for particular arguments.
 //!
-//! A summary notes which parameters its function tests. A call that gives one of them a constant, or
-//! leaves it at its default, uses a summary that was made for that constant.
+//! A summary records which parameters its function tests. A call that passes a constant for one of
+//! them, or leaves it at its default, uses a summary made for that constant.
 //!
-//! It also notes which parameters go to a method with many implementations. Following all of those
-//! would tie most of a large program into one cycle, so it is done where a source's data arrives.
+//! A summary also records which parameters go to a method with many implementations. Following
+//! those everywhere would tie most of a large program into one cycle. They are followed only for
+//! data from a source, in a *thorough* specialization.
 
 use std::rc::Rc;
 
@@ -19,7 +20,7 @@ use crate::rules::model::context;
 use crate::solve::domain::taint::VAGUE;
 use crate::solve::domain::{Bound, Constant, Origin, Routine, Summary, Taint, Value};
 
-/// A longer text is data, and not a choice among modes.
+/// A longer text is probably data rather than an option, and gets no specialization.
 const MAXIMUM_TEXT_BYTES: usize = 64;
 const MAXIMUM_CONSTANTS: usize = 6;
 
@@ -84,16 +85,16 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Whether a thorough task lists the sinks that this data reaches. The others are in the
-    /// summary that is not thorough.
+    /// Whether a thorough task should list the sinks that this data reaches. The ordinary summary
+    /// lists the rest.
     pub(super) fn is_asked_for(&self, routine: Routine, taint: &Taint) -> bool {
         let is_inner = self.program.unit(routine) != routine;
         matches!(taint.origin, Origin::Parameter(_, position)
             if is_inner || (self.thorough() & 1 << position.min(63) != 0 && taint.flags & VAGUE == 0))
     }
 
-    /// Whether a value holds data that is followed into any number of implementations. If it does
-    /// not, the parameters in it are noted as such that a caller may have to ask for that.
+    /// Whether the value holds data that must be followed into every implementation. Other
+    /// parameters in it are recorded in the summary, so that a caller can ask for them.
     fn needs_thoroughness(&mut self, value: &Value) -> bool {
         let (thorough, mut is_needed) = (self.thorough(), false);
         value.each_taint(&mut |taint| match taint.origin {
@@ -111,7 +112,7 @@ impl Interpreter<'_, '_> {
         is_needed
     }
 
-    /// Of the callee's parameters with these bits, those whose arguments need thoroughness.
+    /// The parameters, out of the bits in `among`, whose arguments need a thorough specialization.
     pub(super) fn thorough_parameters(&mut self, binding: &Binding, among: u64) -> u64 {
         let bits = (0..).map(|position: u32| 1 << position.min(63));
         let given = bits
@@ -162,7 +163,7 @@ impl Interpreter<'_, '_> {
         binding: &Binding,
     ) -> Vec<(u8, Literal)> {
         let (routine, mut constants) = (binding.routine, Vec::new());
-        // Each case of one function in a cycle would bring a copy of the whole cycle with it.
+        // Each specialization of a recursive function would copy its whole cycle.
         let body = Task::Body(self.program.key(routine));
         let is_case = matches!(self.task, Task::Case(..));
         if general.is_recursive && (is_case || self.registry.is_in_cycle_with(&body)) {
@@ -191,7 +192,7 @@ impl Interpreter<'_, '_> {
         constants
     }
 
-    /// Whether leaving out a branch of the function could spare this call a flow.
+    /// Whether pruning a branch of the function could remove a flow from this call.
     fn may_differ(&self, general: &Summary, binding: &Binding) -> bool {
         let inputs = || binding.inputs.iter().flatten().map(|it| &it.value);
         let outputs = || {

@@ -1,7 +1,7 @@
-//! Tests of one character of a text, as a loop that escapes or filters the text makes them.
+//! Guards on single characters, as in a loop that escapes or filters a text.
 //!
-//! An element is taken for a character if it is compared with single characters.
-//! What the test proves holds for that element, and not for the text.
+//! An element counts as a character if it is compared with single characters. What the guard proves
+//! holds for that element, not for the whole text.
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -12,7 +12,7 @@ use crate::solve::domain::{Fact, Facts, Shape, Symbol, Target, Value, outcome};
 use crate::solve::models::alphabets::safe_without;
 
 impl Interpreter<'_, '_> {
-    /// `sign == '<'`, `letter >= 'a'` and their like, with the constant on either side.
+    /// A comparison such as `c == '<'` or `c >= 'a'`, with the constant on either side.
     pub(super) fn compared_character(
         &self,
         operator: Operator,
@@ -47,7 +47,7 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// A target whose second character is no slash does not start with `//`.
+    /// A redirect's target cannot start with `//` if its second character is not a slash.
     fn second_slash_refused(&self, tested: &Value, test: &Value) -> Value {
         let is_second = |it: &Fact| it.is_path && self.names.last_word(it.key) == "1";
         let local = self.elements(tested).filter(is_second).map(|fact| Fact {
@@ -59,7 +59,7 @@ impl Interpreter<'_, '_> {
         outcome(None, test.proves(true).clone(), when_false)
     }
 
-    /// `sign in "<>"`, or in a list or a table of single characters.
+    /// `c in "<>"`, or the same test against a list or a table of single characters.
     pub(super) fn listed_character(&self, listed: &Value, tested: &Value) -> Option<Value> {
         self.elements(tested).next()?;
         let Some(shape) = &listed.shape else {
@@ -76,7 +76,7 @@ impl Interpreter<'_, '_> {
         self.character_test(tested, signs).filter(|_| is_complete)
     }
 
-    /// A fact that proves nothing yet, for each piece of data that the value is an element of.
+    /// An empty fact for each of the value's taints that is an element of some data.
     fn elements(&self, value: &Value) -> impl Iterator<Item = Fact> {
         let is_element = |key| {
             let entry = self.names.entry(key);
@@ -96,8 +96,8 @@ impl Interpreter<'_, '_> {
     fn character_test(&self, tested: &Value, passing: Characters) -> Option<Value> {
         self.elements(tested).next()?;
         let lacking = |absent: Characters| {
-            // Characters that each lack a dot or a slash still add up to `../`. And a path's segment
-            // is compared with `/` too, and may then be `..`.
+            // Characters that are each not a dot, or each not a slash, can still add up to `../`.
+            // Also, an element that differs from `/` may be a whole path segment such as `..`.
             let ignored = Characters::of(if absent.len() == 1 { "./" } else { "." });
             let contexts = safe_without(self.model, absent & !ignored);
             let facts = self.elements(tested).map(|it| Fact { contexts, ..it });

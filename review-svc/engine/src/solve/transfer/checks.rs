@@ -1,4 +1,4 @@
-//! What comparing data, or searching it, proves about it.
+//! Guards: what comparing data, or searching in it, proves about it.
 
 use std::rc::Rc;
 
@@ -22,7 +22,8 @@ pub const PROTOTYPE_KEY: &str = "__proto__";
 const SHELL_SIGNS: [char; 5] = [';', '|', '&', '`', '$'];
 
 impl Interpreter<'_, '_> {
-    /// A value as a condition. Data that is false is empty, and a URL with no host stays on this site.
+    /// Adds what using a value as a condition proves. False data is empty and so harmless, and a
+    /// URL without a host stays on this site.
     pub(super) fn tested(&self, mut value: Value) -> Value {
         if value.tests.is_some() || value.taints.is_empty() {
             return value;
@@ -62,7 +63,7 @@ impl Interpreter<'_, '_> {
             if let Some(tests) = tested.tests.as_ref().filter(|_| truth.is_none()) {
                 match (&against.constant, &tests.at_start) {
                     (Integer(0), Some(facts)) => {
-                        // A redirect's target need only lack `//` at its start.
+                        // For a redirect, it is enough that the target does not start with `//`.
                         let local = tests
                             .when_false
                             .iter()
@@ -92,7 +93,7 @@ impl Interpreter<'_, '_> {
             let piece = Value::tainted(vec![*taint]);
             let contexts = self.safety_of(against, &piece);
             let facts = facts.union(&Facts::about(&piece, contexts, 0));
-            // A path that leads to a known place is as good as one that leads below it.
+            // A normalised path that equals a known path is safe, like one that starts with it.
             match contexts == context::ALL && taint.safe & context::NORMALISED != 0 {
                 true if taint.safe != context::ALL && taint.key != taint.path => {
                     facts.union(&Facts::about(&piece, context::PATH, 0))
@@ -102,8 +103,8 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// What `tested` is safe for if it equals `against`. Data that no source supplied is as good
-    /// as a constant, unless it was made from the tested data, as its base name is.
+    /// The contexts that `tested` is safe for if it equals `against`. Data from no source counts as
+    /// a constant, unless it was derived from the tested data, as in `name == basename(name)`.
     fn safety_of(&self, against: &Value, tested: &Value) -> Contexts {
         let is_suspect = |taint: &&Taint| {
             taint.is_source()
@@ -121,7 +122,8 @@ impl Interpreter<'_, '_> {
         parts.has(self.names.last_word(value.name))
     }
 
-    /// A check of a URL's host, or of a normalised path's directory, vouches for the whole.
+    /// A guard on a URL's host covers the URL, and one on a normalised path's directory covers the
+    /// path.
     pub(super) fn part_checked(&self, value: &Value) -> Facts {
         if self.is_one_of(value, &WORDS.host_parts) {
             Facts::about(value, context::URL | context::REDIRECT, 0)
@@ -135,12 +137,12 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A check of how a text ends is also one of a file name's extension.
+    /// A guard on the end of a text also counts as one on a file name's extension.
     pub(super) fn end_checked(&self, text: &Value) -> Facts {
         (self.part_checked(text)).union(&Facts::about(text, context::UPLOAD, 0))
     }
 
-    /// A check of an extension vouches for the name, or the uploaded file, that it was taken from.
+    /// A guard on an extension covers the file name, or the upload, that it was taken from.
     fn extension_checked(&self, value: &Value) -> Facts {
         let is_extension = |taint: &&Taint| {
             let last = self.names.entry(taint.key);
@@ -165,7 +167,7 @@ impl Interpreter<'_, '_> {
         of_wholes.collect()
     }
 
-    /// Either an allow-list, which holds the data, or a deny-list, whose entry the data holds.
+    /// `part in whole`. It is an allow-list if `part` is the data, and a deny-list if `whole` is.
     pub(super) fn contains(&mut self, whole: &Value, part: &Value) -> Value {
         if let Some(test) = self.listed_character(whole, part) {
             return test;
@@ -179,7 +181,7 @@ impl Interpreter<'_, '_> {
         } else {
             self.listed_in(whole, part)
         };
-        // A normalised path that holds a whole directory of the server's lies in it, as a rule.
+        // A normalised path that contains one of the server's directories is usually inside it.
         let when_true = match part.texts().is_empty() && !part.is_followed() && !whole.is_list() {
             true => when_true.union(&Facts::about(whole, context::PATH, context::NORMALISED)),
             false => when_true,
@@ -208,7 +210,7 @@ impl Interpreter<'_, '_> {
         self.vouched_for(part)
     }
 
-    /// What holds if the value is one of a few harmless ones.
+    /// The facts that hold if the value is on an allow-list.
     pub(super) fn vouched_for(&self, value: &Value) -> Facts {
         (self.with_untrimmed(Facts::about(value, context::ALL, 0))).union(&self.part_checked(value))
     }
@@ -224,7 +226,8 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// What holds for a key, or for a path and its segment, that differs from this text.
+    /// The facts that hold if a key or a path segment differs from `text`, such as `..` or
+    /// `__proto__`.
     fn text_refused(&self, segment: &Value, text: &Value) -> Facts {
         let is_segment = |taint: &Taint| {
             let entry = self.names.entry(taint.key);
@@ -364,7 +367,7 @@ fn entries(list: &Value) -> impl Iterator<Item = &Value> {
     list.shape.iter().flat_map(|shape| shape.items())
 }
 
-/// The contexts in which data can do no harm if it lacks each text that the value may be.
+/// The contexts that data is safe for if it contains none of the texts that `part` may be.
 pub fn safe_without_each(part: &Value) -> Contexts {
     let texts = part.texts();
     let denied = texts.iter().fold(0, |all, text| all | safe_without(text));
@@ -378,7 +381,7 @@ pub fn safe_without_each(part: &Value) -> Contexts {
     }
 }
 
-/// The contexts in which data can do no harm if it lacks this text.
+/// The contexts that data is safe for if it does not contain this text.
 fn safe_without(text: &str) -> Contexts {
     match text {
         ".." | "../" | "/" | "/.." | "/../" => context::PATH,
@@ -386,14 +389,14 @@ fn safe_without(text: &str) -> Contexts {
         "<" => context::HTML,
         "//" => context::REDIRECT,
         PROTOTYPE_KEY => context::PROTOTYPE,
-        // Any command that is substituted starts so.
+        // Excluding `$(` counts as excluding `$`, since command substitution starts with it.
         "$(" => safe_without("$"),
         _ if text.len() == 1 => marks_of(Characters::of(text)),
         _ => 0,
     }
 }
 
-/// The contexts in which data can do no harm if it lacks each of these characters.
+/// The contexts that data is safe for if it contains none of these characters.
 fn safe_without_any(signs: &str) -> Contexts {
     let each = signs.split_inclusive(|_| true);
     each.fold(0, |all, sign| all | safe_without(sign))

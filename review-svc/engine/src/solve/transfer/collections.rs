@@ -67,7 +67,8 @@ impl Interpreter<'_, '_> {
                 .for_each(|it| subject.edit_shape().overwrite_any(it.clone())),
             _ => {
                 let mut taints = Vec::new();
-                // A subject that is an argument does not take in itself: one field would taint all.
+                // If the subject is an argument, do not add it to itself: one field would taint all
+                // the others.
                 let others = call.arguments.iter().filter(|it| !it.value.is(subject));
                 others.for_each(|it| it.value.derive_into(&mut taints));
                 if self.names.entry(subject.name).resolved

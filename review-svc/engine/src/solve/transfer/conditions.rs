@@ -171,7 +171,8 @@ impl Interpreter<'_, '_> {
         self.summary_of(routine)?.returned.clone()
     }
 
-    /// A class of the project counts as the library classes that it extends.
+    /// Whether the value's name is in a condition's `named` list. A class of the project also has
+    /// the names of the library classes that it extends.
     fn is_listed(&mut self, value: &Value, list: crate::rules::model::Role) -> bool {
         let mut names = vec![value.name, value.also];
         if let Target::Class(class) | Target::Instance(class) = value.target {

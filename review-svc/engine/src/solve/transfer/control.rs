@@ -9,8 +9,8 @@ use crate::solve::domain::{
     Bound, Constant, Environment, Facts, Name, Shape, Symbol, Tests, Value, join_optional,
 };
 
-/// The passes over a loop in which its constants may settle, by how many loops enclose it. The cost
-/// multiplies, so inner ones get few. More follow for as long as data reaches further variables.
+/// How many passes a loop gets for its constants to settle, by its depth of nesting. Costs
+/// multiply, so inner loops get fewer. Extra passes follow while data keeps reaching new variables.
 const PASSES: [usize; 4] = [3, 3, 2, 2];
 
 impl Interpreter<'_, '_> {
@@ -62,7 +62,7 @@ impl Interpreter<'_, '_> {
         self.nothing.clone()
     }
 
-    /// Ends this path, and hands its state to where it goes on.
+    /// Ends this path, and joins its state into the destination, such as a loop's exit.
     pub(super) fn jump<F>(&mut self, destination: F)
     where
         F: for<'f> FnOnce(&'f mut Frame) -> Option<&'f mut Environment>,
@@ -74,8 +74,8 @@ impl Interpreter<'_, '_> {
         self.frame.environment.live = false;
     }
 
-    /// The checks made on the way here are part of what the result means: a validator returns
-    /// `true` only past its tests.
+    /// Returns a value. The facts on this path are attached to it, because a validator returns
+    /// `true` only after its tests pass.
     pub(super) fn exit_with(&mut self, mut value: Value) {
         self.check_results(None, usize::MAX);
         let facts = &self.frame.environment.facts;
@@ -113,7 +113,8 @@ impl Interpreter<'_, '_> {
         self.frame.environment.join(other, self.names);
     }
 
-    /// Settles the tests made since `before`, by whether one of their outcomes was stopped.
+    /// Resolves the pending marks added since `before`: confirms them if a branch left the
+    /// function, and drops them otherwise.
     fn settle(&mut self, before: &Facts, was_refused: bool) {
         let facts = &mut self.frame.environment.facts;
         *facts = match was_refused {
@@ -278,7 +279,8 @@ impl Interpreter<'_, '_> {
         }
         self.frame.prunes = prunes;
         let condition = &self.frame.file.lowered.node(condition).op;
-        // What follows an endless loop is read all the same: a jump may be missing from the form.
+        // Analyse the code after an endless loop anyway: the lowering may have missed a jump out of
+        // it.
         if matches!(condition, Op::Bool(true)) && broken.live {
             self.frame.environment = broken;
             return;
@@ -288,7 +290,7 @@ impl Interpreter<'_, '_> {
         // A loop over a collection that runs to its end has checked every element.
         if let Some(proved) = proved {
             let all = proved.for_all_elements(self.names);
-            // So, as a rule, has one that counts its way through.
+            // A loop with a counter has usually checked every element too.
             self.suppose(&match condition {
                 Op::Nothing => all,
                 _ => all.without(&proved),

@@ -1,4 +1,4 @@
-//! Calls into libraries: as the rule files describe them, or else by a guess.
+//! Calls into libraries. Their effect comes from the rule files, or else is guessed.
 
 use super::call_site::{Call, Input};
 use super::interpreter::Interpreter;
@@ -12,7 +12,7 @@ use crate::solve::models::patterns::Extent;
 use crate::solve::models::vocabulary::WORDS;
 
 impl Interpreter<'_, '_> {
-    /// The most particular description wins: an anchored one, or else the first.
+    /// The most specific description wins: an anchored one, or else the first.
     pub(super) fn call_library(&mut self, call: &Call, meanings: &[Meaning]) -> Value {
         let model = self.model;
         let functions = meanings.iter().filter_map(|meaning| match meaning.role {
@@ -64,7 +64,7 @@ impl Interpreter<'_, '_> {
         let null = Value::from(Constant::Null);
         match function.effect {
             Effect::Identity | Effect::Transform => {
-                // It may be a copy, and a change to that is none to the original.
+                // The result may be a copy, and changing a copy does not change the original.
                 if subject.home.is_some() {
                     subject.edit().home = None;
                 }
@@ -108,13 +108,13 @@ impl Interpreter<'_, '_> {
                 Constant::Text(text) if text.is_ascii() => {
                     i64::try_from(text.len()).map_or(nothing, |it| Constant::Integer(it).into())
                 }
-                // What is found in a search is counted to see whether anything was.
+                // Counting a search's results tests whether it found any.
                 _ if subject.tests.is_some() && !subject.is_followed() => {
                     affirm(&subject).softened()
                 }
                 _ => nothing,
             },
-            // The keys of what a text was split into are positions.
+            // The keys of a split text are indexes, which hold no data.
             Effect::Keys if self.is_split_text(&subject) => Shape::list_of(nothing).into(),
             Effect::Keys => Shape::list_of(self.any_key(&subject)).into(),
             Effect::Entries | Effect::Enumerate => {
@@ -167,7 +167,8 @@ impl Interpreter<'_, '_> {
                 let result = self.mutate(function.effect, &mut subject, &rest, call);
                 self.store_input(input, subject);
                 match (function.effect, function.subject) {
-                    // What `Copy(to, from)` returns is its status, and a test of that is none of `to`.
+                    // `Copy(to, from)` returns a status, and testing that proves nothing about
+                    // `to`.
                     (Effect::Absorb, Some(_)) => self.derived(call, 0),
                     _ => result,
                 }
@@ -288,7 +289,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Decoding undoes an escape, and a check too: the result is data that nobody has looked at.
+    /// Decoding undoes sanitizers and guards: the result counts as new, unchecked data.
     fn unescape(&mut self, taint: &mut Taint, span: crate::Span) {
         if taint.safe == 0 || taint.safe == context::ALL {
             return;
@@ -439,13 +440,14 @@ impl Interpreter<'_, '_> {
         self.result_of(call, taints)
     }
 
-    /// Nothing is known of the function, so its result may hold its inputs, and anything else.
+    /// The result of an unknown function, which may contain its inputs and any other data.
     fn guessed(&mut self, call: &Call) -> Value {
         let mut result = self.derived(call, UNKNOWN_FUNCTION);
         if let Some(attribute) = self.attribute(call, &mut result) {
             return attribute;
         }
-        // What a number or an enumerated value says of itself is as harmless as it is.
+        // A method without arguments on a harmless value, such as a number, returns a harmless
+        // value.
         let is_harmless = call.arguments.is_empty()
             && !result.taints.is_empty()
             && result.taints.iter().all(|it| it.safe == context::ALL);
@@ -456,7 +458,8 @@ impl Interpreter<'_, '_> {
         result
     }
 
-    /// A library may call any function that it is given, with what it would otherwise return.
+    /// A library may call any function that it is given. The callback receives the data that the
+    /// library's call would return.
     fn run_callbacks(&mut self, call: &Call, mut result: Value, transforms: bool) -> Value {
         for argument in &call.arguments {
             let is_inline = match argument.value.target {
@@ -471,7 +474,8 @@ impl Interpreter<'_, '_> {
                 _ if transforms && argument.value.name != Name::NONE => true,
                 _ => continue,
             };
-            // A top level's handlers wait until all of it has run, unless data is handed to them.
+            // Handlers at the top level are analysed after it, unless tainted data is passed to
+            // them here.
             if !is_inline && !transforms && !result.is_followed() {
                 continue;
             }

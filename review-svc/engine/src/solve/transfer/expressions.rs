@@ -10,10 +10,10 @@ use crate::solve::domain::{
 };
 use crate::solve::models::vocabulary::WORDS;
 
-/// More open evaluations than this exhaust the budget.
+/// Evaluations that nest deeper than this exhaust the budget.
 pub const MAXIMUM_DEPTH: usize = 4000;
 
-/// Runs work that recurses, on a further stack if little of this one is left.
+/// Runs recursive work, on a new stack segment if the current one is nearly full.
 pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(1 << 20, 16 << 20, work)
 }
@@ -144,7 +144,8 @@ impl Interpreter<'_, '_> {
         nodes.iter().map(|node| self.evaluate(*node)).collect()
     }
 
-    /// Broken source puts statements here too, so none of the parts may end the function.
+    /// Evaluates an unknown construct. Source with syntax errors puts statements here too, so none
+    /// of the parts may end the function.
     fn other(&mut self, parts: &[NodeId], span: Span) -> Value {
         if parts.is_empty() {
             return self.unknown(Name::NONE, span);
@@ -326,7 +327,7 @@ impl Interpreter<'_, '_> {
                         .iter_mut()
                         .for_each(|taint| taint.safe = context::ALL);
                 }
-                // A path joined to another is still the first one's type.
+                // Joining paths with `/` keeps the type of the first.
                 let (name, also) = match (left.name, left.also) {
                     _ if operator != Operator::Divide => (Name::NONE, Name::NONE),
                     names if is_number(right) => names,

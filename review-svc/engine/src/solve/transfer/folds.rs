@@ -1,5 +1,5 @@
-//! Folds constants through library functions, as a `[[function]]`'s `fold` key asks.
-//! Encodings, whose results must decide no branch, are undone in [`super::conduct`].
+//! Evaluates library functions on constants, as the `fold` key of a `[[function]]` asks. Decoding
+//! is in [`super::malicious`], because its results must not rule out a branch.
 
 use crate::solve::domain::{Constant, Value};
 

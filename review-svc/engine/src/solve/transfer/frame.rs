@@ -22,7 +22,7 @@ pub struct Frame<'a> {
     pub breaks: Vec<Environment>,
     pub continues: Vec<Environment>,
     pub thrown: Vec<Environment>,
-    /// False in a loop whose constants have not settled.
+    /// Whether constants may rule out branches. False in a loop whose constants have not settled.
     pub prunes: bool,
     /// The sinks that take what this function returns.
     pub return_sinks: Vec<usize>,
@@ -34,8 +34,8 @@ pub struct Frame<'a> {
     pub nesting: usize,
     pub sharing: Sharing,
     pub awaited: Awaited,
-    /// Of a top level: the variables that it assigns more than once and that its functions read,
-    /// with all that they held when it called one.
+    /// For a top level: the variables that it reassigns and that its functions read, each with the
+    /// join of its values at those calls.
     pub seen_by_calls: Vec<(Slot, Option<Value>)>,
 }
 
@@ -97,6 +97,7 @@ pub struct Sharing {
     pub followed: Vec<Alias>,
 }
 
+/// The sinks that wait for their call's result to be final.
 #[derive(Default)]
 pub struct Awaited {
     /// The call that is being evaluated, and the variable that will hold its result.

@@ -1,8 +1,8 @@
 //! The variables that a PHP file shares with the files that it includes.
 //!
-//! The includer leaves the data in its variables in the store of the included file's [`INCLUDED`],
-//! from which that file's variables start. It then takes back what they hold at that file's end.
-//! Variables that a file does not mention pass through it in [`INCLUDED`].
+//! The includer writes its tainted variables to the store of the included file's [`INCLUDED`]
+//! variable, and the included file starts from that store. The includer then reads back the file's
+//! final variables. Variables that a file does not mention pass through it inside [`INCLUDED`].
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -11,7 +11,7 @@ use crate::ir::{INCLUDED, Slot};
 use crate::solve::domain::{Event, HOLE, Routine, Shape, Symbol, Taint, Target, Value};
 use crate::solve::models::vocabulary::WORDS;
 
-/// Beyond this many spellings of a path, a further part of it counts as unknown.
+/// If a path has more possible values than this, its next part counts as unknown.
 const MAXIMUM_PATHS: usize = 16;
 
 type Variables = Vec<(Symbol, Value)>;
@@ -97,7 +97,7 @@ impl Interpreter<'_, '_> {
         self.unpacked(held)
     }
 
-    /// Puts the variables in [`INCLUDED`] beside the others, and leaves out what is no variable.
+    /// Expands [`INCLUDED`] into separate variables, and drops names that are not PHP variables.
     fn unpacked(&self, all: Variables) -> Variables {
         let mut variables = Vec::new();
         for (name, value) in all {
@@ -143,7 +143,8 @@ impl Interpreter<'_, '_> {
             self.variable_names(script),
             self.frame.function.parent.is_none(),
         );
-        // Most includes in a function only load definitions, and must not tie it to the whole file.
+        // Most includes in a function only load definitions. Avoid depending on the whole file for
+        // those.
         let ours = self.variable_names(self.frame.routine);
         let ours: rustc_hash::FxHashSet<_> = ours.into_iter().collect();
         if !is_top && !theirs.iter().any(|it| ours.contains(it)) {
@@ -157,7 +158,7 @@ impl Interpreter<'_, '_> {
         let (mut taken, mut replaced) = (Vec::new(), rustc_hash::FxHashSet::default());
         for (name, value) in self.unpacked(ended.collect()) {
             self.spend(value.weight());
-            // What the file was given may have come from another includer.
+            // Drop the data that the file received, since it may have come from another includer.
             let is_given = |taint: &Taint| {
                 let steps = taint.is_source().then(|| self.traces.steps(taint.trace));
                 (steps.iter().flatten()).any(|it| matches!(it.1, Event::Given(_)))
@@ -175,7 +176,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Joins each value to the current variable of its name, unless it `replaces` that one's data.
+    /// Joins each value into the variable of that name. If `replaces` says so, it overwrites a
+    /// tainted variable instead.
     fn set_variables(&mut self, variables: Variables, replaces: impl Fn(Symbol) -> bool) {
         let names = self.variable_names(self.frame.routine).into_iter();
         let slots: rustc_hash::FxHashMap<_, _> = names.zip((0..).map(Slot)).collect();
@@ -206,7 +208,8 @@ fn fields(map: &Value) -> impl Iterator<Item = &(Symbol, Value)> {
     map.shape.iter().flat_map(|it| it.fields())
 }
 
-/// What follows a path's last unknown part. In `plugins/…/index.php` that would fit too many files.
+/// The part of a path after its last unknown part. `None` for a path such as `plugins/…/index.php`,
+/// whose end would match too many files.
 fn known_end(path: &str) -> Option<&str> {
     let (start, end) = path.rsplit_once(HOLE).unwrap_or(("", path));
     let is_vague = start.contains(char::is_alphabetic) && !end.trim_matches('/').contains('/');

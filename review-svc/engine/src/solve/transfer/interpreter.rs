@@ -18,7 +18,7 @@ use crate::solve::domain::{
 };
 use crate::solve::index::View;
 
-/// Its methods are spread over this module's files by topic.
+/// The abstract interpreter for one task.
 pub(super) struct Interpreter<'a, 'm> {
     pub model: &'m Model,
     pub program: &'a View<'a>,
@@ -36,7 +36,7 @@ pub(super) struct Interpreter<'a, 'm> {
     pub conduct: Conduct,
     pub keys: Keys,
     pub remarks: Remarks,
-    /// Tells the reports so far apart.
+    /// Hashes of the reports so far, to drop duplicates.
     pub reported: FxHashSet<Hash64>,
     pub called: Vec<Hash64>,
     pub escaped: Vec<Hash64>,
@@ -44,9 +44,9 @@ pub(super) struct Interpreter<'a, 'm> {
     pub uses: FxHashMap<Name, Uses>,
     /// Negative once the budget is exhausted.
     pub steps_left: isize,
-    /// How many evaluations are open in the current function.
+    /// The current depth of nested evaluations in this function.
     pub depth: usize,
-    /// The value of which nothing is known but that it is constant.
+    /// An unknown value without taints, shared to avoid allocations.
     pub nothing: Value,
 }
 
@@ -71,7 +71,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A name for the data that arises here, which equals no other.
+    /// A unique name for the data that originates at this span.
     pub(super) fn name_at(&mut self, span: Span) -> Name {
         let offset = match span == Span::default() {
             true => 0,
@@ -87,31 +87,32 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// What is known of one routine of the unit.
+/// The state of one routine in the task's unit, which is a function together with the functions
+/// inside it.
 #[derive(Default)]
 pub struct State {
     pub is_running: bool,
-    /// Its variables, for inner functions to read: as they are now if it is waiting for one, and
-    /// as they ended if it is done.
+    /// Its variables, for inner functions to read: their current values while it waits for one, and
+    /// their final values once it is done.
     pub environment: Environment,
     /// Its summary so far. An inner function may add to it.
     pub draft: Summary,
-    /// Tells the hits in the draft apart.
+    /// The keys of the draft's hits, to drop duplicates.
     pub hits: FxHashSet<(Site, Origin, Name, Flags, Contexts)>,
     pub summary: Option<Rc<Summary>>,
-    /// The checks that held where it was defined.
+    /// The facts that held where it was defined.
     pub inherited: Facts,
     /// The model of the framework that calls it.
     pub callback: Option<usize>,
 }
 
-/// What one analysis has looked up already.
+/// The lookups that one task has cached.
 #[derive(Default)]
 pub struct Resolved {
     pub lineages: FxHashMap<Routine, Rc<Lineage>>,
     pub fields: FxHashMap<(Routine, Symbol), Field>,
     pub imports: FxHashMap<(u32, Identifier, Identifier), Value>,
-    /// `None` while a definition is being followed, so that a circle of them ends.
+    /// `None` while a definition is being evaluated, so that circular definitions terminate.
     pub definitions: FxHashMap<(Routine, Slot), Option<Value>>,
     /// Declared types, by file.
     pub types: FxHashMap<(u32, NodeId), Value>,
@@ -119,17 +120,19 @@ pub struct Resolved {
     pub applying: Vec<(Routine, Routine)>,
 }
 
+/// What a class's own code assigns to one of its fields.
 #[derive(Clone)]
 pub enum Field {
     Unknown,
-    /// It is declared to hold a number, or the like, whatever filled the object.
+    /// Its declared type, such as a number, cannot hold text.
     Harmless,
     /// Nothing can change it.
     Fixed(Value),
-    /// All that it is given, and whether more than constructors assign it.
+    /// The join of all its assignments, and whether any of them is outside a constructor.
     Written(Value, bool),
 }
 
+/// The stores that one task has read and written.
 #[derive(Default)]
 pub struct Shared {
     pub writes: Vec<(Hash64, Value)>,
@@ -139,7 +142,7 @@ pub struct Shared {
     pub read: FxHashMap<Hash64, Option<Value>>,
 }
 
-/// What one analysis has seen of the code's conduct.
+/// What the detection of malicious code remembers during one task.
 #[derive(Default)]
 pub struct Conduct {
     /// How many calls have been replayed.
@@ -154,6 +157,7 @@ pub struct Conduct {
     pub decoded_bytes: usize,
 }
 
+/// The computed keys that may cause prototype pollution.
 #[derive(Default)]
 pub struct Keys {
     /// The key under which each variable's object was last read.

@@ -1,7 +1,7 @@
-//! Assignments under two computed keys, of which the outer one can lead to a prototype.
+//! Assignments under two computed keys, which can cause prototype pollution.
 //!
-//! Rules see the outer key as `<outer>`. It is `a` in `table[a][b] = value`, and also where
-//! `table[a]` is first put in a variable, or handed to the function itself as a merge does.
+//! Rules see the outer key as `<outer>`. It is `a` in `table[a][b] = value`. It is also `a` if
+//! `table[a]` is first put in a variable, or passed to a recursive call as in a deep merge.
 
 use super::call_site::{Call, Input};
 use super::interpreter::{Interpreter, Variable};
@@ -34,7 +34,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A function that calls itself with `target[key]` then has that as its own `target`.
+    /// Handles a recursive call with `target[key]`, after which `key` is the outer key of `target`.
     pub(super) fn follow_descent(&mut self, call: &Call) {
         if self.model.nesting_sinks.is_empty() {
             return;

@@ -86,8 +86,8 @@ impl Interpreter<'_, '_> {
         self.after_read(value, span)
     }
 
-    /// A part of a value whose structure is not known: it has the whole's names and taints, each
-    /// one step longer.
+    /// A member of a value whose structure is unknown. It has the value's names and taints, each
+    /// extended by the member's name.
     pub(super) fn member_of(&mut self, object: &Value, symbol: Symbol) -> Value {
         let taints = object
             .taints
@@ -180,8 +180,8 @@ impl Interpreter<'_, '_> {
             },
         };
         let value = self.with_whole_environment(object, key, value);
-        // The key chooses the result and is no part of it. Rules with no context, such as the one
-        // for predictable numbers, still follow it.
+        // The key selects the result but is not part of it. Only rules without a context, such as
+        // the one for predictable numbers, follow its data.
         let chosen = key.taints.iter().filter(|taint| taint.is_source());
         value.with_taints(chosen.map(|it| Taint {
             safe: context::ALL,
@@ -211,7 +211,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Any one key of a map, which is none of the values that the code put there.
+    /// Any one key of a map. It does not have the taints of the map's values.
     pub(super) fn any_key(&mut self, map: &Value) -> Value {
         let shape = map.shape.as_ref();
         let placed = shape.and_then(|it| it.field(Symbol::KEYS).or(it.rest()));
@@ -279,7 +279,7 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// Any one character of a text that lists dangerous ones, such as `";|&"`.
+/// Any one character of a text that lists metacharacters, such as `";|&"`.
 fn any_sign(text: &str) -> Option<Value> {
     let signs = [";", "|", "&", "`", "$", "'", "<", "/"].into_iter();
     let listed: Vec<_> = signs

@@ -114,7 +114,8 @@ pub fn analyse<'a>(task: &'a Task, subject: Routine, inputs: Inputs<'a, '_>) -> 
     interpreter.finish(summaries, allowance)
 }
 
-/// The size that a call of all of a method's implementations counts as.
+/// The size, in nodes, that sets the budget of a task which covers all of a method's
+/// implementations.
 const DISPATCH_NODES: usize = 50_000;
 
 impl Interpreter<'_, '_> {

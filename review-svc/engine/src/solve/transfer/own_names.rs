@@ -1,5 +1,5 @@
-//! The names in custom rules: which definitions of the project they mean, and which names the code
-//! uses. Without such names, all of this returns at once.
+//! Matches the names in custom rules with the project's definitions, and records which names the
+//! code uses. Everything here returns at once if there are no custom names.
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -9,7 +9,7 @@ use crate::ir::FunctionKind;
 use crate::rules::uses::{self, Uses};
 use crate::solve::domain::{Meaning, Name, Routine, Symbol, Target, Value};
 
-/// How many of a definition's modules and classes a name may give.
+/// How many segments a definition's qualified name may have.
 const MAXIMUM_WORDS: usize = 14;
 
 impl Interpreter<'_, '_> {
@@ -40,7 +40,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// The names that rules know the current class or function by, though no code spells them.
+    /// Records the names by which rules can refer to the current class or function, even if no code
+    /// uses them.
     pub(super) fn note_definition(&mut self) {
         if !self.has_own_names() {
             return;
@@ -148,8 +149,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Those that custom rules give of a definition's names. `Cart.add` in `shop/carts.py` is
-    /// also `carts.Cart.add` and `shop.carts.Cart.add`, since the root of the sources is not known.
+    /// The names of a definition that custom rules mention. `Cart.add` in `shop/carts.py` is also
+    /// `carts.Cart.add` and `shop.carts.Cart.add`, since the source root is not known.
     fn declared_names(&mut self, routine: Routine, member: Option<&str>, how: Uses) -> Vec<Name> {
         let (program, own) = (self.program, &self.model.own_names);
         let (whole, lowered) = (program.name(routine), program.file(routine).lowered);
@@ -190,7 +191,7 @@ impl Interpreter<'_, '_> {
         found
     }
 
-    /// What the analysis hands on of the names that were used, in an order that no table decides.
+    /// The used names that resemble a custom name, in an order that is the same on every thread.
     pub(super) fn names_like_own(&self) -> Vec<(Name, Uses)> {
         let (names, model) = (&*self.names, self.model);
         let is_like = |(name, _): &(Name, Uses)| {

@@ -38,7 +38,7 @@ pub fn completed(call: &Call) -> Option<Call> {
     callee.edit().shape = None;
     Some(Call {
         callee,
-        // A fix would change a name that is not the function's.
+        // Without a node there is no fix, which would edit the wrong name.
         callee_node: None,
         arguments: arguments.collect(),
         ..call.clone()

@@ -1,7 +1,8 @@
-//! Tests whose worth cannot be judged, and that count because failing them leaves the function.
+//! Guards that the analysis cannot interpret, but that count because failing them leaves the
+//! function, as in `if not looks_ok(url): abort()`.
 //!
-//! It is not known which outcome of such a test is the good one, so both get a pending mark. If
-//! only one arm of the branch goes on, the mark is confirmed there. Otherwise it is dropped.
+//! It is not known which answer of such a test is the good one, so both get a pending mark. If only
+//! one branch continues, the mark is confirmed there. Otherwise it is dropped.
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -18,7 +19,7 @@ const CONFIRMED: [(Contexts, Contexts); 3] = [
     (context::ON_DATA, context::TESTED),
 ];
 
-/// The facts after a branch that let only one outcome of its test go on.
+/// The facts after an `if` in which one branch left the function.
 pub fn confirmed(facts: &Facts, before: &Facts) -> Facts {
     settled(facts, before, |pending| {
         let due = CONFIRMED.iter().filter(|it| it.0 & pending != 0);
@@ -26,7 +27,7 @@ pub fn confirmed(facts: &Facts, before: &Facts) -> Facts {
     })
 }
 
-/// The facts after a branch whose test stopped nothing.
+/// The facts after an `if` in which every branch continued.
 pub fn withdrawn(facts: &Facts, before: &Facts) -> Facts {
     settled(facts, before, |_| 0)
 }
@@ -54,7 +55,7 @@ fn pending(fact: &Fact) -> Contexts {
     }
 }
 
-/// Adds facts to what a test proves either way.
+/// Adds facts to what a test proves, both when it is true and when it is false.
 pub fn either_way(facts: &Facts, test: Value) -> Value {
     match facts.is_empty() {
         true => test,
@@ -69,7 +70,7 @@ pub fn either_way(facts: &Facts, test: Value) -> Value {
     }
 }
 
-/// A mark for the very data in a value, and not for all that it was computed from.
+/// Facts that mark exactly the data in a value, and not the data that it was computed from.
 pub fn marked(value: &Value, contexts: Contexts) -> Facts {
     let is_followed = |it: &&Taint| it.origin != Origin::Unknown && it.safe != context::ALL;
     let taints = value.taints.iter().filter(is_followed);
@@ -117,7 +118,8 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// A test of `tested` against `other`, with the marks that it earns whatever else it proves.
+    /// Adds marks to the result of testing `tested` against `other`, if that tests a host or an
+    /// address.
     pub(super) fn examining(&self, tested: &Value, other: &Value, test: Value) -> Value {
         let is_blank =
             other.constant == Constant::Null || other.text().is_some_and(|it| it.is_empty());
@@ -132,7 +134,7 @@ impl Interpreter<'_, '_> {
             .iter()
             .any(|it| it.contexts & context::URL != 0)
         {
-            // It is an allow-list, and failing it is worth nothing.
+            // An allow-list proves nothing when it fails, so it gets no pending mark.
             facts = facts
                 .iter()
                 .filter(|it| it.contexts != context::ON_HOST)
@@ -146,7 +148,7 @@ impl Interpreter<'_, '_> {
         either_way(&facts, test)
     }
 
-    /// The marks for branching on what a library says of the data, as on `address.is_loopback`.
+    /// The marks for branching on a library's property of the data, such as `address.is_loopback`.
     pub(super) fn verdict_examined(&self, verdict: &Value) -> Facts {
         let is_verdict = |taint: &&Taint| {
             let last = self.names.entry(taint.key);
@@ -161,7 +163,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A library's answer to a question about a host or an address, such as `isLoopbackAddress()`.
+    /// Adds marks to a library's predicate on a host or an address, such as `isLoopbackAddress()`.
     pub(super) fn by_question_asked(&self, call: &Call, answer: Value) -> Value {
         let word = self.names.last_word(call.callee.name);
         let is_question = word.starts_with("is") || word.starts_with("Is") || word.ends_with('?');
@@ -175,7 +177,8 @@ impl Interpreter<'_, '_> {
         either_way(&facts, answer)
     }
 
-    /// What a function of the project may have found out about a host that it was given.
+    /// Adds marks to the result of a project's function that was passed a host, and may have
+    /// checked it.
     pub(super) fn by_hosts_given(&mut self, call: &Call, result: Value) -> Value {
         if matches!(call.callee.target, Target::Class(_)) || result.is_followed() {
             return result;
@@ -187,7 +190,7 @@ impl Interpreter<'_, '_> {
         if facts.is_empty() {
             return result;
         }
-        // Where it found the host in an allow-list, the URL is as good.
+        // If it found the host on an allow-list, the whole URL is safe.
         let sides = [true, false].map(|truth| self.with_hosts(call, result.proves(truth)));
         self.suppose(&self.with_hosts(call, &self.frame.environment.facts));
         if [result.proves(true), result.proves(false)] != [&sides[0], &sides[1]] {
@@ -195,7 +198,7 @@ impl Interpreter<'_, '_> {
             result.edit().tests = Tests::new(when_true, when_false);
             return result;
         }
-        // One that returns nothing can only refuse by throwing.
+        // A function that returns nothing can reject the host only by throwing.
         if result.constant == Constant::Null {
             self.suppose(&confirmed(&facts, &Facts::default()));
             return result;
@@ -203,7 +206,7 @@ impl Interpreter<'_, '_> {
         either_way(&facts, result)
     }
 
-    /// The facts, and those about the URL of each host among the arguments that they vouch for.
+    /// Extends facts about a host among the arguments to the URL that the host came from.
     fn with_hosts(&self, call: &Call, facts: &Facts) -> Facts {
         let is_vouched = |taint: &Taint| {
             (facts.iter()).any(|it| it.key == taint.key && it.contexts == context::ALL)
@@ -218,7 +221,8 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// Whether a text or a regular expression spells the start of addresses that are not public.
+/// Whether a text or a regular expression contains the start of a private address, such as
+/// `192.168`.
 fn is_private_range(text: &str) -> bool {
     let text = text[..text.floor_char_boundary(400)].replace('\\', "");
     WORDS.private_ranges.iter().any(|it| text.contains(it))

@@ -15,7 +15,7 @@ use crate::solve::models::dialects::GLOBAL;
 use crate::solve::models::patterns::{END, Extent, Pattern, WORD};
 
 impl Interpreter<'_, '_> {
-    /// What a search gives: the text that it found, and what finding any proves.
+    /// The result of a search: the matched text, with the facts that a match proves.
     pub(super) fn searched(
         &mut self,
         call: &Call,
@@ -34,7 +34,8 @@ impl Interpreter<'_, '_> {
         found.map_taints(&mut |taint| taint.safe |= safe)
     }
 
-    /// A match of the whole text. Java's can search too, and hand back the text with parts replaced.
+    /// A match of the whole text. Java's `Matcher` can also search and replace, so the result
+    /// supports those too.
     pub(super) fn matcher(&mut self, call: &Call, regex: &Value, text: &Value) -> Value {
         let mut matcher = self.searched(call, regex, text, Extent::Whole);
         matcher.edit().taints.clear();
@@ -46,7 +47,7 @@ impl Interpreter<'_, '_> {
         matcher
     }
 
-    /// A compiled expression stands for its text, with the flags that it was given in front.
+    /// A compiled expression is represented as its text, with its flags in front.
     pub(super) fn compiled(&mut self, call: &Call, mut regex: Value) -> Value {
         let mut flags = self.flags(call);
         let letters = call.positional().nth(1).and_then(|it| it.value.text());
@@ -139,7 +140,7 @@ impl Interpreter<'_, '_> {
 
     /// A match proves what an allow-list would, and its absence what a deny-list would.
     fn regex_test(&self, regex: &Value, patterns: &[Pattern], text: &Value) -> Value {
-        // One that a library or a setting supplies is taken to be an allow-list that fits its use.
+        // An expression from a library or a setting is assumed to be a suitable allow-list.
         let is_trusted = !regex.is_followed() && !regex.texts().iter().any(|it| is_readable(it));
         let allowed = match is_trusted {
             true => context::ALL,
@@ -160,7 +161,7 @@ impl Interpreter<'_, '_> {
         }
         let test = outcome(None, when_true, when_false);
         let test = self.examining(text, regex, test);
-        // One that a caller supplies, or whose syntax is not known, may be as good as any.
+        // An expression that a caller supplies, or that cannot be parsed, gets a pending mark.
         match patterns.is_empty() && !is_trusted && !regex.has_source() {
             true => either_way(&marked(text, context::ON_DATA), test),
             false => test,

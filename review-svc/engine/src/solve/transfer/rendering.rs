@@ -9,7 +9,8 @@ use crate::solve::domain::{HOLE, Shape, Symbol, Value};
 use crate::solve::models::vocabulary::WORDS;
 
 impl Interpreter<'_, '_> {
-    /// What a template writes is judged there, so the rendered page holds no data that is followed.
+    /// Renders a template. Its outputs are checked as sinks inside it, so the resulting page is not
+    /// tainted.
     pub(super) fn render(&mut self, name: Option<&Input>, rest: &[Value], call: &Call) -> Value {
         let is_name = |it: &(Symbol, &Value)| WORDS.template_keys.has(self.names.word(it.0));
         let keyword = call.keywords().find(is_name);
@@ -21,7 +22,7 @@ impl Interpreter<'_, '_> {
         };
         let renderer = &self.frame.file.lowered.path;
         let mut templates: Vec<_> = (name.texts().iter())
-            // What comes before the last unknown part, such as a theme's folder, is left open.
+            // Match only the text after the last unknown part, which may be a theme's folder.
             .filter_map(|it| it.rsplit(HOLE).next())
             .flat_map(|it| match self.program.templates(it, renderer) {
                 none if none.is_empty() => self.view_scripts(it),
@@ -74,7 +75,7 @@ impl Interpreter<'_, '_> {
         merged.unwrap_or_else(|| Shape::default().into())
     }
 
-    /// The receiver of the method that the call stands in.
+    /// The receiver of the method that contains the call.
     fn renderer(&mut self, call: &Call) -> Value {
         let program = self.program;
         let mut around = program.enclosing(self.frame.routine);

@@ -1,4 +1,5 @@
-//! What replacing parts of a text makes it safe for.
+//! Sanitizers that work by replacement: which contexts a text is safe for after `replace` and its
+//! like.
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -11,7 +12,7 @@ use crate::solve::models::dialects::GLOBAL;
 use crate::solve::models::patterns::{Extent, Pattern};
 
 const BACKSLASH: Characters = Characters::of("\\");
-/// What a shell acts on between double quotes.
+/// The characters that are special to a shell inside double quotes.
 const SIGNS_IN_QUOTES: Characters = Characters::of("\"$`\\");
 
 /// How engines spell the matched text in a replacement.
@@ -27,9 +28,9 @@ struct Changes {
     escaped: Characters,
     /// Those that the replacements bring in.
     added: Characters,
-    /// Those that stand alone in place of a longer text, as `<` does for `&lt;`.
+    /// Those that replace a longer text, as `<` does `&lt;`.
     decoded: Characters,
-    /// What a known way of quoting, or of removing `..`, achieves.
+    /// The contexts gained by a recognised idiom, such as doubling quotes or removing `..`.
     repaired: Contexts,
     count: usize,
 }
@@ -58,7 +59,7 @@ impl Interpreter<'_, '_> {
         for (old, new) in self.pairs(rule.sought, &old, &new) {
             self.note_change(&mut changes, rule, call, &old, &new);
         }
-        // What is put in is not itself replaced.
+        // The replacement text is not itself sanitized.
         let mut inserted = Vec::new();
         new.derive_into(&mut inserted);
         if rule.new.is_none() {
@@ -116,8 +117,8 @@ impl Interpreter<'_, '_> {
         result.map_taints(&mut |it| it.safe = changes.apply(self.model, it.safe))
     }
 
-    /// What one replacement at the start of a text achieves: `^.*/` leaves a base name, and `^/+`
-    /// one slash at most.
+    /// The contexts gained by one replacement at the start of a text. Removing `^.*/` leaves a base
+    /// name, and replacing `^/+` with `/` leaves one slash.
     fn start_replaced(
         &mut self,
         rule: &Replacement,
@@ -142,8 +143,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A function gives the replacement for each match. Where it can return the match itself, as
-    /// `table[sign] || sign` can, that is taken for a fallback which the expression never needs.
+    /// The replacement, which may come from a callback. If the callback can return the match
+    /// itself, as `table[c] || c` can, that is assumed to be a fallback which never runs.
     fn replacement_text(&mut self, new: Value, text: &Value, call: &Call) -> Value {
         if !matches!(new.target, Target::Function(_) | Target::Method(..)) {
             return new;
@@ -286,17 +287,17 @@ impl Changes {
             self.escaped = self.escaped | found;
             self.added = self.added | Characters::of(bare);
         } else {
-            // A name between such quotes cannot end them.
+            // With these quotes removed, a quoted identifier cannot break out.
             if new.is_empty() && (is("\"") || is("`")) {
                 self.repaired |= context::SQL | context::XPATH | context::UNQUOTED;
             }
             self.removed = self.removed | found;
-            // A backslash before a code, as in `\2a`, is none that the data chose.
+            // The backslash of an escape such as `\2a` does not count as added.
             self.added = self.added | Characters::of(if bare.is_empty() { new } else { bare });
         }
     }
 
-    /// The match is put back, which is a repair only behind a backslash.
+    /// The replacement contains the match. That sanitizes only if it puts a backslash in front.
     fn note_reference(&mut self, found: Characters, new: &str) {
         self.count += 1;
         let mut leads = REFERENCES.iter().filter_map(|it| new.strip_suffix(it));
@@ -324,7 +325,8 @@ impl Changes {
             gained &= !(context::PATH | context::NORMALISED);
         }
         gained |= without_syntax(model, gone | marked_absent(kept));
-        // A backslash protects a character only if the data's own backslashes are dealt with.
+        // Escaping with a backslash works only if the data's own backslashes are escaped or
+        // removed.
         let harmless = gone | self.escaped | marked_absent(kept);
         if self.escaped != Characters::NONE && harmless.includes(BACKSLASH) {
             gained |= marks_of(self.escaped) | escaped_for(model, harmless, self.escaped);
@@ -333,7 +335,7 @@ impl Changes {
     }
 }
 
-/// The contexts that know a backslash as an escape, and have no sign but harmless ones.
+/// The contexts in which a backslash escapes, and whose dangerous characters are all in `harmless`.
 fn escaped_for(model: &Model, harmless: Characters, escaped: Characters) -> Contexts {
     let mut safe = without_syntax(model, harmless) & !without_syntax(model, !BACKSLASH);
     if escaped.has(b'\'') {
@@ -344,7 +346,8 @@ fn escaped_for(model: &Model, harmless: Characters, escaped: Characters) -> Cont
     safe
 }
 
-/// What text that is escaped for a shell's quotes loses if no such quote is open before it.
+/// The contexts that text loses if it was escaped for use inside a shell's quotes, but no such
+/// quote is open in `before`.
 pub fn outside_quotes(taint: &Taint, before: &str) -> Contexts {
     let escaped = context::SHELL | context::UNQUOTED;
     if taint.safe & (escaped | context::SQL) != escaped || before.is_empty() {

@@ -1,5 +1,5 @@
-//! What a call may show about its arguments by the name of what it calls, where nothing better is
-//! known. It is a guess, so it takes a finding below the gate and does not end it.
+//! Guesses from a callee's name that it checks or escapes its arguments, such as `is_valid_name`.
+//! Such a guess lowers a finding's severity, and does not remove the finding.
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -16,7 +16,7 @@ fn holds_any(word: &str, stems: &Words) -> bool {
     stems.iter().any(|it| word.contains(it))
 }
 
-/// A mark for the data in a call's arguments, but for that in longer texts.
+/// Facts that mark the data in a call's arguments, except data that is part of a longer string.
 fn arguments_marked(call: &Call, contexts: Contexts) -> Facts {
     let mut taints = Vec::new();
     for input in &call.arguments {
@@ -36,12 +36,12 @@ impl Interpreter<'_, '_> {
             return result;
         }
         let word = self.program.name(callee.routine).to_ascii_lowercase();
-        // The rules' guesses at libraries' names fit the project's too.
+        // The rules' name patterns for libraries apply to the project's functions too.
         let meanings = self.meanings_of(&call.callee);
         let is_guard = |it: &Meaning| matches!(it.role, Role::Guard(_));
         let is_sanitizer = |it: &Meaning| matches!(it.role, Role::Sanitizer(_));
         if result.is_followed() {
-            // It escapes on some paths, and the others are probably those that need none.
+            // It escapes on some paths, so the other paths probably need no escaping.
             let escapes = |it: &Taint| !it.is_raw() && it.safe != context::ALL;
             let is_escape =
                 holds_any(&word, &WORDS.escape_stems) || meanings.iter().any(is_sanitizer);

@@ -1,5 +1,6 @@
-//! Sinks that depend on what is done to the call's result afterwards, as a response depends on
-//! the content type that a later statement gives it. Rules see that result as `<result>`.
+//! Sinks that are checked later, because they depend on what happens to the call's result. For
+//! example, a later statement may set a response's content type. Rules see that result as
+//! `<result>`.
 
 use super::call_site::{Call, Input};
 use super::frame::AwaitedCall;
@@ -21,7 +22,7 @@ impl Interpreter<'_, '_> {
         let mut value = self.evaluate(source);
         self.frame.awaited.assigning = outer;
         if self.frame.awaited.calls.len() > before {
-            // With a shape, a field that only one branch sets is known as such.
+            // Give the value a shape, so that a field which only one branch sets becomes optional.
             value.edit_shape();
         }
         if let Op::Local(slot) = lowered.node(target).op {
@@ -48,7 +49,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Checks the first `count` calls whose result is in this variable, or in any, as it is now.
+    /// Checks the first `count` deferred sinks against the current value of their variable. With
+    /// `only`, checks just those of that variable.
     pub(super) fn check_results(&mut self, only: Option<Slot>, count: usize) {
         for at in 0..count.min(self.frame.awaited.calls.len()) {
             let AwaitedCall {

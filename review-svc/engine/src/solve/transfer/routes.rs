@@ -5,7 +5,7 @@ use crate::Language;
 use crate::solve::models::patterns::{Extent, Pattern};
 use crate::solve::models::vocabulary::WORDS;
 
-/// What can fill a placeholder, from least to most.
+/// What a placeholder accepts, from the narrowest to the widest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Placeholder {
     /// A number or the like.

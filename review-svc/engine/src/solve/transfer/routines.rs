@@ -55,7 +55,7 @@ impl Interpreter<'_, '_> {
         result
     }
 
-    /// Swaps a waiting frame's variables with those that inner functions read.
+    /// Swaps a suspended frame's variables with the copy that inner functions read.
     fn park(&mut self, frame: &mut Frame) {
         if frame.is_running {
             std::mem::swap(
@@ -65,7 +65,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Makes the current frame one in which its routine's body runs.
+    /// Starts running the body of the current frame's routine.
     pub(super) fn begin(&mut self) {
         let state = self.state(self.frame.routine);
         state.is_running = true;
@@ -229,7 +229,7 @@ impl Interpreter<'_, '_> {
         values.collect()
     }
 
-    /// Notes the current values of a top level's variables, for a function that it calls.
+    /// Records the current values of a top level's variables, for a function that it calls.
     pub(super) fn show_variables(&mut self) {
         self.spend(self.frame.seen_by_calls.len() / 8);
         let environment = &self.frame.environment;

@@ -1,4 +1,5 @@
-//! What finding something proves: a key in a table, an element by a callback, a text's last slash.
+//! Guards that search: for a key in a table, for an element with a callback, or for a text's last
+//! slash.
 
 use super::call_site::Call;
 use super::interpreter::Interpreter;
@@ -7,11 +8,12 @@ use crate::rules::model::context;
 use crate::solve::domain::{Fact, Facts, Tests, Value, negate, outcome};
 use crate::solve::models::vocabulary::WORDS;
 
-/// The second name of the position of a text's last slash or dot. No `../` comes after it.
+/// The second name of a value that is the position of a text's last slash or dot. The text after it
+/// cannot contain `../`.
 const LAST_SEPARATOR: &str = "<last separator>";
 
 impl Interpreter<'_, '_> {
-    /// What was read from a table is true only if the table has the key.
+    /// A true result of a table lookup proves that the key is in the table.
     pub(super) fn looked_up(&self, table: &Value, key: &Value, mut entry: Value) -> Value {
         if entry.tests.is_none() && key.is_followed() && !table.is_list() {
             let listed = self.listed_in(table, key);
@@ -22,7 +24,8 @@ impl Interpreter<'_, '_> {
         entry
     }
 
-    /// Python throws if a table lacks the key.
+    /// In Python, `table[key]` throws for a missing key, so continuing proves that the key is in
+    /// the table.
     pub(super) fn indexed(&mut self, table: &Value, key: &Value, entry: Value) -> Value {
         let entry = self.looked_up(table, key, entry);
         let is_spelt_out = (table.shape.as_ref()).is_some_and(|it| !it.fields().is_empty());
@@ -65,7 +68,8 @@ impl Interpreter<'_, '_> {
         result
     }
 
-    /// A callback found that some data lacks its parameter, and that was each of these texts in turn.
+    /// Handles `any(text in data for text in denied)`: where a callback found that data lacks its
+    /// argument, the data lacks each text that `element` may be.
     pub(super) fn lacking_each(&self, test: &Value, element: &Value) -> Value {
         let is_due =
             |it: &Fact| it.contexts & context::LACKS_GIVEN != 0 && it.contexts != context::ALL;
@@ -98,7 +102,7 @@ impl Interpreter<'_, '_> {
         self.names.last_word(position.also) == LAST_SEPARATOR
     }
 
-    /// What holds for a text once some known characters are trimmed from it holds for the text.
+    /// Extends facts about a trimmed text, such as `name.lstrip("-")`, to the original text.
     pub(super) fn with_untrimmed(&self, facts: Facts) -> Facts {
         let names = &*self.names;
         let is_trimmed = |key| names.entry(key).called && WORDS.trimmers.has(names.last_word(key));

@@ -1,7 +1,7 @@
 //! State that functions share: outer variables, and stores.
 //!
-//! A function does not know who else writes to what it reads. So writers add to a store, readers
-//! ask for it, and whoever read a store that has grown is analysed again.
+//! A function cannot know who else writes what it reads. So writers add to a store, readers look it
+//! up, and the readers of a store that has grown are analysed again.
 
 use super::interpreter::{Interpreter, Shared};
 use crate::Confidence;
@@ -12,6 +12,7 @@ use crate::solve::domain::{
     Bound, Constant, Hash64, Origin, Routine, Symbol, Taint, Value, join_optional,
 };
 
+/// Identifies a store: a piece of shared state that tasks write and read.
 #[derive(Clone, Copy)]
 pub enum Store {
     Variable(Routine, Slot),
@@ -22,17 +23,18 @@ pub enum Store {
     /// The models of the frameworks that a function is registered with.
     Callback(Routine),
     Subclasses(Routine),
-    /// The data of note, and the texts, that the code of one source file saves under a name.
+    /// The suspicious data, and the text, that one source file's code writes to a file of this
+    /// name.
     SavedData(u32, Hash64),
     SavedText(u32, Hash64),
     /// Whether a source file checks a checksum or a signature.
     Verifies(u32),
-    /// Whether a source file sends a request to a host that it names or hides.
+    /// Whether a source file sends a request to an explicit or an obfuscated host.
     NamesHost(u32),
     /// Whether a script's numbered descriptors may be connections.
     SocketDescriptor(u32),
     Connects(Routine),
-    /// What is saved in a table's column. Both names are in their plain form.
+    /// What is saved in a table's column. Both names are normalised.
     Column(Symbol, Symbol),
 }
 
@@ -57,7 +59,7 @@ impl Interpreter<'_, '_> {
         subject ^ (part << 4 | kind).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }
 
-    /// What other analyses have written, each entry by itself.
+    /// The entries that other tasks have written to the store, not joined.
     pub(super) fn entries(&mut self, store: Store) -> std::rc::Rc<[Value]> {
         let key = self.store_key(store);
         self.registry.store(key, self.names, self.traces)
@@ -89,12 +91,13 @@ impl Interpreter<'_, '_> {
             .reduce(|all, it| all.join(&it))
     }
 
-    /// Adds an entry that is kept apart from this analysis's others.
+    /// Adds a separate entry to the store, instead of joining it with this task's earlier ones.
     pub(super) fn add_entry(&mut self, store: Store, value: Value) {
         self.shared.writes.push((self.store_key(store), value));
     }
 
-    /// A parameter means nothing to the reader, to whom it is merely not constant.
+    /// Joins a value into the store. A parameter means nothing to the reader, so it becomes data of
+    /// unknown origin.
     pub(super) fn write_store(&mut self, store: Store, mut value: Value) {
         let key = self.store_key(store);
         if value.has_parameter() {
@@ -159,8 +162,9 @@ impl Interpreter<'_, '_> {
         self.spend(steps);
     }
 
-    /// Whether it is an attacker's input, and neither harmless nor, like the environment, a minor
-    /// danger. Only that is followed through shared objects, which much of a program may read.
+    /// Whether the taint is untrusted input of at least medium confidence, and is neither harmless
+    /// nor imprecise. Only such data is followed through shared objects, which much of a program
+    /// may read.
     pub(super) fn is_sure_source(&self, taint: &Taint) -> bool {
         let is_input =
             |it: &Source| it.confidence > Confidence::Low && it.kind & self.model.inputs != 0;
@@ -169,7 +173,8 @@ impl Interpreter<'_, '_> {
             && taint.flags & (VAGUE | ABSORBED) == 0
     }
 
-    /// Shows a write to the functions that neither call this one nor are called by it.
+    /// Writes a variable's new value to its store, for functions that are neither callers nor
+    /// callees of this one.
     pub(super) fn publish(&mut self, owner: Routine, slot: Slot, value: &Value) {
         let function = self.program.function(owner);
         let store = Store::Variable(owner, slot);
@@ -186,7 +191,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Of a function's writes, those that its callers have a use for.
+    /// Filters a function's writes to outer variables down to those that matter to its callers.
     pub(super) fn hand_on_writes(
         &mut self,
         writes: Vec<(Routine, Slot, Value)>,
@@ -198,7 +203,8 @@ impl Interpreter<'_, '_> {
         let useful = writes.into_iter().filter_map(|(owner, slot, value)| {
             let function = program.function(owner);
             let is_near = program.file_number(owner) == program.file_number(routine);
-            // A callback, or a function that is called where it is written, builds its parent's objects.
+            // An anonymous function, such as a callback, often builds its parent's objects, so keep
+            // its whole write.
             let is_inline = !function.is_namespace()
                 && program.parent(routine) == Some(owner)
                 && program.name(routine).is_empty();
@@ -245,7 +251,8 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// Which entry of a shared map a reader gets is a guess, if the writer's key was computed.
+/// Flags the taints in a shared map as guesses if they were written under a computed key, since a
+/// reader may get another entry.
 fn under_computed_keys(mut value: Value) -> Value {
     let Some(shape) = value.shape.clone().filter(|it| it.tainted) else {
         return value;

@@ -57,8 +57,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A setting that makes a sink harmless may be made on one branch only. The sink is then kept
-    /// as one that harmless data reaches, so that a call's constants get a summary of their own.
+    /// Handles a sink that a setting has disabled, perhaps on one branch only. It is recorded as
+    /// reached by harmless data, so that calls with constant arguments get a specialization.
     fn spare(&mut self, index: usize, call: &Call) {
         let sink = &self.model.sinks[index];
         let Some(selector) = sink.argument.as_ref().filter(|_| sink.has_switch()) else {
@@ -101,7 +101,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A fix is offered only where the code spells out what it replaces.
+    /// The code that the sink's fix replaces. There is a fix only if that code is written out in
+    /// this call.
     fn fix_span(&mut self, sink: &Sink, call: &Call) -> Option<Span> {
         let lowered = self.frame.file.lowered;
         let fix = sink.fix.as_ref()?;
@@ -162,7 +163,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Checks a value that is given a name: a variable's, a field's, a keyword's or a function's.
+    /// Checks the `stored_as` sinks for a value that is stored under a name: that of a variable,
+    /// field, keyword or function.
     pub(super) fn check_stored(&mut self, symbol: Symbol, value: &Value, span: Span) {
         if !value.taints.iter().any(Taint::is_source) || matches!(value.target, Target::Instance(_))
         {
@@ -188,7 +190,7 @@ impl Interpreter<'_, '_> {
             value,
             span,
         );
-        // An object of the project's is serialised, and is not itself the response's text.
+        // An object of a project's class is serialised, so it is not the response's text.
         if matches!(value.target, Target::Instance(_)) {
             return;
         }
@@ -212,7 +214,7 @@ impl Interpreter<'_, '_> {
     pub(super) fn reach_through(&mut self, hit: &Hit, value: Value, argument: Span) {
         let mut site = hit.site;
         site.is_command_line &= hit.taint.is_exact();
-        // A helper that runs whatever it is given is less to blame than the call that builds text.
+        // If this call builds the text, report it here rather than in the helper that runs it.
         let is_built = || value.any_taint(&|it| it.has_form(Form::Built));
         let is_built_here = |form| match form {
             Form::Any => !hit.taint.has_form(Form::Built) && is_built(),
@@ -237,7 +239,7 @@ impl Interpreter<'_, '_> {
         {
             site.is_command_line = false;
             if !program.texts().iter().any(|it| is_interpreter(it)) {
-                // Any program may be run, but only a source makes that a finding.
+                // Choosing the program is reported only for data from a source.
                 let taints = program
                     .all_taints()
                     .into_iter()
@@ -289,7 +291,8 @@ impl Interpreter<'_, '_> {
             }
             return;
         }
-        // Tests and replacements may each have ruled out some of the context's syntax.
+        // Guards and replacements may together have excluded all the context's dangerous
+        // characters.
         let lacks_syntax = || without_syntax(model, marked_absent(taint.safe)) & context != 0;
         if taint.is_safe_for(context)
             || (taint.safe != 0 && lacks_syntax())
@@ -336,7 +339,8 @@ impl Interpreter<'_, '_> {
                 }
             }
             Origin::Source(_) => {}
-            // The parameter of a function that made a closure stands for whatever it was given.
+            // A closure's captured parameter, whose function has ended, counts as data of unknown
+            // origin.
             Origin::Unknown | Origin::Parameter(..) => {
                 self.report_unknown(Hit { site, taint }, None)
             }
@@ -347,7 +351,7 @@ impl Interpreter<'_, '_> {
         if self.thorough() != 0 && !self.is_asked_for(routine, &hit.taint) {
             return;
         }
-        // A caller that gives the data the form that it lacks takes the blame as well.
+        // If the data lacks the required form, only a caller that gives it that form is reported.
         let unknown = self.model.sinks[hit.site.sink].unknown;
         if unknown.is_none_or(|it| !hit.taint.has_form(it)) || hit.taint.flags & VAGUE != 0 {
             hit.site.blamed = None;
@@ -365,8 +369,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Reports what a function's parameters reach, since a caller that is not in sight may pass
-    /// anything. Returns the hits, less the blame that has thereby been laid.
+    /// Reports the sinks that a function's parameters reach, since an unseen caller may pass
+    /// anything. Returns the hits, marked so that callers do not report them again.
     pub(super) fn report_parameters(&mut self, mut hits: Vec<Hit>) -> Vec<Hit> {
         let (function, routine) = (self.frame.function, self.frame.routine);
         let is_private = function.private && function.decorators.is_empty();
@@ -403,7 +407,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A loop repeats each report, and data with no source is reported once however it comes.
+    /// Adds a report, unless it is a duplicate. Loops repeat reports, and data without a source is
+    /// reported once for all its paths.
     fn report(&mut self, report: Report) {
         let sourced = report.taint.filter(Taint::is_source);
         let steps = sourced.iter().flat_map(|it| self.traces.steps(it.trace));
@@ -425,15 +430,16 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// Why data that does reach a sink may do no harm in its context.
+/// The flags that say why data which reaches a sink may still be harmless there.
 fn doubts(taint: &Taint, source: &Source, needs: Form, context: Contexts) -> Flags {
     const OF_HOST: Contexts = context::HOST_TESTED | context::ON_HOST | context::ADDRESS_TESTED;
     let is_marked = |marks, contexts| taint.safe & marks != 0 && context & contexts != 0;
-    // A structure passes a search for a record, and may pass a test that was meant for text.
+    // An object, unlike text, can get past a record lookup or a test that was meant for text.
     let is_text = !matches!(needs, Form::Raw | Form::Whole);
     let is_tested = (is_text && is_marked(context::TESTED | context::ON_DATA, context::ALL))
         || is_marked(OF_HOST, context::URL | context::REDIRECT);
-    // Whoever sends a header cannot make a victim send it, but can have it stored for one.
+    // An attacker cannot make a victim send a header, but can have one stored and shown to a
+    // victim.
     let is_unlikely = (source.unlikely_in & context != 0 && taint.flags & STORED == 0)
         || is_marked(context::SEGMENT, context::PATH);
     (if is_tested { TESTED } else { 0 }) | (if is_unlikely { UNLIKELY } else { 0 })

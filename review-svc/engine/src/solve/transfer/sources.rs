@@ -1,4 +1,4 @@
-//! Where followed data enters, and where it is made safe.
+//! Sources, where tainted data enters, and sanitizers, where it is made safe.
 
 use super::call_site::{Call, Input};
 use super::interpreter::Interpreter;
@@ -32,7 +32,7 @@ impl Interpreter<'_, '_> {
                     }
                     Role::Storage(index) if !meaning.called => self.load_on_read(index, value),
                     Role::Guard(index) => self.guarding_property(value, index),
-                    // It may differ on another system, so it decides no branch.
+                    // The value may differ on another system, so it must not rule out a branch.
                     Role::Constant(index) => {
                         let data = value.edit();
                         data.constant = Constant::Text(self.model.constants[index].clone());
@@ -62,7 +62,7 @@ impl Interpreter<'_, '_> {
         value
     }
 
-    /// A value is safe under a key such as `$eq`, which tells its reader to take it literally.
+    /// Sanitizes a value under a key such as `$eq`, which makes the database take it literally.
     pub(super) fn under_key(&mut self, key: Symbol, mut value: Value) -> Value {
         if value.is_tainted()
             && WORDS
@@ -97,7 +97,8 @@ impl Interpreter<'_, '_> {
         value
     }
 
-    /// A part that is a source in its own right is not bound by the limits of what it is read from.
+    /// If a part is a source of its own, drops the taint of the limited source that it was read
+    /// from.
     fn without_limits(&mut self, mut value: Value, index: usize) -> Value {
         let (sources, own) = (&self.model.sources, &self.model.sources[index]);
         let limited = |taint: &Taint| match taint.origin {
@@ -115,7 +116,8 @@ impl Interpreter<'_, '_> {
         value
     }
 
-    /// Of two sources of one kind in one value, the surer stays, or else the one with limits.
+    /// Adds a source's taint. Of two sources of one kind, the one with higher confidence stays, or
+    /// else the one with limits.
     fn add_source(&mut self, mut value: Value, index: usize, path: Name, span: Span) -> Value {
         let sources = &self.model.sources;
         let source = &sources[index];
@@ -183,8 +185,8 @@ impl Interpreter<'_, '_> {
         result
     }
 
-    /// A framework calls the function that it is given with the parts of its route, which may
-    /// follow the request.
+    /// Models a framework that calls a handler with the parts of its route, possibly after the
+    /// request.
     fn call_with_source(&mut self, index: usize, call: &Call) {
         for argument in &call.arguments {
             let Target::Function(routine) = argument.value.target else {
@@ -278,7 +280,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// One with arguments is known by what it calls.
+    /// The roles of a decorator or an annotation. One with arguments, such as `@route("/")`, also
+    /// has those of its callee.
     fn annotation_meanings(&mut self, node: NodeId) -> Vec<Meaning> {
         let mut value = self.evaluate(node);
         if let Op::Call(callee, _) = self.frame.file.lowered.node(node).op {
@@ -331,7 +334,8 @@ impl Interpreter<'_, '_> {
                 let root = self.name_at(parameter.span);
                 let path = self.names.extend(root, symbol, false);
                 value = self.add_source(value, index, path, parameter.span);
-                // An annotation may give another name, or one from the route of the class.
+                // An annotation may rename the parameter, or refer to a placeholder in the class's
+                // route.
                 let is_segment = matches!(role, Role::Annotation(_))
                     && !has_open_placeholder(&self.frame.decorator_arguments);
                 value = self.routed(

@@ -73,7 +73,7 @@ impl Interpreter<'_, '_> {
         for part in parts {
             if part.is_tainted() {
                 let safe = (safe_after(&text) & safe_after(&least)) | ending;
-                // Quoting for a shell is undone by quotes put round it.
+                // Putting quotes around shell-quoted text undoes the quoting.
                 let is_requoted = text.ends_with(['\'', '"'])
                     && text.matches(&text[text.len() - 1..]).count() % 2 == 1;
                 part.each_taint(&mut |taint| {
@@ -230,7 +230,7 @@ impl Interpreter<'_, '_> {
         self.concatenate(&parts).softened()
     }
 
-    /// Puts all the values where the first placeholder is.
+    /// Formats approximately, by putting all the values at the first placeholder.
     fn format_loosely(&mut self, template: &Value, values: &[Value]) -> Value {
         if let ([value], Some(_)) = (values, template.text())
             && value.shape.is_none()
@@ -368,7 +368,8 @@ fn next_placeholder(text: &str, uses_braces: bool) -> Option<(&str, Placeholder<
     Some((&text[..at], Placeholder { name, is_numeric }, after))
 }
 
-/// What escaped data loses by coming after this text: in `id = $escaped`, no quote has to be closed.
+/// The contexts that escaped data loses by following `before`. In `id = $escaped` there is no quote
+/// to break out of, so escaping does not help.
 fn unquoted(taint: &Taint, before: &str) -> u64 {
     if taint.safe & context::UNQUOTED == 0 || taint.safe == context::ALL || before.is_empty() {
         return 0;
@@ -385,7 +386,7 @@ fn unquoted(taint: &Taint, before: &str) -> u64 {
     }
 }
 
-/// One slash before text that has none of its own makes a path on this site.
+/// `"/" + path.lstrip("/")` cannot start with `//`, so it is safe for a redirect.
 fn rooted(taint: &Taint, before: &str) -> u64 {
     match before == "/" && taint.safe & context::UNROOTED != 0 {
         true => context::REDIRECT,
@@ -393,20 +394,20 @@ fn rooted(taint: &Taint, before: &str) -> u64 {
     }
 }
 
-/// What data gains by coming after this text.
+/// The contexts that data is safe for because it follows this text, such as a URL's fixed host.
 fn safe_after(before: &str) -> u64 {
     let start = &before[..before.floor_char_boundary(KEPT_BYTES)];
     if fixes_host(start) {
         context::URL | context::REDIRECT
     } else if start.strip_prefix(HOLE) == Some("") {
-        // A base that is not known nearly always ends in a path.
+        // An unknown base URL nearly always includes the host.
         context::HOST_TESTED
     } else {
         0
     }
 }
 
-/// The contexts in which data is harmless for coming before this last part.
+/// The contexts that data is safe for because this part follows it, such as a constant extension.
 fn safe_before(last: &Value) -> u64 {
     let extension = last
         .text()
@@ -420,7 +421,7 @@ fn safe_before(last: &Value) -> u64 {
     }
 }
 
-/// Whether a URL that starts so leads to the same host however it goes on.
+/// Whether this start of a URL fixes its host, whatever follows.
 pub fn fixes_host(start: &str) -> bool {
     let rest = start
         .split_once("//")

@@ -34,8 +34,8 @@ impl Interpreter<'_, '_> {
             .summary(task, routine, self.names, self.traces)
     }
 
-    /// The outer `None` is for a callee that is not followed, and the inner one for a callee in a
-    /// cycle that has no first result.
+    /// The summaries for a call. `None` if the callee is not followed, and `Some(None)` if it is in
+    /// a cycle and has no result yet.
     fn summaries_for(
         &mut self,
         callee: Callee,
@@ -67,7 +67,7 @@ impl Interpreter<'_, '_> {
         }))
     }
 
-    /// Runs work that may lead back to itself, as a callback that is given to itself does.
+    /// Runs work that may recurse, as when a callback is passed to itself, up to a fixed depth.
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.frame.nesting >= Bound::NESTED_CALLBACKS {
             self.note_bound(Bound::NestedCallbacks);
@@ -100,7 +100,7 @@ impl Interpreter<'_, '_> {
         result.flatten()
     }
 
-    /// Of all that a call of this function would do, only hands the arguments to its sinks.
+    /// Passes the arguments to the callee's sinks, without any other effect of the call.
     pub(super) fn reach_sinks_of(&mut self, callee: Callee, call: &Call) {
         let binding = self.bind(callee.routine, call);
         if let Some(Some(applicable)) = self.summaries_for(callee, call, &binding) {
@@ -208,7 +208,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Writes changed arguments back. Returns the changed receiver if it lies in no variable.
+    /// Writes changed arguments back. Returns the changed receiver if it is not held in a variable.
     fn repeat_mutations(&mut self, summary: &Summary, binding: &Binding) -> Option<Value> {
         let mut receiver = None;
         for (position, ended) in &summary.mutations {
@@ -228,7 +228,7 @@ impl Interpreter<'_, '_> {
         receiver
     }
 
-    /// The position of the current function's parameter that a value is.
+    /// If the value is one of the current function's parameters, its position.
     fn own_parameter(&self, value: &Value) -> Option<usize> {
         match value.taints[..] {
             [taint] if taint.is_exact() && self.names.entry(taint.path).length == 0 => {

@@ -1,4 +1,4 @@
-//! What can be analysed, what that gives, and how an analysis asks for others.
+//! Tasks, which are the units of analysis; their results; and how one task asks for another's.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,12 +10,12 @@ use crate::solve::domain::{
     Hash64, Name, Names, Remarks, Routine, Summaries, Summary, Traces, Value,
 };
 
-/// Routines are given by their keys.
+/// One unit of analysis. Routines are identified by their keys.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Task {
     /// A top level, a class's body, or a function with those inside it.
     Body(Hash64),
-    /// A function as some of its calls need it.
+    /// A function, specialized for particular arguments.
     Case(Hash64, Arc<Case>),
     /// A class's ancestors.
     Lineage(Hash64),
@@ -29,6 +29,7 @@ pub enum Task {
     },
 }
 
+/// The arguments that a function's summary is specialized for.
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Case {
     /// The parameters at these positions are constants.
@@ -58,8 +59,8 @@ impl Task {
 
 /// The results of other analyses. They are all that an analysis knows of other functions' bodies.
 pub trait Registry<'m> {
-    /// The summary of one of a task's routines. `None` if the task needs the asking one in turn,
-    /// until it has a first result.
+    /// The summary of one of a task's routines. `None` if that task is in a cycle with the asking
+    /// one and has no result yet.
     fn summary(
         &mut self,
         task: &Task,
@@ -78,6 +79,7 @@ pub trait Registry<'m> {
     fn store(&mut self, key: Hash64, names: &mut Names<'m>, traces: &mut Traces) -> Rc<[Value]>;
 }
 
+/// The result of one task.
 #[derive(Default)]
 pub struct Analysis {
     pub summaries: Summaries,

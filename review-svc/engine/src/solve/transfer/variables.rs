@@ -32,7 +32,7 @@ impl Interpreter<'_, '_> {
         if variable.assigned_by_inner && !value.is_tainted() && value.name == Name::NONE {
             value = value.with_taints([self.unknown_taint(Name::NONE, span)]);
         }
-        // The function may run at a time when the variable holds another of its values.
+        // The function may run while the variable holds another of its values.
         let is_settled = variable.assignments <= 1 && !variable.assigned_by_inner;
         self.force(if is_settled { value } else { value.softened() })
     }
@@ -93,7 +93,7 @@ impl Interpreter<'_, '_> {
         Some(value)
     }
 
-    /// A variable that only other functions fill still has the type that it is declared with.
+    /// Applies the declared type of a variable that only other functions assign.
     fn with_declared_type(&mut self, owner: Routine, slot: Slot, value: Value) -> Value {
         let variable = &self.program.function(owner).variables[slot.index()];
         match variable.declared_type.filter(|_| variable.assignments == 0) {
@@ -119,7 +119,7 @@ impl Interpreter<'_, '_> {
         if let Some(known) = self.resolved.types.get(&key) {
             return known.clone();
         }
-        // A type may be named like its variable, and must then not be asked for its own type.
+        // A type may have the same name as its variable. This placeholder stops the recursion.
         self.resolved.types.insert(key, self.nothing.clone());
         let declared = match owner == self.frame.routine {
             true => self.evaluate(node),
@@ -129,7 +129,8 @@ impl Interpreter<'_, '_> {
         declared
     }
 
-    /// A variable with no value here has its declared type, or else shadows nothing yet.
+    /// Reads a variable that has no value. It gets its declared type, or else the name is looked up
+    /// in outer scopes.
     fn unassigned(&mut self, owner: Routine, slot: Slot, span: Span) -> Value {
         let variable = &self.program.function(owner).variables[slot.index()];
         let symbol = self
@@ -165,7 +166,8 @@ impl Interpreter<'_, '_> {
         self.frame.environment.set(slot, Some(value));
     }
 
-    /// A declared type names the value for the rules, and one that holds only numbers makes it safe.
+    /// Applies a declared type. It names the value for the rules, and a type that cannot hold text
+    /// makes the value safe.
     pub(super) fn with_type(&mut self, mut value: Value, declared: &Value) -> Value {
         if let Target::Class(class) = declared.target {
             if !matches!(value.target, Target::Instance(_) | Target::Function(_)) {
@@ -178,7 +180,7 @@ impl Interpreter<'_, '_> {
             && let name = self.names.result(declared.name)
             && name != value.also
         {
-            // Of the names so far, the one that starts at a known type says more.
+            // Keep the name that starts at a known type, since it is more informative.
             let is_known = |name| self.names.entry(name).resolved;
             let data = value.edit();
             if is_known(data.also) && !is_known(data.name) {
@@ -281,8 +283,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Puts a changed value back where it was read from. Values are copied and never shared, so
-    /// a change to a part is a change to each container on the way to it.
+    /// Writes a changed value back to where it was read from. Values are copied, so changing a part
+    /// also rewrites each container around it.
     pub(super) fn store(&mut self, place: NodeId, value: Value) {
         if let Some((owner, slot)) = value.home.filter(|it| it.0 != self.frame.routine)
             && value.is_followed()
@@ -334,7 +336,7 @@ impl Interpreter<'_, '_> {
 
     pub(super) fn store_variable(&mut self, owner: Routine, slot: Slot, value: Value) {
         self.spend(value.weight() / 8);
-        // What is written to a module or a class goes to its members, and not to its name.
+        // Writing to a module or a class changes its members, not the variable that names it.
         let is_namespace = matches!(value.target, Target::Module(_) | Target::Class(_));
         if is_namespace
             && self.program.function(owner).variables[slot.index()]
@@ -358,7 +360,8 @@ impl Interpreter<'_, '_> {
         self.change_aliases(slot, &value);
     }
 
-    /// Whether the node is a variable or a short path from one, which can be read again freely.
+    /// Whether the node is a variable or a short path from one, such as `a.b[0]`, which can be
+    /// evaluated again without effects.
     pub(super) fn is_place(&self, mut node: NodeId) -> bool {
         for _ in 0..6 {
             node = match self.frame.file.lowered.node(node).op {

@@ -20,7 +20,8 @@ const MAXIMUM_WARNINGS: usize = 50;
 /// For how many names of one language the nearest is sought. Some may match in a later language.
 const MAXIMUM_SEARCHES: usize = 2 * MAXIMUM_WARNINGS;
 
-/// A file for several languages is compiled once for each, and a name needs to match in one.
+/// Collects the custom names that match nothing. A rule file for several languages is compiled once
+/// for each, and a name needs to match in only one.
 #[derive(Default)]
 pub struct Unmatched {
     matched: FxHashSet<Written>,
@@ -40,7 +41,8 @@ impl Unmatched {
         if checked().next().is_none() {
             return;
         }
-        // In this model each pattern means its own position, so the analysis's matching is reused.
+        // A model in which each pattern's role is its own index lets us reuse the analysis's
+        // matching.
         let (mut probe, mut origins) = (Model::default(), Vec::new());
         for own in checked() {
             for (pattern, role) in &own.patterns {
@@ -73,8 +75,8 @@ impl Unmatched {
             |it: &&LoweredFile| it.incomplete.is_some() || so_far.exhausted.contains(&it.path);
         let unfinished = words_of(files().filter(is_unfinished));
         let everywhere = std::cell::LazyCell::new(|| words_of(files()));
-        // An alias is replaced before it can be noted, and an analysis that gave up has not noted
-        // everything. The words themselves are sought instead.
+        // Aliases are replaced before their uses are recorded, and an unfinished analysis has not
+        // recorded every use. For those, look for the words themselves.
         let is_spelt = |(pattern, role): &(NamePattern, Role)| match role {
             Role::Alias(_) => pattern.segments.iter().all(|it| it.is_among(&everywhere)),
             _ => pattern.last().is_among(&unfinished),

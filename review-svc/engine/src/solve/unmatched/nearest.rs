@@ -15,10 +15,11 @@ const MAXIMUM_COMPARED_BYTES: usize = 200;
 const EQUAL: usize = 1000;
 const ALIKE: usize = 600;
 
-/// The greater of two is the nearer.
+/// A name to suggest. The greater of two suggestions is the closer match.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Suggestion {
-    /// That of as many words as were written, of the last word, and of all the words.
+    /// The likeness of the name's end (as many words as the pattern has), of its last word, and of
+    /// the whole name.
     likeness: [usize; 3],
     /// Of equally near names the shortest is taken, and then the first in the alphabet.
     spelling: Reverse<(usize, String)>,
@@ -30,8 +31,8 @@ impl std::fmt::Display for Suggestion {
     }
 }
 
-/// Looks among the names that would match in its place, and that have a last word like its own or
-/// the same word before that. A name that the project defines is not misspelt, so it keeps its word.
+/// Finds the closest used name that has a similar last word, or the same word before that. If the
+/// project defines the custom name, it is not misspelt, so the last word must be equal.
 pub fn find(
     own: &OwnName,
     is_defined: bool,
@@ -55,7 +56,7 @@ pub fn find(
     candidates.max()
 }
 
-/// How a rule file writes the name.
+/// A suggestion for `name`, spelt as a rule file would write it.
 fn suggest(pattern: &NamePattern, names: &Names, name: Name, of_word: usize) -> Option<Suggestion> {
     let segments = names.segments(name);
     let words = segments.iter().enumerate().map(|(at, entry)| {
@@ -73,7 +74,7 @@ fn suggest(pattern: &NamePattern, names: &Names, name: Name, of_word: usize) -> 
         true => format!("{whole}{call}"),
         false => format!("*.{end}{call}"),
     };
-    // Code may use any text as a key, which must not get into a report by this way.
+    // Code may use any text as a key, and that must not get into a report.
     let is_plain = |it: char| it.is_alphanumeric() || "_$.*()[]\\@-?!".contains(it);
     (spelling.len() <= MAXIMUM_COMPARED_BYTES && spelling.chars().all(is_plain)).then(|| {
         Suggestion {

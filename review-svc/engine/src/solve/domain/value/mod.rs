@@ -9,27 +9,28 @@ use std::sync::Arc;
 use super::{Constant, ModuleId, Name, Names, Origin, Routine, Symbol, Taint, Tests, taint};
 use crate::ir::Slot;
 
-/// Values are shared until changed, so a copy of a function's variables is cheap and most joins
-/// end at comparing two pointers.
+/// An abstract value. It is copied on write, so copying a function's variables is cheap and most
+/// joins only compare two pointers.
 #[derive(Clone, Default)]
 pub struct Value(Rc<Data>);
 
-/// A value with no taint is some constant, even where `constant` cannot say which.
+/// The content of a [`Value`]. A value without taints is a constant, even if `constant` does not
+/// say which.
 #[derive(Clone, Default)]
 pub struct Data {
     pub constant: Constant,
-    /// Code that was not followed may have changed the constant, so it decides no branch.
+    /// Code that was not followed may have changed the constant, so it must not rule out a branch.
     pub soft: bool,
-    /// As a field: it is assigned on some paths only.
+    /// For a field: it is assigned on some paths only.
     pub perhaps: bool,
     /// Where it came from, such as `sqlite3.connect()`.
     pub name: Name,
     /// A second name: its declared type, or its name on another path.
     pub also: Name,
     pub target: Target,
-    /// The module's variable that holds this very object, and so sees what is done to it.
+    /// The module-level variable that holds this same object, and so sees changes to it.
     pub home: Option<(Routine, Slot)>,
-    /// Those of the value as a whole; its parts have theirs in `shape`.
+    /// The taints of the value as a whole. Those of its parts are in `shape`.
     pub taints: Vec<Taint>,
     pub shape: Option<Rc<Shape>>,
     /// What its being true or false proves about other values.
@@ -43,7 +44,7 @@ pub struct Shape {
     /// The first elements of a list.
     items: Vec<Value>,
     fields: Vec<(Symbol, Value)>,
-    /// All the parts whose place is not known.
+    /// The join of all the parts whose key or position is not known.
     rest: Option<Value>,
     /// At least the number of values in it, at every depth.
     pub weight: usize,
@@ -158,8 +159,8 @@ impl Value {
         match self.certain() {
             Constant::Null => Some(false),
             Constant::Bool(value) => Some(*value),
-            // Languages disagree on whether "0" is true, and Ruby's 0 and "" are; its lowering
-            // must not hand those to a branch.
+            // Languages disagree on whether "0" is true. In Ruby, 0 and "" are true, so its
+            // lowering must not use them as a condition.
             Constant::Integer(value) => Some(*value != 0),
             Constant::Text(text) if &**text != "0" => Some(!text.is_empty()),
             _ => None,
@@ -173,7 +174,7 @@ impl Value {
         }
     }
 
-    /// Every text that it may be or read like.
+    /// Every text that it may be, including partly known ones.
     pub fn texts(&self) -> &[Arc<str>] {
         self.constant.texts()
     }
@@ -198,7 +199,8 @@ impl Value {
         self
     }
 
-    /// The taints that pass the test, each in its place, and nothing else. Its fields may be missing.
+    /// A value with only the taints that pass the test, each in its original part. All its fields
+    /// are optional.
     pub fn only(&self, test: &impl Fn(&Taint) -> bool) -> Self {
         let mut value = Self::tainted(self.taints.iter().copied().filter(test).collect());
         let Some(shape) = self.shape.as_ref().filter(|_| self.any_taint(test)) else {
@@ -216,8 +218,8 @@ impl Value {
         value
     }
 
-    /// The value with the taints of its parts, and without the parts. Whichever is read now seems to
-    /// hold the data of all.
+    /// Moves the parts' taints to the value itself, and drops the parts. Reading any part then
+    /// gives the data of all.
     pub fn collapsed(mut self) -> Self {
         if let Some(shape) = self.edit().shape.take() {
             for taint in shape.taints() {
@@ -241,7 +243,7 @@ impl Value {
         1 + self.taints.len() / 2 + self.shape.as_ref().map_or(0, |shape| shape.weight)
     }
 
-    /// Its taints and those of all its parts. A part's taint is not exact for the whole.
+    /// Its taints and those of all its parts. The parts' taints count as derived.
     pub fn all_taints(&self) -> Vec<Taint> {
         let mut taints = self.taints.clone();
         self.add_parts_taints(&mut taints);
@@ -307,8 +309,8 @@ impl Value {
         self
     }
 
-    /// What is known of a value that is either this or `other`. If that is no more than is known
-    /// of this one, the result [`Self::is`] this one, which is how loops find their end.
+    /// The value that is either this one or `other`. If `other` adds nothing, the result is this
+    /// very value (see [`Self::is`]), which is how a loop detects its fixpoint.
     pub fn join(&self, other: &Self) -> Self {
         if self.is(other) {
             return self.clone();
@@ -354,9 +356,9 @@ impl Value {
         }
     }
 
-    /// The join of values that come in no meaningful order, such as those that several functions
-    /// give one field. [`Self::join`] prefers the names and the target on its left, so here they
-    /// are kept only where all agree or a library's name decides.
+    /// Joins values whose order is arbitrary, such as those that several functions assign to one
+    /// field. [`Self::join`] prefers the names and the target on its left. Here they are kept only
+    /// if all values agree, or if one is a library's name.
     pub fn join_unordered(mut values: Vec<Self>, names: &Names) -> Option<Self> {
         if values.len() < 2 {
             return values.pop();

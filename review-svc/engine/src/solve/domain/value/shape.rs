@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Shape, Value};
 use crate::solve::domain::{Symbol, Taint, taint};
 
-/// A part beyond these limits keeps its taints and loses its structure. They also bound every
+/// A part beyond these limits keeps its taints and loses its structure. The limits also bound every
 /// recursion over a value.
 const MAXIMUM_PARTS: usize = 400;
 const MAXIMUM_WEIGHT: usize = 600;
@@ -19,7 +19,7 @@ impl Shape {
         }
     }
 
-    /// A shape that was taken apart, and so is within the limits.
+    /// Rebuilds a shape from its parts, which are assumed to be within the limits already.
     pub fn of_parts(
         is_list: bool,
         items: Vec<Value>,
@@ -150,7 +150,7 @@ impl Shape {
         self.rest = Some(self.admit(joined));
     }
 
-    /// Adds a value that may have taken the place of any part.
+    /// Adds a value that may have overwritten any one part.
     pub fn overwrite_any(&mut self, value: Value) {
         self.forget_order();
         for index in 0..self.fields.len() {
@@ -199,7 +199,7 @@ impl Shape {
         shape
     }
 
-    /// The shape of a value that is either of two. It is the left one's own, if that covers both.
+    /// The shape of the join of two values. It reuses the left shape if that already covers both.
     pub fn join(left: &Value, right: &Value) -> Option<Rc<Self>> {
         let is_open = !left.taints.is_empty() || !right.taints.is_empty();
         let (left, right) = match (&left.shape, &right.shape) {
@@ -217,7 +217,7 @@ impl Shape {
             ..Self::default()
         };
         let common = left.items.len().min(right.items.len());
-        // A list that may end early still has its known elements where it has any.
+        // If one list is shorter, the longer one's extra elements keep their positions.
         let longer = if left.items.len() >= right.items.len() {
             left
         } else {

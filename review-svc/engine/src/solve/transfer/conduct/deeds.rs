@@ -1,4 +1,4 @@
-//! Judges what code sends, reads, writes and deletes.
+//! Checks the actions that send, read, write and delete data.
 
 use std::sync::Arc;
 
@@ -14,10 +14,10 @@ use crate::solve::transfer::call_site::Call;
 use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 
-/// Data that passes through more files than this on its way to an action reaches much of any large
-/// program, by ways that it never takes.
+/// An action is passed up through at most this many calls between files. Beyond that, most flows in
+/// a large program are false.
 const MAXIMUM_DISTANCE: u16 = 3;
-/// Longer text is no path or address.
+/// A longer text is not treated as a path or an address.
 const MAXIMUM_PATH_BYTES: usize = 4096;
 
 impl Interpreter<'_, '_> {
@@ -41,7 +41,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Judges a deed now, and again for each caller if it depends on a parameter.
+    /// Checks an action now. If it depends on a parameter, it is also checked at each call.
     pub(super) fn perform(&mut self, deed: Deed, result: Value) -> Value {
         self.spend(deed.inputs().map(Value::weight).sum());
         let result = match deed.does {
@@ -68,7 +68,7 @@ impl Interpreter<'_, '_> {
         if deed.distance >= MAXIMUM_DISTANCE {
             return;
         } else if deed.targets.iter().any(Value::has_parameter) {
-            // Each caller is blamed in turn.
+            // Each caller sets its own location.
             deed.blamed = deed.place;
         }
         let mut routines = Vec::new();
@@ -111,7 +111,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Judges a callee's deeds with this call's arguments.
+    /// Checks a callee's actions with this call's arguments.
     pub(in crate::solve::transfer) fn pass_to_deeds(
         &mut self,
         summary: &Summary,
@@ -139,7 +139,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Reports each sign of this topic that the text shows.
+    /// Reports each indicator for this kind of text that matches it.
     pub(super) fn look_for(&mut self, topic: Topic, text: &str, deed: &Deed) {
         self.spend(text.len() / 256);
         for sign in self
@@ -185,12 +185,14 @@ impl Interpreter<'_, '_> {
             self.look_for(Topic::Message, &message, deed);
         }
         let mut taints = Vec::new();
-        // A connection that is written to has the taints of all that was needed to make it.
+        // Ignore the target of a write: a connection has the taints of everything that was used to
+        // open it.
         let targets = deed.targets.iter().filter(|_| deed.does != Does::Write);
         for input in targets.chain(&deed.data) {
             input.each_taint(&mut |taint| taints.extend(taint.is_source().then_some(*taint)));
         }
-        // A token is at home at its provider, and at an address that the user configures.
+        // Sending a token to its own provider, or to an address that the user configures, is not
+        // exfiltration.
         let names_host = |it: &Arc<str>| {
             let host = it.split_once("://").map(|it| it.1.split(['/', '?']).next());
             host.flatten()
@@ -222,7 +224,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// The one variable or field that a taint of the environment stands for, unless it is all.
+    /// The environment variable that a taint stands for, or `None` if it is the whole environment.
     pub(super) fn variable_read(&self, taint: &Taint) -> Option<Symbol> {
         let segments = self.names.segments(taint.key);
         let Some((_, steps)) = segments.split_first() else {
@@ -234,7 +236,8 @@ impl Interpreter<'_, '_> {
         read.map(|(_, step)| step.symbol)
     }
 
-    /// What a header holds besides single variables, which is how a client authenticates.
+    /// A header's taints, without single environment variables. Sending one in a header is normal
+    /// authentication.
     pub(super) fn without_tokens(&self, header: &Value) -> Value {
         let mut taints = header.all_taints();
         taints.retain(|taint| match self.kind_of(taint) {
@@ -274,14 +277,16 @@ impl Interpreter<'_, '_> {
                 value = self.mark(value, Kind::Credential, deed.place.span);
             }
         }
-        // What is listed in a directory of keys is a key, and a connection is read like a file.
+        // A file listed in a directory of keys is a key, and reading a connection gives remote
+        // data.
         let kinds = [Kind::Credential, Kind::Connection];
         let inherited = kinds.map(|kind| self.carried(path, kind));
         let saved = self.saved_in(path, deed.place.file);
         value.with_taints(inherited.into_iter().flatten().chain(saved))
     }
 
-    /// Bash opens a connection for some paths, and may keep it as a numbered descriptor.
+    /// Bash opens a connection for paths such as `/dev/tcp/host/port`, and may keep it as a
+    /// numbered descriptor.
     fn is_socket(&mut self, path: &str, deed: &Deed) -> bool {
         let is_descriptor = path.parse::<u16>().is_ok_and(|it| it > 2);
         path.starts_with("/dev/tcp/")
@@ -300,7 +305,8 @@ impl Interpreter<'_, '_> {
             Does::Verify => self.raise(Store::Verifies(deed.place.file)),
             Does::Start => deed.targets.iter().for_each(|it| self.start(it, deed)),
             Does::Remove => {
-                // Code that puts `/` in place of a path that is out of bounds does not aim at it.
+                // Skip a path that may be any text: `/` is then only a fallback, not the intended
+                // target.
                 let aimed = deed.targets.iter().filter(|it| !it.constant.may_be_any());
                 for path in texts_in(&aimed.cloned().collect::<Vec<_>>()) {
                     self.look_for(Topic::Removed, &path, deed);

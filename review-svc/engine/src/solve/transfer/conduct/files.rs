@@ -1,4 +1,5 @@
-//! Pairs the files that code saves with those that it reads or runs, within one source file.
+//! Connects the files that code saves with those that it later reads or runs, within one source
+//! file.
 
 use super::deeds::texts_in;
 use super::has_words;
@@ -10,7 +11,8 @@ use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 
 impl Interpreter<'_, '_> {
-    /// A file is known by its name or, where none of that is constant, by where its path came from.
+    /// Identifies a file by its name or, if none of the name is constant, by the origin of its
+    /// path.
     pub(super) fn identity(&self, path: &Value) -> String {
         let texts = texts_in(std::slice::from_ref(path));
         let name = texts.last().and_then(|it| it.rsplit('/').next());
@@ -23,7 +25,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Keeps the data of note that a file is given, and its text if that is known.
+    /// Records the suspicious data that is written to a file, and its text if that is known.
     pub(super) fn save(&mut self, path: &Value, deed: &Deed) {
         for data in &deed.data {
             let mut taints = data.all_taints();
@@ -59,8 +61,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// This waits for the end, since a callback that starts a file may come before the one that
-    /// saves it.
+    /// Checks the files that were run. This happens last, since the callback that runs a file may
+    /// come before the one that saves it.
     pub(super) fn judge_started_files(&mut self) {
         let mut judged = rustc_hash::FxHashSet::default();
         for (name, deed) in std::mem::take(&mut self.conduct.started) {

@@ -1,4 +1,4 @@
-//! Loops that do nothing but make processes.
+//! Detects fork bombs: loops that do nothing but start processes.
 
 use super::verdict::Offence;
 use crate::ir::{LoweredFile, Node, Op};
@@ -17,7 +17,7 @@ impl Interpreter<'_, '_> {
             return;
         };
         let within = |outer: &Node, start, end| outer.span.start <= start && end <= outer.span.end;
-        // A node comes after its parts, so the loop is a little further on.
+        // Nodes are stored after their children, so an enclosing loop comes shortly after the call.
         let mut later = file
             .nodes
             .iter()

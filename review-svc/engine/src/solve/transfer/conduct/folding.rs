@@ -1,6 +1,7 @@
-//! Folds constants through the operations that hide them.
+//! Evaluates the operations that malicious code hides constants with, such as decoding and
+//! reversing.
 //!
-//! Every result is soft: a fold that misreads a library must not prune a branch.
+//! Every result is tentative, so that a wrong model of a library cannot rule out a branch.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -33,7 +34,7 @@ impl Interpreter<'_, '_> {
         self.want_constants(input);
         let decoded = bytes_of(input).and_then(|bytes| self.decode_within_limits(encoding, &bytes));
         let decoded = decoded.map(text_or_bytes);
-        // Unquoting a URL is routine, and hides something only in a constant.
+        // Percent-decoding is common in ordinary code, so it is suspicious only on a constant.
         let hides = encoding != Encoding::Percent
             || decoded.as_ref().is_some_and(|it| *it != input.constant);
         let result = result.with_taints(
@@ -114,7 +115,7 @@ impl Interpreter<'_, '_> {
             }
             Fold::Reverse => return self.reversed(&input, result, span),
             Fold::Split => return split(&input, data.first(), result),
-            // Text stands for the list of its characters.
+            // A list of characters is represented as text.
             Fold::Join => text
                 .filter(|_| argument(0).is_none_or(str::is_empty))
                 .and(same(&input)),
@@ -135,7 +136,7 @@ impl Interpreter<'_, '_> {
         self.folded(result, constant, &input)
     }
 
-    /// The result of a call, given the constant that it was found to be.
+    /// Gives a call's result the constant that it was computed to be.
     pub(super) fn folded(
         &mut self,
         mut result: Value,
@@ -160,14 +161,15 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Text from character codes. Fewer than `least` of them hide nothing.
+    /// Builds text from character codes. It counts as decoded only if there are at least `least`
+    /// codes.
     fn characters(&mut self, codes: &[Value], result: Value, span: Span, least: usize) -> Value {
         let Some(first) = codes.first() else {
             return result;
         };
         let known: Option<Vec<_>> = codes.iter().map(codes_of).collect();
         let Some(known) = known.map(|it| it.concat()) else {
-            // A lexer turns its caller's codes into text all day long.
+            // Converting a caller's codes to text is normal, for example in a lexer.
             codes.iter().for_each(|it| self.want_constants(it));
             let hides = least == 0 && !codes.iter().any(Value::has_parameter);
             return if hides {
@@ -224,7 +226,8 @@ impl Interpreter<'_, '_> {
         reading_like(result, &parts.join("/"))
     }
 
-    /// Of the names in a list that a loop goes through, one that belongs to a secret file.
+    /// If the value is one of several names, as in a loop over a list: one that names a secret
+    /// file.
     fn telling_choice(&self, value: &Value) -> Option<Arc<str>> {
         let Constant::Choice(names) = &value.constant else {
             return None;
@@ -235,7 +238,7 @@ impl Interpreter<'_, '_> {
         paths.find(|it| self.shows(Topic::SecretFile, it)).cloned()
     }
 
-    /// Adds what an operator that the analysis does not compute gives for constants.
+    /// Evaluates the operators `/` (on paths) and `^` for constants.
     pub(in crate::solve::transfer) fn fold_operation(
         &mut self,
         operator: Operator,
@@ -262,7 +265,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Adds what is special about a concatenation: that it joins bytes, or spells a name.
+    /// Evaluates a concatenation of bytes, and detects one that builds a dangerous name or a secret
+    /// file's path.
     pub(in crate::solve::transfer) fn fold_concatenation(
         &mut self,
         parts: &[Value],

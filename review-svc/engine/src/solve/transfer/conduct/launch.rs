@@ -1,4 +1,4 @@
-//! Judges what code runs: text that it evaluates, and commands.
+//! Checks the actions that execute something: evaluated text, and commands.
 
 use std::sync::Arc;
 
@@ -14,7 +14,8 @@ use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::interpreter::Interpreter;
 
 impl Interpreter<'_, '_> {
-    /// The taint that shows a value to be something other than what a reader of the code sees.
+    /// The taint that shows a value to be hidden from a reader of the code, because it was
+    /// received, downloaded or decoded.
     pub(super) fn concealed(&self, value: &Value) -> Option<(Offence, Taint)> {
         let kinds = [
             (Kind::Connection, Offence::ReverseShell),
@@ -41,7 +42,8 @@ impl Interpreter<'_, '_> {
         };
         for code in deed.targets.iter().filter(|it| it.target == Target::None) {
             let text = spelling(code);
-            // A shell script puts values into code where other languages pass arguments.
+            // Shell scripts routinely paste values into code, so report only data that is the whole
+            // code.
             let decoded = match deed.language != Some(Language::Bash) || is_all_code(&text) {
                 true => self.judge_code(code, deed),
                 false => None,
@@ -129,7 +131,8 @@ impl Interpreter<'_, '_> {
         decoded
     }
 
-    /// What a command prints. Its own text is analysed apart, so only flows in and out count here.
+    /// Models a command's output, and the data that it sends. The command's text is analysed
+    /// separately, as a script.
     fn output_of(
         &mut self,
         script: &str,

@@ -1,9 +1,9 @@
-//! Malicious code, found by what it does.
+//! Detects malicious code by its behaviour.
 //!
 //! Rule files map each library's functions to a few actions: evaluate, run, request, write and so
-//! on. One judgement of those actions then serves every language. Data that matters to it, such
-//! as a download or a key file, is followed as taint like any other; constants are folded through
-//! their encodings; and text that is run is noted, to be parsed and analysed in its turn.
+//! on. The checks on those actions are the same for every language. Suspicious data, such as a
+//! download or a key file, is followed as taint. Encoded constants are decoded. Text that is
+//! executed is recorded, to be parsed and analysed later.
 
 mod command_line;
 mod deeds;
@@ -28,7 +28,7 @@ use crate::solve::domain::{
 use crate::solve::models::vocabulary::WORDS;
 use crate::{Language, Span};
 
-/// The data that the judgement follows. `rules/shared/malicious.toml` declares a source for each.
+/// The kinds of suspicious data. `rules/shared/malicious.toml` declares a source for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Decoded,
@@ -73,7 +73,7 @@ impl<'m> Interpreter<'_, 'm> {
         Some(KINDS.iter().find(|it| it.1 == name)?.0)
     }
 
-    /// Of several, the one that rests on the fewest guesses.
+    /// The value's taint of this kind. Of several, the one that rests on the fewest guesses.
     fn carried(&self, value: &Value, kind: Kind) -> Option<Taint> {
         let mut found = None::<Taint>;
         value.each_taint(&mut |taint| {
@@ -137,7 +137,7 @@ impl<'m> Interpreter<'_, 'm> {
             Does::Environment => self.mark(value, Kind::Environment, span),
             Does::Identify => self.mark(value, Kind::Identity, span),
             Does::Interact => self.mark(value, Kind::Session, span),
-            // A page's request with no host goes to its own server, whose code it runs anyway.
+            // A page that names no host requests from its own server, whose code it runs anyway.
             Does::Request => match self.is_raised(Store::NamesHost(self.frame.file.number)) {
                 true => self.mark(value, Kind::Downloaded, span),
                 false => value,
@@ -167,7 +167,7 @@ impl<'m> Interpreter<'_, 'm> {
         }
     }
 
-    /// Looking up each of the environment's own names in it gives all of it.
+    /// Looking up every key of the environment in turn reads the whole environment.
     pub(super) fn with_whole_environment(
         &self,
         object: &Value,
@@ -204,8 +204,8 @@ impl<'m> Interpreter<'_, 'm> {
         inputs.map(|it| it.value).collect()
     }
 
-    /// Makes a value a source. It is marked safe for every context, so that the rules for
-    /// vulnerabilities see the value as they would without it.
+    /// Taints a value with suspicious data. The taint is safe for every context, so it does not
+    /// affect the rules for vulnerabilities.
     fn mark(&mut self, value: Value, kind: Kind, span: Span) -> Value {
         let name = KINDS.iter().find(|it| it.0 == kind).map(|it| it.1);
         let source = (0..)
@@ -237,7 +237,7 @@ impl<'m> Interpreter<'_, 'm> {
     }
 }
 
-/// In the order in which the rule files give them.
+/// The indexes of a call's actions, in the order of the rule files.
 fn actions(meanings: &[Meaning]) -> Vec<usize> {
     let actions = meanings.iter().filter_map(|meaning| match meaning.role {
         Role::Action(index) => Some(index),
@@ -249,7 +249,7 @@ fn actions(meanings: &[Meaning]) -> Vec<usize> {
     actions
 }
 
-/// The value, known to read like this text. That decides no branch.
+/// Gives the value a partly known text, which cannot rule out a branch.
 fn reading_like(mut value: Value, text: &str) -> Value {
     value.edit().constant = Constant::Partial(abridge(text).into());
     value
@@ -265,7 +265,7 @@ fn spelling(value: &Value) -> Arc<str> {
     }
 }
 
-/// Whether any of the text is known to be a word.
+/// Whether the known part of the text has a letter or a digit.
 fn has_words(text: &str) -> bool {
     text.contains(char::is_alphanumeric)
 }

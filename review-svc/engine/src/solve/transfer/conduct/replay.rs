@@ -1,8 +1,8 @@
-//! Runs small decoders on the constants that they are given.
+//! Replays small decoders on constant arguments.
 //!
 //! A summary says where a parameter's data goes, but not what becomes of a constant. So a small
-//! function that decodes or acts on its parameter is interpreted again with the arguments of a
-//! call, and a small loop over character codes once for each of them.
+//! function that decodes or acts on its parameter is interpreted again with a call's arguments, and
+//! a small loop over character codes is unrolled.
 
 use super::folding::{as_bytes, integers, list_of};
 use super::{Kind, actions};
@@ -20,13 +20,13 @@ const MAXIMUM_REPLAYS: usize = 64;
 const MAXIMUM_REPLACED: usize = 40;
 const MAXIMUM_LOOP_NODES: usize = 60;
 const MAXIMUM_ELEMENTS: usize = 10_000;
-/// A replay is a luxury, and leaves this many of a function's steps to the analysis proper.
+/// Replays are optional, and stop when only this many steps are left for the analysis itself.
 const RESERVED_STEPS: isize = 400_000;
 /// A list with more items than a shape holds is remembered as bytes.
 const LONG_LIST: usize = 400;
 
 impl Interpreter<'_, '_> {
-    /// Notes that it would help to know this value, if a caller supplies it.
+    /// Records that the parameters in this value are worth replaying with constant arguments.
     pub(super) fn want_constants(&mut self, value: &Value) {
         value.each_taint(&mut |taint| {
             if let Origin::Parameter(routine, position @ ..64) = taint.origin
@@ -89,7 +89,8 @@ impl Interpreter<'_, '_> {
         result
     }
 
-    /// What a small function returns for these arguments, of whose taints only marks are passed.
+    /// Interprets a small function on these arguments. Of their taints, only suspicious data is
+    /// passed.
     fn interpret(&mut self, routine: Routine, arguments: &[Value]) -> Option<Value> {
         let function = self.program.function(routine);
         let is_fit = function.kind == FunctionKind::Function
@@ -242,7 +243,8 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// The list of these values. Text stands for a list of characters, however long.
+    /// A list of these values. A list of characters is represented as text, which has no limit on
+    /// its items.
     fn sequence(&mut self, values: &[Value]) -> Value {
         if values
             .iter()
@@ -257,7 +259,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Keeps the content of a long list of bytes, which its shape does not.
+    /// Stores a long list of bytes as a constant, because a shape keeps only its first items.
     pub(in crate::solve::transfer) fn fold_list(
         &self,
         items: &[crate::ir::Argument],

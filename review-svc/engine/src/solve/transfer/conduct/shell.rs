@@ -1,8 +1,8 @@
-//! Reads a shell command's words for the rules.
+//! Presents a shell command's words to the rules.
 //!
-//! A command is matched against the signs as one line. For its actions it gains keywords:
-//! `operands` are the words that are no options, `last` is the last of those and `others` the
-//! rest. A network client also gains `address`, `sent`, `header` and `saved`.
+//! Indicators are matched against the command as one line. For actions, the command gets keyword
+//! arguments: `operands` are the words that are not options, `last` is the last of those and
+//! `others` the rest. A network client also gets `address`, `sent`, `header` and `saved`.
 
 use std::sync::Arc;
 
@@ -103,7 +103,7 @@ impl Interpreter<'_, '_> {
         command
     }
 
-    /// Drops a saved download that is about to be run, if the script has checked its checksum.
+    /// Ignores a saved download that is about to be run, if the script verifies a checksum.
     fn excuse_verified(&mut self, command: &mut Call) {
         if self.is_raised(Store::Verifies(self.frame.file.number)) {
             let code = self.names.symbol("code");

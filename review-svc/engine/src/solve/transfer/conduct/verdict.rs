@@ -1,4 +1,4 @@
-//! Notes what the code was found to do.
+//! Reports the attacks that were detected.
 
 use std::sync::Arc;
 
@@ -10,10 +10,11 @@ use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 use crate::{Language, Span};
 
-/// The most steps by which data is followed into another file.
+/// A flow between files is ignored if it has more steps than this.
 const LONGEST_WAY: usize = 16;
 
-/// The rules that the judgement reports by itself. Signs name theirs.
+/// The attacks that the analysis detects itself, each with a built-in rule. An indicator names its
+/// own rule.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Offence {
     DecodedExecution,
@@ -40,7 +41,7 @@ impl Offence {
 }
 
 impl Interpreter<'_, '_> {
-    /// Followed data reaches an action.
+    /// Reports that suspicious data reaches an action.
     pub(super) fn note_flow(
         &mut self,
         offence: Offence,
@@ -70,8 +71,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Data that passes through several files and many hands reaches much of any large program,
-    /// by ways that it never takes.
+    /// Whether the flow is long and crosses files. In a large program, most such flows are false.
     fn is_far_fetched(&self, taint: &Taint) -> bool {
         let steps = self.traces.steps(taint.trace);
         steps.len() > LONGEST_WAY && steps.iter().any(|step| step.0.file != steps[0].0.file)
@@ -145,7 +145,7 @@ impl Interpreter<'_, '_> {
         WORDS.runs_at_install(path, self.program.setting(RUNS_AT_INSTALL))
     }
 
-    /// Judges what shows only when the whole function has been seen.
+    /// Runs the checks that need the whole function to have been analysed.
     pub(in crate::solve::transfer) fn conclude_conduct(&mut self) {
         self.judge_started_files();
         self.judge_shells();
@@ -154,7 +154,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A shell that is given no command, beside a connection, is there to be driven through it.
+    /// Reports a reverse shell: a shell without a command, in a function that opens a connection.
     fn judge_shells(&mut self) {
         for (routine, place) in std::mem::take(&mut self.conduct.shells) {
             let mut enclosing = self.program.enclosing(routine);

@@ -16,7 +16,7 @@ const MAXIMUM_SEPARATE: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Callee {
     pub routine: Routine,
-    /// If set, the callee is any implementation of the routine among this class's subclasses.
+    /// If set, the callee is any implementation of the routine in this class's subclasses.
     pub overridden_in: Option<Routine>,
     /// Whether it was chosen by its name alone.
     pub is_guess: bool,
@@ -68,7 +68,8 @@ impl Interpreter<'_, '_> {
         routines.into_iter().map(Callee::from).collect()
     }
 
-    /// The static methods that the call may mean. A library's method of that name comes first.
+    /// The C# extension methods that the call may mean. A library's method of that name takes
+    /// precedence.
     fn extension_methods(&mut self, call: &Call, meanings: &[Meaning]) -> Vec<Routine> {
         let is_described = |it: &Meaning| match it.role {
             Role::Function(index) => !matches!(
@@ -109,7 +110,8 @@ impl Interpreter<'_, '_> {
         found
     }
 
-    /// The receiver's class is not known, but only one class within reach has a method that fits.
+    /// Guesses the method of an unknown receiver, if exactly one class in reach has a method that
+    /// fits.
     fn guess_method(&mut self, call: &Call) -> Vec<Callee> {
         let entry = self.names.entry(call.callee.name);
         if entry.resolved || self.names.entry(call.callee.also).resolved {
@@ -173,8 +175,8 @@ impl Interpreter<'_, '_> {
             .unwrap_or_default()
     }
 
-    /// An object may be of a subclass, so a source's data reaches the sinks in a method's overrides
-    /// too. The result is the method's own: joined with all of theirs, it would hold too much.
+    /// The receiver may be of a subclass, so data from a source also reaches the sinks in
+    /// overrides. Their results are ignored, because joining them all would be too imprecise.
     pub(in crate::solve::transfer) fn call_overrides(&mut self, call: &Call, called: &[Callee]) {
         let (Target::Method(class, symbol), Some(receiver)) = (call.callee.target, &call.receiver)
         else {
@@ -203,7 +205,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Shows the sources that the current method returns to the callers of those that it overrides.
+    /// Stores the sources that the current method returns, for callers of the methods that it
+    /// overrides.
     pub(in crate::solve::transfer) fn publish_result(&mut self, returned: &Value) {
         if returned.any_taint(&|it| self.is_sure_source(it))
             && self.program.owner(self.frame.routine).is_some()
@@ -215,7 +218,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Adds to a call's result the sources that its implementations return, which were not followed.
+    /// Adds the sources that a method's implementations return, for a call that did not follow
+    /// them.
     pub(in crate::solve::transfer) fn with_sources_of_overrides(
         &mut self,
         callees: &[Callee],

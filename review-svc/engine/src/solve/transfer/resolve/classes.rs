@@ -14,7 +14,7 @@ impl Interpreter<'_, '_> {
         if let Some(known) = self.resolved.lineages.get(&class) {
             return known.clone();
         }
-        // A class's bases are not looked up among what it inherits from them.
+        // While a class's bases are being resolved, it inherits nothing.
         let key = self.program.key(class);
         let function = self.program.function(class);
         let has_bases = (!function.decorators.is_empty() || function.part_of.is_some())
@@ -58,12 +58,13 @@ impl Interpreter<'_, '_> {
             let subclass = Value::named(Name::NONE, Target::Class(class));
             self.add_entry(Store::Subclasses(*ancestor), subclass);
         }
-        // A class's other parts come before its bases, and it is no subclass of them.
+        // A partial class's other parts come before its bases, but are not its superclasses.
         classes.splice(1..1, parts.iter().copied().filter(|it| *it != class));
         Lineage { classes, external }
     }
 
-    /// An instance is named after the library classes that it extends, whose members it has.
+    /// An instance of the class. It is named after the library classes that it extends, so that
+    /// their rules apply.
     pub(in crate::solve::transfer) fn instance(&mut self, class: Routine) -> Value {
         let (lineage, own) = (self.lineage(class), self.routine_name(class));
         let own = self.names.result(own);

@@ -1,4 +1,4 @@
-//! Kotlin's functions that are called as methods of classes that do not declare them.
+//! Kotlin's extension functions.
 
 use crate::rules::model::Role;
 use crate::solve::domain::{Routine, Symbol, Target, Value};
@@ -7,9 +7,9 @@ use crate::solve::transfer::interpreter::Interpreter;
 use crate::{Language, Span};
 
 impl Interpreter<'_, '_> {
-    /// The callee and its receiver, if `receiver.symbol` at `span` is an extension function. A
-    /// receiver that the code does not write has its member's span. The call may then also mean
-    /// an inherited method or a top-level function.
+    /// The callee and its receiver, if `receiver.symbol` at `span` is an extension function. An
+    /// implicit receiver has the same span as its member. The call may then also mean an inherited
+    /// method or a top-level function.
     pub(in crate::solve::transfer) fn extension(
         &mut self,
         receiver: &Input,
@@ -49,7 +49,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Where the receiver's class is not known, a library's method of that name comes first.
+    /// Whether the extension applies to the receiver. If the receiver's class is unknown, a
+    /// library's method of that name takes precedence.
     fn extends(&mut self, extension: Routine, receiver: &Value, symbol: Symbol) -> bool {
         let variables = &self.program.function(extension).variables;
         let declared = variables.first().and_then(|it| it.declared_type);

@@ -1,8 +1,8 @@
-//! What a field holds when the code that reads it has not set it.
+//! What a field holds if the code that reads it has not set it.
 //!
-//! An object that was made or changed in sight carries its own fields. For any other, the methods
-//! that assign the field tell its type and its form. A source that one of them stores may belong to
-//! another object, and is marked so.
+//! An object that the current code created or changed carries its own fields. For any other object,
+//! the field's type and form come from the methods that assign it. A source that one of them stores
+//! may belong to another instance, and is flagged as a guess.
 
 use crate::Span;
 use crate::ir::{FunctionKind, Slot};
@@ -66,8 +66,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Of a value with one call's data in it, other calls can use its type, its text, its sources,
-    /// and what was done to that data.
+    /// Removes the parameters' taints, which mean nothing to other calls. Keeps the value's type,
+    /// text and sources, and how the data was sanitized.
     fn without_parameters(&mut self, value: Value) -> Value {
         let mut kept = value.only(&Taint::is_source);
         let mut others = value.all_taints();
@@ -96,7 +96,8 @@ impl Interpreter<'_, '_> {
             .find_map(|it| Some((*it, program.class_variable(*it, word)?)))
     }
 
-    /// A field as the whole class uses it. `fallback` is the read with nothing known of the class.
+    /// Reads a field, using all the class's assignments to it. `fallback` is the result if nothing
+    /// is known of the class.
     pub(in crate::solve::transfer) fn class_field(
         &mut self,
         class: Routine,
@@ -125,7 +126,7 @@ impl Interpreter<'_, '_> {
             _ => true,
         };
         if is_filled && !known.is_tainted() {
-            // This object may have been given another value, which only its holder knows.
+            // This object may have been assigned another value, which only the caller knows.
             let given = fallback
                 .taints
                 .iter()
@@ -163,7 +164,7 @@ impl Interpreter<'_, '_> {
             .flat_map(|it| program.field_writers(*it, word))
         {
             is_written |= program.function(writer).kind != FunctionKind::Constructor;
-            // What a method has assigned so far is in its own receiver.
+            // The running method's own assignments are already in its receiver.
             if self.draft(writer).is_none()
                 && self.spend(1)
                 && let Some(summary) = self.summary_of(writer)
@@ -198,8 +199,8 @@ impl Interpreter<'_, '_> {
         Field::Written(known, is_written)
     }
 
-    /// What other calls stored is not this caller's data, so the read keeps its own taints. It
-    /// takes on what all the writers did to theirs, and any source that they read.
+    /// Combines a read with the field's known assignments. The read keeps its own taints, becomes
+    /// safe for what all writers sanitized, and gains the sources that they stored.
     fn merge_field(&mut self, known: &Value, fallback: Value, span: Span) -> Value {
         let stored = known.all_taints();
         let foreign = || stored.iter().filter(|taint| !taint.is_source());
@@ -243,8 +244,8 @@ impl Interpreter<'_, '_> {
         Value::from(data).with_taints(sources.taints.iter().copied())
     }
 
-    /// A class with no constructor in sight keeps what it is given in the fields that it declares,
-    /// in their order, as a record does.
+    /// For a class without a visible constructor, puts the arguments in its declared fields in
+    /// order, as a record does.
     pub(in crate::solve::transfer) fn fill_record(
         &mut self,
         class: Routine,

@@ -56,8 +56,8 @@ impl Interpreter<'_, '_> {
         self.variable_of(file.top_level, file.lowered.exports?)
     }
 
-    /// A top-level name or a submodule. Definitions take the name that the importer spells, so
-    /// that a library's rules hold when the library itself is reviewed.
+    /// A top-level name or a submodule. A definition takes the name that the importer uses, so that
+    /// a library's rules still apply when the library itself is reviewed.
     pub(in crate::solve::transfer) fn module_member(
         &mut self,
         container: &Value,
@@ -90,7 +90,7 @@ impl Interpreter<'_, '_> {
     ) -> Option<Value> {
         let (program, found) = (self.program, self.program.module(module));
         if found.exporter.is_some() {
-            // Its exports are not known yet, or it would have been replaced by them.
+            // The module's exports are not known yet. Otherwise they would have replaced it.
             return Some(self.nothing.clone());
         }
         let member = program.member(module, self.names.hash(symbol), self.frame.routine);
@@ -171,7 +171,7 @@ impl Interpreter<'_, '_> {
         {
             return Value::named(name, Target::Module(package));
         }
-        // Classes and constants are capitalised; any other stranger may hold anything.
+        // Capitalised names are classes or constants. Any other unknown global may hold anything.
         let is_fixed = word.starts_with(char::is_uppercase) || word.starts_with("__");
         let value = match is_fixed || self.names.is_known(Name::ROOT, symbol) {
             true => Value::named(name, Target::None),

@@ -10,8 +10,8 @@ use crate::solve::transfer::interpreter::Interpreter;
 const MAXIMUM_COMPARED: usize = 8;
 
 impl Interpreter<'_, '_> {
-    /// Where an argument is known to have the type that some overloads declare, only those are
-    /// called. Where it is not, and another overload takes text, calling them is a guess.
+    /// If an argument's type is known to match some overloads, keeps only those. Otherwise, if some
+    /// overload takes text, the typed overloads are flagged as guesses.
     pub(super) fn fitting_overloads(
         &mut self,
         mut callees: Vec<Callee>,

@@ -11,7 +11,7 @@ use crate::solve::transfer::interpreter::Interpreter;
 use crate::solve::transfer::shared::Store;
 use crate::{Confidence, Language, Span};
 
-/// The column that stands for all of a row whose fields are not told apart.
+/// The pseudo-column for a whole row whose fields are not distinguished.
 const ANY: Symbol = Symbol::ELEMENT;
 
 /// The entry that says that a column holds no free text.
@@ -33,7 +33,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// The site's name is that of the table and the column.
+    /// Saves a value. The site's name is `table.column`.
     pub(in crate::solve::transfer) fn save_at(&mut self, site: Site, value: &Value) {
         let entry = self.names.entry(site.name);
         let (table, column) = (self.names.entry(entry.parent).symbol, entry.symbol);
@@ -94,12 +94,13 @@ impl Interpreter<'_, '_> {
         Store::Column(table, self.names.symbol(&plain))
     }
 
-    /// A store's name is written in angle brackets, which no table's has.
+    /// Whether it is a fixed store such as the session. Those have names in angle brackets, unlike
+    /// tables.
     fn is_session(&self, table: Symbol) -> bool {
         self.names.word(table).starts_with('<')
     }
 
-    /// For the result of a method that was given no arguments, which may read a column.
+    /// Treats a method without arguments, such as `getTitle()`, as a possible read of a column.
     pub(in crate::solve::transfer) fn with_accessor(
         &mut self,
         result: Value,
@@ -119,8 +120,8 @@ impl Interpreter<'_, '_> {
         self.with_column(result, column, span)
     }
 
-    /// Adds what is saved in a column to `value`, which was just read from a row as that field.
-    /// The field may also be a relation, and so becomes the rows of the table of its name.
+    /// Adds a column's saved data to `value`, which was just read from a row as that field. The
+    /// field may also be a relation, so the result is marked as rows of the table of that name.
     pub(in crate::solve::transfer) fn with_column(
         &mut self,
         mut value: Value,
@@ -180,7 +181,7 @@ impl Interpreter<'_, '_> {
             saved.map_taints(&mut |taint| {
                 taint.trace = self.traces.step(taint.trace, place, Event::Loaded(column));
                 (taint.path, taint.key) = (path, path);
-                // So wide a guess is worth following only into a page.
+                // So imprecise a guess is reported only at HTML sinks.
                 if taint.flags & VAGUE != 0 {
                     taint.safe |= !context::HTML;
                 }

@@ -1,8 +1,8 @@
 //! Data that is saved in a database or a session, and read back.
 //!
 //! Whatever is loaded from a table carries a mark that names the table. Reading a field of a marked
-//! value asks the store of that column. Saving is a sink, so that a function which saves its
-//! parameter leaves the matter to its callers.
+//! value reads the store of that column. Saving is modelled as a sink, so a function that saves its
+//! parameter is resolved at its calls.
 
 mod columns;
 mod models;

@@ -10,7 +10,8 @@ use crate::solve::transfer::call_site::{Call, Input};
 use crate::solve::transfer::interpreter::Interpreter;
 
 impl Interpreter<'_, '_> {
-    /// With no `column`, the column is the variable that the result is assigned to.
+    /// Declares a column that holds no free text. Without a `column` selector, it is the variable
+    /// that the result is assigned to.
     pub(super) fn restrict(&mut self, access: &Access, call: &Call, result: Value) -> Value {
         let is_met = access.values.is_none()
             || !self
@@ -29,7 +30,8 @@ impl Interpreter<'_, '_> {
         result
     }
 
-    /// A model that gives its own field a value which is safe in a page does so before each save.
+    /// If a model assigns an HTML-safe value to its own field, assumes that it does so before every
+    /// save.
     pub(super) fn note_cleaning(&mut self, object: &Value, field: Symbol, value: &Value) {
         let Target::Instance(class) = object.target else {
             return;

@@ -8,11 +8,11 @@ use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::call_site::Call;
 use crate::solve::transfer::interpreter::Interpreter;
 
-/// It travels as harmless data, so that whatever is derived from a marked value has it too.
+/// What a value is to the database. A mark travels as a harmless taint, so derived values keep it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
     Rows(Symbol),
-    /// A prepared statement, in the words of [`Statement`].
+    /// A prepared statement, as [`Statement`] displays it.
     Statement(Symbol),
     /// The declaration of a column that holds no free text.
     Restricted,
@@ -27,7 +27,7 @@ impl Interpreter<'_, '_> {
         taint.origin == Origin::Source(self.model.storage.rows)
     }
 
-    /// A value's marks, each with what was assumed on its way.
+    /// A value's marks, each with its taint's flags.
     pub(super) fn marks(&self, value: &Value) -> impl Iterator<Item = (Mark, Flags)> {
         let marks =
             (value.taints.iter()).filter(|it| self.is_mark(it) && it.flags & (VAGUE | BUILT) == 0);
@@ -108,8 +108,8 @@ impl Interpreter<'_, '_> {
         Some(table).filter(|it| *it != Symbol::EMPTY)
     }
 
-    /// The table in a name such as `Remark.objects` or `this.remarkRepository`. Unless the name is
-    /// known to be a table's, it must be that of a class which no library is known to define.
+    /// The table in a name such as `Remark.objects` or `this.remarkRepository`. Unless `is_table`
+    /// is set, the name must look like a class that no known library defines.
     pub(super) fn table_named(&mut self, mut name: Name, is_table: bool) -> Option<Symbol> {
         while let entry = self.names.entry(name)
             && entry.length > 0
