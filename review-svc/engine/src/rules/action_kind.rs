@@ -8,7 +8,7 @@ use crate::Language;
 /// What a function does with its target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Does {
+pub enum ActionKind {
     /// Runs it as code in the caller's language.
     Evaluate,
     EvaluateAs(Language),

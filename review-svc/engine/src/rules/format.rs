@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::action_kind::Does;
+use super::action_kind::ActionKind;
 pub use super::effect::Effect;
 use crate::{Category, Confidence, Language, Severity};
 
@@ -192,7 +192,7 @@ pub struct Replacement {
     /// The replacement. Without it, matches are removed, unless `old` is a table.
     pub new: Option<Spanned<String>>,
     #[serde(default)]
-    pub sought: Sought,
+    pub sought: SearchKind,
     /// Whether only the first match is replaced, unless `old` is a global regular expression.
     #[serde(default)]
     pub first: bool,
@@ -205,7 +205,7 @@ pub struct Replacement {
 /// How a replacing function interprets the argument that says what to search for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Sought {
+pub enum SearchKind {
     #[default]
     Text,
     Regex,
@@ -319,8 +319,8 @@ pub struct Sink {
     pub argument: Option<Spanned<String>>,
     pub when: Vec<Condition>,
     pub unless: Vec<Condition>,
-    pub needs: Option<Form>,
-    pub unknown: Option<Form>,
+    pub needs: Option<DataForm>,
+    pub unknown: Option<DataForm>,
     pub command_line: bool,
     pub certain: bool,
     pub sources: Option<Patterns>,
@@ -332,7 +332,7 @@ pub struct Sink {
 /// The form that data must have when it reaches a sink.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Form {
+pub enum DataForm {
     #[default]
     Any,
     /// Part of a longer string.
@@ -358,7 +358,7 @@ pub struct Condition {
     pub contains: Option<Spanned<String>>,
     pub named: Option<Patterns>,
     pub carries: Option<Spanned<String>>,
-    pub is: Option<Sort>,
+    pub is: Option<ValueKind>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -372,7 +372,7 @@ pub enum Literal {
 /// The values of `is` in a condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Sort {
+pub enum ValueKind {
     Constant,
     /// Text or bytes that the code spells out.
     Literal,
@@ -399,7 +399,7 @@ pub struct Fix {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WrittenAction {
-    pub does: Does,
+    pub does: ActionKind,
     #[serde(default)]
     pub calls: Patterns,
     #[serde(default)]
@@ -416,7 +416,7 @@ pub struct WrittenAction {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WrittenSign {
-    pub of: Topic,
+    pub of: TextKind,
     pub rule: Option<Spanned<String>>,
     #[serde(default)]
     pub says: String,
@@ -430,7 +430,7 @@ pub struct WrittenSign {
 /// The kind of text that an indicator is matched against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Topic {
+pub enum TextKind {
     /// One shell command, with its words joined by spaces.
     Command,
     Address,

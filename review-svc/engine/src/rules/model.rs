@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 use regex::{Regex, RegexBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use super::action_kind::{Does, Encoding, Fold};
+pub use super::action_kind::{ActionKind, Encoding, Fold};
 use super::characters::Characters;
 use super::code_pattern::CodePattern;
 pub use super::context::{self, Contexts};
 pub use super::format::{
-    Effect, Form, Literal, Operation, Parameter, SafeWhen, Sort, Sought, Topic,
+    DataForm, Effect, Literal, Operation, Parameter, SafeWhen, SearchKind, TextKind, ValueKind,
 };
 use super::name_pattern::NamePattern;
 pub use super::role::Role;
@@ -29,8 +29,8 @@ pub struct Model {
     pub replacements: Vec<Replacement>,
     pub parameters: Vec<Parameter>,
     pub callbacks: Vec<Callback>,
-    pub actions: Vec<Action>,
-    pub signs: Vec<Sign>,
+    pub actions: Vec<ActionRule>,
+    pub indicators: Vec<Indicator>,
     pub storage: Storage,
     pub aliases: Vec<String>,
     pub constants: Vec<Arc<str>>,
@@ -40,16 +40,16 @@ pub struct Model {
     /// The sinks with a `stored_as`.
     pub storing_sinks: Vec<usize>,
     /// The sinks that select `<outer>`.
-    pub nesting_sinks: Vec<usize>,
+    pub nested_key_sinks: Vec<usize>,
     pub patterns: Vec<(NamePattern, Role)>,
     /// Indexes into `patterns`, by their last segment.
     pub by_last_segment: FxHashMap<Box<str>, Vec<usize>>,
     pub ending_in_glob: Vec<usize>,
     /// The first two segments of every anchored pattern, and also its first segment paired with "".
     pub known_starts: FxHashSet<(Box<str>, Box<str>)>,
-    pub own_names: super::own_names::OwnNames,
+    pub custom_names: super::custom_names::CustomNames,
     /// The code patterns that do not parse but are accepted anyway. They match nothing.
-    pub text_patterns: Vec<(super::own_names::Written, Language)>,
+    pub text_patterns: Vec<(super::custom_names::WrittenName, Language)>,
     pub kinds: Vec<String>,
     /// The kinds that some rule treats as untrusted input. Other kinds only record how an object
     /// was configured.
@@ -62,7 +62,7 @@ pub struct Model {
 impl Model {
     /// Whether the role is a sanitizer or guard from a custom rule file. Those apply to the
     /// project's own functions even if their name pattern starts with `*.`.
-    pub fn is_custom_repair(&self, role: Role) -> bool {
+    pub fn is_custom_sanitizer_or_guard(&self, role: Role) -> bool {
         match role {
             Role::Sanitizer(index) => self.sanitizers[index].custom,
             Role::Guard(index) => self.guards[index].custom,
@@ -73,7 +73,7 @@ impl Model {
     /// Whether the rule replaces the function's body, so that the body is not followed even if it
     /// is in the project. A custom sink or sanitizer does not, because that would hide the code
     /// from other rules.
-    pub fn stands_for_body(&self, role: Role) -> bool {
+    pub fn replaces_body(&self, role: Role) -> bool {
         match role {
             Role::Function(_) => true,
             Role::Sanitizer(index) => !self.sanitizers[index].custom,
@@ -153,9 +153,9 @@ pub struct Sink {
     pub conditions: Conditions,
     /// Whether a condition is about the call's result.
     pub awaits_result: bool,
-    pub needs: Form,
+    pub needs: DataForm,
     /// If set, data of unknown origin is reported too when it has this form.
-    pub unknown: Option<Form>,
+    pub unknown: Option<DataForm>,
     pub command_line: bool,
     /// Whether flows that rest on a guess are ignored.
     pub certain: bool,
@@ -169,7 +169,7 @@ pub struct Sink {
 impl Sink {
     /// Whether an earlier statement can disable the sink by configuring an object, through an
     /// `unless` with `carries`.
-    pub fn has_switch(&self) -> bool {
+    pub fn can_be_disabled(&self) -> bool {
         self.conditions.unless.iter().any(|it| it.carries.is_some())
     }
 }
@@ -210,7 +210,7 @@ pub struct Replacement {
     pub text: Selector,
     pub old: Selector,
     pub new: Option<Selector>,
-    pub sought: Sought,
+    pub sought: SearchKind,
     pub first: bool,
     pub conditions: Conditions,
 }
@@ -240,7 +240,7 @@ pub struct Condition {
     pub contains: Option<LazyRegex>,
     pub named: Option<Role>,
     pub carries: Option<Kinds>,
-    pub is: Option<Sort>,
+    pub is: Option<ValueKind>,
 }
 
 /// A regular expression that is compiled on first use. A small review uses few of them, and
@@ -275,8 +275,8 @@ impl LazyRegex {
 
 /// A compiled `[[action]]`: what a library's function does, such as running a command.
 #[derive(Debug)]
-pub struct Action {
-    pub does: Does,
+pub struct ActionRule {
+    pub does: ActionKind,
     pub target: Option<Selector>,
     /// Selects the data. Without it, a write stores the result of the call's earlier actions.
     pub data: Option<Selector>,
@@ -287,8 +287,8 @@ pub struct Action {
 
 /// A compiled `[[sign]]`: a regular expression for text that indicates an attack.
 #[derive(Debug)]
-pub struct Sign {
-    pub of: Topic,
+pub struct Indicator {
+    pub of: TextKind,
     pub rule: Option<usize>,
     pub says: String,
     pub(super) matches: LazyRegex,
@@ -301,7 +301,7 @@ pub struct Sign {
     pub harmless: Option<LazyRegex>,
 }
 
-impl Sign {
+impl Indicator {
     pub fn is_in(&self, text: &str) -> bool {
         self.matches.is_match(text) && !self.unless.as_ref().is_some_and(|it| it.is_match(text))
     }

@@ -111,7 +111,7 @@ fn explain(fault: &ast::ErrorKind) -> String {
 struct AsciiClasses<'a> {
     spelling: &'a str,
     copied: usize,
-    respelt: String,
+    rewritten: String,
 }
 
 impl<'a> AsciiClasses<'a> {
@@ -119,13 +119,13 @@ impl<'a> AsciiClasses<'a> {
         Self {
             spelling,
             copied: 0,
-            respelt: String::new(),
+            rewritten: String::new(),
         }
     }
 
     fn replace(&mut self, span: ast::Span, with: &str) {
-        self.respelt += &self.spelling[self.copied..span.start.offset];
-        self.respelt += with;
+        self.rewritten += &self.spelling[self.copied..span.start.offset];
+        self.rewritten += with;
         self.copied = span.end.offset;
     }
 
@@ -163,6 +163,6 @@ impl ast::Visitor for AsciiClasses<'_> {
     }
 
     fn finish(self) -> Result<String, Self::Err> {
-        Ok(self.respelt + &self.spelling[self.copied..])
+        Ok(self.rewritten + &self.spelling[self.copied..])
     }
 }

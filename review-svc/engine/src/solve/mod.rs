@@ -7,12 +7,26 @@
 //! | [`models`] | Names and encodings, as data |
 //! | [`domain`] | What can be known of a value, and what a summary holds |
 //! | [`index`] | The project's declarations |
-//! | [`stored`] | Summaries as plain bytes |
+//! | [`blob`] | Summaries as plain bytes |
 //! | [`transfer`] | The pure analysis of one function |
 //! | [`schedule`] | The fixpoint over all functions, on any number of threads |
-//! | [`report`] | Findings from what the analyses noted |
+//! | [`report`] | Findings from the analyses' diagnostics |
 //! | [`unmatched`] | Warnings for the names in custom rules that match nothing |
+//!
+//! These terms are used throughout:
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | Routine | A function, a class body or a file's top level |
+//! | Unit | A function together with the functions inside it, which are analysed in one task |
+//! | Taint | One piece of data in a value, with its origin and the contexts that it is safe for |
+//! | Fact | What a guard has proved about some data on the current path |
+//! | Hit | A sink that a parameter reaches. It is part of a summary, and each call decides it |
+//! | Action | Something that malicious code does, such as running a command |
+//! | Store | State that functions share, such as a global variable or a table's column |
+//! | Memo | A task's cached result, with digests of everything that the task read |
 
+mod blob;
 mod domain;
 mod index;
 mod memory;
@@ -20,13 +34,12 @@ mod models;
 mod report;
 mod schedule;
 mod solution;
-mod stored;
 mod transfer;
 mod unmatched;
 
 use self::index::{Index, Settings};
 pub use self::memory::Memory;
-use self::report::Nesting;
+use self::report::NestedAnalysis;
 pub use self::schedule::Threads;
 pub use self::solution::{Budget, Solution};
 use self::unmatched::Unmatched;
@@ -34,7 +47,10 @@ use crate::{Language, LoweredFile, RuleSet};
 
 /// Analyses the files of one project together. Their order does not matter.
 pub fn solve(files: &[&LoweredFile], rules: &RuleSet, budget: Budget) -> Solution {
-    solve_once(files, &mut Nesting::outermost(rules, budget, solve_once))
+    solve_once(
+        files,
+        &mut NestedAnalysis::outermost(rules, budget, solve_once),
+    )
 }
 
 /// The same, in less time: on several threads, and without repeating what `memory` holds. Each
@@ -46,11 +62,11 @@ pub fn solve_with(
     memory: &mut Memory,
     threads: Threads,
 ) -> Solution {
-    let mut nesting = Nesting::outermost(rules, budget, solve_once);
+    let mut nesting = NestedAnalysis::outermost(rules, budget, solve_once);
     solve_within(files.to_vec(), memory, threads, &mut nesting)
 }
 
-fn solve_once(files: &[&LoweredFile], nesting: &mut Nesting) -> Solution {
+fn solve_once(files: &[&LoweredFile], nesting: &mut NestedAnalysis) -> Solution {
     let files = files.iter().map(|file| (*file, [0; 32])).collect();
     solve_within(files, &mut Memory::default(), &|work| work(), nesting)
 }
@@ -59,7 +75,7 @@ fn solve_within(
     mut files: Vec<(&LoweredFile, [u8; 32])>,
     memory: &mut Memory,
     threads: Threads,
-    nesting: &mut Nesting,
+    nesting: &mut NestedAnalysis,
 ) -> Solution {
     let mut next = 0;
     while let Some(&(file, digest)) = files.get(next) {
@@ -90,13 +106,13 @@ fn solve_within(
         memory.keep(family, results.memos);
     }
     if nesting.is_outermost() {
-        report::stress_installation(&mut solution.findings, &settings);
+        report::escalate_install_scripts(&mut solution.findings, &settings);
     }
     for findings in [&mut solution.findings, &mut solution.further_flows] {
         findings.retain(|it| nesting.rules.admits(it));
         findings.sort_by(|a, b| (&a.location, &a.rule_id).cmp(&(&b.location, &b.rule_id)));
     }
-    report::merge_hosts(&mut solution.findings);
+    report::merge_across_languages(&mut solution.findings);
     solution.warnings = unmatched.warnings();
     solution.exhausted.sort();
     solution.failed.sort();

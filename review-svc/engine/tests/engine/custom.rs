@@ -56,7 +56,7 @@ fn another_tools_file_is_named_for_what_it_is() {
 }
 
 #[test]
-fn custom_sources_sinks_and_repairs_join_the_built_in_rules() {
+fn custom_sources_sinks_and_sanitizers_join_the_built_in_rules() {
     let rules = RuleSet::with_custom(&[("rules.toml", documented(MANUAL)[4])]).unwrap();
     let project = Project::new(
         r#"
@@ -78,7 +78,7 @@ def work():
 }
 
 #[test]
-fn a_custom_repair_counts_although_its_body_can_be_read() {
+fn a_custom_sanitizer_counts_although_its_body_can_be_read() {
     let text = "languages = ['python']\n[[sanitizer]]\nnames = ['*.tidy']\ncontexts = ['shell']";
     let rules = RuleSet::with_custom(&[("rules.toml", text)]).unwrap();
     let project = Project::new(

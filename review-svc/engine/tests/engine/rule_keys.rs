@@ -83,7 +83,7 @@ fn a_segment_of_a_route_holds_no_slash_unless_the_route_says_so() {
 }
 
 #[test]
-fn a_partial_repair_takes_a_finding_below_the_gate() {
+fn a_partial_sanitizer_takes_a_finding_below_the_gate() {
     let guarded = |strict: &str| {
         format!("a = web.header('a')\nif web.approves(a, strict={strict}):\n    eval(a)")
     };

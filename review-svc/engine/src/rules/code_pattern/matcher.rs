@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
-use super::goal::{Form, Goal};
+use super::pattern_node::{NodeForm, PatternNode};
 use super::syntax::{self, Child};
 
 /// A node's children are cached if there are more than this.
@@ -23,12 +23,12 @@ pub type Then<'a, 'g, 't> = &'a mut dyn FnMut(&mut Matcher<'g, 't>) -> bool;
 
 /// Consecutive children of one node.
 #[derive(Clone)]
-pub struct Run<'t> {
+pub struct Siblings<'t> {
     pub siblings: Rc<[Child<'t>]>,
     pub range: Range<usize>,
 }
 
-impl<'t> Run<'t> {
+impl<'t> Siblings<'t> {
     pub fn of(node: Node<'t>) -> Self {
         Self::all([Child { node, field: None }].into())
     }
@@ -61,7 +61,7 @@ impl<'t> Run<'t> {
 
 pub struct Matcher<'g, 't> {
     pub text: &'t str,
-    bound: Vec<(&'g str, Run<'t>)>,
+    bound: Vec<(&'g str, Siblings<'t>)>,
     long_lists: FxHashMap<usize, Rc<[Child<'t>]>>,
     /// How many nodes at the end of the most recently matched list were not consumed.
     left_over: usize,
@@ -85,18 +85,18 @@ impl<'g, 't> Matcher<'g, 't> {
         self.steps_left >= 0
     }
 
-    pub fn bound(&self, name: &str) -> Option<&Run<'t>> {
+    pub fn bound(&self, name: &str) -> Option<&Siblings<'t>> {
         self.bound.iter().find(|it| it.0 == name).map(|it| &it.1)
     }
 
-    pub fn code(&self, run: &Run) -> &'t str {
+    pub fn code(&self, run: &Siblings) -> &'t str {
         self.text.get(run.bytes()).unwrap_or_default()
     }
 
     /// The children, without comments.
-    pub fn children(&mut self, node: Node<'t>) -> Run<'t> {
+    pub fn children(&mut self, node: Node<'t>) -> Siblings<'t> {
         if let Some(known) = self.long_lists.get(&node.id()) {
-            return Run::all(known.clone());
+            return Siblings::all(known.clone());
         }
         let all = syntax::children(node);
         self.spend(all.len());
@@ -105,21 +105,21 @@ impl<'g, 't> Matcher<'g, 't> {
         if all.len() > SHORT_LIST {
             self.long_lists.insert(node.id(), code.clone());
         }
-        Run::all(code)
+        Siblings::all(code)
     }
 
     /// Matches a whole pattern at the first of the nodes. `then` is given the bytes that match.
     pub fn pattern(
         &mut self,
-        goal: &'g Goal,
-        at: &Run<'t>,
+        goal: &'g PatternNode,
+        at: &Siblings<'t>,
         then: &mut dyn FnMut(&mut Self, Range<usize>) -> bool,
     ) -> bool {
         let first = at.nodes()[0].node;
-        let Form::Sequence(goals) = &goal.form else {
+        let NodeForm::Sequence(goals) = &goal.form else {
             // Skip `open(path) as file` here: the search visits the call inside it separately.
             let is_other_kind =
-                matches!(goal.form, Form::Node { kind, .. } if kind != first.kind_id());
+                matches!(goal.form, NodeForm::Node { kind, .. } if kind != first.kind_id());
             return !is_other_kind
                 && self.node(goal, first, &mut |it| then(it, first.byte_range()));
         };
@@ -134,27 +134,27 @@ impl<'g, 't> Matcher<'g, 't> {
             })
     }
 
-    fn node(&mut self, goal: &'g Goal, node: Node<'t>, then: Then<'_, 'g, 't>) -> bool {
+    fn node(&mut self, goal: &'g PatternNode, node: Node<'t>, then: Then<'_, 'g, 't>) -> bool {
         if !self.spend(1) {
             return false;
         }
         match &goal.form {
-            Form::One(name) | Form::Many(name) => {
-                node.is_named() && self.bind(name.as_deref(), || Run::of(node), then)
+            NodeForm::One(name) | NodeForm::Many(name) => {
+                node.is_named() && self.bind(name.as_deref(), || Siblings::of(node), then)
             }
-            Form::Punctuation(kind) => node.kind_id() == *kind && then(self),
-            Form::Word(kind, word) => {
+            NodeForm::Punctuation(kind) => node.kind_id() == *kind && then(self),
+            NodeForm::Word(kind, word) => {
                 node.kind_id() == *kind
                     && self.text.get(node.byte_range()) == Some(word)
                     && then(self)
             }
-            Form::Text(wanted) => {
+            NodeForm::Text(wanted) => {
                 let content = syntax::plain_string(node, self.text);
                 content.is_some_and(|it| wanted.as_ref().is_none_or(|wanted| it == wanted))
                     && self.spend(node.child_count() as usize)
                     && then(self)
             }
-            Form::Node {
+            NodeForm::Node {
                 kind,
                 parts,
                 is_outline,
@@ -163,7 +163,7 @@ impl<'g, 't> Matcher<'g, 't> {
                 // Ruby's `f a` is `f(a)`.
                 if let [open, inner @ .., _] = &parts[..]
                     && node.kind() == "argument_list"
-                    && matches!(open.form, Form::Punctuation(_))
+                    && matches!(open.form, NodeForm::Punctuation(_))
                     && children
                         .nodes()
                         .first()
@@ -176,17 +176,17 @@ impl<'g, 't> Matcher<'g, 't> {
                 self.list(parts, &children, *is_outline, then)
             }
             // The pattern `with open(...):` also matches `with open(path) as file:`.
-            Form::Node { .. } if node.kind() == "as_pattern" => {
+            NodeForm::Node { .. } if node.kind() == "as_pattern" => {
                 node.child(0).is_some_and(|it| self.node(goal, it, then))
             }
-            Form::Statement(inner) => self.statement(inner, node, MAXIMUM_WRAPPERS, then),
-            Form::Node { .. } | Form::Sequence(_) | Form::End => false,
+            NodeForm::Statement(inner) => self.statement(inner, node, MAXIMUM_WRAPPERS, then),
+            NodeForm::Node { .. } | NodeForm::Sequence(_) | NodeForm::End => false,
         }
     }
 
     fn statement(
         &mut self,
-        goal: &'g Goal,
+        goal: &'g PatternNode,
         node: Node<'t>,
         depth: usize,
         then: Then<'_, 'g, 't>,
@@ -197,10 +197,10 @@ impl<'g, 't> Matcher<'g, 't> {
             return false;
         }
         let children = self.children(node);
-        if let Form::Node { kind, parts, .. } = &goal.form
+        if let NodeForm::Node { kind, parts, .. } = &goal.form
             && *kind != node.kind_id()
             && let [variable, sign, value] = &parts[..]
-            && sign.form == Form::Punctuation(node.language().id_for_node_kind("=", false))
+            && sign.form == NodeForm::Punctuation(node.language().id_for_node_kind("=", false))
             && let Some(found) = syntax::assignment(children.nodes())
             && self.node(variable, found.0, &mut |it| it.node(value, found.1, then))
         {
@@ -213,8 +213,8 @@ impl<'g, 't> Matcher<'g, 't> {
     /// end, unless the pattern ends with a closing bracket.
     fn list(
         &mut self,
-        goals: &'g [Goal],
-        run: &Run<'t>,
+        goals: &'g [PatternNode],
+        run: &Siblings<'t>,
         is_outline: bool,
         then: Then<'_, 'g, 't>,
     ) -> bool {
@@ -222,15 +222,15 @@ impl<'g, 't> Matcher<'g, 't> {
             self.left_over = run.range.len();
             return then(self);
         };
-        if goal.form == Form::End {
+        if goal.form == NodeForm::End {
             return run.range.is_empty() && self.list(rest, run, is_outline, then);
-        } else if let Form::Many(name) = &goal.form {
+        } else if let NodeForm::Many(name) = &goal.form {
             let count = run.range.len();
             let fewest = match rest {
                 [] => count,
                 [
-                    Goal {
-                        form: Form::Punctuation(_),
+                    PatternNode {
+                        form: NodeForm::Punctuation(_),
                         ..
                     },
                 ] => count.saturating_sub(1),
@@ -255,7 +255,7 @@ impl<'g, 't> Matcher<'g, 't> {
             if has_role && self.node(goal, child.node, &mut go_on) {
                 return true;
             }
-            let is_token = matches!(goal.form, Form::Punctuation(_) | Form::Word(..));
+            let is_token = matches!(goal.form, NodeForm::Punctuation(_) | NodeForm::Word(..));
             let is_passed_over = is_outline
                 || (is_token && !child.node.is_named())
                 || (at > 0 || run.range.start > 0) && syntax::is_decorator(child.node);
@@ -269,7 +269,7 @@ impl<'g, 't> Matcher<'g, 't> {
     fn bind(
         &mut self,
         name: Option<&'g str>,
-        run: impl FnOnce() -> Run<'t>,
+        run: impl FnOnce() -> Siblings<'t>,
         then: Then<'_, 'g, 't>,
     ) -> bool {
         let Some(name) = name else { return then(self) };

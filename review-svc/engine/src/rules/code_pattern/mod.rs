@@ -1,7 +1,7 @@
 //! Patterns written as code, such as `eval($X)`, with their `not`, `inside` and `where` filters.
 
-mod goal;
 mod matcher;
+mod pattern_node;
 mod search;
 mod spelling;
 mod syntax;
@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use self::goal::Goal;
+use self::pattern_node::PatternNode;
 pub use self::search::find;
 use super::text_regex::TextRegex;
 use crate::Language;
@@ -35,10 +35,10 @@ pub struct CodePattern {
     pub purpose: Purpose,
     /// The metavariable whose match is reported, instead of the whole pattern's.
     pub focus: Option<String>,
-    pub sought: Vec<Goal>,
-    pub not: Vec<Goal>,
-    pub inside: Vec<Goal>,
-    pub not_inside: Vec<Goal>,
+    pub alternatives: Vec<PatternNode>,
+    pub not: Vec<PatternNode>,
+    pub inside: Vec<PatternNode>,
+    pub not_inside: Vec<PatternNode>,
     pub tests: Vec<VariableTest>,
 }
 
@@ -81,7 +81,7 @@ impl Grammar {
 
     /// Every way to parse the pattern. The list is empty if only the language's other grammar
     /// (TypeScript or TSX) can parse it.
-    pub fn read(self, code: &str) -> Result<Vec<Goal>, String> {
+    pub fn read(self, code: &str) -> Result<Vec<PatternNode>, String> {
         if code.len() > MAXIMUM_PATTERN_BYTES {
             return Err(format!(
                 "a pattern can be {MAXIMUM_PATTERN_BYTES} bytes long at most"
@@ -89,10 +89,10 @@ impl Grammar {
         }
         let read = |grammar: Self| {
             let path = if grammar.tsx { "a.tsx" } else { "a" };
-            Goal::readings(grammar.language, path, code)
+            PatternNode::parses(grammar.language, path, code)
         };
-        let readings = read(self);
-        if readings.is_empty()
+        let parses = read(self);
+        if parses.is_empty()
             && Self::all_of(self.language).all(|it| it == self || read(it).is_empty())
         {
             let name = self.language.name();
@@ -102,6 +102,6 @@ impl Grammar {
                 "the pattern is not one {name} expression, definition or run of statements{hint}"
             ));
         }
-        Ok(readings)
+        Ok(parses)
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use tree_sitter::Tree;
 
-use super::goal::{Form, Goal};
-use super::matcher::{Matcher, Run};
+use super::matcher::{Matcher, Siblings};
+use super::pattern_node::{NodeForm, PatternNode};
 use super::{CodePattern, Grammar, Purpose, syntax};
 use crate::language::is_tsx;
 use crate::{Language, Span};
@@ -62,18 +62,18 @@ pub fn find(
 
 /// Code that an `inside` or `not_inside` pattern matches, before its metavariables are compared
 /// with those of the main pattern.
-struct Site<'g, 't> {
-    goal: &'g Goal,
-    at: Run<'t>,
+struct Region<'g, 't> {
+    goal: &'g PatternNode,
+    at: Siblings<'t>,
 }
 
 struct Search<'g, 't> {
     pattern: &'g CodePattern,
     /// The matches of `inside` that enclose the current node.
-    inside: Vec<Site<'g, 't>>,
-    not_inside: Vec<Site<'g, 't>>,
+    inside: Vec<Region<'g, 't>>,
+    not_inside: Vec<Region<'g, 't>>,
     /// The current node, preceded by its ancestors that start at the same byte.
-    starts: Vec<Run<'t>>,
+    starts: Vec<Siblings<'t>>,
     found: BTreeSet<Span>,
 }
 
@@ -89,35 +89,35 @@ impl<'g, 't> Search<'g, 't> {
     }
 
     fn goal_count(&self) -> usize {
-        self.pattern.sought.len() + self.pattern.inside.len() + self.pattern.not_inside.len()
+        self.pattern.alternatives.len() + self.pattern.inside.len() + self.pattern.not_inside.len()
     }
 
-    fn visit(&mut self, matcher: &mut Matcher<'g, 't>, at: &Run<'t>) {
+    fn visit(&mut self, matcher: &mut Matcher<'g, 't>, at: &Siblings<'t>) {
         let pattern = self.pattern;
-        for (sites, goals) in [
+        for (regions, goals) in [
             (&mut self.inside, &pattern.inside),
             (&mut self.not_inside, &pattern.not_inside),
         ] {
-            while sites.pop_if(|it| it.is_left_at(at)).is_some() {}
+            while regions.pop_if(|it| it.has_ended_at(at)).is_some() {}
             for goal in goals {
                 if matcher.pattern(goal, at, &mut |_, _| true) {
                     let at = at.clone();
-                    sites.push(Site { goal, at });
+                    regions.push(Region { goal, at });
                 }
             }
         }
         if !pattern.not.is_empty() {
-            let start = |it: &Run| it.nodes()[0].node.start_byte();
+            let start = |it: &Siblings| it.nodes()[0].node.start_byte();
             if self.starts.last().map(start) != Some(start(at)) {
                 self.starts.clear();
             }
             self.starts.push(at.clone());
         }
         let mut found = Vec::new();
-        for goal in &pattern.sought {
+        for goal in &pattern.alternatives {
             matcher.pattern(goal, at, &mut |matcher, bytes| {
                 let mut accept = |matcher: &mut Matcher<'g, 't>| {
-                    self.counts(matcher, &bytes) && self.record(matcher, &bytes, &mut found)
+                    self.passes_filters(matcher, &bytes) && self.record(matcher, &bytes, &mut found)
                 };
                 match pattern.inside.is_empty() {
                     true => accept(matcher),
@@ -129,7 +129,7 @@ impl<'g, 't> Search<'g, 't> {
     }
 
     /// Whether a match passes `where`, `not` and `not_inside`, with the current metavariables.
-    fn counts(&self, matcher: &mut Matcher<'g, 't>, bytes: &Range<usize>) -> bool {
+    fn passes_filters(&self, matcher: &mut Matcher<'g, 't>, bytes: &Range<usize>) -> bool {
         let passes = self.pattern.tests.iter().all(|test| {
             let code = matcher
                 .bound(&test.variable)
@@ -141,19 +141,24 @@ impl<'g, 't> Search<'g, 't> {
                 .pattern
                 .not
                 .iter()
-                .any(|goal| self.is_also(goal, matcher, bytes))
+                .any(|goal| self.also_matches(goal, matcher, bytes))
             && !is_in(&self.not_inside, matcher, bytes, &mut |_| true)
     }
 
     /// Whether the same code also matches another pattern, ignoring a final semicolon.
-    fn is_also(&self, goal: &'g Goal, matcher: &mut Matcher<'g, 't>, bytes: &Range<usize>) -> bool {
+    fn also_matches(
+        &self,
+        goal: &'g PatternNode,
+        matcher: &mut Matcher<'g, 't>,
+        bytes: &Range<usize>,
+    ) -> bool {
         let text = matcher.text;
         let end = |end: usize| end - usize::from(text.as_bytes()[..end].ends_with(b";"));
         let inner = self
             .starts
             .last()
             .and_then(|it| it.nodes()[0].node.named_child(0));
-        let inner = inner.map(Run::of);
+        let inner = inner.map(Siblings::of);
         self.starts.iter().rev().take(3).chain(&inner).any(|at| {
             matcher.pattern(goal, at, &mut |_, other| {
                 other.start == bytes.start && end(other.end) == end(bytes.end)
@@ -168,7 +173,10 @@ impl<'g, 't> Search<'g, 't> {
             found.push(Span::new(bytes.clone()));
             return true;
         };
-        let nodes = matcher.bound(focus).map(Run::nodes).unwrap_or_default();
+        let nodes = matcher
+            .bound(focus)
+            .map(Siblings::nodes)
+            .unwrap_or_default();
         let count = nodes.len();
         let named = nodes.iter().filter(|it| it.node.is_named());
         found.extend(named.map(|it| Span::new(it.node.byte_range())));
@@ -176,12 +184,12 @@ impl<'g, 't> Search<'g, 't> {
     }
 }
 
-impl Site<'_, '_> {
+impl Region<'_, '_> {
     /// Whether the walk has moved past this region. A sequence of statements extends to the end of
     /// its block, and a single node to its own end.
-    fn is_left_at(&self, at: &Run) -> bool {
+    fn has_ended_at(&self, at: &Siblings) -> bool {
         let last = match self.goal.form {
-            Form::Sequence(_) => self.at.nodes().last(),
+            NodeForm::Sequence(_) => self.at.nodes().last(),
             _ => self.at.nodes().first(),
         };
         last.is_none_or(|it| it.node.end_byte() <= at.nodes()[0].node.start_byte())
@@ -191,18 +199,18 @@ impl Site<'_, '_> {
 /// Calls `then` for each way in which one of the regions contains the bytes. An `else` branch is
 /// part of a region only if the pattern has an `else` too.
 fn is_in<'g, 't>(
-    sites: &[Site<'g, 't>],
+    regions: &[Region<'g, 't>],
     matcher: &mut Matcher<'g, 't>,
     bytes: &Range<usize>,
     then: &mut dyn FnMut(&mut Matcher<'g, 't>) -> bool,
 ) -> bool {
-    sites.iter().rev().any(|site| {
-        let node = site.at.nodes()[0].node;
-        if let Form::Node {
+    regions.iter().rev().any(|outer| {
+        let node = outer.at.nodes()[0].node;
+        if let NodeForm::Node {
             parts,
             is_outline: true,
             ..
-        } = &site.goal.form
+        } = &outer.goal.form
             && let children = matcher.children(node)
             && let Some(other) = children.nodes().iter().find(|it| syntax::is_else(it.node))
             && other.node.start_byte() <= bytes.start
@@ -210,7 +218,7 @@ fn is_in<'g, 't>(
         {
             return false;
         }
-        matcher.pattern(site.goal, &site.at, &mut |matcher, region| {
+        matcher.pattern(outer.goal, &outer.at, &mut |matcher, region| {
             region.start <= bytes.start && bytes.end <= region.end && then(matcher)
         })
     })

@@ -15,7 +15,7 @@ const FREE_ELLIPSES: usize = 6;
 
 /// The code to put before and after a pattern so that it parses. Most grammars accept an expression
 /// only in a statement, and a method only in a class.
-pub fn surroundings(language: Language) -> &'static [(&'static str, &'static str)] {
+pub fn wrappers(language: Language) -> &'static [(&'static str, &'static str)] {
     const BARE: (&str, &str) = ("", "\n");
     const CLASS: (&str, &str) = ("class C {\n", "\n}\n");
     match language {
@@ -74,7 +74,7 @@ impl<'a> Pieces<'a> {
 
     /// Ways to write the pattern as code. A comment fits in most places where an ellipsis can stand,
     /// and a name in the others, such as `if (...)`.
-    pub fn spellings(&self, language: Language) -> impl Iterator<Item = String> {
+    pub fn candidates(&self, language: Language) -> impl Iterator<Item = String> {
         let has_comments = !matches!(language, Language::Python | Language::Ruby | Language::Bash);
         let mut choices: Vec<usize> = match has_comments {
             true => (0..1 << self.ellipses.len().min(FREE_ELLIPSES)).collect(),
@@ -83,8 +83,9 @@ impl<'a> Pieces<'a> {
         choices.sort_by_key(|it| it.count_ones());
         choices.into_iter().flat_map(move |as_names| {
             let code = self.spell(as_names);
-            let plain = respell(&code, language, false);
-            let marked = Some(respell(&code, language, true)).filter(|it| *it != plain);
+            let plain = rewrite_metavariables(&code, language, false);
+            let marked =
+                Some(rewrite_metavariables(&code, language, true)).filter(|it| *it != plain);
             std::iter::once(plain).chain(marked)
         })
     }
@@ -116,7 +117,7 @@ impl<'a> Pieces<'a> {
 /// Rewrites metavariables as identifiers. With `marked`, they also get the `$` of a PHP variable or
 /// the capital of a Ruby class, where the grammar may need that. In a shell, `$NAME` already parses
 /// as a node, even in a string, so it is rewritten only with `marked`.
-fn respell(code: &str, language: Language, marked: bool) -> String {
+fn rewrite_metavariables(code: &str, language: Language, marked: bool) -> String {
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
         let keyword = r"\b(?:class|module|function|new|extends)\s+|->|::|[\w$]";
         Regex::new(&format!(r"({keyword})??(\$+)([A-Z_][A-Z0-9_]*)\b")).expect("it is valid")

@@ -7,7 +7,7 @@ use crate::Confidence;
 use crate::ir::Mark;
 use crate::rules::code_pattern::Purpose;
 use crate::rules::error::RuleError;
-use crate::rules::format::Form;
+use crate::rules::format::DataForm;
 use crate::rules::model::{Model, Role};
 use crate::rules::selector::{OUTER, RESULT};
 use crate::rules::{format, model};
@@ -121,7 +121,7 @@ impl Compiler<'_> {
             argument: selector(&sink.argument).transpose()?,
             conditions,
             awaits_result,
-            needs: sink.needs.unwrap_or(Form::Any),
+            needs: sink.needs.unwrap_or(DataForm::Any),
             unknown: sink.unknown,
             command_line: sink.command_line,
             certain: sink.certain,
@@ -136,13 +136,13 @@ impl Compiler<'_> {
         }
         let mut selections = compiled.argument.iter().flat_map(|it| &it.0);
         if selections.any(|it| it.is_keyword(OUTER)) {
-            model.nesting_sinks.push(index);
+            model.nested_key_sinks.push(index);
         }
         model.sinks.push(compiled);
         Ok(())
     }
 
-    pub(super) fn repairs(&self, model: &mut Model) -> Result<(), RuleError> {
+    pub(super) fn sanitizers_and_guards(&self, model: &mut Model) -> Result<(), RuleError> {
         let content = &self.file.content;
         for spanned in &content.sanitizer {
             let (sanitizer, index) = (spanned.get_ref(), model.sanitizers.len());

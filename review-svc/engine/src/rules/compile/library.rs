@@ -29,11 +29,11 @@ impl Compiler<'_> {
         }
         for (name, class) in &content.syntax {
             let context = self.contexts(model, &[Spanned::new(class.span(), name.clone())])?;
-            let signs = Characters::parse(class.get_ref()).filter(|it| *it != Characters::NONE);
+            let dangerous = Characters::parse(class.get_ref()).filter(|it| *it != Characters::NONE);
             let message = "must be a class of ASCII characters, such as `[<>]`";
             (model.syntax).push((
                 context,
-                signs.ok_or_else(|| self.file.error(class, message))?,
+                dangerous.ok_or_else(|| self.file.error(class, message))?,
             ));
         }
         for callback in &content.callback {

@@ -30,7 +30,7 @@ pub fn compile(family: Language, files: &[&RuleFile], strict: bool) -> Result<Mo
         Compiler::declare,
         Compiler::rules,
         Compiler::definitions,
-        Compiler::conduct,
+        Compiler::actions_and_indicators,
         Compiler::storage,
     ] {
         for file in files {
@@ -117,7 +117,7 @@ impl Compiler<'_> {
         for source in &content.source {
             self.source(model, source)?;
         }
-        self.repairs(model)?;
+        self.sanitizers_and_guards(model)?;
         self.library_models(model)
     }
 }

@@ -5,11 +5,11 @@ use toml::Spanned;
 use super::compiler::Compiler;
 use crate::Language;
 use crate::rules::code_pattern::{CodePattern, Grammar, Purpose, VariableTest};
+use crate::rules::custom_names::{CustomName, WrittenName};
 use crate::rules::error::{RuleError, line_at};
 use crate::rules::format::{Code, Patterns};
 use crate::rules::model::{Model, Role};
 use crate::rules::name_pattern::NamePattern;
-use crate::rules::own_names::{OwnName, Written};
 use crate::rules::text_regex::TextRegex;
 
 impl Compiler<'_> {
@@ -30,7 +30,7 @@ impl Compiler<'_> {
                 if let Some(other) = self.as_lowered(name.get_ref()) {
                     patterns.extend(parse(&other).unwrap_or_default());
                 }
-                model.own_names.add(OwnName {
+                model.custom_names.add(CustomName {
                     written: self.written(name),
                     is_checked: self.file.content.check_names.unwrap_or(true),
                     languages: self.file.content.languages.get_ref().clone(),
@@ -48,8 +48,8 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn written(&self, spelling: &Spanned<String>) -> Written {
-        Written {
+    fn written(&self, spelling: &Spanned<String>) -> WrittenName {
+        WrittenName {
             file: self.file.path.clone(),
             line: line_at(&self.file.text, spelling.span().start),
             spelling: spelling.get_ref().clone(),
@@ -124,15 +124,15 @@ impl Compiler<'_> {
         let read = |patterns: &Patterns, needed: &[&String]| {
             let mut goals = Vec::new();
             for pattern in patterns {
-                let readings = grammar.read(pattern.get_ref());
-                let readings = readings.map_err(|why| self.file.error(pattern, why))?;
-                let is_missing = |name: &&&String| readings.iter().any(|it| !it.binds(name));
+                let parses = grammar.read(pattern.get_ref());
+                let parses = parses.map_err(|why| self.file.error(pattern, why))?;
+                let is_missing = |name: &&&String| parses.iter().any(|it| !it.binds(name));
                 if let Some(name) = needed.iter().find(is_missing) {
                     return Err(self
                         .file
                         .error(pattern, format!("the pattern has no `${name}`")));
                 }
-                goals.extend(readings);
+                goals.extend(parses);
             }
             Ok(goals)
         };
@@ -142,7 +142,7 @@ impl Compiler<'_> {
         Ok(CodePattern {
             grammar,
             purpose,
-            sought: read(code.patterns, &needed)?,
+            alternatives: read(code.patterns, &needed)?,
             not: read(code.not, &[])?,
             not_inside: read(code.not_inside, &[])?,
             inside,

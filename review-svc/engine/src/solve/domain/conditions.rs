@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::facts::{Fact, Facts, MAXIMUM_FACTS, Tests};
-use super::{Constant, Data, Name, Names, Taint, Value};
+use super::facts::{BranchFacts, Fact, Facts, MAXIMUM_FACTS};
+use super::{Constant, Name, Names, Taint, Value, ValueData};
 use crate::ir::Operator;
 use crate::rules::model::{Contexts, context};
 
@@ -38,10 +38,10 @@ impl Facts {
 
     /// Attaches these facts to a value, so that testing it later proves them, whether it is true or
     /// false.
-    pub fn vouch(&self, value: &Value) -> Value {
+    pub fn attach_to(&self, value: &Value) -> Value {
         let [when_true, when_false] = [true, false].map(|truth| self.union(value.proves(truth)));
         let mut value = value.clone();
-        value.edit().tests = Tests::new(when_true, when_false);
+        value.edit().branch_facts = BranchFacts::new(when_true, when_false);
         value
     }
 
@@ -77,12 +77,12 @@ impl Facts {
     }
 }
 
-impl Tests {
+impl BranchFacts {
     /// What the join of two values proves. A value that is never true does not weaken what being
     /// true proves, and likewise for false.
     pub fn join(left: &Value, right: &Value) -> Option<Rc<Self>> {
-        if left.tests == right.tests {
-            return left.tests.clone();
+        if left.branch_facts == right.branch_facts {
+            return left.branch_facts.clone();
         }
         let side = |truth: bool| match (left.truth(), right.truth()) {
             (Some(known), _) if known != truth && right.truth() != Some(known) => {
@@ -103,16 +103,16 @@ impl Value {
     pub fn is_flag(&self) -> bool {
         let is_plain = match self.constant {
             Constant::Null | Constant::Bool(_) | Constant::Text(_) => true,
-            Constant::Unknown | Constant::Choice(_) => self.tests.is_some(),
+            Constant::Unknown | Constant::Choice(_) => self.branch_facts.is_some(),
             _ => false,
         };
         is_plain && !self.is_tainted()
     }
 
     pub fn proves(&self, truth: bool) -> &Facts {
-        match &self.tests {
-            Some(tests) if truth => &tests.when_true,
-            Some(tests) => &tests.when_false,
+        match &self.branch_facts {
+            Some(branch_facts) if truth => &branch_facts.when_true,
+            Some(branch_facts) => &branch_facts.when_false,
             None => &Facts(None),
         }
     }
@@ -121,10 +121,10 @@ impl Value {
 /// A boolean result of a test, with the facts that each answer proves.
 pub fn outcome(truth: Option<bool>, when_true: Facts, when_false: Facts) -> Value {
     let constant = truth.map_or(Constant::Unknown, Constant::Bool);
-    Data {
+    ValueData {
         constant,
-        tests: Tests::new(when_true, when_false),
-        ..Data::default()
+        branch_facts: BranchFacts::new(when_true, when_false),
+        ..ValueData::default()
     }
     .into()
 }
@@ -145,7 +145,7 @@ pub fn affirm(value: &Value) -> Value {
 /// The result of comparing a search's position or count with a constant, as in `position < 0`.
 pub fn order(operator: Operator, left: &Value, right: &Value) -> Value {
     match (operator, &right.constant) {
-        _ if left.tests.is_none() => Value::default(),
+        _ if left.branch_facts.is_none() => Value::default(),
         (Operator::Less, Constant::Integer(0)) | (Operator::LessOrEqual, Constant::Integer(-1)) => {
             negate(left)
         }
@@ -162,7 +162,11 @@ pub fn order(operator: Operator, left: &Value, right: &Value) -> Value {
 }
 
 fn counted(value: &Value) -> Value {
-    match value.tests.as_ref().is_some_and(|it| it.at_start.is_some()) {
+    match value
+        .branch_facts
+        .as_ref()
+        .is_some_and(|it| it.at_start.is_some())
+    {
         true => outcome(None, value.proves(true).clone(), Facts::default()),
         false => affirm(value),
     }

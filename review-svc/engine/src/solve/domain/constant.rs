@@ -62,10 +62,10 @@ impl Constant {
 
     /// One text that represents the constant: the longest that it may be. If it may also be any
     /// other text, the result starts with a [`HOLE`], so that nothing is concluded from its start.
-    pub fn reading(&self) -> Option<Cow<'_, str>> {
+    pub fn representative_text(&self) -> Option<Cow<'_, str>> {
         match self.texts() {
             [any, .., longest] if &**any == ANY_TEXT && !longest.starts_with(HOLE) => {
-                Some(format!("{HOLE}{}", abridge(longest)).into())
+                Some(format!("{HOLE}{}", elide_middle(longest)).into())
             }
             texts => texts.last().map(|it| Cow::Borrowed(&**it)),
         }
@@ -96,7 +96,7 @@ fn rank(text: &str) -> (bool, usize, &str) {
 }
 
 /// Replaces the middle of a long text with a [`HOLE`].
-pub fn abridge(text: &str) -> String {
+pub fn elide_middle(text: &str) -> String {
     if text.len() <= 2 * KEPT_BYTES + HOLE.len_utf8() {
         return text.to_owned();
     }

@@ -11,8 +11,8 @@ const CHUNK: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Alias {
     pub variable: Slot,
-    pub place: NodeId,
-    /// The local variable that the place starts from.
+    pub lvalue: NodeId,
+    /// The local variable that the lvalue starts from.
     pub base: Option<Slot>,
 }
 
@@ -106,20 +106,22 @@ impl Environment {
                         // A value that is either a search's result or null also records which
                         // branch ran.
                         let is_unset = |it: &Value| {
-                            it.is_flag() && (it.truth() == Some(false) || it.tests.is_some())
+                            it.is_flag() && (it.truth() == Some(false) || it.branch_facts.is_some())
                         };
                         let tells = left.is_flag() && right.is_flag()
                             || is_unset(&left)
                             || is_unset(&right);
                         if facts_differ && tells {
-                            self.facts.vouch(&left).join(&other.facts.vouch(&right))
+                            self.facts
+                                .attach_to(&left)
+                                .join(&other.facts.attach_to(&right))
                         } else {
                             joined
                         }
                     }
-                    (None, Some(right)) => other.facts.apply(right.clone(), names).softened(),
+                    (None, Some(right)) => other.facts.apply(right.clone(), names).tentative(),
                     (Some(left), None) if !self.facts.is_empty() || left.truth().is_some() => {
-                        self.facts.apply(left.clone(), names).softened()
+                        self.facts.apply(left.clone(), names).tentative()
                     }
                     _ => continue,
                 };

@@ -45,7 +45,7 @@ pub struct Facts(pub(super) Option<Rc<[Fact]>>);
 
 /// The facts that a value proves when it is true, and when it is false.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tests {
+pub struct BranchFacts {
     pub when_true: Facts,
     pub when_false: Facts,
     /// Set if the value is a position from a search such as `indexOf`, negative if nothing was
@@ -92,16 +92,16 @@ impl Facts {
             let contexts = fact.contexts & other.iter().find(|it| it.is_like(&fact))?.contexts;
             (contexts != 0).then_some(Fact { contexts, ..fact })
         });
-        common.chain(self.lasting(other)).collect()
+        common.chain(self.surviving_joins(other)).collect()
     }
 
     /// The facts that survive a join even if only one side has them: tests for private addresses,
     /// which a setting often skips.
-    fn lasting(&self, other: &Self) -> impl Iterator<Item = Fact> {
-        let is_lasting =
+    fn surviving_joins(&self, other: &Self) -> impl Iterator<Item = Fact> {
+        let survives =
             |it: &Fact| it.contexts & context::ADDRESS_TESTED != 0 && it.contexts != context::ALL;
-        let lasting = self.iter().chain(other.iter()).filter(is_lasting);
-        lasting.map(|fact| Fact {
+        let surviving_joins = self.iter().chain(other.iter()).filter(survives);
+        surviving_joins.map(|fact| Fact {
             contexts: context::ADDRESS_TESTED,
             ..fact
         })
@@ -127,7 +127,7 @@ impl Facts {
                 }
             });
             let held = narrowed.filter(|fact| fact.contexts != 0);
-            held.chain(facts.lasting(by)).collect::<Self>()
+            held.chain(facts.surviving_joins(by)).collect::<Self>()
         };
         covered(self, other).union(&covered(other, self))
     }
@@ -151,7 +151,7 @@ impl Facts {
     }
 }
 
-impl Tests {
+impl BranchFacts {
     pub fn new(when_true: Facts, when_false: Facts) -> Option<Rc<Self>> {
         let proves = !when_true.is_empty() || !when_false.is_empty();
         proves.then(|| {

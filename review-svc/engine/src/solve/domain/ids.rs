@@ -24,7 +24,7 @@ pub type Hash64 = u64;
 
 /// A span of code in one of the analysed files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct CodeLocation {
     pub file: u32,
     /// The enclosing routine. Cached spans are stored relative to its start.
     pub routine: Routine,

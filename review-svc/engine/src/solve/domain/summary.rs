@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
-use super::taint::VAGUE;
-use super::{Facts, Hash64, Name, Names, Origin, Place, Routine, Symbol, Taint, Target, Value};
+use super::taint::IMPRECISE;
+use super::{
+    CodeLocation, Facts, Hash64, Name, Names, Origin, Routine, Symbol, Taint, Target, Value,
+};
 use crate::Language;
 use crate::ir::Slot;
-use crate::rules::model::{Does, context};
+use crate::rules::model::{ActionKind, context};
 
 /// The summary of a function, and those of the functions inside it, sorted by routine.
 pub type Summaries = Vec<(Routine, Rc<Summary>)>;
@@ -24,19 +26,19 @@ pub struct Summary {
     /// The facts that hold whenever it returns.
     pub facts: Facts,
     /// The sinks that its parameters reach.
-    pub hits: Vec<Hit>,
+    pub hits: Vec<SinkHit>,
     /// One bit for each parameter that a branch condition tests.
-    pub decisive: u64,
+    pub tested_parameters: u64,
     /// One bit for each parameter that is passed to a method with many implementations. Only a
     /// thorough specialization follows those.
-    pub unfollowed: u64,
+    pub dispatched_parameters: u64,
     /// What a method assigns to its receiver's fields.
     pub fields: Vec<(Symbol, Value)>,
     /// The variables of a module or a class, sorted.
     pub variables: Vec<(Slot, Value)>,
-    pub lineage: Rc<Lineage>,
+    pub ancestry: Rc<Ancestry>,
     /// Its actions that depend on its parameters.
-    pub deeds: Vec<Deed>,
+    pub actions: Vec<Action>,
     /// One bit for each parameter that it decodes or acts on, so that a constant is worth following.
     pub wants_constants: u64,
     /// The first download that it starts.
@@ -48,7 +50,7 @@ pub struct Summary {
 
 /// A class's ancestors.
 #[derive(Default)]
-pub struct Lineage {
+pub struct Ancestry {
     /// The class itself and its ancestors in the project, nearest first.
     pub classes: Vec<Routine>,
     /// Its ancestors in libraries.
@@ -57,37 +59,37 @@ pub struct Lineage {
 
 /// One use of a sink in the code.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Site {
+pub struct SinkSite {
     pub sink: usize,
-    pub place: Place,
+    pub location: CodeLocation,
     /// What is called or assigned.
     pub name: Name,
     /// The code that the sink's fix replaces.
-    pub fix: Option<Place>,
+    pub fix: Option<CodeLocation>,
     /// Whether the data is a whole command line, of which only the program matters.
     pub is_command_line: bool,
     /// Where to report data of unknown origin, if at all: here, or at the call that builds the
     /// text.
-    pub blamed: Option<Place>,
+    pub reported_at: Option<CodeLocation>,
 }
 
 /// A parameter's data reaches a sink.
 #[derive(Clone, Copy)]
-pub struct Hit {
-    pub site: Site,
+pub struct SinkHit {
+    pub site: SinkSite,
     pub taint: Taint,
 }
 
 /// One call that performs an action, such as running a command or sending a request, with its
 /// inputs.
 #[derive(Clone)]
-pub struct Deed {
-    pub does: Does,
+pub struct Action {
+    pub does: ActionKind,
     /// What is called, and where.
     pub name: Name,
-    pub place: Place,
+    pub location: CodeLocation,
     /// Where to report a constant that matches an indicator: here, or at the call that supplies it.
-    pub blamed: Place,
+    pub reported_at: CodeLocation,
     pub language: Option<Language>,
     /// How many calls between files separate it from the current function.
     pub distance: u16,
@@ -95,7 +97,7 @@ pub struct Deed {
     pub data: Vec<Value>,
 }
 
-impl Deed {
+impl Action {
     pub fn inputs(&self) -> impl Iterator<Item = &Value> {
         self.targets.iter().chain(&self.data)
     }
@@ -105,49 +107,55 @@ impl Summary {
     /// Visits each flow out of the function, without its details. The number of possible flows is
     /// finite, so a cycle of functions has reached its fixpoint when it gains no new one.
     pub fn each_flow(&self, routine: Routine, names: &Names, visit: &mut impl FnMut(Flow)) {
-        let mut add = |outlet, value: &Value| {
+        let mut add = |exit, value: &Value| {
             value.each_taint(&mut |it| {
-                if it.flags & VAGUE == 0 && it.safe != context::ALL && it.origin != Origin::Unknown
+                if it.flags & IMPRECISE == 0
+                    && it.safe != context::ALL
+                    && it.origin != Origin::Unknown
                 {
                     visit((
                         routine,
-                        outlet,
+                        exit,
                         it.origin,
-                        it.safe == 0 && it.doubt().0 == 0,
+                        it.safe == 0 && it.uncertainty().0 == 0,
                         Target::None,
                     ));
                 }
             });
         };
-        (self.returned.iter()).for_each(|it| add(Outlet::Result, it));
+        (self.returned.iter()).for_each(|it| add(FlowExit::Result, it));
         for (position, value) in &self.mutations {
-            add(Outlet::Parameter(*position), value);
+            add(FlowExit::Parameter(*position), value);
         }
         for (owner, slot, value) in &self.outer_writes {
-            add(Outlet::Variable(*owner, *slot), value);
+            add(FlowExit::Variable(*owner, *slot), value);
         }
         for (slot, value) in &self.variables {
-            add(Outlet::Variable(routine, *slot), value);
+            add(FlowExit::Variable(routine, *slot), value);
         }
         for (position, arguments) in &self.invocations {
-            (arguments.iter()).for_each(|it| add(Outlet::Callback(*position), it));
+            (arguments.iter()).for_each(|it| add(FlowExit::Callback(*position), it));
         }
-        (self.fields.iter()).for_each(|it| add(Outlet::Field, &it.1));
-        for deed in &self.deeds {
-            (deed.inputs()).for_each(|it| add(Outlet::Deed(deed.place), it));
+        (self.fields.iter()).for_each(|it| add(FlowExit::Field, &it.1));
+        for action in &self.actions {
+            (action.inputs()).for_each(|it| add(FlowExit::Action(action.location), it));
         }
-        for Hit { site, taint } in self.hits.iter().filter(|it| it.taint.flags & VAGUE == 0) {
-            let part = if taint.doubt().0 == 0 {
+        for SinkHit { site, taint } in self
+            .hits
+            .iter()
+            .filter(|it| it.taint.flags & IMPRECISE == 0)
+        {
+            let part = if taint.uncertainty().0 == 0 {
                 names.fingerprint(taint.path)
             } else {
                 0
             };
-            let outlet = Outlet::Sink(site.sink, site.place, part);
+            let exit = FlowExit::Sink(site.sink, site.location, part);
             visit((
                 routine,
-                outlet,
+                exit,
                 taint.origin,
-                taint.doubt().0 == 0,
+                taint.uncertainty().0 == 0,
                 Target::None,
             ));
         }
@@ -156,7 +164,7 @@ impl Summary {
             for part in parts.chain([value]) {
                 visit((
                     routine,
-                    Outlet::Variable(routine, *slot),
+                    FlowExit::Variable(routine, *slot),
                     Origin::Unknown,
                     false,
                     part.target,
@@ -165,15 +173,15 @@ impl Summary {
         }
         visit((
             routine,
-            Outlet::Implementations(self.unfollowed),
+            FlowExit::Implementations(self.dispatched_parameters),
             Origin::Unknown,
             false,
             Target::None,
         ));
-        for class in &self.lineage.classes {
+        for class in &self.ancestry.classes {
             visit((
                 routine,
-                Outlet::Result,
+                FlowExit::Result,
                 Origin::Unknown,
                 false,
                 Target::Class(*class),
@@ -184,18 +192,18 @@ impl Summary {
 
 /// A function, where data leaves it, the data's origin, whether the data is unsanitized and
 /// certain, and the definition that the value refers to.
-pub type Flow = (Routine, Outlet, Origin, bool, Target);
+pub type Flow = (Routine, FlowExit, Origin, bool, Target);
 
 /// Where data leaves a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Outlet {
+pub enum FlowExit {
     Result,
     Parameter(usize),
     Variable(Routine, Slot),
     Callback(usize),
     Field,
     /// The sink, its location, and a hash of the part of the parameter that reaches it.
-    Sink(usize, Place, Hash64),
-    Deed(Place),
+    Sink(usize, CodeLocation, Hash64),
+    Action(CodeLocation),
     Implementations(u64),
 }

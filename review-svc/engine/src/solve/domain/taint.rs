@@ -1,7 +1,7 @@
 //! Where a value's data came from, and what has been done to it since.
 
 use super::{Name, Routine, Trace};
-use crate::rules::model::{Contexts, Form, context};
+use crate::rules::model::{Contexts, DataForm, context};
 
 /// A value with more taints than this merges those of one origin.
 const MAXIMUM_TAINTS: usize = 16;
@@ -65,7 +65,7 @@ pub const ASSUMED: Flags =
     UNKNOWN_FUNCTION | GUESSED_CALLEE | COLLAPSED | OTHER_INSTANCE | TESTED | UNLIKELY;
 /// The weakest guesses. Data with one of them is followed only if it comes from a source, and only
 /// to sinks.
-pub const VAGUE: Flags = COLLAPSED | GUESSED_CALLEE;
+pub const IMPRECISE: Flags = COLLAPSED | GUESSED_CALLEE;
 
 impl Taint {
     pub fn new(origin: Origin, path: Name, trace: Trace) -> Self {
@@ -97,28 +97,30 @@ impl Taint {
     }
 
     pub fn is_safe_for(&self, contexts: Contexts) -> bool {
-        let lacks_signs = self.safe & context::NO_SHELL_SIGNS == context::NO_SHELL_SIGNS;
+        let lacks_signs = self.safe & context::NO_METACHARACTERS == context::NO_METACHARACTERS;
         // A key with a prefix or a suffix cannot be `__proto__`.
         let is_own_key = contexts == context::PROTOTYPE && self.flags & BUILT != 0;
         self.safe & contexts != 0 || is_own_key || (lacks_signs && contexts & context::SHELL != 0)
     }
 
-    pub fn has_form(&self, form: Form) -> bool {
+    pub fn has_form(&self, form: DataForm) -> bool {
         match form {
-            Form::Any => true,
-            Form::Raw => self.is_exact(),
-            Form::Text => {
+            DataForm::Any => true,
+            DataForm::Raw => self.is_exact(),
+            DataForm::Text => {
                 self.flags & BUILT != 0 || self.flags & (UNKNOWN_FUNCTION | COLLAPSED) == 0
             }
-            Form::Whole => self.flags & (BUILT | UNKNOWN_FUNCTION | COLLAPSED | FROM_FIELD) == 0,
-            Form::Built => self.flags & BUILT != 0,
-            Form::Sql => self.flags & IN_SQL != 0,
-            Form::Markup => self.flags & IN_MARKUP != 0,
+            DataForm::Whole => {
+                self.flags & (BUILT | UNKNOWN_FUNCTION | COLLAPSED | FROM_FIELD) == 0
+            }
+            DataForm::Built => self.flags & BUILT != 0,
+            DataForm::Sql => self.flags & IN_SQL != 0,
+            DataForm::Markup => self.flags & IN_MARKUP != 0,
         }
     }
 
     /// The number of guesses that the taint rests on, and their flags. Lower is more certain.
-    pub fn doubt(&self) -> (u32, Flags) {
+    pub fn uncertainty(&self) -> (u32, Flags) {
         let assumed = self.flags & ASSUMED;
         (assumed.count_ones(), assumed)
     }
@@ -127,7 +129,7 @@ impl Taint {
     /// result.
     pub fn absorb(&mut self, other: &Self) {
         let forms = (self.flags | other.flags) & !ASSUMED;
-        if other.doubt() < self.doubt() {
+        if other.uncertainty() < self.uncertainty() {
             (self.flags, self.trace) = (other.flags, other.trace);
         }
         self.flags = forms | (self.flags & ASSUMED);
@@ -157,11 +159,11 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
     if taints.len() < limit {
         return taints.push(taint);
     }
-    let akin = || taints.iter().enumerate().filter(|it| agrees(it.1));
-    let of_same_part = akin().find(|it| it.1.path == taint.path || it.1.path == Name::NONE);
+    let similar = || taints.iter().enumerate().filter(|it| agrees(it.1));
+    let of_same_part = similar().find(|it| it.1.path == taint.path || it.1.path == Name::NONE);
     // Sanitizers and marks have too many combinations to keep them all apart.
     let is_partly_safe = |it: &Taint| it.safe != 0 && it.safe != context::ALL;
-    let less_akin = || {
+    let less_similar = || {
         (taints.len() >= 2 * MAXIMUM_TAINTS && is_partly_safe(&taint)).then_some(())?;
         let all = taints.iter().enumerate();
         let may_merge =
@@ -174,7 +176,8 @@ pub fn insert(taints: &mut Vec<Taint>, taint: Taint) {
             )
         })
     };
-    let Some((at, _)) = (of_same_part.or_else(|| akin().next_back())).or_else(less_akin) else {
+    let Some((at, _)) = (of_same_part.or_else(|| similar().next_back())).or_else(less_similar)
+    else {
         return taints.push(taint);
     };
     let known = &mut taints[at];
@@ -234,7 +237,7 @@ mod tests {
     }
 
     #[test]
-    fn a_set_of_data_with_many_repairs_stays_small_and_hides_none() {
+    fn a_set_of_data_with_many_sanitizers_stays_small_and_hides_none() {
         let mut all = Vec::new();
         for safe in 1..1000 {
             let taint = Taint::new(Origin::Source(0), Name(3), Trace::default());

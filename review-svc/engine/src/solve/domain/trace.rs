@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::taint::Flags;
-use super::{Place, Symbol, Trace};
+use super::{CodeLocation, Symbol, Trace};
 use crate::ir::index;
 
 /// A longer trace keeps its two ends.
@@ -36,11 +36,11 @@ pub enum Event {
 
 #[derive(Clone, PartialEq, Eq)]
 enum Link {
-    Step(Place, Event),
+    Step(CodeLocation, Event),
     /// [`Event::PassedTo`] a function, and then the trace inside it.
-    Call(Place, Symbol, Trace),
+    Call(CodeLocation, Symbol, Trace),
     /// The steps of a trace that was read from a summary.
-    Run(Rc<[(Place, Event)]>),
+    Run(Rc<[(CodeLocation, Event)]>),
 }
 
 #[derive(Default)]
@@ -56,12 +56,18 @@ impl Traces {
         self.traces.len()
     }
 
-    pub fn step(&mut self, before: Trace, place: Place, event: Event) -> Trace {
-        self.push(Link::Step(place, event), before)
+    pub fn step(&mut self, before: Trace, location: CodeLocation, event: Event) -> Trace {
+        self.push(Link::Step(location, event), before)
     }
 
-    pub fn call(&mut self, before: Trace, place: Place, callee: Symbol, inside: Trace) -> Trace {
-        self.push(Link::Call(place, callee, inside), before)
+    pub fn call(
+        &mut self,
+        before: Trace,
+        location: CodeLocation,
+        callee: Symbol,
+        inside: Trace,
+    ) -> Trace {
+        self.push(Link::Call(location, callee, inside), before)
     }
 
     /// A trace whose steps [`Self::fill`] gives later.
@@ -70,7 +76,7 @@ impl Traces {
         self.extend(Trace::default())
     }
 
-    pub fn fill(&mut self, reserved: Trace, steps: Rc<[(Place, Event)]>) {
+    pub fn fill(&mut self, reserved: Trace, steps: Rc<[(CodeLocation, Event)]>) {
         if let Some((link, ..)) = self.get(reserved) {
             self.links[link.index()] = Link::Run(steps);
         }
@@ -94,16 +100,16 @@ impl Traces {
         self.traces.get(trace.index().checked_sub(1)?).copied()
     }
 
-    pub fn first(&self, trace: Trace) -> Option<(Place, Event)> {
+    pub fn first(&self, trace: Trace) -> Option<(CodeLocation, Event)> {
         match self.links[self.get(trace)?.2.index()] {
-            Link::Step(place, event) => Some((place, event)),
-            Link::Call(place, callee, _) => Some((place, Event::PassedTo(callee))),
+            Link::Step(location, event) => Some((location, event)),
+            Link::Call(location, callee, _) => Some((location, Event::PassedTo(callee))),
             Link::Run(ref steps) => steps.first().copied(),
         }
     }
 
     /// The steps, source first.
-    pub fn steps(&self, trace: Trace) -> Vec<(Place, Event)> {
+    pub fn steps(&self, trace: Trace) -> Vec<(CodeLocation, Event)> {
         // Collect the steps backwards. `waiting` holds the callers' traces, each with its call
         // step.
         let (mut steps, mut waiting, mut next) = (Vec::new(), Vec::new(), trace);
@@ -118,10 +124,10 @@ impl Traces {
             };
             next = before;
             match self.links[link.index()] {
-                Link::Step(place, event) => steps.push((place, event)),
+                Link::Step(location, event) => steps.push((location, event)),
                 Link::Run(ref run) => steps.extend(run.iter().rev()),
-                Link::Call(place, callee, inside) => {
-                    waiting.push((before, (place, Event::PassedTo(callee))));
+                Link::Call(location, callee, inside) => {
+                    waiting.push((before, (location, Event::PassedTo(callee))));
                     next = inside;
                 }
             }

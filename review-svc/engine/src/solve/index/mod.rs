@@ -1,7 +1,7 @@
 //! The declarations in all the files of one language: functions, classes and modules.
 //!
 //! Each thing that can be looked up has a key and a digest. An analysis sees the index through a
-//! [`View`], which notes the keys; its result holds for as long as their digests stay the same.
+//! [`IndexView`], which notes the keys; its result holds for as long as their digests stay the same.
 
 mod file;
 mod keys;
@@ -22,7 +22,7 @@ pub use self::keys::Seed;
 use self::keys::Table;
 use self::modules::Modules;
 pub use self::settings::Settings;
-pub use self::view::View;
+pub use self::view::IndexView;
 use crate::LoweredFile;
 use crate::ir::{Function, FunctionKind, Op, Slot};
 use crate::solve::domain::{Hash64, ModuleId, Routine, hash_text, mix};

@@ -13,14 +13,14 @@ use super::{Entry, Index, Settings, scripts, templates};
 use crate::ir::{Function, Lookup, Op, Slot};
 use crate::solve::domain::{Hash64, ModuleId, Routine, hash_text};
 
-pub struct View<'a> {
+pub struct IndexView<'a> {
     index: &'a Index<'a>,
     keys: RefCell<FxHashSet<Hash64>>,
     /// The two files whose keys were recorded last.
     recent: Cell<[u32; 2]>,
 }
 
-impl<'a> View<'a> {
+impl<'a> IndexView<'a> {
     pub fn new(index: &'a Index<'a>) -> Self {
         Self {
             index,
@@ -213,8 +213,8 @@ impl<'a> View<'a> {
             self.note(LAYOUT);
         }
         if lookup == Lookup::Aliased {
-            let places = self.index.modules.aliased_keys(key);
-            places.for_each(|it| self.note(search_key(&it.1)));
+            let keys = self.index.modules.aliased_keys(key);
+            keys.for_each(|it| self.note(search_key(&it.1)));
         }
         self.index.modules.find(key, lookup, importer)
     }

@@ -14,7 +14,7 @@ const PUNCTUATION: Characters = Characters::of(" ,:@+");
 const UNLISTED: &str = "\x01";
 
 pub fn safe_without(model: &Model, absent: Characters) -> Contexts {
-    let lacks = |signs| absent.includes(Characters::of(signs));
+    let lacks = |characters| absent.includes(Characters::of(characters));
     let when = |holds, contexts| if holds { contexts } else { 0 };
     let mut safe = marks_of(absent)
         | when(lacks("/") || lacks("."), context::PATH)
@@ -30,7 +30,7 @@ pub fn safe_without(model: &Model, absent: Characters) -> Contexts {
         | when((Characters::NAME | PUNCTUATION).includes(!absent), DECLARED);
     // An allow-list with `\s` in it lets in a line break, which starts a further command.
     if lacks(UNLISTED) && !lacks("\n") {
-        safe &= !context::NO_SHELL_SIGNS;
+        safe &= !context::NO_METACHARACTERS;
     }
     safe |= without_syntax(model, absent);
     // Outside quotes, an injection such as `1 or true` needs no quote character.
@@ -52,14 +52,14 @@ pub fn without_syntax(model: &Model, absent: Characters) -> Contexts {
 
 /// The marks that record the absence of these characters.
 pub fn marks_of(absent: Characters) -> Contexts {
-    let signs = context::MARKED_SIGNS.bytes().enumerate();
-    let signs = signs.filter(|it| absent.has(it.1));
-    signs.fold(0, |all, it| all | context::NO_SHELL_SIGN << it.0)
+    let characters = context::MARKED_CHARACTERS.bytes().enumerate();
+    let characters = characters.filter(|it| absent.has(it.1));
+    characters.fold(0, |all, it| all | context::NO_METACHARACTER << it.0)
 }
 
 /// The characters whose absence these marks record.
 pub fn marked_absent(safe: Contexts) -> Characters {
-    let signs = context::MARKED_SIGNS.bytes().enumerate();
-    let signs = signs.filter(|it| safe & context::NO_SHELL_SIGN << it.0 != 0);
-    signs.map(|it| it.1).collect()
+    let characters = context::MARKED_CHARACTERS.bytes().enumerate();
+    let characters = characters.filter(|it| safe & context::NO_METACHARACTER << it.0 != 0);
+    characters.map(|it| it.1).collect()
 }

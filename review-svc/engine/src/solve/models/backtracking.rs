@@ -8,8 +8,8 @@
 use regex_syntax::hir::{Hir, HirKind, Repetition};
 use rustc_hash::FxHashSet;
 
-use super::dialects;
-use super::patterns::{self, Extent};
+use super::patterns::{self, MatchExtent};
+use super::regex_dialects;
 use crate::Language;
 use crate::rules::characters::Characters;
 
@@ -29,21 +29,21 @@ pub enum Growth {
 }
 
 /// `None` if the expression cannot be read, or is too large.
-pub fn growth(spelling: &str, language: Language, extent: Extent) -> Option<Growth> {
+pub fn growth(spelling: &str, language: Language, extent: MatchExtent) -> Option<Growth> {
     // The parser would merge `\w|\d` into one class, but an engine tries both.
-    let expression = dialects::respell(spelling, language)?.expression;
+    let expression = regex_dialects::translate(spelling, language)?.expression;
     let tree = patterns::parse_tree(&expression.replace('|', "()|"))?;
     let mut automaton = Automaton::default();
     let whole = automaton.add(&tree)?;
-    if extent != Extent::Whole {
+    if extent != MatchExtent::Whole {
         // A search that reaches a final position has succeeded, and does not backtrack.
         for position in whole.last {
-            automaton.signs[position] = Characters::NONE;
+            automaton.accepted[position] = Characters::NONE;
         }
     }
-    Some(match automaton.has_two_ways_round()? {
+    Some(match automaton.has_ambiguous_cycle()? {
         true => Growth::Exponential,
-        false if automaton.has_rival_repeats() => Growth::Quadratic,
+        false if automaton.has_overlapping_repeats() => Growth::Quadratic,
         false => Growth::Linear,
     })
 }
@@ -51,7 +51,7 @@ pub fn growth(spelling: &str, language: Language, extent: Extent) -> Option<Grow
 #[derive(Default)]
 struct Automaton {
     /// The characters that each position accepts.
-    signs: Vec<Characters>,
+    accepted: Vec<Characters>,
     /// The positions that can follow each one. A position is listed once for each path to it.
     next: Vec<Vec<usize>>,
     edges: usize,
@@ -72,13 +72,13 @@ impl Automaton {
             HirKind::Class(class) => self.position(Characters::of_class(class)),
             HirKind::Literal(literal) => literal.0.iter().try_fold(Part::default(), |all, byte| {
                 let one = self.position([*byte].into_iter().collect())?;
-                self.in_turn(all, one)
+                self.concatenated(all, one)
             }),
             HirKind::Capture(group) if group.name.is_none() => self.add(&group.sub),
             HirKind::Capture(_) | HirKind::Look(_) => self.position(Characters::NONE),
             HirKind::Concat(parts) => parts.iter().try_fold(Part::default(), |all, part| {
                 let part = self.add(part)?;
-                self.in_turn(all, part)
+                self.concatenated(all, part)
             }),
             HirKind::Alternation(choices) => {
                 let mut all = Part {
@@ -97,9 +97,9 @@ impl Automaton {
         }
     }
 
-    fn position(&mut self, signs: Characters) -> Option<Part> {
-        let position = self.signs.len();
-        self.signs.push(signs);
+    fn position(&mut self, accepted: Characters) -> Option<Part> {
+        let position = self.accepted.len();
+        self.accepted.push(accepted);
         self.next.push(Vec::new());
         (position < MAXIMUM_POSITIONS).then(|| Part {
             first: vec![position],
@@ -113,7 +113,7 @@ impl Automaton {
         (self.edges <= MAXIMUM_EDGES).then(|| from.iter().for_each(|it| self.next[*it].extend(to)))
     }
 
-    fn in_turn(&mut self, mut before: Part, mut after: Part) -> Option<Part> {
+    fn concatenated(&mut self, mut before: Part, mut after: Part) -> Option<Part> {
         self.link(&before.last, &after.first)?;
         if !before.needs_text {
             before.first.append(&mut after.first);
@@ -143,7 +143,7 @@ impl Automaton {
             if is_endless && copy + 1 == copies {
                 self.link(&part.last, &part.first)?;
             }
-            rest = self.in_turn(part, rest)?;
+            rest = self.concatenated(part, rest)?;
             rest.needs_text &= copy < least;
         }
         Some(rest)
@@ -151,16 +151,16 @@ impl Automaton {
 
     fn open_after(&self, position: usize) -> impl Iterator<Item = usize> {
         let all = self.next[position].iter().copied();
-        all.filter(|it| self.signs[*it] != Characters::NONE)
+        all.filter(|it| self.accepted[*it] != Characters::NONE)
     }
 
     /// For each position, the characters that lead to it from `start` if each step admits them.
     fn reached(&self, start: usize, admits: impl Fn(usize) -> Characters) -> Vec<Characters> {
-        let mut reached = vec![Characters::NONE; self.signs.len()];
+        let mut reached = vec![Characters::NONE; self.accepted.len()];
         let mut waiting = vec![(start, admits(start))];
-        while let Some((from, signs)) = waiting.pop() {
+        while let Some((from, accepted)) = waiting.pop() {
             for to in self.open_after(from) {
-                let new = signs & admits(to) & !reached[to];
+                let new = accepted & admits(to) & !reached[to];
                 if new != Characters::NONE {
                     reached[to] = reached[to] | new;
                     waiting.push((to, new));
@@ -172,8 +172,8 @@ impl Automaton {
 
     /// Whether one text can go round a cycle along two different paths. Follows pairs of paths from
     /// where they split, until they meet.
-    fn has_two_ways_round(&self) -> Option<bool> {
-        let positions = 0..self.signs.len();
+    fn has_ambiguous_cycle(&self) -> Option<bool> {
+        let positions = 0..self.accepted.len();
         let reached: Vec<_> = (positions.clone())
             .map(|it| self.reached(it, |_| Characters::ALL))
             .collect();
@@ -190,7 +190,8 @@ impl Automaton {
             for (one_way, &one) in next[left].iter().enumerate() {
                 for (other_way, &other) in next[right].iter().enumerate() {
                     let is_same_way = (left, one_way) == (right, other_way);
-                    if is_same_way || self.signs[one] & self.signs[other] == Characters::NONE {
+                    if is_same_way || self.accepted[one] & self.accepted[other] == Characters::NONE
+                    {
                         continue;
                     } else if one == other {
                         return Some(true);
@@ -205,10 +206,10 @@ impl Automaton {
 
     /// Whether two repetitions, and everything between them, accept the same character, as in
     /// `\d+\d+`.
-    fn has_rival_repeats(&self) -> bool {
-        let repeats = || (0..self.signs.len()).filter(|it| self.next[*it].contains(it));
+    fn has_overlapping_repeats(&self) -> bool {
+        let repeats = || (0..self.accepted.len()).filter(|it| self.next[*it].contains(it));
         repeats().any(|first| {
-            let reached = self.reached(first, |it| self.signs[it]);
+            let reached = self.reached(first, |it| self.accepted[it]);
             repeats().any(|second| second != first && reached[second] != Characters::NONE)
         })
     }
@@ -220,7 +221,7 @@ mod tests {
 
     fn assert_growth(expected: Growth, spellings: &[&str]) {
         for spelling in spellings {
-            let found = growth(spelling, Language::Java, Extent::Anywhere);
+            let found = growth(spelling, Language::Java, MatchExtent::Anywhere);
             assert_eq!(found, Some(expected), "{spelling}");
         }
     }
@@ -259,13 +260,13 @@ mod tests {
 
     #[test]
     fn a_match_of_the_whole_text_can_always_fail() {
-        let found = growth("(a+)+", Language::Java, Extent::Whole);
+        let found = growth("(a+)+", Language::Java, MatchExtent::Whole);
         assert_eq!(found, Some(Growth::Exponential));
     }
 
     #[test]
     fn nested_counts_are_not_unrolled_without_end() {
         let nested = format!("{}a{}", "(".repeat(20), "){8}".repeat(20));
-        assert_eq!(growth(&nested, Language::Java, Extent::Whole), None);
+        assert_eq!(growth(&nested, Language::Java, MatchExtent::Whole), None);
     }
 }

@@ -23,13 +23,13 @@ const BASE85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Undecoded {
+pub enum DecodeError {
     /// The data is not in this encoding, or the encoding cannot be decoded.
     Unreadable,
     TooLarge,
 }
 
-pub fn decode(encoding: Encoding, input: &[u8]) -> Result<Vec<u8>, Undecoded> {
+pub fn decode(encoding: Encoding, input: &[u8]) -> Result<Vec<u8>, DecodeError> {
     let dense = || input.iter().copied().filter(|it| !it.is_ascii_whitespace());
     let decoded = match encoding {
         Encoding::Base64 => base64(input),
@@ -60,7 +60,7 @@ pub fn decode(encoding: Encoding, input: &[u8]) -> Result<Vec<u8>, Undecoded> {
         Encoding::Escapes => Some(input.to_vec()),
         Encoding::Opaque => None,
     };
-    decoded.ok_or(Undecoded::Unreadable)
+    decoded.ok_or(DecodeError::Unreadable)
 }
 
 /// The encoding that a call such as `Buffer.from(text, "base64")` names.
@@ -107,7 +107,7 @@ fn rot13(byte: u8) -> u8 {
     }
 }
 
-fn expand(input: &[u8]) -> Result<Vec<u8>, Undecoded> {
+fn expand(input: &[u8]) -> Result<Vec<u8>, DecodeError> {
     let bare = |it| inflate::decompress_to_vec_with_limit(it, MAXIMUM_DECODED_BYTES);
     let expanded = match gzip_body(input) {
         Some(body) => bare(body),
@@ -117,8 +117,8 @@ fn expand(input: &[u8]) -> Result<Vec<u8>, Undecoded> {
         },
     };
     expanded.map_err(|error| match error.status {
-        TINFLStatus::HasMoreOutput => Undecoded::TooLarge,
-        _ => Undecoded::Unreadable,
+        TINFLStatus::HasMoreOutput => DecodeError::TooLarge,
+        _ => DecodeError::Unreadable,
     })
 }
 
@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn stops_at_the_size_limit() {
         let bomb = compress_to_vec_zlib(&vec![0; MAXIMUM_DECODED_BYTES + 1], 1);
-        assert_eq!(decode(Deflate, &bomb), Err(Undecoded::TooLarge));
+        assert_eq!(decode(Deflate, &bomb), Err(DecodeError::TooLarge));
     }
 
     proptest! {

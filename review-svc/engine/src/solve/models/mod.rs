@@ -4,8 +4,8 @@
 pub mod alphabets;
 pub mod backtracking;
 pub mod codecs;
-pub mod dialects;
 pub mod patterns;
+pub mod regex_dialects;
 pub mod vocabulary;
 
 /// Stands for text that is not known.

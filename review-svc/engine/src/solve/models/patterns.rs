@@ -11,7 +11,7 @@ use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Capture, Hir, HirKind, Look};
 
 use super::HOLE;
-use super::dialects::{self, ANYTHING, REFUSAL, UNKNOWN};
+use super::regex_dialects::{self, ANYTHING, NEGATIVE_LOOKAHEAD, UNKNOWN};
 use crate::Language;
 use crate::rules::characters::Characters;
 
@@ -26,7 +26,7 @@ const MAXIMUM_SEQUENCE: usize = 4;
 
 /// How much of the text must match. It depends on the function: `search`, `match` or `fullmatch`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
+pub enum MatchExtent {
     Anywhere,
     Start,
     Whole,
@@ -35,20 +35,24 @@ pub enum Extent {
 pub struct Pattern {
     tree: Hir,
     /// The expressions inside its negative look-aheads.
-    refusals: Vec<Hir>,
+    negative_lookaheads: Vec<Hir>,
     captures_outside: bool,
-    extent: Extent,
+    extent: MatchExtent,
 }
 
 impl Pattern {
     /// `None` if it cannot be read. A [`HOLE`] in the spelling is a part that is not known.
-    pub fn parse(spelling: &str, language: Language, extent: Extent) -> Option<Self> {
-        let respelt = dialects::respell(spelling, language)?;
+    pub fn parse(spelling: &str, language: Language, extent: MatchExtent) -> Option<Self> {
+        let translated = regex_dialects::translate(spelling, language)?;
         let parse = |it: &String| parse_tree(it);
         Some(Self {
-            tree: parse(&respelt.expression)?,
-            refusals: respelt.refusals.iter().map(parse).collect::<Option<_>>()?,
-            captures_outside: respelt.captures_outside,
+            tree: parse(&translated.expression)?,
+            negative_lookaheads: translated
+                .negative_lookaheads
+                .iter()
+                .map(parse)
+                .collect::<Option<_>>()?,
+            captures_outside: translated.captures_outside,
             extent,
         })
     }
@@ -56,13 +60,13 @@ impl Pattern {
     /// Whether every match begins where the text does.
     pub fn is_anchored_at_start(&self) -> bool {
         let looks = self.tree.properties().look_set_prefix();
-        self.extent != Extent::Anywhere || looks.contains(Look::Start)
+        self.extent != MatchExtent::Anywhere || looks.contains(Look::Start)
     }
 
     /// Whether every match ends where the text does.
     pub fn is_anchored_at_end(&self) -> bool {
         let looks = self.tree.properties().look_set_suffix();
-        self.extent == Extent::Whole || looks.contains(Look::End)
+        self.extent == MatchExtent::Whole || looks.contains(Look::End)
     }
 
     fn covers_text(&self) -> bool {
@@ -89,18 +93,18 @@ impl Pattern {
 
     /// Whether a matching text can contain the sequence.
     pub fn admits(&self, sequence: &str) -> bool {
-        let walk = Walk::new(self, sequence.as_bytes(), Question::MayContain);
+        let simulation = Simulation::new(self, sequence.as_bytes(), Question::MayContain);
         !self.covers_text()
-            || (walk.reaches_end(&self.tree) && !self.looks_ahead_for(sequence.as_bytes()))
+            || (simulation.reaches_end(&self.tree) && !self.looks_ahead_for(sequence.as_bytes()))
     }
 
     /// Whether a matching text can start with the sequence.
     pub fn admits_at_start(&self, sequence: &str) -> bool {
-        let walk = Walk::new(self, sequence.as_bytes(), Question::MayStart);
+        let simulation = Simulation::new(self, sequence.as_bytes(), Question::MayStart);
         match (self.is_anchored_at_start(), self.is_anchored_at_end()) {
             (false, _) => true,
-            (true, true) => walk.reaches_end(&self.tree),
-            (true, false) => walk.moves(&self.tree).0[0] != 0,
+            (true, true) => simulation.reaches_end(&self.tree),
+            (true, false) => simulation.transitions(&self.tree).0[0] != 0,
         }
     }
 
@@ -108,16 +112,27 @@ impl Pattern {
     fn looks_ahead_for(&self, sequence: &[u8]) -> bool {
         let is_empty = |it: &&Hir| it.properties().maximum_len() == Some(0);
         let leading = parts(&self.tree).iter().take_while(is_empty);
-        let mut refusals = leading.filter_map(|it| self.refusal(it));
-        refusals.any(|it| self.finds(it, sequence, Extent::Start, characters(&self.tree, true)))
+        let mut negative_lookaheads = leading.filter_map(|it| self.negative_lookahead(it));
+        negative_lookaheads.any(|it| {
+            self.finds(
+                it,
+                sequence,
+                MatchExtent::Start,
+                characters(&self.tree, true),
+            )
+        })
     }
 
-    fn refusal(&self, part: &Hir) -> Option<&Hir> {
+    fn negative_lookahead(&self, part: &Hir) -> Option<&Hir> {
         let HirKind::Capture(Capture { name, .. }) = part.kind() else {
             return None;
         };
-        let position: usize = name.as_ref()?.strip_prefix(REFUSAL)?.parse().ok()?;
-        self.refusals.get(position)
+        let position: usize = name
+            .as_ref()?
+            .strip_prefix(NEGATIVE_LOOKAHEAD)?
+            .parse()
+            .ok()?;
+        self.negative_lookaheads.get(position)
     }
 
     /// Whether every text that contains the sequence matches, so that a deny-list would catch it.
@@ -136,12 +151,14 @@ impl Pattern {
             HirKind::Alternation(choices) => choices,
             _ => std::slice::from_ref(&self.tree),
         };
-        let walk = Walk::new(self, sequence.as_bytes(), Question::Spells);
+        let simulation = Simulation::new(self, sequence.as_bytes(), Question::Matches);
         let spells = |choice| match parts(choice) {
-            [start, rest @ ..] if *start.kind() == HirKind::Look(Look::Start) => walk.in_turn(rest),
-            all => walk.in_turn(all),
+            [start, rest @ ..] if *start.kind() == HirKind::Look(Look::Start) => {
+                simulation.concatenated(rest)
+            }
+            all => simulation.concatenated(all),
         };
-        self.extent != Extent::Whole && choices.iter().any(|it| spells(it).0[0] != 0)
+        self.extent != MatchExtent::Whole && choices.iter().any(|it| spells(it).0[0] != 0)
     }
 
     /// The characters whose presence always makes a text match.
@@ -151,7 +168,13 @@ impl Pattern {
     }
 
     /// Whether `tree` matches every text of `alphabet` that holds the sequence.
-    fn finds(&self, tree: &Hir, sequence: &[u8], extent: Extent, alphabet: Characters) -> bool {
+    fn finds(
+        &self,
+        tree: &Hir,
+        sequence: &[u8],
+        extent: MatchExtent,
+        alphabet: Characters,
+    ) -> bool {
         match tree.kind() {
             HirKind::Alternation(choices) => {
                 return (choices.iter()).any(|it| self.finds(it, sequence, extent, alphabet));
@@ -172,29 +195,34 @@ impl Pattern {
         let middle = match parts(tree) {
             [start, skip, rest @ ..] if is(start, Look::Start) && skips(skip) => rest,
             [skip, rest @ ..] if skips(skip) => rest,
-            all if extent == Extent::Anywhere => all,
+            all if extent == MatchExtent::Anywhere => all,
             _ => return false,
         };
         let middle = match middle {
             [rest @ .., skip, end] if is(end, Look::End) && skips(skip) => rest,
             [rest @ .., skip] if skips(skip) => rest,
-            all if extent != Extent::Whole => all,
+            all if extent != MatchExtent::Whole => all,
             _ => return false,
         };
-        let walk = Walk::new(self, sequence, Question::Spells);
-        walk.in_turn(middle).0.iter().any(|ends| *ends != 0)
+        let simulation = Simulation::new(self, sequence, Question::Matches);
+        simulation
+            .concatenated(middle)
+            .0
+            .iter()
+            .any(|ends| *ends != 0)
     }
 
     /// The characters that are gone once every match has been replaced.
     pub fn replaced(&self) -> Characters {
-        let walk = |byte| Walk::new(self, &[byte], Question::Spells).reaches_end(&self.tree);
+        let simulation =
+            |byte| Simulation::new(self, &[byte], Question::Matches).reaches_end(&self.tree);
         // An empty match would win over the character, except in a greedy repetition.
         let least = match self.tree.kind() {
             HirKind::Repetition(repeat) if repeat.greedy => repeat.sub.properties().minimum_len(),
             _ => self.tree.properties().minimum_len(),
         };
         match least {
-            Some(1) => characters(&self.tree, true).filter(walk),
+            Some(1) => characters(&self.tree, true).filter(simulation),
             _ => Characters::NONE,
         }
     }
@@ -235,10 +263,10 @@ impl Pattern {
     }
 }
 
-/// Parses what [`dialects::respell`] wrote.
-pub fn parse_tree(respelt: &str) -> Option<Hir> {
+/// Parses what [`regex_dialects::translate`] wrote.
+pub fn parse_tree(translated: &str) -> Option<Hir> {
     let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
-    parser.parse(respelt).ok()
+    parser.parse(translated).ok()
 }
 
 /// The parts of a concatenation, or else the tree itself.
@@ -332,14 +360,14 @@ enum Question {
     /// Can a match start with it?
     MayStart,
     /// Which parts of the sequence match, whatever text surrounds them?
-    Spells,
+    Matches,
 }
 
 /// For each position in a sequence, the set of positions that matching can lead to.
 #[derive(Clone, Copy, Default)]
-struct Moves([u8; MAXIMUM_SEQUENCE + 1]);
+struct Transitions([u8; MAXIMUM_SEQUENCE + 1]);
 
-impl Moves {
+impl Transitions {
     fn or(self, other: Self) -> Self {
         Self(std::array::from_fn(|from| self.0[from] | other.0[from]))
     }
@@ -353,13 +381,13 @@ impl Moves {
 }
 
 /// Runs an expression against a short sequence, in one pass over its tree.
-struct Walk<'a> {
+struct Simulation<'a> {
     pattern: &'a Pattern,
     sequence: &'a [u8],
     question: Question,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Simulation<'a> {
     fn new(pattern: &'a Pattern, sequence: &'a [u8], question: Question) -> Self {
         assert!(
             sequence.len() <= MAXIMUM_SEQUENCE,
@@ -373,39 +401,39 @@ impl<'a> Walk<'a> {
     }
 
     fn reaches_end(&self, tree: &Hir) -> bool {
-        self.moves(tree).0[0] >> self.sequence.len() & 1 == 1
+        self.transitions(tree).0[0] >> self.sequence.len() & 1 == 1
     }
 
-    fn stay(&self) -> Moves {
-        Moves(std::array::from_fn(|at| {
+    fn stay(&self) -> Transitions {
+        Transitions(std::array::from_fn(|at| {
             u8::from(at <= self.sequence.len()) << at
         }))
     }
 
-    fn read(&self, class: Characters) -> Moves {
-        let mut moves = Moves::default();
+    fn read(&self, class: Characters) -> Transitions {
+        let mut transitions = Transitions::default();
         for (at, byte) in self.sequence.iter().enumerate() {
-            moves.0[at] = u8::from(class.has(*byte)) << (at + 1);
+            transitions.0[at] = u8::from(class.has(*byte)) << (at + 1);
         }
-        moves.0[0] |= u8::from(self.question == Question::MayContain);
+        transitions.0[0] |= u8::from(self.question == Question::MayContain);
         let end = self.sequence.len();
-        moves.0[end] |= u8::from(self.question != Question::Spells) << end;
-        moves
+        transitions.0[end] |= u8::from(self.question != Question::Matches) << end;
+        transitions
     }
 
-    fn in_turn(&self, parts: &[Hir]) -> Moves {
-        (parts.iter()).fold(self.stay(), |all, it| all.then(self.moves(it)))
+    fn concatenated(&self, parts: &[Hir]) -> Transitions {
+        (parts.iter()).fold(self.stay(), |all, it| all.then(self.transitions(it)))
     }
 
     /// Repeating more often than there are positions reaches no new position.
-    fn repeated(&self, once: Moves, least: u32, most: Option<u32>) -> Moves {
+    fn repeated(&self, once: Transitions, least: u32, most: Option<u32>) -> Transitions {
         let turns = |count: u32| (0..count).take(MAXIMUM_SEQUENCE + 1);
         let required = turns(least).fold(self.stay(), |all, _| all.then(once));
         let further = most.map_or(u32::MAX, |most| most - least);
         turns(further).fold(required, |all, _| all.or(all.then(once)))
     }
 
-    fn moves(&self, tree: &Hir) -> Moves {
+    fn transitions(&self, tree: &Hir) -> Transitions {
         match tree.kind() {
             HirKind::Empty => self.stay(),
             HirKind::Literal(literal) => {
@@ -413,20 +441,21 @@ impl<'a> Walk<'a> {
                     .0
                     .iter()
                     .map(|it| self.read([*it].into_iter().collect()));
-                each.fold(self.stay(), Moves::then)
+                each.fold(self.stay(), Transitions::then)
             }
             HirKind::Class(class) => self.read(Characters::of_class(class)),
-            HirKind::Concat(parts) => self.in_turn(parts),
-            HirKind::Alternation(choices) => {
-                (choices.iter()).fold(Moves::default(), |all, it| all.or(self.moves(it)))
-            }
+            HirKind::Concat(parts) => self.concatenated(parts),
+            HirKind::Alternation(choices) => (choices.iter())
+                .fold(Transitions::default(), |all, it| {
+                    all.or(self.transitions(it))
+                }),
             HirKind::Repetition(repeat) => {
-                self.repeated(self.moves(&repeat.sub), repeat.min, repeat.max)
+                self.repeated(self.transitions(&repeat.sub), repeat.min, repeat.max)
             }
-            HirKind::Capture(group) if group.name.is_none() => self.moves(&group.sub),
-            _ if self.question == Question::Spells => Moves::default(),
+            HirKind::Capture(group) if group.name.is_none() => self.transitions(&group.sub),
+            _ if self.question == Question::Matches => Transitions::default(),
             HirKind::Capture(group) if matches!(marker(group), Some(ANYTHING | UNKNOWN)) => {
-                self.moves(&group.sub)
+                self.transitions(&group.sub)
             }
             HirKind::Capture(_) | HirKind::Look(_) => self.past_condition(tree),
         }
@@ -434,15 +463,16 @@ impl<'a> Walk<'a> {
 
     /// The transitions of a look-around. A negative look-ahead blocks each position at which the
     /// rest of the sequence starts with its expression.
-    fn past_condition(&self, condition: &Hir) -> Moves {
-        let mut moves = self.stay();
-        if let Some(refusal) = self.pattern.refusal(condition) {
-            let refused = Walk::new(self.pattern, self.sequence, Question::Spells).moves(refusal);
+    fn past_condition(&self, condition: &Hir) -> Transitions {
+        let mut transitions = self.stay();
+        if let Some(negative_lookahead) = self.pattern.negative_lookahead(condition) {
+            let refused = Simulation::new(self.pattern, self.sequence, Question::Matches)
+                .transitions(negative_lookahead);
             let first = usize::from(self.question == Question::MayContain);
             for at in (first..self.sequence.len()).filter(|at| refused.0[*at] != 0) {
-                moves.0[at] = 0;
+                transitions.0[at] = 0;
             }
         }
-        moves
+        transitions
     }
 }

@@ -81,7 +81,7 @@ pub struct Vocabulary {
     pub environment_printers: Words,
     pub identity_printers: Words,
     pub file_printers: Words,
-    pub savers: Vec<Saver>,
+    pub savers: Vec<DownloadOptions>,
     pub home_variables: Words,
     pub package_directories: Words,
     pub install_files: Words,
@@ -102,7 +102,7 @@ impl Vocabulary {
 /// The options that tell a program such as `curl` where to save a download.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Saver {
+pub struct DownloadOptions {
     pub program: String,
     pub letter: char,
     pub option: String,

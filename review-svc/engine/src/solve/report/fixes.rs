@@ -9,13 +9,13 @@ use crate::ir::{Candidate, Evidence, Flaw, NodeId, Op, Passing, Shown};
 use crate::lower::fixes::has_tag;
 use crate::lower::fixes::library::{LIBRARIES, Library};
 use crate::solve::domain::taint::{ASSUMED, BUILT, STORED};
-use crate::solve::domain::{Event, Name, Report};
+use crate::solve::domain::{Event, Name, SinkReport};
 use crate::{Confidence, Edit, Finding, Language, Location, LoweredFile, Span};
 
 /// The reviewer drops any fix with more edits than this.
 const MAXIMUM_EDITS: usize = 16;
 
-/// The fix for each rule's id and place. All the flows into a place share it.
+/// The fix for each rule's id and location. All the flows into a location share it.
 pub(super) struct Fixes<'a>(BTreeMap<(&'a str, Location), Vec<Edit>>);
 
 impl Fixes<'_> {
@@ -27,7 +27,7 @@ impl Fixes<'_> {
     }
 }
 
-struct Chooser<'r, 'a> {
+struct FixChooser<'r, 'a> {
     reporter: &'r Reporter<'a>,
     /// Whether the project turns its template engine's escaping off.
     escapes_nothing: bool,
@@ -38,18 +38,18 @@ struct Chooser<'r, 'a> {
 }
 
 impl<'a> Reporter<'a> {
-    pub(super) fn choose_fixes(&self, reports: &[Report]) -> Fixes<'a> {
+    pub(super) fn choose_fixes(&self, reports: &[SinkReport]) -> Fixes<'a> {
         let model = self.model;
-        let rule_of = |it: &Report| &*model.rules[model.sinks[it.site.sink].rule].id;
-        let mut places = BTreeMap::<_, Vec<_>>::new();
+        let rule_of = |it: &SinkReport| &*model.rules[model.sinks[it.site.sink].rule].id;
+        let mut by_location = BTreeMap::<_, Vec<_>>::new();
         for report in reports
             .iter()
-            .filter(|it| !self.lowered(it.place.file).fixes.is_empty())
+            .filter(|it| !self.lowered(it.location.file).fixes.is_empty())
         {
-            let key = (report.place.file, report.place.span, rule_of(report));
-            places.entry(key).or_default().push(report);
+            let key = (report.location.file, report.location.span, rule_of(report));
+            by_location.entry(key).or_default().push(report);
         }
-        let mut chooser = Chooser {
+        let mut chooser = FixChooser {
             reporter: self,
             escapes_nothing: reports
                 .iter()
@@ -57,7 +57,7 @@ impl<'a> Reporter<'a> {
             imports: None,
             given_markup: FxHashMap::default(),
         };
-        let chosen = places
+        let chosen = by_location
             .into_iter()
             .filter_map(|((file, span, rule), flows)| {
                 let (lowered, flaw) = (self.lowered(file), Flaw::of_rule(rule)?);
@@ -71,7 +71,10 @@ impl<'a> Reporter<'a> {
                     },
                     replacement: replacement.clone(),
                 });
-                Some(((rule, self.location(flows[0].place)), edits.collect()))
+                Some((
+                    (rule, self.finding_location(flows[0].location)),
+                    edits.collect(),
+                ))
             });
         Fixes(chosen.collect())
     }
@@ -90,9 +93,9 @@ fn is_at(candidate: &Candidate, span: Span) -> bool {
     }
 }
 
-impl Chooser<'_, '_> {
-    fn fits(&mut self, candidate: &Candidate, flows: &[&Report]) -> bool {
-        let is_followed = |it: &&&Report| {
+impl FixChooser<'_, '_> {
+    fn fits(&mut self, candidate: &Candidate, flows: &[&SinkReport]) -> bool {
+        let is_followed = |it: &&&SinkReport| {
             it.confidence > Confidence::Low && it.taint.is_some_and(|it| it.is_source())
         };
         let followed: Vec<_> = flows.iter().filter(is_followed).collect();
@@ -100,7 +103,7 @@ impl Chooser<'_, '_> {
         // A finding that is reported at a helper's caller is not at the library's call, so it gets
         // no fix.
         candidate.edits.len() <= MAXIMUM_EDITS
-            && flows.iter().all(|it| it.site.place == it.place)
+            && flows.iter().all(|it| it.site.location == it.location)
             && library.is_none_or(|library| {
                 let is_declared = candidate
                     .declared
@@ -123,7 +126,7 @@ impl Chooser<'_, '_> {
             }
     }
 
-    fn is_direct(&self, flow: &Report) -> bool {
+    fn is_direct(&self, flow: &SinkReport) -> bool {
         flow.taint.is_some_and(|taint| {
             let steps = self.reporter.traces.steps(taint.trace);
             let crosses = |it: &Event| matches!(it, Event::ReturnedBy(_) | Event::PassedTo(_));
@@ -202,11 +205,11 @@ impl Chooser<'_, '_> {
 
     /// Whether the flow carries a user's plain text, so that escaping it cannot break intended
     /// markup.
-    fn is_text(&mut self, shown: &Shown, flow: &Report) -> bool {
+    fn is_text(&mut self, shown: &Shown, flow: &SinkReport) -> bool {
         let (reporter, Some(taint)) = (self.reporter, flow.taint) else {
             return false;
         };
-        let is_template = reporter.lowered(flow.place.file).template.is_some();
+        let is_template = reporter.lowered(flow.location.file).template.is_some();
         // A database or an API may well hold rich text.
         let may_be_rich = taint.flags & STORED != 0 || flow.confidence < Confidence::High;
         if taint.flags & ASSUMED != 0
@@ -228,7 +231,7 @@ impl Chooser<'_, '_> {
                 _ => {}
             }
         }
-        let mut files = steps.iter().map(|it| it.0.file).chain([flow.place.file]);
+        let mut files = steps.iter().map(|it| it.0.file).chain([flow.location.file]);
         !files.any(|file| {
             let given = self.given_markup.entry(file);
             let given = given.or_insert_with(|| names_given_markup(reporter.lowered(file)));

@@ -5,63 +5,63 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use super::messages::plain_finding;
 use super::reporter::Reporter;
-use super::wording::plain_finding;
-use crate::rules::model::{Form, context};
+use crate::rules::model::{DataForm, context};
 use crate::solve::domain::taint::{ASSUMED, STORED};
-use crate::solve::domain::{Event, Name, Origin, Place, Report, Taint};
+use crate::solve::domain::{CodeLocation, Event, Name, Origin, SinkReport, Taint};
 use crate::{Category, Confidence, Edit, Finding, Provenance, Severity, Solution, Span};
 
 /// How many pairs of a source and a caller are kept for one sink.
 const MAXIMUM_CALLERS: usize = 10_000;
 /// How many extra paths between those sources and the sink are kept, for comparison with a
 /// baseline.
-const MAXIMUM_DETOURS: usize = 1000;
+const MAXIMUM_EXTRA_PATHS: usize = 1000;
 
 /// A file's number and a span in it.
-type Spot = (u32, Span);
-/// The flows of each rule into each place.
-type Sinks = BTreeMap<(usize, Spot), Vec<Flow>>;
+type FileSpan = (u32, Span);
+/// The flows of each rule into each location.
+type Sinks = BTreeMap<(usize, FileSpan), Vec<Flow>>;
 
 struct Flow {
-    report: Report,
+    report: SinkReport,
     /// The locations of its steps, if it starts at a source.
-    way: Vec<Spot>,
-    caller: Option<Place>,
+    step_spans: Vec<FileSpan>,
+    caller: Option<CodeLocation>,
 }
 
-fn spot(place: Place) -> Spot {
-    (place.file, place.span)
+fn file_span(location: CodeLocation) -> FileSpan {
+    (location.file, location.span)
 }
 
 impl Flow {
     /// Lower is better. Positions only break ties, so reordering the code rarely changes the
     /// choice.
     fn rank(&self) -> impl Ord + '_ {
-        let doubt = self.report.taint.map(|it| it.doubt());
-        let site = (spot(self.report.site.place), self.report.site.sink);
+        let uncertainty = self.report.taint.map(|it| it.uncertainty());
+        let site = (file_span(self.report.site.location), self.report.site.sink);
         (
             Reverse(self.report.confidence),
-            self.way.is_empty(),
-            doubt,
-            self.way.len(),
-            &self.way,
+            self.step_spans.is_empty(),
+            uncertainty,
+            self.step_spans.len(),
+            &self.step_spans,
             site,
-            self.caller.map(spot),
+            self.caller.map(file_span),
         )
     }
 }
 
 /// The outermost call in the chain of calls that passes the data down to `sink`.
-fn outermost_call(steps: &[(Place, Event)], sink: Place) -> Option<Place> {
+fn outermost_call(steps: &[(CodeLocation, Event)], sink: CodeLocation) -> Option<CodeLocation> {
     let (mut call, mut returns) = (None, 0);
-    for (place, event) in steps.iter().rev() {
+    for (location, event) in steps.iter().rev() {
         match event {
             Event::ReturnedBy(_) => returns += 1,
             Event::PassedTo(_) if returns > 0 => returns -= 1,
-            Event::PassedTo(_) => call = Some(*place),
+            Event::PassedTo(_) => call = Some(*location),
             // An earlier call stored the data in a field or a table, so the chain ends here.
-            _ if returns == 0 && place.routine != call.unwrap_or(sink).routine => break,
+            _ if returns == 0 && location.routine != call.unwrap_or(sink).routine => break,
             _ => {}
         }
     }
@@ -69,17 +69,20 @@ fn outermost_call(steps: &[(Place, Event)], sink: Place) -> Option<Place> {
 }
 
 impl Reporter<'_> {
-    pub(super) fn add_flows(&self, reports: Vec<Report>, solution: &mut Solution) {
+    pub(super) fn add_flows(&self, reports: Vec<SinkReport>, solution: &mut Solution) {
         let mut sinks = Sinks::new();
         for report in reports {
             let sourced = report.taint.filter(Taint::is_source);
             let steps = sourced.map_or(Vec::new(), |it| self.traces.steps(it.trace));
-            let way = steps.iter().map(|it| spot(it.0)).collect();
-            let caller = outermost_call(&steps, report.site.place);
-            let key = (self.model.sinks[report.site.sink].rule, spot(report.place));
+            let step_spans = steps.iter().map(|it| file_span(it.0)).collect();
+            let caller = outermost_call(&steps, report.site.location);
+            let key = (
+                self.model.sinks[report.site.sink].rule,
+                file_span(report.location),
+            );
             sinks.entry(key).or_default().push(Flow {
                 report,
-                way,
+                step_spans,
                 caller,
             });
         }
@@ -92,9 +95,12 @@ impl Reporter<'_> {
         // location is redundant.
         let mut explained = FxHashSet::default();
         for (key, flows) in &sinks {
-            let mut ways = flows.iter().map(|it| &it.way).filter(|it| !it.is_empty());
-            let mut common = ways.next().cloned().unwrap_or_default();
-            ways.for_each(|way| common.retain(|it| way.contains(it)));
+            let mut paths = flows
+                .iter()
+                .map(|it| &it.step_spans)
+                .filter(|it| !it.is_empty());
+            let mut common = paths.next().cloned().unwrap_or_default();
+            paths.for_each(|step_spans| common.retain(|it| step_spans.contains(it)));
             explained.extend(common.into_iter().map(|it| (key.0, it)));
         }
         // So is a weak sink, such as a test whether a file exists, if the same data reaches a real
@@ -103,7 +109,7 @@ impl Reporter<'_> {
             |it: &Flow| self.model.sinks[it.report.site.sink].confidence == Confidence::Low;
         let entry = |rule, it: &Flow| {
             let first = self.traces.first(it.report.taint?.trace)?;
-            Some((rule, it.report.place.file, spot(first.0)))
+            Some((rule, it.report.location.file, file_span(first.0)))
         };
         let strong = flows().filter(|it| !is_weak(it.1));
         let reported: FxHashSet<_> = strong.filter_map(|(rule, it)| entry(rule, it)).collect();
@@ -112,10 +118,10 @@ impl Reporter<'_> {
             flows.retain(|it| {
                 let is_repeated =
                     is_weak(it) && entry(key.0, it).is_some_and(|it| reported.contains(&it));
-                !is_repeated && (!it.way.is_empty() || !explained.contains(key))
+                !is_repeated && (!it.step_spans.is_empty() || !explained.contains(key))
             });
         }
-        self.blame_helpers(&mut sinks);
+        self.group_by_helper(&mut sinks);
         for (key, flows) in sinks {
             self.add_sink(key.0, flows, solution);
         }
@@ -123,28 +129,28 @@ impl Reporter<'_> {
 
     /// Reports a helper that runs its argument once, instead of at each call that passes a
     /// non-constant. If there is only one such call, the finding stays at the call.
-    fn blame_helpers(&self, sinks: &mut Sinks) {
+    fn group_by_helper(&self, sinks: &mut Sinks) {
         let is_call_of_helper = |flow: &mut Flow| {
-            let (site, place) = (flow.report.site, flow.report.place);
-            let runs_anything = self.model.sinks[site.sink].unknown == Some(Form::Any);
-            runs_anything && flow.way.is_empty() && place != site.place
+            let (site, location) = (flow.report.site, flow.report.location);
+            let runs_anything = self.model.sinks[site.sink].unknown == Some(DataForm::Any);
+            runs_anything && flow.step_spans.is_empty() && location != site.location
         };
         let mut calls = Sinks::new();
         for (key, flows) in sinks.iter_mut() {
             for flow in flows.extract_if(.., is_call_of_helper) {
-                let key = (key.0, spot(flow.report.site.place));
+                let key = (key.0, file_span(flow.report.site.location));
                 calls.entry(key).or_default().push(flow);
             }
         }
         for (key, calls) in calls {
             let is_lone = sinks.get(&key).is_none_or(Vec::is_empty)
-                && (calls.iter()).all(|it| it.report.place == calls[0].report.place);
+                && (calls.iter()).all(|it| it.report.location == calls[0].report.location);
             for mut flow in calls {
                 if !is_lone {
-                    flow.caller = Some(flow.report.place);
-                    flow.report.place = flow.report.site.place;
+                    flow.caller = Some(flow.report.location);
+                    flow.report.location = flow.report.site.location;
                 }
-                let key = (key.0, spot(flow.report.place));
+                let key = (key.0, file_span(flow.report.location));
                 sinks.entry(key).or_default().push(flow);
             }
         }
@@ -152,20 +158,21 @@ impl Reporter<'_> {
 
     fn add_sink(&self, rule: usize, mut flows: Vec<Flow>, solution: &mut Solution) {
         flows.sort_by(|left, right| left.rank().cmp(&right.rank()));
-        let (mut callers, mut ways) = (FxHashSet::default(), FxHashSet::default());
-        let mut detours = 0..MAXIMUM_DETOURS;
+        let (mut callers, mut paths) = (FxHashSet::default(), FxHashSet::default());
+        let mut extra_paths = 0..MAXIMUM_EXTRA_PATHS;
         for (index, flow) in flows.iter().enumerate() {
-            let is_new_way = ways.insert(&flow.way);
-            let is_new_caller = callers.insert((flow.way.first(), flow.caller.map(spot)));
+            let is_new_path = paths.insert(&flow.step_spans);
+            let is_new_caller =
+                callers.insert((flow.step_spans.first(), flow.caller.map(file_span)));
             if index == 0 {
                 solution.findings.push(self.finding(rule, flow));
             } else if callers.len() > MAXIMUM_CALLERS {
                 let reason = format!("only {MAXIMUM_CALLERS} callers of a sink are told apart");
-                let path = self.location(flow.report.place).path;
+                let path = self.finding_location(flow.report.location).path;
                 return solution.bounded.push((path, reason));
-            } else if match flow.way.is_empty() {
+            } else if match flow.step_spans.is_empty() {
                 true => is_new_caller && flow.caller.is_some(),
-                false => is_new_caller || (is_new_way && detours.next().is_some()),
+                false => is_new_caller || (is_new_path && extra_paths.next().is_some()),
             } {
                 solution.further_flows.push(self.finding(rule, flow));
             }
@@ -175,8 +182,8 @@ impl Reporter<'_> {
     fn finding(&self, rule: usize, flow: &Flow) -> Finding {
         let report = &flow.report;
         let (rule, site) = (&self.model.rules[rule], &report.site);
-        let mut finding = plain_finding(rule, self.location(report.place));
-        finding.caller = flow.caller.map(|it| self.location(it));
+        let mut finding = plain_finding(rule, self.finding_location(report.location));
+        finding.caller = flow.caller.map(|it| self.finding_location(it));
         finding.provenance = match report.taint {
             Some(taint) if !taint.is_source() => Provenance::Guess,
             Some(taint) if taint.key == Name::NONE || taint.flags & STORED != 0 => {
@@ -206,14 +213,14 @@ impl Reporter<'_> {
             };
             let data = source.map_or("a value that is not constant", |it| &it.label);
             finding.message = format!("{}: {data} reaches {sink}", rule.message);
-            finding.trace = self.trace(taint, site.place);
+            finding.trace = self.trace(taint, site.location);
             finding
                 .trace
-                .push(self.step(site.place, format!("reaches {sink}")));
+                .push(self.step(site.location, format!("reaches {sink}")));
         }
-        if let (Some(place), Some(fix)) = (site.fix, &self.model.sinks[site.sink].fix) {
+        if let (Some(location), Some(fix)) = (site.fix, &self.model.sinks[site.sink].fix) {
             finding.fix.push(Edit {
-                location: self.location(place),
+                location: self.finding_location(location),
                 replacement: fix.with.clone(),
             });
         }

@@ -1,23 +1,23 @@
 //! Turns the analyses' diagnostics into findings with messages, traces and fixes.
 
-mod conduct;
 mod fixes;
 mod flows;
+mod malicious;
+mod messages;
 mod reporter;
 mod scripts;
-mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
-pub use self::conduct::stress_installation;
+pub use self::malicious::escalate_install_scripts;
 use self::reporter::Reporter;
-pub use self::scripts::Nesting;
+pub use self::scripts::NestedAnalysis;
 use super::index::Index;
 use super::schedule::Results;
 use crate::rules::model::Model;
-use crate::solve::domain::{Bound, Names, Remarks, Traces};
+use crate::solve::domain::{Bound, Diagnostics, Names, Traces};
 use crate::{Finding, Language, Location, Solution};
 
 /// Adds the results for one language's files to `solution`.
@@ -25,23 +25,23 @@ pub fn conclude(
     model: &Model,
     index: &Index,
     results: &Results,
-    nesting: &mut Nesting,
+    nesting: &mut NestedAnalysis,
     solution: &mut Solution,
 ) {
     let (mut names, mut traces) = (Names::new(model), Traces::default());
     let (mut all, mut failures, mut bounds) =
-        (Remarks::default(), BTreeMap::new(), BTreeSet::new());
+        (Diagnostics::default(), BTreeMap::new(), BTreeSet::new());
     let mut steps = vec![0_usize; index.files.len()];
     for (routine, outcome) in &results.outcomes {
         let file = index.file_number(*routine);
         steps[file as usize] = steps[file as usize].saturating_add(outcome.steps);
-        if let Some(remarks) = &outcome.remarks {
-            let remarks: Remarks = remarks.open(index, &mut names, &mut traces);
-            all.reports.extend(remarks.reports);
-            all.notes.extend(remarks.notes);
-            all.scripts.extend(remarks.scripts);
-            bounds.extend(remarks.bounds.into_iter().map(|it| (file, it)));
-            failures.extend(remarks.failure.map(|it| (file, it)));
+        if let Some(diagnostics) = &outcome.diagnostics {
+            let diagnostics: Diagnostics = diagnostics.open(index, &mut names, &mut traces);
+            all.reports.extend(diagnostics.reports);
+            all.attacks.extend(diagnostics.attacks);
+            all.scripts.extend(diagnostics.scripts);
+            bounds.extend(diagnostics.bounds.into_iter().map(|it| (file, it)));
+            failures.extend(diagnostics.failure.map(|it| (file, it)));
         }
     }
     bounds.extend(
@@ -70,7 +70,7 @@ pub fn conclude(
     fixes.attach(&mut solution.findings[earlier.0..]);
     fixes.attach(&mut solution.further_flows[earlier.1..]);
     let inner = reporter.examine_scripts(all.scripts, nesting, &mut failures);
-    reporter.add_conduct(all.notes, inner, solution);
+    reporter.add_malicious(all.attacks, inner, solution);
 
     for ((number, file), steps) in (0..).zip(&index.files).zip(steps) {
         let (lowered, path) = (file.lowered, || file.lowered.path.clone());
@@ -96,14 +96,14 @@ pub fn conclude(
             );
             solution
                 .findings
-                .extend(rule.map(|it| wording::plain_finding(&model.rules[it], location)));
+                .extend(rule.map(|it| messages::plain_finding(&model.rules[it], location)));
         }
     }
 }
 
 /// A template that two languages' engines can read gets each finding twice. Keeps the more severe
 /// and more certain one. The findings must be sorted by location.
-pub fn merge_hosts(findings: &mut Vec<Finding>) {
+pub fn merge_across_languages(findings: &mut Vec<Finding>) {
     findings.dedup_by(|next, kept| {
         let names = (next.rule_id.split_once('.'), kept.rule_id.split_once('.'));
         let is_same = next.location == kept.location

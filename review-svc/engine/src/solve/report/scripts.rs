@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reporter::Reporter;
 use crate::ir::RUNS_AT_INSTALL;
-use crate::solve::domain::Script;
+use crate::solve::domain::EmbeddedScript;
 use crate::solve::models::vocabulary::WORDS;
 use crate::{Budget, Category, Finding, Language, LoweredFile, RuleSet, Solution};
 
@@ -19,10 +19,10 @@ const MAXIMUM_BYTES: usize = 8 << 20;
 const SMALLEST_SCRIPT: usize = 256;
 const PARSE_TIME: Duration = Duration::from_secs(60);
 
-type Solve = fn(&[&LoweredFile], &mut Nesting) -> Solution;
+type Solve = fn(&[&LoweredFile], &mut NestedAnalysis) -> Solution;
 
 /// What an analysis needs to start a nested analysis of embedded code.
-pub struct Nesting<'a> {
+pub struct NestedAnalysis<'a> {
     pub rules: &'a RuleSet,
     pub budget: Budget,
     solve: Solve,
@@ -30,7 +30,7 @@ pub struct Nesting<'a> {
     bytes_left: usize,
 }
 
-impl<'a> Nesting<'a> {
+impl<'a> NestedAnalysis<'a> {
     pub fn outermost(rules: &'a RuleSet, budget: Budget, solve: Solve) -> Self {
         Self {
             rules,
@@ -51,17 +51,17 @@ impl Reporter<'_> {
     /// `failures`.
     pub(super) fn examine_scripts(
         &self,
-        mut scripts: Vec<Script>,
-        nesting: &mut Nesting,
+        mut scripts: Vec<EmbeddedScript>,
+        nesting: &mut NestedAnalysis,
         failures: &mut BTreeMap<u32, String>,
-    ) -> Vec<(Script, Vec<Finding>)> {
+    ) -> Vec<(EmbeddedScript, Vec<Finding>)> {
         let (mut allowances, mut seen, mut examined) =
             (FxHashMap::default(), FxHashSet::default(), Vec::new());
-        scripts.retain(|it| seen.insert((it.blamed, it.text.clone())));
+        scripts.retain(|it| seen.insert((it.reported_at, it.text.clone())));
         for script in scripts {
-            let file = script.blamed.file;
+            let file = script.reported_at.file;
             let allowance = allowances.entry(file).or_insert(nesting.bytes_left);
-            let mut inner = Nesting {
+            let mut inner = NestedAnalysis {
                 layer: nesting.layer + 1,
                 bytes_left: *allowance,
                 ..*nesting
@@ -86,8 +86,8 @@ impl Reporter<'_> {
     /// A script's findings, and the reason if they may be incomplete.
     fn examine(
         &self,
-        script: &Script,
-        nesting: &mut Nesting,
+        script: &EmbeddedScript,
+        nesting: &mut NestedAnalysis,
     ) -> Result<(Vec<Finding>, Option<String>), String> {
         if nesting.layer > MAXIMUM_LAYERS {
             return Err(format!(
@@ -102,7 +102,9 @@ impl Reporter<'_> {
                     MAXIMUM_BYTES >> 20
                 )
             })?;
-        let path = &self.index.files[script.blamed.file as usize].lowered.path;
+        let path = &self.index.files[script.reported_at.file as usize]
+            .lowered
+            .path;
         let opening = match script.language {
             Language::Php if !script.text.contains("<?") => "<?php ",
             _ => "",

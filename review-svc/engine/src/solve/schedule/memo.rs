@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::solve::blob::Blob;
 use crate::solve::domain::{Constant, Hash64, Names, Origin, Target, Traces, Value, mix};
 use crate::solve::index::Index;
-use crate::solve::stored::Blob;
 use crate::solve::transfer::{Analysis, Task};
 
 /// An [`Analysis`] as plain data.
@@ -15,7 +15,7 @@ pub struct Outcome {
     pub summaries: Blob,
     /// The digest of the summaries, which are all that other tasks see.
     pub digest: Hash64,
-    pub remarks: Option<Blob>,
+    pub diagnostics: Option<Blob>,
     pub names: Option<Blob>,
     pub writes: Box<[Write]>,
     pub called: Box<[Hash64]>,
@@ -58,7 +58,7 @@ impl Outcome {
     ) -> Self {
         // Whether other kinds of task run depends on their callers, so they must report and write
         // nothing.
-        if !matches!(task, Task::Body(_) | Task::Lineage(_)) {
+        if !matches!(task, Task::Body(_) | Task::Ancestry(_)) {
             analysis = Analysis {
                 summaries: analysis.summaries,
                 ..Analysis::default()
@@ -79,8 +79,8 @@ impl Outcome {
         Self {
             digest: index.seed().digest(&summaries),
             summaries,
-            remarks: (!analysis.remarks.is_empty())
-                .then(|| Blob::new(&analysis.remarks, index, names, traces)),
+            diagnostics: (!analysis.diagnostics.is_empty())
+                .then(|| Blob::new(&analysis.diagnostics, index, names, traces)),
             names: (!analysis.names.is_empty())
                 .then(|| Blob::new(&analysis.names, index, names, traces)),
             writes: writes.collect(),
@@ -92,7 +92,7 @@ impl Outcome {
 
     pub fn size(&self) -> usize {
         let blobs = self
-            .remarks
+            .diagnostics
             .iter()
             .chain(&self.names)
             .chain(self.writes.iter().map(|it| &it.value));
@@ -137,7 +137,7 @@ fn add_sources(value: &Value, path: Hash64, names: &Names, sources: &mut Vec<(Ha
     for taint in &value.taints {
         if let Origin::Source(source) = taint.origin {
             let kind = mix(path, source.into());
-            let is_plain = taint.safe == 0 && taint.doubt().0 == 0;
+            let is_plain = taint.safe == 0 && taint.uncertainty().0 == 0;
             let exact = mix(mix(kind, taint.flags.into()), taint.safe);
             sources.push((mix(kind, is_plain.into()), exact));
         }

@@ -4,20 +4,20 @@
 //! any number of threads can work on the tasks in any order. Between rounds the stores take in what
 //! was written, and whatever read one that changed is done again.
 
-mod board;
 mod memo;
 mod runs;
 mod stores;
-mod walker;
+mod task_table;
+mod worker;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashSet;
 
-use self::board::Board;
 pub use self::memo::{Memo, Outcome};
-use self::walker::Walker;
+use self::task_table::TaskTable;
+use self::worker::Worker;
 use super::index::Index;
 use super::transfer::Task;
 use crate::Budget;
@@ -53,8 +53,8 @@ pub fn run<'e>(
     earlier: impl Iterator<Item = &'e Arc<Memo>>,
     threads: Threads,
 ) -> Results {
-    let mut board = Board::new(model, index, budget);
-    earlier.for_each(|it| board.remember(it));
+    let mut table = TaskTable::new(model, index, budget);
+    earlier.for_each(|it| table.remember(it));
     let (mut tasks, mut memos) = (Vec::new(), Vec::new());
     // The latest outcome of each task, and the positions of those that need a new one.
     let (mut outcomes, mut due) = (Vec::<Option<Arc<Outcome>>>::new(), Vec::new());
@@ -63,28 +63,28 @@ pub fn run<'e>(
         tasks.extend(new_tasks(index, round));
         due.extend(outcomes.len()..tasks.len());
         outcomes.resize(tasks.len(), None);
-        finish_all(&board, &tasks, &due, threads);
+        finish_all(&table, &tasks, &due, threads);
         for &at in &due {
-            outcomes[at] = board.outcome(&tasks[at]);
+            outcomes[at] = table.outcome(&tasks[at]);
         }
         let writes = due
             .iter()
             .flat_map(|at| &outcomes[*at])
             .flat_map(|it| &it.writes);
         let refines = round <= LAST_REFINING_ROUND;
-        let changed = board.stores.add(writes, refines, index.seed());
-        let retracted = board.retract(&changed);
-        let gone = retracted.iter().flat_map(|it| &it.outcomes);
+        let changed = table.stores.add(writes, refines, index.seed());
+        let invalidated = table.invalidate(&changed);
+        let gone = invalidated.iter().flat_map(|it| &it.outcomes);
         let gone: FxHashSet<_> = gone.map(|it| &it.0).collect();
         due = (0..tasks.len())
             .filter(|at| gone.contains(&tasks[*at]))
             .collect();
-        memos.extend(retracted.iter().cloned());
+        memos.extend(invalidated.iter().cloned());
         let is_last = round >= FIRST_FULL_ROUND + Bound::SHARED_STATE;
-        if round >= FIRST_FULL_ROUND && (retracted.is_empty() || is_last) {
+        if round >= FIRST_FULL_ROUND && (invalidated.is_empty() || is_last) {
             let reads_changed =
                 |it: &&Arc<Memo>| it.stores.iter().any(|it| changed.contains(&it.0));
-            let readers = retracted
+            let readers = invalidated
                 .iter()
                 .filter(reads_changed)
                 .flat_map(|it| &it.outcomes);
@@ -104,7 +104,7 @@ pub fn run<'e>(
             )),
             _ => None,
         });
-    memos.append(&mut board.finished().memos);
+    memos.append(&mut table.finished().memos);
     Results {
         outcomes: bodies.collect(),
         unsettled,
@@ -121,19 +121,19 @@ fn new_tasks<'i>(index: &'i Index, round: usize) -> impl Iterator<Item = Task> +
         let (function, key) = (index.function(routine), index.key(routine));
         let is_due = function.is_namespace() == (round < FIRST_FULL_ROUND);
         match round {
-            0 => has_bases(function).then_some(Task::Lineage(key)),
+            0 => has_bases(function).then_some(Task::Ancestry(key)),
             _ => (is_due && index.unit(routine) == routine).then_some(Task::Body(key)),
         }
     })
 }
 
 /// Finishes the tasks at the positions that are `due`.
-fn finish_all(board: &Board, tasks: &[Task], due: &[usize], threads: Threads) {
+fn finish_all(table: &TaskTable, tasks: &[Task], due: &[usize], threads: Threads) {
     let next = AtomicUsize::new(0);
     let work = || {
         let batches =
             std::iter::from_fn(|| due.chunks(BATCH).nth(next.fetch_add(1, Ordering::Relaxed)));
-        Walker::finish_all(board, batches.flatten().map(|at| &tasks[*at]));
+        Worker::finish_all(table, batches.flatten().map(|at| &tasks[*at]));
     };
     match due.len() {
         0 => {}

@@ -16,7 +16,7 @@ const MAXIMUM_BYTES: usize = 96 << 20;
 
 /// What a run saw of another task's result, as a digest.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Told {
+pub enum Observed {
     Finished(Hash64),
     /// It is in the same cycle, and has this result so far.
     Open(Option<Hash64>),
@@ -24,7 +24,7 @@ pub enum Told {
 
 pub struct Run {
     /// The tasks that it asked for, in order, with what it saw of each.
-    pub asked: Vec<(Task, Told)>,
+    pub asked: Vec<(Task, Observed)>,
     pub keys: Vec<Hash64>,
     pub stores: Vec<(Hash64, Hash64)>,
     pub outcome: Arc<Outcome>,

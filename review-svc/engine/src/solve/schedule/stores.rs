@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memo::Write;
+use crate::solve::blob::Blob;
 use crate::solve::domain::Hash64;
 use crate::solve::index::Seed;
-use crate::solve::stored::Blob;
 
 #[derive(Default)]
 pub struct Stores {
@@ -56,7 +56,7 @@ impl Stores {
                 .or_insert(values.len())
             {
                 at if at == values.len() => values.push(write.value.clone()),
-                at if refines && !values[at].means_the_same(&write.value) => {
+                at if refines && !values[at].equals_ignoring_traces(&write.value) => {
                     values[at] = write.value.clone()
                 }
                 _ => continue,

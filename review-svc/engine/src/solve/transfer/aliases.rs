@@ -24,11 +24,11 @@ impl Interpreter<'_, '_> {
     pub(super) fn rebind(&mut self, variable: Slot, value: &Value, source: Option<NodeId>) {
         let alias = source
             .filter(|_| self.is_shared_by_assignment(value))
-            .and_then(|place| {
+            .and_then(|lvalue| {
                 Some(Alias {
                     variable,
-                    place,
-                    base: self.base_of(place)?,
+                    lvalue,
+                    base: self.base_of(lvalue)?,
                 })
             })
             .filter(|it| it.base != Some(variable));
@@ -51,7 +51,7 @@ impl Interpreter<'_, '_> {
     /// If the node always reads the same lvalue: the local variable that it starts from, if any.
     fn base_of(&self, mut node: NodeId) -> Option<Option<Slot>> {
         let lowered = self.frame.file.lowered;
-        self.is_place(node).then_some(())?;
+        self.is_lvalue(node).then_some(())?;
         loop {
             node = match lowered.node(node).op {
                 Op::Local(slot) => return Some(Some(slot)),
@@ -75,15 +75,15 @@ impl Interpreter<'_, '_> {
             .filter(|it| it.variable == changed || it.base == Some(changed));
         let touched: Vec<_> = touched.copied().filter(|_| value.is_followed()).collect();
         // Follow each alias once for a change. Trying every order would take too long.
-        let is_outermost = self.frame.sharing.followed.is_empty();
+        let is_outermost = self.frame.alias_updates.followed.is_empty();
         for alias in &touched {
-            if self.frame.sharing.followed.contains(alias) || !self.spend(1) {
+            if self.frame.alias_updates.followed.contains(alias) || !self.spend(1) {
                 continue;
             }
-            self.frame.sharing.followed.push(*alias);
-            let there = self.evaluate(alias.place);
+            self.frame.alias_updates.followed.push(*alias);
+            let there = self.evaluate(alias.lvalue);
             if alias.variable == changed {
-                self.store(alias.place, there.join(value));
+                self.store(alias.lvalue, there.join(value));
             } else if let Some(held) = self.frame.environment.get(alias.variable) {
                 let joined = held.join(&there);
                 if !joined.is(held) {
@@ -95,7 +95,7 @@ impl Interpreter<'_, '_> {
             }
         }
         if is_outermost {
-            self.frame.sharing.followed.clear();
+            self.frame.alias_updates.followed.clear();
         }
     }
 }

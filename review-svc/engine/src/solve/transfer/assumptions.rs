@@ -12,7 +12,7 @@ impl Interpreter<'_, '_> {
             taint.flags |= guess;
             if taint.origin != Origin::Unknown {
                 let event = Event::Assumed(guess, about);
-                taint.trace = self.traces.step(taint.trace, self.place(span), event);
+                taint.trace = self.traces.step(taint.trace, self.location(span), event);
             }
         }
     }

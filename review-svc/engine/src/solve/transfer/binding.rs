@@ -11,8 +11,8 @@ use crate::Span;
 use crate::ir::{Collects, Passing, Slot};
 use crate::solve::domain::taint::{COLLAPSED, FROM_FIELD, INTO_FIELD};
 use crate::solve::domain::{
-    Constant, Data, Facts, Name, Origin, Routine, Shape, Symbol, Taint, Target, Tests, Value,
-    join_optional,
+    BranchFacts, Constant, Facts, Name, Origin, Routine, Shape, Symbol, Taint, Target, Value,
+    ValueData, join_optional,
 };
 
 /// One call's arguments, by the callee's parameters.
@@ -125,7 +125,7 @@ impl Interpreter<'_, '_> {
                 if taint.is_exact() {
                     value
                 } else {
-                    self.nothing.clone()
+                    self.untainted.clone()
                 },
                 span,
             ));
@@ -134,10 +134,10 @@ impl Interpreter<'_, '_> {
             value = Value::tainted(value.all_taints());
         }
         self.spend(value.weight());
-        let (place, name) = (self.place(span), binding.name);
+        let (location, name) = (self.location(span), binding.name);
         let is_reshaped = taint.key != taint.path;
         let value = value.map_taints(&mut |given| {
-            given.trace = self.traces.call(given.trace, place, name, taint.trace);
+            given.trace = self.traces.call(given.trace, location, name, taint.trace);
             given.safe |= taint.safe;
             if given.flags & FROM_FIELD != 0 && taint.flags & INTO_FIELD != 0 {
                 given.flags |= COLLAPSED;
@@ -178,14 +178,14 @@ impl Interpreter<'_, '_> {
         self.spend(1).then_some(())?;
         let value = match self.names.word(segment.symbol).parse() {
             _ if segment.called => {
-                let (name, also) = self.member_names(&value, segment.symbol);
+                let (name, second_name) = self.member_names(&value, segment.symbol);
                 let taints = value.all_taints().into_iter();
                 let taints = taints.map(|it| self.step_into(it, segment.symbol, true));
-                let data = Data {
+                let data = ValueData {
                     name,
-                    also,
+                    second_name,
                     taints: taints.collect(),
-                    ..Data::default()
+                    ..ValueData::default()
                 };
                 let value = self.with_accessor(data.into(), segment.symbol, input.span);
                 self.after_read(value, input.span)
@@ -201,7 +201,9 @@ impl Interpreter<'_, '_> {
 
     pub(super) fn substitute(&mut self, value: &Value, binding: &Binding) -> Value {
         let is_ours = |taint: &Taint| matches!(taint.origin, Origin::Parameter(routine, _) if routine == binding.routine);
-        if (value.tests.is_none() && !value.any_taint(&is_ours)) || !self.spend(value.weight()) {
+        if (value.branch_facts.is_none() && !value.any_taint(&is_ours))
+            || !self.spend(value.weight())
+        {
             return value.clone();
         }
         let mut result = value.clone();
@@ -209,14 +211,14 @@ impl Interpreter<'_, '_> {
             .shape
             .as_ref()
             .map(|shape| Rc::new(shape.map(&mut |part| self.substitute(part, binding))));
-        let tests = value.tests.as_ref().and_then(|tests| {
-            Tests::new(
-                self.substitute_facts(&tests.when_true, binding),
-                self.substitute_facts(&tests.when_false, binding),
+        let branch_facts = value.branch_facts.as_ref().and_then(|branch_facts| {
+            BranchFacts::new(
+                self.substitute_facts(&branch_facts.when_true, binding),
+                self.substitute_facts(&branch_facts.when_false, binding),
             )
         });
         let data = result.edit();
-        (data.shape, data.tests) = (shape, tests);
+        (data.shape, data.branch_facts) = (shape, branch_facts);
         data.taints.retain(|taint| !is_ours(taint));
         let mut whole = None;
         for taint in value.taints.iter().filter(|taint| is_ours(taint)) {
@@ -253,14 +255,14 @@ impl Interpreter<'_, '_> {
 /// The argument, combined with what the callee added to it or may have returned instead.
 fn overlay(argument: Value, added: &Value) -> Value {
     let mut result = argument
-        .softened()
+        .tentative()
         .with_taints(added.taints.iter().copied());
     if let Some(shape) = &added.shape {
         for (key, value) in shape.fields() {
             let old = result
                 .edit_shape()
                 .field(*key)
-                .filter(|_| value.perhaps)
+                .filter(|_| value.optional)
                 .cloned();
             result
                 .edit_shape()
@@ -271,12 +273,15 @@ fn overlay(argument: Value, added: &Value) -> Value {
         }
     }
     let data = result.edit();
-    (data.tests, data.perhaps) = (added.tests.clone().or(data.tests.take()), added.perhaps);
+    (data.branch_facts, data.optional) = (
+        added.branch_facts.clone().or(data.branch_facts.take()),
+        added.optional,
+    );
     if data.target == Target::None {
         data.target = added.target;
     }
-    if data.also == Name::NONE {
-        data.also = added.also;
+    if data.second_name == Name::NONE {
+        data.second_name = added.second_name;
     }
     result
 }

@@ -6,7 +6,7 @@ use super::resolve::Callee;
 use crate::ir::{FunctionKind, NodeId, Op, Passing};
 use crate::rules::model::{Role, SafeWhen, context};
 use crate::solve::domain::{
-    Data, Environment, Facts, Meaning, Name, Routine, Symbol, Target, Tests, Value,
+    BranchFacts, Environment, Facts, Meaning, Name, Routine, Symbol, Target, Value, ValueData,
 };
 use crate::solve::models::vocabulary::WORDS;
 use crate::{Span, ir};
@@ -96,13 +96,13 @@ impl Interpreter<'_, '_> {
         let fields = object.shape.as_ref();
         let is_stored = !file.lowered.implicit_receiver
             && fields.is_some_and(|shape| shape.field(symbol).is_some());
-        let (name, also) = self.member_names(object, symbol);
+        let (name, second_name) = self.member_names(object, symbol);
         let method = |target| {
-            Value::from(Data {
+            Value::from(ValueData {
                 name,
-                also,
+                second_name,
                 target,
-                ..Data::default()
+                ..ValueData::default()
             })
         };
         let callee = match object.target {
@@ -127,7 +127,7 @@ impl Interpreter<'_, '_> {
 
     pub(super) fn call(&mut self, call: &Call) -> Value {
         if !self.spend(call.arguments.len() + 1) || self.depth > super::expressions::MAXIMUM_DEPTH {
-            return self.nothing.clone();
+            return self.untainted.clone();
         }
         let completed = super::partials::completed(call);
         let call = completed.as_ref().unwrap_or(call);
@@ -144,7 +144,7 @@ impl Interpreter<'_, '_> {
         if is_defined {
             // The body is available, so ignore guesses from the name, except custom sanitizers and
             // guards.
-            meanings.retain(|it| it.anchored || self.model.is_custom_repair(it.role));
+            meanings.retain(|it| it.anchored || self.model.is_custom_sanitizer_or_guard(it.role));
         }
         for meaning in &meanings {
             match meaning.role {
@@ -153,15 +153,15 @@ impl Interpreter<'_, '_> {
                 _ => {}
             }
         }
-        let is_modelled = |it: &Meaning| it.anchored && self.model.stands_for_body(it.role);
+        let is_modelled = |it: &Meaning| it.anchored && self.model.replaces_body(it.role);
         let followed = match is_defined && !meanings.iter().any(is_modelled) {
             true => self.call_definitions(&routines, call),
             false => None,
         };
         let followed = followed.map(|result| {
-            self.follow_descent(call);
-            let result = self.by_hosts_given(call, result);
-            self.by_own_name(call, &routines, result)
+            self.follow_recursive_key(call);
+            let result = self.mark_host_arguments(call, result);
+            self.guess_from_project_name(call, &routines, result)
         });
         self.call_overrides(call, &routines);
         let mut result = followed.unwrap_or_else(|| {
@@ -169,8 +169,8 @@ impl Interpreter<'_, '_> {
             let result = self.split_and_joined(call, &meanings, result);
             let result = self.with_last_separator(call, result);
             let result = self.with_named_host(call, result);
-            let result = self.by_question_asked(call, result);
-            let result = self.by_library_name(call, &meanings, result);
+            let result = self.mark_host_predicate(call, result);
+            let result = self.guess_from_library_name(call, &meanings, result);
             let result = self.with_sources_of_overrides(&routines, result);
             self.as_declared(call, result)
         });
@@ -202,7 +202,7 @@ impl Interpreter<'_, '_> {
 
     fn meanings_by_name(&mut self, value: &Value) -> Vec<Meaning> {
         let mut meanings = self.names.meanings(value.name).to_vec();
-        for meaning in self.names.meanings(value.also).iter() {
+        for meaning in self.names.meanings(value.second_name).iter() {
             if !meanings.contains(meaning) {
                 meanings.push(*meaning);
             }
@@ -300,9 +300,9 @@ impl Interpreter<'_, '_> {
         let mut value = self
             .apply(getter.into(), &call)
             .unwrap_or(fallback.clone())
-            .softened();
-        if value.also == Name::NONE {
-            value.edit().also = fallback.name;
+            .tentative();
+        if value.second_name == Name::NONE {
+            value.edit().second_name = fallback.name;
         }
         value
     }
@@ -312,21 +312,21 @@ impl Interpreter<'_, '_> {
         let mut facts = Facts::default();
         for subject in self.select(&guard.subject, call) {
             if (guard.contexts, guard.after) == (context::ALL, 0) {
-                facts = facts.union(&self.vouched_for(&subject.value));
+                facts = facts.union(&self.allow_listed(&subject.value));
                 if !WORDS
                     .presence_tests
                     .has(self.names.last_word(call.callee.name))
                 {
-                    result = self.examining(&subject.value, &self.nothing, result);
+                    result = self.with_host_marks(&subject.value, &self.untainted, result);
                 }
             }
             let subject = Value::tainted(subject.value.all_taints());
             facts = facts.union(&Facts::about(&subject, guard.contexts, guard.after));
         }
         let (when_true, when_false) = (result.proves(true), result.proves(false));
-        result.edit().tests = match guard.safe_when {
-            SafeWhen::True => Tests::new(when_true.union(&facts), when_false.clone()),
-            SafeWhen::False => Tests::new(when_true.clone(), when_false.union(&facts)),
+        result.edit().branch_facts = match guard.safe_when {
+            SafeWhen::True => BranchFacts::new(when_true.union(&facts), when_false.clone()),
+            SafeWhen::False => BranchFacts::new(when_true.clone(), when_false.union(&facts)),
             SafeWhen::Returns => {
                 self.frame.environment.facts = self.frame.environment.facts.union(&facts);
                 return result;

@@ -23,14 +23,14 @@ impl Interpreter<'_, '_> {
             true => (left, right),
             false => (right, left),
         };
-        let &[sign] = constant.text()?.as_bytes() else {
+        let &[character] = constant.text()?.as_bytes() else {
             return None;
         };
         let passing = Characters::ALL.filter(|byte| {
             let order = if left.is_tainted() {
-                byte.cmp(&sign)
+                byte.cmp(&character)
             } else {
-                sign.cmp(&byte)
+                character.cmp(&byte)
             };
             match operator {
                 Operator::Less => order.is_lt(),
@@ -41,14 +41,14 @@ impl Interpreter<'_, '_> {
             }
         });
         let test = self.character_test(tested, passing)?;
-        Some(match (operator, sign) {
-            (Operator::Equal, b'/') => self.second_slash_refused(tested, &test),
+        Some(match (operator, character) {
+            (Operator::Equal, b'/') => self.with_second_slash_excluded(tested, &test),
             _ => test,
         })
     }
 
     /// A redirect's target cannot start with `//` if its second character is not a slash.
-    fn second_slash_refused(&self, tested: &Value, test: &Value) -> Value {
+    fn with_second_slash_excluded(&self, tested: &Value, test: &Value) -> Value {
         let is_second = |it: &Fact| it.is_path && self.names.last_word(it.key) == "1";
         let local = self.elements(tested).filter(is_second).map(|fact| Fact {
             key: self.names.entry(fact.key).parent,
@@ -67,13 +67,14 @@ impl Interpreter<'_, '_> {
         };
         let items = shape.items().iter().map(Value::text);
         let keys = shape.fields().iter().map(|it| Some(self.names.word(it.0)));
-        let signs = items
+        let characters = items
             .chain(keys)
             .map(|it| it.filter(|it| it.len() == 1)?.bytes().next());
-        let signs: Characters = signs.collect::<Option<_>>()?;
+        let characters: Characters = characters.collect::<Option<_>>()?;
         let is_complete =
-            signs != Characters::NONE && shape.rest().is_none() && !listed.is_tainted();
-        self.character_test(tested, signs).filter(|_| is_complete)
+            characters != Characters::NONE && shape.rest().is_none() && !listed.is_tainted();
+        self.character_test(tested, characters)
+            .filter(|_| is_complete)
     }
 
     /// An empty fact for each of the value's taints that is an element of some data.

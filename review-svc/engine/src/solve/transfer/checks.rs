@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
+use super::early_exits::on_both_branches;
 use super::interpreter::Interpreter;
-use super::refusals::either_way;
 use super::strings::START;
 use crate::ir::Operator;
 use crate::rules::characters::Characters;
 use crate::rules::model::{Contexts, Role, context};
 use crate::solve::domain::{
-    Constant, Data, Fact, Facts, HOLE, Name, Origin, Symbol, Taint, Tests, Value, affirm, negate,
-    outcome,
+    BranchFacts, Constant, Fact, Facts, HOLE, Name, Origin, Symbol, Taint, Value, ValueData,
+    affirm, negate, outcome,
 };
 use crate::solve::models::alphabets::marks_of;
 use crate::solve::models::vocabulary::{WORDS, Words};
@@ -19,18 +19,18 @@ use crate::solve::models::vocabulary::{WORDS, Words};
 pub const PROTOTYPE_KEY: &str = "__proto__";
 
 /// The characters that let text become a further shell command.
-const SHELL_SIGNS: [char; 5] = [';', '|', '&', '`', '$'];
+const SHELL_METACHARACTERS: [char; 5] = [';', '|', '&', '`', '$'];
 
 impl Interpreter<'_, '_> {
     /// Adds what using a value as a condition proves. False data is empty and so harmless, and a
     /// URL without a host stays on this site.
     pub(super) fn tested(&self, mut value: Value) -> Value {
-        if value.tests.is_some() || value.taints.is_empty() {
+        if value.branch_facts.is_some() || value.taints.is_empty() {
             return value;
         }
-        let examined = self.verdict_examined(&value);
+        let examined = self.marks_for_property(&value);
         if !examined.is_empty() {
-            return either_way(&examined, value);
+            return on_both_branches(&examined, value);
         }
         let is_given = |it: &&Taint| it.is_exact() && it.origin != Origin::Unknown;
         let mut given = value.taints.iter().filter(is_given).peekable();
@@ -41,7 +41,7 @@ impl Interpreter<'_, '_> {
         } else {
             return value;
         };
-        value.edit().tests = Tests::new(Facts::default(), when_false);
+        value.edit().branch_facts = BranchFacts::new(Facts::default(), when_false);
         value
     }
 
@@ -60,11 +60,11 @@ impl Interpreter<'_, '_> {
         };
         let mut when_true = Facts::default();
         for (tested, against) in [(left, right), (right, left)] {
-            if let Some(tests) = tested.tests.as_ref().filter(|_| truth.is_none()) {
-                match (&against.constant, &tests.at_start) {
+            if let Some(branch_facts) = tested.branch_facts.as_ref().filter(|_| truth.is_none()) {
+                match (&against.constant, &branch_facts.at_start) {
                     (Integer(0), Some(facts)) => {
                         // For a redirect, it is enough that the target does not start with `//`.
-                        let local = tests
+                        let local = branch_facts
                             .when_false
                             .iter()
                             .filter(|it| it.contexts == context::REDIRECT);
@@ -82,9 +82,9 @@ impl Interpreter<'_, '_> {
                     .union(&self.part_checked(tested));
             }
         }
-        let when_false = (self.text_refused(left, right)).union(&self.text_refused(right, left));
-        let test = self.examining(left, right, outcome(truth, when_true, when_false));
-        self.examining(right, left, test)
+        let when_false = (self.differs_from(left, right)).union(&self.differs_from(right, left));
+        let test = self.with_host_marks(left, right, outcome(truth, when_true, when_false));
+        self.with_host_marks(right, left, test)
     }
 
     /// What holds for each piece of data in `tested` if that equals `against`.
@@ -189,17 +189,17 @@ impl Interpreter<'_, '_> {
         let (texts, mut denied) = (part.texts(), safe_without_each(part));
         let is_callback = self.program.name(self.frame.routine).is_empty();
         if is_callback && self.is_own_parameter(part) {
-            denied |= context::LACKS_GIVEN;
+            denied |= context::LACKS_ARGUMENT;
         }
         let mut when_false = Facts::about(whole, denied, 0);
         if texts.iter().any(|it| matches!(&**it, ".." | PROTOTYPE_KEY)) {
             when_false = self.with_unsplit(&when_false);
         }
         for entry in entries(whole).take_while(|_| !part.taints.is_empty()) {
-            when_false = when_false.union(&self.text_refused(part, entry));
+            when_false = when_false.union(&self.differs_from(part, entry));
         }
-        let test = self.examining(part, whole, outcome(truth, when_true, when_false));
-        self.examining(whole, part, test)
+        let test = self.with_host_marks(part, whole, outcome(truth, when_true, when_false));
+        self.with_host_marks(whole, part, test)
     }
 
     /// What holds for data that is found in a list or a table.
@@ -207,11 +207,11 @@ impl Interpreter<'_, '_> {
         if part.taints.is_empty() || self.safety_of(list, part) != context::ALL {
             return Facts::default();
         }
-        self.vouched_for(part)
+        self.allow_listed(part)
     }
 
     /// The facts that hold if the value is on an allow-list.
-    pub(super) fn vouched_for(&self, value: &Value) -> Facts {
+    pub(super) fn allow_listed(&self, value: &Value) -> Facts {
         (self.with_untrimmed(Facts::about(value, context::ALL, 0))).union(&self.part_checked(value))
     }
 
@@ -228,7 +228,7 @@ impl Interpreter<'_, '_> {
 
     /// The facts that hold if a key or a path segment differs from `text`, such as `..` or
     /// `__proto__`.
-    fn text_refused(&self, segment: &Value, text: &Value) -> Facts {
+    fn differs_from(&self, segment: &Value, text: &Value) -> Facts {
         let is_segment = |taint: &Taint| {
             let entry = self.names.entry(taint.key);
             entry.symbol == Symbol::ELEMENT
@@ -265,28 +265,28 @@ impl Interpreter<'_, '_> {
         facts.union(&of_segments.collect())
     }
 
-    pub(super) fn contains_any(&self, whole: &Value, signs: &Value) -> Value {
-        let each = signs.texts().iter().map(|it| safe_without_any(it));
+    pub(super) fn contains_any(&self, whole: &Value, characters: &Value) -> Value {
+        let each = characters.texts().iter().map(|it| safe_without_any(it));
         let denied = Facts::about(whole, each.reduce(|all, it| all & it).unwrap_or(0), 0);
         outcome(None, Facts::default(), denied)
     }
 
     pub(super) fn index_of(&mut self, whole: &Value, part: &Value) -> Value {
         let (found, start) = (self.contains(whole, part), self.starts_with(whole, part));
-        let tests = Tests {
+        let branch_facts = BranchFacts {
             when_true: found.proves(true).clone(),
             when_false: found.proves(false).clone(),
             at_start: Some(start.proves(true).clone()),
         };
-        Data {
-            tests: Some(Rc::new(tests)),
-            ..Data::default()
+        ValueData {
+            branch_facts: Some(Rc::new(branch_facts)),
+            ..ValueData::default()
         }
         .into()
     }
 
     pub(super) fn starts_with(&mut self, text: &Value, start: &Value) -> Value {
-        self.examining(text, start, self.start_compared(text, start))
+        self.with_host_marks(text, start, self.start_compared(text, start))
     }
 
     fn start_compared(&self, text: &Value, start: &Value) -> Value {
@@ -322,7 +322,7 @@ impl Interpreter<'_, '_> {
     }
 
     pub(super) fn ends_with(&mut self, text: &Value, end: &Value) -> Value {
-        self.examining(
+        self.with_host_marks(
             text,
             end,
             outcome(None, self.end_checked(text), Facts::default()),
@@ -337,7 +337,7 @@ impl Interpreter<'_, '_> {
         });
         match holds_no_text {
             true => outcome(None, Facts::about(value, context::ALL, 0), Facts::default()),
-            false => self.nothing.clone(),
+            false => self.untainted.clone(),
         }
     }
 
@@ -373,7 +373,7 @@ pub fn safe_without_each(part: &Value) -> Contexts {
     let denied = texts.iter().fold(0, |all, text| all | safe_without(text));
     match texts
         .iter()
-        .filter(|it| it.starts_with(SHELL_SIGNS))
+        .filter(|it| it.starts_with(SHELL_METACHARACTERS))
         .count()
     {
         3.. => denied | context::SHELL,
@@ -397,7 +397,7 @@ fn safe_without(text: &str) -> Contexts {
 }
 
 /// The contexts that data is safe for if it contains none of these characters.
-fn safe_without_any(signs: &str) -> Contexts {
-    let each = signs.split_inclusive(|_| true);
-    each.fold(0, |all, sign| all | safe_without(sign))
+fn safe_without_any(characters: &str) -> Contexts {
+    let each = characters.split_inclusive(|_| true);
+    each.fold(0, |all, character| all | safe_without(character))
 }

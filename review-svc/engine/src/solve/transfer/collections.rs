@@ -76,7 +76,7 @@ impl Interpreter<'_, '_> {
                 {
                     taints.iter_mut().for_each(|it| it.flags |= ABSORBED);
                 }
-                *subject = subject.clone().softened().with_taints(taints);
+                *subject = subject.clone().tentative().with_taints(taints);
             }
         }
         if is_list && rest.is_empty() {
@@ -113,15 +113,15 @@ impl Interpreter<'_, '_> {
             })
         };
         match rest {
-            [] => subject.clone().softened(),
+            [] => subject.clone().tentative(),
             [section, key] if !holds(section) && holds(key) => self.read_index(subject, key, span),
             [key] if subject.text().is_some() => self.read_index(subject, key, span),
             [key, defaults @ ..] => {
                 let value = self.read_index(subject, key, span);
                 let all = defaults.iter().fold(value, |all, it| all.join(it));
                 match defaults.iter().all(|it| it.truth() == Some(false)) {
-                    true => self.looked_up(subject, key, all.softened()),
-                    false => all.softened(),
+                    true => self.looked_up(subject, key, all.tentative()),
+                    false => all.tentative(),
                 }
             }
         }
@@ -131,7 +131,9 @@ impl Interpreter<'_, '_> {
 /// Copies the fields of `more` over those of `map`, as `{...map, ...more}` does.
 pub fn merge(map: &mut Value, more: &Value) {
     if !more.taints.is_empty() {
-        let overwritten = map.edit_shape().map(&mut |part| part.clone().perhaps(true));
+        let overwritten = map
+            .edit_shape()
+            .map(&mut |part| part.clone().optional(true));
         *map.edit_shape() = overwritten;
         *map = std::mem::take(map).with_taints(more.taints.iter().copied());
     }
@@ -140,7 +142,7 @@ pub fn merge(map: &mut Value, more: &Value) {
         let old = map
             .edit_shape()
             .field(*key)
-            .filter(|_| value.perhaps || *key == Symbol::KEYS)
+            .filter(|_| value.optional || *key == Symbol::KEYS)
             .cloned();
         map.edit_shape()
             .set_field(*key, join_optional(old, value.clone()));

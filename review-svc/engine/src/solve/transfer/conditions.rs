@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::call_site::{Call, Input};
 use super::interpreter::Interpreter;
 use crate::ir::{Op, Passing};
-use crate::rules::model::{Condition, Conditions, LazyRegex, Literal, Sort};
+use crate::rules::model::{Condition, Conditions, LazyRegex, Literal, ValueKind};
 use crate::rules::selector;
 use crate::rules::selector::Selector;
 use crate::solve::domain::{Constant, HOLE, Origin, Target, Value};
@@ -103,7 +103,7 @@ impl Interpreter<'_, '_> {
             _ => false,
         };
         let growth = match condition.is {
-            Some(Sort::SlowRegex | Sort::QuadraticRegex) => self.growths(call, value),
+            Some(ValueKind::SlowRegex | ValueKind::QuadraticRegex) => self.growths(call, value),
             _ => Vec::new(),
         };
         let is_spelt = |text: &Arc<str>| !text.is_empty() && !text.contains(HOLE);
@@ -113,15 +113,15 @@ impl Interpreter<'_, '_> {
             _ => !value.texts().is_empty() && value.texts().iter().all(is_spelt),
         };
         let is = |sort| match sort {
-            Sort::Literal => is_literal(),
-            Sort::Fallback => !is_literal() && value.texts().iter().any(is_spelt),
-            Sort::SlowRegex => growth.contains(&Growth::Exponential),
-            Sort::QuadraticRegex => growth.contains(&Growth::Quadratic),
-            Sort::Constant => !value.is_tainted(),
-            Sort::Null => value.constant == Constant::Null,
-            Sort::List => value.is_list(),
-            Sort::Map => value.shape.as_ref().is_some_and(|shape| !shape.is_list),
-            Sort::Function => matches!(value.target, Target::Function(_) | Target::Method(..)),
+            ValueKind::Literal => is_literal(),
+            ValueKind::Fallback => !is_literal() && value.texts().iter().any(is_spelt),
+            ValueKind::SlowRegex => growth.contains(&Growth::Exponential),
+            ValueKind::QuadraticRegex => growth.contains(&Growth::Quadratic),
+            ValueKind::Constant => !value.is_tainted(),
+            ValueKind::Null => value.constant == Constant::Null,
+            ValueKind::List => value.is_list(),
+            ValueKind::Map => value.shape.as_ref().is_some_and(|shape| !shape.is_list),
+            ValueKind::Function => matches!(value.target, Target::Function(_) | Target::Method(..)),
         };
         let sources = &self.model.sources;
         let carries = |kinds: u64| {
@@ -174,9 +174,9 @@ impl Interpreter<'_, '_> {
     /// Whether the value's name is in a condition's `named` list. A class of the project also has
     /// the names of the library classes that it extends.
     fn is_listed(&mut self, value: &Value, list: crate::rules::model::Role) -> bool {
-        let mut names = vec![value.name, value.also];
+        let mut names = vec![value.name, value.second_name];
         if let Target::Class(class) | Target::Instance(class) = value.target {
-            names.extend(&self.lineage(class).external);
+            names.extend(&self.ancestry(class).external);
         }
         names
             .into_iter()

@@ -1,12 +1,12 @@
 //! Branches, loops and exits.
 
+use super::early_exits::{confirmed, withdrawn};
 use super::frame::Frame;
 use super::interpreter::Interpreter;
-use super::refusals::{confirmed, withdrawn};
 use crate::Span;
 use crate::ir::{NodeId, Op, Switch};
 use crate::solve::domain::{
-    Bound, Constant, Environment, Facts, Name, Shape, Symbol, Tests, Value, join_optional,
+    Bound, BranchFacts, Constant, Environment, Facts, Name, Shape, Symbol, Value, join_optional,
 };
 
 /// How many passes a loop gets for its constants to settle, by its depth of nesting. Costs
@@ -48,7 +48,7 @@ impl Interpreter<'_, '_> {
             }
             _ => {}
         }
-        self.nothing.clone()
+        self.untainted.clone()
     }
 
     fn block(&mut self, nodes: &[NodeId]) -> Value {
@@ -59,7 +59,7 @@ impl Interpreter<'_, '_> {
                 false => break,
             }
         }
-        self.nothing.clone()
+        self.untainted.clone()
     }
 
     /// Ends this path, and joins its state into the destination, such as a loop's exit.
@@ -80,13 +80,13 @@ impl Interpreter<'_, '_> {
         self.check_results(None, usize::MAX);
         let facts = &self.frame.environment.facts;
         if !facts.is_empty() {
-            value = facts.vouch(&value);
+            value = facts.attach_to(&value);
             if value
                 .shape
                 .as_ref()
                 .is_some_and(|it| it.field(Symbol::STATUS).is_some())
             {
-                let results = value.edit_shape().map(&mut |it| facts.vouch(it));
+                let results = value.edit_shape().map(&mut |it| facts.attach_to(it));
                 *value.edit_shape() = results;
             }
         }
@@ -115,9 +115,9 @@ impl Interpreter<'_, '_> {
 
     /// Resolves the pending marks added since `before`: confirms them if a branch left the
     /// function, and drops them otherwise.
-    fn settle(&mut self, before: &Facts, was_refused: bool) {
+    fn settle(&mut self, before: &Facts, has_exited: bool) {
         let facts = &mut self.frame.environment.facts;
-        *facts = match was_refused {
+        *facts = match has_exited {
             true => confirmed(facts, before),
             false => withdrawn(facts, before),
         };
@@ -152,7 +152,7 @@ impl Interpreter<'_, '_> {
         let mut values = None;
         let mut ends = Environment::default();
         let mut next = Op::If(condition, then, otherwise);
-        let (before, mut was_refused) = (self.frame.environment.facts.clone(), false);
+        let (before, mut has_exited) = (self.frame.environment.facts.clone(), false);
         // A chain of `else if` is walked and not recursed into, since it can be very long.
         while let Op::If(condition, then, otherwise) = next {
             self.note_tested(condition);
@@ -161,7 +161,7 @@ impl Interpreter<'_, '_> {
             let other = self.split(&condition, true);
             self.arm(then, &mut values);
             let end = std::mem::replace(&mut self.frame.environment, other);
-            was_refused |= !end.live;
+            has_exited |= !end.live;
             ends.join(&end, self.names);
             next = match self.frame.file.lowered.node(otherwise).op {
                 Op::If(condition, then, otherwise) if self.frame.environment.live => {
@@ -173,13 +173,13 @@ impl Interpreter<'_, '_> {
                 }
             };
         }
-        was_refused |= !self.frame.environment.live;
+        has_exited |= !self.frame.environment.live;
         if ends.live {
             let last = std::mem::replace(&mut self.frame.environment, ends);
             self.merge(&last);
         }
-        self.settle(&before, was_refused);
-        values.unwrap_or_else(|| self.nothing.clone())
+        self.settle(&before, has_exited);
+        values.unwrap_or_else(|| self.untainted.clone())
     }
 
     /// `and` goes on while its operands are true, and `or` while they are false.
@@ -215,26 +215,26 @@ impl Interpreter<'_, '_> {
             let other = self.split(&value, goes_on);
             stopped.join(&other, self.names);
         }
-        let was_refused = !self.frame.environment.live;
+        let has_exited = !self.frame.environment.live;
         self.merge(&stopped);
-        self.settle(&before, was_refused);
+        self.settle(&before, has_exited);
         let mut result = result.unwrap_or_default();
         if !is_certain && matches!(result.constant, Constant::Bool(_) | Constant::Null) {
             result.edit().constant = Constant::Unknown;
         }
         let at_stop = at_stop.unwrap_or_default();
-        let tests = if goes_on {
-            Tests::new(passed, at_stop)
+        let branch_facts = if goes_on {
+            BranchFacts::new(passed, at_stop)
         } else {
-            Tests::new(at_stop, passed)
+            BranchFacts::new(at_stop, passed)
         };
-        if tests != result.tests {
-            result.edit().tests = tests;
+        if branch_facts != result.branch_facts {
+            result.edit().branch_facts = branch_facts;
         }
         if is_certain {
             result
         } else {
-            result.softened()
+            result.tentative()
         }
     }
 
@@ -286,12 +286,12 @@ impl Interpreter<'_, '_> {
             return;
         }
         self.merge(&ended);
-        self.suppose(&at_end);
+        self.assume_facts(&at_end);
         // A loop over a collection that runs to its end has checked every element.
         if let Some(proved) = proved {
             let all = proved.for_all_elements(self.names);
             // A loop with a counter has usually checked every element too.
-            self.suppose(&match condition {
+            self.assume_facts(&match condition {
                 Op::Nothing => all,
                 _ => all.without(&proved),
             });
@@ -311,7 +311,7 @@ impl Interpreter<'_, '_> {
                 let is_open = matches!(self.frame.file.lowered.node(*label).op, Op::Other(_));
                 let label = self.evaluate(*label);
                 let test = match is_open {
-                    true => self.nothing.clone(),
+                    true => self.untainted.clone(),
                     false => self.equals(&subject, &label),
                 };
                 let matched = self.split(&test, false);
@@ -342,7 +342,7 @@ impl Interpreter<'_, '_> {
             self.merge(&left);
         }
         self.settle(&before, false);
-        values.unwrap_or_else(|| self.nothing.clone())
+        values.unwrap_or_else(|| self.untainted.clone())
     }
 
     /// A handler starts from the state before the body, after it, or at any exit from it.
@@ -364,6 +364,6 @@ impl Interpreter<'_, '_> {
         }
         self.arm(always, &mut None);
         self.frame.environment.live &= goes_on;
-        values.unwrap_or_else(|| self.nothing.clone())
+        values.unwrap_or_else(|| self.untainted.clone())
     }
 }

@@ -6,9 +6,9 @@ use crate::ir::{FunctionKind, NodeId, Op};
 use crate::rules::model::{Effect, Function, Role, context};
 use crate::solve::domain::taint::{COLLAPSED, DERIVED, FROM_FIELD, Flags, UNKNOWN_FUNCTION};
 use crate::solve::domain::{
-    Constant, Data, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value, affirm, taint,
+    Constant, Meaning, Name, Origin, Shape, Symbol, Taint, Target, Value, ValueData, affirm, taint,
 };
-use crate::solve::models::patterns::Extent;
+use crate::solve::models::patterns::MatchExtent;
 use crate::solve::models::vocabulary::WORDS;
 
 impl Interpreter<'_, '_> {
@@ -41,12 +41,13 @@ impl Interpreter<'_, '_> {
             {
                 self.spend(inputs[0].text().map_or(0, |text| text.len() / 64));
                 let data = result.edit();
-                (data.constant, data.soft) = (constant, inputs.iter().any(|it| it.soft));
+                (data.constant, data.is_tentative) =
+                    (constant, inputs.iter().any(|it| it.is_tentative));
                 data.taints
                     .retain(|it| it.origin != Origin::Unknown || subject.value.is_tainted());
             }
         }
-        result = self.act(call, meanings, result);
+        result = self.apply_actions(call, meanings, result);
         self.note_invocation(call);
         if function.is_some_and(|it| it.effect == Effect::Quantify) {
             return result;
@@ -58,15 +59,15 @@ impl Interpreter<'_, '_> {
 
     fn described(&mut self, function: &Function, call: &Call) -> Value {
         let (input, rest) = split(function, call);
-        let nothing = self.nothing.clone();
-        let mut subject = input.map_or(nothing.clone(), |it| it.value.clone());
-        let first = rest.first().unwrap_or(&nothing);
+        let untainted = self.untainted.clone();
+        let mut subject = input.map_or(untainted.clone(), |it| it.value.clone());
+        let first = rest.first().unwrap_or(&untainted);
         let null = Value::from(Constant::Null);
         match function.effect {
             Effect::Identity | Effect::Transform => {
                 // The result may be a copy, and changing a copy does not change the original.
-                if subject.home.is_some() {
-                    subject.edit().home = None;
+                if subject.module_variable.is_some() {
+                    subject.edit().module_variable = None;
                 }
                 subject
             }
@@ -91,7 +92,7 @@ impl Interpreter<'_, '_> {
                     && WORDS.host_parts.has(self.names.last_word(subject.name))
                 {
                     let data = value.edit();
-                    (data.name, data.also) = (subject.name, data.name);
+                    (data.name, data.second_name) = (subject.name, data.name);
                 }
                 value
             }
@@ -106,22 +107,22 @@ impl Interpreter<'_, '_> {
             Effect::Fresh => self.result_of(call, Vec::new()),
             Effect::Length => match subject.certain() {
                 Constant::Text(text) if text.is_ascii() => {
-                    i64::try_from(text.len()).map_or(nothing, |it| Constant::Integer(it).into())
+                    i64::try_from(text.len()).map_or(untainted, |it| Constant::Integer(it).into())
                 }
                 // Counting a search's results tests whether it found any.
-                _ if subject.tests.is_some() && !subject.is_followed() => {
-                    affirm(&subject).softened()
+                _ if subject.branch_facts.is_some() && !subject.is_followed() => {
+                    affirm(&subject).tentative()
                 }
-                _ => nothing,
+                _ => untainted,
             },
             // The keys of a split text are indexes, which hold no data.
-            Effect::Keys if self.is_split_text(&subject) => Shape::list_of(nothing).into(),
+            Effect::Keys if self.is_split_text(&subject) => Shape::list_of(untainted).into(),
             Effect::Keys => Shape::list_of(self.any_key(&subject)).into(),
             Effect::Entries | Effect::Enumerate => {
                 let mut entry = Shape::list();
                 entry.push(match function.effect {
                     Effect::Entries if !self.is_split_text(&subject) => self.any_key(&subject),
-                    _ => nothing,
+                    _ => untainted,
                 });
                 entry.push(self.element(&subject, call.span));
                 Shape::list_of(entry.into()).into()
@@ -129,7 +130,7 @@ impl Interpreter<'_, '_> {
             Effect::Assert => {
                 let facts = &mut self.frame.environment.facts;
                 *facts = facts.union(subject.proves(true));
-                nothing
+                untainted
             }
             Effect::Quantify => {
                 let element = self.element(&subject, call.span);
@@ -148,7 +149,7 @@ impl Interpreter<'_, '_> {
             }
             Effect::Exit => {
                 self.jump(|frame| frame.thrown.last_mut());
-                nothing
+                untainted
             }
             Effect::List | Effect::Collect => self.collection(function.effect, call),
             Effect::Buffer => match call.positional().next().map(|it| &it.value) {
@@ -174,7 +175,7 @@ impl Interpreter<'_, '_> {
                 }
             }
             Effect::Fill => {
-                let mut filled = first.clone().softened();
+                let mut filled = first.clone().tentative();
                 let content = Value::tainted(subject.all_taints());
                 match filled.shape {
                     Some(_) => super::collections::merge(&mut filled, &content),
@@ -219,7 +220,7 @@ impl Interpreter<'_, '_> {
                 let test = self.equals(&subject, first);
                 // It may ignore case, so only a match is certain.
                 if test.truth() == Some(false) {
-                    test.softened()
+                    test.tentative()
                 } else {
                     test
                 }
@@ -231,13 +232,13 @@ impl Interpreter<'_, '_> {
             Effect::EndsWith => self.ends_with(&subject, first),
             Effect::Capture if subject.text().is_none() => self.guessed(call),
             Effect::Search | Effect::Capture => {
-                self.searched(call, &subject, first, Extent::Anywhere)
+                self.searched(call, &subject, first, MatchExtent::Anywhere)
             }
-            Effect::MatchStart => self.searched(call, &subject, first, Extent::Start),
+            Effect::MatchStart => self.searched(call, &subject, first, MatchExtent::Start),
             Effect::Regex => self.compiled(call, subject),
             Effect::Filter => self.filtered(call, subject),
-            Effect::SearchedBy => self.searched(call, first, &subject, Extent::Anywhere),
-            Effect::MatchedBy => self.searched(call, first, &subject, Extent::Whole),
+            Effect::SearchedBy => self.searched(call, first, &subject, MatchExtent::Anywhere),
+            Effect::MatchedBy => self.searched(call, first, &subject, MatchExtent::Whole),
             Effect::Match => self.matcher(call, &subject, first),
             Effect::GetField if first.text().is_some() || subject.shape.is_some() => {
                 self.get(&subject, &rest, call.span)
@@ -255,7 +256,7 @@ impl Interpreter<'_, '_> {
                     call.span,
                 );
                 self.store_input(input, subject);
-                nothing
+                untainted
             }
             Effect::Import => match subject.text() {
                 Some(name) => {
@@ -352,9 +353,9 @@ impl Interpreter<'_, '_> {
         let before = buffer.map(|it| it.value.clone()).unwrap_or_default();
         let mut after = self
             .concatenate(&[std::slice::from_ref(&before), parts].concat())
-            .softened();
+            .tentative();
         let data = after.edit();
-        (data.name, data.also) = (before.name, before.also);
+        (data.name, data.second_name) = (before.name, before.second_name);
         self.store_input(buffer, after.clone());
         after
     }
@@ -394,15 +395,15 @@ impl Interpreter<'_, '_> {
         } else {
             call.callee.name
         };
-        let (name, also) = (
+        let (name, second_name) = (
             self.names.result(callee),
-            self.names.result(call.callee.also),
+            self.names.result(call.callee.second_name),
         );
-        Data {
+        ValueData {
             name,
-            also,
+            second_name,
             taints,
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
@@ -500,7 +501,7 @@ impl Interpreter<'_, '_> {
                 return if list.is_some() {
                     Shape::list_of(returned).into()
                 } else {
-                    returned.softened()
+                    returned.tentative()
                 };
             }
             result = match self.is_search(call) {

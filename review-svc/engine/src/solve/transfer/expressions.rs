@@ -5,8 +5,8 @@ use crate::Span;
 use crate::ir::{Argument, FunctionId, FunctionKind, NodeId, Op, Operator, Passing};
 use crate::rules::model::context;
 use crate::solve::domain::{
-    Constant, Data, Event, Facts, Name, Origin, Routine, Shape, Symbol, Taint, Target, Tests,
-    Trace, Value, negate, order, outcome,
+    BranchFacts, Constant, Event, Facts, Name, Origin, Routine, Shape, Symbol, Taint, Target,
+    Trace, Value, ValueData, negate, order, outcome,
 };
 use crate::solve::models::vocabulary::WORDS;
 
@@ -26,7 +26,7 @@ impl Interpreter<'_, '_> {
             usize::MAX
         };
         if !self.spend(steps) {
-            return self.nothing.clone();
+            return self.untainted.clone();
         }
         let node = self.frame.file.lowered.node(id);
         self.depth += 1;
@@ -69,7 +69,7 @@ impl Interpreter<'_, '_> {
             Op::Integer(value) => Constant::Integer(*value).into(),
             Op::Text(text) => Constant::Text(text.clone()).into(),
             Op::Bytes(bytes) => Constant::Bytes(bytes.clone()).into(),
-            Op::Nothing => self.nothing.clone(),
+            Op::Nothing => self.untainted.clone(),
             Op::Other(parts) => self.other(parts, span),
             Op::Local(slot) => self.read_local(*slot, span),
             Op::Outer(owner, slot) => self.read_outer(routine(owner), *slot, span),
@@ -127,7 +127,7 @@ impl Interpreter<'_, '_> {
             }
             Op::Condition(tested) => match self.evaluate(*tested) {
                 value if matches!(value.constant, Constant::Null | Constant::Bool(_)) => value,
-                value => value.softened(),
+                value => value.tentative(),
             },
             Op::List(items) => self.list(items, span),
             Op::Map(entries) => self.map(entries),
@@ -177,10 +177,10 @@ impl Interpreter<'_, '_> {
     /// A value that is not a constant, and of which only its name is known.
     pub(super) fn unknown(&mut self, name: Name, span: Span) -> Value {
         let taints = vec![self.unknown_taint(name, span)];
-        Data {
+        ValueData {
             name,
             taints,
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
@@ -188,7 +188,7 @@ impl Interpreter<'_, '_> {
     pub(super) fn unknown_taint(&mut self, name: Name, span: Span) -> Taint {
         let trace = self
             .traces
-            .step(Trace::default(), self.place(span), Event::Unknown);
+            .step(Trace::default(), self.location(span), Event::Unknown);
         let path = if name == Name::NONE {
             self.name_at(span)
         } else {
@@ -219,7 +219,7 @@ impl Interpreter<'_, '_> {
                     let symbol = self.key_symbol(&key).unwrap_or(Symbol::ELEMENT);
                     let span = self.frame.file.lowered.node(node).span;
                     self.check_assignment(
-                        &self.nothing.clone(),
+                        &self.untainted.clone(),
                         symbol,
                         &key,
                         &value,
@@ -253,11 +253,11 @@ impl Interpreter<'_, '_> {
         if let (Integer(a), Integer(b)) = (&left.constant, &right.constant)
             && let Some(constant) = arithmetic(operator, *a, *b)
         {
-            let soft = left.soft || right.soft;
-            let value = Value::from(Data {
+            let is_tentative = left.is_tentative || right.is_tentative;
+            let value = Value::from(ValueData {
                 constant,
-                soft,
-                ..Data::default()
+                is_tentative,
+                ..ValueData::default()
             });
             return value.with_taints(left.taints.iter().chain(&right.taints).copied());
         }
@@ -297,7 +297,7 @@ impl Interpreter<'_, '_> {
             Operator::Intersect
                 if !left.is_tainted()
                     && !right.is_tainted()
-                    && (left.tests.is_some() || right.tests.is_some()) =>
+                    && (left.branch_facts.is_some() || right.branch_facts.is_some()) =>
             {
                 outcome(
                     None,
@@ -311,7 +311,7 @@ impl Interpreter<'_, '_> {
                     .lacks_all(left, right)
                     .union(&self.lacks_all(right, left));
                 if !refused.is_empty() {
-                    common.edit().tests = Tests::new(Facts::default(), refused);
+                    common.edit().branch_facts = BranchFacts::new(Facts::default(), refused);
                 }
                 common
             }
@@ -328,7 +328,7 @@ impl Interpreter<'_, '_> {
                         .for_each(|taint| taint.safe = context::ALL);
                 }
                 // Joining paths with `/` keeps the type of the first.
-                let (name, also) = match (left.name, left.also) {
+                let (name, second_name) = match (left.name, left.second_name) {
                     _ if operator != Operator::Divide => (Name::NONE, Name::NONE),
                     names if is_number(right) => names,
                     (Name::NONE, Name::NONE) => (self.names.dotted("<joined>"), Name::NONE),
@@ -337,11 +337,11 @@ impl Interpreter<'_, '_> {
                     }
                     names => names,
                 };
-                let result = Data {
+                let result = ValueData {
                     taints,
                     name,
-                    also,
-                    ..Data::default()
+                    second_name,
+                    ..ValueData::default()
                 };
                 self.fold_operation(operator, [left, right], result.into())
             }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::call_site::{Call, Input};
 use crate::ir::{Function, FunctionId, Identifier, Slot};
 use crate::solve::domain::{Alias, Environment, Facts, ModuleId, Names, Routine, Symbol, Value};
-use crate::solve::index::View;
+use crate::solve::index::IndexView;
 use crate::{LoweredFile, Span};
 
 pub struct Frame<'a> {
@@ -32,15 +32,15 @@ pub struct Frame<'a> {
     pub mutated: Vec<usize>,
     /// How many summaries are being applied, one inside another.
     pub nesting: usize,
-    pub sharing: Sharing,
-    pub awaited: Awaited,
+    pub alias_updates: AliasUpdates,
+    pub deferred: DeferredSinks,
     /// For a top level: the variables that it reassigns and that its functions read, each with the
     /// join of its values at those calls.
     pub seen_by_calls: Vec<(Slot, Option<Value>)>,
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(program: &View<'a>, names: &mut Names, routine: Routine) -> Self {
+    pub fn new(program: &IndexView<'a>, names: &mut Names, routine: Routine) -> Self {
         let (file, number) = (program.file(routine), program.file_number(routine));
         Self {
             routine,
@@ -64,8 +64,8 @@ impl<'a> Frame<'a> {
             decorator_arguments: Vec::new(),
             mutated: Vec::new(),
             nesting: 0,
-            sharing: Sharing::default(),
-            awaited: Awaited::default(),
+            alias_updates: AliasUpdates::default(),
+            deferred: DeferredSinks::default(),
             seen_by_calls: Vec::new(),
         }
     }
@@ -92,20 +92,20 @@ impl OpenFile<'_> {
 }
 
 #[derive(Default)]
-pub struct Sharing {
+pub struct AliasUpdates {
     /// The aliases along which a change is being repeated.
     pub followed: Vec<Alias>,
 }
 
 /// The sinks that wait for their call's result to be final.
 #[derive(Default)]
-pub struct Awaited {
+pub struct DeferredSinks {
     /// The call that is being evaluated, and the variable that will hold its result.
     pub assigning: Option<(Span, Slot)>,
-    pub calls: Vec<AwaitedCall>,
+    pub calls: Vec<DeferredSink>,
 }
 
-pub struct AwaitedCall {
+pub struct DeferredSink {
     pub variable: Slot,
     pub sink: usize,
     pub call: Call,

@@ -27,7 +27,7 @@ impl Interpreter<'_, '_> {
                 self.take_variables(script, scripts.len() == 1);
             }
         }
-        self.nothing.clone()
+        self.untainted.clone()
     }
 
     /// The views of this name that are plain PHP files.
@@ -111,14 +111,14 @@ impl Interpreter<'_, '_> {
     }
 
     fn give_variables(&mut self, script: Routine, variables: &Variables, span: Span) {
-        let (mut given, place) = (Shape::default(), self.place(span));
+        let (mut given, location) = (Shape::default(), self.location(span));
         for (name, value) in variables {
-            let data = value.only(&|it| it.is_parameter() || self.is_sure_source(it));
+            let data = value.only(&|it| it.is_parameter() || self.is_confident_source(it));
             self.spend(data.weight());
             if data.is_tainted() {
                 let event = Event::Given(*name);
                 let step =
-                    &mut |it: &mut Taint| it.trace = self.traces.step(it.trace, place, event);
+                    &mut |it: &mut Taint| it.trace = self.traces.step(it.trace, location, event);
                 given.set_field(*name, data.map_taints(step));
             }
         }
@@ -164,9 +164,9 @@ impl Interpreter<'_, '_> {
                 (steps.iter().flatten()).any(|it| matches!(it.1, Event::Given(_)))
             };
             let is_kept = value.any_taint(&|it| it.safe == 0 && is_given(it));
-            replaced.extend((is_certain && is_top && !is_kept && !value.perhaps).then_some(name));
-            let mut own = value.retain_taints(&|it| !is_given(it)).softened();
-            own.edit().home = None;
+            replaced.extend((is_certain && is_top && !is_kept && !value.optional).then_some(name));
+            let mut own = value.retain_taints(&|it| !is_given(it)).tentative();
+            own.edit().module_variable = None;
             taken.push((name, own));
         }
         self.set_variables(taken, |name| replaced.contains(&name));
@@ -194,7 +194,7 @@ impl Interpreter<'_, '_> {
                 let mut rest = environment.get(INCLUDED_SLOT).cloned().unwrap_or_default();
                 let before = rest.shape.as_ref().and_then(|it| it.field(name));
                 let after = before.map_or(value.clone(), |it| it.join(&value));
-                rest.edit_shape().set_field(name, after.perhaps(true));
+                rest.edit_shape().set_field(name, after.optional(true));
                 environment.set(INCLUDED_SLOT, Some(rest));
             }
         }

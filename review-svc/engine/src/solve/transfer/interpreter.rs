@@ -13,15 +13,15 @@ use crate::rules::model::{Contexts, Model};
 use crate::rules::uses::Uses;
 use crate::solve::domain::taint::Flags;
 use crate::solve::domain::{
-    Bound, Deed, Environment, Facts, Hash64, Lineage, Name, Names, Origin, Place, Remarks, Routine,
-    Site, Summary, Symbol, Traces, Value, mix,
+    Action, Ancestry, Bound, CodeLocation, Diagnostics, Environment, Facts, Hash64, Name, Names,
+    Origin, Routine, SinkSite, Summary, Symbol, Traces, Value, mix,
 };
-use crate::solve::index::View;
+use crate::solve::index::IndexView;
 
 /// The abstract interpreter for one task.
 pub(super) struct Interpreter<'a, 'm> {
     pub model: &'m Model,
-    pub program: &'a View<'a>,
+    pub program: &'a IndexView<'a>,
     pub names: &'a mut Names<'m>,
     pub traces: &'a mut Traces,
     pub registry: &'a mut dyn Registry<'m>,
@@ -30,12 +30,12 @@ pub(super) struct Interpreter<'a, 'm> {
     pub unit: Option<Routine>,
     /// The function being interpreted.
     pub frame: Frame<'a>,
-    pub states: FxHashMap<Routine, State>,
-    pub resolved: Resolved,
-    pub shared: Shared,
-    pub conduct: Conduct,
-    pub keys: Keys,
-    pub remarks: Remarks,
+    pub states: FxHashMap<Routine, RoutineState>,
+    pub lookups: LookupCache,
+    pub stores: StoreAccesses,
+    pub malicious: MaliciousState,
+    pub keys: ComputedKeys,
+    pub diagnostics: Diagnostics,
     /// Hashes of the reports so far, to drop duplicates.
     pub reported: FxHashSet<Hash64>,
     pub called: Vec<Hash64>,
@@ -47,7 +47,7 @@ pub(super) struct Interpreter<'a, 'm> {
     /// The current depth of nested evaluations in this function.
     pub depth: usize,
     /// An unknown value without taints, shared to avoid allocations.
-    pub nothing: Value,
+    pub untainted: Value,
 }
 
 impl Interpreter<'_, '_> {
@@ -58,13 +58,13 @@ impl Interpreter<'_, '_> {
     }
 
     pub(super) fn note_bound(&mut self, bound: Bound) {
-        if !self.remarks.bounds.contains(&bound) {
-            self.remarks.bounds.push(bound);
+        if !self.diagnostics.bounds.contains(&bound) {
+            self.diagnostics.bounds.push(bound);
         }
     }
 
-    pub(super) fn place(&self, span: Span) -> Place {
-        Place {
+    pub(super) fn location(&self, span: Span) -> CodeLocation {
+        CodeLocation {
             file: self.frame.file.number,
             routine: self.frame.routine,
             span,
@@ -90,7 +90,7 @@ impl Interpreter<'_, '_> {
 /// The state of one routine in the task's unit, which is a function together with the functions
 /// inside it.
 #[derive(Default)]
-pub struct State {
+pub struct RoutineState {
     pub is_running: bool,
     /// Its variables, for inner functions to read: their current values while it waits for one, and
     /// their final values once it is done.
@@ -98,7 +98,7 @@ pub struct State {
     /// Its summary so far. An inner function may add to it.
     pub draft: Summary,
     /// The keys of the draft's hits, to drop duplicates.
-    pub hits: FxHashSet<(Site, Origin, Name, Flags, Contexts)>,
+    pub hits: FxHashSet<(SinkSite, Origin, Name, Flags, Contexts)>,
     pub summary: Option<Rc<Summary>>,
     /// The facts that held where it was defined.
     pub inherited: Facts,
@@ -108,8 +108,8 @@ pub struct State {
 
 /// The lookups that one task has cached.
 #[derive(Default)]
-pub struct Resolved {
-    pub lineages: FxHashMap<Routine, Rc<Lineage>>,
+pub struct LookupCache {
+    pub ancestries: FxHashMap<Routine, Rc<Ancestry>>,
     pub fields: FxHashMap<(Routine, Symbol), Field>,
     pub imports: FxHashMap<(u32, Identifier, Identifier), Value>,
     /// `None` while a definition is being evaluated, so that circular definitions terminate.
@@ -134,7 +134,7 @@ pub enum Field {
 
 /// The stores that one task has read and written.
 #[derive(Default)]
-pub struct Shared {
+pub struct StoreAccesses {
     pub writes: Vec<(Hash64, Value)>,
     /// Where each store's entry is among the writes.
     pub written: FxHashMap<Hash64, usize>,
@@ -144,22 +144,22 @@ pub struct Shared {
 
 /// What the detection of malicious code remembers during one task.
 #[derive(Default)]
-pub struct Conduct {
+pub struct MaliciousState {
     /// How many calls have been replayed.
     pub replays: usize,
     /// The outermost call that is being replayed.
-    pub replayed_at: Option<Place>,
-    pub known_scripts: FxHashSet<(Place, Arc<str>)>,
-    /// The files that are run, by [`Interpreter::identity`].
-    pub started: Vec<(String, Deed)>,
+    pub replayed_at: Option<CodeLocation>,
+    pub known_scripts: FxHashSet<(CodeLocation, Arc<str>)>,
+    /// The files that are run, by [`Interpreter::file_identity`].
+    pub started: Vec<(String, Action)>,
     /// Where a shell with no command was started.
-    pub shells: Vec<(Routine, Place)>,
+    pub shells: Vec<(Routine, CodeLocation)>,
     pub decoded_bytes: usize,
 }
 
 /// The computed keys that may cause prototype pollution.
 #[derive(Default)]
-pub struct Keys {
+pub struct ComputedKeys {
     /// The key under which each variable's object was last read.
     pub read_under: FxHashMap<Variable, Value>,
     /// The variables whose object is assigned to under a computed key.

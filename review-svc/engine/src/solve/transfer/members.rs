@@ -4,7 +4,9 @@ use super::interpreter::Interpreter;
 use crate::ir::FunctionKind;
 use crate::rules::model::context;
 use crate::solve::domain::taint::{COLLAPSED, DERIVED, FROM_FIELD, INTO_FIELD};
-use crate::solve::domain::{Constant, Data, Name, Symbol, Taint, Target, Value, join_optional};
+use crate::solve::domain::{
+    Constant, Name, Symbol, Taint, Target, Value, ValueData, join_optional,
+};
 use crate::{Language, Span};
 
 /// How many fields deep a taint remembers which part of its origin it is.
@@ -26,17 +28,17 @@ impl Interpreter<'_, '_> {
                 .or_else(|| properties.find(|it| is_property(it.0)).map(|it| &it.1))
         });
         match stored {
-            Some(stored) if !stored.perhaps || object.taints.is_empty() => {
-                let stored = self.force(stored.clone().perhaps(false));
+            Some(stored) if !stored.optional || object.taints.is_empty() => {
+                let stored = self.refresh(stored.clone().optional(false));
                 if stored.text().is_some() && !object.is_tainted() {
                     stored
                 } else {
-                    stored.softened()
+                    stored.tentative()
                 }
             }
             Some(stored) => {
                 let other = self.read_unstored(object, symbol, span);
-                other.join(stored).perhaps(false)
+                other.join(stored).optional(false)
             }
             None => self.read_unstored(object, symbol, span),
         }
@@ -50,9 +52,9 @@ impl Interpreter<'_, '_> {
         } else if symbol == Symbol::DEFAULT {
             return object.clone();
         } else if symbol == Symbol::STATUS {
-            return Data {
-                tests: object.tests.clone(),
-                ..Data::default()
+            return ValueData {
+                branch_facts: object.branch_facts.clone(),
+                ..ValueData::default()
             }
             .into();
         }
@@ -75,7 +77,7 @@ impl Interpreter<'_, '_> {
             value = self.class_field(class, symbol, value, span);
         } else if let Some(shape) = &object.shape {
             match shape.rest() {
-                Some(rest) => value = value.join(rest).softened(),
+                Some(rest) => value = value.join(rest).tentative(),
                 // Code that was not followed may have added the field.
                 None if value.taints.is_empty() && !self.names.entry(object.name).resolved => {
                     value = value.with_taints([self.unknown_taint(Name::NONE, span)]);
@@ -94,26 +96,28 @@ impl Interpreter<'_, '_> {
             .iter()
             .map(|taint| self.step_into(*taint, symbol, false))
             .collect();
-        let (name, also) = self.member_names(object, symbol);
-        Data {
+        let (name, second_name) = self.member_names(object, symbol);
+        ValueData {
             name,
-            also,
+            second_name,
             taints,
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
 
     pub(super) fn member_names(&mut self, object: &Value, symbol: Symbol) -> (Name, Name) {
-        let also = match object.also {
+        let second_name = match object.second_name {
             Name::NONE => Name::NONE,
-            also => self.names.member(also, symbol),
+            second_name => self.names.member(second_name, symbol),
         };
         let name = self.names.member(object.name, symbol);
         match self.own_member_name(object, symbol) {
-            None => (name, also),
-            Some(own) if also == Name::NONE || self.names.entry(name).resolved => (name, own),
-            Some(own) => (own, also),
+            None => (name, second_name),
+            Some(own) if second_name == Name::NONE || self.names.entry(name).resolved => {
+                (name, own)
+            }
+            Some(own) => (own, second_name),
         }
     }
 
@@ -144,7 +148,9 @@ impl Interpreter<'_, '_> {
             Constant::Text(text) if text.len() <= MAXIMUM_KEY_BYTES => {
                 Some(self.names.symbol(text))
             }
-            Constant::Integer(number) if !key.soft => Some(self.names.symbol(&number.to_string())),
+            Constant::Integer(number) if !key.is_tentative => {
+                Some(self.names.symbol(&number.to_string()))
+            }
             _ => None,
         }
     }
@@ -162,7 +168,7 @@ impl Interpreter<'_, '_> {
                 let index = usize::try_from(*index).ok().or(from_end.flatten());
                 match index.and_then(|index| list.items().get(index)) {
                     Some(item) if item.text().is_some() && object.taints.is_empty() => item.clone(),
-                    Some(item) => item.clone().softened().with_taints(object.taints.clone()),
+                    Some(item) => item.clone().tentative().with_taints(object.taints.clone()),
                     None => self.element(object, span),
                 }
             }
@@ -195,8 +201,12 @@ impl Interpreter<'_, '_> {
         let part = collection.shape.as_ref().and_then(|shape| shape.any_part());
         self.spend(collection.weight());
         match part {
-            None if let Some(signs) = collection.text().and_then(|it| any_sign(it)) => signs,
-            Some(part) if collection.taints.is_empty() => part.softened().perhaps(false),
+            None if let Some(characters) =
+                collection.text().and_then(|it| any_metacharacter(it)) =>
+            {
+                characters
+            }
+            Some(part) if collection.taints.is_empty() => part.tentative().optional(false),
             part => {
                 let own = self.member_of(collection, Symbol::ELEMENT);
                 let mut own = self.after_read(own, span);
@@ -206,7 +216,7 @@ impl Interpreter<'_, '_> {
                 {
                     own.edit().target = collection.target;
                 }
-                join_optional(part, own).softened().perhaps(false)
+                join_optional(part, own).tentative().optional(false)
             }
         }
     }
@@ -280,9 +290,9 @@ impl Interpreter<'_, '_> {
 }
 
 /// Any one character of a text that lists metacharacters, such as `";|&"`.
-fn any_sign(text: &str) -> Option<Value> {
-    let signs = [";", "|", "&", "`", "$", "'", "<", "/"].into_iter();
-    let listed: Vec<_> = signs
+fn any_metacharacter(text: &str) -> Option<Value> {
+    let characters = [";", "|", "&", "`", "$", "'", "<", "/"].into_iter();
+    let listed: Vec<_> = characters
         .filter(|it| text.contains(it))
         .map(Into::into)
         .collect();

@@ -13,36 +13,36 @@ mod attributes;
 mod binding;
 mod call_site;
 mod calls;
-mod cases;
 mod characters;
 mod checks;
 mod collections;
+mod computed_keys;
 mod conditions;
-mod conduct;
 mod control;
+mod custom_names;
+mod deferred_sinks;
+mod early_exits;
 mod effects;
 mod expressions;
 mod folds;
 mod frame;
 mod includes;
 mod interpreter;
-mod keys;
+mod malicious;
 mod members;
-mod own_names;
+mod name_heuristics;
 mod partials;
-mod refusals;
 mod regexes;
 mod rendering;
 mod replacements;
-mod reputations;
 mod resolve;
-mod results;
 mod routes;
 mod routines;
 mod searches;
-mod shared;
+mod shared_state;
 mod sinks;
 mod sources;
+mod specializations;
 mod storage;
 mod strings;
 mod summaries;
@@ -53,19 +53,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::expressions::with_stack;
 use self::frame::Frame;
-use self::interpreter::{Conduct, Interpreter, Keys, Resolved, Shared};
+use self::interpreter::{ComputedKeys, Interpreter, LookupCache, MaliciousState, StoreAccesses};
 pub use self::task::{Analysis, Registry, Task};
-use super::index::View;
+use super::index::IndexView;
 use crate::Budget;
 use crate::rules::model::Model;
 use crate::solve::domain::{
-    Bound, Lineage, Names, Remarks, Routine, Summaries, Summary, Traces, Value,
+    Ancestry, Bound, Diagnostics, Names, Routine, Summaries, Summary, Traces, Value,
 };
 
 /// What an analysis is given besides its task.
 pub struct Inputs<'a, 'm> {
     pub model: &'m Model,
-    pub program: &'a View<'a>,
+    pub program: &'a IndexView<'a>,
     pub budget: Budget,
     pub names: &'a mut Names<'m>,
     pub traces: &'a mut Traces,
@@ -95,20 +95,20 @@ pub fn analyse<'a>(task: &'a Task, subject: Routine, inputs: Inputs<'a, '_>) -> 
         traces,
         registry,
         task,
-        unit: matches!(task, Task::Body(_) | Task::Case(..)).then_some(subject),
+        unit: matches!(task, Task::Body(_) | Task::Specialization(..)).then_some(subject),
         states: FxHashMap::default(),
-        resolved: Resolved::default(),
-        shared: Shared::default(),
-        conduct: Conduct::default(),
-        keys: Keys::default(),
-        remarks: Remarks::default(),
+        lookups: LookupCache::default(),
+        stores: StoreAccesses::default(),
+        malicious: MaliciousState::default(),
+        keys: ComputedKeys::default(),
+        diagnostics: Diagnostics::default(),
         reported: FxHashSet::default(),
         called: Vec::new(),
         escaped: Vec::new(),
         uses: FxHashMap::default(),
         steps_left: allowance,
         depth: 0,
-        nothing: Value::default(),
+        untainted: Value::default(),
     };
     let summaries = interpreter.run(subject);
     interpreter.finish(summaries, allowance)
@@ -121,27 +121,29 @@ const DISPATCH_NODES: usize = 50_000;
 impl Interpreter<'_, '_> {
     fn run(&mut self, subject: Routine) -> Summaries {
         let program = self.program;
-        let of_lineage = |lineage: Lineage| {
+        let of_ancestry = |ancestry: Ancestry| {
             let summary = Summary {
-                lineage: lineage.into(),
+                ancestry: ancestry.into(),
                 ..Summary::default()
             };
             vec![(subject, summary.into())]
         };
         match *self.task {
-            Task::Lineage(_) => return of_lineage(self.find_lineage(subject)),
+            Task::Ancestry(_) => return of_ancestry(self.find_ancestry(subject)),
             Task::Overrides { class, .. } => {
                 let found = program
                     .routine(class)
                     .map(|it| self.find_overrides(it, subject));
-                return of_lineage(Lineage {
+                return of_ancestry(Ancestry {
                     classes: found.unwrap_or_default(),
                     external: Vec::new(),
                 });
             }
-            Task::Body(_) | Task::Case(..) | Task::Dispatch { .. } => self.analyse(subject),
+            Task::Body(_) | Task::Specialization(..) | Task::Dispatch { .. } => {
+                self.analyse(subject)
+            }
         }
-        self.conclude_conduct();
+        self.finish_malicious_checks();
         let states = self.states.iter();
         let done = states.filter_map(|(routine, state)| Some((*routine, state.summary.clone()?)));
         let mut summaries: Summaries = done.collect();
@@ -160,8 +162,8 @@ impl Interpreter<'_, '_> {
         Analysis {
             summaries,
             names: self.names_like_own(),
-            writes: self.shared.writes,
-            remarks: self.remarks,
+            writes: self.stores.writes,
+            diagnostics: self.diagnostics,
             called: self.called,
             escaped: self.escaped,
             steps: allowance.abs_diff(self.steps_left),

@@ -2,8 +2,8 @@
 
 use super::call_site::{Call, Input};
 use super::checks::PROTOTYPE_KEY;
+use super::early_exits::{marked, on_both_branches};
 use super::interpreter::Interpreter;
-use super::refusals::{either_way, marked};
 use crate::Language;
 use crate::ir::Op;
 use crate::rules::characters::Characters;
@@ -11,8 +11,8 @@ use crate::rules::model::{Contexts, Effect, Model, Role, context};
 use crate::solve::domain::{Constant, Facts, HOLE, Meaning, Symbol, Value, outcome};
 use crate::solve::models::alphabets::safe_without;
 use crate::solve::models::backtracking::{Growth, growth};
-use crate::solve::models::dialects::GLOBAL;
-use crate::solve::models::patterns::{END, Extent, Pattern, WORD};
+use crate::solve::models::patterns::{END, MatchExtent, Pattern, WORD};
+use crate::solve::models::regex_dialects::GLOBAL;
 
 impl Interpreter<'_, '_> {
     /// The result of a search: the matched text, with the facts that a match proves.
@@ -21,7 +21,7 @@ impl Interpreter<'_, '_> {
         call: &Call,
         regex: &Value,
         text: &Value,
-        extent: Extent,
+        extent: MatchExtent,
     ) -> Value {
         let mut found = self.result_of(call, Vec::new());
         text.derive_into(&mut found.edit().taints);
@@ -29,7 +29,7 @@ impl Interpreter<'_, '_> {
             return found;
         }
         let patterns = self.patterns(call, regex, extent);
-        found.edit().tests = self.regex_test(regex, &patterns, text).tests.clone();
+        found.edit().branch_facts = self.regex_test(regex, &patterns, text).branch_facts.clone();
         let safe = proved_by_all(&patterns, |it| safe_without(self.model, !it.captured()));
         found.map_taints(&mut |taint| taint.safe |= safe)
     }
@@ -37,10 +37,10 @@ impl Interpreter<'_, '_> {
     /// A match of the whole text. Java's `Matcher` can also search and replace, so the result
     /// supports those too.
     pub(super) fn matcher(&mut self, call: &Call, regex: &Value, text: &Value) -> Value {
-        let mut matcher = self.searched(call, regex, text, Extent::Whole);
+        let mut matcher = self.searched(call, regex, text, MatchExtent::Whole);
         matcher.edit().taints.clear();
         text.derive_into(&mut matcher.edit().taints);
-        let found = self.searched(call, regex, text, Extent::Anywhere);
+        let found = self.searched(call, regex, text, MatchExtent::Anywhere);
         matcher.edit_shape().set_field(Symbol::FOUND, found);
         let expression = Value::from(regex.constant.clone());
         (matcher.edit_shape()).set_field(self.names.symbol("pattern"), expression);
@@ -100,13 +100,18 @@ impl Interpreter<'_, '_> {
         self.frame.file.lowered.language
     }
 
-    pub(super) fn pattern(&mut self, spelling: &str, extent: Extent) -> Option<Pattern> {
+    pub(super) fn pattern(&mut self, spelling: &str, extent: MatchExtent) -> Option<Pattern> {
         self.spend(spelling.len() / 8);
         Pattern::parse(spelling, self.language()?, extent)
     }
 
     /// Every expression that the value may be; none, if any of them cannot be read.
-    pub(super) fn patterns(&mut self, call: &Call, regex: &Value, extent: Extent) -> Vec<Pattern> {
+    pub(super) fn patterns(
+        &mut self,
+        call: &Call,
+        regex: &Value,
+        extent: MatchExtent,
+    ) -> Vec<Pattern> {
         if regex.has_source() {
             return Vec::new();
         }
@@ -123,8 +128,8 @@ impl Interpreter<'_, '_> {
         };
         let meanings = self.names.meanings(call.callee.name);
         let extent = match meanings.iter().any(matches_all) {
-            true => Extent::Whole,
-            false => Extent::Anywhere,
+            true => MatchExtent::Whole,
+            false => MatchExtent::Anywhere,
         };
         let flags = self.flags(call);
         let repeating = regex
@@ -160,10 +165,10 @@ impl Interpreter<'_, '_> {
             when_false = when_false.union(&Facts::about(text, context::PATH, context::NORMALISED));
         }
         let test = outcome(None, when_true, when_false);
-        let test = self.examining(text, regex, test);
+        let test = self.with_host_marks(text, regex, test);
         // An expression that a caller supplies, or that cannot be parsed, gets a pending mark.
         match patterns.is_empty() && !is_trusted && !regex.has_source() {
-            true => either_way(&marked(text, context::ON_DATA), test),
+            true => on_both_branches(&marked(text, context::PENDING_DATA), test),
             false => test,
         }
     }

@@ -34,7 +34,7 @@ impl Interpreter<'_, '_> {
         if !templates.is_empty() {
             let context = self.context(rest, taken, call);
             let mut inner =
-                self.implied_call(self.nothing.clone(), vec![context.clone()], call.span);
+                self.implied_call(self.untainted.clone(), vec![context.clone()], call.span);
             inner.receiver = Some(Input::new(self.renderer(call), call.span, None));
             for template in templates {
                 match self.program.parent(template) {
@@ -81,7 +81,7 @@ impl Interpreter<'_, '_> {
         let mut around = program.enclosing(self.frame.routine);
         match around.find(|it| program.function(*it).has_receiver) {
             Some(method) => self.read_outer(method, Slot(0), call.span),
-            None => self.nothing.clone(),
+            None => self.untainted.clone(),
         }
     }
 }

@@ -5,15 +5,15 @@ use super::call_site::Call;
 use super::interpreter::Interpreter;
 use crate::ir::Op;
 use crate::rules::characters::Characters;
-use crate::rules::model::{Contexts, Effect, Model, Replacement, Role, Sought, context};
+use crate::rules::model::{Contexts, Effect, Model, Replacement, Role, SearchKind, context};
 use crate::solve::domain::{Constant, HOLE, Meaning, Taint, Target, Value};
 use crate::solve::models::alphabets::{marked_absent, marks_of, safe_without, without_syntax};
-use crate::solve::models::dialects::GLOBAL;
-use crate::solve::models::patterns::{Extent, Pattern};
+use crate::solve::models::patterns::{MatchExtent, Pattern};
+use crate::solve::models::regex_dialects::GLOBAL;
 
 const BACKSLASH: Characters = Characters::of("\\");
 /// The characters that are special to a shell inside double quotes.
-const SIGNS_IN_QUOTES: Characters = Characters::of("\"$`\\");
+const SPECIAL_IN_QUOTES: Characters = Characters::of("\"$`\\");
 
 /// How engines spell the matched text in a replacement.
 const REFERENCES: [&str; 10] = [
@@ -31,7 +31,7 @@ struct Changes {
     /// Those that replace a longer text, as `<` does `&lt;`.
     decoded: Characters,
     /// The contexts gained by a recognised idiom, such as doubling quotes or removing `..`.
-    repaired: Contexts,
+    gained_by_idiom: Contexts,
     count: usize,
 }
 
@@ -53,7 +53,7 @@ impl Interpreter<'_, '_> {
             None => Constant::Text("".into()).into(),
         };
         let mut changes = Changes {
-            repaired: self.start_replaced(rule, call, &old, &new),
+            gained_by_idiom: self.start_replaced(rule, call, &old, &new),
             ..Changes::default()
         };
         for (old, new) in self.pairs(rule.sought, &old, &new) {
@@ -112,7 +112,7 @@ impl Interpreter<'_, '_> {
             new,
         );
         if &**old == ".." && !new.contains('.') {
-            changes.repaired |= context::PATH;
+            changes.gained_by_idiom |= context::PATH;
         }
         result.map_taints(&mut |it| it.safe = changes.apply(self.model, it.safe))
     }
@@ -130,11 +130,11 @@ impl Interpreter<'_, '_> {
             return 0;
         };
         let may_be_regex =
-            rule.sought == Sought::Regex || rule.first || spelling.starts_with(GLOBAL);
+            rule.sought == SearchKind::Regex || rule.first || spelling.starts_with(GLOBAL);
         if !may_be_regex || !spelling.contains(['*', '+']) {
             return 0;
         }
-        match (&self.patterns(call, old, Extent::Anywhere)[..], &**new) {
+        match (&self.patterns(call, old, MatchExtent::Anywhere)[..], &**new) {
             ([only], "") if only.takes_directories() => context::PATH,
             ([only], "/") if only.is_anchored_at_start() && only.refuses_start("//") => {
                 context::REDIRECT
@@ -162,11 +162,11 @@ impl Interpreter<'_, '_> {
     }
 
     /// Each thing that is looked for, with what takes its place.
-    fn pairs(&self, sought: Sought, old: &Value, new: &Value) -> Vec<(Value, Value)> {
+    fn pairs(&self, sought: SearchKind, old: &Value, new: &Value) -> Vec<(Value, Value)> {
         let text = |text: &str| Value::from(Constant::Text(text.into()));
         let Some(shape) = &old.shape else {
             return match (sought, old.text(), new.text()) {
-                (Sought::Characters, Some(old), Some(new)) if !new.is_empty() => {
+                (SearchKind::Characters, Some(old), Some(new)) if !new.is_empty() => {
                     let both = old.chars().zip(new.chars());
                     (both.map(|it| (text(&it.0.to_string()), text(&it.1.to_string())))).collect()
                 }
@@ -175,15 +175,15 @@ impl Interpreter<'_, '_> {
         };
         match (sought, shape.items()) {
             _ if !shape.is_list => {
-                let entries = shape.fields().iter().filter(|it| !it.1.perhaps);
+                let entries = shape.fields().iter().filter(|it| !it.1.optional);
                 (entries.map(|(key, new)| (text(self.names.word(*key)), new.clone()))).collect()
             }
-            (Sought::Pairs, items) => {
+            (SearchKind::Pairs, items) => {
                 let pairs = items.as_chunks().0.iter();
                 pairs.map(|[old, new]| (old.clone(), new.clone())).collect()
             }
-            (Sought::Characters, [table]) => self.pairs(sought, table, new),
-            (Sought::Characters, [from, to, removed @ ..]) => {
+            (SearchKind::Characters, [table]) => self.pairs(sought, table, new),
+            (SearchKind::Characters, [from, to, removed @ ..]) => {
                 let removed = removed.iter().map(|it| (it.clone(), text("")));
                 self.pairs(sought, from, to)
                     .into_iter()
@@ -216,27 +216,27 @@ impl Interpreter<'_, '_> {
         let texts: Vec<_> = parts.flat_map(Value::texts).map(|it| &**it).collect();
         let new = texts.concat();
         let is_global = |it: &std::sync::Arc<str>| it.starts_with(GLOBAL);
-        let is_regex = rule.sought == Sought::Regex || old.texts().iter().any(is_global);
+        let is_regex = rule.sought == SearchKind::Regex || old.texts().iter().any(is_global);
         if rule.first && !old.texts().iter().all(is_global) {
             return changes.note(Characters::NONE, &new);
         }
         let (found, finds_dots) = match old.text() {
             _ if is_regex => {
-                let patterns = self.patterns(call, old, Extent::Anywhere);
+                let patterns = self.patterns(call, old, MatchExtent::Anywhere);
                 let each = patterns
                     .iter()
                     .map(|it| (it.replaced(), it.replaces_double_dots()));
                 (each.reduce(|all, it| (all.0 & it.0, all.1 && it.1))).unwrap_or_default()
             }
-            Some(old) if rule.sought == Sought::Ranges => {
+            Some(old) if rule.sought == SearchKind::Ranges => {
                 let class = format!("[{}]", old.replace('[', "\\[").replace(']', "\\]"));
-                let pattern = self.pattern(&class, Extent::Anywhere);
+                let pattern = self.pattern(&class, MatchExtent::Anywhere);
                 (
                     pattern.as_ref().map(Pattern::replaced).unwrap_or_default(),
                     false,
                 )
             }
-            Some(old) if old.len() == 1 || rule.sought == Sought::Characters => {
+            Some(old) if old.len() == 1 || rule.sought == SearchKind::Characters => {
                 (Characters::of(old), false)
             }
             Some(old) => {
@@ -248,7 +248,7 @@ impl Interpreter<'_, '_> {
             None => (Characters::NONE, false),
         };
         if finds_dots && !new.contains(['.', '$']) {
-            changes.repaired |= context::PATH;
+            changes.gained_by_idiom |= context::PATH;
         }
         match is_regex && has_reference(&new) {
             true => changes.note_reference(found, &new),
@@ -261,9 +261,9 @@ impl Interpreter<'_, '_> {
 fn has_reference(new: &str) -> bool {
     // `\2a` and `\28` are escapes for LDAP, and `\'` is one for SQL.
     let is_code = matches!(new.trim_start_matches('\\').as_bytes(), [a, b] if a.is_ascii_digit() && b.is_ascii_hexdigit());
-    let refers = |(at, sign): (usize, &str)| {
+    let refers = |(at, character): (usize, &str)| {
         let next = new[at + 1..].chars().next().unwrap_or(' ');
-        next.is_ascii_digit() || if sign == "$" { "&{<`'" } else { "&gk" }.contains(next)
+        next.is_ascii_digit() || if character == "$" { "&{<`'" } else { "&gk" }.contains(next)
     };
     !is_code && new.match_indices(['$', '\\']).any(refers)
 }
@@ -272,15 +272,15 @@ impl Changes {
     /// Each of the characters `found` becomes `new`.
     fn note(&mut self, found: Characters, new: &str) {
         self.count += 1;
-        let is = |sign| found == Characters::of(sign);
+        let is = |character| found == Characters::of(character);
         let bare = new.trim_start_matches('\\');
         if is("'") && matches!(new.replace("\\\\", "\\").as_str(), "'\\''" | "'\"'\"'") {
-            self.repaired |= context::SHELL | context::UNQUOTED;
+            self.gained_by_idiom |= context::SHELL | context::UNQUOTED;
         } else if ["'", "\"", "`"]
             .into_iter()
             .any(|it| is(it) && new == it.repeat(2))
         {
-            self.repaired |= context::SQL | context::UNQUOTED;
+            self.gained_by_idiom |= context::SQL | context::UNQUOTED;
         } else if bare.len() == 1 && bare != new && is(bare) {
             self.escaped = self.escaped | found;
         } else if is("\\") && new.len() > 1 && new.starts_with('\\') {
@@ -289,7 +289,7 @@ impl Changes {
         } else {
             // With these quotes removed, a quoted identifier cannot break out.
             if new.is_empty() && (is("\"") || is("`")) {
-                self.repaired |= context::SQL | context::XPATH | context::UNQUOTED;
+                self.gained_by_idiom |= context::SQL | context::XPATH | context::UNQUOTED;
             }
             self.removed = self.removed | found;
             // The backslash of an escape such as `\2a` does not count as added.
@@ -316,7 +316,7 @@ impl Changes {
             kept &= !context::SEGMENT;
         }
         let gone = self.removed & !self.added;
-        let mut gained = safe_without(model, gone) | self.repaired;
+        let mut gained = safe_without(model, gone) | self.gained_by_idiom;
         // Another removal can bring two dots together again.
         if self.count > 1 {
             gained &= safe_without(model, gone) | !context::PATH;
@@ -340,7 +340,7 @@ fn escaped_for(model: &Model, harmless: Characters, escaped: Characters) -> Cont
     let mut safe = without_syntax(model, harmless) & !without_syntax(model, !BACKSLASH);
     if escaped.has(b'\'') {
         safe |= context::SQL | context::UNQUOTED;
-    } else if escaped.includes(SIGNS_IN_QUOTES) && !escaped.has(b';') {
+    } else if escaped.includes(SPECIAL_IN_QUOTES) && !escaped.has(b';') {
         safe |= context::SHELL | context::UNQUOTED;
     }
     safe

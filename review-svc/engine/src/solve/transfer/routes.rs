@@ -2,7 +2,7 @@
 
 use super::call_site::Input;
 use crate::Language;
-use crate::solve::models::patterns::{Extent, Pattern};
+use crate::solve::models::patterns::{MatchExtent, Pattern};
 use crate::solve::models::vocabulary::WORDS;
 
 /// What a placeholder accepts, from the narrowest to the widest.
@@ -63,9 +63,11 @@ fn read<'a>(before: &str, rest: &'a str) -> Option<(&'a str, Placeholder)> {
 }
 
 fn of_regex(spelling: &str) -> Placeholder {
-    match Pattern::parse(spelling, Language::Python, Extent::Whole).map(|it| it.admitted()) {
-        Some(signs) if signs.iter().all(|it| it.is_ascii_digit()) => Placeholder::Converted,
-        Some(signs) if !signs.has(b'/') => Placeholder::Segment,
+    match Pattern::parse(spelling, Language::Python, MatchExtent::Whole).map(|it| it.admitted()) {
+        Some(characters) if characters.iter().all(|it| it.is_ascii_digit()) => {
+            Placeholder::Converted
+        }
+        Some(characters) if !characters.has(b'/') => Placeholder::Segment,
         _ => Placeholder::Text,
     }
 }

@@ -4,15 +4,15 @@ use rustc_hash::FxHashSet;
 
 use super::Task;
 use super::frame::Frame;
-use super::interpreter::{Interpreter, State};
+use super::interpreter::{Interpreter, RoutineState};
 use crate::ir::{FunctionKind, Parameter, Slot};
 use crate::solve::domain::{
-    Bound, Constant, Data, Environment, Event, Name, Origin, Routine, Summary, Symbol, Taint,
-    Target, Trace, Value, join_optional,
+    Bound, Constant, Environment, Event, Name, Origin, Routine, Summary, Symbol, Taint, Target,
+    Trace, Value, ValueData, join_optional,
 };
 
 impl Interpreter<'_, '_> {
-    pub(super) fn state(&mut self, routine: Routine) -> &mut State {
+    pub(super) fn state(&mut self, routine: Routine) -> &mut RoutineState {
         self.states.entry(routine).or_default()
     }
 
@@ -28,15 +28,15 @@ impl Interpreter<'_, '_> {
 
     /// Whether it is a routine of the unit whose analysis has not begun.
     pub(super) fn is_pending(&self, routine: Routine) -> bool {
-        let is_new = |it: &State| !it.is_running && it.summary.is_none();
+        let is_new = |it: &RoutineState| !it.is_running && it.summary.is_none();
         self.is_in_unit(routine) && self.states.get(&routine).is_none_or(is_new)
     }
 
     /// Analyses a routine of the unit, unless that has begun.
-    pub(super) fn ensure(&mut self, routine: Routine) {
+    pub(super) fn ensure_analysed(&mut self, routine: Routine) {
         if self.is_pending(routine) {
             if let Some(parent) = self.program.parent(routine) {
-                self.ensure(parent);
+                self.ensure_analysed(parent);
             }
             if self.is_pending(routine) {
                 self.analyse(routine);
@@ -48,15 +48,15 @@ impl Interpreter<'_, '_> {
     pub(super) fn within<T>(&mut self, routine: Routine, work: impl FnOnce(&mut Self) -> T) -> T {
         let frame = Frame::new(self.program, self.names, routine);
         let mut waiting = std::mem::replace(&mut self.frame, frame);
-        self.park(&mut waiting);
+        self.swap_environment(&mut waiting);
         let result = super::expressions::with_stack(|| work(self));
-        self.park(&mut waiting);
+        self.swap_environment(&mut waiting);
         self.frame = waiting;
         result
     }
 
     /// Swaps a suspended frame's variables with the copy that inner functions read.
-    fn park(&mut self, frame: &mut Frame) {
+    fn swap_environment(&mut self, frame: &mut Frame) {
         if frame.is_running {
             std::mem::swap(
                 &mut self.state(frame.routine).environment,
@@ -127,10 +127,10 @@ impl Interpreter<'_, '_> {
             .frame
             .file
             .symbol(function.variables[parameter.slot.index()].name);
-        let place = self.place(parameter.span);
+        let location = self.location(parameter.span);
         let trace = self
             .traces
-            .step(Trace::default(), place, Event::Parameter(symbol));
+            .step(Trace::default(), location, Event::Parameter(symbol));
         let position = u16::try_from(position).unwrap_or(u16::MAX);
         let path = self
             .names
@@ -148,10 +148,10 @@ impl Interpreter<'_, '_> {
             Some(name) => self.names.dotted(name),
             None => self.names.member(Name::UNKNOWN, symbol),
         };
-        let value = Value::from(Data {
+        let value = Value::from(ValueData {
             name,
             taints: vec![taint],
-            ..Data::default()
+            ..ValueData::default()
         });
         match given {
             Some(_) => self.after_read(value, parameter.span),
@@ -172,7 +172,7 @@ impl Interpreter<'_, '_> {
         // An inner function may use this one's parameters, so it belongs to this summary.
         program
             .children(routine)
-            .for_each(|child| self.ensure(child));
+            .for_each(|child| self.ensure_analysed(child));
 
         let mut summary = std::mem::take(&mut self.state(routine).draft);
         let environment = std::mem::take(&mut self.frame.environment);
@@ -198,16 +198,16 @@ impl Interpreter<'_, '_> {
         if function.is_namespace() {
             summary.variables = self.final_variables(&environment);
         }
-        summary.outer_writes = self.hand_on_writes(std::mem::take(&mut summary.outer_writes));
+        summary.outer_writes = self.writes_for_callers(std::mem::take(&mut summary.outer_writes));
         summary.hits = self.report_parameters(std::mem::take(&mut summary.hits));
         let unknown = self.names.root(!program.key(routine));
-        summary.abridge(unknown, self.names);
+        summary.widen(unknown, self.names);
         if summary.hits.len() > Bound::HITS {
-            summary.hits.sort_by_key(|it| it.taint.doubt());
+            summary.hits.sort_by_key(|it| it.taint.uncertainty());
             summary.hits.truncate(Bound::HITS);
             self.note_bound(Bound::Hits);
         }
-        summary.is_incomplete = self.steps_left < 0 || !self.remarks.bounds.is_empty();
+        summary.is_incomplete = self.steps_left < 0 || !self.diagnostics.bounds.is_empty();
         let state = self.state(routine);
         (state.is_running, state.environment, state.hits) =
             (false, environment, FxHashSet::default());
@@ -230,7 +230,7 @@ impl Interpreter<'_, '_> {
     }
 
     /// Records the current values of a top level's variables, for a function that it calls.
-    pub(super) fn show_variables(&mut self) {
+    pub(super) fn record_variables_for_call(&mut self) {
         self.spend(self.frame.seen_by_calls.len() / 8);
         let environment = &self.frame.environment;
         for (slot, seen) in &mut self.frame.seen_by_calls {

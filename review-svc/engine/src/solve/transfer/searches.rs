@@ -5,7 +5,7 @@ use super::call_site::Call;
 use super::interpreter::Interpreter;
 use crate::Language;
 use crate::rules::model::context;
-use crate::solve::domain::{Fact, Facts, Tests, Value, negate, outcome};
+use crate::solve::domain::{BranchFacts, Fact, Facts, Value, negate, outcome};
 use crate::solve::models::vocabulary::WORDS;
 
 /// The second name of a value that is the position of a text's last slash or dot. The text after it
@@ -15,10 +15,10 @@ const LAST_SEPARATOR: &str = "<last separator>";
 impl Interpreter<'_, '_> {
     /// A true result of a table lookup proves that the key is in the table.
     pub(super) fn looked_up(&self, table: &Value, key: &Value, mut entry: Value) -> Value {
-        if entry.tests.is_none() && key.is_followed() && !table.is_list() {
+        if entry.branch_facts.is_none() && key.is_followed() && !table.is_list() {
             let listed = self.listed_in(table, key);
             if !listed.is_empty() {
-                entry.edit().tests = Tests::new(listed, Facts::default());
+                entry.edit().branch_facts = BranchFacts::new(listed, Facts::default());
             }
         }
         entry
@@ -30,7 +30,7 @@ impl Interpreter<'_, '_> {
         let entry = self.looked_up(table, key, entry);
         let is_spelt_out = (table.shape.as_ref()).is_some_and(|it| !it.fields().is_empty());
         if is_spelt_out && key.is_followed() && self.language() == Some(Language::Python) {
-            self.suppose(&self.listed_in(table, key));
+            self.assume_facts(&self.listed_in(table, key));
         }
         entry
     }
@@ -59,12 +59,12 @@ impl Interpreter<'_, '_> {
     /// The result of a library's search with a callback, whose own result was `test`.
     pub(super) fn searched_with(&self, call: &Call, test: &Value, mut result: Value) -> Value {
         let word = self.names.last_word(call.callee.name);
-        let found = match test.tests.is_some() {
+        let found = match test.branch_facts.is_some() {
             true if WORDS.searchers.has(word) => self.quantified(test),
             true if WORDS.negated_searchers.has(word) => negate(&self.quantified(test)),
             _ => return result,
         };
-        result.edit().tests = found.tests.clone();
+        result.edit().branch_facts = found.branch_facts.clone();
         result
     }
 
@@ -72,7 +72,7 @@ impl Interpreter<'_, '_> {
     /// argument, the data lacks each text that `element` may be.
     pub(super) fn lacking_each(&self, test: &Value, element: &Value) -> Value {
         let is_due =
-            |it: &Fact| it.contexts & context::LACKS_GIVEN != 0 && it.contexts != context::ALL;
+            |it: &Fact| it.contexts & context::LACKS_ARGUMENT != 0 && it.contexts != context::ALL;
         let contexts = super::checks::safe_without_each(element);
         let [when_true, when_false] = [true, false].map(|truth| {
             let due = test
@@ -93,13 +93,13 @@ impl Interpreter<'_, '_> {
                 .last_finders
                 .has(self.names.last_word(call.callee.name))
         {
-            result.edit().also = self.names.dotted(LAST_SEPARATOR);
+            result.edit().second_name = self.names.dotted(LAST_SEPARATOR);
         }
         result
     }
 
     pub(super) fn is_last_separator(&self, position: &Value) -> bool {
-        self.names.last_word(position.also) == LAST_SEPARATOR
+        self.names.last_word(position.second_name) == LAST_SEPARATOR
     }
 
     /// Extends facts about a trimmed text, such as `name.lstrip("-")`, to the original text.

@@ -7,10 +7,11 @@ use std::ops::Range;
 use super::call_site::{Call, Input};
 use super::interpreter::Interpreter;
 use crate::ir::{NodeId, Op};
-use crate::rules::model::{Contexts, Form, LazyRegex, Role, Sink, Source, context};
-use crate::solve::domain::taint::{ASSUMED, Flags, STORED, TESTED, UNLIKELY, VAGUE};
+use crate::rules::model::{Contexts, DataForm, LazyRegex, Role, Sink, Source, context};
+use crate::solve::domain::taint::{ASSUMED, Flags, IMPRECISE, STORED, TESTED, UNLIKELY};
 use crate::solve::domain::{
-    Data, Hit, Name, Origin, Report, Routine, Shape, Site, Symbol, Taint, Target, Value,
+    Name, Origin, Routine, Shape, SinkHit, SinkReport, SinkSite, Symbol, Taint, Target, Value,
+    ValueData,
 };
 use crate::solve::models::alphabets::{marked_absent, without_syntax};
 use crate::solve::models::vocabulary::WORDS;
@@ -22,17 +23,17 @@ impl Interpreter<'_, '_> {
         if !self.applies_here(sink) {
             return;
         } else if !self.holds(&sink.conditions, call) {
-            return self.spare(index, call);
+            return self.record_disabled_sink(index, call);
         }
-        let fix = self.fix_span(sink, call).map(|it| self.place(it));
+        let fix = self.fix_span(sink, call).map(|it| self.location(it));
         let Some(selector) = &sink.argument else {
-            let site = Site {
+            let site = SinkSite {
                 fix,
                 ..self.site(index, call.callee.name, call.span)
             };
-            return self.report(Report {
+            return self.report(SinkReport {
                 site,
-                place: site.place,
+                location: site.location,
                 confidence: sink.confidence,
                 taint: None,
                 decoded: None,
@@ -46,27 +47,27 @@ impl Interpreter<'_, '_> {
                 .iter()
                 .for_each(|input| self.extend_command(&mut list, input));
             let site = self.site(index, call.callee.name, call.span);
-            return self.reach(site, &list.into());
+            return self.check_value_at_sink(site, &list.into());
         }
         for input in inputs {
-            let site = Site {
+            let site = SinkSite {
                 fix,
                 ..self.site(index, call.callee.name, input.span)
             };
-            self.reach(site, &input.value);
+            self.check_value_at_sink(site, &input.value);
         }
     }
 
     /// Handles a sink that a setting has disabled, perhaps on one branch only. It is recorded as
     /// reached by harmless data, so that calls with constant arguments get a specialization.
-    fn spare(&mut self, index: usize, call: &Call) {
+    fn record_disabled_sink(&mut self, index: usize, call: &Call) {
         let sink = &self.model.sinks[index];
-        let Some(selector) = sink.argument.as_ref().filter(|_| sink.has_switch()) else {
+        let Some(selector) = sink.argument.as_ref().filter(|_| sink.can_be_disabled()) else {
             return;
         };
         for input in self.select(selector, call) {
             let harmless = input.value.map_taints(&mut |it| it.safe = context::ALL);
-            self.reach(self.site(index, call.callee.name, input.span), &harmless);
+            self.check_value_at_sink(self.site(index, call.callee.name, input.span), &harmless);
         }
     }
 
@@ -89,15 +90,16 @@ impl Interpreter<'_, '_> {
                 .is_none_or(|paths| paths.is_match(&lowered.path))
     }
 
-    pub(super) fn site(&self, sink: usize, name: Name, span: Span) -> Site {
-        let (place, is_command_line) = (self.place(span), self.model.sinks[sink].command_line);
-        Site {
+    pub(super) fn site(&self, sink: usize, name: Name, span: Span) -> SinkSite {
+        let (location, is_command_line) =
+            (self.location(span), self.model.sinks[sink].command_line);
+        SinkSite {
             sink,
-            place,
+            location,
             name,
             fix: None,
             is_command_line,
-            blamed: Some(place),
+            reported_at: Some(location),
         }
     }
 
@@ -146,11 +148,11 @@ impl Interpreter<'_, '_> {
         (span, node): (Span, Option<NodeId>),
     ) {
         self.check_stored(symbol, value, span);
-        let (name, also) = self.member_names(object, symbol);
-        let callee = Value::from(Data {
+        let (name, second_name) = self.member_names(object, symbol);
+        let callee = Value::from(ValueData {
             name,
-            also,
-            ..Data::default()
+            second_name,
+            ..ValueData::default()
         });
         for meaning in self.meanings_of(&callee) {
             if let Role::AssignSink(sink) = meaning.role {
@@ -206,27 +208,27 @@ impl Interpreter<'_, '_> {
 
     pub(super) fn reach_directly(&mut self, sink: usize, name: Name, value: &Value, span: Span) {
         if self.applies_here(&self.model.sinks[sink]) {
-            self.reach(self.site(sink, name, span), value);
+            self.check_value_at_sink(self.site(sink, name, span), value);
         }
     }
 
     /// Continues a callee's hit with what this call passes.
-    pub(super) fn reach_through(&mut self, hit: &Hit, value: Value, argument: Span) {
+    pub(super) fn reach_through(&mut self, hit: &SinkHit, value: Value, argument: Span) {
         let mut site = hit.site;
         site.is_command_line &= hit.taint.is_exact();
         // If this call builds the text, report it here rather than in the helper that runs it.
-        let is_built = || value.any_taint(&|it| it.has_form(Form::Built));
+        let is_built = || value.any_taint(&|it| it.has_form(DataForm::Built));
         let is_built_here = |form| match form {
-            Form::Any => !hit.taint.has_form(Form::Built) && is_built(),
+            DataForm::Any => !hit.taint.has_form(DataForm::Built) && is_built(),
             form => !hit.taint.has_form(form),
         };
         if (self.model.sinks[site.sink].unknown).is_some_and(is_built_here) {
-            site.blamed = Some(self.place(argument));
+            site.reported_at = Some(self.location(argument));
         }
-        self.reach(site, &value);
+        self.check_value_at_sink(site, &value);
     }
 
-    fn reach(&mut self, mut site: Site, value: &Value) {
+    fn check_value_at_sink(&mut self, mut site: SinkSite, value: &Value) {
         let model = self.model;
         if site.sink == model.storage.sink {
             return self.save_at(site, value);
@@ -245,9 +247,9 @@ impl Interpreter<'_, '_> {
                     .into_iter()
                     .filter(|it| it.origin != Origin::Unknown);
                 return taints.for_each(|taint| {
-                    self.arrive(
-                        Site {
-                            blamed: None,
+                    self.check_taint_at_sink(
+                        SinkSite {
+                            reported_at: None,
                             ..site
                         },
                         taint,
@@ -256,14 +258,14 @@ impl Interpreter<'_, '_> {
                 });
             }
         } else if site.is_command_line {
-            site.blamed = None;
+            site.reported_at = None;
         }
         let mut taints = Vec::new();
-        if sink.needs == Form::Text {
+        if sink.needs == DataForm::Text {
             // A response may be a body followed by a status and headers.
             value = list.and_then(|list| list.items().first()).unwrap_or(value);
             taints.clone_from(&value.taints);
-        } else if sink.needs == Form::Whole {
+        } else if sink.needs == DataForm::Whole {
             taints.clone_from(&value.taints);
         } else {
             value.each_taint(&mut |taint| taints.push(*taint));
@@ -271,23 +273,23 @@ impl Interpreter<'_, '_> {
         self.spend(taints.len());
         taints
             .into_iter()
-            .for_each(|taint| self.arrive(site, taint, value));
+            .for_each(|taint| self.check_taint_at_sink(site, taint, value));
     }
 
-    fn arrive(&mut self, site: Site, mut taint: Taint, value: &Value) {
+    fn check_taint_at_sink(&mut self, site: SinkSite, mut taint: Taint, value: &Value) {
         let model = self.model;
         let sink = &model.sinks[site.sink];
         let context = model.rules[sink.rule].context;
-        if taint.safe == context::ALL && sink.has_switch() {
+        if taint.safe == context::ALL && sink.can_be_disabled() {
             if let Origin::Parameter(routine, _) = taint.origin
                 && taint.flags & ASSUMED == 0
                 && self.draft(routine).is_some()
             {
-                let site = Site {
-                    blamed: None,
+                let site = SinkSite {
+                    reported_at: None,
                     ..site
                 };
-                self.add_hit(routine, Hit { site, taint });
+                self.add_hit(routine, SinkHit { site, taint });
             }
             return;
         }
@@ -305,14 +307,14 @@ impl Interpreter<'_, '_> {
         }
         match taint.origin {
             Origin::Parameter(routine, _) if self.draft(routine).is_some() => {
-                self.add_hit(routine, Hit { site, taint });
+                self.add_hit(routine, SinkHit { site, taint });
             }
             Origin::Source(index) if model.sources[index as usize].kind & sink.sources != 0 => {
                 let source = &model.sources[index as usize];
                 if source.harmless_in & context != 0 {
                     return;
                 }
-                taint.flags |= doubts(&taint, source, sink.needs, context);
+                taint.flags |= mitigations(&taint, source, sink.needs, context);
                 let mut confidence = source.confidence.min(sink.confidence);
                 if taint.flags & ASSUMED != 0 {
                     confidence = confidence.min(Confidence::Medium);
@@ -326,11 +328,11 @@ impl Interpreter<'_, '_> {
                         .text()
                         .filter(|_| model.kinds[source.kind.trailing_zeros() as usize] == "decoded")
                         .cloned();
-                    let place = first.map_or(site.place, |first| first.0);
+                    let location = first.map_or(site.location, |first| first.0);
                     let (taint, unless_called) = (Some(taint), None);
-                    self.report(Report {
+                    self.report(SinkReport {
                         site,
-                        place,
+                        location,
                         confidence,
                         taint,
                         decoded,
@@ -342,19 +344,19 @@ impl Interpreter<'_, '_> {
             // A closure's captured parameter, whose function has ended, counts as data of unknown
             // origin.
             Origin::Unknown | Origin::Parameter(..) => {
-                self.report_unknown(Hit { site, taint }, None)
+                self.report_unknown(SinkHit { site, taint }, None)
             }
         }
     }
 
-    pub(super) fn add_hit(&mut self, routine: Routine, mut hit: Hit) {
+    pub(super) fn add_hit(&mut self, routine: Routine, mut hit: SinkHit) {
         if self.thorough() != 0 && !self.is_asked_for(routine, &hit.taint) {
             return;
         }
         // If the data lacks the required form, only a caller that gives it that form is reported.
         let unknown = self.model.sinks[hit.site.sink].unknown;
-        if unknown.is_none_or(|it| !hit.taint.has_form(it)) || hit.taint.flags & VAGUE != 0 {
-            hit.site.blamed = None;
+        if unknown.is_none_or(|it| !hit.taint.has_form(it)) || hit.taint.flags & IMPRECISE != 0 {
+            hit.site.reported_at = None;
         }
         let Taint {
             origin,
@@ -371,34 +373,38 @@ impl Interpreter<'_, '_> {
 
     /// Reports the sinks that a function's parameters reach, since an unseen caller may pass
     /// anything. Returns the hits, marked so that callers do not report them again.
-    pub(super) fn report_parameters(&mut self, mut hits: Vec<Hit>) -> Vec<Hit> {
+    pub(super) fn report_parameters(&mut self, mut hits: Vec<SinkHit>) -> Vec<SinkHit> {
         let (function, routine) = (self.frame.function, self.frame.routine);
         let is_private = function.private && function.decorators.is_empty();
         let is_reported = self.unit.is_some();
         for hit in hits.iter_mut().filter(|_| is_reported) {
-            let is_due = self.is_due_unknown(hit);
+            let is_due = self.should_report_unknown(hit);
             self.report_unknown(*hit, is_private.then_some(routine));
             if is_due && !is_private {
-                hit.site.blamed = None;
+                hit.site.reported_at = None;
             }
         }
         hits
     }
 
-    fn is_due_unknown(&self, Hit { site, taint }: &Hit) -> bool {
+    fn should_report_unknown(&self, SinkHit { site, taint }: &SinkHit) -> bool {
         let sink = &self.model.sinks[site.sink];
         sink.unknown.is_some_and(|form| taint.has_form(form))
             && taint.safe != context::ALL
             && taint.has_form(sink.needs)
-            && taint.flags & VAGUE == 0
+            && taint.flags & IMPRECISE == 0
     }
 
     /// Reports data that is merely not constant, if the sink asks for that.
-    fn report_unknown(&mut self, hit: Hit, unless_called: Option<Routine>) {
-        if let Some(place) = hit.site.blamed.filter(|_| self.is_due_unknown(&hit)) {
-            self.report(Report {
+    fn report_unknown(&mut self, hit: SinkHit, unless_called: Option<Routine>) {
+        if let Some(location) = hit
+            .site
+            .reported_at
+            .filter(|_| self.should_report_unknown(&hit))
+        {
+            self.report(SinkReport {
                 site: hit.site,
-                place,
+                location,
                 confidence: Confidence::Low,
                 taint: Some(hit.taint),
                 decoded: None,
@@ -409,34 +415,35 @@ impl Interpreter<'_, '_> {
 
     /// Adds a report, unless it is a duplicate. Loops repeat reports, and data without a source is
     /// reported once for all its paths.
-    fn report(&mut self, report: Report) {
+    fn report(&mut self, report: SinkReport) {
         let sourced = report.taint.filter(Taint::is_source);
         let steps = sourced.iter().flat_map(|it| self.traces.steps(it.trace));
-        let way: Vec<_> = steps.map(|it| it.0).collect();
-        let doubt = sourced.map(|it| (it.origin, it.doubt()));
+        let step_locations: Vec<_> = steps.map(|it| it.0).collect();
+        let uncertainty = sourced.map(|it| (it.origin, it.uncertainty()));
         let mut hasher = DefaultHasher::new();
         (
             report.site.sink,
-            report.site.place,
-            report.place,
+            report.site.location,
+            report.location,
             report.unless_called,
-            doubt,
-            way,
+            uncertainty,
+            step_locations,
         )
             .hash(&mut hasher);
         if self.reported.insert(hasher.finish()) {
-            self.remarks.reports.push(report);
+            self.diagnostics.reports.push(report);
         }
     }
 }
 
 /// The flags that say why data which reaches a sink may still be harmless there.
-fn doubts(taint: &Taint, source: &Source, needs: Form, context: Contexts) -> Flags {
-    const OF_HOST: Contexts = context::HOST_TESTED | context::ON_HOST | context::ADDRESS_TESTED;
+fn mitigations(taint: &Taint, source: &Source, needs: DataForm, context: Contexts) -> Flags {
+    const OF_HOST: Contexts =
+        context::HOST_TESTED | context::PENDING_HOST | context::ADDRESS_TESTED;
     let is_marked = |marks, contexts| taint.safe & marks != 0 && context & contexts != 0;
     // An object, unlike text, can get past a record lookup or a test that was meant for text.
-    let is_text = !matches!(needs, Form::Raw | Form::Whole);
-    let is_tested = (is_text && is_marked(context::TESTED | context::ON_DATA, context::ALL))
+    let is_text = !matches!(needs, DataForm::Raw | DataForm::Whole);
+    let is_tested = (is_text && is_marked(context::TESTED | context::PENDING_DATA, context::ALL))
         || is_marked(OF_HOST, context::URL | context::REDIRECT);
     // An attacker cannot make a victim send a header, but can have one stored and shown to a
     // victim.

@@ -8,22 +8,22 @@ use crate::ir::{Mark, NodeId, Op, Parameter, Passing};
 use crate::rules::model::{Role, SafeWhen, context};
 use crate::solve::domain::taint::DERIVED;
 use crate::solve::domain::{
-    Constant, Event, Facts, Meaning, Name, Origin, Routine, Symbol, Taint, Target, Tests, Trace,
-    Value,
+    BranchFacts, Constant, Event, Facts, Meaning, Name, Origin, Routine, Symbol, Taint, Target,
+    Trace, Value,
 };
 use crate::solve::models::vocabulary::WORDS;
 
 impl Interpreter<'_, '_> {
     /// Applies what the rules say about reading a value of this name.
     pub(super) fn after_read(&mut self, mut value: Value, span: Span) -> Value {
-        for name in [value.name, value.also] {
+        for name in [value.name, value.second_name] {
             for meaning in self.names.meanings(name).iter() {
                 value = match meaning.role {
                     Role::Source(source) => {
                         let value = self.without_limits(value, source);
                         self.add_source(value, source, name, span)
                     }
-                    Role::ReadAction(action) => self.act_on_read(action, value, span),
+                    Role::ReadAction(action) => self.apply_read_action(action, value, span),
                     Role::Sanitizer(index)
                         if !meaning.called
                             && self.model.sanitizers[index].conditions.when.is_empty() =>
@@ -36,7 +36,7 @@ impl Interpreter<'_, '_> {
                     Role::Constant(index) => {
                         let data = value.edit();
                         data.constant = Constant::Text(self.model.constants[index].clone());
-                        data.soft = true;
+                        data.is_tentative = true;
                         data.taints.retain(Taint::is_source);
                         value
                     }
@@ -54,9 +54,9 @@ impl Interpreter<'_, '_> {
             Facts::about(&value, guard.contexts, guard.after),
             Facts::default(),
         );
-        value.edit().tests = match guard.safe_when {
-            SafeWhen::True => Tests::new(facts, none),
-            SafeWhen::False => Tests::new(none, facts),
+        value.edit().branch_facts = match guard.safe_when {
+            SafeWhen::True => BranchFacts::new(facts, none),
+            SafeWhen::False => BranchFacts::new(none, facts),
             SafeWhen::Returns => return value,
         };
         value
@@ -87,7 +87,7 @@ impl Interpreter<'_, '_> {
 
     /// An instance is as safe as the library classes that it extends, such as an enumeration.
     pub(super) fn sanitize_as(&mut self, class: Routine, mut value: Value) -> Value {
-        for base in &self.lineage(class).external {
+        for base in &self.ancestry(class).external {
             for meaning in self.names.meanings(*base).iter().filter(|it| it.anchored) {
                 if let Role::Sanitizer(index) = meaning.role {
                     value = self.sanitize(value, index);
@@ -135,7 +135,7 @@ impl Interpreter<'_, '_> {
         let index = u32::try_from(index).unwrap_or(u32::MAX);
         let trace = self
             .traces
-            .step(Trace::default(), self.place(span), Event::Source(index));
+            .step(Trace::default(), self.location(span), Event::Source(index));
         value.edit().taints.retain(|taint| rival(taint).is_none());
         value.with_taints([Taint::new(Origin::Source(index), path, trace)])
     }
@@ -165,12 +165,12 @@ impl Interpreter<'_, '_> {
                         Some(selector) => {
                             for input in self.select(selector, call) {
                                 // Another source may have filled it already in this call.
-                                let current = match input.node.filter(|it| self.is_place(*it)) {
+                                let current = match input.node.filter(|it| self.is_lvalue(*it)) {
                                     Some(node) => self.evaluate(node),
                                     None => input.value.clone(),
                                 };
                                 let filled =
-                                    self.add_source(current.softened(), index, path, call.span);
+                                    self.add_source(current.tentative(), index, path, call.span);
                                 self.store_input(Some(&input), filled);
                             }
                             // A test of how the call went proves nothing about what it filled.
@@ -210,7 +210,7 @@ impl Interpreter<'_, '_> {
                         let sent = self.add_source(Value::default(), index, path, argument.span);
                         self.routed(sent, index, found)
                     }
-                    false => self.nothing.clone(),
+                    false => self.untainted.clone(),
                 });
             }
             let live = self.frame.environment.live;
@@ -250,7 +250,7 @@ impl Interpreter<'_, '_> {
             // A pattern that fits a method of any class, such as `*.route`, is for decorators.
             let of_any_class = self.routine_name(routine);
             let of_any_class = self.names.meanings(of_any_class);
-            for &base in &self.lineage(class).external {
+            for &base in &self.ancestry(class).external {
                 let name = self.names.member(base, symbol);
                 let found = self.names.meanings(name);
                 meanings.extend(found.iter().filter(|it| !of_any_class.contains(it)));

@@ -6,7 +6,7 @@ use crate::Span;
 use crate::rules::model::context;
 use crate::solve::domain::taint::{BUILT, DERIVED, IN_MARKUP, IN_SQL};
 use crate::solve::domain::{
-    Constant, Data, HOLE, KEPT_BYTES, Symbol, Taint, Value, abridge, taint,
+    Constant, HOLE, KEPT_BYTES, Symbol, Taint, Value, ValueData, elide_middle, taint,
 };
 
 /// The name of a slice that is taken from the start of a text.
@@ -66,7 +66,7 @@ const SQL_VERBS: [&str; 22] = [
 impl Interpreter<'_, '_> {
     pub(super) fn concatenate(&mut self, parts: &[Value]) -> Value {
         let (mut text, mut taints) = (String::new(), Vec::new());
-        let (mut is_exact, mut soft) = (true, false);
+        let (mut is_exact, mut is_tentative) = (true, false);
         // How the text starts if each part is the shortest that it may be.
         let mut least = String::new();
         let ending = parts.last().map_or(0, safe_before);
@@ -104,9 +104,9 @@ impl Interpreter<'_, '_> {
                     None => least.push(HOLE),
                 }
             }
-            soft |= part.soft;
+            is_tentative |= part.is_tentative;
             is_exact &= matches!(part.constant, Constant::Text(_) | Constant::Integer(_));
-            match (&part.constant, part.constant.reading()) {
+            match (&part.constant, part.constant.representative_text()) {
                 (Constant::Integer(number), _) => text.push_str(&number.to_string()),
                 (_, Some(known)) if text.len() + known.len() <= MAXIMUM_TEXT_BYTES => {
                     text.push_str(&known)
@@ -121,7 +121,7 @@ impl Interpreter<'_, '_> {
         let constant = match is_exact {
             true => Constant::Text(text.into()),
             false => {
-                let text = abridge(&text);
+                let text = elide_middle(&text);
                 if !taints.is_empty() && parts.len() > 1 {
                     let flags = form_of(&text);
                     taints.iter_mut().for_each(|taint| taint.flags |= flags);
@@ -129,11 +129,11 @@ impl Interpreter<'_, '_> {
                 Constant::Partial(text.into())
             }
         };
-        let joined = Data {
+        let joined = ValueData {
             constant,
-            soft,
+            is_tentative,
             taints,
-            ..Data::default()
+            ..ValueData::default()
         };
         self.fold_concatenation(parts, joined.into())
     }
@@ -227,7 +227,7 @@ impl Interpreter<'_, '_> {
             return self.format_loosely(template, &everything());
         }
         parts.push(Constant::Text(rest.into()).into());
-        self.concatenate(&parts).softened()
+        self.concatenate(&parts).tentative()
     }
 
     /// Formats approximately, by putting all the values at the first placeholder.
@@ -242,7 +242,10 @@ impl Interpreter<'_, '_> {
         {
             return self.format(template, values, &[]);
         }
-        let text = template.constant.reading().unwrap_or("\u{fffc} ".into());
+        let text = template
+            .constant
+            .representative_text()
+            .unwrap_or("\u{fffc} ".into());
         let (before, after) = text.split_at(text.find(['%', '{']).unwrap_or(text.len()));
         let mut parts = vec![Value::tainted(template.all_taints())];
         if !template.is_tainted() {
@@ -266,7 +269,7 @@ impl Interpreter<'_, '_> {
                     parts.extend([item.clone(), separator.clone()]);
                 }
                 parts.pop();
-                parts.extend(shape.rest().map(|_| self.nothing.clone()));
+                parts.extend(shape.rest().map(|_| self.untainted.clone()));
             }
             None => parts.extend([Value::tainted(list.all_taints()), separator.clone()]),
         }
@@ -288,12 +291,12 @@ impl Interpreter<'_, '_> {
             .and_then(|text| slice_text(text, bounds.map(Value::certain)));
         self.spend(folded.as_ref().map_or(0, |text| text.len() / 256));
         let constant = folded.map_or(Constant::Unknown, |text| Constant::Text(text.into()));
-        let mut slice = Value::from(Data {
+        let mut slice = Value::from(ValueData {
             constant,
-            soft: value.soft,
+            is_tentative: value.is_tentative,
             taints,
             shape: value.shape.clone(),
-            ..Data::default()
+            ..ValueData::default()
         });
         if slice.shape.is_some() {
             slice.edit_shape().forget_order();

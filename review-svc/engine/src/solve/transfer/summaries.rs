@@ -5,9 +5,9 @@ use std::rc::Rc;
 use super::Task;
 use super::binding::Binding;
 use super::call_site::Call;
-use super::cases::Applicable;
 use super::interpreter::Interpreter;
 use super::resolve::Callee;
+use super::specializations::CallSummaries;
 use crate::ir::{FunctionKind, Op};
 use crate::solve::domain::taint::GUESSED_CALLEE;
 use crate::solve::domain::{Bound, Event, Name, Origin, Routine, Summary, Taint, Target, Value};
@@ -18,18 +18,18 @@ const MAXIMUM_INVOCATIONS: usize = 16;
 impl Interpreter<'_, '_> {
     /// `None` while the routine is in a cycle with this one and has no first result.
     pub(super) fn summary_of(&mut self, routine: Routine) -> Option<Rc<Summary>> {
-        self.ensure(routine);
+        self.ensure_analysed(routine);
         let own = self
             .states
             .get(&routine)
             .filter(|_| self.is_in_unit(routine));
         own.and_then(|it| it.summary.clone()).or_else(|| {
             let unit = self.program.key(self.program.unit(routine));
-            self.published(&Task::Body(unit), routine)
+            self.task_summary(&Task::Body(unit), routine)
         })
     }
 
-    pub(super) fn published(&mut self, task: &Task, routine: Routine) -> Option<Rc<Summary>> {
+    pub(super) fn task_summary(&mut self, task: &Task, routine: Routine) -> Option<Rc<Summary>> {
         self.registry
             .summary(task, routine, self.names, self.traces)
     }
@@ -41,15 +41,15 @@ impl Interpreter<'_, '_> {
         callee: Callee,
         call: &Call,
         binding: &Binding,
-    ) -> Option<Option<Applicable>> {
+    ) -> Option<Option<CallSummaries>> {
         let (program, routine) = (self.program, callee.routine);
         let Some(class) = callee.overridden_in else {
             let general = self.summary_of(routine);
-            return Some(general.map(|it| self.cases_of(it, call, binding)));
+            return Some(general.map(|it| self.specialize(it, call, binding)));
         };
         let thorough = Some(self.thorough_parameters(binding, u64::MAX)).filter(|it| *it != 0)?;
         let (class, method) = (program.key(class), program.key(routine));
-        let summary = self.published(
+        let summary = self.task_summary(
             &Task::Dispatch {
                 class,
                 method,
@@ -60,7 +60,7 @@ impl Interpreter<'_, '_> {
         if summary.as_ref().is_some_and(|it| it.is_incomplete) {
             self.note_bound(Bound::Implementations);
         }
-        Some(summary.map(|it| Applicable {
+        Some(summary.map(|it| CallSummaries {
             general: it.clone(),
             plain: it,
             thorough: None,
@@ -83,7 +83,7 @@ impl Interpreter<'_, '_> {
     /// The result of calling a function of the project; `None` if it cannot be followed.
     pub(super) fn apply(&mut self, callee: Callee, call: &Call) -> Option<Value> {
         // Applying a summary may call its callbacks and getters, and those may lead back to it.
-        let applying = &self.resolved.applying;
+        let applying = &self.lookups.applying;
         if applying
             .iter()
             .filter(|it| **it == (self.frame.routine, callee.routine))
@@ -92,11 +92,11 @@ impl Interpreter<'_, '_> {
         {
             return None;
         }
-        self.resolved
+        self.lookups
             .applying
             .push((self.frame.routine, callee.routine));
         let result = self.nested(|this| this.apply_summary(callee, call));
-        self.resolved.applying.pop();
+        self.lookups.applying.pop();
         result.flatten()
     }
 
@@ -111,7 +111,7 @@ impl Interpreter<'_, '_> {
     fn apply_summary(&mut self, callee: Callee, call: &Call) -> Option<Value> {
         let (routine, function) = (callee.routine, self.program.function(callee.routine));
         if self.program.file_number(routine) == self.frame.file.number {
-            self.show_variables();
+            self.record_variables_for_call();
         }
         if function.private && routine != self.frame.routine {
             self.called.push(self.program.key(routine));
@@ -127,7 +127,7 @@ impl Interpreter<'_, '_> {
             applicable.general,
             applicable.thorough.unwrap_or(applicable.plain),
         );
-        self.pass_to_deeds(&general, call, &binding);
+        self.pass_to_actions(&general, call, &binding);
         self.repeat_invocations(&summary, call, &binding);
         let mut changed = None;
         if !callee.is_guess {
@@ -141,27 +141,27 @@ impl Interpreter<'_, '_> {
         } else if summary.never_returns && !function.is_namespace() {
             self.jump(|frame| frame.thrown.last_mut());
         }
-        let returned = summary.returned.as_ref().unwrap_or(&self.nothing).clone();
+        let returned = summary.returned.as_ref().unwrap_or(&self.untainted).clone();
         let mut result = self.substitute(&returned, &binding);
         result = self.replay(&general, call, &binding, result);
         if callee.is_guess {
             result = self.assuming(result, GUESSED_CALLEE, binding.name, call.span);
         }
         if !result.taints.is_empty() {
-            let (place, event) = (self.place(call.span), Event::ReturnedBy(binding.name));
+            let (location, event) = (self.location(call.span), Event::ReturnedBy(binding.name));
             for taint in &mut result.edit().taints {
-                taint.trace = self.traces.step(taint.trace, place, event);
+                taint.trace = self.traces.step(taint.trace, location, event);
             }
         }
         // A decorator may replace the function, and a subclass the method.
         let may_differ = !function.decorators.is_empty() || self.program.owner(routine).is_some();
         Some(match may_differ || result.text().is_none() {
-            true => result.softened(),
+            true => result.tentative(),
             false => result,
         })
     }
 
-    fn pass_to_sinks(&mut self, applicable: &Applicable, binding: &Binding, callee: Callee) {
+    fn pass_to_sinks(&mut self, applicable: &CallSummaries, binding: &Binding, callee: Callee) {
         let mut inputs = binding.inputs.iter().flatten();
         if !inputs.any(|it| it.value.is_tainted() || it.value.name != Name::NONE) {
             return;
@@ -216,7 +216,7 @@ impl Interpreter<'_, '_> {
                 continue;
             };
             let mut changed = self.substitute(ended, binding);
-            if let Some(node) = input.node.filter(|node| self.is_place(*node)) {
+            if let Some(node) = input.node.filter(|node| self.is_lvalue(*node)) {
                 if let Op::Super(inner) = self.frame.file.lowered.node(node).op {
                     changed.edit().target = self.evaluate(inner).target;
                 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::rules::uses::Uses;
 use crate::solve::domain::{
-    Hash64, Name, Names, Remarks, Routine, Summaries, Summary, Traces, Value,
+    Diagnostics, Hash64, Name, Names, Routine, Summaries, Summary, Traces, Value,
 };
 
 /// One unit of analysis. Routines are identified by their keys.
@@ -16,12 +16,12 @@ pub enum Task {
     /// A top level, a class's body, or a function with those inside it.
     Body(Hash64),
     /// A function, specialized for particular arguments.
-    Case(Hash64, Arc<Case>),
+    Specialization(Hash64, Arc<Specialization>),
     /// A class's ancestors.
-    Lineage(Hash64),
+    Ancestry(Hash64),
     /// The implementations of a method among a class's subclasses.
     Overrides { class: Hash64, method: Hash64 },
-    /// A call of any of those, where `thorough` is as in a [`Case`].
+    /// A call of any of those, where `thorough` is as in a [`Specialization`].
     Dispatch {
         class: Hash64,
         method: Hash64,
@@ -31,7 +31,7 @@ pub enum Task {
 
 /// The arguments that a function's summary is specialized for.
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Case {
+pub struct Specialization {
     /// The parameters at these positions are constants.
     pub constants: Vec<(u8, Literal)>,
     /// One bit for each parameter that holds a source's data, and so is followed into any number
@@ -51,7 +51,9 @@ impl Task {
     /// The routine that the task's summary is about.
     pub fn subject(&self) -> Hash64 {
         match self {
-            Self::Body(routine) | Self::Case(routine, _) | Self::Lineage(routine) => *routine,
+            Self::Body(routine) | Self::Specialization(routine, _) | Self::Ancestry(routine) => {
+                *routine
+            }
             Self::Overrides { method, .. } | Self::Dispatch { method, .. } => *method,
         }
     }
@@ -83,7 +85,7 @@ pub trait Registry<'m> {
 #[derive(Default)]
 pub struct Analysis {
     pub summaries: Summaries,
-    pub remarks: Remarks,
+    pub diagnostics: Diagnostics,
     /// What it adds to each store.
     pub writes: Vec<(Hash64, Value)>,
     /// The keys of the private functions that it calls, and of those that it hands to other code.

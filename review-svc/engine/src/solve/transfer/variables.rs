@@ -10,8 +10,8 @@ impl Interpreter<'_, '_> {
     pub(super) fn read_local(&mut self, slot: Slot, span: Span) -> Value {
         let variable = &self.frame.function.variables[slot.index()];
         match self.frame.environment.get(slot).cloned() {
-            Some(value) if variable.assigned_by_inner => self.force(value.softened()),
-            Some(value) => self.force(value),
+            Some(value) if variable.assigned_by_inner => self.refresh(value.tentative()),
+            Some(value) => self.refresh(value),
             None => self.read_unset(self.frame.routine, slot, span),
         }
     }
@@ -34,7 +34,7 @@ impl Interpreter<'_, '_> {
         }
         // The function may run while the variable holds another of its values.
         let is_settled = variable.assignments <= 1 && !variable.assigned_by_inner;
-        self.force(if is_settled { value } else { value.softened() })
+        self.refresh(if is_settled { value } else { value.tentative() })
     }
 
     /// What any routine's variable holds, if it is given anything.
@@ -52,13 +52,14 @@ impl Interpreter<'_, '_> {
             value = self.defined(owner, slot, definition);
         } else if !is_in_sight && function.is_namespace() && variable.assignments > 0 {
             let Some(summary) = self.summary_of(owner) else {
-                return Some(self.nothing.clone());
+                return Some(self.untainted.clone());
             };
             let at = summary.variables.binary_search_by_key(&slot, |it| it.0);
             value = at.ok().map(|at| summary.variables[at].1.clone());
         }
         let is_fixed = |it: &Value| {
-            let is_literal = !matches!(it.constant, Constant::Unknown | Constant::Null) && !it.soft;
+            let is_literal =
+                !matches!(it.constant, Constant::Unknown | Constant::Null) && !it.is_tentative;
             is_literal
                 || matches!(
                     it.target,
@@ -78,16 +79,16 @@ impl Interpreter<'_, '_> {
     }
 
     fn defined(&mut self, owner: Routine, slot: Slot, definition: NodeId) -> Option<Value> {
-        if let Some(known) = self.resolved.definitions.get(&(owner, slot)) {
+        if let Some(known) = self.lookups.definitions.get(&(owner, slot)) {
             return known.clone();
         }
-        self.resolved.definitions.insert((owner, slot), None);
+        self.lookups.definitions.insert((owner, slot), None);
         let file = self.program.file(owner);
         let value = match file.lowered.node(definition).op {
             Op::Define(function) => self.reference(file.routine(function)),
             _ => self.within(owner, |this| this.evaluate(definition)),
         };
-        self.resolved
+        self.lookups
             .definitions
             .insert((owner, slot), Some(value.clone()));
         Some(value)
@@ -116,16 +117,16 @@ impl Interpreter<'_, '_> {
     /// The type that a node of this routine names.
     pub(super) fn declared_type(&mut self, owner: Routine, node: NodeId) -> Value {
         let key = (self.program.file_number(owner), node);
-        if let Some(known) = self.resolved.types.get(&key) {
+        if let Some(known) = self.lookups.types.get(&key) {
             return known.clone();
         }
         // A type may have the same name as its variable. This placeholder stops the recursion.
-        self.resolved.types.insert(key, self.nothing.clone());
+        self.lookups.types.insert(key, self.untainted.clone());
         let declared = match owner == self.frame.routine {
             true => self.evaluate(node),
             false => self.within(owner, |this| this.evaluate(node)),
         };
-        self.resolved.types.insert(key, declared.clone());
+        self.lookups.types.insert(key, declared.clone());
         declared
     }
 
@@ -158,10 +159,10 @@ impl Interpreter<'_, '_> {
             value = self.with_type(value, &declared);
         }
         if self.frame.function.kind == FunctionKind::TopLevel
-            && value.home.is_none()
+            && value.module_variable.is_none()
             && self.is_shared_by_assignment(&value)
         {
-            value.edit().home = Some((self.frame.routine, slot));
+            value.edit().module_variable = Some((self.frame.routine, slot));
         }
         self.frame.environment.set(slot, Some(value));
     }
@@ -173,20 +174,20 @@ impl Interpreter<'_, '_> {
             if !matches!(value.target, Target::Instance(_) | Target::Function(_)) {
                 let instance = self.instance(class);
                 let data = value.edit();
-                (data.target, data.also) = (instance.target, instance.name);
+                (data.target, data.second_name) = (instance.target, instance.name);
             }
             value = self.sanitize_as(class, value);
         } else if declared.name != Name::NONE
             && let name = self.names.result(declared.name)
-            && name != value.also
+            && name != value.second_name
         {
             // Keep the name that starts at a known type, since it is more informative.
             let is_known = |name| self.names.entry(name).resolved;
             let data = value.edit();
-            if is_known(data.also) && !is_known(data.name) {
-                data.name = data.also;
+            if is_known(data.second_name) && !is_known(data.name) {
+                data.name = data.second_name;
             }
-            data.also = name;
+            data.second_name = name;
         }
         for meaning in self.names.meanings(declared.name).iter() {
             if let Role::Sanitizer(sanitizer) = meaning.role {
@@ -204,27 +205,29 @@ impl Interpreter<'_, '_> {
             source.map_or(node.span, |it| file.lowered.node(it).span),
             source,
         );
-        let nothing = self.nothing.clone();
+        let untainted = self.untainted.clone();
         let (object, key, symbol) = match &node.op {
             Op::List(items) => return self.destructure_list(items, &value, node.span),
             Op::Map(entries) => return self.destructure_map(entries, &value, node.span),
             Op::Marked(_, inner) => return self.assign(*inner, value, source),
             Op::Local(slot) => (
                 None,
-                nothing,
+                untainted,
                 file.symbol(self.frame.function.variables[slot.index()].name),
             ),
             Op::Outer(owner, slot) => {
                 let variable = &file.lowered.functions[owner.index()].variables[slot.index()];
-                (None, nothing, file.symbol(variable.name))
+                (None, untainted, file.symbol(variable.name))
             }
-            Op::Member(_, name) => (None, nothing, file.symbol(*name)),
+            Op::Member(_, name) => (None, untainted, file.symbol(*name)),
             Op::Free(name) => (
                 Some(Value::named(Name::ROOT, Target::None)),
-                nothing,
+                untainted,
                 file.symbol(*name),
             ),
-            Op::Field(object, name) => (Some(self.evaluate(*object)), nothing, file.symbol(*name)),
+            Op::Field(object, name) => {
+                (Some(self.evaluate(*object)), untainted, file.symbol(*name))
+            }
             Op::Index(object, key) => {
                 let (object, key) = (self.evaluate(*object), self.evaluate(*key));
                 let symbol = self.key_symbol(&key).unwrap_or(Symbol::ELEMENT);
@@ -238,11 +241,11 @@ impl Interpreter<'_, '_> {
         }
         self.note_assignment(object.as_ref(), symbol, &value, node.span);
         if !value.taints.is_empty() && !self.names.word(symbol).starts_with(['<', '[']) {
-            let place = self.place(node.span);
+            let location = self.location(node.span);
             for taint in &mut value.edit().taints {
                 taint.trace = self
                     .traces
-                    .step(taint.trace, place, Event::Assigned(symbol));
+                    .step(taint.trace, location, Event::Assigned(symbol));
             }
         }
         match node.op {
@@ -285,18 +288,20 @@ impl Interpreter<'_, '_> {
 
     /// Writes a changed value back to where it was read from. Values are copied, so changing a part
     /// also rewrites each container around it.
-    pub(super) fn store(&mut self, place: NodeId, value: Value) {
-        if let Some((owner, slot)) = value.home.filter(|it| it.0 != self.frame.routine)
+    pub(super) fn store(&mut self, lvalue: NodeId, value: Value) {
+        if let Some((owner, slot)) = value
+            .module_variable
+            .filter(|it| it.0 != self.frame.routine)
             && value.is_followed()
         {
             self.store_variable(owner, slot, value.clone());
         }
-        self.put_back(place, value);
+        self.put_back(lvalue, value);
     }
 
-    fn put_back(&mut self, place: NodeId, value: Value) {
+    fn put_back(&mut self, lvalue: NodeId, value: Value) {
         let file = self.frame.file.clone();
-        let node = file.lowered.node(place);
+        let node = file.lowered.node(lvalue);
         match &node.op {
             Op::Local(slot) => self.store_variable(self.frame.routine, *slot, value),
             Op::Outer(owner, slot) => self.store_variable(file.routine(*owner), *slot, value),
@@ -314,17 +319,17 @@ impl Interpreter<'_, '_> {
                     self.store_variable(method, Slot(0), receiver);
                 }
             }
-            Op::Field(object, name) if self.is_place(*object) => {
+            Op::Field(object, name) if self.is_lvalue(*object) => {
                 let mut container = self.evaluate(*object);
                 self.write_field(&mut container, file.symbol(*name), value, node.span);
                 self.store(*object, container);
             }
-            Op::Index(object, key) if self.is_place(*object) => {
+            Op::Index(object, key) if self.is_lvalue(*object) => {
                 let (mut container, key) = (self.evaluate(*object), self.evaluate(*key));
                 self.put(&mut container, &key, value, node.span);
                 self.store(*object, container);
             }
-            Op::Slice(parts) if self.is_place(parts[0]) => {
+            Op::Slice(parts) if self.is_lvalue(parts[0]) => {
                 let (mut container, element) =
                     (self.evaluate(parts[0]), self.element(&value, node.span));
                 container.edit_shape().overwrite_any(element);
@@ -362,7 +367,7 @@ impl Interpreter<'_, '_> {
 
     /// Whether the node is a variable or a short path from one, such as `a.b[0]`, which can be
     /// evaluated again without effects.
-    pub(super) fn is_place(&self, mut node: NodeId) -> bool {
+    pub(super) fn is_lvalue(&self, mut node: NodeId) -> bool {
         for _ in 0..6 {
             node = match self.frame.file.lowered.node(node).op {
                 Op::Local(_) | Op::Outer(..) | Op::Member(..) => return true,

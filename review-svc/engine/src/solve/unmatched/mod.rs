@@ -9,9 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::nearest::Suggestion;
 use super::index::Index;
 use super::schedule::Results;
+use crate::rules::custom_names::WrittenName;
 use crate::rules::model::{Model, Role};
 use crate::rules::name_pattern::NamePattern;
-use crate::rules::own_names::Written;
 use crate::rules::uses::{self, Uses, applies_to};
 use crate::solve::domain::{Name, Names, Traces};
 use crate::{Language, LoweredFile, Solution};
@@ -24,12 +24,12 @@ const MAXIMUM_SEARCHES: usize = 2 * MAXIMUM_WARNINGS;
 /// for each, and a name needs to match in only one.
 #[derive(Default)]
 pub struct Unmatched {
-    matched: FxHashSet<Written>,
+    matched: FxHashSet<WrittenName>,
     /// Those that name a function or a class of the project.
-    defined: FxHashSet<Written>,
+    defined: FxHashSet<WrittenName>,
     /// Each with the nearest name in the project, if any is near.
-    missing: BTreeMap<Written, Option<Suggestion>>,
-    text_patterns: BTreeSet<(Written, Language)>,
+    missing: BTreeMap<WrittenName, Option<Suggestion>>,
+    text_patterns: BTreeSet<(WrittenName, Language)>,
 }
 
 impl Unmatched {
@@ -37,7 +37,7 @@ impl Unmatched {
     pub fn examine(&mut self, model: &Model, index: &Index, results: &Results, so_far: &Solution) {
         self.text_patterns
             .extend(model.text_patterns.iter().cloned());
-        let checked = || model.own_names.all.iter().filter(|it| it.is_checked);
+        let checked = || model.custom_names.all.iter().filter(|it| it.is_checked);
         if checked().next().is_none() {
             return;
         }
@@ -107,7 +107,7 @@ impl Unmatched {
                 "More names in the custom rules match nothing: {further}."
             ));
         }
-        for (Written { file, line, .. }, language) in &self.text_patterns {
+        for (WrittenName { file, line, .. }, language) in &self.text_patterns {
             let name = language.name();
             warnings.push(format!(
                 "{file}:{line}: the pattern is not {name} code, so it matches nothing."
@@ -116,7 +116,7 @@ impl Unmatched {
         warnings
     }
 
-    fn warning(&self, written: &Written, nearest: Option<&Suggestion>) -> String {
+    fn warning(&self, written: &WrittenName, nearest: Option<&Suggestion>) -> String {
         let (file, line, name) = (&written.file, written.line, &written.spelling);
         let fault = match self.defined.contains(written) {
             true => "is defined in the reviewed code, but nothing there is known to use it",

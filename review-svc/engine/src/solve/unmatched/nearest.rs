@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+use crate::rules::custom_names::CustomName;
 use crate::rules::name_pattern::NamePattern;
-use crate::rules::own_names::OwnName;
 use crate::rules::uses::{Uses, applies_to};
 use crate::solve::domain::{Name, Names};
 
@@ -34,7 +34,7 @@ impl std::fmt::Display for Suggestion {
 /// Finds the closest used name that has a similar last word, or the same word before that. If the
 /// project defines the custom name, it is not misspelt, so the last word must be equal.
 pub fn find(
-    own: &OwnName,
+    own: &CustomName,
     is_defined: bool,
     names: &Names,
     used: &FxHashMap<Name, Uses>,

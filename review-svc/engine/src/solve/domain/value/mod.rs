@@ -6,35 +6,35 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Constant, ModuleId, Name, Names, Origin, Routine, Symbol, Taint, Tests, taint};
+use super::{BranchFacts, Constant, ModuleId, Name, Names, Origin, Routine, Symbol, Taint, taint};
 use crate::ir::Slot;
 
 /// An abstract value. It is copied on write, so copying a function's variables is cheap and most
 /// joins only compare two pointers.
 #[derive(Clone, Default)]
-pub struct Value(Rc<Data>);
+pub struct Value(Rc<ValueData>);
 
 /// The content of a [`Value`]. A value without taints is a constant, even if `constant` does not
 /// say which.
 #[derive(Clone, Default)]
-pub struct Data {
+pub struct ValueData {
     pub constant: Constant,
     /// Code that was not followed may have changed the constant, so it must not rule out a branch.
-    pub soft: bool,
+    pub is_tentative: bool,
     /// For a field: it is assigned on some paths only.
-    pub perhaps: bool,
+    pub optional: bool,
     /// Where it came from, such as `sqlite3.connect()`.
     pub name: Name,
     /// A second name: its declared type, or its name on another path.
-    pub also: Name,
+    pub second_name: Name,
     pub target: Target,
     /// The module-level variable that holds this same object, and so sees changes to it.
-    pub home: Option<(Routine, Slot)>,
+    pub module_variable: Option<(Routine, Slot)>,
     /// The taints of the value as a whole. Those of its parts are in `shape`.
     pub taints: Vec<Taint>,
     pub shape: Option<Rc<Shape>>,
     /// What its being true or false proves about other values.
-    pub tests: Option<Rc<Tests>>,
+    pub branch_facts: Option<Rc<BranchFacts>>,
 }
 
 /// The known parts of a list, a map or an object. A shape holds values, and a value may have a shape.
@@ -69,24 +69,24 @@ pub enum Target {
 }
 
 impl std::ops::Deref for Value {
-    type Target = Data;
+    type Target = ValueData;
 
-    fn deref(&self) -> &Data {
+    fn deref(&self) -> &ValueData {
         &self.0
     }
 }
 
-impl From<Data> for Value {
-    fn from(data: Data) -> Self {
+impl From<ValueData> for Value {
+    fn from(data: ValueData) -> Self {
         Self(Rc::new(data))
     }
 }
 
 impl From<Constant> for Value {
     fn from(constant: Constant) -> Self {
-        Data {
+        ValueData {
             constant,
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
@@ -94,9 +94,9 @@ impl From<Constant> for Value {
 
 impl From<Shape> for Value {
     fn from(shape: Shape) -> Self {
-        Data {
+        ValueData {
             shape: Some(Rc::new(shape)),
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
@@ -104,23 +104,23 @@ impl From<Shape> for Value {
 
 impl Value {
     pub fn named(name: Name, target: Target) -> Self {
-        Data {
+        ValueData {
             name,
             target,
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
 
     pub fn tainted(taints: Vec<Taint>) -> Self {
-        Data {
+        ValueData {
             taints,
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
 
-    pub fn edit(&mut self) -> &mut Data {
+    pub fn edit(&mut self) -> &mut ValueData {
         Rc::make_mut(&mut self.0)
     }
 
@@ -132,23 +132,23 @@ impl Value {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
-    pub fn softened(mut self) -> Self {
-        if self.constant != Constant::Unknown && !self.soft {
-            self.edit().soft = true;
+    pub fn tentative(mut self) -> Self {
+        if self.constant != Constant::Unknown && !self.is_tentative {
+            self.edit().is_tentative = true;
         }
         self
     }
 
-    pub fn perhaps(mut self, perhaps: bool) -> Self {
-        if self.perhaps != perhaps {
-            self.edit().perhaps = perhaps;
+    pub fn optional(mut self, optional: bool) -> Self {
+        if self.optional != optional {
+            self.edit().optional = optional;
         }
         self
     }
 
     /// The constant, if it is certain.
     pub fn certain(&self) -> &Constant {
-        if self.soft {
+        if self.is_tentative {
             &Constant::Unknown
         } else {
             &self.constant
@@ -209,7 +209,7 @@ impl Value {
         let kept = value.edit_shape();
         kept.is_list = shape.is_list;
         for (key, part) in shape.fields().iter().filter(|it| it.1.any_taint(test)) {
-            kept.set_field(*key, part.only(test).perhaps(true));
+            kept.set_field(*key, part.only(test).optional(true));
         }
         let unplaced = shape.items().iter().chain(shape.rest());
         for part in unplaced.filter(|it| it.any_taint(test)) {
@@ -315,31 +315,31 @@ impl Value {
         if self.is(other) {
             return self.clone();
         }
-        let (name, also) = self.joined_names(other);
-        let mut joined = Data {
+        let (name, second_name) = self.joined_names(other);
+        let mut joined = ValueData {
             constant: self.constant.join(&other.constant),
-            soft: self.soft || other.soft,
-            perhaps: self.perhaps || other.perhaps,
+            is_tentative: self.is_tentative || other.is_tentative,
+            optional: self.optional || other.optional,
             name,
-            also,
+            second_name,
             target: match (self.target, other.target) {
                 (Target::None, target) | (target, Target::None) => target,
                 (Target::Instance(left), Target::Instance(right)) if left != right => Target::None,
                 (target, _) => target,
             },
-            home: self.home.or(other.home),
+            module_variable: self.module_variable.or(other.module_variable),
             taints: self.taints.clone(),
             shape: Shape::join(self, other),
-            tests: Tests::join(self, other),
+            branch_facts: BranchFacts::join(self, other),
         };
         other
             .taints
             .iter()
             .for_each(|it| taint::insert(&mut joined.taints, *it));
         let unchanged = joined.constant == self.constant
-            && (joined.soft == self.soft || self.constant == Constant::Unknown)
-            && (joined.name, joined.target, joined.perhaps)
-                == (self.name, self.target, self.perhaps)
+            && (joined.is_tentative == self.is_tentative || self.constant == Constant::Unknown)
+            && (joined.name, joined.target, joined.optional)
+                == (self.name, self.target, self.optional)
             && joined.taints.len() == self.taints.len()
             && joined
                 .taints
@@ -347,8 +347,9 @@ impl Value {
                 .zip(&self.taints)
                 .all(|(new, old)| new.is_like(old))
             && joined.shape.as_ref().map(Rc::as_ptr) == self.shape.as_ref().map(Rc::as_ptr)
-            && joined.tests == self.tests
-            && (joined.also, joined.home) == (self.also, self.home);
+            && joined.branch_facts == self.branch_facts
+            && (joined.second_name, joined.module_variable)
+                == (self.second_name, self.module_variable);
         if unchanged {
             self.clone()
         } else {
@@ -377,28 +378,33 @@ impl Value {
         values.sort_by_cached_key(|it| {
             let mut taints = 0;
             it.each_taint(&mut |_| taints += 1);
-            (library(it.name), library(it.also), it.weight(), taints)
+            (
+                library(it.name),
+                library(it.second_name),
+                it.weight(),
+                taints,
+            )
         });
         let target = agreed(values.iter().map(|it| it.target));
         let pick = |name_of: fn(&Self) -> Name| {
             let resolved = values.iter().map(name_of).rfind(is_resolved);
             resolved.unwrap_or_else(|| agreed(values.iter().map(name_of)))
         };
-        let (name, mut also) = (pick(|it| it.name), pick(|it| it.also));
-        if !is_resolved(&also) {
+        let (name, mut second_name) = (pick(|it| it.name), pick(|it| it.second_name));
+        if !is_resolved(&second_name) {
             let mut others = values.iter().map(|it| it.name);
-            also = others
+            second_name = others
                 .find(|it| is_resolved(it) && *it != name)
-                .unwrap_or(also);
+                .unwrap_or(second_name);
         }
         let mut joined = values.into_iter().reduce(|all, it| all.join(&it))?;
         let data = joined.edit();
-        (data.target, data.name, data.also) = (target, name, also);
+        (data.target, data.name, data.second_name) = (target, name, second_name);
         Some(joined)
     }
 
     fn joined_names(&self, other: &Self) -> (Name, Name) {
-        let all = [self.name, self.also, other.name, other.also];
+        let all = [self.name, self.second_name, other.name, other.second_name];
         let mut names = all.into_iter().filter(|name| *name != Name::NONE);
         let first = names.next().unwrap_or_default();
         (first, names.find(|name| *name != first).unwrap_or_default())

@@ -205,9 +205,9 @@ impl Shape {
         let (left, right) = match (&left.shape, &right.shape) {
             (Some(left), Some(right)) if !Rc::ptr_eq(left, right) => (left, right),
             (Some(only), None) | (None, Some(only))
-                if is_open && only.fields.iter().any(|field| !field.1.perhaps) =>
+                if is_open && only.fields.iter().any(|field| !field.1.optional) =>
             {
-                return Some(Rc::new(only.map(&mut |part| part.clone().perhaps(true))));
+                return Some(Rc::new(only.map(&mut |part| part.clone().optional(true))));
             }
             (Some(only), _) | (_, Some(only)) => return Some(only.clone()),
             (None, None) => return None,
@@ -237,12 +237,12 @@ impl Shape {
         for (key, value) in &left.fields {
             let value = right
                 .field(*key)
-                .map_or_else(|| value.clone().perhaps(true), |it| value.join(it));
+                .map_or_else(|| value.clone().optional(true), |it| value.join(it));
             let value = shape.admit(value);
             shape.fields.push((*key, value));
         }
         for (key, value) in right.fields.iter().filter(|it| left.field(it.0).is_none()) {
-            shape.set_field(*key, value.clone().perhaps(true));
+            shape.set_field(*key, value.clone().optional(true));
         }
         let unplaced = left
             .rest

@@ -6,7 +6,7 @@ use super::*;
 use crate::Language::{Bash, Go, Java, JavaScript, Php, Python, Ruby};
 
 fn searched(spelling: &str, language: Language) -> Pattern {
-    Pattern::parse(spelling, language, Extent::Anywhere).expect(spelling)
+    Pattern::parse(spelling, language, MatchExtent::Anywhere).expect(spelling)
 }
 
 fn keeps_out(spelling: &str, language: Language, sign: u8) -> bool {
@@ -32,9 +32,9 @@ fn the_function_can_supply_the_anchors() {
             .unwrap()
             .admits(";")
     };
-    assert!(admits(r"\w+", Extent::Start));
-    assert!(!admits(r"\w+$", Extent::Start));
-    assert!(!admits(r"a|b", Extent::Whole));
+    assert!(admits(r"\w+", MatchExtent::Start));
+    assert!(!admits(r"\w+$", MatchExtent::Start));
+    assert!(!admits(r"a|b", MatchExtent::Whole));
 }
 
 #[test]
@@ -76,13 +76,13 @@ fn what_is_not_understood_is_not_read() {
         "[a", "a)", "(a", r"\K", "(?R)", "(?(1)a)", "[z-a]", "\\", &deep,
     ] {
         assert!(
-            Pattern::parse(spelling, Java, Extent::Whole).is_none(),
+            Pattern::parse(spelling, Java, MatchExtent::Whole).is_none(),
             "{spelling}"
         );
     }
     for spelling in ["abc", "/a", "/a/A", "/a/\u{fffc}"] {
         assert!(
-            Pattern::parse(spelling, Php, Extent::Whole).is_none(),
+            Pattern::parse(spelling, Php, MatchExtent::Whole).is_none(),
             "{spelling}"
         );
     }
@@ -104,7 +104,7 @@ fn a_character_is_refused_only_if_it_matches_alone() {
     let refused = searched(r"[;&]|\|\||<(?=s)|^`|'+", Python).refused();
     assert_eq!(refused, Characters::of(";&'"));
     let whole = |spelling| {
-        Pattern::parse(spelling, Java, Extent::Whole)
+        Pattern::parse(spelling, Java, MatchExtent::Whole)
             .unwrap()
             .refused()
     };
@@ -163,13 +163,13 @@ proptest! {
     #[test]
     fn every_claim_holds_for_a_real_engine(
         spelling in expressions(),
-        extent in prop::sample::select(vec![Extent::Anywhere, Extent::Start, Extent::Whole]),
+        extent in prop::sample::select(vec![MatchExtent::Anywhere, MatchExtent::Start, MatchExtent::Whole]),
     ) {
         let pattern = Pattern::parse(&spelling, Go, extent).unwrap();
         let regex = Regex::new(&match extent {
-            Extent::Anywhere => spelling.clone(),
-            Extent::Start => format!(r"\A(?:{spelling})"),
-            Extent::Whole => format!(r"\A(?:{spelling})\z"),
+            MatchExtent::Anywhere => spelling.clone(),
+            MatchExtent::Start => format!(r"\A(?:{spelling})"),
+            MatchExtent::Whole => format!(r"\A(?:{spelling})\z"),
         }).unwrap();
         let (admitted, refused, replaced) = (pattern.admitted(), pattern.refused(), pattern.replaced());
         let (prefixes, replaces_dots) = (pattern.prefixes(), pattern.replaces_double_dots());
@@ -190,7 +190,7 @@ proptest! {
             } else {
                 prop_assert!(!text.bytes().any(|it| refused.has(it)), "{text:?}");
             }
-            if extent == Extent::Anywhere {
+            if extent == MatchExtent::Anywhere {
                 let left = regex.replace_all(&text, "");
                 prop_assert!(!left.bytes().any(|it| replaced.has(it)), "{text:?}");
                 prop_assert!(!replaces_dots || !left.contains(".."), "{text:?}");
@@ -203,7 +203,7 @@ proptest! {
         spelling in r"[\[\](){}\\^$|?*+,:<>=!#&/ \-.01PpQEkxué\u{fffc}]{0,14}",
         language in prop::sample::select(Language::ALL.to_vec()),
     ) {
-        if let Some(pattern) = Pattern::parse(&spelling, language, Extent::Whole) {
+        if let Some(pattern) = Pattern::parse(&spelling, language, MatchExtent::Whole) {
             prop_assert!(!pattern.prefixes().is_empty());
         }
     }

@@ -8,7 +8,7 @@ use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::Task;
 use crate::solve::transfer::call_site::{Call, Input};
 use crate::solve::transfer::interpreter::Interpreter;
-use crate::solve::transfer::shared::Store;
+use crate::solve::transfer::shared_state::Store;
 
 /// More implementations than this are called through one summary of them all.
 const MAXIMUM_SEPARATE: usize = 8;
@@ -98,7 +98,7 @@ impl Interpreter<'_, '_> {
             let declared = declared.map(|it| self.declared_type(method, it).target);
             let is_its_class = match (declared, receiver.value.target) {
                 (Some(Target::Class(wanted)), Target::Instance(class)) => {
-                    self.lineage(class).classes.contains(&wanted)
+                    self.ancestry(class).classes.contains(&wanted)
                 }
                 (_, target) => !matches!(target, Target::Class(_)),
             };
@@ -114,7 +114,7 @@ impl Interpreter<'_, '_> {
     /// fits.
     fn guess_method(&mut self, call: &Call) -> Vec<Callee> {
         let entry = self.names.entry(call.callee.name);
-        if entry.resolved || self.names.entry(call.callee.also).resolved {
+        if entry.resolved || self.names.entry(call.callee.second_name).resolved {
             return Vec::new();
         }
         let definers = self.program.definers(self.names.hash(entry.symbol));
@@ -169,9 +169,9 @@ impl Interpreter<'_, '_> {
             class: self.program.key(class),
             method: self.program.key(method),
         };
-        let found = self.published(&task, method);
+        let found = self.task_summary(&task, method);
         found
-            .map(|it| it.lineage.classes.clone())
+            .map(|it| it.ancestry.classes.clone())
             .unwrap_or_default()
     }
 
@@ -192,7 +192,7 @@ impl Interpreter<'_, '_> {
             && call
                 .arguments
                 .iter()
-                .any(|it| it.value.any_taint(&|it| self.is_sure_source(it)))
+                .any(|it| it.value.any_taint(&|it| self.is_confident_source(it)))
             && let Some(&method) = self
                 .find_method(class, symbol, Some(call.arguments.len()))
                 .first()
@@ -208,10 +208,10 @@ impl Interpreter<'_, '_> {
     /// Stores the sources that the current method returns, for callers of the methods that it
     /// overrides.
     pub(in crate::solve::transfer) fn publish_result(&mut self, returned: &Value) {
-        if returned.any_taint(&|it| self.is_sure_source(it))
+        if returned.any_taint(&|it| self.is_confident_source(it))
             && self.program.owner(self.frame.routine).is_some()
         {
-            let mut sources = returned.only(&|it| self.is_sure_source(it));
+            let mut sources = returned.only(&|it| self.is_confident_source(it));
             sources.edit().target = Target::Function(self.frame.routine);
             let name = self.name_of(self.frame.routine);
             self.add_entry(Store::Result(name), sources);
@@ -285,8 +285,8 @@ impl Interpreter<'_, '_> {
 
     /// Whether a class has all the methods of a structural interface.
     fn implements(&mut self, class: Routine, interface: Routine) -> bool {
-        let (program, lineage) = (self.program, self.lineage(interface));
-        let mut required = lineage.classes.iter().flat_map(|it| program.children(*it));
+        let (program, ancestry) = (self.program, self.ancestry(interface));
+        let mut required = ancestry.classes.iter().flat_map(|it| program.children(*it));
         let count = |it: &Routine| program.function(*it).parameters.len();
         !program.function(class).structural
             && required.all(|wanted| {
@@ -316,7 +316,7 @@ impl Interpreter<'_, '_> {
         let call = Call {
             receiver: function.has_receiver.then(|| inputs.next()).flatten(),
             arguments: inputs.collect(),
-            ..self.implied_call(self.nothing.clone(), Vec::new(), crate::Span::default())
+            ..self.implied_call(self.untainted.clone(), Vec::new(), crate::Span::default())
         };
         let result = self.call_any(&callees, &call).unwrap_or_default();
         self.exit_with(result);

@@ -4,35 +4,35 @@ use std::rc::Rc;
 
 use crate::Span;
 use crate::ir::{FunctionKind, Slot};
-use crate::solve::domain::{Data, Lineage, Name, Routine, Symbol, Target, Value};
+use crate::solve::domain::{Ancestry, Name, Routine, Symbol, Target, Value, ValueData};
 use crate::solve::transfer::Task;
 use crate::solve::transfer::interpreter::Interpreter;
-use crate::solve::transfer::shared::Store;
+use crate::solve::transfer::shared_state::Store;
 
 impl Interpreter<'_, '_> {
-    pub(in crate::solve::transfer) fn lineage(&mut self, class: Routine) -> Rc<Lineage> {
-        if let Some(known) = self.resolved.lineages.get(&class) {
+    pub(in crate::solve::transfer) fn ancestry(&mut self, class: Routine) -> Rc<Ancestry> {
+        if let Some(known) = self.lookups.ancestries.get(&class) {
             return known.clone();
         }
         // While a class's bases are being resolved, it inherits nothing.
         let key = self.program.key(class);
         let function = self.program.function(class);
         let has_bases = (!function.decorators.is_empty() || function.part_of.is_some())
-            && *self.task != Task::Lineage(key);
-        let found = has_bases.then(|| self.published(&Task::Lineage(key), class));
-        let lineage = match found.flatten() {
-            Some(summary) => summary.lineage.clone(),
-            None => Rc::new(Lineage {
+            && *self.task != Task::Ancestry(key);
+        let found = has_bases.then(|| self.task_summary(&Task::Ancestry(key), class));
+        let ancestry = match found.flatten() {
+            Some(summary) => summary.ancestry.clone(),
+            None => Rc::new(Ancestry {
                 classes: vec![class],
                 external: Vec::new(),
             }),
         };
-        self.resolved.lineages.insert(class, lineage.clone());
-        lineage
+        self.lookups.ancestries.insert(class, ancestry.clone());
+        ancestry
     }
 
-    /// The body of [`Task::Lineage`].
-    pub(in crate::solve::transfer) fn find_lineage(&mut self, class: Routine) -> Lineage {
+    /// The body of [`Task::Ancestry`].
+    pub(in crate::solve::transfer) fn find_ancestry(&mut self, class: Routine) -> Ancestry {
         let (mut classes, mut external) = (vec![class], Vec::new());
         let program = self.program;
         let written = program.function(class).decorators.iter();
@@ -44,7 +44,7 @@ impl Interpreter<'_, '_> {
         }
         for base in bases {
             if let Target::Class(base) = base.target {
-                let inherited = self.lineage(base);
+                let inherited = self.ancestry(base);
                 classes.extend(&inherited.classes);
                 external.extend(&inherited.external);
             }
@@ -60,26 +60,26 @@ impl Interpreter<'_, '_> {
         }
         // A partial class's other parts come before its bases, but are not its superclasses.
         classes.splice(1..1, parts.iter().copied().filter(|it| *it != class));
-        Lineage { classes, external }
+        Ancestry { classes, external }
     }
 
     /// An instance of the class. It is named after the library classes that it extends, so that
     /// their rules apply.
     pub(in crate::solve::transfer) fn instance(&mut self, class: Routine) -> Value {
-        let (lineage, own) = (self.lineage(class), self.routine_name(class));
+        let (ancestry, own) = (self.ancestry(class), self.routine_name(class));
         let own = self.names.result(own);
-        let name = lineage.external.first().copied().unwrap_or(own);
-        let also = lineage
+        let name = ancestry.external.first().copied().unwrap_or(own);
+        let second_name = ancestry
             .external
             .last()
             .copied()
             .filter(|last| *last != name)
             .unwrap_or_default();
-        Data {
+        ValueData {
             name,
-            also,
+            second_name,
             target: Target::Instance(class),
-            ..Data::default()
+            ..ValueData::default()
         }
         .into()
     }
@@ -91,7 +91,7 @@ impl Interpreter<'_, '_> {
             .find_map(|it| self.program.owner(it));
         let base = class.and_then(|class| {
             let own = self.program.parts(class).len().max(1);
-            self.lineage(class).classes.get(own).copied()
+            self.ancestry(class).classes.get(own).copied()
         });
         receiver.edit().target = base.map_or(Target::None, Target::Instance);
         receiver
@@ -129,7 +129,7 @@ impl Interpreter<'_, '_> {
         );
         let mut classes = enclosing.filter(|it| program.function(*it).kind == FunctionKind::Class);
         let class = classes.find(|class| {
-            self.lineage(*class).classes.iter().any(|it| {
+            self.ancestry(*class).classes.iter().any(|it| {
                 !program.methods(*it, word).is_empty()
                     || program.class_variable(*it, word).is_some()
             })
@@ -145,9 +145,9 @@ impl Interpreter<'_, '_> {
         arguments: Option<usize>,
     ) -> Vec<Routine> {
         let (program, word) = (self.program, self.names.hash(symbol));
-        let lineage = self.lineage(class);
-        self.spend(lineage.classes.len() / 8);
-        let mut defined = lineage
+        let ancestry = self.ancestry(class);
+        self.spend(ancestry.classes.len() / 8);
+        let mut defined = ancestry
             .classes
             .iter()
             .map(|it| program.methods(*it, word))

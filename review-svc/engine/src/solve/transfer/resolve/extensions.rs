@@ -58,7 +58,7 @@ impl Interpreter<'_, '_> {
         if let (Some(Target::Class(extended)), Target::Instance(class)) =
             (declared, receiver.target)
         {
-            return self.lineage(class).classes.contains(&extended);
+            return self.ancestry(class).classes.contains(&extended);
         }
         let (name, _) = self.member_names(receiver, symbol);
         let meanings = self.names.meanings(name);

@@ -9,12 +9,12 @@ use crate::ir::{FunctionKind, Slot};
 use crate::rules::model::context;
 use crate::solve::domain::taint::{COLLAPSED, DERIVED, OTHER_INSTANCE};
 use crate::solve::domain::{
-    Constant, Data, Name, Origin, Routine, Symbol, Taint, Target, Value, join_optional, taint,
+    Constant, Name, Origin, Routine, Symbol, Taint, Target, Value, ValueData, join_optional, taint,
 };
 use crate::solve::transfer::call_site::Call;
 use crate::solve::transfer::collections::merge;
 use crate::solve::transfer::interpreter::{Field, Interpreter};
-use crate::solve::transfer::shared::Store;
+use crate::solve::transfer::shared_state::Store;
 
 impl Interpreter<'_, '_> {
     /// Notes an assignment to a field of an object of `class`, or of the class itself.
@@ -58,8 +58,8 @@ impl Interpreter<'_, '_> {
                 Some(known) => known.1 = known.1.join(&value),
                 None => draft.fields.push((symbol, value)),
             }
-        } else if value.any_taint(&|it| self.is_sure_source(it)) {
-            let mut sources = value.only(&|it| self.is_sure_source(it));
+        } else if value.any_taint(&|it| self.is_confident_source(it)) {
+            let mut sources = value.only(&|it| self.is_confident_source(it));
             let owner = self.declaration(class, symbol).filter(|_| is_static);
             sources.edit().target = Target::Class(owner.map_or(class, |it| it.0));
             self.add_entry(Store::Field(symbol), sources);
@@ -78,8 +78,12 @@ impl Interpreter<'_, '_> {
             ..all
         });
         let data = kept.edit();
-        (data.constant, data.name, data.also, data.target) =
-            (value.constant.clone(), value.name, value.also, value.target);
+        (data.constant, data.name, data.second_name, data.target) = (
+            value.constant.clone(),
+            value.name,
+            value.second_name,
+            value.target,
+        );
         kept.with_taints(others.map(|it| Taint {
             origin: Origin::Unknown,
             ..it
@@ -89,8 +93,8 @@ impl Interpreter<'_, '_> {
     /// The nearest class that declares a field, and its variable there.
     fn declaration(&mut self, class: Routine, symbol: Symbol) -> Option<(Routine, Slot)> {
         let (program, word) = (self.program, self.names.hash(symbol));
-        let lineage = self.lineage(class);
-        lineage
+        let ancestry = self.ancestry(class);
+        ancestry
             .classes
             .iter()
             .find_map(|it| Some((*it, program.class_variable(*it, word)?)))
@@ -105,11 +109,11 @@ impl Interpreter<'_, '_> {
         fallback: Value,
         span: Span,
     ) -> Value {
-        let field = self.resolved.fields.get(&(class, symbol)).cloned();
+        let field = self.lookups.fields.get(&(class, symbol)).cloned();
         let field = field.unwrap_or_else(|| {
-            self.resolved.fields.insert((class, symbol), Field::Unknown);
+            self.lookups.fields.insert((class, symbol), Field::Unknown);
             let found = self.find_field(class, symbol, span);
-            self.resolved.fields.insert((class, symbol), found.clone());
+            self.lookups.fields.insert((class, symbol), found.clone());
             found
         });
         let (known, is_written) = match field {
@@ -131,19 +135,20 @@ impl Interpreter<'_, '_> {
                 .taints
                 .iter()
                 .filter(|it| is_written && it.origin != Origin::Unknown);
-            return known.softened().with_taints(given.copied());
+            return known.tentative().with_taints(given.copied());
         }
         self.merge_field(&known, fallback, span)
     }
 
     fn find_field(&mut self, class: Routine, symbol: Symbol, span: Span) -> Field {
-        let (program, word, lineage) = (self.program, self.names.hash(symbol), self.lineage(class));
+        let (program, word, ancestry) =
+            (self.program, self.names.hash(symbol), self.ancestry(class));
         let mut declared = None;
         if let Some((owner, slot)) = self.declaration(class, symbol) {
             let variable = &program.function(owner).variables[slot.index()];
             let is_assigned = variable.assignments > 0;
             if is_assigned || variable.declared_type.is_some() {
-                self.ensure(owner);
+                self.ensure_analysed(owner);
                 let value = self.read_outer(owner, slot, span);
                 if !is_assigned && matches!(value.taints[..], [only] if only.safe == context::ALL) {
                     return Field::Harmless;
@@ -158,7 +163,7 @@ impl Interpreter<'_, '_> {
             }
         }
         let (mut written, mut is_written) = (Vec::new(), false);
-        for &writer in lineage
+        for &writer in ancestry
             .classes
             .iter()
             .flat_map(|it| program.field_writers(*it, word))
@@ -179,14 +184,14 @@ impl Interpreter<'_, '_> {
             }
         }
         for entry in self.entries(Store::Field(symbol)).iter() {
-            if matches!(entry.target, Target::Class(it) if lineage.classes.contains(&it)) {
+            if matches!(entry.target, Target::Class(it) if ancestry.classes.contains(&it)) {
                 written.push(entry.only(&Taint::is_source));
             }
         }
         let known = match (Value::join_unordered(written, self.names), declared) {
             (Some(mut written), Some((declared, false))) => {
                 let data = written.edit();
-                data.also = declared.also;
+                data.second_name = declared.second_name;
                 if declared.target != Target::None {
                     data.target = declared.target;
                 }
@@ -219,27 +224,27 @@ impl Interpreter<'_, '_> {
         }
         let entry = self.names.entry(known.name);
         let sources = known.only(&Taint::is_source);
-        let data = Data {
+        let data = ValueData {
             constant: if known.texts().is_empty() {
                 Constant::Unknown
             } else {
                 known.constant.clone()
             },
-            soft: true,
+            is_tentative: true,
             name: if entry.resolved || entry.length > 1 {
                 known.name
             } else {
                 fallback.name
             },
-            also: if known.also == Name::NONE {
+            second_name: if known.second_name == Name::NONE {
                 fallback.name
             } else {
-                known.also
+                known.second_name
             },
             target: known.target,
             taints,
             shape: sources.shape.clone().filter(|it| !it.is_empty()),
-            ..Data::default()
+            ..ValueData::default()
         };
         Value::from(data).with_taints(sources.taints.iter().copied())
     }
@@ -252,8 +257,8 @@ impl Interpreter<'_, '_> {
         mut instance: Value,
         call: &Call,
     ) -> Value {
-        let (program, lineage) = (self.program, self.lineage(class));
-        let declared = lineage.classes.iter().rev().flat_map(|class| {
+        let (program, ancestry) = (self.program, self.ancestry(class));
+        let declared = ancestry.classes.iter().rev().flat_map(|class| {
             let variables = program.function(*class).variables.iter();
             let fields =
                 variables.filter(|it| it.declared_type.is_some() && it.definition.is_none());
@@ -274,7 +279,7 @@ impl Interpreter<'_, '_> {
                     .edit_shape()
                     .set_field(field, argument.value.clone()),
                 // A library's base, such as an ORM's model, sets a field for each key of a map.
-                None if !lineage.external.is_empty()
+                None if !ancestry.external.is_empty()
                     && let Some(map) = argument.value.shape.as_ref()
                     && !map.fields().is_empty()
                     && argument.value.taints.is_empty() =>

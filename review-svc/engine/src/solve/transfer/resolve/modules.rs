@@ -9,7 +9,7 @@ use crate::solve::transfer::interpreter::Interpreter;
 impl Interpreter<'_, '_> {
     pub(in crate::solve::transfer) fn import(&mut self, file: u32, import: &Import) -> Value {
         let (program, lowered) = (self.program, self.program.numbered_file(file).lowered);
-        let known = self.resolved.imports.entry((file, import.name, import.key));
+        let known = self.lookups.imports.entry((file, import.name, import.key));
         let value = known.or_insert_with(|| {
             let module =
                 program.find_module(lowered.identifier(import.key), import.lookup, &lowered.path);
@@ -17,7 +17,7 @@ impl Interpreter<'_, '_> {
             Value::named(name, module.map_or(Target::None, Target::Module))
         });
         let value = value.clone();
-        self.force(value)
+        self.refresh(value)
     }
 
     /// An import whose name is computed.
@@ -35,12 +35,12 @@ impl Interpreter<'_, '_> {
             self.names.dotted(spelling),
             module.map_or(Target::None, Target::Module),
         );
-        self.force(value)
+        self.refresh(value)
     }
 
     /// Replaces a module by what it exports, and brings a shared object up to date.
-    pub(in crate::solve::transfer) fn force(&mut self, value: Value) -> Value {
-        match (value.target, value.home) {
+    pub(in crate::solve::transfer) fn refresh(&mut self, value: Value) -> Value {
+        match (value.target, value.module_variable) {
             (Target::Module(module), _) => self.exports(module).unwrap_or(value),
             (_, Some((owner, slot))) if owner != self.frame.routine => self
                 .with_writes(owner, slot, Some(value))
@@ -68,7 +68,7 @@ impl Interpreter<'_, '_> {
         let mut value = self.find_member(module, symbol, &mut Vec::new())?;
         if value.target != Target::None && !matches!(value.target, Target::Instance(_)) {
             let data = value.edit();
-            (data.name, data.also) = (name, data.name);
+            (data.name, data.second_name) = (name, data.name);
         } else if value.name == Name::NONE
             || self
                 .names
@@ -76,9 +76,9 @@ impl Interpreter<'_, '_> {
                 .iter()
                 .any(|meaning| meaning.anchored)
         {
-            value.edit().also = name;
+            value.edit().second_name = name;
         }
-        Some(value.softened())
+        Some(value.tentative())
     }
 
     /// `searched` holds the modules whose wildcard imports have been followed.
@@ -91,7 +91,7 @@ impl Interpreter<'_, '_> {
         let (program, found) = (self.program, self.program.module(module));
         if found.exporter.is_some() {
             // The module's exports are not known yet. Otherwise they would have replaced it.
-            return Some(self.nothing.clone());
+            return Some(self.untainted.clone());
         }
         let member = program.member(module, self.names.hash(symbol), self.frame.routine);
         let value = member.and_then(|(top_level, slot)| self.variable_of(top_level, slot));
@@ -100,7 +100,7 @@ impl Interpreter<'_, '_> {
             Some(Value::named(Name::NONE, Target::Module(submodule)))
         });
         if value.is_some() || member.is_some() || searched.contains(&module) {
-            return value.map(|it| self.force(it));
+            return value.map(|it| self.refresh(it));
         }
         searched.push(module);
         found
@@ -142,7 +142,7 @@ impl Interpreter<'_, '_> {
                 .declared_type
                 .is_some();
             match self.variable_of(top_level, slot) {
-                Some(value) => return self.force(value),
+                Some(value) => return self.refresh(value),
                 None if is_typed => return self.read_outer(top_level, slot, span),
                 None => {}
             }

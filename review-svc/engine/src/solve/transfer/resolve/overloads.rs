@@ -46,11 +46,11 @@ impl Interpreter<'_, '_> {
     fn is_of_type(&mut self, value: &Value, method: Routine, declared: NodeId) -> bool {
         let declared = self.declared_type(method, declared);
         if let (Target::Class(wanted), Target::Instance(class)) = (declared.target, value.target) {
-            return self.lineage(class).classes.contains(&wanted);
+            return self.ancestry(class).classes.contains(&wanted);
         }
         let class = self.names.last_word(declared.name);
         !class.is_empty()
-            && [value.name, value.also]
+            && [value.name, value.second_name]
                 .iter()
                 .any(|it| self.names.last_word(*it) == class)
     }

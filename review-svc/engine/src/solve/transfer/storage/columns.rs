@@ -2,13 +2,16 @@
 
 use super::tables::{Mark, plain};
 use crate::rules::model::context;
-use crate::solve::domain::taint::{ABSORBED, ASSUMED, COLLAPSED, DERIVED, FORMS, STORED, VAGUE};
+use crate::solve::domain::taint::{
+    ABSORBED, ASSUMED, COLLAPSED, DERIVED, FORMS, IMPRECISE, STORED,
+};
 use crate::solve::domain::{
-    Constant, Event, Hit, Name, Origin, Routine, Site, Symbol, Taint, Trace, Value, join_optional,
+    Constant, Event, Name, Origin, Routine, SinkHit, SinkSite, Symbol, Taint, Trace, Value,
+    join_optional,
 };
 use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::interpreter::Interpreter;
-use crate::solve::transfer::shared::Store;
+use crate::solve::transfer::shared_state::Store;
 use crate::{Confidence, Language, Span};
 
 /// The pseudo-column for a whole row whose fields are not distinguished.
@@ -34,7 +37,7 @@ impl Interpreter<'_, '_> {
     }
 
     /// Saves a value. The site's name is `table.column`.
-    pub(in crate::solve::transfer) fn save_at(&mut self, site: Site, value: &Value) {
+    pub(in crate::solve::transfer) fn save_at(&mut self, site: SinkSite, value: &Value) {
         let entry = self.names.entry(site.name);
         let (table, column) = (self.names.entry(entry.parent).symbol, entry.symbol);
         let mut value = value.clone();
@@ -44,18 +47,18 @@ impl Interpreter<'_, '_> {
                 let is_row = WORDS.row_keys.has(self.names.word(*field)) && part.shape.is_some();
                 let field = if is_row { ANY } else { *field };
                 let name = self.names.child(entry.parent, field, false);
-                self.save_at(Site { name, ..site }, part);
+                self.save_at(SinkSite { name, ..site }, part);
             }
             (shape.items().iter().chain(shape.rest())).for_each(|it| self.save_at(site, it));
             value.edit().shape = None;
         }
         for taint in value.all_taints() {
             if let Origin::Parameter(routine, _) = taint.origin
-                && taint.flags & (VAGUE | ABSORBED) == 0
+                && taint.flags & (IMPRECISE | ABSORBED) == 0
                 && taint.safe != context::ALL
                 && self.draft(routine).is_some()
             {
-                self.add_hit(routine, Hit { site, taint });
+                self.add_hit(routine, SinkHit { site, taint });
             }
         }
         let is_input = |taint: &Taint| {
@@ -69,7 +72,7 @@ impl Interpreter<'_, '_> {
         }
         let is_session = self.is_session(table);
         let saved = input.map_taints(&mut |taint| {
-            taint.trace = (self.traces).step(taint.trace, site.place, Event::Saved(column));
+            taint.trace = (self.traces).step(taint.trace, site.location, Event::Saved(column));
             taint.flags = taint.flags & !FORMS | DERIVED;
             if !is_session {
                 taint.flags |= STORED;
@@ -166,7 +169,7 @@ impl Interpreter<'_, '_> {
         if entries.iter().any(|it| it.constant == RESTRICTED)
             || (is_number && !self.is_session(table))
         {
-            return self.nothing.clone();
+            return self.untainted.clone();
         }
         if entries.is_empty() {
             let rows = self.column(table, ANY);
@@ -175,25 +178,27 @@ impl Interpreter<'_, '_> {
             }
         }
         self.spend(entries.len());
-        let (root, place) = (self.name_at(span), self.place(span));
+        let (root, location) = (self.name_at(span), self.location(span));
         let path = self.names.extend(root, column, false);
         let saved = Value::join_unordered(entries, self.names).map(|saved| {
             saved.map_taints(&mut |taint| {
-                taint.trace = self.traces.step(taint.trace, place, Event::Loaded(column));
+                taint.trace = self
+                    .traces
+                    .step(taint.trace, location, Event::Loaded(column));
                 (taint.path, taint.key) = (path, path);
                 // So imprecise a guess is reported only at HTML sinks.
-                if taint.flags & VAGUE != 0 {
+                if taint.flags & IMPRECISE != 0 {
                     taint.safe |= !context::HTML;
                 }
             })
         });
         if saved.is_some() || self.is_session(table) {
-            return join_optional(saved, self.nothing.clone());
+            return join_optional(saved, self.untainted.clone());
         }
         let source = self.model.storage.unknown_value;
         let trace = self
             .traces
-            .step(Trace::default(), place, Event::Source(source));
+            .step(Trace::default(), location, Event::Source(source));
         Value::tainted(vec![Taint::new(Origin::Source(source), path, trace)])
     }
 }

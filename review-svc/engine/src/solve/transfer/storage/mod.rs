@@ -91,8 +91,8 @@ impl Interpreter<'_, '_> {
 
     fn filling(&mut self, access: &Access, call: &Call, result: Value, mark: Mark) -> Value {
         for input in self.optional_inputs(access.fills.as_ref(), call) {
-            if input.node.is_some_and(|it| self.is_place(it)) {
-                let filled = self.with_mark(input.value.clone().softened(), mark);
+            if input.node.is_some_and(|it| self.is_lvalue(it)) {
+                let filled = self.with_mark(input.value.clone().tentative(), mark);
                 self.store_input(Some(&input), filled);
             }
         }
@@ -124,7 +124,7 @@ impl Interpreter<'_, '_> {
     fn run_statement(&mut self, access: &Access, call: &Call, result: Value) -> Value {
         let texts = self.select(&access.table, call);
         let written = texts.iter().find_map(|it| {
-            let statement = Statement::parse(&it.value.constant.reading()?)?;
+            let statement = Statement::parse(&it.value.constant.representative_text()?)?;
             Some((statement, it))
         });
         let statement = match written {

@@ -56,7 +56,7 @@ impl Interpreter<'_, '_> {
         let (model, program) = (self.model, self.program);
         let classes = program.enclosing(self.frame.routine).take(2);
         for form in classes.filter(|it| program.function(*it).kind == FunctionKind::Class) {
-            for &base in &self.lineage(form).external {
+            for &base in &self.ancestry(form).external {
                 for meaning in self.names.meanings(base).iter() {
                     if let Role::Storage(index) = meaning.role
                         && let access = &model.storage.accesses[index]
@@ -84,7 +84,7 @@ impl Interpreter<'_, '_> {
         });
         Call {
             arguments: arguments.collect(),
-            ..self.implied_call(self.nothing.clone(), Vec::new(), span)
+            ..self.implied_call(self.untainted.clone(), Vec::new(), span)
         }
     }
 
@@ -102,8 +102,9 @@ impl Interpreter<'_, '_> {
                     !self.find_method(form, method, None).is_empty()
                 });
                 if !is_cleaned {
-                    let (place, path) = (self.place(call.span), self.name_at(call.span));
-                    let trace = (self.traces).step(Trace::default(), place, Event::Source(source));
+                    let (location, path) = (self.location(call.span), self.name_at(call.span));
+                    let trace =
+                        (self.traces).step(Trace::default(), location, Event::Source(source));
                     let data =
                         Value::tainted(vec![Taint::new(Origin::Source(source), path, trace)]);
                     let column = self.names.symbol(name);

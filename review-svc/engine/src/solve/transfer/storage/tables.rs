@@ -2,7 +2,7 @@
 
 use super::sql::Statement;
 use crate::rules::model::{Access, context};
-use crate::solve::domain::taint::{BUILT, DERIVED, Flags, VAGUE};
+use crate::solve::domain::taint::{BUILT, DERIVED, Flags, IMPRECISE};
 use crate::solve::domain::{Name, Origin, Symbol, Taint, Target, Trace, Value};
 use crate::solve::models::vocabulary::WORDS;
 use crate::solve::transfer::call_site::Call;
@@ -29,8 +29,8 @@ impl Interpreter<'_, '_> {
 
     /// A value's marks, each with its taint's flags.
     pub(super) fn marks(&self, value: &Value) -> impl Iterator<Item = (Mark, Flags)> {
-        let marks =
-            (value.taints.iter()).filter(|it| self.is_mark(it) && it.flags & (VAGUE | BUILT) == 0);
+        let marks = (value.taints.iter())
+            .filter(|it| self.is_mark(it) && it.flags & (IMPRECISE | BUILT) == 0);
         marks.filter_map(|taint| {
             let entry = self.names.entry(taint.path);
             let mark = match self.names.tag(entry.parent)? {
@@ -97,7 +97,7 @@ impl Interpreter<'_, '_> {
             _ => (None, false),
         };
         // A model has a base in a library, or is plain data that a repository is given.
-        let model = class.filter(|it| by_name || !self.lineage(*it).external.is_empty());
+        let model = class.filter(|it| by_name || !self.ancestry(*it).external.is_empty());
         let table = match (model, value.text()) {
             (Some(model), _) => self.plain_table(self.program.name(model)),
             _ if let Some(table) = self.marked_table(value) => table,
