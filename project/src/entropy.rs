@@ -1,6 +1,6 @@
-//! How random a text looks, for the built-in search for secrets and for rules on text.
+//! Measures how random a text looks, for the secret scanner and for text rules.
 
-/// Shannon entropy, in bits a byte.
+/// Shannon entropy, in bits per byte.
 pub fn entropy(value: &str) -> f64 {
     let mut counts = [0u32; 256];
     value

@@ -14,11 +14,11 @@ pub struct Finding {
     /// May quote names from the reviewed code, so it is untrusted text.
     pub message: String,
     pub location: Location,
-    /// The exact weakness first.
+    /// CWE numbers, the most specific first.
     pub cwes: Vec<u32>,
     /// How the data gets here, source first. Empty unless the rule follows data.
     pub trace: Vec<Step>,
-    /// The call that hands the data on towards `location`, if it comes from another function.
+    /// The call that passes the data towards `location`, if the data comes from another function.
     pub caller: Option<Location>,
     pub provenance: Provenance,
     /// Edits that together remove the finding. Empty unless the repair is mechanical and safe.
@@ -33,9 +33,9 @@ pub enum Provenance {
     /// The place where the data enters.
     #[default]
     Source,
-    /// One of perhaps several such places, whose data is no longer told apart.
+    /// One of possibly several sources, whose data the solver has merged.
     Mixed,
-    /// A value that is merely not constant.
+    /// A value that is not constant but has no known source.
     Guess,
 }
 

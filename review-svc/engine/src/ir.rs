@@ -10,21 +10,22 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::fixes::{Candidate, Evidence, Flaw, Shown};
+pub(crate) use self::fixes::{Candidate, Evidence, Flaw, PageOutput};
 use crate::{Language, Span};
 
 /// The field that holds a module's default export. Reading it from a module that has none gives
 /// the module.
 pub(crate) const DEFAULT_EXPORT: &str = "<default>";
 
-/// Among a function's several results, the one that says how the call went. Reading it from what
-/// a library returns gives what that value's truth proves, and none of its data.
+/// The field that holds a call's status among several results, such as Go's `err` or `ok`. Reading
+/// it from a library's result gives a condition on that result, and none of its data.
 pub(crate) const STATUS: &str = "<status>";
 
 /// The setting whose values are the paths of files that run when a package is installed.
 pub(crate) const RUNS_AT_INSTALL: &str = "<runs at install>";
 
-/// The first variable of a file that others can include. It holds the variables that pass through.
+/// The first variable of a file that others can include, as in PHP. It holds the variables that the
+/// two files share.
 pub(crate) const INCLUDED: &str = "<included>";
 
 /// One file in the intermediate form. It depends on the file's path and text and on the rule
@@ -39,7 +40,8 @@ pub struct LoweredFile {
     /// The `/`-separated key that imports find this file by. Files with one key share their
     /// top-level names, as the files of a Java or Go package do.
     pub(crate) module: String,
-    /// What imports write in place of `module`, for it and all below it, if this is a manifest.
+    /// For a manifest such as `go.mod`: the prefix that imports use for `module` and everything
+    /// below it.
     pub(crate) imported_as: Option<String>,
     /// Whether this file makes its directory a package, whose files are then not importable by
     /// their bare names.
@@ -67,11 +69,11 @@ pub struct LoweredFile {
     /// For a template: the function that rendering it calls, with a receiver and a context.
     /// Renderers find it by the end of `module`, or of `path` if that is empty.
     pub(crate) template: Option<FunctionId>,
-    /// Further parts of the same file, each with a language of its own: a page's scripts, or the
-    /// same template as another language's engine reads it.
+    /// Further units of the same file, each with its own language: a page's scripts, or the same
+    /// template for another host language.
     pub embedded: Vec<LoweredFile>,
-    /// The grammar's number for the kind of each node that the lowering did not know. Only
-    /// measurements read it.
+    /// The grammar's kind id of each node that has no lowering of its own. Only measurements read
+    /// it.
     #[serde(skip)]
     pub unknown_kinds: Vec<u16>,
 }
@@ -84,7 +86,7 @@ macro_rules! index {
         pub(crate) struct $name(pub u32);
 
         impl $name {
-            /// Tables are far smaller than 2^32, since files are.
+            /// Saturates at `u32::MAX`, which no file of less than 4 GiB reaches in practice.
             pub fn new(index: usize) -> Self {
                 Self(u32::try_from(index).unwrap_or(u32::MAX))
             }
@@ -130,7 +132,7 @@ pub(crate) enum Op {
     Bytes(Arc<[u8]>),
     /// A constant whose value does not matter, or a statement that does nothing.
     Nothing,
-    /// A construct with no closer form. Its value derives from its parts.
+    /// Any other construct. Its value derives from its parts.
     Other(Box<[NodeId]>),
 
     /// A variable of the current function.
@@ -141,8 +143,8 @@ pub(crate) enum Op {
     Member(FunctionId, Identifier),
     /// A name that the file does not declare: a built-in, or one from a sibling file.
     Free(Identifier),
-    /// A library's dotted name, whatever the file declares. Lowerings also use it to present
-    /// syntax to the rules as a call.
+    /// A library's dotted name, which no declaration in the file can shadow. Lowerings also use it
+    /// to present syntax to the rules as a call, such as `<has-key>(table, key)`.
     Global(Identifier),
     Import(Import),
     /// The receiver, seen as an instance of its class's base.
@@ -165,7 +167,7 @@ pub(crate) enum Op {
     /// Two or more operands, folded from the left.
     Binary(Operator, Box<[NodeId]>),
     Not(NodeId),
-    /// A value that is tested where only null and `false` are false.
+    /// A value that is tested by Ruby's rule: only null and `false` are false.
     Condition(NodeId),
     /// Elements are positional or spread.
     List(Box<[Argument]>),
@@ -216,7 +218,7 @@ pub(crate) enum Operator {
     GreaterOrEqual,
     /// The item, then the collection.
     In,
-    /// A test that says nothing about the data, such as `instanceof`.
+    /// A test that does not make the data safe, such as `instanceof`.
     Test,
     And,
     Or,
@@ -251,12 +253,14 @@ pub(crate) enum Lookup {
     External,
     /// The module with exactly this key.
     Exact,
-    /// The nearest module whose key ends with this one: the source root is not known.
+    /// The nearest module whose key ends with this one, for when the source root is unknown.
+    /// `app/db` finds `src/app/db`.
     UnderAnyRoot,
-    /// The module whose key is the longest ending of this one: the project's own name leads it.
+    /// The module whose key is the longest suffix of this one, for imports that start with the
+    /// project's name. `example.com/shop/db` finds `db`.
     AfterAnyPrefix,
-    /// The module that a manifest's name leads to, in its directory or in `src` there. Otherwise
-    /// as `UnderAnyRoot`, if the key has several parts.
+    /// The module that a manifest's alias points to, in its directory or in `src` there. Without an
+    /// alias, a key of several parts is looked up as `UnderAnyRoot`.
     Aliased,
 }
 
@@ -268,7 +272,7 @@ pub(crate) struct Try {
 }
 
 impl Op {
-    pub fn attempt(body: NodeId, handlers: Vec<NodeId>, always: NodeId) -> Self {
+    pub fn try_catch(body: NodeId, handlers: Vec<NodeId>, always: NodeId) -> Self {
         Self::Try(Box::new(Try {
             body,
             handlers,
@@ -313,15 +317,15 @@ pub(crate) struct Function {
     pub parent: Option<FunctionId>,
     /// For a method that is written outside its class: the name of that class, in this module.
     pub method_of: Option<Identifier>,
-    /// For a class that is written in several parts: what they all are called in full.
+    /// For a partial class: the qualified name that all its parts share.
     pub part_of: Option<Identifier>,
-    /// For a static method: it may be called as a method of its first argument.
+    /// Whether it is an extension method, which can be called as a method of its first argument.
     pub extends: bool,
-    /// For an interface: any class that has its methods implements it, without saying so.
+    /// For an interface: whether every class that has its methods implements it, as in Go.
     pub structural: bool,
     /// Whether the first parameter is the receiver.
     pub has_receiver: bool,
-    /// Whether only this project can call it, so that its callers tell all about its arguments.
+    /// Whether only this project can call it, so that every argument it gets is known.
     pub private: bool,
     pub parameters: Vec<Parameter>,
     /// The declared type of its result, lowered inside the function as a variable's is.
@@ -393,7 +397,7 @@ pub(crate) struct Variable {
 }
 
 impl LoweredFile {
-    /// What renderers find it by, if it is a template.
+    /// The path by which a render call finds this template.
     pub(crate) fn template_path(&self) -> &str {
         if self.module.is_empty() {
             &self.path

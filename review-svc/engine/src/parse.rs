@@ -4,7 +4,7 @@ mod edit;
 mod error;
 mod finders;
 mod gaps;
-mod respell;
+mod reparse;
 mod workaround;
 
 use std::ops::ControlFlow;
@@ -17,11 +17,11 @@ use crate::Language;
 
 /// Parses one file. Broken source is ordinary input: it gives a tree with error nodes.
 ///
-/// Valid syntax that a grammar lacks is respelt for the parser, in text of the same length. So a
+/// Valid syntax that a grammar lacks is rewritten for the parser, as text of the same length. So a
 /// node's kind may not be what its text in the file suggests.
 ///
-/// The grammars are C and can abort or ignore the deadline, so untrusted text must be parsed in
-/// a process that can be killed.
+/// The grammars are C and can abort or ignore the deadline, so untrusted text must be parsed in a
+/// process that can be killed.
 pub fn parse(
     language: Language,
     path: &str,
@@ -40,10 +40,11 @@ pub fn parse(
         false => parse_bytes(&mut parser, text, deadline),
     };
     let tree = parse(text.as_bytes())?;
-    respell::repair(language, text.as_bytes(), tree, parse)
+    reparse::repair(language, text.as_bytes(), tree, parse)
 }
 
-/// Go's grammar wants a line break after the last declaration. The tree is given without it.
+/// Go's grammar needs a line break after the last declaration. This adds one, and removes it from
+/// the tree again.
 fn parse_with_last_line_ended(
     parser: &mut Parser,
     text: &[u8],

@@ -1,4 +1,4 @@
-//! Repairs that lowering prepares, and that the report offers where a finding fits.
+//! The fixes that lowering prepares. The report offers one where it matches a finding.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ pub(crate) struct Candidate {
     /// Where the finding lies. One about a template's output may lie anywhere within it.
     pub place: Span,
     pub evidence: Evidence,
-    /// The entry of `libraries.toml` that the call must turn out to be.
+    /// The index of the entry in `libraries.toml` that the resolved callee must match.
     pub library: Option<usize>,
     /// The callee as `Type.method`, if the file declares the receiver's type.
     pub declared: Option<Box<str>>,
@@ -55,24 +55,25 @@ impl Flaw {
     }
 }
 
-/// What the analysis must have found for the repair to be right.
+/// What the solver must have found for a fix to be correct.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Evidence {
     Any,
-    /// The data was followed from a source, and so is a user's value and not a piece of syntax.
+    /// The data comes from a taint source, so it is a user's value and not intended as syntax.
     Followed,
-    /// The same, and within one function, so that nothing else can have joined words to it.
+    /// Like `Followed`, and the flow stays in one function, so nothing else can have added words to
+    /// it.
     Direct,
-    /// It was followed, and nothing on its way suggests that it is markup on purpose.
-    Shown(Shown),
+    /// Like `Followed`, and nothing on the flow suggests that the data is intended as markup.
+    Shown(PageOutput),
 }
 
 /// A value that is written into a page.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Shown {
+pub(crate) struct PageOutput {
     /// The variable, field or key that is read last.
     pub name: Box<str>,
-    /// Whether that is a name such as `email`, which is not given to rich text.
+    /// Whether `name` is one such as `email`, which is unlikely to hold rich text.
     pub has_plain_name: bool,
     /// Whether it is joined to constant text where it is written.
     pub is_in_text: bool,

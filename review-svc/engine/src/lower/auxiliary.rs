@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use super::{go, hooks, java, javascript, workflow};
+use super::{go, install_hooks, java, javascript, workflow};
 use crate::{LoweredFile, RuleSet};
 
 /// Whether a file that is not source code still matters to the analysis.
 pub fn is_auxiliary(path: &str) -> bool {
     is_properties(path)
         || go::is_manifest(path)
-        || hooks::has_hooks(path)
+        || install_hooks::has_hooks(path)
         || java::is_mapper(path)
         || javascript::is_manifest(path)
         || workflow::is_workflow(path)
@@ -24,8 +24,8 @@ pub fn lower_auxiliary(
 ) -> LoweredFile {
     if go::is_manifest(path) {
         return go::lower_manifest(path, text);
-    } else if hooks::has_hooks(path) {
-        return javascript::add_aliases(hooks::lower(path, text), text);
+    } else if install_hooks::has_hooks(path) {
+        return javascript::add_aliases(install_hooks::lower(path, text), text);
     } else if workflow::is_workflow(path) {
         return workflow::lower(path, text);
     } else if java::is_mapper(path) {

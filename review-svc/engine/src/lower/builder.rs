@@ -53,8 +53,8 @@ impl<'a> Builder<'a> {
         self.file.functions[0].body = Some(body);
         self.file.functions[0].size = NodeId::new(self.file.nodes.len()).0;
         let users = self.scopes.resolve(&mut self.file);
-        super::definitions::note(&mut self.file, &users);
-        super::parameters::deduce_types(&mut self.file, &users, self.parameter_rules);
+        super::definitions::record(&mut self.file, &users);
+        super::parameter_types::deduce_types(&mut self.file, &users, self.parameter_rules);
         self.file.nodes.shrink_to_fit();
         self.file
     }
@@ -108,7 +108,7 @@ impl<'a> Builder<'a> {
         self.add(at, Op::Text(text.into()))
     }
 
-    /// A string of the given parts; a single literal part stands for itself.
+    /// A string built from `parts`. A single literal part is returned as it is.
     pub fn template(&mut self, at: Syntax, parts: Vec<NodeId>) -> NodeId {
         match parts[..] {
             [] => self.string(at, ""),
@@ -185,8 +185,8 @@ impl<'a> Builder<'a> {
         self.scopes.find(*self.identifiers.get(name)?)
     }
 
-    /// Holds a value that is used more than once. Returns the assignment, and a name to read it
-    /// by that source code cannot spell.
+    /// Stores a value in a new variable, so that it can be used more than once. Returns the
+    /// assignment and the variable's name, which cannot clash with one in the source.
     pub fn temporary(&mut self, at: Syntax, value: NodeId) -> (NodeId, String) {
         let name = format!("<{}>", value.0);
         (self.bind(at, &name, value), name)

@@ -12,7 +12,7 @@ type Users = FxHashMap<NodeId, FunctionId>;
 const MAXIMUM_PATH: usize = 24;
 
 /// Sets [`crate::ir::Variable::definition`].
-pub fn note(file: &mut LoweredFile, users: &Users) {
+pub fn record(file: &mut LoweredFile, users: &Users) {
     let assignments = file.nodes.iter().filter_map(|node| match node.op {
         Op::Assign(target, value) => Some((target, value)),
         _ => None,
@@ -30,7 +30,7 @@ pub fn note(file: &mut LoweredFile, users: &Users) {
             continue;
         };
         let is_definition = match file.node(value).op {
-            // A function that is given fields is an object as well, which its module builds.
+            // A function whose fields are assigned is also an object, so its module must run first.
             Op::Define(id) if file.functions[id.index()].kind != FunctionKind::Class => {
                 !given_fields.contains(&(owner, slot))
             }
@@ -69,7 +69,7 @@ fn is_declared_path(file: &LoweredFile, users: &Users, start: NodeId) -> bool {
                 is_member = true;
                 object
             }
-            // What a function reads from a module may have changed by the time that it is used.
+            // Inside a function, a module's member may have changed since the import.
             _ if users.get(&node) != Some(&FunctionId(0)) && is_member => return false,
             _ => match variable(file, users, node).and_then(|(owner, slot)| {
                 file.functions[owner.index()].variables[slot.index()].definition

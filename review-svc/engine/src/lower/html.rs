@@ -1,24 +1,24 @@
-//! Follows HTML as a browser reads it, to tell in what place the next output lands.
+//! Tracks the state of an HTML parser through a page, to tell which context the next output is in.
 
 /// No name that matters is longer, so only this much of a name or a value is kept.
 const LONGEST_NAME: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum HtmlContext {
     /// Text, a comment or a quoted attribute, where escaping for HTML is enough.
     Text,
     /// Inside a tag and outside quotes, where a space begins another attribute.
     Unquoted,
-    /// The start of a URL that is followed or run, where the output chooses the scheme.
+    /// The start of a URL that is followed or loaded, where the output chooses the scheme.
     Link,
     /// Code, or an event handler, whose entities are decoded before it runs.
     Script,
-    /// A string in an event handler, which an escaped quote ends.
-    HandlerText,
+    /// A string in an event handler. An HTML-escaped quote still ends it.
+    HandlerString,
     /// A string or a comment in a script.
-    ScriptText,
+    ScriptString,
     /// `srcdoc`, whose entities are decoded before it is read as a page.
-    Document,
+    Srcdoc,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,16 +30,16 @@ enum State {
     Tag,
     Name,
     BeforeValue,
-    /// With its quote, or a space if it has none.
+    /// An attribute's value. The byte is its quote, or a space if it is unquoted.
     Value(u8),
     Comment,
     /// The content of an element that holds no tags.
     Content,
-    Script(Code),
+    Script(ScriptState),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Code {
+enum ScriptState {
     Plain,
     String(u8),
     Escape(u8),
@@ -48,7 +48,7 @@ enum Code {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Tracker {
+pub struct HtmlTracker {
     state: State,
     element: Vec<u8>,
     attribute: Vec<u8>,
@@ -59,14 +59,14 @@ pub struct Tracker {
     is_in_quotes: bool,
 }
 
-impl Tracker {
-    pub fn place(&self) -> Place {
+impl HtmlTracker {
+    pub fn context(&self) -> HtmlContext {
         match self.state {
-            State::Text | State::Comment | State::Content => Place::Text,
-            State::Script(Code::Plain | Code::String(b'`')) => Place::Script,
-            State::Script(_) => Place::ScriptText,
-            State::Value(b'"' | b'\'') => self.place_in_value(),
-            _ => Place::Unquoted,
+            State::Text | State::Comment | State::Content => HtmlContext::Text,
+            State::Script(ScriptState::Plain | ScriptState::String(b'`')) => HtmlContext::Script,
+            State::Script(_) => HtmlContext::ScriptString,
+            State::Value(b'"' | b'\'') => self.context_in_value(),
+            _ => HtmlContext::Unquoted,
         }
     }
 
@@ -74,24 +74,24 @@ impl Tracker {
     pub fn decodes_entities(&self) -> bool {
         let is_raw =
             self.state == State::Content && matches!(&self.element[..], b"script" | b"style");
-        self.place() == Place::Text && !is_raw
+        self.context() == HtmlContext::Text && !is_raw
     }
 
     pub fn is_in_script(&self) -> bool {
         matches!(self.state, State::Script(_))
     }
 
-    fn place_in_handler(&self) -> Place {
+    fn context_in_handler(&self) -> HtmlContext {
         match self.is_in_quotes {
-            true => Place::HandlerText,
-            false => Place::Script,
+            true => HtmlContext::HandlerString,
+            false => HtmlContext::Script,
         }
     }
 
-    fn place_in_value(&self) -> Place {
+    fn context_in_value(&self) -> HtmlContext {
         let is_link = match &self.attribute[..] {
-            b"srcdoc" => return Place::Document,
-            [b'o', b'n', event @ ..] if event.len() > 2 => return self.place_in_handler(),
+            b"srcdoc" => return HtmlContext::Srcdoc,
+            [b'o', b'n', event @ ..] if event.len() > 2 => return self.context_in_handler(),
             b"href" | b"xlink:href" => matches!(&self.element[..], b"a" | b"area" | b"base"),
             b"src" => matches!(
                 &self.element[..],
@@ -102,9 +102,9 @@ impl Tracker {
             name => name == b"formaction",
         };
         match is_link {
-            true if self.value.is_empty() => Place::Link,
-            true if self.value.starts_with(b"javascript:") => self.place_in_handler(),
-            _ => Place::Text,
+            true if self.value.is_empty() => HtmlContext::Link,
+            true if self.value.starts_with(b"javascript:") => self.context_in_handler(),
+            _ => HtmlContext::Text,
         }
     }
 
@@ -112,7 +112,7 @@ impl Tracker {
         self.advance_by(text.len(), text);
     }
 
-    /// Reads the first bytes of `text`. The others only tell what those begin.
+    /// Reads the first `length` bytes of `text`. The rest is only used as lookahead.
     pub fn advance_by(&mut self, length: usize, text: &str) {
         let bytes = text.as_bytes();
         for at in 0..length {
@@ -171,13 +171,13 @@ impl Tracker {
 
     fn end_value(&mut self) {
         if self.attribute == b"type" {
-            self.is_data = !is_run(&String::from_utf8_lossy(&self.value));
+            self.is_data = !is_executable_type(&String::from_utf8_lossy(&self.value));
         }
     }
 
     fn content(&self) -> State {
         match &self.element[..] {
-            b"script" if !self.is_data => State::Script(Code::Plain),
+            b"script" if !self.is_data => State::Script(ScriptState::Plain),
             b"script" | b"style" | b"textarea" | b"title" => State::Content,
             _ => State::Text,
         }
@@ -190,8 +190,9 @@ impl Tracker {
     }
 }
 
-impl Code {
-    /// A quote in a regular expression misleads it, but only to the end of the line.
+impl ScriptState {
+    /// The state after `byte`. A quote in a regular expression is mistaken for a string, but only
+    /// to the end of the line.
     fn after(self, byte: u8, rest: &[u8]) -> Self {
         match (self, byte) {
             (Self::Plain, b'"' | b'\'' | b'`') => Self::String(byte),
@@ -207,7 +208,8 @@ impl Code {
     }
 }
 
-/// An output may give a tag its name.
+/// Whether a tag's name can start with this byte. The name may be a template's output, as in
+/// `<{{ tag }}>`.
 fn may_start_name(byte: &u8) -> bool {
     byte.is_ascii_alphabetic() || b"{$<".contains(byte)
 }
@@ -218,8 +220,8 @@ fn keep(name: &mut Vec<u8>, byte: u8) {
     }
 }
 
-/// Whether a script of this `type`, in lower case, is code.
-pub fn is_run(kind: &str) -> bool {
+/// Whether a browser may run a `<script>` with this lower-case `type`.
+pub fn is_executable_type(kind: &str) -> bool {
     // An entity such as `&#115;` could spell any of the others.
     let signs = ["script", "module", "babel", "jsx", "&"];
     kind.trim().is_empty() || signs.iter().any(|sign| kind.contains(sign))

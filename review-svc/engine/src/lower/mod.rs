@@ -1,27 +1,28 @@
-//! From syntax trees to the intermediate form.
+//! Translates syntax trees into the intermediate form.
 //!
-//! A language is one implementation of [`walk::Lowering`], which turns each kind of syntax node
-//! into [`crate::ir::Op`]s through a [`builder::Builder`]. Kinds that it does not know become
-//! `Op::Other`, so that nothing inside them is lost.
+//! Each language has a folder whose `mod.rs` implements [`walk::Lowering`] for the struct in its
+//! `state.rs`. The implementation turns each kind of syntax node into [`crate::ir::Op`]s through a
+//! [`builder::Builder`]. Kinds that it does not know become `Op::Other`, so that nothing inside
+//! them is lost.
 
 mod auxiliary;
 mod bash;
 mod builder;
 mod c;
+mod code_patterns;
+mod combinators;
 mod csharp;
 mod definitions;
-mod escapes;
+mod escaped_literals;
 pub(crate) mod fixes;
 mod go;
-mod hooks;
 mod html;
-mod idioms;
+mod install_hooks;
 mod java;
 mod javascript;
 mod kotlin;
 mod literal;
-mod marks;
-mod parameters;
+mod parameter_types;
 mod php;
 mod python;
 mod ruby;
@@ -61,8 +62,8 @@ pub fn lower(
         Language::CSharp => csharp::lower(builder, root),
         Language::Kotlin => kotlin::lower(builder, root),
     };
-    marks::apply(&mut file, language, text, tree, rules);
-    escapes::expose(&mut file, text);
+    code_patterns::apply(&mut file, language, text, tree, rules);
+    escaped_literals::wrap_in_calls(&mut file, text);
     fixes::record(&mut file, language, text, tree);
     file
 }

@@ -6,8 +6,8 @@ use super::builder::Builder;
 use super::walk::{Lowering, children};
 use crate::ir::{Case, NodeId, Op, Switch};
 
-/// A C-style `switch`: each child of its `body` has a `value` to compare, unless it is the
-/// default, and then statements that run on into the next.
+/// Lowers a C-style `switch` with fallthrough. Each child of its `body` has a `value`, unless it is
+/// the default, and then statements.
 pub fn falling_through<'a>(lowering: &mut impl Lowering<'a>, syntax: Syntax) -> NodeId {
     let subject = lowering.lower_field(syntax, "condition");
     let mut cases = Vec::new();
@@ -44,8 +44,13 @@ pub fn field_contents<'tree>(syntax: Syntax<'tree>, field: &str) -> Vec<Syntax<'
 }
 
 impl Builder<'_> {
-    /// A switch that runs one of its cases, and has that one's value.
-    pub fn choice(&mut self, at: Syntax, subject: NodeId, cases: Vec<Case>) -> NodeId {
+    /// A switch without fallthrough, whose value is that of the case taken.
+    pub fn switch_without_fallthrough(
+        &mut self,
+        at: Syntax,
+        subject: NodeId,
+        cases: Vec<Case>,
+    ) -> NodeId {
         let switch = Switch {
             subject,
             cases,

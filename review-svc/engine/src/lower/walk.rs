@@ -1,4 +1,5 @@
-//! What the lowerings of all languages share.
+//! The [`Lowering`] trait, with the constructs that most grammars share, and helpers that read
+//! syntax trees.
 
 use tree_sitter::Node as Syntax;
 
@@ -110,11 +111,12 @@ pub trait Lowering<'a>: Sized {
             }
         }
         let body = self.builder().block(syntax, body);
-        let op = Op::attempt(body, handlers, always);
+        let op = Op::try_catch(body, handlers, always);
         self.builder().add(syntax, op)
     }
 
-    /// A C-style `for`, with the fields `condition` and `body` and two more of these names.
+    /// A C-style `for` with the fields `condition` and `body`. `start` and `step` name its other
+    /// two fields.
     fn counting_loop(&mut self, syntax: Syntax, start: &str, step: &str) -> NodeId {
         self.scoped(|this| {
             let mut lower_all = |field| {
@@ -224,7 +226,8 @@ pub fn operator(spelling: &str) -> Operator {
     }
 }
 
-/// Comments are extras; so is code that the parser skipped, which must still be read.
+/// Whether a node is not a comment. Code that the parser skipped is an extra too, but must still be
+/// read.
 fn is_code(syntax: &Syntax) -> bool {
     !syntax.is_extra() || syntax.is_error()
 }

@@ -1,4 +1,5 @@
-//! GitHub Actions workflows: their scripts, and the expressions that are pasted into them.
+//! GitHub Actions workflows: their scripts, and the `${{ ... }}` expressions that are inserted into
+//! them.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -7,13 +8,14 @@ use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saphyr_parser::{Event, Parser};
 
-use super::hooks::Scripts;
+use super::install_hooks::ScriptFile;
 use crate::{LoweredFile, Span};
 
 const RULE: &str = "malicious.workflow-injection";
 
-/// The parts of an event that an outsider writes, in an expression that [`normalised`] has seen.
-const OUTSIDERS_TEXT: &str = r"(?x-u)
+/// The fields of an event that anyone can set, such as an issue's title, as [`normalised`] spells
+/// them.
+const UNTRUSTED_FIELDS: &str = r"(?x-u)
     github\.head_ref\b
   | github\.event\.(?:
         (?:issue|pull_request|discussion|comment|review|review_comment)\.(?:title|body)
@@ -35,7 +37,7 @@ const TESTS: &str = r"(?x)
   | (?-u:[\w.*'-]+[=!]=[\w.*'-]+ | ![\w.*-]+ | [\w.*-]+&&)";
 
 static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    [OUTSIDERS_TEXT, TESTS].map(|it| Regex::new(it).expect("the pattern is a valid constant"))
+    [UNTRUSTED_FIELDS, TESTS].map(|it| Regex::new(it).expect("the pattern is a valid constant"))
 });
 
 pub fn is_workflow(path: &str) -> bool {
@@ -57,13 +59,13 @@ struct Entry {
 }
 
 pub fn lower(path: &str, text: &str) -> LoweredFile {
-    let mut scripts = Scripts::new(path);
+    let mut scripts = ScriptFile::new(path);
     let (entries, fault) = entries(text);
     let is_githubs = path.contains(".github/") || text.contains("${{");
     scripts.file.incomplete = fault.filter(|_| is_githubs);
     let mut variables = FxHashSet::default();
     for entry in entries.iter().filter(|it| it.parent == "env") {
-        if expressions(&entry.value).any(|it| is_outsiders(it.1, &variables)) {
+        if expressions(&entry.value).any(|it| is_untrusted(it.1, &variables)) {
             variables.insert(entry.key.to_ascii_lowercase());
         }
     }
@@ -79,11 +81,11 @@ pub fn lower(path: &str, text: &str) -> LoweredFile {
         let mut spellings = expressions(written).map(|it| it.0);
         let (mut script, mut copied) = (String::new(), 0);
         for (range, expression) in expressions(&entry.value) {
-            // Escapes can spell an expression that the file does not show.
+            // An expression that is written with YAML escapes cannot be found in the file's text.
             let at = (spellings.next()).map_or(entry.at.clone(), |it| {
                 entry.at.start + it.start..entry.at.start + it.end
             });
-            if is_outsiders(expression, &variables) {
+            if is_untrusted(expression, &variables) {
                 scripts.file.matches.push((RULE.to_owned(), Span::new(at)));
             }
             script.extend([&entry.value[copied..range.start], "${expression}"]);
@@ -103,7 +105,8 @@ pub fn lower(path: &str, text: &str) -> LoweredFile {
 
 /// The entries up to the first syntax error, and that error.
 fn entries(text: &str) -> (Vec<Entry>, Option<String>) {
-    // The parser counts characters, and never goes back.
+    // The parser's positions count characters and only increase, so they are converted to bytes
+    // incrementally.
     let (mut characters, mut bytes) = (0, 0);
     let mut offset = |index: usize| {
         let passed = text[bytes..].chars().take(index.saturating_sub(characters));
@@ -181,13 +184,14 @@ fn normalised(expression: &str) -> String {
     dotted.replace(']', "").to_ascii_lowercase()
 }
 
-/// `variables` are those of `env` that hold an outsider's text.
-fn is_outsiders(expression: &str, variables: &FxHashSet<String>) -> bool {
-    let [outsiders_text, tests] = &*PATTERNS;
+/// Whether an expression yields text that anyone can set. `variables` are the names in `env` that
+/// hold such text.
+fn is_untrusted(expression: &str, variables: &FxHashSet<String>) -> bool {
+    let [untrusted_fields, tests] = &*PATTERNS;
     let expression = normalised(expression);
     let values = tests.replace_all(&expression, " ");
     let mut names = values.split(|it: char| !it.is_alphanumeric() && !"_.-".contains(it));
-    outsiders_text.is_match(&values)
+    untrusted_fields.is_match(&values)
         || names.any(|it| {
             it.strip_prefix("env.")
                 .is_some_and(|it| variables.contains(it))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
-/// Bytes that replace as many others.
+/// Bytes that overwrite the same number of bytes at `start`.
 pub struct Edit {
     pub start: usize,
     pub bytes: Vec<u8>,
@@ -19,7 +19,7 @@ impl Edit {
         }
     }
 
-    /// The name ends with its first line.
+    /// Underscores up to the end of the first line, and spaces after that.
     pub fn name(text: &[u8], range: Range<usize>) -> Self {
         let mut edit = Self::blank(text, range);
         let first_line = edit.bytes.iter_mut().take_while(|byte| **byte != b'\n');

@@ -1,4 +1,4 @@
-//! The edits for gaps that a regular expression cannot delimit.
+//! Finds the edits for constructs whose end a regular expression cannot find.
 
 use std::ops::Range;
 
@@ -30,8 +30,8 @@ pub(super) fn echoed_list(text: &[u8], _: &Tree, tag: Range<usize>) -> Vec<Edit>
     commas.map(|at| Edit::text(at, ";")).collect()
 }
 
-/// The offsets from `start` that are in no bracket or quotation, with those of the bytes that open
-/// one. They end at a bracket that closes one from before `start`.
+/// The offsets from `start` that are outside all brackets and quotes, including those of the
+/// opening characters. It stops at a bracket that closes one from before `start`.
 fn outside_brackets(text: &[u8], start: usize) -> impl Iterator<Item = usize> {
     let (mut depth, mut quote, mut is_escaped) = (0_usize, None, false);
     let offsets = (start..text.len()).take(LONGEST_CONSTRUCT);

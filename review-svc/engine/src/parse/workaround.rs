@@ -8,14 +8,14 @@ use tree_sitter::{Node, Tree};
 
 use super::edit::{Edit, node_around};
 
-/// How many places are examined for one gap in one round.
-const MAXIMUM_PLACES: usize = 5000;
+/// How many matches of one workaround's pattern are examined in one round.
+const MAXIMUM_MATCHES: usize = 5000;
 
-/// A valid construct that a grammar lacks.
-pub(super) struct Gap {
+/// Rewrites one valid construct that a grammar lacks.
+pub(super) struct Workaround {
     pattern: &'static str,
     compiled: OnceLock<Regex>,
-    spelling: Spelling,
+    replacement: Replacement,
     /// The pattern also matches ordinary code, so it applies only in a node that has an error.
     needs_error: bool,
     /// Afterwards, the named node around the edit or that node's parent must be of one of these
@@ -23,43 +23,43 @@ pub(super) struct Gap {
     within: &'static [&'static str],
 }
 
-/// What becomes of the pattern's first group.
+/// What replaces the pattern's first group.
 #[derive(Clone, Copy)]
-pub(super) enum Spelling {
+pub(super) enum Replacement {
     /// Spaces. Line breaks stay.
     Blank,
     /// Underscores, which are a name in code and plain text elsewhere.
     Name,
     /// Text as long as the group.
     Text(&'static str),
-    /// The edits that a function finds from there.
+    /// The edits that a function finds, starting from the group.
     Found(fn(&[u8], &Tree, Range<usize>) -> Vec<Edit>),
 }
 
-impl Gap {
+impl Workaround {
     pub(super) const fn new(
         pattern: &'static str,
-        spelling: Spelling,
+        replacement: Replacement,
         within: &'static [&'static str],
     ) -> Self {
         Self {
             pattern,
             compiled: OnceLock::new(),
-            spelling,
+            replacement,
             needs_error: false,
             within,
         }
     }
 
-    /// A gap whose pattern applies only where the parser stumbled.
+    /// A workaround that applies only inside a node that has a syntax error.
     pub(super) const fn at_error(
         pattern: &'static str,
-        spelling: Spelling,
+        replacement: Replacement,
         within: &'static [&'static str],
     ) -> Self {
-        let mut gap = Self::new(pattern, spelling, within);
-        gap.needs_error = true;
-        gap
+        let mut workaround = Self::new(pattern, replacement, within);
+        workaround.needs_error = true;
+        workaround
     }
 
     pub(super) fn edits(&self, text: &[u8], tree: &Tree) -> impl Iterator<Item = Edit> {
@@ -68,16 +68,16 @@ impl Gap {
             let built = builder.unicode(false).multi_line(true).build();
             built.expect("a built-in pattern")
         });
-        let places = regex.captures_iter(text).take(MAXIMUM_PLACES);
-        let groups = places.filter_map(move |place| {
-            let applies = !self.needs_error || node_around(tree, place.get(0)?.range()).has_error();
-            place.iter().skip(1).flatten().next().filter(|_| applies)
+        let matches = regex.captures_iter(text).take(MAXIMUM_MATCHES);
+        let groups = matches.filter_map(move |found| {
+            let applies = !self.needs_error || node_around(tree, found.get(0)?.range()).has_error();
+            found.iter().skip(1).flatten().next().filter(|_| applies)
         });
-        groups.flat_map(move |group| match self.spelling {
-            Spelling::Blank => vec![Edit::blank(text, group.range())],
-            Spelling::Name => vec![Edit::name(text, group.range())],
-            Spelling::Text(spelling) => vec![Edit::text(group.start(), spelling)],
-            Spelling::Found(find) => find(text, tree, group.range()),
+        groups.flat_map(move |group| match self.replacement {
+            Replacement::Blank => vec![Edit::blank(text, group.range())],
+            Replacement::Name => vec![Edit::name(text, group.range())],
+            Replacement::Text(replacement) => vec![Edit::text(group.start(), replacement)],
+            Replacement::Found(find) => find(text, tree, group.range()),
         })
     }
 
@@ -86,13 +86,13 @@ impl Gap {
         let is_listed = |node: Node| self.within.contains(&node.kind());
         match self.within {
             _ if node.is_error() => false,
-            [] => !is_prose(node),
+            [] => !is_string_or_comment(node),
             _ => is_listed(node) || node.parent().is_some_and(is_listed),
         }
     }
 }
 
-fn is_prose(node: Node) -> bool {
+fn is_string_or_comment(node: Node) -> bool {
     let words = ["string", "comment", "heredoc", "text"];
     words.iter().any(|word| node.kind().contains(word))
 }

@@ -1,7 +1,8 @@
 //! Bash: commands, pipelines and redirections.
 //!
-//! Beside its words, a command is given keywords: `stdin` for its input, `code` for what an
-//! interpreter will run, and `file` for the content of a named file that the script wrote earlier.
+//! A command becomes a call whose arguments are its words. It may also get keyword arguments:
+//! `stdin` for its input, `code` for the text that an interpreter will run, and `file` for the
+//! content of a file that the script wrote earlier.
 
 use tree_sitter::Node as Syntax;
 
@@ -27,7 +28,7 @@ impl<'a> Bash<'a> {
             nodes.push(if is_last {
                 output
             } else {
-                self.feed(*stage, output)
+                self.set_input(*stage, output)
             });
         }
         (self.input, self.is_captured) = (input, is_captured);
@@ -35,7 +36,7 @@ impl<'a> Bash<'a> {
     }
 
     /// Makes a value the input of the commands that are lowered next.
-    fn feed(&mut self, at: Syntax, value: NodeId) -> NodeId {
+    fn set_input(&mut self, at: Syntax, value: NodeId) -> NodeId {
         let (hold, held) = self.builder.temporary(at, value);
         self.input = Some(held);
         hold
@@ -45,7 +46,7 @@ impl<'a> Bash<'a> {
         let body = syntax.child_by_field_name("body");
         let mut redirections = children(syntax);
         redirections.retain(|it| Some(*it) != body);
-        // The parser puts the rest of a here-document's line inside it.
+        // The parser puts whatever follows `<<EOF` on its line inside the here-document's node.
         let documents = redirections
             .iter()
             .filter(|it| it.kind() == "heredoc_redirect");
@@ -63,7 +64,7 @@ impl<'a> Bash<'a> {
             ];
         self.is_captured = is_captured;
         if let Some(pipeline) = piped {
-            nodes = vec![self.feed(syntax, nodes[0]), self.lower(*pipeline)];
+            nodes = vec![self.set_input(syntax, nodes[0]), self.lower(*pipeline)];
         }
         self.input = input;
         for next in redirections
@@ -71,12 +72,13 @@ impl<'a> Bash<'a> {
             .filter_map(|it| it.child_by_field_name("right"))
         {
             let next = self.lower(next);
-            nodes.push(self.builder.perhaps(syntax, next));
+            nodes.push(self.builder.maybe_run(syntax, next));
         }
         self.builder.block(syntax, nodes)
     }
 
-    /// `body` is given the words that follow a redirection's target, which are the command's.
+    /// Lowers `body` with these redirections. `body` gets the arguments that are written after a
+    /// redirection, such as `b` in `echo a > out b`.
     fn with_redirections<'tree>(
         &mut self,
         at: Syntax,
@@ -104,7 +106,7 @@ impl<'a> Bash<'a> {
                 ("heredoc_redirect", _) => self.here_document(redirection),
                 _ => self.lower_optional(redirection, children(redirection).pop()),
             };
-            nodes.push(self.feed(redirection, data));
+            nodes.push(self.set_input(redirection, data));
         }
         self.is_captured |= !outputs.is_empty();
         let mut value = body(self, &words);
@@ -139,7 +141,8 @@ impl<'a> Bash<'a> {
         }
     }
 
-    /// A file is known by how its path is spelled.
+    /// The name of the variable that holds a file's content. Two paths are the same file only if
+    /// they are spelled alike.
     fn file_variable(&self, path: Syntax) -> String {
         let spelling = self.builder.text(path).replace(['"', '\'', '{', '}'], "");
         format!("<file {}>", spelling.trim_start_matches("./"))
@@ -198,7 +201,7 @@ impl<'a> Bash<'a> {
         words
     }
 
-    /// The program that a command's first word names, if that is plain to see.
+    /// The program that a command's first word names. `None` if the name is computed.
     fn program(&self, word: Syntax) -> Option<String> {
         let spelling = self.builder.text(word).replace(['"', '\'', '\\'], "");
         let variable = spelling
@@ -246,7 +249,7 @@ impl<'a> Bash<'a> {
         };
         let saved = saved.and_then(|path| self.note_written(*path, call));
         match saved {
-            Some(saved) => self.builder.uncertain(at, saved),
+            Some(saved) => self.builder.non_constant(at, saved),
             None => call,
         }
     }
@@ -259,9 +262,9 @@ impl<'a> Bash<'a> {
         let mut arguments = Vec::new();
         for (index, word) in words.iter().enumerate() {
             let value = self.lower(*word);
-            let is_script = code == Code::File(index);
-            let is_code = code == Code::Word(index)
-                || code == Code::Every
+            let is_script = code == CodeLocation::File(index);
+            let is_code = code == CodeLocation::Word(index)
+                || code == CodeLocation::Every
                 || (is_script && word.kind() == "process_substitution");
             arguments.push(match spellings[index].trim_matches('"') {
                 _ if is_code => self.builder.keyword_argument("code", value),
@@ -275,11 +278,15 @@ impl<'a> Bash<'a> {
             let content = self.content(*word);
             arguments.extend(content.map(|it| self.builder.keyword_argument(keyword, it)));
         }
-        if code == Code::Every && words.len() > 1 {
+        if code == CodeLocation::Every && words.len() > 1 {
             self.join_code(at, &mut arguments);
         }
         if let Some(input) = &input {
-            let keyword = if code == Code::Input { "code" } else { "stdin" };
+            let keyword = if code == CodeLocation::Input {
+                "code"
+            } else {
+                "stdin"
+            };
             let value = self.builder.name(at, input);
             arguments.push(self.builder.keyword_argument(keyword, value));
         }
@@ -287,7 +294,7 @@ impl<'a> Bash<'a> {
         arguments
     }
 
-    /// `eval` joins its words into one program, which is then reported once.
+    /// `eval a b` runs `a b` as one program, so its words are joined and reported once.
     fn join_code(&mut self, at: Syntax, arguments: &mut Vec<Argument>) {
         let passing = Passing::Keyword(self.builder.identifier("code"));
         let space = self.builder.string(at, " ");
@@ -297,7 +304,7 @@ impl<'a> Bash<'a> {
         arguments.push(Argument { passing, value });
     }
 
-    /// The commands that act on the shell itself.
+    /// Lowers a built-in command such as `echo` or `read`. `None` for any other command.
     fn built_in(&mut self, at: Syntax, program: &str, words: &[Syntax]) -> Option<NodeId> {
         let spellings: Vec<_> = words.iter().map(|it| self.builder.text(*it)).collect();
         Some(match (program, &spellings[..]) {
@@ -428,7 +435,7 @@ fn is_option(word: &str, letter: char) -> bool {
 
 /// Where an interpreter finds its program.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Code {
+enum CodeLocation {
     Nowhere,
     Every,
     Word(usize),
@@ -436,25 +443,25 @@ enum Code {
     Input,
 }
 
-fn find_code(program: &str, words: &[&str]) -> Code {
+fn find_code(program: &str, words: &[&str]) -> CodeLocation {
     let letter = match program.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_') {
-        "eval" => return Code::Every,
-        "source" => return Code::File(0),
+        "eval" => return CodeLocation::Every,
+        "source" => return CodeLocation::File(0),
         "sh" | "bash" | "dash" | "zsh" | "ksh" | "ash" | "su" | "runuser" | "python" => 'c',
         "perl" | "ruby" | "node" | "osascript" => 'e',
         "php" => 'r',
-        _ => return Code::Nowhere,
+        _ => return CodeLocation::Nowhere,
     };
     let is_switching_user = matches!(program, "su" | "runuser");
     for (index, word) in words.iter().enumerate() {
         match *word {
-            word if is_option(word, letter) => return Code::Word(index + 1),
+            word if is_option(word, letter) => return CodeLocation::Word(index + 1),
             _ if is_switching_user => {}
-            "-" | "-s" | "/dev/stdin" => return Code::Input,
-            "-m" => return Code::Nowhere,
-            word if !word.starts_with('-') => return Code::File(index),
+            "-" | "-s" | "/dev/stdin" => return CodeLocation::Input,
+            "-m" => return CodeLocation::Nowhere,
+            word if !word.starts_with('-') => return CodeLocation::File(index),
             _ => {}
         }
     }
-    Code::Input
+    CodeLocation::Input
 }

@@ -78,7 +78,7 @@ impl<'a> Lowering<'a> for Bash<'a> {
 }
 
 impl Bash<'_> {
-    /// Runs statements for whether the last succeeds, which its output says nothing about.
+    /// Lowers statements as a condition. Its value is the last one's exit status, not its output.
     fn status(&mut self, statements: &[Syntax], at: Syntax) -> NodeId {
         let mut nodes: Vec<_> = statements.iter().map(|it| self.lower(*it)).collect();
         let is_test = |op: &Op| matches!(op, Op::Call(..) | Op::Binary(..) | Op::Not(_));
@@ -89,11 +89,11 @@ impl Bash<'_> {
         self.builder.block(at, nodes)
     }
 
-    /// An `exit` in a subshell ends only that.
+    /// An `exit` in a subshell ends only the subshell.
     fn contain_exit(&mut self, syntax: Syntax, body: NodeId) -> NodeId {
         let nothing = self.builder.nothing(syntax);
         self.builder
-            .add(syntax, Op::attempt(body, vec![nothing], nothing))
+            .add(syntax, Op::try_catch(body, vec![nothing], nothing))
     }
 
     fn list(&mut self, syntax: Syntax) -> NodeId {
@@ -136,7 +136,7 @@ impl Bash<'_> {
             let body = body.into_iter().map(|it| self.lower(it)).collect();
             arms.push((condition, self.builder.block(clause, body)));
         }
-        self.builder.branches(syntax, arms, last)
+        self.builder.if_chain(syntax, arms, last)
     }
 
     fn for_statement(&mut self, syntax: Syntax) -> NodeId {
@@ -178,12 +178,12 @@ impl Bash<'_> {
             let body = body.map(|it| self.lower(it)).collect();
             arms.push((condition, self.builder.block(item, body)));
         }
-        let chain = self.builder.branches(syntax, arms, last);
+        let chain = self.builder.if_chain(syntax, arms, last);
         self.builder.block(syntax, vec![hold, chain])
     }
 
-    /// A function works on its own copy of each global that it assigns, so that a later assignment
-    /// replaces an earlier one, and writes through to the original.
+    /// A function keeps a local copy of each global that it assigns, so that a later assignment
+    /// replaces an earlier one. Each assignment also writes the global itself.
     fn function(&mut self, syntax: Syntax) -> NodeId {
         let name = commands::program_name(self.builder.field_text(syntax, "name"));
         self.builder
@@ -193,7 +193,7 @@ impl Bash<'_> {
             .parameter(syntax, ARGUMENTS, Collects::Positions);
         let empty = self.builder.string(syntax, "");
         let mut body = vec![self.builder.bind(syntax, OUTPUT, empty)];
-        if self.multiplies(syntax) {
+        if self.is_fork_bomb(syntax) {
             body.push(self.builder.call_global(syntax, "<fork-bomb>", &[]));
         }
         let outer = self.function.replace(Variables::default());
@@ -203,7 +203,7 @@ impl Bash<'_> {
         (self.input, self.is_captured) = streams;
         let variables = std::mem::replace(&mut self.function, outer).unwrap_or_default();
         for name in variables.global {
-            let original = self.original(syntax, &name);
+            let original = self.global_variable(syntax, &name);
             body.push(self.builder.bind(syntax, &name, original));
         }
         let ending = written.and_then(|it| children(it).pop());
@@ -214,7 +214,7 @@ impl Bash<'_> {
                 body.push(hold);
                 let parts = [OUTPUT, &held].map(|it| self.builder.name(syntax, it));
                 let printed = self.builder.template(syntax, parts.into());
-                self.builder.uncertain(syntax, printed)
+                self.builder.non_constant(syntax, printed)
             }
         };
         body.push(self.builder.add(syntax, Op::Return(result)));
@@ -223,8 +223,8 @@ impl Bash<'_> {
         self.builder.bind(syntax, &name, function)
     }
 
-    /// Whether a function does nothing but start itself several times at once.
-    fn multiplies(&self, function: Syntax) -> bool {
+    /// Whether a function only starts several copies of itself, as `:(){ :|:& }` does.
+    fn is_fork_bomb(&self, function: Syntax) -> bool {
         let (name, body) = (
             self.builder.field_text(function, "name"),
             self.builder.field_text(function, "body"),
@@ -239,8 +239,8 @@ impl Bash<'_> {
                 .contains(['|', '&'])
     }
 
-    /// A top-level variable, seen from a function that assigns it.
-    fn original(&mut self, at: Syntax, name: &str) -> NodeId {
+    /// The global variable of this name, for a function that assigns it.
+    fn global_variable(&mut self, at: Syntax, name: &str) -> NodeId {
         let slot = self.builder.declare_top_level(name);
         let variable = &mut self.builder.file.functions[0].variables[slot.index()];
         (variable.captured, variable.assigned_by_inner) = (true, true);
@@ -258,7 +258,7 @@ impl Bash<'_> {
         match &mut self.function {
             Some(function) if !function.local.contains(&name) => {
                 function.global.extend(is_first.then(|| name.clone()));
-                let original = self.original(at, &name);
+                let original = self.global_variable(at, &name);
                 self.builder.assign(at, original, assignment)
             }
             _ => assignment,
@@ -316,7 +316,7 @@ impl Bash<'_> {
         self.builder.block(syntax, nodes)
     }
 
-    /// Makes the functions and variables of a script beside this one visible.
+    /// Handles `source path`: imports the functions and variables of that script.
     fn include(&mut self, path: Syntax) {
         let spelled = self.builder.text(path).trim_end_matches(['"', '\'']);
         let tail = spelled.rsplit(['$', ')', '}']).next().unwrap_or(spelled);
@@ -333,7 +333,7 @@ impl Bash<'_> {
         }
         parts.retain(|part| !matches!(*part, "" | "."));
         let key = parts.join("/");
-        // An import with no name would claim every program that the rules know.
+        // An import with an empty name would hide every program that the rules know.
         if key.is_empty() {
             return;
         }

@@ -163,11 +163,11 @@ impl Bash<'_> {
         let operand = self.builder.template(syntax, operands);
         match after.trim_start_matches(':').chars().next() {
             Some('-' | '=') => {
-                let value = self.builder.uncertain(syntax, value);
+                let value = self.builder.non_constant(syntax, value);
                 self.builder
                     .operation(syntax, Operator::Or, &[value, operand])
             }
-            Some('+') => self.builder.uncertain(syntax, operand),
+            Some('+') => self.builder.non_constant(syntax, operand),
             Some('?') => self.builder.call_global(syntax, "<required>", &[value]),
             _ if after == "@Q}" => self.builder.call_global(syntax, "<quoted>", &[value]),
             _ if after == "##*/}" => self.builder.call_global(syntax, "basename", &[value]),
@@ -203,17 +203,17 @@ impl Bash<'_> {
             "||" | "-o" => Operator::Or,
             _ => Operator::Test,
         };
-        let operands = [left, self.lower(right)].map(|it| self.builder.uncertain(syntax, it));
+        let operands = [left, self.lower(right)].map(|it| self.builder.non_constant(syntax, it));
         self.builder.operation(syntax, operator, &operands)
     }
 
-    /// Whether a value matches a pattern. No outcome is certain, since an included script may
+    /// Tests a value against a glob. The result is never a constant, since an included script may
     /// assign any variable.
     pub(super) fn glob_test(&mut self, value: NodeId, pattern: Syntax) -> NodeId {
         let spelling = self.builder.text(pattern).replace(['"', '\''], "");
         if !spelling.contains(['*', '?', '[']) {
             let pattern_value = self.lower(pattern);
-            let expected = self.builder.uncertain(pattern, pattern_value);
+            let expected = self.builder.non_constant(pattern, pattern_value);
             return self
                 .builder
                 .operation(pattern, Operator::Equal, &[value, expected]);

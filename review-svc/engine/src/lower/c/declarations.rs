@@ -9,7 +9,8 @@ use crate::lower::literal;
 use crate::lower::switches::field_contents;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children};
 
-/// Projects define these for systems that lack them, and their callers still mean the standard's.
+/// Projects define these functions for systems that lack them. Calls of them are still treated as
+/// calls of the standard library.
 const STANDARD: [&str; 16] = [
     "strcpy",
     "strcat",
@@ -31,18 +32,18 @@ const STANDARD: [&str; 16] = [
 
 /// A declarator, taken apart.
 #[derive(Default)]
-struct Declared<'tree> {
+struct Declarator<'tree> {
     name: Option<Syntax<'tree>>,
     /// The declarator that has the parameters, if the name is a function's.
     function: Option<Syntax<'tree>>,
     /// The outermost array's declarator, if the name is an array's.
     array: Option<Syntax<'tree>>,
-    /// How many pointers and arrays lie between the name and its type.
+    /// How many pointer and array declarators wrap the name: 2 in `char *names[8]`.
     indirections: usize,
 }
 
-fn take_apart(declarator: Option<Syntax>) -> Declared {
-    let (mut declared, mut next) = (Declared::default(), declarator);
+fn read_declarator(declarator: Option<Syntax>) -> Declarator {
+    let (mut declared, mut next) = (Declarator::default(), declarator);
     while let Some(part) = next {
         match part.kind() {
             "function_declarator" | "abstract_function_declarator" => {
@@ -55,7 +56,7 @@ fn take_apart(declarator: Option<Syntax>) -> Declared {
             }
             kind if kind.ends_with("_declarator") => {}
             _ => {
-                return Declared {
+                return Declarator {
                     name: Some(part),
                     ..declared
                 };
@@ -66,7 +67,8 @@ fn take_apart(declarator: Option<Syntax>) -> Declared {
     declared
 }
 
-/// The parts of a qualified name without its namespaces, which by convention are in lower case.
+/// The parts of a qualified name without its namespaces: `app::Db::run` gives `Db` and `run`. A
+/// lower-case part is assumed to be a namespace.
 pub fn unqualified(spelling: &str) -> Vec<&str> {
     let words = spelling.split("::").take(8);
     let mut words: Vec<_> = (words.map(|it| it.split('<').next().unwrap_or(it).trim())).collect();
@@ -90,7 +92,7 @@ impl C<'_> {
     }
 
     /// `<number>`, or the class that a type names.
-    fn type_name(&mut self, declaration: Syntax, declared: &Declared) -> Option<NodeId> {
+    fn type_name(&mut self, declaration: Syntax, declared: &Declarator) -> Option<NodeId> {
         let written = declaration.child_by_field_name("type")?;
         let spelling = self.builder.text(written);
         match written.kind() {
@@ -111,7 +113,7 @@ impl C<'_> {
 
     /// Declares one variable of a declaration, and returns it as a target.
     pub(super) fn declare(&mut self, declaration: Syntax, declarator: Option<Syntax>) -> NodeId {
-        let declared = take_apart(declarator);
+        let declared = read_declarator(declarator);
         let at = declared.name.unwrap_or(declaration);
         let name = declared.name.map_or("", |it| self.builder.text(it));
         let spelling = self.builder.field_text(declaration, "type");
@@ -121,7 +123,8 @@ impl C<'_> {
         let is_bytes = spelling.ends_with("char") || spelling.ends_with("int8_t");
         let bytes = size.filter(|_| is_bytes).and_then(|it| self.size(it, 0));
         let declared_type = match size {
-            // An array that is sized when the program runs is sized for what it is to hold.
+            // Only a constant size makes an `<array>`. In `char copy[length]`, the size is assumed
+            // to fit the data.
             Some(size) if !self.builder.text(size).contains(char::is_lowercase) => {
                 Some(self.builder.global(at, "<array>"))
             }
@@ -145,7 +148,7 @@ impl C<'_> {
         let storage = child_of_kind(syntax, "storage_class_specifier");
         let is_external = storage.is_some_and(|it| self.builder.text(it) == "extern");
         for declarator in field_children(syntax, "declarator") {
-            let function = take_apart(Some(declarator)).function;
+            let function = read_declarator(Some(declarator)).function;
             let written = (declarator.child_by_field_name("value"))
                 .or_else(|| syntax.child_by_field_name("value"))
                 .or_else(|| syntax.child_by_field_name("default_value"));
@@ -169,7 +172,7 @@ impl C<'_> {
                 (None, _) if function.is_some() => continue,
                 (None, Some(class)) if is_local && self.builder.text(class).contains("string") => {
                     let empty = self.builder.string(declarator, "");
-                    Some(self.builder.uncertain(declarator, empty))
+                    Some(self.builder.non_constant(declarator, empty))
                 }
                 (None, _) => is_local.then(|| self.builder.unknown(declarator)),
             };
@@ -184,19 +187,20 @@ impl C<'_> {
         self.builder.call(at, class, arguments)
     }
 
-    /// A pointer, a reference or a macro may change any variable, so none decides a branch.
+    /// Lowers a value that is assigned to a variable. It is never kept as a constant, since a
+    /// pointer, a reference or a macro may change the variable.
     pub(super) fn assigned_value(&mut self, syntax: Syntax) -> NodeId {
         let value = self.lower(syntax);
         match self.builder.file.node(value).op {
             Op::Null => self.builder.unknown(syntax),
             Op::Bool(_) | Op::Integer(_) | Op::Text(_) | Op::Binary(..) => {
-                self.builder.uncertain(syntax, value)
+                self.builder.non_constant(syntax, value)
             }
             _ => value,
         }
     }
 
-    /// Binds a definition, before anything else if it is outside any function.
+    /// Binds a definition to its name. Top-level definitions are hoisted.
     fn define(&mut self, at: Syntax, name: &str, value: NodeId) -> NodeId {
         if self.builder.scopes.function() != FunctionId(0) || STANDARD.contains(&name) {
             return value;
@@ -222,7 +226,7 @@ impl C<'_> {
             return self.builder.nothing(syntax);
         };
         let text = self.builder.string(syntax, &literal::unescape(text));
-        let text = self.builder.uncertain(syntax, text);
+        let text = self.builder.non_constant(syntax, text);
         self.define(syntax, name, text)
     }
 
@@ -253,7 +257,7 @@ impl C<'_> {
 
     /// A function, a method or a lambda.
     pub(super) fn function(&mut self, syntax: Syntax) -> NodeId {
-        let declared = take_apart(syntax.child_by_field_name("declarator"));
+        let declared = read_declarator(syntax.child_by_field_name("declarator"));
         let is_lambda = syntax.kind() == "lambda_expression";
         let written = declared.name.filter(|_| !is_lambda);
         let mut words = unqualified(written.map_or("", |it| self.builder.text(it)));
@@ -278,7 +282,7 @@ impl C<'_> {
         let parameters = declared.function.map(|it| field_contents(it, "parameters"));
         for parameter in parameters.unwrap_or_default() {
             let declarator = parameter.child_by_field_name("declarator");
-            let at = take_apart(declarator).name.unwrap_or(parameter);
+            let at = read_declarator(declarator).name.unwrap_or(parameter);
             let default = parameter.child_by_field_name("default_value");
             let default = default.map(|it| self.lower(it));
             (self

@@ -42,7 +42,7 @@ impl C<'_> {
             }
             "pointer_expression" if text.starts_with('&') => {
                 self.memory
-                    .revive(self.builder.field_text(syntax, "argument"));
+                    .mark_not_freed(self.builder.field_text(syntax, "argument"));
                 self.lower_field(syntax, "argument")
             }
             "pointer_expression" => self.dereference(syntax),
@@ -79,7 +79,7 @@ impl C<'_> {
             "assignment_expression" => self.assignment(syntax),
             "update_expression" if text.contains(['.', '>']) => self.other(syntax),
             "update_expression" => {
-                // A pointer that moves on still points into the same text.
+                // After `p++`, the pointer still points into the same text.
                 let target = self.lower_field(syntax, "argument");
                 let moved = self.builder.add(syntax, Op::Other([target].into()));
                 self.builder.assign(syntax, target, moved)
@@ -95,7 +95,7 @@ impl C<'_> {
         }
     }
 
-    /// The text of a literal, or of several side by side. A macro among them adds none.
+    /// The text of a literal, or of adjacent literals. A macro among them is skipped.
     pub(super) fn string(&self, syntax: Syntax) -> String {
         let pieces = match syntax.kind() {
             "concatenated_string" => children(syntax),
@@ -133,7 +133,7 @@ impl C<'_> {
         };
         let operator = self.builder.field_text(syntax, "operator");
         let is_number = matches!(right.kind(), "number_literal" | "null" | "true" | "false");
-        // A structure's counters and flags hold no data, and to follow all of them would be slow.
+        // A struct's counters and flags hold no text, and tracking them all would be slow.
         if left.kind() == "field_expression" && (is_number || !matches!(operator, "=" | "+=")) {
             return self.other(syntax);
         } else if operator != "=" {
@@ -141,7 +141,7 @@ impl C<'_> {
             return self.compound_assignment(syntax, target);
         }
         let value = self.assigned_value(right);
-        self.memory.revive(self.builder.text(left));
+        self.memory.mark_not_freed(self.builder.text(left));
         let target = self.lower(left);
         match left.kind() {
             "pointer_expression" => (self.builder).call_global(syntax, "<store>", &[target, value]),
@@ -184,7 +184,7 @@ impl C<'_> {
         let callee = self.lower_optional(syntax, function);
         let values: Vec<_> = written.iter().map(|it| self.argument(name, *it)).collect();
         let mut arguments: Vec<_> = values.iter().copied().map(Argument::positional).collect();
-        arguments.extend(self.size_remarks(&written));
+        arguments.extend(self.size_keywords(&written));
         match (name, &values[..]) {
             ("strcmp" | "strcasecmp", &[left, right]) => {
                 (self.builder).operation(syntax, Operator::NotEqual, &[left, right])

@@ -23,8 +23,8 @@ use crate::lower::walk::{Lowering, first_child};
 /// How many of a call's arguments are compared with one another, and how deep a size is computed.
 const MAXIMUM_COMPARED: usize = 5;
 
-/// Where a function that writes text has its text or format, and whether it adds to its buffer.
-/// The buffer is the first argument.
+/// How a function such as `strcpy` writes to the buffer in its first argument. The number is the
+/// position of the text or the format.
 enum Writes {
     Copy(usize),
     Append(usize),
@@ -70,8 +70,9 @@ impl<'a> C<'a> {
         }
     }
 
-    /// The keywords that say how a call's constant sizes compare with its arrays.
-    pub(super) fn size_remarks(&mut self, written: &[Syntax]) -> Vec<Argument> {
+    /// The keyword arguments `exceeds-N` and `fits`, which compare a call's constant sizes with the
+    /// sizes of its arrays.
+    pub(super) fn size_keywords(&mut self, written: &[Syntax]) -> Vec<Argument> {
         let written = &written[..written.len().min(MAXIMUM_COMPARED)];
         let room = |it: &Syntax| *self.memory.arrays.get(self.builder.text(*it))?;
         let mut remarks = Vec::new();
@@ -128,7 +129,7 @@ impl<'a> C<'a> {
         let is_array = (self.memory.arrays).contains_key(self.builder.text(written[0]));
         let change = match replaces && (is_array || name.ends_with("asprintf")) {
             true => {
-                let text = self.builder.uncertain(at, text);
+                let text = self.builder.non_constant(at, text);
                 self.builder.assign(at, buffer, text)
             }
             false => self.builder.call_global(at, "<append>", &[buffer, text]),
@@ -142,7 +143,7 @@ impl<'a> C<'a> {
         self.builder.block(at, vec![call, change, result])
     }
 
-    /// A comparison with anything but 0 or 1 is taken for a check of a size.
+    /// `n < limit` is assumed to be a bounds check, unless it compares with 0 or 1.
     pub(super) fn comparison(&mut self, at: Syntax, test: NodeId, operands: &[NodeId]) -> NodeId {
         let is_sign = |it: &NodeId| matches!(self.builder.file.node(*it).op, Op::Integer(0 | 1));
         match operands.iter().any(is_sign) {
@@ -167,7 +168,7 @@ impl<'a> C<'a> {
         self.memory.freed.insert(name).then_some(name)
     }
 
-    /// Lowers a pointer, and presents it to `fault` if it has been freed.
+    /// Lowers a use of a pointer. If the pointer has been freed, the use becomes a call of `fault`.
     pub(super) fn checked_use(
         &mut self,
         at: Syntax,
@@ -186,7 +187,8 @@ impl<'a> C<'a> {
         self.checked_use(syntax, pointer, "<use-after-free>")
     }
 
-    /// Any function but the standard's may be a macro that assigns its argument.
+    /// Lowers an argument. An unknown function may be a macro that assigns it, so the pointer stops
+    /// counting as freed.
     pub(super) fn argument(&mut self, function: &str, syntax: Syntax) -> NodeId {
         let reads = matches!(function, "puts" | "strlen" | "strcmp" | "strdup" | "memset")
             || writes(function).is_some_and(|it| !matches!(it, Writes::Format(_)));
@@ -195,7 +197,7 @@ impl<'a> C<'a> {
         } else if reads {
             return self.checked_use(syntax, Some(syntax), "<use-after-free>");
         }
-        self.memory.revive(self.builder.text(syntax));
+        self.memory.mark_not_freed(self.builder.text(syntax));
         self.lower(syntax)
     }
 }

@@ -12,7 +12,7 @@ mod state;
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
 
-use self::state::{C, Memory};
+use self::state::{C, MemoryState};
 use super::builder::Builder;
 use super::switches;
 use super::walk::{Lowering, children};
@@ -25,7 +25,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     builder.scopes.declare_before_use = true;
     let mut c = C {
         builder,
-        memory: Memory::default(),
+        memory: MemoryState::default(),
         streams: FxHashSet::from_iter(["cin", "std::cin"]),
         hoisted: Vec::new(),
     };
@@ -104,7 +104,7 @@ impl<'a> Lowering<'a> for C<'a> {
 }
 
 impl C<'_> {
-    /// A `goto` is a throw, and each label catches those of the statements before it.
+    /// Lowers `goto` as a throw, which the next label catches.
     fn statements(&mut self, at: Syntax, statements: Vec<Syntax>) -> NodeId {
         let (mut done, mut since_label) = (Vec::new(), Vec::new());
         let mut freed = Vec::new();
@@ -112,13 +112,15 @@ impl C<'_> {
             if statement.kind() == "labeled_statement" {
                 let body = self.builder.block(at, std::mem::take(&mut since_label));
                 let nothing = self.builder.nothing(statement);
-                let op = Op::attempt(body, vec![nothing], nothing);
+                let op = Op::try_catch(body, vec![nothing], nothing);
                 done.push(self.builder.add(statement, op));
             }
             since_label.push(self.lower(statement));
             freed.extend(self.note_freed(statement));
         }
-        freed.into_iter().for_each(|it| self.memory.revive(it));
+        freed
+            .into_iter()
+            .for_each(|it| self.memory.mark_not_freed(it));
         done.extend(since_label);
         self.builder.block(at, done)
     }

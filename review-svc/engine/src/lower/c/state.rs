@@ -7,32 +7,32 @@ use crate::lower::builder::Builder;
 
 pub struct C<'a> {
     pub builder: Builder<'a>,
-    pub memory: Memory<'a>,
+    pub memory: MemoryState<'a>,
     /// The variables for which `<<` and `>>` move text, and not bits.
     pub streams: FxHashSet<&'a str>,
-    /// Definitions, which exist whatever preprocessor condition is around them.
+    /// Top-level definitions. They are hoisted out of any `#if` around them.
     pub hoisted: Vec<NodeId>,
 }
 
 #[derive(Default)]
-pub struct Memory<'a> {
-    /// The macros that are numbers. One with two values has none.
+pub struct MemoryState<'a> {
+    /// The macros that are defined as numbers. `None` if one is defined with two different values.
     pub numbers: FxHashMap<&'a str, Option<i64>>,
-    /// The arrays in sight, each with its size in bytes if that is known.
+    /// The arrays in scope, each with its size in bytes if that is known.
     pub arrays: FxHashMap<&'a str, Option<i64>>,
-    /// Each name that has been declared, with the entry in `arrays` that it hides.
+    /// Each declared name, with the entry of `arrays` that it shadows.
     pub hidden: Vec<(&'a str, Option<Option<i64>>)>,
     pub freed: FxHashSet<&'a str>,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> MemoryState<'a> {
     pub fn define(&mut self, name: &'a str, value: i64) {
         let known = self.numbers.entry(name).or_insert(Some(value));
         *known = known.filter(|it| *it == value);
     }
 
     pub fn declare(&mut self, name: &'a str, is_array: bool, bytes: Option<i64>) {
-        self.revive(name);
+        self.mark_not_freed(name);
         let before = match is_array {
             true => self.arrays.insert(name, bytes),
             false => self.arrays.remove(name),
@@ -54,8 +54,8 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// The pointer may have a new value.
-    pub fn revive(&mut self, name: &str) {
+    /// Forgets that a pointer was freed, because it may have a new value.
+    pub fn mark_not_freed(&mut self, name: &str) {
         self.freed.remove(name);
     }
 

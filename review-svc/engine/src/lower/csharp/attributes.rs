@@ -39,7 +39,7 @@ impl<'a> CSharp<'a> {
         (self.named_attributes(declaration).iter()).any(|it| test(it.0))
     }
 
-    /// Each attribute, with its name less its namespace and its suffix.
+    /// Each attribute with its short name: `HttpPost` for `[Mvc.HttpPostAttribute]`.
     fn named_attributes<'tree>(&self, declaration: Syntax<'tree>) -> Vec<(&'a str, Syntax<'tree>)> {
         let lists = children(declaration).into_iter();
         let lists = lists.filter(|it| it.kind() == "attribute_list");
@@ -59,7 +59,7 @@ impl<'a> CSharp<'a> {
         Some(self.builder.add(at, Op::Return(regex)))
     }
 
-    /// What `[RegularExpression]` requires of a variable, or `[Bind]` leaves of it, as a statement.
+    /// A statement with the effect of a variable's `[RegularExpression]` or `[Bind]` attribute.
     pub(super) fn validation(&mut self, declaration: Syntax, name: &str) -> Option<NodeId> {
         if let Some(at) = self.attribute(declaration, "Bind") {
             let (value, listed) = (self.builder.name(at, name), self.builder.global(at, "Bind"));

@@ -18,7 +18,7 @@ impl CSharp<'_> {
         let at = function.map_or(syntax, |it| it.child_by_field_name("name").unwrap_or(it));
         let name = self.word(at);
         if let Some(node) =
-            (self.sending(syntax, name)).or_else(|| self.character_test(syntax, name))
+            (self.mediator_call(syntax, name)).or_else(|| self.character_test(syntax, name))
         {
             return node;
         }
@@ -37,7 +37,8 @@ impl CSharp<'_> {
                     "Regex" | "System.Text.RegularExpressions.Regex" if name != "Escape" => {
                         self.builder.global(member, "<regex>")
                     }
-                    // A command's parameters are filled through the command, which knows its text.
+                    // `command.Parameters.AddWithValue(...)` is lowered as a call on `command`,
+                    // which holds the SQL.
                     before if name == "AddWithValue" && before.ends_with(".Parameters") => {
                         self.owner(member.child_by_field_name("expression").unwrap_or(member))
                     }
@@ -66,7 +67,7 @@ impl CSharp<'_> {
         }
     }
 
-    /// A bare name is never a class, though the project may have one that is called so.
+    /// The callee of `Name(...)`. It is a method, even if the project has a class of that name.
     fn bare_callee(&mut self, at: Syntax, name: &str) -> NodeId {
         let is_inherited = self.class.inherits
             && !self.names.has_static_using
@@ -83,7 +84,7 @@ impl CSharp<'_> {
         self.call_after(self.references, at, callee, list)
     }
 
-    /// `references` is the count of them before the callee was lowered.
+    /// `references` is the value that `self.references` had before the callee was lowered.
     fn call_after(
         &mut self,
         references: usize,
@@ -93,7 +94,8 @@ impl CSharp<'_> {
     ) -> NodeId {
         let (mut arguments, mut inputs, mut passed) = (Vec::new(), Vec::new(), Vec::new());
         let mut listed = list.map(children).unwrap_or_default();
-        // A culture comes before a format, and would shift the positions that the rules count.
+        // Drop the culture in `Format(CultureInfo.X, format, ...)`, since the rules count positions
+        // from the format.
         if listed.len() > 2 && self.builder.text(listed[0]).starts_with("CultureInfo.") {
             listed.remove(0);
         }
@@ -118,7 +120,8 @@ impl CSharp<'_> {
         if passed.is_empty() {
             return call;
         }
-        // What is evaluated a second time must not hold a call that does the same.
+        // `output` evaluates the inputs again, so they must not contain another call with `out` or
+        // `ref`.
         let mut may_repeat = references == self.references;
         self.references += passed.len();
         let (mut before, mut after) = (Vec::new(), Vec::new());
@@ -140,7 +143,7 @@ impl CSharp<'_> {
         (self.builder).block(at, [before, vec![keep], after, vec![result]].concat())
     }
 
-    /// What a method whose code is not in sight leaves in its first `out` argument.
+    /// The value that a library's method stores in its first `out` argument.
     fn output(&mut self, at: Syntax, callee: NodeId, inputs: &[NodeId]) -> NodeId {
         let Op::Field(object, name) = self.builder.file.node(callee).op else {
             return self.builder.unknown(at);

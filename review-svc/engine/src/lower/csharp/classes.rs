@@ -50,7 +50,8 @@ impl CSharp<'_> {
         self.builder.bind(syntax, name, defined)
     }
 
-    /// A component's markup names no namespace, so it meets its code by their paths.
+    /// The name that joins the parts of a partial class. A Razor component's markup has no
+    /// namespace, so it is joined to its code by path.
     fn full_name(&self, name: &str, outer: &str) -> String {
         match self.builder.file.path.trim_end_matches(".cs") {
             path if outer.is_empty() && (path.ends_with(".razor") || name == "__Page") => {
@@ -103,8 +104,8 @@ impl CSharp<'_> {
         let mut names = Vec::new();
         for parameter in parameters {
             let name = parameter.child_by_field_name("name").unwrap_or(parameter);
-            if class.kind() == "record_declaration" && self.is_computed(parameter) {
-                self.computed_property(parameter);
+            if class.kind() == "record_declaration" && self.needs_getter(parameter) {
+                self.generated_getter(parameter);
             } else {
                 let declared = self.builder.field_text(parameter, "type");
                 self.declare(name, declared);

@@ -42,8 +42,8 @@ impl CSharp<'_> {
         }
     }
 
-    /// A value whose type is known from where it stands, as that of `new()` must be.
-    pub(super) fn expected(&mut self, syntax: Syntax, declared: &str) -> NodeId {
+    /// Lowers a value whose expected type is known, which gives `new()` its class.
+    pub(super) fn lower_with_type(&mut self, syntax: Syntax, declared: &str) -> NodeId {
         match syntax.kind() {
             "implicit_object_creation_expression" => self.nested(syntax, |this| {
                 this.object(syntax, types::unwrapped(declared))
@@ -100,7 +100,7 @@ impl CSharp<'_> {
         let target = match left.kind() {
             "identifier" => self.builder.field(left, object, self.word(left)),
             _ => {
-                self.present = Some(object);
+                self.conditional_receiver = Some(object);
                 self.lower(left)
             }
         };
@@ -111,7 +111,7 @@ impl CSharp<'_> {
         self.builder.assign(at, target, value)
     }
 
-    /// A member with no name of its own is named after the last word of its value.
+    /// In `new { user.Name }`, the member is called `Name`.
     fn anonymous_object(&mut self, syntax: Syntax) -> NodeId {
         let (mut entries, mut name) = (Vec::new(), None);
         for part in operands(syntax) {
@@ -144,7 +144,8 @@ impl CSharp<'_> {
         self.builder.add(syntax, op)
     }
 
-    /// A list whose items can be read by name too: their own, or those in the method's result.
+    /// A tuple is a list whose items are also fields. The names come from the method's return type,
+    /// or else from the tuple itself.
     fn tuple(&mut self, syntax: Syntax) -> NodeId {
         let items = self.lower_children(syntax);
         let list = self.builder.list(syntax, &items);

@@ -32,7 +32,7 @@ impl CSharp<'_> {
             "member_access_expression" | "member_binding_expression" => self.member(syntax),
             "element_access_expression" | "element_binding_expression" => self.element(syntax),
             "conditional_access_expression" => {
-                self.present = Some(self.lower_field(syntax, "condition"));
+                self.conditional_receiver = Some(self.lower_field(syntax, "condition"));
                 self.last_operand(syntax)
             }
             "invocation_expression" => self.invocation(syntax),
@@ -85,7 +85,7 @@ impl CSharp<'_> {
 
     fn identifier(&mut self, syntax: Syntax) -> NodeId {
         let name = match self.word(syntax) {
-            // Two views of one table.
+            // `ViewBag` and `ViewData` hold the same data.
             "ViewBag" => "ViewData",
             name => name,
         };
@@ -103,11 +103,13 @@ impl CSharp<'_> {
         }
     }
 
-    /// What a member or an element is read from: the expression before it, or before its `?`.
+    /// The `a` of `a.b`, `a[b]` or `a?.b`.
     pub(super) fn owner(&mut self, syntax: Syntax) -> NodeId {
         match syntax.child_by_field_name("expression") {
             Some(object) => self.lower(object),
-            None => (self.present.take()).unwrap_or_else(|| self.builder.unknown(syntax)),
+            None => {
+                (self.conditional_receiver.take()).unwrap_or_else(|| self.builder.unknown(syntax))
+            }
         }
     }
 
@@ -116,7 +118,7 @@ impl CSharp<'_> {
         let before = syntax.child_by_field_name("expression");
         match before.map(|it| (self.builder.text(it), name)) {
             Some(("string" | "String", "Empty")) => return self.builder.string(syntax, ""),
-            // A namespace of the project's, and then a class or a further namespace.
+            // `MyApp.Models.Order`: the project's own namespace is dropped.
             Some((before, _)) if self.is_own_namespace(before) => {
                 return self.class_named(syntax, name);
             }
@@ -181,7 +183,7 @@ impl CSharp<'_> {
         object
     }
 
-    /// Whether it is like `level + 1`. Code hardly ever puts a number after a text in that way.
+    /// Whether it is like `level + 1`, which is assumed to be arithmetic and not concatenation.
     fn is_sum(&self, syntax: Syntax) -> bool {
         let kind = |field| syntax.child_by_field_name(field).map(|it| it.kind());
         self.builder.field_text(syntax, "operator") == "+"
@@ -228,11 +230,11 @@ impl CSharp<'_> {
         self.builder.assign(syntax, target, value)
     }
 
-    /// What can be assigned to, with the variables that it declares.
+    /// Lowers the target of an assignment, and declares any variables in it.
     pub(super) fn target(&mut self, syntax: Syntax) -> NodeId {
         self.nested(syntax, |this| match syntax.kind() {
             "identifier" if this.word(syntax) == "_" => this.builder.nothing(syntax),
-            // Only a member can be assigned with no declaration in sight.
+            // An undeclared name that is assigned must be a member.
             "identifier" if this.builder.find(this.word(syntax)).is_none() => {
                 this.own_field(syntax, this.word(syntax))
             }
@@ -269,7 +271,7 @@ impl CSharp<'_> {
         })
     }
 
-    /// A test that says nothing about the data.
+    /// A test of a value's type, which does not make its data safe.
     pub(super) fn type_test(&mut self, at: Syntax, value: NodeId) -> NodeId {
         let nothing = self.builder.nothing(at);
         self.builder

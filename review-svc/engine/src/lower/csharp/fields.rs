@@ -16,7 +16,7 @@ pub struct Field<'tree> {
     value: Option<Syntax<'tree>>,
     pub is_static: bool,
     is_fixed: bool,
-    /// Whether a binder or a deserialiser may replace its first value unseen.
+    /// Whether a model binder or a deserialiser may overwrite its initial value.
     is_open: bool,
 }
 
@@ -48,7 +48,7 @@ impl<'a> CSharp<'a> {
                 .collect()
             }
             ("property_declaration", Some(name))
-                if getter(member).is_none() && !self.is_computed(member) =>
+                if getter(member).is_none() && !self.needs_getter(member) =>
             {
                 let is_fixed = field_contents(member, "accessors").len() < 2;
                 let [declared, value] = ["type", "value"].map(|it| member.child_by_field_name(it));
@@ -69,7 +69,8 @@ impl<'a> CSharp<'a> {
         }
     }
 
-    /// An interface that a class is given once is a service, and no part of its objects' data.
+    /// Records a field of an interface type as an injected service. Its value is tracked separately
+    /// from the object's data.
     pub(super) fn note_service(&mut self, name: Syntax, declared: &'a str) {
         let variable = self.builder.find(self.word(name));
         let service = variable.filter(|_| types::is_service(declared));
@@ -85,7 +86,7 @@ impl<'a> CSharp<'a> {
 
     pub(super) fn initialise(&mut self, field: &Field) -> Option<NodeId> {
         let declared = field.declared.map_or("", |it| self.builder.text(it));
-        let value = self.expected(field.value?, declared);
+        let value = self.lower_with_type(field.value?, declared);
         if field.is_open {
             return Some(value);
         }
@@ -105,7 +106,7 @@ impl<'a> CSharp<'a> {
         let getter = getter(member);
         match getter {
             Some(body) => functions.push(self.accessor(member, body, FunctionKind::Getter, name)),
-            None if self.is_computed(member) => functions.push(self.computed_property(member)),
+            None if self.needs_getter(member) => functions.push(self.generated_getter(member)),
             None => {}
         }
         for accessor in field_contents(member, "accessors") {
@@ -139,14 +140,15 @@ impl<'a> CSharp<'a> {
         self.builder.end_function(member, Some(body))
     }
 
-    /// Whether a property's attributes or type say where its value comes from, or what it is like.
-    pub(super) fn is_computed(&self, property: Syntax) -> bool {
+    /// Whether a property needs a generated getter: the request fills it, it has a
+    /// `[RegularExpression]`, or it is a `DbSet`.
+    pub(super) fn needs_getter(&self, property: Syntax) -> bool {
         self.is_bound(property)
             || self.attribute(property, "RegularExpression").is_some()
             || self.table(property).is_some()
     }
 
-    /// The class whose rows a property of a database context holds.
+    /// The `T` of a property of type `DbSet<T>`.
     fn table(&self, property: Syntax) -> Option<&'a str> {
         let declared = self.builder.field_text(property, "type");
         types::argument_of(declared, &["DbSet", "IDbSet"]).filter(|it| !types::is_parameter(it))
@@ -157,8 +159,8 @@ impl<'a> CSharp<'a> {
         self.builder.call_global(at, "<rows>", &[class])
     }
 
-    /// A getter that does what they say.
-    pub(super) fn computed_property(&mut self, property: Syntax) -> NodeId {
+    /// The getter of a property for which [`Self::needs_getter`] holds.
+    pub(super) fn generated_getter(&mut self, property: Syntax) -> NodeId {
         let at = property.child_by_field_name("name").unwrap_or(property);
         let name = self.word(at);
         self.builder

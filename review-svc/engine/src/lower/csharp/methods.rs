@@ -98,7 +98,8 @@ impl CSharp<'_> {
         self.builder.end_function(syntax, Some(body))
     }
 
-    /// Describes the current function. Returns the checks that its parameters pass first.
+    /// Lowers the current function's attributes, return type and parameters. Returns the checks
+    /// that the parameters' attributes imply.
     fn signature(&mut self, syntax: Syntax) -> Vec<NodeId> {
         self.builder.function().decorators = self.attributes(syntax);
         self.builder.function().returns = self.type_of(syntax, self.method.returns);
@@ -130,7 +131,7 @@ impl CSharp<'_> {
         checks
     }
 
-    /// Returns its name.
+    /// Declares a parameter, and returns the node of its name.
     fn parameter<'tree>(&mut self, syntax: Syntax<'tree>) -> Syntax<'tree> {
         let name = syntax.child_by_field_name("name").unwrap_or(syntax);
         let (word, declared) = (self.word(name), self.builder.field_text(syntax, "type"));

@@ -19,13 +19,13 @@ mod attributes;
 mod calls;
 mod classes;
 mod creation;
-mod directives;
 mod expressions;
 mod fields;
-mod messages;
+mod linq;
+mod mediator;
 mod methods;
 mod patterns;
-mod queries;
+mod preprocessor;
 mod state;
 mod strings;
 mod syntax;
@@ -50,7 +50,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         names: Names::default(),
         class: Class::default(),
         method: Method::default(),
-        present: None,
+        conditional_receiver: None,
         references: 0,
         branches: 0,
         read_branches: FxHashSet::default(),
@@ -59,7 +59,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
     declarations.retain(|it| it.kind() != "global_statement");
     let mut statements: Vec<_> = (declarations.into_iter().map(|it| csharp.lower(it))).collect();
     statements.extend(csharp.main(root));
-    statements.extend(csharp.stray_branches(root));
+    statements.extend(csharp.branches_outside_blocks(root));
     csharp.mark_endpoints(root);
     csharp.builder.finish(root, statements)
 }
@@ -192,7 +192,7 @@ impl<'a> CSharp<'a> {
         let mut steps = Vec::new();
         for (name, value) in declarators(syntax) {
             let made = value.and_then(|it| self.class_of(it));
-            let value = value.map(|it| self.expected(it, declared));
+            let value = value.map(|it| self.lower_with_type(it, declared));
             let target = self.declare(name, declared);
             (self.names.classes).extend(self.builder.find(self.word(name)).zip(made));
             steps.extend(value.map(|value| self.builder.assign(name, target, value)));
@@ -200,7 +200,7 @@ impl<'a> CSharp<'a> {
         self.builder.block(syntax, steps)
     }
 
-    /// Declares a variable of the type that is spelt so, and returns it as a target.
+    /// Declares a variable of the type `spelling`, and returns it as a target.
     fn declare(&mut self, name: Syntax, spelling: &'a str) -> NodeId {
         let (declared, word) = (self.type_of(name, spelling), self.word(name));
         self.builder.declare(word).declared_type = declared;
@@ -238,7 +238,7 @@ impl<'a> CSharp<'a> {
 
     fn result(&mut self, syntax: Syntax, value: Option<Syntax>) -> NodeId {
         let value = match value {
-            Some(value) => self.expected(value, self.method.returns),
+            Some(value) => self.lower_with_type(value, self.method.returns),
             None => self.builder.nothing(syntax),
         };
         self.builder.add(syntax, Op::Return(value))

@@ -29,7 +29,7 @@ impl CSharp<'_> {
         }
         let nothing = self.builder.nothing(syntax);
         let unmatched = self.builder.add(syntax, Op::Throw(nothing));
-        steps.push(self.builder.branches(syntax, arms, unmatched));
+        steps.push(self.builder.if_chain(syntax, arms, unmatched));
         self.builder.block(syntax, steps)
     }
 
@@ -59,7 +59,7 @@ impl CSharp<'_> {
         }
         let only = Case {
             labels: Vec::new(),
-            body: self.builder.branches(syntax, arms, default),
+            body: self.builder.if_chain(syntax, arms, default),
         };
         let switch = Switch {
             subject: nothing,
@@ -70,7 +70,8 @@ impl CSharp<'_> {
         self.builder.block(syntax, steps)
     }
 
-    /// What must run first, and a node that reads the tested value any number of times.
+    /// Stores the tested value in a temporary if necessary. Returns the statements that do so, and
+    /// a node that reads the value.
     fn subject(&mut self, at: Syntax, value: Option<Syntax>) -> (Vec<NodeId>, NodeId) {
         let lowered = self.lower_optional(at, value);
         if value.is_some_and(|it| it.kind() == "identifier") {
@@ -129,7 +130,7 @@ impl CSharp<'_> {
         })
     }
 
-    /// A long row of alternatives counts as one level.
+    /// Flattens `a or b or c`, so that a long chain counts as one level of nesting.
     fn chain(&mut self, subject: NodeId, pattern: Syntax, operator: Operator) -> NodeId {
         let (mut parts, mut left) = (Vec::new(), Some(pattern));
         while let Some(inner) = left.filter(|it| it.kind_id() == pattern.kind_id()) {
@@ -156,7 +157,7 @@ impl CSharp<'_> {
                 kind if kind.ends_with("_pattern") => {
                     let element = self.builder.add(part, Op::Element(subject));
                     let test = self.test(element, part);
-                    // What holds for one element says nothing of the others.
+                    // A test of one element does not make the others safe.
                     tests.push(self.type_test(part, test));
                 }
                 _ => {}

@@ -10,13 +10,13 @@ pub struct CSharp<'a> {
     pub names: Names<'a>,
     pub class: Class<'a>,
     pub method: Method<'a>,
-    /// What the `?.` that is being lowered has found not to be null.
-    pub present: Option<NodeId>,
+    /// The `a` of the `a?.b` that is being lowered.
+    pub conditional_receiver: Option<NodeId>,
     /// How many `out` and `ref` arguments have been lowered.
     pub references: usize,
     /// How many `if`s and `#if`s surround the code that is being lowered.
     pub branches: usize,
-    /// Where the `#else` branches start that have been lowered.
+    /// The offsets of the `#else` branches that have been lowered.
     pub read_branches: FxHashSet<usize>,
 }
 
@@ -25,7 +25,7 @@ pub struct CSharp<'a> {
 pub struct Names<'a> {
     pub namespace: &'a str,
     pub usings: FxHashSet<&'a str>,
-    /// The first parts of the namespaces that it names.
+    /// The first part of each namespace that the file declares or imports.
     pub roots: FxHashSet<&'a str>,
     pub aliases: FxHashMap<&'a str, &'a str>,
     pub has_static_using: bool,
@@ -35,7 +35,7 @@ pub struct Names<'a> {
     /// The fields that hold a service, with the spelling of its interface.
     pub services: FxHashMap<(FunctionId, Slot), &'a str>,
     pub methods: FxHashSet<&'a str>,
-    /// The functions that a route is mapped to by name.
+    /// The functions that are passed by name to `MapGet` and similar calls.
     pub endpoints: FxHashSet<&'a str>,
 }
 
@@ -47,9 +47,10 @@ pub struct Class<'a> {
     /// Whether it may have members that the file does not show.
     pub inherits: bool,
     pub handles_messages: bool,
-    /// Whether a request fills all its properties.
+    /// Whether it has `[BindProperties]`, so that the request fills its public properties.
     pub binds_properties: bool,
-    /// Whether its actions check for forgery one by one, so that no filter does it for all.
+    /// Whether some of its actions have their own `[ValidateAntiForgeryToken]`, which suggests that
+    /// no filter checks them all.
     pub checks_each_action: bool,
 }
 

@@ -20,7 +20,7 @@ pub fn initial_value(syntax: Syntax) -> Option<Syntax> {
     operands(syntax).pop()
 }
 
-/// The named children, and `this` and `base`, to which the grammar gives no name.
+/// The named children, plus `this` and `base`, which are anonymous nodes in the grammar.
 pub fn operands(syntax: Syntax) -> Vec<Syntax> {
     let is_operand = |it: &Syntax| {
         (it.is_named() && (!it.is_extra() || it.is_error())) || matches!(it.kind(), "this" | "base")

@@ -8,7 +8,7 @@ use crate::ir::{Import, Lookup, NodeId, Op};
 /// The most parts of a qualified name that are read.
 const MAXIMUM_NAME_PARTS: usize = 24;
 
-/// Types that stand for their argument, once `await` and `.Value` are seen through.
+/// Types that are treated as their type argument: `Task<Order>` counts as `Order`.
 const WRAPPERS: [&str; 4] = ["Task", "ValueTask", "Nullable", "ActionResult"];
 
 const COLLECTIONS: [&str; 11] = [
@@ -31,8 +31,8 @@ impl<'a> CSharp<'a> {
         bare(self.builder.text(syntax)).trim_start_matches('@')
     }
 
-    /// The class of a value that is declared so. Text has none. A collection has that of its
-    /// elements, which says which of their fields can hold text.
+    /// The class for a declared type, or `None` for text. `List<Order>` gives `Order`, which tells
+    /// which fields of the elements can hold text.
     pub(super) fn type_of(&mut self, at: Syntax, spelling: &str) -> Option<NodeId> {
         let spelling = element(unwrapped(spelling));
         if is_number(spelling) {
@@ -45,7 +45,7 @@ impl<'a> CSharp<'a> {
         (!is_open && !spelling.ends_with([']', ')', '*'])).then(|| self.class_named(at, spelling))
     }
 
-    /// `value`, as the type that is spelt so.
+    /// `value`, cast to the type `spelling`.
     pub(super) fn typed(&mut self, at: Syntax, value: NodeId, spelling: &str) -> NodeId {
         match self.type_of(at, spelling) {
             Some(declared) => self.builder.add(at, Op::Typed(value, declared)),
@@ -53,7 +53,8 @@ impl<'a> CSharp<'a> {
         }
     }
 
-    /// A class is looked up in the module, since a property is often named after its type.
+    /// Looks a class up in the module and not in the local scope, since a property often has its
+    /// type's name: `public Order Order`.
     pub(super) fn class_named(&mut self, at: Syntax, spelling: &str) -> NodeId {
         let spelling = bare(spelling);
         let spelling = (self.names.aliases.get(spelling)).map_or(spelling, |it| bare(it));
@@ -74,8 +75,8 @@ impl<'a> CSharp<'a> {
         (rest.iter()).fold(start, |object, word| self.builder.field(at, object, word))
     }
 
-    /// The file's own module. It is not listed among the imports, which would put every class of
-    /// the project within reach of a guess.
+    /// The file's own module. It is left out of the file's imports, which would make every class of
+    /// the project a candidate when the solver guesses a method.
     fn module(&mut self, at: Syntax) -> NodeId {
         let key = self.builder.identifier("");
         let import = Import {
@@ -123,7 +124,8 @@ fn is_number(spelling: &str) -> bool {
     )
 }
 
-/// Whether a type is named as an interface is, and is not one that a request can fill.
+/// Whether a type is named like an interface, such as `IMailer`, and is not one that a request can
+/// fill.
 pub fn is_service(spelling: &str) -> bool {
     let name = last_word(spelling);
     matches!(name.as_bytes(), [b'I', b'A'..=b'Z', b'a'..=b'z', ..])
@@ -132,7 +134,7 @@ pub fn is_service(spelling: &str) -> bool {
         && !name.ends_with("Dictionary")
 }
 
-/// Whether a type is named as a type parameter is: `T` or `TEntity`.
+/// Whether a type is named like a type parameter: `T` or `TEntity`.
 pub fn is_parameter(spelling: &str) -> bool {
     matches!(
         spelling.as_bytes(),

@@ -68,10 +68,10 @@ impl CSharp<'_> {
 
     pub(super) fn checks_each_action(&self, class: Syntax, members: &[Syntax]) -> bool {
         let checks = |it: &Syntax| self.attribute(*it, "ValidateAntiForgeryToken").is_some();
-        members.iter().any(checks) && !self.has_attribute(class, speaks_of_forgery)
+        members.iter().any(checks) && !self.has_attribute(class, is_antiforgery_attribute)
     }
 
-    /// Whether a name means an inherited member that code changes, and a later step reads.
+    /// Whether a name is a controller's or page's inherited `ViewData`, `Response` or `Session`.
     pub(super) fn is_framework_member(&self, name: &str) -> bool {
         matches!(name, "ViewData" | "Response" | "Session")
             && self.class.role != Role::Plain
@@ -104,7 +104,7 @@ impl CSharp<'_> {
         let at = method.child_by_field_name("name").unwrap_or(method);
         let returns = types::last_word(types::unwrapped(self.method.returns));
         if !self.is_action(method) {
-            // One that is mapped in another file is known by its result.
+            // An endpoint that another file maps is recognised by its return type.
             let is_endpoint = matches!(returns, "IResult" | "Results")
                 && self.has_modifier(method, "static")
                 && !self.builder.function().private
@@ -117,7 +117,7 @@ impl CSharp<'_> {
         }
         if self.class.checks_each_action
             && self.attribute(method, "HttpPost").is_some()
-            && !self.has_attribute(method, speaks_of_forgery)
+            && !self.has_attribute(method, is_antiforgery_attribute)
         {
             marks.push(self.builder.call_global(at, "<unchecked-post>", &[]));
         }
@@ -130,7 +130,7 @@ impl CSharp<'_> {
         first.is_some_and(|it| self.has_modifier(it, "this"))
     }
 
-    /// Adds to a call what its library does besides.
+    /// Adds what the framework does for a call, such as rendering a view for `View(model)`.
     pub(super) fn framework_call(&mut self, at: Syntax, name: &str, call: NodeId) -> NodeId {
         let Op::Call(callee, arguments) = &self.builder.file.node(call).op else {
             return call;
@@ -150,7 +150,8 @@ impl CSharp<'_> {
                 let model = model.unwrap_or_else(|| self.builder.name(at, "Model"));
                 return self.render(at, path.trim_start_matches(['~', '.', '/']), model);
             }
-            // As a text, the rules for characters can read it.
+            // The characters become a string, so that the solver can see which ones the code
+            // rejects.
             ("GetInvalidFileNameChars", []) => {
                 let signs = self.builder.string(at, "/\\:*?\"<>|");
                 return self.typed(at, signs, name);
@@ -162,7 +163,8 @@ impl CSharp<'_> {
             ("Content", [_]) if role == Role::Controller && self.uses_mvc_5() => {
                 arguments.push(Argument::positional(self.builder.string(at, "text/html")));
             }
-            // Entity Framework Core binds the holes of a string that is written in the call.
+            // Entity Framework Core turns the `{values}` of an interpolated string into parameters,
+            // if the string is written in the call.
             (
                 "FromSql" | "SqlQuery" | "ExecuteSqlCommand" | "ExecuteSqlCommandAsync",
                 [sql, ..],
@@ -246,7 +248,7 @@ impl CSharp<'_> {
         self.builder.block(at, steps)
     }
 
-    /// A handler that returns nothing shows its page.
+    /// A page handler that returns nothing renders its page.
     pub(super) fn implied_page(&mut self, method: Syntax) -> Option<NodeId> {
         let at = method.child_by_field_name("name")?;
         let shows_page = self.class.role == Role::Page
@@ -278,6 +280,6 @@ impl CSharp<'_> {
     }
 }
 
-fn speaks_of_forgery(attribute: &str) -> bool {
+fn is_antiforgery_attribute(attribute: &str) -> bool {
     attribute.to_ascii_lowercase().contains("antiforgery") || attribute == "ApiController"
 }

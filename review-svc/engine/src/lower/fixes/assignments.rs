@@ -2,14 +2,14 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::code::{Code, ancestors, field, is_function, unbracketed};
+use super::code::{Code, ancestors, field, is_function, unparenthesized};
 use crate::Language;
 use crate::lower::words::words;
 
 /// How many statements before the call the variable may be assigned.
 const MAXIMUM_DISTANCE: usize = 12;
 
-/// Variables are looked for by reading the function, so a longer one gets no fix.
+/// Finding a variable means searching its function's text, so a longer function gets no fix.
 pub const MAXIMUM_FUNCTION_BYTES: usize = 256 << 10;
 
 const ASSIGNMENTS: [&str; 6] = [
@@ -47,9 +47,9 @@ pub struct Assignment<'a> {
     pub value: Syntax<'a>,
 }
 
-/// The words of an expression that may name variables: not those of members, nor quoted keys.
+/// The words of an expression that may be variables. Member names and quoted keys are skipped.
 pub fn variables<'a>(code: Code<'a>, expression: Syntax<'a>) -> impl Iterator<Item = &'a str> {
-    let text = code.of(expression);
+    let text = code.text_of(expression);
     let is_variable = move |&(at, word): &(usize, &str)| {
         let is_key =
             text[..at].ends_with(['"', '\'']) && text[at + word.len()..].starts_with(['"', '\'']);
@@ -58,7 +58,7 @@ pub fn variables<'a>(code: Code<'a>, expression: Syntax<'a>) -> impl Iterator<It
     words(text).filter(is_variable).map(|it| it.1)
 }
 
-/// What is assigned, in any way, to a target that has this name in it.
+/// The value that is assigned to a target which contains `name`, by any kind of assignment.
 pub fn assigned_value(name: Syntax) -> Option<Syntax> {
     let assigns =
         |it: &Syntax| it.kind().contains("assignment") || ASSIGNMENTS.contains(&it.kind());
@@ -73,7 +73,7 @@ pub fn assigned_value(name: Syntax) -> Option<Syntax> {
     let is_target = name.end_byte() <= value.start_byte()
         && !is_member(name)
         && !name.kind().contains("string");
-    is_target.then_some(unbracketed(value))
+    is_target.then_some(unparenthesized(value))
 }
 
 pub fn is_member(name: Syntax) -> bool {
@@ -97,7 +97,7 @@ pub fn previous_statement(node: Syntax) -> Option<Syntax> {
     earlier.find(|it| !it.kind().contains("comment"))
 }
 
-/// One value given to one target with `=` or `:=`.
+/// Reads `target = value` or `target := value`. `None` for `+=` or several targets.
 pub fn assignment(node: Syntax) -> Option<Assignment> {
     let is_plain = field(node, &["operator"]).is_none_or(|it| it.kind() == "=");
     if !ASSIGNMENTS.contains(&node.kind()) || !is_plain {
@@ -105,7 +105,7 @@ pub fn assignment(node: Syntax) -> Option<Assignment> {
     }
     let single = |it: Syntax<'_>| it.kind() != "expression_list" || it.named_child_count() == 1;
     let target = field(node, &["left", "name"]).filter(|it| single(*it))?;
-    // C#'s grammar gives the value of a declaration no name.
+    // C#'s grammar has no field for the value of a declaration.
     let unnamed = || {
         target
             .next_sibling()
@@ -141,8 +141,8 @@ pub fn statement_of(mut node: Syntax) -> Option<Syntax> {
     Some(node)
 }
 
-/// The value that a variable was last given and the statement that did so, if every way to this
-/// use passes that statement, and no loop or function begins in between.
+/// The value and the statement of a variable's last assignment. `None` unless every path to this
+/// use passes that statement, with no loop or function starting in between.
 pub fn last_assignment<'a>(
     code: Code<'a>,
     variable: Syntax<'a>,
@@ -162,11 +162,11 @@ pub fn last_assignment<'a>(
         .take(MAXIMUM_DISTANCE)
         .take_while(|it| it.byte_range().len() <= MAXIMUM_FUNCTION_BYTES);
     let (statement, mention) = earlier.find_map(|statement| {
-        let mut mentions = code.mentions(code.of(variable), statement);
+        let mut mentions = code.mentions(code.text_of(variable), statement);
         Some((statement, mentions.find(|it| !is_member(*it))?))
     })?;
     let assigned = ancestors(mention).take(3).find_map(assignment)?;
-    let is_whole = code.of(assigned.target) == code.of(variable)
+    let is_whole = code.text_of(assigned.target) == code.text_of(variable)
         && statement_of(assigned.node) == Some(statement);
     // The call's own statement, or a test around it, may assign it again.
     let between = code.text.get(statement.end_byte()..variable.start_byte())?;
@@ -174,7 +174,7 @@ pub fn last_assignment<'a>(
         .parent()
         .filter(|_| is_whole && between.len() <= MAXIMUM_FUNCTION_BYTES)?;
     let mut later = code
-        .mentions(code.of(variable), block)
+        .mentions(code.text_of(variable), block)
         .filter(|it| it.start_byte() >= statement.end_byte());
     let next = later.find(|it| {
         !is_member(*it) && !it.kind().contains("string") && !it.kind().ends_with("_identifier")

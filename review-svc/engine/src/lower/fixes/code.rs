@@ -1,4 +1,4 @@
-//! What the repairs ask of a syntax tree, in any of their languages.
+//! Queries on a syntax tree that work in every language that has fixes.
 
 use std::cell::Cell;
 
@@ -37,7 +37,7 @@ const FUNCTIONS: [&str; 14] = [
     "singleton_method",
 ];
 
-/// Names under which JavaScript passes a function as the last argument.
+/// In JavaScript, an argument with one of these names is assumed to be a callback.
 const CALLBACKS: [&str; 4] = ["callback", "cb", "done", "next"];
 
 const TYPED: [Language; 4] = [
@@ -55,7 +55,7 @@ const MAXIMUM_WORK: usize = 512 << 20;
 /// Finding a node's parent takes a step for each level, so a deeper node gets no fix.
 const MAXIMUM_DEPTH: usize = 64;
 
-/// A file without syntax errors. The language is that of its family.
+/// A source file without syntax errors. `language` is the family, so TypeScript is JavaScript.
 #[derive(Clone, Copy)]
 pub struct Code<'a> {
     pub language: Language,
@@ -74,11 +74,11 @@ pub struct Call<'a> {
 }
 
 impl<'a> Code<'a> {
-    pub fn of(self, node: Syntax) -> &'a str {
+    pub fn text_of(self, node: Syntax) -> &'a str {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
 
-    /// The node at which a repair could start, unless that would take too much work.
+    /// The node that starts at this offset. `None` if it is too deep, or the work limit is reached.
     pub fn start_at(self, at: usize) -> Option<Syntax<'a>> {
         let node = (self.work.get() < MAXIMUM_WORK).then(|| self.node_at(at))??;
         let inner = |it: &Syntax<'a>| (*it != node).then(|| it.child_with_descendant(node))?;
@@ -112,7 +112,7 @@ impl<'a> Code<'a> {
             name = name.named_child(0)?;
         }
         let unwrapped = |it: Syntax<'a>| match children(it)[..] {
-            [value] if it.kind() == "argument" && self.of(it) == self.of(value) => value,
+            [value] if it.kind() == "argument" && self.text_of(it) == self.text_of(value) => value,
             _ => it,
         };
         Some(Call {
@@ -127,26 +127,26 @@ impl<'a> Code<'a> {
     /// The name and the value of a Python keyword argument.
     pub fn keyword(self, argument: Syntax<'a>) -> Option<(&'a str, Syntax<'a>)> {
         let name = field(argument, &["name"]).filter(|_| argument.kind() == "keyword_argument")?;
-        Some((self.of(name), field(argument, &["value"])?))
+        Some((self.text_of(name), field(argument, &["value"])?))
     }
 
     pub fn is_callback(self, node: Syntax) -> bool {
         self.language == Language::JavaScript
-            && (is_function(node) || CALLBACKS.contains(&self.of(node)))
+            && (is_function(node) || CALLBACKS.contains(&self.text_of(node)))
     }
 
     /// Whether the expression only reads variables, fields and elements.
     pub fn is_path(self, node: Syntax) -> bool {
-        let text = self.of(node).replace("->", ".");
+        let text = self.text_of(node).replace("->", ".");
         let is_name = |it: char| is_word(it) || "$@".contains(it);
         text.starts_with(is_name)
             && (text.chars()).all(|it| is_name(it) || ".[]'\":".contains(it) || it == ' ')
             && !text.split(['[', ']']).step_by(2).any(|it| it.contains(' '))
     }
 
-    /// The expression, in brackets if an operator next to it could take it apart.
-    pub fn tight(self, node: Syntax<'a>) -> String {
-        let text = self.of(node);
+    /// The expression's text, in parentheses unless it is a path or a call.
+    pub fn as_operand(self, node: Syntax<'a>) -> String {
+        let text = self.text_of(node);
         let is_closed = CALLS.contains(&node.kind()) && text.ends_with(')');
         match self.is_path(node) || is_closed {
             true => text.to_owned(),
@@ -163,7 +163,7 @@ impl<'a> Code<'a> {
 
     /// The type that a variable or a field is declared with, in the languages that check it.
     pub fn declared_type(self, variable: Syntax<'a>) -> Option<&'a str> {
-        let written = self.of(variable).trim_start_matches('$');
+        let written = self.text_of(variable).trim_start_matches('$');
         let member = written
             .strip_prefix("this.")
             .or(written.strip_prefix("this->"));
@@ -200,12 +200,15 @@ impl<'a> Code<'a> {
                 .filter_map(declared)
                 .find(is_member),
         };
-        Some(self.of(own.or_else(outer)?).trim_start_matches(['?', '\\']))
+        Some(
+            self.text_of(own.or_else(outer)?)
+                .trim_start_matches(['?', '\\']),
+        )
     }
 
-    /// Where a name stands as a word within a node, outside comments.
+    /// Each occurrence of a name as a whole word within a node, outside comments.
     pub fn mentions(self, name: &str, within: Syntax) -> impl Iterator<Item = Syntax<'a>> {
-        let (start, text) = (within.start_byte(), self.of(within));
+        let (start, text) = (within.start_byte(), self.text_of(within));
         self.work.update(|it| it + text.len());
         let found = text.match_indices(name).filter(move |(at, _)| {
             !text[..*at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word)
@@ -229,14 +232,14 @@ pub fn is_function(node: Syntax) -> bool {
     FUNCTIONS.contains(&node.kind())
 }
 
-/// PHP's `$name` for the `name` in it.
+/// Widens PHP's `name` node to `$name`.
 pub fn with_sigil(name: Syntax) -> Syntax {
     name.parent()
         .filter(|it| it.kind() == "variable_name")
         .unwrap_or(name)
 }
 
-pub fn unbracketed(mut node: Syntax) -> Syntax {
+pub fn unparenthesized(mut node: Syntax) -> Syntax {
     while node.kind().starts_with("parenthesized_")
         && let [inner] = children(node)[..]
     {

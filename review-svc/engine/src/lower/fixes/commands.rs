@@ -1,13 +1,14 @@
-//! Command lines that become argument lists, or get their values quoted.
+//! Fixes for command injection: a command line becomes a list of arguments, or its values are
+//! quoted.
 
 use tree_sitter::Node as Syntax;
 
 use super::assignments::statement_of;
-use super::built::{HOLE, Hole, Piece};
+use super::built_string::{HOLE, Hole, Piece};
 use super::code::{self, Call, Code, Edits, ancestors, is_function};
-use super::library::{LIBRARIES, List, Quote, Repair, fill, lists};
+use super::library::{LIBRARIES, List, Quote, Repair, fill, is_listed};
 use super::literals;
-use super::origin::Origin;
+use super::origin::StringOrigin;
 use super::shell::{self, Line, Word};
 use crate::ir::{Candidate, Evidence, Flaw};
 use crate::lower::walk::children;
@@ -16,9 +17,9 @@ use crate::{Language, Span};
 
 const SHELLS: [&str; 5] = ["sh", "bash", "/bin/sh", "/bin/bash", "/usr/bin/bash"];
 
-/// The words of the line, and what must be known of its values. A value outside quotes may be
-/// meant as several arguments, unless it is a user's.
-fn read<'a>(code: Code<'a>, origin: &Origin<'a>) -> Option<(Line, Evidence)> {
+/// Splits the command line into words, and says what evidence the fix needs. An unquoted value may
+/// be meant as several arguments, unless it comes from a taint source.
+fn read<'a>(code: Code<'a>, origin: &StringOrigin<'a>) -> Option<(Line, Evidence)> {
     let line = shell::split(&origin.built.text)?;
     let bare = line.words.iter().filter(|it| !it.is_quoted);
     let is_alone = |it: &Word| {
@@ -31,8 +32,10 @@ fn read<'a>(code: Code<'a>, origin: &Origin<'a>) -> Option<(Line, Evidence)> {
         .flat_map(|it| origin.built.holes_in(&it.inside))
         .collect();
     let is_several = |hole: &&Hole<'a>| {
-        let last = name_parts(code.of(hole.value)).pop().unwrap_or_default();
-        lists(&LIBRARIES.words.several_arguments, last) || origin.is_composed(code, **hole)
+        let last = name_parts(code.text_of(hole.value))
+            .pop()
+            .unwrap_or_default();
+        is_listed(&LIBRARIES.words.several_arguments, last) || origin.is_composed(code, **hole)
     };
     let evidence = match (bare.is_empty(), has_lone_value) {
         (true, _) => Evidence::Any,
@@ -42,10 +45,10 @@ fn read<'a>(code: Code<'a>, origin: &Origin<'a>) -> Option<(Line, Evidence)> {
     (!bare.iter().any(is_several)).then_some((line, evidence))
 }
 
-/// The argument that is written so, spaces aside.
+/// The position of the argument whose text is `written`, ignoring spaces.
 fn argument_like(code: Code, call: &Call, written: &str) -> Option<usize> {
     let mut arguments = call.arguments.iter();
-    arguments.position(|it| code.of(*it).replace(' ', "") == written)
+    arguments.position(|it| code.text_of(*it).replace(' ', "") == written)
 }
 
 pub fn list<'a>(
@@ -54,13 +57,13 @@ pub fn list<'a>(
     position: usize,
     list: &List,
 ) -> Option<Candidate> {
-    let origin = Origin::find(code, call, position)?;
+    let origin = StringOrigin::find(code, call, position)?;
     let (line, evidence) = read(code, &origin).filter(|it| it.0.is_plain)?;
     let (built, later) = (&origin.built, &call.arguments[position + 1..]);
     let is_harmless = |it: &Syntax<'a>| match code.keyword(*it) {
         Some((name, _)) => name != "executable",
         None => {
-            let written = code.of(*it);
+            let written = code.text_of(*it);
             code.is_callback(*it)
                 || (matches!(it.kind(), "object" | "pair")
                     && !written.contains("shell")
@@ -86,11 +89,11 @@ pub fn list<'a>(
     let written = fill(&list.written, &parts);
 
     let mut edits = match origin.statement {
-        None if !list.after_shell => vec![(origin.place(), written)],
+        None if !list.after_shell => vec![(origin.span(), written)],
         Some(_) if code.language == Language::Python => {
             vec![(code::span(origin.expression), written)]
         }
-        // The list is not one value, so it takes the place of the variable.
+        // The list is several arguments, so it cannot stay in the variable.
         _ => moved(code, call, &origin, list, &written)?,
     };
     if let Some(option) = &list.without {
@@ -101,22 +104,23 @@ pub fn list<'a>(
     if let Some(name) = &list.rename {
         edits.push((code::span(call.name), name.clone()));
         if call.receiver.is_none() {
-            edits.extend(import_beside(code, code.of(call.name), name)?);
+            edits.extend(import_beside(code, code.text_of(call.name), name)?);
         }
     }
     Some(Candidate::new(
         Flaw::CommandInjection,
-        origin.place(),
+        origin.span(),
         evidence,
         edits,
     ))
 }
 
-/// Writes the list in the call, in place of the shell too, and removes any variable.
+/// Writes the list into the call, replacing any `"sh", "-c"`, and removes the variable that held
+/// the command.
 fn moved<'a>(
     code: Code<'a>,
     call: &Call<'a>,
-    origin: &Origin<'a>,
+    origin: &StringOrigin<'a>,
     list: &List,
     written: &str,
 ) -> Option<Edits> {
@@ -125,7 +129,9 @@ fn moved<'a>(
         let [.., shell, option, _] = call.arguments[..] else {
             return None;
         };
-        if !SHELLS.contains(&code.of(shell).trim_matches('"')) || code.of(option) != "\"-c\"" {
+        if !SHELLS.contains(&code.text_of(shell).trim_matches('"'))
+            || code.text_of(option) != "\"-c\""
+        {
             return None;
         }
         start = shell.start_byte();
@@ -138,24 +144,24 @@ fn moved<'a>(
         program + arguments,
     ));
     if origin.statement.is_some() {
-        let is_steady = origin
+        let is_unchanged_at_call = origin
             .built
             .holes
             .iter()
-            .all(|it| origin.is_steady(code, it.value));
-        edits.push(origin.removal(code).filter(|_| is_steady)?);
+            .all(|it| origin.is_unchanged_at_call(code, it.value));
+        edits.push(origin.removal(code).filter(|_| is_unchanged_at_call)?);
     }
     Some(edits)
 }
 
-/// JavaScript: makes `new` a name wherever `{ old }` is taken from a module.
+/// JavaScript: imports the function `new` from the module that `old` is imported from.
 fn import_beside(code: Code, old: &str, new: &str) -> Option<Edits> {
     let uses: Vec<_> = code.mentions(old, code.root).take(4).collect();
     let imported = *uses.first()?;
     let statement = imported.parent().and_then(statement_of);
     if let Some(statement) = statement.filter(|it| it.parent() == Some(code.root)) {
         // `const exec = require("child_process").exec`.
-        let written = code.of(statement);
+        let written = code.text_of(statement);
         let is_plain = written.matches(old).count() == 2
             && written.trim_end_matches(';').ends_with(&format!(".{old}"));
         let is_free = code.mentions(new, code.root).next().is_none();
@@ -171,7 +177,7 @@ fn import_beside(code: Code, old: &str, new: &str) -> Option<Edits> {
         "shorthand_property_identifier_pattern" => imported,
         _ => imported
             .parent()
-            .filter(|it| it.kind() == "import_specifier" && code.of(*it) == old)?,
+            .filter(|it| it.kind() == "import_specifier" && code.text_of(*it) == old)?,
     };
     let names = entry.parent()?;
     let is_global = !ancestors(names).any(is_function);
@@ -179,7 +185,7 @@ fn import_beside(code: Code, old: &str, new: &str) -> Option<Edits> {
         _ if !is_global => None,
         Some(_) => children(names)
             .iter()
-            .any(|it| code.of(*it) == new)
+            .any(|it| code.text_of(*it) == new)
             .then(Vec::new),
         None if uses.len() == 2 => Some(vec![(code::span(entry), new.to_owned())]),
         None => Some(vec![code::after(entry, format!(", {new}"))]),
@@ -200,10 +206,10 @@ pub fn quote<'a>(
     if code.language == Language::Ruby && !call.arguments.iter().skip(1).all(is_option) {
         return None;
     }
-    quoted(code, &Origin::find(code, call, position)?, quote)
+    quoted(code, &StringOrigin::find(code, call, position)?, quote)
 }
 
-fn quoted<'a>(code: Code<'a>, origin: &Origin<'a>, quote: &Quote) -> Option<Candidate> {
+fn quoted<'a>(code: Code<'a>, origin: &StringOrigin<'a>, quote: &Quote) -> Option<Candidate> {
     let (line, evidence) = read(code, origin)?;
     let (built, mut changes) = (&origin.built, Vec::new());
     let escaped = |range| {
@@ -235,7 +241,7 @@ fn quoted<'a>(code: Code<'a>, origin: &Origin<'a>, quote: &Quote) -> Option<Cand
     }
     Some(Candidate::new(
         Flaw::CommandInjection,
-        origin.place(),
+        origin.span(),
         evidence,
         edits,
     ))
@@ -249,7 +255,7 @@ pub fn backticks(code: Code) -> Vec<Candidate> {
         let Repair::Quote(quote) = &LIBRARIES.all[number].repair else {
             return None;
         };
-        quoted(code, &Origin::of(code, node)?, quote)
+        quoted(code, &StringOrigin::of(code, node)?, quote)
     };
     code.text
         .match_indices('`')
@@ -257,8 +263,8 @@ pub fn backticks(code: Code) -> Vec<Candidate> {
         .collect()
 }
 
-/// Imports a module of Python's or Ruby's before the file's first statement, unless the file does.
-/// `None` if the name means something else.
+/// Python and Ruby: adds an import before the file's first statement, unless it is there already.
+/// `None` if the file uses the module's name for something else.
 fn import(code: Code, module: &str) -> Option<Edits> {
     let line = match code.language {
         Language::Python => format!("import {module}"),
@@ -267,7 +273,7 @@ fn import(code: Code, module: &str) -> Option<Edits> {
     let statements = children(code.root);
     if statements
         .iter()
-        .any(|it| code.of(*it).replace('\'', "\"") == line)
+        .any(|it| code.text_of(*it).replace('\'', "\"") == line)
     {
         return Some(Vec::new());
     }

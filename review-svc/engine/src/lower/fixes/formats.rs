@@ -2,8 +2,8 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::built::{Built, HOLE, Hole, Kind};
-use super::code::{Code, field, unbracketed};
+use super::built_string::{BuiltString, HOLE, Hole, HoleKind};
+use super::code::{Code, field, unparenthesized};
 use super::literals::is_literal;
 use crate::Language;
 use crate::lower::walk::children;
@@ -18,10 +18,10 @@ pub struct Format<'a> {
 pub fn find<'a>(code: Code<'a>, node: Syntax<'a>) -> Option<Format<'a>> {
     let (text, arguments, has_braces) = match code.call(node) {
         Some(call) => {
-            let receiver = call.receiver.map_or("", |it| code.of(it));
+            let receiver = call.receiver.map_or("", |it| code.text_of(it));
             let first = || Some((*call.arguments.first()?, call.arguments.get(1..)?.to_vec()));
             let own = || Some((call.receiver?, call.arguments.clone()));
-            let (text, arguments) = match (code.language, receiver, code.of(call.name)) {
+            let (text, arguments) = match (code.language, receiver, code.text_of(call.name)) {
                 (Language::Python, _, "format") | (Language::Java, _, "formatted") => own()?,
                 (Language::Go, "fmt", "Sprintf")
                 | (Language::Php, "", "sprintf")
@@ -32,8 +32,10 @@ pub fn find<'a>(code: Code<'a>, node: Syntax<'a>) -> Option<Format<'a>> {
             let has_braces = matches!(code.language, Language::Python | Language::CSharp);
             (text, arguments, has_braces)
         }
-        None if node.kind() == "binary_operator" && code.of(field(node, &["operator"])?) == "%" => {
-            let right = unbracketed(field(node, &["right"])?);
+        None if node.kind() == "binary_operator"
+            && code.text_of(field(node, &["operator"])?) == "%" =>
+        {
+            let right = unparenthesized(field(node, &["right"])?);
             let arguments = match right.kind() {
                 "tuple" => children(right),
                 _ => vec![right],
@@ -42,7 +44,7 @@ pub fn find<'a>(code: Code<'a>, node: Syntax<'a>) -> Option<Format<'a>> {
         }
         None => return None,
     };
-    let text = unbracketed(text);
+    let text = unparenthesized(text);
     let is_text =
         is_literal(text) || matches!(text.kind(), "concatenated_string" | "binary_expression");
     is_text.then_some(Format {
@@ -53,10 +55,16 @@ pub fn find<'a>(code: Code<'a>, node: Syntax<'a>) -> Option<Format<'a>> {
 }
 
 impl<'a> Format<'a> {
-    /// Fails for a width, a conversion, or an argument that is spread, unused or computed twice.
-    pub fn substitute(self, code: Code<'a>, built: &mut Built<'a>, start: usize) -> Option<()> {
+    /// Replaces each field of the format, which is in `built` from `start` on, with a hole. Fails
+    /// for a width, a conversion, or an argument that is spread, unused or computed twice.
+    pub fn substitute(
+        self,
+        code: Code<'a>,
+        built: &mut BuiltString<'a>,
+        start: usize,
+    ) -> Option<()> {
         let is_spread = |it: &Syntax| {
-            let written = code.of(*it);
+            let written = code.text_of(*it);
             written.starts_with(['*', '.']) || written.ends_with("...") || it.kind() == "argument"
         };
         if self.arguments.iter().any(is_spread) {
@@ -81,17 +89,17 @@ impl<'a> Format<'a> {
             };
             let is_named = |it: &Syntax<'a>| code.keyword(*it).is_some_and(|it| it.0 == name);
             let (position, kind) = match (sign, name) {
-                ("%", "s" | "v") | ("{", "") => (next.next()?, Kind::Any),
-                // These two would also take a fraction, and cut it short.
+                ("%", "s" | "v") | ("{", "") => (next.next()?, HoleKind::Any),
+                // In PHP and Python, `%d` also accepts a fraction and truncates it.
                 ("%", "d") if !matches!(code.language, Language::Php | Language::Python) => {
-                    (next.next()?, Kind::Number)
+                    (next.next()?, HoleKind::Number)
                 }
                 ("%", _) => return None,
-                _ if let Ok(position) = name.parse() => (position, Kind::Any),
-                _ => (self.arguments.iter().position(is_named)?, Kind::Any),
+                _ if let Ok(position) = name.parse() => (position, HoleKind::Any),
+                _ => (self.arguments.iter().position(is_named)?, HoleKind::Any),
             };
             let argument = *self.arguments.get(position)?;
-            let value = unbracketed(code.keyword(argument).map_or(argument, |it| it.1));
+            let value = unparenthesized(code.keyword(argument).map_or(argument, |it| it.1));
             uses[position] += 1;
             if uses[position] > 1 && !code.is_path(value) {
                 return None;

@@ -4,42 +4,43 @@ use tree_sitter::Node as Syntax;
 
 use super::assignments::assignment;
 use super::code::{self, Call, Code, Edits, ancestors, field, is_function};
-use super::origin::Origin;
+use super::origin::StringOrigin;
 use crate::Span;
 use crate::lower::walk::children;
 
-/// Whether `JdbcTemplate` takes parameters after this argument, which is then no parameter itself.
+/// Whether this argument of a `JdbcTemplate` call is a row mapper, so that parameters can follow
+/// it.
 pub fn is_row_mapper(code: Code, call: &Call, argument: Syntax) -> bool {
-    let written = code.of(argument);
+    let written = code.text_of(argument);
     let maps = matches!(
         argument.kind(),
         "lambda_expression" | "method_reference" | "class_literal"
     ) || written.to_lowercase().contains("mapper");
     // A lambda with one parameter may be a `PreparedStatementSetter`, but only for `update`.
-    maps && code.of(call.name).starts_with("query")
+    maps && code.text_of(call.name).starts_with("query")
 }
 
 /// `setters` gives the statements that bind the values, for a variable and a line break.
 pub fn prepare<'a>(
     code: Code<'a>,
     call: &Call<'a>,
-    origin: &Origin<'a>,
+    origin: &StringOrigin<'a>,
     query: String,
     setters: impl Fn(&str, &str) -> String,
 ) -> Option<Edits> {
     let receiver = call.receiver.filter(|it| it.kind() == "identifier")?;
-    let name = code.of(receiver);
+    let name = code.text_of(receiver);
     let mut mentions = code
         .mentions(name, origin.scope)
         .filter(|it| it.kind() == "identifier");
     let declared = assignment(mentions.next()?.parent()?)?;
     let closes = |it: Syntax| {
         it.parent()
-            .is_some_and(|it| code.of(it) == format!("{name}.close()"))
+            .is_some_and(|it| code.text_of(it) == format!("{name}.close()"))
     };
     let creation = code
         .call(declared.value)
-        .filter(|it| code.of(it.name) == "createStatement")?;
+        .filter(|it| code.text_of(it.name) == "createStatement")?;
     if !mentions.all(|it| it == receiver || closes(it)) {
         return None;
     }
@@ -47,7 +48,8 @@ pub fn prepare<'a>(
         .into_iter()
         .find_map(|it| field(it, &["type"]))?;
 
-    // The setters go before the call's statement, which must run the call once and at once.
+    // The setters go before the call's statement, so that statement must run the call exactly once,
+    // immediately.
     let own = ancestors(call.node).find(|it| it.parent().is_some_and(|it| it.kind() == "block"))?;
     let is_simple = matches!(
         own.kind(),
@@ -69,7 +71,7 @@ pub fn prepare<'a>(
         None => query,
         Some(statement) if statement.end_byte() <= declared.node.start_byte() => {
             edits.push((code::span(origin.expression), query));
-            code.of(origin.argument).to_owned()
+            code.text_of(origin.argument).to_owned()
         }
         Some(_) => {
             edits.push(origin.removal(code)?);
@@ -79,7 +81,7 @@ pub fn prepare<'a>(
     let options = creation
         .arguments
         .iter()
-        .map(|it| format!(", {}", code.of(*it)));
+        .map(|it| format!(", {}", code.text_of(*it)));
     let options: String = options.collect();
     let new_line = code.new_line_at(own);
     edits.extend([
@@ -93,7 +95,7 @@ pub fn prepare<'a>(
             "()".to_owned(),
         ),
     ]);
-    match code.of(declared_type) {
+    match code.text_of(declared_type) {
         "var" => {}
         "java.sql.Statement" => edits.push((
             code::span(declared_type),
@@ -105,7 +107,7 @@ pub fn prepare<'a>(
             let import = |name: &str| {
                 imports
                     .iter()
-                    .find(|it| code.of(**it) == format!("import java.sql.{name};"))
+                    .find(|it| code.text_of(**it) == format!("import java.sql.{name};"))
             };
             if import("*").or(import("PreparedStatement")).is_none() {
                 edits.push(code::before(

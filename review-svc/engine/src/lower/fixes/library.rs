@@ -1,4 +1,4 @@
-//! What `libraries.toml` says of the calls that can be repaired.
+//! The schema of `libraries.toml`, which lists the calls that can be fixed.
 
 use std::sync::LazyLock;
 
@@ -38,7 +38,7 @@ impl Libraries {
         self.by_call.contains_key(&language)
     }
 
-    /// Indices into `all`.
+    /// The indices in `all` of the libraries that have a call of this name.
     pub fn with_call(&self, language: Language, name: &str) -> &[usize] {
         let found = self.by_call.get(&language).and_then(|it| it.get(name));
         found.map_or(&[], |it| it)
@@ -49,22 +49,22 @@ impl Libraries {
 #[serde(deny_unknown_fields)]
 pub struct Library {
     pub language: Language,
-    /// The last names of the calls.
+    /// The function or method names, such as `execute`.
     pub calls: Vec<String>,
     /// The position of the query or the command line. For `append`, that of the option.
     #[serde(default)]
     pub argument: usize,
-    /// A regular expression for the resolved names that show a call to be this library's.
+    /// A regular expression for the resolved callee names that certainly belong to this library.
     pub resolved: Option<Pattern>,
-    /// One for names that leave it open. They count if the project imports one of `drivers` and no
-    /// other driver.
+    /// A regular expression for callee names that may belong to it. They count if the project
+    /// imports one of `drivers` and no other driver.
     pub unresolved: Option<Pattern>,
     #[serde(default)]
     pub drivers: Vec<String>,
     /// Whether the first of `drivers` must be imported, since it wraps the others.
     #[serde(default)]
     pub wraps: bool,
-    /// Modules whose presence in the project makes even `resolved` doubtful.
+    /// If the project imports one of these modules, even a match of `resolved` gets no fix.
     #[serde(default)]
     pub unless_imported: Vec<String>,
     pub repair: Repair,
@@ -90,8 +90,8 @@ impl Pattern {
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Repair {
     Bind(Binding),
-    /// What each value of a query becomes, with `{value}` and `{connection}`. Quotes round it are
-    /// the query's.
+    /// The expression that escapes each value, with `{value}` and `{connection}`. Any quotes around
+    /// it are written into the query.
     Escape(String),
     List(List),
     Quote(Quote),
@@ -101,14 +101,14 @@ pub enum Repair {
     },
 }
 
-/// In the templates, `{n}` counts from 1 and `{i}` from 0.
+/// How a library binds parameters. In its templates, `{n}` counts from 1 and `{i}` from 0.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Binding {
     pub placeholder: String,
     /// How each value is written in `{values}`.
     pub each: Option<String>,
-    /// What separates them, if not a comma. Statements take a line each.
+    /// The separator between values, if it is not a comma. Statements get a line each.
     pub between: Option<String>,
     pub passing: Passing,
     /// The call's new name.
@@ -116,10 +116,11 @@ pub struct Binding {
     /// Whether the call takes a condition, and not a whole statement.
     #[serde(default)]
     pub fragment: bool,
-    /// Whether the database is told each value's type, and may refuse text for another column.
+    /// Whether the driver sends each value's type, so that the database may reject text for a
+    /// column of another type.
     #[serde(default)]
     pub typed: bool,
-    /// What begins the expressions that name a table, and may stay in the text.
+    /// The prefix of expressions that name a table, such as `$wpdb->`. They may stay in the query.
     pub tables: Option<String>,
 }
 
@@ -134,9 +135,9 @@ pub enum Passing {
     Option(String),
     /// What follows the call.
     Chained(String),
-    /// A statement about `{result}`, the variable that the call is assigned to.
+    /// A statement to add after the call. `{result}` is the variable that the call is assigned to.
     Statement(String),
-    /// The same for a JDBC statement that has to be prepared first.
+    /// Like `Statement`, for a JDBC statement that must be prepared first.
     Prepared(String),
 }
 
@@ -151,7 +152,7 @@ pub struct List {
     /// Whether the two arguments before the command line are a shell and `-c`.
     #[serde(default)]
     pub after_shell: bool,
-    /// Whether the call splits the line at spaces, and knows no quotes.
+    /// Whether the call splits the line at spaces and ignores quotes.
     #[serde(default)]
     pub splits: bool,
 }
@@ -159,7 +160,7 @@ pub struct List {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Quote {
-    /// With `{value}`.
+    /// The expression that quotes `{value}`.
     pub written: String,
     /// The module that it needs.
     pub import: Option<String>,
@@ -184,7 +185,7 @@ pub struct Words {
     pub getters: Vec<String>,
 }
 
-pub fn lists(list: &[String], word: &str) -> bool {
+pub fn is_listed(list: &[String], word: &str) -> bool {
     list.iter().any(|it| it.eq_ignore_ascii_case(word))
 }
 

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::built::{Built, HOLE, Hole};
+use super::built_string::{BuiltString, HOLE, Hole};
 use super::code::Code;
 use crate::Language;
 use crate::lower::walk::children;
@@ -27,14 +27,14 @@ pub fn is_literal(node: Syntax) -> bool {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Escapes {
     Usual,
-    /// Only of a backslash and of the quote.
+    /// Only `\\` and `\'` are escapes.
     Few,
     None,
 }
 
 /// Adds a literal's text and interpolations.
-pub fn read<'a>(code: Code<'a>, node: Syntax<'a>, built: &mut Built<'a>) -> Option<()> {
-    let (language, written) = (code.language, code.of(node));
+pub fn read<'a>(code: Code<'a>, node: Syntax<'a>, built: &mut BuiltString<'a>) -> Option<()> {
+    let (language, written) = (code.language, code.text_of(node));
     let (prefix, rest) = written.split_at(written.find(['"', '\'', '`'])?);
     let prefix = prefix.to_ascii_lowercase();
     let is_triple = rest.starts_with("\"\"\"") || rest.starts_with("'''");
@@ -53,7 +53,7 @@ pub fn read<'a>(code: Code<'a>, node: Syntax<'a>, built: &mut Built<'a>) -> Opti
         _ => Escapes::Usual,
     };
     built.prefers_single_quotes |= built.text.is_empty() && quote == "'";
-    let add_text = |range, built: &mut Built| {
+    let add_text = |range, built: &mut BuiltString| {
         let raw: &str = code.text.get(range)?;
         let mut text = decode(language, raw, escapes)?;
         if prefix.contains(['f', '$']) {
@@ -72,7 +72,10 @@ pub fn read<'a>(code: Code<'a>, node: Syntax<'a>, built: &mut Built<'a>) -> Opti
         let value = match (part.kind(), &children(part)[..]) {
             ("interpolation" | "template_substitution", inner) => {
                 let mut values = inner.iter().filter(|it| it.kind() != "interpolation_brace");
-                let is_labelled = code.of(part).trim_end_matches(['}', ' ']).ends_with('=');
+                let is_labelled = code
+                    .text_of(part)
+                    .trim_end_matches(['}', ' '])
+                    .ends_with('=');
                 match (values.next(), values.next()) {
                     (Some(value), None) if !is_labelled => *value,
                     _ => return None,
@@ -118,8 +121,8 @@ fn decode(language: Language, raw: &str, escapes: Escapes) -> Option<String> {
     Some(text)
 }
 
-/// Writes text as a literal, in the manner of the literals that `built` was read from.
-pub fn write(language: Language, text: &str, built: &Built) -> String {
+/// Writes text as a literal, with the same style of quotes as the literals of `built`.
+pub fn write(language: Language, text: &str, built: &BuiltString) -> String {
     let is_simple = !text.contains(['"', '`', '\\']) && !text.contains("${");
     let long = match language {
         Language::Python => Some(("\"\"\"", "\"\"\"")),

@@ -1,4 +1,4 @@
-//! Output that gets escaped for HTML.
+//! Fixes for cross-site scripting, which escape an output for HTML.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -6,21 +6,22 @@ use std::sync::OnceLock;
 use regex::Regex;
 use tree_sitter::Node as Syntax;
 
-use super::built::{Built, HOLE, Piece};
-use super::code::{self, Code, Edits, field, unbracketed};
-use super::library::{LIBRARIES, lists};
+use super::built_string::{BuiltString, HOLE, Piece};
+use super::code::{self, Code, Edits, field, unparenthesized};
+use super::library::{LIBRARIES, is_listed};
 use super::literals;
 use crate::Span;
-use crate::ir::{Candidate, Evidence, Flaw, Shown};
-use crate::lower::html::Tracker;
+use crate::ir::{Candidate, Evidence, Flaw, PageOutput};
+use crate::lower::html::HtmlTracker;
 use crate::lower::walk::children;
 use crate::lower::words::{is_word, name_parts, words};
 
-/// A longer tag of a template is not a bare value.
+/// A longer template tag is assumed to hold more than a plain value, and gets no fix.
 const MAXIMUM_TAG_BYTES: usize = 200;
 
-/// The ways in which a template writes a value unescaped: a sign that saves compiling the pattern,
-/// the pattern, whose second group is the value, and how it is written escaped.
+/// The ways in which templates write a value unescaped. Each has a substring that is tested before
+/// the pattern is compiled, the pattern, whose second group is the value, and the escaped
+/// replacement.
 const OUTPUTS: [(&str, &str, &str); 14] = [
     (
         "|",
@@ -58,7 +59,7 @@ const OUTPUTS: [(&str, &str, &str); 14] = [
     ),
 ];
 
-/// The same within `{% autoescape off %}`, where it is the only way.
+/// Like [`OUTPUTS`], inside `{% autoescape off %}`, where the fix adds a filter.
 const IN_UNESCAPED_BLOCK: (&str, &str, &str) =
     ("{{", r"(\{\{-?\s*)VALUE(\s*-?\}\})", "${1}${2}|escape${3}");
 
@@ -71,25 +72,28 @@ pub fn has_tag(text: &str) -> bool {
     opened.any(|it| it.starts_with(|it: char| it.is_ascii_alphabetic() || it == '/'))
 }
 
-/// `None` if the expression calls more than a getter, or has the name of markup.
-fn shown(expression: &str) -> Option<Shown> {
+/// Describes an output. `None` if it calls anything but a getter, or its name suggests that it
+/// holds markup.
+fn shown(expression: &str) -> Option<PageOutput> {
     let mut callees = expression
         .split_inclusive('(')
         .filter_map(|it| it.strip_suffix('('));
     let only_reads = callees.all(|it| {
-        lists(
+        is_listed(
             &LIBRARIES.words.getters,
             it.rsplit(|it| !is_word(it)).next().unwrap_or(it),
         )
     });
     let parts = name_parts(expression);
-    // `request.form.name` is a field that was sent, and `form.name` is a widget.
-    let is_markup = parts.iter().any(|it| lists(&LIBRARIES.words.markup, it))
+    // `request.form.name` is submitted data, whereas `form.name` is a rendered widget.
+    let is_markup = parts
+        .iter()
+        .any(|it| is_listed(&LIBRARIES.words.markup, it))
         && !parts[0].eq_ignore_ascii_case("request");
-    (only_reads && !is_markup).then_some(Shown {
+    (only_reads && !is_markup).then_some(PageOutput {
         name: words(expression).last()?.1.into(),
         is_in_text: false,
-        has_plain_name: lists(&LIBRARIES.words.plain, parts.last()?),
+        has_plain_name: is_listed(&LIBRARIES.words.plain, parts.last()?),
     })
 }
 
@@ -115,7 +119,8 @@ pub fn filtered_output(tag: &str, start: usize) -> Option<Candidate> {
     rewritten(tag, start, &IN_UNESCAPED_BLOCK, &COMPILED)
 }
 
-/// The fix for a bare value in `source` that follows a mark, such as Pug's `!=`.
+/// The fix for a plain value in `source` that follows a marker for unescaped output, such as Pug's
+/// `!=`.
 pub fn unmarked_output(
     source: &str,
     value: Range<usize>,
@@ -128,7 +133,8 @@ pub fn unmarked_output(
     let before = &source
         [source.ceil_char_boundary(value.start.saturating_sub(MAXIMUM_TAG_BYTES))..value.start];
     let gap = before.len() - before.trim_end().strip_suffix(mark)?.len();
-    // These front ends do not follow which element they are in, and the text of two is code.
+    // These front ends do not track the current element, and escaping is wrong inside `<script>`
+    // and `<style>`.
     if words(before).any(|it| matches!(it.1, "script" | "style")) {
         return None;
     }
@@ -139,7 +145,7 @@ pub fn unmarked_output(
         start + mark.len()
     };
     let edits = vec![(Span::new(start..end), escaped.to_owned())];
-    // The finding may take in a brace or a quote on each side.
+    // The finding's span may include a brace or a quote on each side.
     candidate(
         Span::new(start.saturating_sub(1)..value.end + 1),
         written,
@@ -174,9 +180,9 @@ pub fn inner_html(code: Code, at: usize) -> Option<Candidate> {
     let assignment = target
         .parent()
         .filter(|it| it.kind() == "assignment_expression")?;
-    let value = unbracketed(field(assignment, &["right"])?);
-    // The text of these elements is code.
-    let element = code.of(target).to_lowercase();
+    let value = unparenthesized(field(assignment, &["right"])?);
+    // An element that is named like a script or a style holds code, not markup.
+    let element = code.text_of(target).to_lowercase();
     let holds_code =
         element.contains("script") && !element.contains("description") || element.contains("style");
     if field(assignment, &["left"]) != Some(target) || !code.is_path(value) || holds_code {
@@ -184,24 +190,24 @@ pub fn inner_html(code: Code, at: usize) -> Option<Candidate> {
     }
     candidate(
         code::span(value),
-        code.of(value),
+        code.text_of(value),
         vec![(code::span(name), "textContent".into())],
     )
 }
 
 /// PHP's `echo` and `<?=`, where one value is written into text or a quoted attribute of a page.
 pub fn echoes(code: Code) -> Vec<Candidate> {
-    let (mut found, mut page, mut is_page) = (Vec::new(), Tracker::default(), false);
+    let (mut found, mut page, mut is_page) = (Vec::new(), HtmlTracker::default(), false);
     let (mut pending, mut is_short_echo) = (vec![code.root], false);
     while let Some(node) = pending.pop() {
         let written = match node.kind() {
             "text" => {
-                page.advance(code.of(node));
-                is_page |= has_tag(code.of(node));
+                page.advance(code.text_of(node));
+                is_page |= has_tag(code.text_of(node));
                 continue;
             }
             "php_tag" => {
-                is_short_echo = code.of(node) == "<?=";
+                is_short_echo = code.text_of(node) == "<?=";
                 continue;
             }
             "echo_statement" | "print_intrinsic" => children(node),
@@ -213,7 +219,7 @@ pub fn echoes(code: Code) -> Vec<Candidate> {
                 continue;
             }
         };
-        for value in written.into_iter().map(unbracketed) {
+        for value in written.into_iter().map(unparenthesized) {
             found.extend(echo(code, value, &mut page, &mut is_page));
         }
     }
@@ -224,13 +230,13 @@ pub fn echoes(code: Code) -> Vec<Candidate> {
 fn echo<'a>(
     code: Code<'a>,
     value: Syntax<'a>,
-    page: &mut Tracker,
+    page: &mut HtmlTracker,
     is_page: &mut bool,
 ) -> Option<Candidate> {
-    let built = Built::read(code, value);
+    let built = BuiltString::read(code, value);
     let bare = HOLE.to_string();
     let text = built.as_ref().map_or(&bare, |it| &it.text);
-    *is_page |= has_tag(text) || (built.is_none() && has_tag(code.of(value)));
+    *is_page |= has_tag(text) || (built.is_none() && has_tag(code.text_of(value)));
     let mut fits = Vec::new();
     for (number, constant) in text.split(HOLE).enumerate() {
         if number > 0 {
@@ -240,11 +246,11 @@ fn echo<'a>(
         page.advance(constant);
     }
     if built.is_none() && !code.is_path(value) {
-        // Text that was not understood may still open a script.
-        page.advance(code.of(value));
+        // An expression that was not understood may still contain `<script>`.
+        page.advance(code.text_of(value));
         return None;
     }
-    // Of several values, some may be markup on purpose.
+    // If there are several values, some may be intended as markup.
     let hole = match built.as_ref().map(|it| &it.holes[..]) {
         Some([hole]) => hole.value,
         Some(_) => return None,
@@ -255,7 +261,7 @@ fn echo<'a>(
     }
     let escaped = format!(
         "htmlspecialchars((string) {}, ENT_QUOTES | ENT_SUBSTITUTE)",
-        code.of(hole)
+        code.text_of(hole)
     );
     let edit = match (&built, hole.parent().is_some_and(literals::is_literal)) {
         (Some(built), true) => {
@@ -265,7 +271,7 @@ fn echo<'a>(
         }
         _ => (code::span(hole), escaped),
     };
-    let mut found = candidate(code::span(value), code.of(hole), vec![edit])?;
+    let mut found = candidate(code::span(value), code.text_of(hole), vec![edit])?;
     if let (Evidence::Shown(shown), Some(_)) = (&mut found.evidence, built) {
         shown.is_in_text = true;
     }

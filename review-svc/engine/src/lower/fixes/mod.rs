@@ -1,11 +1,11 @@
-//! Repairs that need the syntax tree. `docs/fixes.md` lists them.
+//! Prepares the fixes that need the syntax tree. `docs/fixes.md` lists them.
 //!
-//! Lowering knows the text of a file but not its findings, and the analysis knows the findings but
-//! not the text. So each call of a known shape gets [`Candidate`]s here, and the report attaches
-//! one to a finding if the rule, the resolved callee and the data fit.
+//! Lowering has a file's text but not its findings, and the solver has the findings but not the
+//! text. So each call of a known shape gets [`Candidate`]s here. The report attaches one to a
+//! finding if the rule, the resolved callee and the data fit.
 
 mod assignments;
-mod built;
+mod built_string;
 mod code;
 mod commands;
 mod formats;
@@ -33,7 +33,8 @@ use super::words::words;
 use crate::ir::{Candidate, Evidence, Flaw};
 use crate::{Language, LoweredFile};
 
-/// The scripts of a page are read with their template tags blanked, so their text cannot be copied.
+/// Fixes that copy code are made only in these files. In a page's scripts the template tags have
+/// been blanked, so a copy would lose them.
 const SCRIPT_EXTENSIONS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 
 pub fn record(file: &mut LoweredFile, language: Language, text: &str, tree: &Tree) {
@@ -106,7 +107,7 @@ fn record_call(code: Code, at: usize, word: &str, found: &mut Vec<Candidate>) {
 fn append(code: Code, call: &code::Call, at: usize, flaw: Flaw, text: &str) -> Option<Candidate> {
     let (name, _) = text.split_once('=')?;
     let is_given = |it| {
-        let written = code.of(it);
+        let written = code.text_of(it);
         written.starts_with('*') || code.keyword(it).is_some_and(|it| it.0 == name)
     };
     let positional = call.arguments.iter();

@@ -1,4 +1,4 @@
-//! Where the string that a call is given is built: in the call, or in a variable just before it.
+//! Finds where a call's string argument is built: in the call, or in a variable just before it.
 
 use tree_sitter::Node as Syntax;
 
@@ -6,8 +6,8 @@ use super::assignments::{
     MAXIMUM_FUNCTION_BYTES, assigned_value, assignment, is_member, is_statement, last_assignment,
     previous_statement, statement_of, variables,
 };
-use super::built::{Built, Hole, Kind};
-use super::code::{self, Call, Code, Edits, ancestors, is_function, unbracketed};
+use super::built_string::{BuiltString, Hole, HoleKind};
+use super::code::{self, Call, Code, Edits, ancestors, is_function, unparenthesized};
 use super::library::LIBRARIES;
 use super::literals;
 use crate::lower::words::words;
@@ -16,8 +16,8 @@ use crate::{Language, Span};
 /// How many variables and assignments one value may be computed from.
 const MAXIMUM_SOURCES: usize = 32;
 
-pub struct Origin<'a> {
-    pub built: Built<'a>,
+pub struct StringOrigin<'a> {
+    pub built: BuiltString<'a>,
     /// The call's argument.
     pub argument: Syntax<'a>,
     /// The expression that builds the string. It is the argument unless there is a variable.
@@ -28,22 +28,22 @@ pub struct Origin<'a> {
     pub scope: Syntax<'a>,
 }
 
-impl<'a> Origin<'a> {
-    /// `None` unless the string has values, none of which is escaped already, and only this call
-    /// reads it.
+impl<'a> StringOrigin<'a> {
+    /// `None` unless the string contains values, none of them is escaped already, and only this
+    /// call reads the string.
     pub fn find(code: Code<'a>, call: &Call<'a>, position: usize) -> Option<Self> {
-        Self::of(code, unbracketed(*call.arguments.get(position)?))
+        Self::of(code, unparenthesized(*call.arguments.get(position)?))
     }
 
     pub fn of(code: Code<'a>, argument: Syntax<'a>) -> Option<Self> {
         let (expression, statement) = match argument.kind() {
             "identifier" | "variable_name" => {
                 let (value, statement) = last_assignment(code, argument)?;
-                (unbracketed(value), Some(statement))
+                (unparenthesized(value), Some(statement))
             }
             _ => (argument, None),
         };
-        let built = Built::read(code, expression).filter(|it| !it.holes.is_empty())?;
+        let built = BuiltString::read(code, expression).filter(|it| !it.holes.is_empty())?;
         let scope = ancestors(argument).find(|it| is_function(*it));
         let scope = Some(scope.unwrap_or(code.root));
         let mut origin = Self {
@@ -57,7 +57,7 @@ impl<'a> Origin<'a> {
             .built
             .holes
             .iter()
-            .map(|it| origin.refined(code, *it));
+            .map(|it| origin.with_declared_type(code, *it));
         origin.built.holes = holes.collect::<Option<_>>()?;
         let is_sound = !origin
             .built
@@ -92,21 +92,22 @@ impl<'a> Origin<'a> {
         self.sources(code, hole.value).is_none_or(|sources| {
             sources.into_iter().any(|it| {
                 let is_choice = it.kind().contains("conditional") || it.kind().contains("ternary");
-                is_choice || literals::is_literal(it) || Built::read(code, it).is_some()
+                is_choice || literals::is_literal(it) || BuiltString::read(code, it).is_some()
             })
         })
     }
 
-    /// Whether the value is escaped already, or its text is not what [`Hole::as_text`] gives.
+    /// Whether the value is escaped already, or [`Hole::as_text`] would give different text than
+    /// the string had.
     fn is_doubtful(&self, code: Code<'a>, hole: Hole<'a>) -> bool {
         let is_doubtful = |source: Syntax| {
-            let text = code.of(source).to_lowercase();
+            let text = code.text_of(source).to_lowercase();
             let has_any = |words: &[String]| words.iter().any(|it| text.contains(it));
             // `"%s" % pair` takes a tuple apart, and Go's `%s` reads bytes as text.
             has_any(&LIBRARIES.words.escapers)
                 || matches!(source.kind(), "tuple" | "expression_list")
                 || (code.language == Language::Go
-                    && hole.kind == Kind::Any
+                    && hole.kind == HoleKind::Any
                     && has_any(&LIBRARIES.words.bytes))
         };
         self.sources(code, hole.value)
@@ -114,28 +115,28 @@ impl<'a> Origin<'a> {
     }
 
     /// Takes the value's type from its declaration, in the languages that have one.
-    fn refined(&self, code: Code<'a>, hole: Hole<'a>) -> Option<Hole<'a>> {
+    fn with_declared_type(&self, code: Code<'a>, hole: Hole<'a>) -> Option<Hole<'a>> {
         let kind = match code.declared_type(hole.value) {
-            // PHP checks a type only on entry.
+            // PHP checks a parameter's type only when the function is called.
             _ if code.language == Language::Php => hole.kind,
             // A null adds no text in C#, and cannot be bound.
-            Some("String" | "string") if code.language != Language::CSharp => Kind::Text,
-            Some("int" | "long" | "Integer" | "Long" | "int64") => Kind::Number,
+            Some("String" | "string") if code.language != Language::CSharp => HoleKind::Text,
+            Some("int" | "long" | "Integer" | "Long" | "int64") => HoleKind::Number,
             Some("[]byte") => return None,
             _ => hole.kind,
         };
         Some(Hole { kind, ..hole })
     }
 
-    /// Whether every other use of the variable follows an assignment of its own.
+    /// Whether the variable is local, and every other use of it reads a different assignment.
     fn is_read_once(&self, code: Code<'a>) -> bool {
         let mut is_local = matches!(
             code.language,
             Language::Python | Language::Ruby | Language::Php
         );
-        // Up to where the last other assignment is certain to have run.
+        // The range of code in which the last other assignment has certainly run.
         let mut covered = 0..0;
-        for mention in code.mentions(code.of(self.argument), self.scope) {
+        for mention in code.mentions(code.text_of(self.argument), self.scope) {
             let mention = code::with_sigil(mention);
             let mut assignments = ancestors(mention).take(2).filter_map(assignment);
             let assigned = assignments.find(|it| it.target == mention);
@@ -145,7 +146,7 @@ impl<'a> Origin<'a> {
                 Some(it) => {
                     is_local |= is_declared || it.node.kind() == "short_var_declaration";
                     let block = statement_of(it.node).and_then(|it| it.parent());
-                    covered = match block.filter(|_| unbracketed(it.value) != self.expression) {
+                    covered = match block.filter(|_| unparenthesized(it.value) != self.expression) {
                         Some(block) => it.node.end_byte()..block.end_byte(),
                         None => 0..0,
                     };
@@ -160,8 +161,8 @@ impl<'a> Origin<'a> {
         is_local
     }
 
-    /// Whether an expression gives the same at the call as where the string is built.
-    pub fn is_steady(&self, code: Code<'a>, value: Syntax<'a>) -> bool {
+    /// Whether an expression has the same value at the call as where the string is built.
+    pub fn is_unchanged_at_call(&self, code: Code<'a>, value: Syntax<'a>) -> bool {
         let Some(statement) = self.statement else {
             return true;
         };
@@ -169,7 +170,7 @@ impl<'a> Origin<'a> {
         let end = own.map_or(self.argument.start_byte(), |it| it.start_byte());
         let between = statement.end_byte()..end.max(statement.end_byte());
         let is_between = |it: Syntax| between.contains(&it.start_byte());
-        let names = words(code.of(value)).map(|it| it.1);
+        let names = words(code.text_of(value)).map(|it| it.1);
         let mut mentions = names.flat_map(|it| code.mentions(it, self.scope));
         let is_variable = |it: Syntax| !is_member(it) && !it.kind().contains("string");
         let is_next = own.and_then(previous_statement) == Some(statement);
@@ -192,7 +193,7 @@ impl<'a> Origin<'a> {
             text = format!("({text})");
         }
         let mut edits = Edits::from_iter(self.tidy_fmt(code, &argument(""), &mut text));
-        let variable = code.of(self.argument);
+        let variable = code.text_of(self.argument);
         match self.statement {
             None => edits.push((code::span(self.argument), argument(&text))),
             Some(_) if argument(variable) == variable => {
@@ -206,8 +207,9 @@ impl<'a> Origin<'a> {
         edits
     }
 
-    /// Go refuses an import that is not used. If `written` replaces the last use of `fmt`, this
-    /// removes the import. If other fixes could take the other uses, `text` is made to keep one.
+    /// Go rejects an unused import. If `written` replaces the last use of `fmt`, this removes the
+    /// import. If other fixes could remove the remaining uses, `text` is wrapped in `fmt.Sprint` to
+    /// keep one.
     pub fn tidy_fmt(
         &self,
         code: Code<'a>,
@@ -215,7 +217,7 @@ impl<'a> Origin<'a> {
         text: &mut String,
     ) -> Option<(Span, String)> {
         if code.language != Language::Go
-            || !code.of(self.expression).contains("fmt.")
+            || !code.text_of(self.expression).contains("fmt.")
             || written.contains("fmt.")
         {
             return None;
@@ -227,7 +229,8 @@ impl<'a> Origin<'a> {
                     && !self.expression.byte_range().contains(&it.start_byte())
             })
             .peekable();
-        // A reported span never ends with a line break, so this takes the one before.
+        // A reported span never ends with a line break, so this removes the break before the
+        // import.
         let import = "\n\t\"fmt\"";
         match (
             others.peek().copied(),
@@ -236,7 +239,7 @@ impl<'a> Origin<'a> {
             (None, Some(at)) => {
                 return Some((Span::new(at..at + import.len()), String::new()));
             }
-            _ if others.all(|it| code.of(it).starts_with("fmt.Sprint")) => {
+            _ if others.all(|it| code.text_of(it).starts_with("fmt.Sprint")) => {
                 *text = format!("fmt.Sprint({text})")
             }
             _ => {}
@@ -244,17 +247,17 @@ impl<'a> Origin<'a> {
         None
     }
 
-    /// Removes the statement that assigns the variable, if only the call names it besides.
+    /// Removes the statement that assigns the variable, if the call is the variable's only use.
     pub fn removal(&self, code: Code<'a>) -> Option<(Span, String)> {
         let statement = self.statement?;
-        let mentions = code.mentions(code.of(self.argument), self.scope);
+        let mentions = code.mentions(code.text_of(self.argument), self.scope);
         let mentions = mentions.filter(|it| it.kind() == self.argument.kind() && !is_member(*it));
         let range = statement.start_byte()..statement.next_named_sibling()?.start_byte();
         (mentions.count() == 2).then(|| (Span::new(range), String::new()))
     }
 
     /// Where a finding about the string lies.
-    pub fn place(&self) -> Span {
+    pub fn span(&self) -> Span {
         code::span(self.argument)
     }
 }

@@ -1,16 +1,16 @@
-//! Queries that get bound parameters, or escaped values, in place of pasted ones.
+//! Fixes for SQL injection, which bind or escape the values that a query concatenates.
 
 use std::ops::Range;
 
 use tree_sitter::Node as Syntax;
 
 use super::assignments::{assignment, statement_of};
-use super::built::{HOLE, Kind, Piece};
+use super::built_string::{HOLE, HoleKind, Piece};
 use super::code::{self, Call, Code, Edits, ancestors, field};
 use super::jdbc;
 use super::library::{Binding, Passing, fill};
-use super::origin::Origin;
-use super::sql::{self, Slot};
+use super::origin::StringOrigin;
+use super::sql::{self, ValueSlot};
 use crate::ir::{Candidate, Evidence, Flaw};
 use crate::lower::walk::children;
 use crate::lower::words::is_word;
@@ -22,7 +22,7 @@ pub fn bind<'a>(
     position: usize,
     binding: &Binding,
 ) -> Option<Candidate> {
-    let origin = Origin::find(code, call, position)?;
+    let origin = StringOrigin::find(code, call, position)?;
     let built = &origin.built;
     let (mut changes, mut values, mut evidence) = (Vec::new(), Vec::new(), Evidence::Any);
     let mut rest = built.text.clone();
@@ -37,12 +37,15 @@ pub fn bind<'a>(
             continue;
         };
         let holes = built.holes_in(&slot.inside);
-        if !holes.iter().all(|it| origin.is_steady(code, it.value)) {
+        if !holes
+            .iter()
+            .all(|it| origin.is_unchanged_at_call(code, it.value))
+        {
             return None;
         }
         let value = match (slot.is_quoted(), holes[0].kind) {
             (true, _) if binding.typed && !slot.is_textual() => return None,
-            (false, Kind::Number) => code.of(holes[0].value).to_owned(),
+            (false, HoleKind::Number) => code.text_of(holes[0].value).to_owned(),
             (false, _) if binding.typed || !is_number(code, call, &origin, &slot) => return None,
             (true, _) => built.part(code, &slot.inside),
             (false, _) => {
@@ -61,27 +64,37 @@ pub fn bind<'a>(
         return None;
     }
     let query = built.rewrite(code.language, changes);
-    let rewriting = Rewriting {
+    let bound = BoundQuery {
         code,
         call,
         origin: &origin,
         binding,
         values,
     };
-    let mut edits = rewriting.pass(query, &call.arguments[position + 1..])?;
+    let mut edits = bound.pass(query, &call.arguments[position + 1..])?;
     edits.extend(binding.rename.clone().map(|it| (code::span(call.name), it)));
     Some(Candidate::new(
         Flaw::SqlInjection,
-        origin.place(),
+        origin.span(),
         evidence,
         edits,
     ))
 }
 
-/// A bare value could also be a column, `NULL`, or a literal that brings its own quotes.
-fn is_number<'a>(code: Code<'a>, call: &Call<'a>, origin: &Origin<'a>, slot: &Slot) -> bool {
-    // SQLite turns text into a number for a column, but not for a result that is computed.
-    let before = [code.of(call.name), &origin.built.text[..slot.whole.start]];
+/// Whether an unquoted value is certainly a number. It could also be a column, `NULL`, or a literal
+/// with its own quotes.
+fn is_number<'a>(
+    code: Code<'a>,
+    call: &Call<'a>,
+    origin: &StringOrigin<'a>,
+    slot: &ValueSlot,
+) -> bool {
+    // SQLite converts text to a number when it is compared with a column, but not with a computed
+    // result.
+    let before = [
+        code.text_of(call.name),
+        &origin.built.text[..slot.whole.start],
+    ];
     let is_computed = before.iter().any(|it| it.to_lowercase().contains("having"));
     slot.is_numeric()
         && !is_computed
@@ -91,7 +104,7 @@ fn is_number<'a>(code: Code<'a>, call: &Call<'a>, origin: &Origin<'a>, slot: &Sl
 /// Keeps a name such as `{$wpdb->prefix}posts` as it is.
 fn table_name<'a>(
     code: Code<'a>,
-    origin: &Origin<'a>,
+    origin: &StringOrigin<'a>,
     range: Range<usize>,
     start: &str,
 ) -> Option<(Range<usize>, Vec<Piece>)> {
@@ -100,7 +113,7 @@ fn table_name<'a>(
     };
     let (at, written) = (
         range.start + origin.built.text[range].find(HOLE)?,
-        code.of(hole.value),
+        code.text_of(hole.value),
     );
     let is_table = written.starts_with(start) && code.is_path(hole.value);
     is_table.then(|| (at..at + 1, vec![Piece::Code(written.to_owned())]))
@@ -114,19 +127,20 @@ fn numbered(template: &str, index: usize, more: &[(&str, &str)]) -> String {
     )
 }
 
-struct Rewriting<'r, 'a> {
+struct BoundQuery<'r, 'a> {
     code: Code<'a>,
     call: &'r Call<'a>,
-    origin: &'r Origin<'a>,
+    origin: &'r StringOrigin<'a>,
     binding: &'r Binding,
     values: Vec<String>,
 }
 
-impl<'a> Rewriting<'_, 'a> {
-    /// `later` are the arguments after the query. They must not be parameters already.
+impl<'a> BoundQuery<'_, 'a> {
+    /// The edits that pass the values to the call. `later` are the arguments after the query, which
+    /// must not be parameters already.
     fn pass(&self, query: String, later: &[Syntax<'a>]) -> Option<Edits> {
         let (code, call, origin) = (self.code, self.call, self.origin);
-        let connection = call.receiver.map_or("", |it| code.of(it));
+        let connection = call.receiver.map_or("", |it| code.text_of(it));
         let inline = |template: &str, sql: &str| {
             let values = self.listed("", self.binding.between.as_deref().unwrap_or(", "));
             fill(
@@ -140,7 +154,8 @@ impl<'a> Rewriting<'_, 'a> {
         };
         let more = match (&self.binding.passing, later) {
             (Passing::Argument(template), _) => {
-                // The arguments of `$wpdb->get_row` are not those of the `prepare` inside it.
+                // A template such as `$wpdb->prepare({sql}, ...)` wraps the query, so later
+                // arguments do not matter.
                 let is_free = !template.starts_with("{sql}") && !template.starts_with('[');
                 let is_sound = is_free || later.iter().all(|it| code.is_callback(*it));
                 return is_sound.then(|| origin.replace(code, query, |sql| inline(template, sql)));
@@ -156,7 +171,7 @@ impl<'a> Rewriting<'_, 'a> {
                 return Some(origin.replace(code, query, |sql| format!("{sql}, {{ {option} }}")));
             }
             (Passing::Option(template), [options]) if options.kind() == "object" => {
-                let written = code.of(*options);
+                let written = code.text_of(*options);
                 let last = *children(*options).last()?;
                 if ["replacements", "bind", "..."]
                     .iter()
@@ -218,15 +233,15 @@ impl<'a> Rewriting<'_, 'a> {
     fn following_statement(&self, template: &str) -> Option<(Span, String)> {
         let code = self.code;
         let assigned = assignment(self.call.node.parent()?).filter(|it| code.is_path(it.target))?;
-        let result = code.of(assigned.target);
+        let result = code.text_of(assigned.target);
         if self.values.iter().any(|it| it.contains(result)) {
             return None;
         }
         if let Some(statement) = statement_of(assigned.node) {
             let new_line = code.new_line_at(statement);
             let added = self.statements(template, result, &new_line);
-            // `?>` may end a statement of PHP's.
-            let is_ended = code.of(statement).ends_with(';');
+            // A PHP statement may end with `?>` instead of `;`.
+            let is_ended = code.text_of(statement).ends_with(';');
             return is_ended.then(|| code::after(statement, new_line + &added));
         }
         let owners = ["try_with_resources_statement", "using_statement"];
@@ -251,10 +266,10 @@ pub fn escape<'a>(
     position: usize,
     template: &str,
 ) -> Option<Candidate> {
-    let origin = Origin::find(code, call, position)?;
+    let origin = StringOrigin::find(code, call, position)?;
     let connection = call.receiver.unwrap_or(call.arguments[0]);
     if !code.is_path(connection)
-        || !origin.is_steady(code, connection)
+        || !origin.is_unchanged_at_call(code, connection)
         || !sql::is_statement(&origin.built.text)
     {
         return None;
@@ -266,7 +281,7 @@ pub fn escape<'a>(
             evidence = Evidence::Followed;
         }
         let value = origin.built.part(code, &slot.inside);
-        let values = [("value", &*value), ("connection", code.of(connection))];
+        let values = [("value", &*value), ("connection", code.text_of(connection))];
         let quote = || Piece::Text(if template.starts_with('\'') { "'" } else { "" }.to_owned());
         let escaped = Piece::Code(fill(template.trim_matches('\''), &values));
         changes.push((range, vec![quote(), escaped, quote()]));
@@ -278,7 +293,7 @@ pub fn escape<'a>(
     );
     Some(Candidate::new(
         Flaw::SqlInjection,
-        origin.place(),
+        origin.span(),
         evidence,
         edits,
     ))
@@ -326,7 +341,8 @@ pub fn mapper_parameters(text: &str, start: usize) -> Vec<Candidate> {
     found
 }
 
-/// The same in `@Select` and its like. A finding shows that the text is MyBatis's.
+/// Like [`mapper_parameters`], for `@Select` and similar annotations. A candidate is used only
+/// where a finding shows that the text is MyBatis's.
 pub fn mapper_annotations(code: Code) -> Vec<Candidate> {
     match code.text.contains("org.apache.ibatis") {
         true => mapper_parameters(code.text, 0),

@@ -2,28 +2,28 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::built::{Built, HOLE, Hole, Kind, concatenation};
-use super::code::{Code, field, unbracketed};
+use super::built_string::{BuiltString, HOLE, Hole, HoleKind, concatenation};
+use super::code::{Code, field, unparenthesized};
 use super::{formats, literals};
 use crate::Language;
 use crate::lower::walk::children;
 
-/// While a string is read, stands where the code goes on in the next line.
+/// Marks a line break between two operands while a string is being read.
 const BREAK: char = '\u{2}';
 
 /// A longer expression gets no fix.
 const MAXIMUM_BYTES: usize = 4096;
 
-/// Nor does one with more nodes. This bounds the depth of recursion.
+/// An expression with more nodes gets no fix. This bounds the depth of recursion.
 const MAXIMUM_NODES: usize = 1024;
 
-/// Each value is looked for in its function, so a string with more gets no fix.
+/// A string with more values gets no fix, since each value costs a search of the function.
 const MAXIMUM_VALUES: usize = 32;
 
-impl<'a> Built<'a> {
-    /// `None` unless the expression has constant text, and all of it is understood.
+impl<'a> BuiltString<'a> {
+    /// `None` unless the expression contains constant text and every part of it is understood.
     pub fn read(code: Code<'a>, node: Syntax<'a>) -> Option<Self> {
-        let written = code.of(node);
+        let written = code.text_of(node);
         let is_large = written.len() > MAXIMUM_BYTES || node.descendant_count() > MAXIMUM_NODES;
         if is_large || written.contains([HOLE, BREAK]) {
             return None;
@@ -42,8 +42,8 @@ impl<'a> Built<'a> {
     }
 
     fn append(&mut self, code: Code<'a>, node: Syntax<'a>) -> Option<()> {
-        let node = unbracketed(node);
-        let operator = field(node, &["operator"]).map(|it| code.of(it));
+        let node = unparenthesized(node);
+        let operator = field(node, &["operator"]).map(|it| code.text_of(it));
         let operands = match node.kind() {
             "subshell" if !self.text.is_empty() => return None,
             _ if literals::is_literal(node) => return literals::read(code, node, self),
@@ -66,7 +66,7 @@ impl<'a> Built<'a> {
                     code.language,
                     Language::Python | Language::Ruby | Language::Go
                 ) {
-                    hole.kind = Kind::Text;
+                    hole.kind = HoleKind::Text;
                 }
                 self.text.push(HOLE);
                 self.holes.push(hole);
@@ -86,11 +86,11 @@ impl<'a> Built<'a> {
     }
 }
 
-/// Whether a sum has a string literal, and so is not one of numbers.
+/// Whether a `+` expression contains a string literal, and so is a concatenation.
 fn has_literal(code: Code, node: Syntax) -> bool {
-    let node = unbracketed(node);
+    let node = unparenthesized(node);
     let is_sum =
-        field(node, &["operator"]).map(|it| code.of(it)) == Some(concatenation(code.language));
+        field(node, &["operator"]).map(|it| code.text_of(it)) == Some(concatenation(code.language));
     let mut operands = ["right", "left"]
         .into_iter()
         .filter_map(|it| field(node, &[it]));

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::built::HOLE;
-use super::library::{LIBRARIES, lists};
+use super::built_string::HOLE;
+use super::library::{LIBRARIES, is_listed};
 
-/// Outside quotes, these mean the same to a shell as to a program.
+/// Punctuation that has no special meaning to a shell, even outside quotes.
 const PLAIN_SIGNS: &str = "_-+=/.,:@";
 
 pub struct Word {
-    /// Without the quotes that enclose all of it.
+    /// The word's range, without any enclosing quotes.
     pub inside: Range<usize>,
     pub is_quoted: bool,
 }
@@ -20,7 +20,7 @@ pub struct Line {
     pub is_plain: bool,
 }
 
-/// `None` unless each hole lies in an argument of a known program that takes it as data.
+/// `None` unless every hole is in an argument that its program treats as data.
 pub fn split(text: &str) -> Option<Line> {
     if text.contains(['`', '\\', '$', '(', '#', '%', '\n']) || text.contains("<<") {
         return None;
@@ -64,9 +64,9 @@ pub fn split(text: &str) -> Option<Line> {
         let is_plain = |it: char| it.is_alphanumeric() || it == HOLE || PLAIN_SIGNS.contains(it);
         line.is_plain &= is_quoted || word.chars().all(is_plain);
         if command.is_empty() {
-            line.is_plain &= !word.contains('=') && !lists(&LIBRARIES.words.builtins, word);
+            line.is_plain &= !word.contains('=') && !is_listed(&LIBRARIES.words.builtins, word);
         }
-        if lists(&LIBRARIES.words.runners, program(word))
+        if is_listed(&LIBRARIES.words.runners, program(word))
             || (word.contains(HOLE) && !takes_data(&command, word))
         {
             return None;
@@ -94,6 +94,6 @@ fn takes_data(before: &[&str], word: &str) -> bool {
     let mut named = before.iter().skip_while(|it| it.contains('='));
     named.next().is_some_and(|name| {
         let may_be_option = word.starts_with([HOLE, '-']) && !before.contains(&"--");
-        !(may_be_option && lists(&LIBRARIES.words.option_takers, program(name)))
+        !(may_be_option && is_listed(&LIBRARIES.words.option_takers, program(name)))
     })
 }

@@ -1,9 +1,9 @@
-//! Finds the places in a query at which a parameter can stand.
+//! Finds the values in a query that a bound parameter can replace.
 
 use std::ops::Range;
 
-use super::built::HOLE;
-use super::library::{LIBRARIES, lists};
+use super::built_string::HOLE;
+use super::library::{LIBRARIES, is_listed};
 use crate::lower::words::{is_word, name_parts};
 
 const STATEMENTS: [&str; 6] = ["select", "insert", "update", "delete", "replace", "with"];
@@ -27,26 +27,26 @@ const CLAUSES: [&str; 14] = [
     ";",
 ];
 
-/// A literal, or a bare value, that has holes.
-pub struct Slot {
-    /// With its quotes.
+/// A quoted or unquoted SQL value that contains holes.
+pub struct ValueSlot {
+    /// The value's range, with its quotes.
     pub whole: Range<usize>,
     pub inside: Range<usize>,
     /// The last word of the name of the column that it is compared with or stored in.
     column: String,
 }
 
-impl Slot {
+impl ValueSlot {
     pub fn is_quoted(&self) -> bool {
         self.whole != self.inside
     }
 
     pub fn is_numeric(&self) -> bool {
-        lists(&LIBRARIES.words.numeric_columns, &self.column)
+        is_listed(&LIBRARIES.words.numeric_columns, &self.column)
     }
 
     pub fn is_textual(&self) -> bool {
-        let is_other = lists(&LIBRARIES.words.other_columns, &self.column);
+        let is_other = is_listed(&LIBRARIES.words.other_columns, &self.column);
         !self.column.is_empty() && !self.is_numeric() && !is_other
     }
 }
@@ -60,7 +60,7 @@ pub fn is_statement(text: &str) -> bool {
 
 /// For each token with a hole, its range, and its slot if a parameter can replace it. `None` for
 /// text with a comment, a backslash, an open quote or a second statement.
-pub fn slots(text: &str) -> Option<Vec<(Range<usize>, Option<Slot>)>> {
+pub fn slots(text: &str) -> Option<Vec<(Range<usize>, Option<ValueSlot>)>> {
     let ranges = tokens(text)?;
     let tokens: Vec<_> = ranges.iter().map(|it| &text[it.clone()]).collect();
     if tokens.iter().rev().skip(1).any(|it| *it == ";") {
@@ -75,7 +75,7 @@ pub fn slots(text: &str) -> Option<Vec<(Range<usize>, Option<Slot>)>> {
         };
         let next = tokens.get(at + 1);
         let column = column(&tokens, at).filter(|_| next.is_none_or(|it| is_any(it, &CLAUSES)))?;
-        Some(Slot {
+        Some(ValueSlot {
             whole,
             inside,
             column: name_parts(column).pop().unwrap_or_default().to_owned(),

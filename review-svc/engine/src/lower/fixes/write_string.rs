@@ -1,13 +1,13 @@
-//! Writes a [`Built`] back as source code, with some of its parts replaced.
+//! Writes a [`BuiltString`] back as source code, with some of its parts replaced.
 
 use std::ops::Range;
 
-use super::built::{Built, HOLE, Piece, concatenation};
+use super::built_string::{BuiltString, HOLE, Piece, concatenation};
 use super::code::Code;
 use super::literals;
 use crate::Language;
 
-impl<'a> Built<'a> {
+impl<'a> BuiltString<'a> {
     /// An expression for a part of the text, whose value is a string.
     pub fn part(&self, code: Code<'a>, range: &Range<usize>) -> String {
         let (text, holes) = (&self.text[range.clone()], self.holes_in(range));
@@ -20,9 +20,9 @@ impl<'a> Built<'a> {
             pieces.extend(holes.get(number).map(|hole| {
                 Piece::Code(match code.language {
                     Language::Python | Language::Go => hole.as_text(code),
-                    Language::Ruby => code.of(hole.value).to_owned(),
+                    Language::Ruby => code.text_of(hole.value).to_owned(),
                     _ if number == 0 && text.starts_with("\u{1}\u{1}") => hole.as_text(code),
-                    _ => code.tight(hole.value),
+                    _ => code.as_operand(hole.value),
                 })
             }));
         }
@@ -73,7 +73,7 @@ impl<'a> Built<'a> {
     }
 }
 
-/// Python joins neighbouring literals without an operator, but a line may now end with a call.
+/// Adds a `+` between adjacent Python literals, since the rewritten line may end with a call.
 fn explicit(language: Language, gap: &str) -> String {
     let has_operator = gap.lines().any(|it| it.trim_start().starts_with('+'));
     match language == Language::Python && !has_operator {

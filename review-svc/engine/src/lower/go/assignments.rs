@@ -16,13 +16,13 @@ impl Go<'_> {
     pub(super) fn variables(&mut self, syntax: Syntax) -> NodeId {
         let (names, written) = (field_children(syntax, "name"), listed(syntax, "value"));
         let declared = syntax.child_by_field_name("type");
-        // Any file of the package, and the linker, may give such a variable another value.
+        // Any file of the package, or the linker, may overwrite a package-level variable.
         let is_shared =
             syntax.kind() == "var_spec" && self.builder.scopes.function() == FunctionId(0);
         let (mut steps, mut values) = self.values(syntax, &names, &written);
         for (position, name) in names.iter().enumerate() {
             let value = match (values.get(position), declared) {
-                (Some(&value), _) if is_shared => self.builder.uncertain(*name, value),
+                (Some(&value), _) if is_shared => self.builder.non_constant(*name, value),
                 (Some(&value), _) => value,
                 (None, _) if is_shared => self.builder.unknown(*name),
                 (None, Some(declared)) => self.zero(declared),
@@ -64,7 +64,8 @@ impl Go<'_> {
         self.builder.block(syntax, steps)
     }
 
-    /// The steps that compute the right side of an assignment, and then each target's value.
+    /// Lowers the right side of an assignment. Returns the steps that compute it, and each target's
+    /// value.
     fn values(
         &mut self,
         assignment: Syntax,

@@ -38,7 +38,7 @@ impl Go<'_> {
             _ => {}
         }
 
-        let mut steps = self.lend(&written);
+        let mut steps = self.invalidate_addressed(&written);
         let callee = self.callee(function);
         let mut arguments = self.arguments(&written);
         self.note_address(function, &written, &mut arguments);
@@ -61,7 +61,7 @@ impl Go<'_> {
         self.builder.block(syntax, steps)
     }
 
-    /// Whether it is surely a value, where a type may stand too.
+    /// Whether an argument that could be a type or a value is certainly a value.
     fn is_value(&self, argument: Syntax) -> bool {
         let spelling = self.builder.text(argument);
         match argument.kind() {
@@ -108,8 +108,8 @@ impl Go<'_> {
         arguments.collect()
     }
 
-    /// A callee may put anything into a variable whose address it is given.
-    fn lend(&mut self, written: &[Syntax]) -> Vec<NodeId> {
+    /// Marks each variable that is passed as `&x` as changed, since the callee may overwrite it.
+    fn invalidate_addressed(&mut self, written: &[Syntax]) -> Vec<NodeId> {
         let mut steps = Vec::new();
         for &argument in written {
             if self.builder.field_text(argument, "operator") == "&"

@@ -43,10 +43,10 @@ impl Go<'_> {
                 let inside = self.builder.source_between(start, end);
                 match kind {
                     "raw_string_literal" => self.builder.string(syntax, &inside.replace('\r', "")),
-                    // A rune equals a number too, so comparing it as text must decide nothing.
+                    // A rune can equal a number too, so it must not be folded as constant text.
                     "rune_literal" => {
                         let text = self.builder.string(syntax, &literal::unescape(inside));
-                        self.builder.uncertain(syntax, text)
+                        self.builder.non_constant(syntax, text)
                     }
                     _ => self.builder.string(syntax, &literal::unescape(inside)),
                 }
@@ -75,7 +75,7 @@ impl Go<'_> {
         }
     }
 
-    /// What a branch tests. There, `table[key]` asks whether the table has the key.
+    /// Lowers a condition. In a condition, `table[key]` tests whether the table has the key.
     pub(super) fn condition(&mut self, syntax: Syntax) -> NodeId {
         let part = |field| syntax.child_by_field_name(field);
         self.nested(syntax, |this| {

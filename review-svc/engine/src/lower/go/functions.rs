@@ -1,12 +1,12 @@
 //! Go: functions, methods and their results.
 //!
-//! Several results travel as one map. The first is its default, so that reading it from what a
-//! library returns gives that value itself. A last `error` or `bool` is its status, and the
-//! others are `<1>`, `<2>` and so on.
+//! Several results are returned as one map. The first is under the key `<default>`, so reading it
+//! from a library's result gives that result itself. A final `error` or `bool` is under `<status>`,
+//! and the others are under `<1>`, `<2>` and so on.
 
 use tree_sitter::Node as Syntax;
 
-use super::state::{Go, Outcome};
+use super::state::{DeclaredResult, Go};
 use super::syntax::bare;
 use crate::ir::{Collects, DEFAULT_EXPORT, FunctionId, FunctionKind, NodeId, Op, STATUS};
 use crate::lower::walk::{Lowering, children, field_children, first_child};
@@ -73,7 +73,8 @@ impl<'a> Go<'a> {
         }
     }
 
-    /// A server's `Send(context.Context, *pb.SendRequest)`. A client's also takes options.
+    /// Marks the request of a gRPC server's method: `Send(context.Context, *pb.SendRequest)`. A
+    /// client's method also takes options, and is not marked.
     fn mark_remote_procedure(&mut self, function: Syntax, name: &str) {
         let listed = function.child_by_field_name("parameters").map(children);
         let [context, request] = listed.unwrap_or_default()[..] else {
@@ -125,12 +126,12 @@ impl<'a> Go<'a> {
         }
     }
 
-    /// Adds each result that has a name to `named`, with the value that it starts with.
+    /// Reads the function's results. Adds each named one to `named`, with its zero value.
     pub(super) fn declared_results<'tree>(
         &mut self,
         function: Syntax<'tree>,
         named: &mut Vec<(Syntax<'tree>, NodeId)>,
-    ) -> Vec<Outcome<'a>> {
+    ) -> Vec<DeclaredResult<'a>> {
         let declarations = match function.child_by_field_name("result") {
             Some(list) if list.kind() == "parameter_list" => children(list),
             only => only.into_iter().collect(),
@@ -145,7 +146,7 @@ impl<'a> Go<'a> {
             };
             let spelling = self.builder.text(declared);
             let is_error = spelling == "error" || spelling.ends_with("Error");
-            let result = Outcome {
+            let result = DeclaredResult {
                 name: None,
                 is_error,
                 is_status: is_error || spelling == "bool",
@@ -156,7 +157,7 @@ impl<'a> Go<'a> {
             results.extend(names.is_empty().then(|| result.clone()));
             for name in names {
                 named.push((name, self.zero(declared)));
-                results.push(Outcome {
+                results.push(DeclaredResult {
                     name: Some(self.builder.text(name)),
                     ..result.clone()
                 });
@@ -237,10 +238,10 @@ impl<'a> Go<'a> {
         }
     }
 
-    /// Whether a returned error is surely not nil. A caller that finds none then knows that the
-    /// checks before the other returns were passed.
+    /// Whether a returned error is certainly not nil. A caller that sees nil then knows that the
+    /// function returned elsewhere, and so passed the checks on that path.
     fn is_failure(&self, error: Syntax) -> bool {
-        // A package's variable of this type is a sentinel, such as `io.EOF`.
+        // A package-level error is a sentinel, such as `io.EOF`.
         let is_shared = |name| (self.builder.find(name)).is_none_or(|it| it.0 == FunctionId(0));
         let spelling = self.builder.text(error);
         match error.kind() {
@@ -252,7 +253,8 @@ impl<'a> Go<'a> {
                 owner
                     .is_some_and(|it| it.kind() == "identifier" && is_shared(self.builder.text(it)))
             }
-            // Nothing but its name tells a function that makes an error from one that may fail.
+            // Only the name distinguishes a function that creates an error from one that may return
+            // nil.
             "call_expression" => {
                 let mut words = self.builder.field_text(error, "function").split('.');
                 words.any(|word| word.starts_with("err") || word.contains("Err"))

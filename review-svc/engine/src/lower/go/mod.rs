@@ -33,7 +33,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
 pub use self::packages::{is_manifest, lower_manifest};
-use self::state::{Dialing, Go};
+use self::state::{Go, OutgoingRequests};
 use self::syntax::listed;
 use super::builder::Builder;
 use super::walk::{Lowering, child_of_kind, children, field_children, first_child};
@@ -52,9 +52,9 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         sequences: FxHashSet::default(),
         sequence_fields: FxHashSet::default(),
         variable_types: FxHashMap::default(),
-        dialing: Dialing::default(),
+        requests: OutgoingRequests::default(),
     };
-    // The order of a package's declarations means nothing, so each follows what it may need.
+    // Go ignores the order of declarations, so they are sorted with dependencies first.
     let mut declarations = children(root);
     declarations.sort_by_key(|it| match it.kind() {
         "package_clause" | "import_declaration" => 0,
@@ -113,10 +113,10 @@ impl<'a> Lowering<'a> for Go<'a> {
             "expression_switch_statement" | "type_switch_statement" | "select_statement" => {
                 self.scoped(|this| this.switch(syntax))
             }
-            // These run at another time, so they neither end this path nor vouch for it.
+            // These calls run later, so they can neither exit nor validate anything on this path.
             "go_statement" | "defer_statement" => {
                 let call = self.lower_first(syntax);
-                self.builder.perhaps(syntax, call)
+                self.builder.maybe_run(syntax, call)
             }
             "return_statement" => self.return_statement(syntax),
             "break_statement" => self.builder.add(syntax, Op::Break),

@@ -6,7 +6,8 @@ use super::state::Go;
 use crate::ir::{Function, Lookup, NodeId};
 use crate::{Language, LoweredFile};
 
-/// The standard library's directories that hold packages. A project may have namesakes of those.
+/// The standard library's top-level directories. An import such as `net/http` never means a
+/// project's directory of that name.
 const STANDARD_DIRECTORIES: [&str; 19] = [
     "archive",
     "compress",
@@ -74,7 +75,7 @@ impl Go<'_> {
     }
 }
 
-/// Rules know every major version of a module by one name.
+/// Removes a major version such as `/v2`, so that rules need one name for a module.
 fn without_versions(path: &str) -> String {
     let is_version = |word: &str| {
         word.strip_prefix('v')
@@ -83,7 +84,7 @@ fn without_versions(path: &str) -> String {
     let parts = path.split('/').enumerate().filter_map(|(position, part)| {
         match part.rsplit_once('.') {
             Some((name, suffix)) if is_version(suffix) => Some(name),
-            // `core/v1` is a package, and so is every `v1`: no module has that suffix.
+            // `v1` is always a package, as in `core/v1`: no module has that suffix.
             _ if position > 0 && part != "v1" && is_version(part) => None,
             _ => Some(part),
         }
@@ -91,7 +92,7 @@ fn without_versions(path: &str) -> String {
     parts.collect::<Vec<_>>().join("/")
 }
 
-/// By convention, the last part of the path without what marks a repository as Go's.
+/// A package's conventional name: `redis` for `github.com/redis/go-redis`.
 fn package_name(path: &str) -> &str {
     let last = path.rsplit('/').next().unwrap_or(path);
     let last = last.trim_end_matches("-go").trim_end_matches(".go");

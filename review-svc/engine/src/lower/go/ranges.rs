@@ -1,4 +1,4 @@
-//! Go: `range`, whose first variable is a position unless it walks a map, a channel or a function.
+//! Go: `range` loops. The first variable is an index, except over a map, a channel or a function.
 
 use tree_sitter::Node as Syntax;
 
@@ -63,7 +63,7 @@ impl Go<'_> {
                     "len" | "append" | "string" => return true,
                     "make" => (syntax.child_by_field_name("arguments"))
                         .and_then(|it| children(it).first().copied()),
-                    // What a sequence's type converts, or what a function of this file returns.
+                    // A conversion to a sequence type, or a call of a function in this file.
                     _ => syntax
                         .child_by_field_name("function")
                         .filter(|it| it.kind() == "identifier"),
@@ -81,8 +81,8 @@ impl Go<'_> {
         }
     }
 
-    /// Notes what is known of a name that has just been declared, from its type or its value. For
-    /// a function, that is its result.
+    /// Records the type of a name that has just been declared. For a function, it is the type of
+    /// the result.
     pub(super) fn note_type(&mut self, name: &str, written: Option<Syntax>, is_sequence: bool) {
         let Some(variable) = self.builder.find(name) else {
             return;

@@ -9,33 +9,34 @@ pub struct Go<'a> {
     pub builder: Builder<'a>,
     /// Whether this is the package `main`, which nothing can import.
     pub is_program: bool,
-    /// Those of the function that is being lowered.
-    pub results: Vec<Outcome<'a>>,
+    /// The results of the function that is being lowered.
+    pub results: Vec<DeclaredResult<'a>>,
     /// The variables that an enclosing `if` has found not to be nil.
     pub failed: Vec<&'a str>,
-    /// The assignments, by their syntax nodes' ids, whose last target says how a call went.
+    /// The syntax ids of the assignments whose last target is a status, as in `value, err := f()`.
     pub statuses: FxHashSet<usize>,
-    /// The variables, types and functions that are or give a slice, an array, a string or an integer.
+    /// The variables, types and function results that are a slice, an array, a string or an
+    /// integer. `range` over them yields positions.
     pub sequences: FxHashSet<(FunctionId, Slot)>,
-    /// The same for fields, each with the name of its struct.
+    /// Like `sequences`, for fields. Each has the name of its struct.
     pub sequence_fields: FxHashSet<(&'a str, &'a str)>,
     /// The names of variables' types, where they belong to this package.
     pub variable_types: FxHashMap<(FunctionId, Slot), &'a str>,
-    pub dialing: Dialing,
+    pub requests: OutgoingRequests,
 }
 
 /// One declared result.
 #[derive(Clone)]
-pub struct Outcome<'a> {
+pub struct DeclaredResult<'a> {
     pub name: Option<&'a str>,
     pub is_error: bool,
     pub is_status: bool,
     pub declared_type: Option<NodeId>,
 }
 
-/// A request is mostly sent by a client that is made in the same file.
+/// The file's requests. A dial hook anywhere in the file is assumed to cover them all.
 #[derive(Default)]
-pub struct Dialing {
+pub struct OutgoingRequests {
     /// The callees `<address>` of the file's requests.
     pub addresses: Vec<NodeId>,
     pub has_hook: bool,

@@ -1,4 +1,5 @@
-//! Go: whether the last of a call's results says how the call went, judged by how it is used.
+//! Go: decides whether a call's last result is a status, such as `err` or `ok`, from how it is
+//! used.
 
 use tree_sitter::Node as Syntax;
 
@@ -11,7 +12,7 @@ const MAXIMUM_STATEMENTS: usize = 8;
 const MAXIMUM_NODES: usize = 300;
 
 impl Go<'_> {
-    /// Looks at the assignments of several results among the children of `scope`.
+    /// Records the assignments in `scope` whose last target is a status.
     pub(super) fn note_statuses(&mut self, scope: Syntax) {
         let statements = children(scope);
         for (position, &statement) in statements.iter().enumerate() {
@@ -32,7 +33,8 @@ impl Go<'_> {
         }
     }
 
-    /// A status is tested or handed back as one, and has no parts that are read.
+    /// A variable is a status if it is tested or returned as one, and none of its fields or
+    /// elements is read.
     fn is_status<'tree>(&self, name: &str, scope: Syntax<'tree>, later: &[Syntax<'tree>]) -> bool {
         let later = later.iter().take(MAXIMUM_STATEMENTS).rev();
         let mut pending: Vec<_> = later.map(|it| (scope, *it)).collect();

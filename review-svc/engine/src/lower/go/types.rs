@@ -26,7 +26,7 @@ const SCALARS: [&str; 14] = [
     "complex128",
 ];
 
-/// The rules of the `validator` package, which Gin also uses, that leave no syntax in a text.
+/// The rules of the `validator` package, which Gin also uses, that allow no dangerous characters.
 const PLAIN_RULES: [&str; 15] = [
     "oneof",
     "alphaunicode",
@@ -46,7 +46,8 @@ const PLAIN_RULES: [&str; 15] = [
 ];
 
 impl<'a> Go<'a> {
-    /// The class or library type that a type names. A collection has none, unless of numbers.
+    /// The class or library type that a type names. `None` for a collection, unless it holds
+    /// numbers.
     pub(super) fn type_name(&mut self, syntax: Syntax) -> Option<NodeId> {
         let syntax = bare(syntax);
         let spelling = self.builder.text(syntax);
@@ -131,7 +132,7 @@ impl<'a> Go<'a> {
     }
 
     fn embed(&mut self, base: Syntax) {
-        // A lock says nothing about what the type is.
+        // An embedded lock is not treated as a base class.
         if !self.builder.text(base).starts_with("sync.") {
             let base = self.type_name(base);
             self.builder.function().decorators.extend(base);
@@ -210,7 +211,8 @@ impl<'a> Go<'a> {
                 .collect();
             match inner {
                 Some(_) => self.builder.list(at, &items),
-                // Which fields these are is written with the type, which may be in another file.
+                // The order of the fields is unknown, since the struct may be declared in another
+                // file.
                 None => self.builder.add(at, Op::Other(items.into())),
             }
         };

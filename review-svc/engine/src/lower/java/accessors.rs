@@ -50,7 +50,8 @@ impl Builder<'_> {
         self.field(at, receiver, name)
     }
 
-    /// Rules can ask for a method that does nothing, such as a certificate check.
+    /// The body of an empty method returns `<empty>`, so that rules can find a certificate check
+    /// that does nothing.
     pub fn empty_body(&mut self, at: Syntax) -> NodeId {
         let empty = self.global(at, "<empty>");
         self.add(at, Op::Return(empty))

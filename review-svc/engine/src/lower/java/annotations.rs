@@ -6,8 +6,8 @@ use super::state::Java;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 
-/// Annotations that speak only to the compiler, or hold a constant query.
-pub const UNREAD: [&str; 7] = [
+/// Annotations that no rule needs: they are for the compiler, or hold a constant query.
+pub const IGNORED_ANNOTATIONS: [&str; 7] = [
     "Override",
     "SuppressWarnings",
     "Suppress",
@@ -18,10 +18,10 @@ pub const UNREAD: [&str; 7] = [
 ];
 
 impl<'a> Java<'a> {
-    /// A declaration's annotations, but for those that say nothing to a rule.
+    /// Lowers a declaration's annotations, except [`IGNORED_ANNOTATIONS`].
     pub(super) fn annotations(&mut self, declaration: Syntax) -> Vec<NodeId> {
         let mut all = self.annotated_with(declaration);
-        all.retain(|it| !UNREAD.contains(&it.0));
+        all.retain(|it| !IGNORED_ANNOTATIONS.contains(&it.0));
         let all = all.into_iter();
         all.filter_map(|it| self.annotation(it.1)).collect()
     }
@@ -36,7 +36,7 @@ impl<'a> Java<'a> {
         all.iter().any(|it| names.contains(&it.0))
     }
 
-    /// Each annotation, with its name less its package.
+    /// Each annotation with its unqualified name.
     pub(super) fn annotated_with<'tree>(
         &self,
         declaration: Syntax<'tree>,

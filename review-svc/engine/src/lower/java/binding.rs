@@ -1,8 +1,8 @@
-//! What frameworks do to a handler's parameters, for Java and Kotlin.
+//! How frameworks bind a handler's parameters, for Java and Kotlin.
 //!
-//! A parameter that is filled from the request although no annotation says so is annotated
-//! `<bound>`. A controller's method whose route is declared by an interface, which is often
-//! generated and so out of sight, is annotated `<inherited-route>`.
+//! A parameter that the request fills without an annotation is annotated `<bound>`. A controller's
+//! method whose route is declared by an interface is annotated `<inherited-route>`, since the
+//! interface is often generated and not among the reviewed files.
 
 use tree_sitter::Node as Syntax;
 
@@ -73,13 +73,14 @@ impl Parameter<'_> {
         self.annotations.iter().any(|it| names.contains(&it.0))
     }
 
-    /// Whether no annotation gives it to some other resolver of arguments.
+    /// Whether it has no annotation that could make the framework fill it from somewhere else.
     fn is_unclaimed(&self) -> bool {
         (self.annotations.iter()).all(|it| VALIDATING.contains(&it.0) || DESCRIBING.contains(&it.0))
     }
 }
 
-/// Text that Bean Validation confines to words is as harmless as a number.
+/// Gives the type `Number` to text whose `@Pattern` allows only word characters, since both are
+/// harmless.
 pub fn validated_type(builder: &mut Builder, annotations: &[(&str, Syntax)]) -> Option<NodeId> {
     let mut patterns = annotations.iter().filter(|it| it.0 == "Pattern");
     let found = patterns.find(|it| admits_only_words(builder.text(it.1)))?;

@@ -22,7 +22,7 @@ impl<'a> Java<'a> {
         self.builder.bind(syntax, name, value)
     }
 
-    /// The class that a type names. An array has none, since it is not its element.
+    /// The class that a type names. `None` for an array, which does not have its element's methods.
     pub(super) fn type_name(&mut self, syntax: Syntax) -> Option<NodeId> {
         let spelling = self.builder.text(syntax).split('<').next()?;
         match syntax.kind() {

@@ -75,7 +75,7 @@ impl Java<'_> {
                 self.increment(syntax, target)
             }
             "binary_expression" => self
-                .emptiness(syntax)
+                .emptiness_test(syntax)
                 .unwrap_or_else(|| self.binary(syntax)),
             "unary_expression" => {
                 let operand = self.lower_field(syntax, "operand");
@@ -101,8 +101,9 @@ impl Java<'_> {
         }
     }
 
-    /// `text.length() == 0` and its like are tests for emptiness, which prove that there is no data.
-    fn emptiness(&mut self, syntax: Syntax) -> Option<NodeId> {
+    /// Lowers `text.length() == 0` and similar tests as `isEmpty`, since an empty value holds no
+    /// data.
+    fn emptiness_test(&mut self, syntax: Syntax) -> Option<NodeId> {
         let left = syntax.child_by_field_name("left")?;
         let sign = self.builder.field_text(syntax, "operator");
         let member = left
@@ -130,7 +131,7 @@ impl Java<'_> {
         self.handler.after_call(&mut self.builder, syntax, call)
     }
 
-    /// A method of a variable is bound to it, so it becomes a function that makes the call.
+    /// Lowers `variable::method` as a lambda that calls the method on the variable.
     fn method_reference(&mut self, syntax: Syntax) -> NodeId {
         let (owner, name) = (self.builder.text(syntax).rsplit_once("::")).unwrap_or_default();
         let is_constant = owner.len() > 4 && !owner.contains(char::is_lowercase);
@@ -155,7 +156,7 @@ impl Java<'_> {
         self.builder.end_function(syntax, Some(body))
     }
 
-    /// Methods and variables have separate names, so no variable hides a method.
+    /// Methods and variables have separate namespaces, so a variable never shadows a method.
     fn invocation(&mut self, syntax: Syntax) -> NodeId {
         let at = syntax.child_by_field_name("name").unwrap_or(syntax);
         let name = self.builder.text(at);

@@ -17,11 +17,11 @@ const MODEL_TYPES: [&str; 4] = ["Model", "ModelMap", "Map", "MutableMap"];
 pub struct Signature<'a, 'tree> {
     pub at: Syntax<'tree>,
     pub name: &'a str,
-    /// Each with its name less its package.
+    /// Each annotation with its unqualified name.
     pub annotations: Vec<(&'a str, Syntax<'tree>)>,
     pub parameters: Vec<Parameter<'a>>,
     pub returns: &'a str,
-    /// Whether its class's handlers return the bodies of responses.
+    /// Whether its class is a `@RestController` or has `@ResponseBody`.
     pub is_in_controller: bool,
     pub overrides: bool,
 }
@@ -29,12 +29,13 @@ pub struct Signature<'a, 'tree> {
 pub struct Parameter<'a> {
     pub name: &'a str,
     pub type_name: &'a str,
-    /// The name and the whole text of each.
+    /// The name and the source text of each annotation.
     pub annotations: Vec<(&'a str, &'a str)>,
 }
 
 impl<'a> Parameter<'a> {
-    /// `None` without the annotation, and otherwise the string that it is given, if any.
+    /// The string in the parameter's annotation: `Some(Some("id"))` for `@Param("id")`. `None` if
+    /// it does not have the annotation.
     pub fn named_by(&self, annotation: &str) -> Option<Option<&'a str>> {
         let found = self.annotations.iter().find(|it| it.0 == annotation)?;
         Some(found.1.split('"').nth(1))
@@ -69,8 +70,8 @@ enum Role {
 }
 
 impl Handler {
-    /// Also returns the statements that the method starts with. A handler whose string is the body
-    /// of its response is marked `<text-body>`.
+    /// Starts a method, and returns the statements to put before its body. A handler whose returned
+    /// string is the response's body is marked `<text-body>`.
     pub fn begin(builder: &mut Builder, signature: &Signature) -> (Self, Vec<NodeId>) {
         let (at, parameters) = (signature.at, &signature.parameters);
         signature.mark_bound_parameters(builder);
@@ -107,7 +108,7 @@ impl Handler {
         (Self { role, models }, start)
     }
 
-    /// `return value`.
+    /// Lowers `return value`, and renders the view if the handler has one.
     pub fn leave(&self, builder: &mut Builder, at: Syntax, mut value: NodeId) -> NodeId {
         if matches!(self.role, Role::ReturnsName | Role::ReturnsModelAndView) {
             let span = builder.file.node(value).span;
@@ -123,7 +124,8 @@ impl Handler {
         builder.add(at, Op::Return(value))
     }
 
-    /// Notes what a call says about the view, and returns what stands for the call.
+    /// Records a call that sets the view or adds to the model. Returns the node to use for the
+    /// call.
     pub fn after_call(&self, builder: &mut Builder, at: Syntax, call: NodeId) -> NodeId {
         let file = &builder.file;
         let (Op::Call(callee, arguments), true) = (&file.node(call).op, self.role != Role::None)
@@ -158,7 +160,8 @@ impl Handler {
         call
     }
 
-    /// `variables` are the one with the view's name, and then any with a model.
+    /// Renders the view. The first of `variables` holds the view's name, and any others hold
+    /// models.
     fn render(&self, builder: &mut Builder, at: Syntax, variables: &[&str]) -> NodeId {
         let models = self.models.iter().map(String::as_str).chain([ATTRIBUTES]);
         let all = variables.iter().copied().chain(models);
@@ -167,7 +170,7 @@ impl Handler {
     }
 }
 
-/// The argument at `position` is a key, and the next one its value.
+/// Adds a model attribute. The argument at `position` is its key, and the next is its value.
 fn note_attribute(builder: &mut Builder, at: Syntax, call: NodeId, position: usize) {
     let Op::Call(_, arguments) = &builder.file.node(call).op else {
         return;

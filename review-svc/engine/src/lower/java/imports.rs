@@ -14,7 +14,7 @@ pub fn wildcard(builder: &mut Builder, at: Syntax, package: &[&str]) {
     builder.file.wildcard_imports.push(module);
 }
 
-/// What an import names. By convention, a package's name ends where the first capital starts.
+/// The value that an import names. The package is assumed to end before the first capitalised word.
 pub fn member(builder: &mut Builder, at: Syntax, words: &[&str]) -> NodeId {
     let words = &words[..words.len().min(MAXIMUM_NAME_PARTS)];
     let class = words
@@ -34,7 +34,7 @@ pub fn class_name<'w>(
 ) -> Option<NodeId> {
     let mut words = words.into_iter().take(MAXIMUM_NAME_PARTS);
     let first = words.next()?;
-    // A package is never a variable, though one may share its name.
+    // A lower-case first word is a package, even if a variable has the same name.
     let start = match first.starts_with(char::is_uppercase) {
         true => builder.name(at, first),
         false => unscoped_name(builder, at, first),
@@ -42,7 +42,7 @@ pub fn class_name<'w>(
     Some(words.fold(start, |object, word| builder.field(at, object, word)))
 }
 
-/// A name that no variable hides.
+/// A name that is looked up without regard to local variables.
 pub fn unscoped_name(builder: &mut Builder, at: Syntax, name: &str) -> NodeId {
     let identifier = builder.identifier(name);
     builder.add(at, Op::Free(identifier))

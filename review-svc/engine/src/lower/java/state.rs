@@ -9,7 +9,7 @@ pub struct Java<'a> {
     pub builder: Builder<'a>,
     /// The names that imports bind.
     pub imported: FxHashSet<&'a str>,
-    /// Whether the handlers of the class being lowered return the bodies of responses.
+    /// Whether the class being lowered is a `@RestController` or has `@ResponseBody`.
     pub is_controller: bool,
     pub handler: Handler,
 }

@@ -3,21 +3,21 @@
 use tree_sitter::Node as Syntax;
 
 use super::modules::EXPORTS;
-use super::state::Script;
+use super::state::JavaScript;
 use super::syntax::{is_function, unwrapped};
 use crate::ir::{NodeId, Op, Operator};
 use crate::lower::walk::{Lowering, children, first_child};
 
 /// Where the names in a pattern are declared.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Declaring {
+pub enum DeclarationScope {
     Nothing,
     InBlock,
     InFunction,
 }
 
-impl<'a> Script<'a> {
-    pub(super) fn declaration(&mut self, syntax: Syntax, declaring: Declaring) -> NodeId {
+impl<'a> JavaScript<'a> {
+    pub(super) fn declaration(&mut self, syntax: Syntax, declaring: DeclarationScope) -> NodeId {
         let parts =
             children(syntax)
                 .into_iter()
@@ -29,7 +29,12 @@ impl<'a> Script<'a> {
         self.builder.block(syntax, parts)
     }
 
-    fn declarator(&mut self, syntax: Syntax, target: Syntax, declaring: Declaring) -> NodeId {
+    fn declarator(
+        &mut self,
+        syntax: Syntax,
+        target: Syntax,
+        declaring: DeclarationScope,
+    ) -> NodeId {
         let name = (target.kind() == "identifier").then(|| self.builder.text(target));
         let written = syntax.child_by_field_name("value");
         let value = match (name, written) {
@@ -55,14 +60,14 @@ impl<'a> Script<'a> {
     }
 
     /// Returns whether the name is new: `var x` may repeat, and then changes nothing.
-    fn declare(&mut self, name: &str, declaring: Declaring) -> bool {
+    fn declare(&mut self, name: &str, declaring: DeclarationScope) -> bool {
         let before = self.builder.function().variables.len();
         let identifier = self.builder.identifier(name);
         let (scopes, file) = (&mut self.builder.scopes, &mut self.builder.file);
         match declaring {
-            Declaring::Nothing => {}
-            Declaring::InBlock => drop(scopes.declare(identifier, file)),
-            Declaring::InFunction => scopes.declare_in_function(identifier, file),
+            DeclarationScope::Nothing => {}
+            DeclarationScope::InBlock => drop(scopes.declare(identifier, file)),
+            DeclarationScope::InFunction => scopes.declare_in_function(identifier, file),
         }
         self.builder.function().variables.len() > before
     }
@@ -70,7 +75,7 @@ impl<'a> Script<'a> {
     /// Outside strict mode, assigning to an undeclared name makes a global variable.
     pub(super) fn declare_implicit_globals(&mut self) {
         for name in std::mem::take(&mut self.assigned) {
-            // Assigning to this one leaves the page.
+            // Assigning to `location` navigates the browser, so it must stay the built-in.
             if name != "location" {
                 self.builder.declare_top_level(name);
             }
@@ -100,7 +105,7 @@ impl<'a> Script<'a> {
             }
             _ => value,
         };
-        let assignment = self.assign_to(target, value, Declaring::Nothing);
+        let assignment = self.assign_to(target, value, DeclarationScope::Nothing);
         match self.nested_write(target) {
             Some(check) => self.builder.block(syntax, vec![check, assignment]),
             None => assignment,
@@ -126,12 +131,17 @@ impl<'a> Script<'a> {
     }
 
     /// Assigns to a name, a member or a pattern. The result has the value assigned.
-    pub(super) fn assign_to(&mut self, target: Syntax, value: NodeId, how: Declaring) -> NodeId {
+    pub(super) fn assign_to(
+        &mut self,
+        target: Syntax,
+        value: NodeId,
+        how: DeclarationScope,
+    ) -> NodeId {
         self.nested(target, |this| match target.kind() {
             "identifier" | "shorthand_property_identifier_pattern" => {
                 let name = this.builder.text(target);
                 this.declare(name, how);
-                if how == Declaring::Nothing {
+                if how == DeclarationScope::Nothing {
                     this.assigned.push(name);
                 }
                 let variable = this.builder.name(target, name);
@@ -150,13 +160,18 @@ impl<'a> Script<'a> {
         })
     }
 
-    fn assign_to_optional(&mut self, to: Option<Syntax>, value: NodeId, how: Declaring) -> NodeId {
+    fn assign_to_optional(
+        &mut self,
+        to: Option<Syntax>,
+        value: NodeId,
+        how: DeclarationScope,
+    ) -> NodeId {
         to.map_or(value, |target| self.assign_to(target, value, how))
     }
 
-    /// A literal default adds nothing to a value that is not known anyway.
+    /// Applies a pattern's default. A plain literal is dropped, since it adds no data.
     pub(super) fn with_default(&mut self, default: Option<Syntax>, value: NodeId) -> NodeId {
-        match default.filter(|it| !is_inert(*it)) {
+        match default.filter(|it| !is_plain_literal(*it)) {
             Some(default) => {
                 let operands = [value, self.lower(default)].into();
                 (self.builder).add(default, Op::Binary(Operator::Or, operands))
@@ -165,7 +180,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    fn destructure(&mut self, pattern: Syntax, value: NodeId, how: Declaring) -> NodeId {
+    fn destructure(&mut self, pattern: Syntax, value: NodeId, how: DeclarationScope) -> NodeId {
         let (hold, held) = self.builder.temporary(pattern, value);
         let (mut steps, mut position) = (vec![hold], 0);
         for part in pattern.children(&mut pattern.walk()) {
@@ -231,8 +246,8 @@ impl<'a> Script<'a> {
     }
 }
 
-/// Whether an expression is a literal that holds nothing to follow.
-pub fn is_inert(value: Syntax) -> bool {
+/// Whether an expression is a literal that contains no variables or calls.
+pub fn is_plain_literal(value: Syntax) -> bool {
     match value.kind() {
         "object" | "array" => value.named_child_count() == 0,
         kind => matches!(kind, "number" | "string" | "null" | "undefined"),

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::state::Script;
+use super::state::JavaScript;
 use super::syntax::{is_function, unwrapped};
 use crate::ir::{Argument, DEFAULT_EXPORT, NodeId, Op, Passing};
 use crate::lower::walk::{Lowering, children};
@@ -27,7 +27,7 @@ const JOINING_TAGS: [&str; 6] = [
     "stripIndents",
 ];
 
-/// The first arguments that tell `Function.prototype.call` from any other method of that name.
+/// `f.call(x, ...)` is treated as `Function.prototype.call` if `x` is one of these.
 const RECEIVERS: [&str; 9] = [
     "this",
     "null",
@@ -40,7 +40,7 @@ const RECEIVERS: [&str; 9] = [
     "globalThis",
 ];
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     /// A call, a `new` expression or a tagged template.
     pub(super) fn call(&mut self, syntax: Syntax) -> NodeId {
         let function = syntax.child_by_field_name("function");
@@ -70,7 +70,7 @@ impl<'a> Script<'a> {
         }
         let callee = self.callee(callee);
         let arguments = list.map(|it| self.arguments(it)).unwrap_or_default();
-        // A spread tuple is several arguments, so those after it have moved.
+        // Pair them from the end, since a spread tuple has become several arguments.
         for (argument, written) in arguments.iter().rev().zip(written.into_iter().rev()) {
             if is_function(written) {
                 self.mark_private(argument.value);
@@ -99,9 +99,9 @@ impl<'a> Script<'a> {
         }
         let callee = self.lower(syntax);
         match self.builder.file.node(callee).op {
-            // The analysis knows a constructor as the member `()`.
+            // The solver calls a constructor by the member name `()`.
             Op::Super(_) => self.builder.field(syntax, callee, "()"),
-            // A default export is a value to be read, and not a method.
+            // Read the default export first, so that it is not called as a method of the module.
             Op::Field(_, name) if self.builder.file.identifier(name) == DEFAULT_EXPORT => {
                 self.builder.add(syntax, Op::Block([callee].into()))
             }
@@ -112,7 +112,8 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// `require("x")`, `import("x")`, and what compilers make of imports and `async`.
+    /// `require("x")`, `import("x")`, and the helpers that compilers generate for imports and
+    /// `async`.
     fn module_call(&mut self, at: Syntax, callee: Syntax, written: &[Syntax]) -> Option<NodeId> {
         let name = callee.child_by_field_name("property").unwrap_or(callee);
         match (self.builder.text(name), written) {
@@ -170,7 +171,7 @@ impl<'a> Script<'a> {
         Some(self.builder.add(at, op))
     }
 
-    /// The tag gets a list of the literal parts, and then each value apart from them.
+    /// Lowers a tagged template as a call with a list of the literal parts, and then each value.
     fn tagged_template(&mut self, syntax: Syntax, tag: Syntax, template: Syntax) -> NodeId {
         if JOINING_TAGS.contains(&self.builder.text(tag)) {
             return self.lower(template);

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::state::Script;
+use super::state::JavaScript;
 use crate::lower::walk::children;
 
 /// A longer chain is lowered as ordinary calls.
@@ -20,7 +20,7 @@ pub struct Link<'a, 'tree> {
     pub arguments: Vec<Syntax<'tree>>,
 }
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     pub(super) fn chain<'tree>(&self, mut root: Syntax<'tree>) -> Option<Chain<'a, 'tree>> {
         let mut links = Vec::new();
         while links.len() <= MAXIMUM_LINKS {

@@ -1,19 +1,19 @@
-//! JavaScript: classes, and the constructor functions and prototypes that came before them.
+//! JavaScript: classes, and the older form of a constructor function with a prototype.
 
 use rustc_hash::FxHashMap;
 use tree_sitter::Node as Syntax;
 
-use super::state::Script;
+use super::state::JavaScript;
 use super::syntax::is_function;
 use crate::ir::{FunctionKind, NodeId, Op};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     pub(super) fn class(&mut self, syntax: Syntax, name: &str) -> NodeId {
         self.builder
             .begin_function(syntax, FunctionKind::Class, name);
-        let outside = self.holder.take();
+        let outside = self.object_variable.take();
         // TypeScript's grammar has a clause between the heritage and the base.
         let base = child_of_kind(syntax, "class_heritage").and_then(first_child);
         let base = base.and_then(|it| match it.kind() {
@@ -38,7 +38,7 @@ impl<'a> Script<'a> {
             body.push(self.nested(member, |this| this.member(member, name, &decorators)));
             decorators.clear();
         }
-        self.holder = outside;
+        self.object_variable = outside;
         let body = self.builder.block(syntax, body);
         self.builder.end_function(syntax, Some(body))
     }

@@ -2,14 +2,14 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::state::Script;
+use super::state::JavaScript;
 use super::syntax::unwrapped;
 use crate::ir::{Argument, DEFAULT_EXPORT, NodeId, Op, Operator, Passing};
 use crate::lower::builder::RECEIVER;
 use crate::lower::literal;
 use crate::lower::walk::{Lowering, children};
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     pub(super) fn expression(&mut self, syntax: Syntax, kind: &str) -> NodeId {
         match kind {
             "identifier" | "member_expression" if self.is_exports(syntax) => {
@@ -133,8 +133,8 @@ impl<'a> Script<'a> {
         parts
     }
 
-    /// A regular expression stands for its text, after those of `(?g)`, `(?m)` and `(?s)` that it
-    /// has as flags.
+    /// Lowers a regular expression as a string that starts with its flags: `/a/gm` is
+    /// `"(?g)(?m)a"`.
     fn regex(&mut self, syntax: Syntax) -> NodeId {
         let written = self.builder.field_text(syntax, "flags");
         let flags = "gms".chars().filter(|it| written.contains(*it));
@@ -193,7 +193,7 @@ impl<'a> Script<'a> {
         })
     }
 
-    /// What a branch tests. There, `table[key]` asks whether the table has the key.
+    /// Lowers a condition. In a condition, `table[key]` tests whether the table has the key.
     pub(super) fn condition(&mut self, syntax: Syntax) -> NodeId {
         let inner = unwrapped(syntax);
         let part = |field| inner.child_by_field_name(field);

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use tree_sitter::Node as Syntax;
 
-use super::bindings::{Declaring, is_inert};
-use super::state::{Holder, Script};
+use super::bindings::{DeclarationScope, is_plain_literal};
+use super::state::{JavaScript, ObjectVariable};
 use crate::ir::{Collects, FunctionKind, NodeId, Op, Operator};
 use crate::lower::builder::RECEIVER;
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
 
-impl<'a> Script<'a> {
-    /// A function that a declaration names. It may be a constructor of the old kind.
+impl<'a> JavaScript<'a> {
+    /// Lowers a declared function, which may be a constructor with a prototype.
     pub(super) fn named_function(&mut self, syntax: Syntax, name: &'a str) -> NodeId {
         if self.is_constructor(syntax, name) {
             return self.prototype_class(syntax, name);
@@ -23,7 +23,7 @@ impl<'a> Script<'a> {
         value
     }
 
-    /// Its own name is visible only inside it.
+    /// Lowers a function expression, whose name is visible only inside it.
     pub(super) fn function_expression(&mut self, syntax: Syntax) -> NodeId {
         match self.builder.field_text(syntax, "name") {
             "" => self.function(syntax, ""),
@@ -40,25 +40,25 @@ impl<'a> Script<'a> {
 
     pub(super) fn function_of(
         &mut self,
-        holder: Option<Rc<Holder<'a>>>,
+        object_variable: Option<Rc<ObjectVariable<'a>>>,
         syntax: Syntax,
         name: &str,
     ) -> NodeId {
         self.nested(syntax, |this| {
             this.builder
                 .begin_function(syntax, FunctionKind::Function, name);
-            let outside = this.holder.clone();
+            let outside = this.object_variable.clone();
             if syntax.kind() != "arrow_function" {
                 this.builder.receiver(syntax);
-                this.holder = holder;
+                this.object_variable = object_variable;
             }
             let function = this.finish_function(syntax, Vec::new());
-            this.holder = outside;
+            this.object_variable = outside;
             function
         })
     }
 
-    /// Lowers the parameters and body of the function that was begun, after `statements`.
+    /// Lowers the parameters and the body of the open function. `statements` run before the body.
     pub(super) fn finish_function(
         &mut self,
         syntax: Syntax,
@@ -101,7 +101,8 @@ impl<'a> Script<'a> {
         self.builder.end_function(syntax, Some(body))
     }
 
-    /// A parameter that is a pattern goes by `stand_in`, and is taken apart by a statement.
+    /// Declares a parameter. A pattern gets the name `stand_in`, and a statement that destructures
+    /// it.
     fn parameter(&mut self, syntax: Syntax, stand_in: &str, statements: &mut Vec<NodeId>) {
         let mut pattern = pattern_of(syntax);
         let mut collects = Collects::One;
@@ -119,7 +120,7 @@ impl<'a> Script<'a> {
         let written = syntax.child_by_field_name("value");
         let default = written.or(syntax.child_by_field_name("right"));
         let is_plain =
-            default.is_some_and(|it| is_inert(it) || matches!(it.kind(), "true" | "false"));
+            default.is_some_and(|it| is_plain_literal(it) || matches!(it.kind(), "true" | "false"));
         let default = default.map(|it| self.lower(it));
         let lowered = self.builder.parameter(pattern, name, collects);
         (lowered.annotations, lowered.default) = (annotations, default);
@@ -130,7 +131,7 @@ impl<'a> Script<'a> {
         }
 
         let given = self.builder.name(pattern, name);
-        // Any other default may bring data or a function with it, whoever the caller is.
+        // Any other default may hold data or a function, so it is included for every caller.
         let value = match default.filter(|_| !is_plain) {
             Some(default) => self
                 .builder
@@ -138,10 +139,10 @@ impl<'a> Script<'a> {
             None => given,
         };
         if pattern.kind() == "object_pattern" && syntax.next_named_sibling().is_none() {
-            let value = self.placed(pattern, value);
-            statements.push(self.assign_to(pattern, value, Declaring::InBlock));
+            let value = self.typed_by_route_file(pattern, value);
+            statements.push(self.assign_to(pattern, value, DeclarationScope::InBlock));
         } else if value != given || pattern.kind() != "identifier" {
-            statements.push(self.assign_to(pattern, value, Declaring::InBlock));
+            statements.push(self.assign_to(pattern, value, DeclarationScope::InBlock));
         }
         // TypeScript's `constructor(private name)` also assigns a field.
         let is_property = |kind| child_of_kind(syntax, kind).is_some();
@@ -160,14 +161,14 @@ impl<'a> Script<'a> {
         matches!(directive, Some("'use server'" | "\"use server\""))
     }
 
-    /// Notes that a function is written where it is called or passed, so has no other callers.
+    /// Marks a function as private if it is written where it is called or passed.
     pub(super) fn mark_private(&mut self, value: NodeId) {
         if let Op::Define(id) = self.builder.file.node(value).op {
             self.builder.file.functions[id.index()].private = true;
         }
     }
 
-    /// A function whose name is only ever called cannot have left the file.
+    /// Marks a function as private if its name is only ever called, and never used as a value.
     pub(super) fn mark_private_functions(&mut self) {
         for (name, id) in &self.named_functions {
             self.builder.file.functions[id.index()].private = !self.used_as_values.contains(name);

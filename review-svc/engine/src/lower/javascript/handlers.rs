@@ -1,22 +1,23 @@
-//! JavaScript: the ways in which a function is seen to handle requests.
+//! JavaScript: recognises the functions that handle requests.
 
 use tree_sitter::Node as Syntax;
 
 use super::chains::arguments_of;
-use super::state::{FieldCheck, Script};
+use super::state::{FieldCheck, JavaScript};
 use super::syntax::is_function;
 use crate::ir::{FunctionId, FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, children, first_child};
 
-/// A parameter with one of the first names is a request, if the next has one of the second.
+/// A parameter named in `REQUEST_NAMES` is a request if the next is named in `RESPONSE_NAMES`.
 const REQUEST_NAMES: [&str; 2] = ["req", "request"];
 const RESPONSE_NAMES: [&str; 6] = ["res", "resp", "response", "reply", "h", "env"];
 
 /// The keys of the objects whose functions are GraphQL's resolvers.
 const RESOLVER_GROUPS: [&str; 3] = ["Query", "Mutation", "Subscription"];
 
-/// In `procedure.input(schema).query(handler)` and its like: the methods that take the schema,
-/// those that take the handler, and the keys under which the handler gets the accepted input.
+/// For `procedure.input(schema).query(handler)` and similar chains: the methods that take the
+/// schema, the methods that take the handler, and the keys under which the handler gets the
+/// validated input.
 const TAKE_SCHEMA: [&str; 5] = [
     "input",
     "schema",
@@ -27,7 +28,7 @@ const TAKE_SCHEMA: [&str; 5] = [
 const TAKE_HANDLER: [&str; 5] = ["query", "mutation", "subscription", "action", "handler"];
 const INPUT_KEYS: [&str; 3] = ["input", "parsedInput", "data"];
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     /// Gives the current function's request and response their types, if it has such a pair.
     pub(super) fn type_request_pair(&mut self, at: Syntax, names: &[&'a str]) {
         let is_pair =
@@ -43,9 +44,9 @@ impl<'a> Script<'a> {
         (self.builder.declare(response).declared_type).get_or_insert(declared);
     }
 
-    /// Names a last parameter that is taken apart after its file and its function, which is how the
-    /// frameworks that route by file know a handler.
-    pub(super) fn placed(&mut self, at: Syntax, parameter: NodeId) -> NodeId {
+    /// Gives a destructured last parameter a type such as `<parameter>.page.load`, from the names
+    /// of its file and its function. Frameworks that route by file identify a handler that way.
+    pub(super) fn typed_by_route_file(&mut self, at: Syntax, parameter: NodeId) -> NodeId {
         let function = self.builder.function().name;
         let file = &self.builder.file;
         let name = file.path.rsplit('/').next().unwrap_or_default();
@@ -58,8 +59,8 @@ impl<'a> Script<'a> {
         self.builder.add(at, Op::Typed(parameter, place))
     }
 
-    /// Marks the second parameter of each function in the object, if its name says that they are
-    /// resolvers.
+    /// Marks the second parameter of each function in a GraphQL resolver group, such as
+    /// `Query: { ... }`.
     pub(super) fn mark_resolvers(&mut self, at: Syntax, name: &str, object: NodeId) {
         let functions = match &self.builder.file.node(object).op {
             Op::Map(entries) if RESOLVER_GROUPS.contains(&name) => {
@@ -79,8 +80,8 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// `procedure.input(schema).query(handler)`, as a function that calls the handler with what
-    /// the schema accepts of a request.
+    /// Lowers `procedure.input(schema).query(handler)` as a function that calls the handler with
+    /// the validated request.
     pub(super) fn procedure(&mut self, syntax: Syntax, callee: Syntax) -> Option<NodeId> {
         if !TAKE_HANDLER.contains(&self.builder.field_text(callee, "property")) {
             return None;
@@ -108,8 +109,9 @@ impl<'a> Script<'a> {
         Some(self.builder.block(syntax, parts))
     }
 
-    /// What express-validator's chains check before the handler that ends these arguments. They
-    /// refuse nothing themselves, so the handler or a later middleware must ask for their result.
+    /// The checks of express-validator that come before the handler in a route's arguments. They
+    /// reject nothing themselves, so they count only if the handler or a later middleware asks for
+    /// their result.
     pub(super) fn field_checks(&self, arguments: &[Syntax]) -> Vec<FieldCheck<'a>> {
         let Some((handler, before)) = arguments.split_last().filter(|it| is_function(*it.0)) else {
             return Vec::new();
@@ -149,7 +151,7 @@ impl<'a> Script<'a> {
         Some(checks.collect())
     }
 
-    /// Statements that put each checked field back in the request as its checks leave it.
+    /// Statements that replace each checked field of the request with its validated value.
     pub(super) fn checked_fields(
         &mut self,
         at: Syntax,
@@ -191,7 +193,7 @@ impl<'a> Script<'a> {
         Some((self.builder.scopes.function(), view))
     }
 
-    /// A method with a view returns that view's context.
+    /// In a method with `@Render`, the returned value is passed to the view.
     pub(super) fn return_statement(&mut self, syntax: Syntax) -> NodeId {
         let mut value = self.lower_first(syntax);
         if let Some((method, view)) = self.view.clone()

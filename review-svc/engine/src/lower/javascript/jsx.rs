@@ -2,12 +2,12 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::state::Script;
+use super::state::JavaScript;
 use crate::ir::{NodeId, Op};
 use crate::lower::walk::{Lowering, children, field_children};
 
-impl Script<'_> {
-    /// An element escapes what is put into it, so its value holds none of that.
+impl JavaScript<'_> {
+    /// JSX escapes what is put into an element, so the element's value carries none of that data.
     pub(super) fn element(&mut self, syntax: Syntax) -> NodeId {
         let tag = syntax.child_by_field_name("open_tag").unwrap_or(syntax);
         let attributes = field_children(tag, "attribute").into_iter();

@@ -6,7 +6,7 @@ use super::modules::{joined, module_key};
 use crate::ir::Function;
 use crate::{Language, LoweredFile};
 
-/// A file with more has failed.
+/// A manifest with more aliases is reported as incomplete.
 const MAXIMUM_ALIASES: usize = 1000;
 
 pub fn is_manifest(path: &str) -> bool {
@@ -16,7 +16,7 @@ pub fn is_manifest(path: &str) -> bool {
             && name.ends_with(".json"))
 }
 
-/// Adds to a manifest one unit with no code for each alias that it declares.
+/// Adds an embedded file with no code for each import alias that a manifest declares.
 pub fn add_aliases(mut file: LoweredFile, text: &str) -> LoweredFile {
     let Ok(manifest) = serde_json::from_str::<Json>(&strict_json(text)) else {
         return file;
@@ -30,7 +30,7 @@ pub fn add_aliases(mut file: LoweredFile, text: &str) -> LoweredFile {
         let alias = alias.trim_end_matches('*').trim_end_matches('/');
         Some((alias, module_key(&joined(&base, target)).to_owned()))
     });
-    // A name with no scope may be that of a library, whose rules must then still apply.
+    // Only a scoped name becomes an alias. An unscoped one may also be a library that has rules.
     let package = manifest["name"].as_str().filter(|it| it.starts_with('@'));
     let aliases = paths.chain(package.map(|it| (it, directory.to_owned())));
     let mut units: Vec<_> = (aliases.take(MAXIMUM_ALIASES + 1))
@@ -74,7 +74,7 @@ fn strict_json(text: &str) -> String {
     strict + rest
 }
 
-/// The length of the string that starts the text, or else of its first sign.
+/// The length of the string at the start of `text`, or 1 if there is no string.
 fn token_length(text: &str) -> usize {
     if !text.starts_with('"') {
         return 1;

@@ -38,16 +38,16 @@ mod types;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node as Syntax;
 
-use self::bindings::Declaring;
+use self::bindings::DeclarationScope;
 pub use self::manifests::{add_aliases, is_manifest};
-use self::state::{Exports, Prototypes, Script};
+use self::state::{Exports, JavaScript, Prototypes};
 use super::builder::Builder;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
 use crate::ir::{Case, NodeId, Op, Switch};
 
 pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
-    let mut script = Script {
+    let mut script = JavaScript {
         builder,
         exports: Exports::default(),
         prototypes: Prototypes::new(root),
@@ -56,7 +56,7 @@ pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
         assigned: Vec::new(),
         enumerations: FxHashSet::default(),
         libraries: FxHashMap::default(),
-        holder: None,
+        object_variable: None,
         view: None,
         tuples: FxHashMap::default(),
         field_checks: FxHashMap::default(),
@@ -69,7 +69,7 @@ pub fn lower<'a>(builder: Builder<'a>, root: Syntax<'a>) -> LoweredFile {
     script.builder.finish(root, statements)
 }
 
-impl<'a> Lowering<'a> for Script<'a> {
+impl<'a> Lowering<'a> for JavaScript<'a> {
     fn builder(&mut self) -> &mut Builder<'a> {
         &mut self.builder
     }
@@ -82,9 +82,9 @@ impl<'a> Lowering<'a> for Script<'a> {
                 this.builder.block(syntax, statements)
             }),
             "lexical_declaration" | "using_declaration" => {
-                self.declaration(syntax, Declaring::InBlock)
+                self.declaration(syntax, DeclarationScope::InBlock)
             }
-            "variable_declaration" => self.declaration(syntax, Declaring::InFunction),
+            "variable_declaration" => self.declaration(syntax, DeclarationScope::InFunction),
             "function_declaration" | "generator_function_declaration" => {
                 let name = self.builder.field_text(syntax, "name");
                 let value = self.named_function(syntax, name);
@@ -132,7 +132,7 @@ impl<'a> Lowering<'a> for Script<'a> {
     }
 }
 
-impl Script<'_> {
+impl JavaScript<'_> {
     /// The statements of a block, with imports and function declarations moved to its start.
     fn statements(&mut self, block: Syntax) -> Vec<NodeId> {
         let statements = children(block);
@@ -176,9 +176,9 @@ impl Script<'_> {
                 .call_global(syntax, "Object.keys", &[collection]);
         }
         let declaring = match self.builder.field_text(syntax, "kind") {
-            "" => Declaring::Nothing,
-            "var" => Declaring::InFunction,
-            _ => Declaring::InBlock,
+            "" => DeclarationScope::Nothing,
+            "var" => DeclarationScope::InFunction,
+            _ => DeclarationScope::InBlock,
         };
         self.scoped(|this| {
             let target = syntax.child_by_field_name("left").unwrap_or(syntax);
@@ -220,22 +220,22 @@ impl Script<'_> {
                 let mut steps = Vec::new();
                 if let Some(parameter) = clause.child_by_field_name("parameter") {
                     let error = this.builder.unknown(parameter);
-                    steps.push(this.assign_to(parameter, error, Declaring::InBlock));
+                    steps.push(this.assign_to(parameter, error, DeclarationScope::InBlock));
                 }
                 steps.push(this.lower_field(clause, "body"));
                 this.builder.block(clause, steps)
             })
         });
         let always = self.lower_field(syntax, "finalizer");
-        let op = Op::attempt(body, handler.into_iter().collect(), always);
+        let op = Op::try_catch(body, handler.into_iter().collect(), always);
         self.builder.add(syntax, op)
     }
 
-    /// Where a label leads is not kept, so such a jump may also go on to what follows.
+    /// Labels are not tracked, so a labelled jump is lowered as one that may or may not be taken.
     fn jump(&mut self, syntax: Syntax, op: Op) -> NodeId {
         let jump = self.builder.add(syntax, op);
         match first_child(syntax) {
-            Some(_) => self.builder.perhaps(syntax, jump),
+            Some(_) => self.builder.maybe_run(syntax, jump),
             None => jump,
         }
     }

@@ -5,7 +5,7 @@ use tree_sitter::Node as Syntax;
 
 use super::chains::arguments_of;
 use super::expressions::member_name;
-use super::state::Script;
+use super::state::JavaScript;
 use super::syntax::is_function;
 use crate::ir::{DEFAULT_EXPORT, FunctionId, Lookup, NodeId, Op};
 use crate::lower::walk::{Lowering, child_of_kind, children, field_children, first_child};
@@ -15,7 +15,7 @@ const EXTENSIONS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".c
 /// The usual aliases for a project's source directory.
 const ROOT_ALIASES: [&str; 5] = ["@/", "~/", "#/", "#", "$"];
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     pub(super) fn begin_module(&mut self, root: Syntax) -> NodeId {
         self.builder.file.module = without_index(&self.builder.file.module).to_owned();
         self.builder.file.exports = Some(self.builder.declare_top_level(EXPORTS));

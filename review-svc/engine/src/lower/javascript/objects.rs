@@ -5,23 +5,25 @@ use std::rc::Rc;
 use tree_sitter::Node as Syntax;
 
 use super::expressions::member_name;
-use super::state::{Holder, Script};
+use super::state::{JavaScript, ObjectVariable};
 use super::syntax::is_function;
 use crate::ir::{NodeId, Op};
 use crate::lower::walk::{Lowering, children};
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     pub(super) fn object(&mut self, syntax: Syntax, variable: Option<&'a str>) -> NodeId {
         let entries = children(syntax);
-        let holder = variable.map(|variable| {
+        let object_variable = variable.map(|variable| {
             let keys = entries.iter().filter_map(|it| match parts(*it) {
                 (key, Some(value)) if is_method(value) => key,
                 _ => None,
             });
             let methods = keys.map(|it| self.builder.text(it)).collect();
-            Rc::new(Holder { variable, methods })
+            Rc::new(ObjectVariable { variable, methods })
         });
-        let entries = entries.iter().map(|it| self.entry(*it, holder.as_ref()));
+        let entries = entries
+            .iter()
+            .map(|it| self.entry(*it, object_variable.as_ref()));
         let op = Op::Map(entries.collect());
         let object = self.builder.add(syntax, op);
         self.mark_resolvers(syntax, variable.unwrap_or_default(), object);
@@ -31,13 +33,13 @@ impl<'a> Script<'a> {
     fn entry(
         &mut self,
         entry: Syntax,
-        holder: Option<&Rc<Holder<'a>>>,
+        object_variable: Option<&Rc<ObjectVariable<'a>>>,
     ) -> (Option<NodeId>, NodeId) {
         let (key, written) = parts(entry);
         let name = key.map_or("", |it| self.builder.text(it));
         let value = match written {
             Some(value) if key.is_some() && is_method(value) => {
-                self.function_of(holder.cloned(), value, name)
+                self.function_of(object_variable.cloned(), value, name)
             }
             _ => self.lower_optional(entry, written),
         };
@@ -45,15 +47,15 @@ impl<'a> Script<'a> {
         (key.map(|key| self.key(key)), value)
     }
 
-    /// `this.name`, where `this` is a literal that has such a method.
+    /// Lowers `this.name` in an object literal that has a method `name`.
     pub(super) fn sibling_method(&mut self, callee: Syntax) -> Option<NodeId> {
-        let (holder, name) = (
-            self.holder.as_ref()?,
+        let (object_variable, name) = (
+            self.object_variable.as_ref()?,
             self.builder.field_text(callee, "property"),
         );
-        let is_sibling =
-            self.builder.field_text(callee, "object") == "this" && holder.methods.contains(name);
-        let object = is_sibling.then_some(holder.variable)?;
+        let is_sibling = self.builder.field_text(callee, "object") == "this"
+            && object_variable.methods.contains(name);
+        let object = is_sibling.then_some(object_variable.variable)?;
         let object = self.builder.name(callee, object);
         Some(self.builder.field(callee, object, name))
     }

@@ -1,12 +1,12 @@
-//! JavaScript: the schemas of Zod, Joi and Yup, as the functions that they stand for.
+//! JavaScript: lowers the schemas of Zod, Joi and Yup as validating functions.
 //!
 //! `z.object({ id: z.string().uuid() })` becomes an object whose `parse(input)` returns
-//! `{ id: <schema>.uuid(<schema>.string(input.id)) }`, and rules say what each step proves.
+//! `{ id: <schema>.uuid(<schema>.string(input.id)) }`. The rules say what each step makes safe.
 
 use tree_sitter::Node as Syntax;
 
 use super::chains::{Chain, Link};
-use super::state::Script;
+use super::state::JavaScript;
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::walk::{Lowering, children};
 
@@ -15,14 +15,14 @@ const LIBRARIES: [&str; 6] = ["zod", "zod/v3", "zod/v4", "joi", "@hapi/joi", "yu
 /// The methods that return the accepted value, and those that return it in a field of a result.
 const RETURN_VALUE: [&str; 4] = ["parse", "parseAsync", "validateAsync", "validateSync"];
 const RETURN_RESULT: [&str; 2] = ["safeParse", "safeParseAsync"];
-/// Joi's gives a result, and Yup's the value.
+/// Joi's `validate` returns a result object, and Yup's returns the value.
 const VALIDATE: &str = "validate";
 /// Other members that use a schema, and do not build one.
 const USES: [&str; 4] = ["assert", "attempt", "isValid", "isValidSync"];
 
 const INPUT: &str = "<input>";
 
-impl<'a> Script<'a> {
+impl<'a> JavaScript<'a> {
     /// The schema that a call builds, if it builds one.
     pub(super) fn schema(&mut self, syntax: Syntax) -> Option<NodeId> {
         let (chain, library) = self.schema_chain(syntax)?;
@@ -89,7 +89,7 @@ impl<'a> Script<'a> {
         self.builder.block(at, vec![hold, object])
     }
 
-    /// What a schema makes of a value, whether it is written out here or named.
+    /// The result of validating `value` with a schema, which may be inline or in a variable.
     pub(super) fn accepted(&mut self, schema: Syntax, value: NodeId) -> NodeId {
         self.nested(schema, |this| match this.schema_chain(schema) {
             Some((chain, _)) => this.follow_links(&chain, value),
@@ -159,7 +159,8 @@ impl<'a> Script<'a> {
         self.builder.add(fields, Op::Map(entries.into()))
     }
 
-    /// The value, where it has passed a function's test or a regular expression's.
+    /// Yields the value if it passes a `refine` function or a regular expression, and throws
+    /// otherwise.
     fn required(&mut self, link: &Link, test: Syntax, value: NodeId) -> NodeId {
         let at = link.at;
         let (hold, held) = self.builder.temporary(at, value);

@@ -8,7 +8,7 @@ use tree_sitter::Node as Syntax;
 use crate::ir::{FunctionId, Slot};
 use crate::lower::builder::Builder;
 
-pub struct Script<'a> {
+pub struct JavaScript<'a> {
     pub builder: Builder<'a>,
     pub exports: Exports<'a>,
     pub prototypes: Prototypes<'a>,
@@ -22,9 +22,9 @@ pub struct Script<'a> {
     pub enumerations: FxHashSet<&'a str>,
     /// The specifier that each imported name comes from.
     pub libraries: FxHashMap<&'a str, &'a str>,
-    /// What holds the object literal that `this` is.
-    pub holder: Option<Rc<Holder<'a>>>,
-    /// The latest method whose result is given to a view, and that view.
+    /// The variable that holds the object literal which `this` refers to.
+    pub object_variable: Option<Rc<ObjectVariable<'a>>>,
+    /// The latest method with a `@Render` decorator, and its view.
     pub view: Option<(FunctionId, String)>,
     /// The length of each rest parameter whose type is a tuple.
     pub tuples: FxHashMap<(FunctionId, Slot), usize>,
@@ -36,8 +36,8 @@ pub struct Script<'a> {
 pub struct Exports<'a> {
     /// The variables that are exported when the module ends: each outer name, and the inner one.
     pub names: Vec<(&'a str, &'a str)>,
-    /// Another variable that holds the exported object. The analysis copies values, so all
-    /// changes must go to one of the two.
+    /// Another variable that holds the exported object, as in `var app = module.exports`. The
+    /// solver copies values, so every change must go to the same one of the two.
     pub alias: Option<&'a str>,
 }
 
@@ -47,7 +47,7 @@ pub struct Prototypes<'a> {
     /// By the id of the constructor's syntax: each statement's id, and the name and function in it.
     pub methods: FxHashMap<usize, Vec<(usize, &'a str, Syntax<'a>)>>,
     pub taken: FxHashSet<usize>,
-    /// The file's tree, through which a node is found again for the lifetime of the lowering.
+    /// The file's tree. Looking a node up in it again gives that node the lifetime `'a`.
     root: Option<Syntax<'a>>,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Prototypes<'a> {
 }
 
 /// The variable that holds an object literal, through which its methods call one another.
-pub struct Holder<'a> {
+pub struct ObjectVariable<'a> {
     pub variable: &'a str,
     pub methods: FxHashSet<&'a str>,
 }

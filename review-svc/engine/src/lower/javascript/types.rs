@@ -2,11 +2,11 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::state::Script;
+use super::state::JavaScript;
 use crate::ir::{Argument, NodeId, Op};
 use crate::lower::walk::{Lowering, children, field_children, first_child};
 
-/// The elements of a longer tuple are not told apart.
+/// The elements of a longer tuple are not tracked separately.
 const MAXIMUM_TUPLE: usize = 16;
 
 /// The decorators of class-validator that admit no free text.
@@ -27,10 +27,10 @@ const SCALAR_CHECKS: [&str; 14] = [
     "IsUUID",
 ];
 
-/// Those whose worth depends on their arguments, or on where the text goes.
+/// The decorators whose protection depends on their arguments, or on the sink.
 const OTHER_CHECKS: [&str; 5] = ["IsEmail", "IsFQDN", "IsIP", "Matches", "Validate"];
 
-impl Script<'_> {
+impl JavaScript<'_> {
     /// The value, with the type that its declaration gives it.
     pub(super) fn annotated(&mut self, declaration: Syntax, value: NodeId) -> NodeId {
         match self.declared_type(declaration) {
@@ -68,9 +68,9 @@ impl Script<'_> {
         self.named_type(declaration.child_by_field_name("type")?)
     }
 
-    /// The compiler holds callers to a parameter's type, so one that admits no free text is
-    /// presented as `<scalar>`. A variable's type and a cast promise nothing of the kind, and
-    /// neither does a parameter that a framework fills, unless a pipe converts it.
+    /// The compiler enforces a parameter's type, so a type that cannot hold free text becomes
+    /// `<scalar>`. That does not apply to a variable, a cast, or a parameter that a framework fills
+    /// without a converting pipe.
     pub(super) fn parameter_type(&mut self, parameter: Syntax) -> Option<NodeId> {
         let annotation = parameter.child_by_field_name("type")?;
         let is_scalar = match field_children(parameter, "decorator")[..] {
@@ -155,7 +155,7 @@ impl Script<'_> {
         }
     }
 
-    /// An interface or an alias hides any global of its name, and says nothing else.
+    /// An interface or a type alias only shadows any global of its name.
     pub(super) fn type_declaration(&mut self, syntax: Syntax) -> NodeId {
         let name = self.builder.field_text(syntax, "name");
         let before = self.builder.function().variables.len();

@@ -9,7 +9,7 @@ use crate::ir::{Argument, Collects, FunctionKind, NodeId, Op, Operator, Passing}
 use crate::lower::java::imports;
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
 
-/// How the names start of functions that return the type in their angle brackets.
+/// Prefixes of the functions that return their type argument, such as `receive<Order>()`.
 const RETURNING_THEIR_TYPE: [&str; 7] = [
     "receive",
     "body",
@@ -22,7 +22,7 @@ const RETURNING_THEIR_TYPE: [&str; 7] = [
 
 /// The parts of a call.
 #[derive(Clone)]
-pub(super) struct Written<'tree> {
+pub(super) struct CallParts<'tree> {
     pub whole: Syntax<'tree>,
     pub arguments: Vec<Syntax<'tree>>,
     pub lambda: Option<Syntax<'tree>>,
@@ -31,8 +31,8 @@ pub(super) struct Written<'tree> {
     pub type_argument: Option<Syntax<'tree>>,
 }
 
-impl<'tree> Written<'tree> {
-    /// Also returns what is called.
+impl<'tree> CallParts<'tree> {
+    /// Reads a call. Returns its parts and its callee.
     fn of(whole: Syntax<'tree>) -> Option<(Self, Syntax<'tree>)> {
         let suffix = child_of_kind(whole, "call_suffix")?;
         let trailing = child_of_kind(suffix, "annotated_lambda");
@@ -50,7 +50,7 @@ impl<'tree> Written<'tree> {
 
 impl<'a> Kotlin<'a> {
     pub(super) fn call(&mut self, syntax: Syntax) -> NodeId {
-        let parts = Written::of(syntax).filter(|_| children(syntax).len() == 2);
+        let parts = CallParts::of(syntax).filter(|_| children(syntax).len() == 2);
         let Some((mut written, mut callee)) = parts else {
             return self.other(syntax);
         };
@@ -58,7 +58,7 @@ impl<'a> Kotlin<'a> {
         if callee.kind() == "call_expression"
             && written.lambda.is_some()
             && written.arguments.is_empty()
-            && let Some((first, called)) = Written::of(callee).filter(|it| it.0.lambda.is_none())
+            && let Some((first, called)) = CallParts::of(callee).filter(|it| it.0.lambda.is_none())
         {
             (written.arguments, written.type_argument) = (first.arguments, first.type_argument);
             callee = called;
@@ -67,7 +67,7 @@ impl<'a> Kotlin<'a> {
         self.handler.after_call(&mut self.builder, syntax, call)
     }
 
-    fn call_of(&mut self, callee: Syntax, written: &Written) -> NodeId {
+    fn call_of(&mut self, callee: Syntax, written: &CallParts) -> NodeId {
         let parts = children(callee);
         match (callee.kind(), &parts[..]) {
             ("simple_identifier", _) => self.plain_call(callee, written),
@@ -95,7 +95,7 @@ impl<'a> Kotlin<'a> {
         }
     }
 
-    fn plain_call(&mut self, at: Syntax, written: &Written) -> NodeId {
+    fn plain_call(&mut self, at: Syntax, written: &CallParts) -> NodeId {
         let name = self.word(at);
         if self.is_standard(name)
             && let Some(value) =
@@ -114,7 +114,7 @@ impl<'a> Kotlin<'a> {
         mut receiver: NodeId,
         member: Syntax,
         is_template: bool,
-        written: &Written,
+        written: &CallParts,
     ) -> NodeId {
         let mut name = self.name_in(member);
         let is_safe_call = child_of_kind(member, "?.").is_some();
@@ -137,7 +137,7 @@ impl<'a> Kotlin<'a> {
             name = "formatted";
         }
         let mut written = written.clone();
-        // What is joined is what the lambda makes of each element.
+        // `joinToString { ... }` is `map { ... }.joinToString()`.
         if name == "joinToString"
             && let Some(lambda) = written.lambda.take()
         {
@@ -151,7 +151,7 @@ impl<'a> Kotlin<'a> {
     }
 
     /// A data class's `copy(field = value)`.
-    fn changed_copy(&mut self, original: NodeId, written: &Written) -> Option<NodeId> {
+    fn changed_copy(&mut self, original: NodeId, written: &CallParts) -> Option<NodeId> {
         let changes = written.arguments.iter().map(|it| {
             let (field, value) = self.argument_parts(*it);
             Some((field?, value))
@@ -160,8 +160,8 @@ impl<'a> Kotlin<'a> {
             .collect::<Option<Vec<_>>>()
             .filter(|_| written.lambda.is_none())?;
         let at = written.whole;
-        // This makes it another object, whose changes leave the original alone.
-        let copy = self.builder.uncertain(at, original);
+        // This makes the copy a separate object, so that changing it leaves the original alone.
+        let copy = self.builder.non_constant(at, original);
         let (held, copy) = self.builder.temporary(at, copy);
         let mut steps = vec![held];
         for (field, written) in changes {
@@ -178,13 +178,13 @@ impl<'a> Kotlin<'a> {
         matches!(file.node(node).op, Op::Free(name) if self.is_variable(file.identifier(name)))
     }
 
-    /// `first` is given before the arguments that are written.
+    /// Builds the call. `first`, if given, goes before the written arguments.
     fn apply(
         &mut self,
         callee: NodeId,
         name: &'a str,
         first: Option<NodeId>,
-        written: &Written,
+        written: &CallParts,
     ) -> NodeId {
         let mut arguments = Vec::from_iter(first.map(Argument::positional));
         arguments.extend(self.arguments(&written.arguments));
@@ -198,7 +198,7 @@ impl<'a> Kotlin<'a> {
             arguments.push(Argument::positional(lambda));
         }
         let call = (self.builder).add(written.whole, Op::Call(callee, arguments.into()));
-        // The solver knows a compiled expression by its text, and rules know it by this type.
+        // The solver treats a compiled regex as its text, and the rules recognise it by this type.
         if matches!(name, "Regex" | "toRegex") {
             let regex = self.builder.global(written.whole, "kotlin.text.Regex");
             return self.builder.add(written.whole, Op::Typed(call, regex));
@@ -238,7 +238,7 @@ impl<'a> Kotlin<'a> {
     }
 
     /// `listOf(a, b)`, `mapOf(a to b)` and their like, as literals.
-    fn collection(&mut self, name: &str, written: &Written) -> Option<NodeId> {
+    fn collection(&mut self, name: &str, written: &CallParts) -> Option<NodeId> {
         let kind = match name {
             "Pair" | "Triple" | "listOfNotNull" => "list",
             _ => name.strip_suffix("Of").or(name.strip_prefix("empty"))?,

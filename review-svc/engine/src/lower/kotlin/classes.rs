@@ -1,4 +1,4 @@
-//! Kotlin: classes, objects and constructors. A companion's members become its class's own.
+//! Kotlin: classes, objects and constructors. A companion's members become members of its class.
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
@@ -87,7 +87,7 @@ impl<'a> Kotlin<'a> {
             extensions,
         };
         let body = self.with_receiver(Some(receiver), |this| {
-            this.apart(|this| this.class_body(syntax, name, &members))
+            this.in_new_function(|this| this.class_body(syntax, name, &members))
         });
         self.is_controller = outer;
         self.builder.end_function(syntax, Some(body))
@@ -111,7 +111,7 @@ impl<'a> Kotlin<'a> {
         for member in properties {
             self.declare_property(member.syntax, member.accessors, member.is_static);
         }
-        // What may use the constructor's parameters runs in the constructor.
+        // Initialisers that may read the constructor's parameters are moved into the constructor.
         let (mut constructing, mut steps) = (Vec::new(), Vec::new());
         let has_parameters = constructor.and_then(first_child).is_some();
         for member in members {

@@ -19,8 +19,8 @@ const PACKAGE_ROOTS: [&str; 8] = [
     "java", "javax", "jakarta", "kotlin", "kotlinx", "org", "com", "io",
 ];
 
-/// The first token that is no operand.
-fn sign(syntax: Syntax) -> &'static str {
+/// A node's operator, or "" if it has none.
+fn operator_of(syntax: Syntax) -> &'static str {
     let mut cursor = syntax.walk();
     let mut tokens = syntax.children(&mut cursor);
     let kind = tokens.find(|it| !it.is_named()).map_or("", |it| it.kind());
@@ -88,10 +88,10 @@ impl<'a> Kotlin<'a> {
             }
             "prefix_expression" | "postfix_expression" => {
                 let operand = self.lower_optional(syntax, children(syntax).pop());
-                match sign(syntax) {
+                match operator_of(syntax) {
                     "" => operand,
                     // Builders take text this way: `+"Hello"`.
-                    "+" if let Some(receiver) = self.unwritten_receiver(syntax) => {
+                    "+" if let Some(receiver) = self.implicit_receiver(syntax) => {
                         let method = self.builder.field(syntax, receiver, "unaryPlus");
                         self.builder.call(syntax, method, &[operand])
                     }
@@ -129,10 +129,10 @@ impl<'a> Kotlin<'a> {
 
     /// A chain of one operator becomes one node, however long it is.
     fn chain(&mut self, syntax: Syntax) -> NodeId {
-        let spelling = sign(syntax);
+        let spelling = operator_of(syntax);
         let (mut written, mut link) = (Vec::new(), Some(syntax));
         while let Some(inner) =
-            link.filter(|it| it.kind() == syntax.kind() && sign(*it) == spelling)
+            link.filter(|it| it.kind() == syntax.kind() && operator_of(*it) == spelling)
         {
             let parts = children(inner);
             written.extend(parts.iter().skip(1).rev());
@@ -167,7 +167,7 @@ impl<'a> Kotlin<'a> {
     }
 
     pub(super) fn negated_if_marked(&mut self, syntax: Syntax, test: NodeId) -> NodeId {
-        match sign(syntax) {
+        match operator_of(syntax) {
             "!" => self.builder.add(syntax, Op::Not(test)),
             _ => test,
         }
@@ -205,7 +205,8 @@ impl<'a> Kotlin<'a> {
         }
     }
 
-    /// Whether what these parts lead to is a class, a singleton or the method's own object.
+    /// Whether these parts name a class, a singleton or `this`, whose properties are read as fields
+    /// and not through getters.
     fn has_plain_fields(&self, parts: &[Syntax]) -> bool {
         let Some(&last) = parts.last() else {
             return false;
@@ -272,8 +273,8 @@ impl<'a> Kotlin<'a> {
             .skip(1)
             .all(|it| it.kind() == "navigation_suffix")
             && before.first().is_none_or(|it| it.named_child_count() == 0);
-        // The place is lowered twice, so it must hold no code that could do the same.
-        if let spelling = sign(syntax)
+        // `a += b` lowers the target twice, so the target must not contain another assignment.
+        if let spelling = operator_of(syntax)
             && spelling != "="
             && is_plain
             && (last.kind() != "indexing_suffix" || !self.builder.text(last).contains('='))
@@ -284,7 +285,7 @@ impl<'a> Kotlin<'a> {
         }
         let (object, name) = match last.kind() {
             "simple_identifier" if !self.is_variable(self.word(last)) => {
-                (self.unwritten_receiver(last), self.word(last))
+                (self.implicit_receiver(last), self.word(last))
             }
             "navigation_suffix" if !self.has_plain_fields(before) => {
                 let object = self.path(place, before);

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node as Syntax;
 
-use super::calls::Written;
+use super::calls::CallParts;
 use super::state::{Kotlin, Receiver};
 use super::types::type_in;
 use crate::ir::{Collects, FunctionId, FunctionKind, NodeId, Op};
@@ -64,8 +64,8 @@ impl<'a> Kotlin<'a> {
         self.builder.bind(syntax, name, function)
     }
 
-    /// Runs `lower` as the body of a function, which no `return` inside it leads out of.
-    pub(super) fn apart<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `lower` for the body of a new function, outside any inlined lambda or handler.
+    pub(super) fn in_new_function<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
         let outer = (
             std::mem::take(&mut self.inlined),
             std::mem::take(&mut self.handler),
@@ -99,7 +99,7 @@ impl<'a> Kotlin<'a> {
                 false => method,
             };
         };
-        let body = self.apart(|this| {
+        let body = self.in_new_function(|this| {
             let mut steps;
             (this.handler, steps) = Handler::begin(&mut this.builder, &signature);
             steps.push(this.with_receiver(extended, |this| this.function_body(written)));
@@ -108,7 +108,7 @@ impl<'a> Kotlin<'a> {
         self.builder.end_function(syntax, Some(body))
     }
 
-    /// The type of a function's result, as far as it is plain to see.
+    /// A function's return type, if it is declared or obvious from an expression body.
     fn result_spelling(&self, syntax: Syntax, body: Option<Syntax>) -> &'a str {
         let expression = body.and_then(first_child).map(|it| self.builder.text(it));
         match (type_in(syntax), expression.unwrap_or_default()) {
@@ -119,8 +119,8 @@ impl<'a> Kotlin<'a> {
         }
     }
 
-    /// Opens a function with its receivers, and returns the one that it extends. In a class, that
-    /// is its first argument.
+    /// Opens a function and declares its receivers. Returns the receiver of an extension function,
+    /// which in a class is passed as the first argument.
     pub(super) fn begin_function(
         &mut self,
         declaration: Syntax,
@@ -200,8 +200,8 @@ impl<'a> Kotlin<'a> {
         }
     }
 
-    /// `call` is the name and the parts of the call that the lambda trails.
-    pub(super) fn lambda(&mut self, syntax: Syntax, call: Option<(&str, &Written)>) -> NodeId {
+    /// Lowers a lambda. For a trailing lambda, `call` has the name and the parts of the call.
+    pub(super) fn lambda(&mut self, syntax: Syntax, call: Option<(&str, &CallParts)>) -> NodeId {
         let listed = child_of_kind(syntax, "lambda_parameters").map(children);
         // In `items.forEach { transaction { save(it) } }` the inner lambda has no parameter.
         let is_block = call.is_some_and(|it| {
@@ -230,14 +230,14 @@ impl<'a> Kotlin<'a> {
         if let Some((name, written)) = call.filter(|_| is_block) {
             self.type_only_parameter(name, written);
         }
-        let value = self.apart(|this| this.lambda_body(syntax));
+        let value = self.in_new_function(|this| this.lambda_body(syntax));
         steps.push(self.builder.add(syntax, Op::Return(value)));
         let body = self.builder.block(syntax, steps);
         self.builder.end_function(syntax, Some(body))
     }
 
     /// The lambda of `get<Article> { ... }` is given an `Article`.
-    fn type_only_parameter(&mut self, call: &str, written: &Written) {
+    fn type_only_parameter(&mut self, call: &str, written: &CallParts) {
         let (Some(given), [_]) = (
             written.type_argument,
             &self.builder.function().parameters[..],

@@ -1,17 +1,17 @@
-//! Kotlin: the library's functions whose lambdas run in place, such as `let` and `withContext`.
+//! Kotlin: inlines the lambdas of standard functions such as `let` and `withContext`.
 //!
-//! Their bodies become part of the function around them, so that a `return` leaves that function
-//! and a check inside them counts after them.
+//! Their bodies become part of the enclosing function. So a `return` leaves that function, and a
+//! check inside them still counts afterwards.
 
 use tree_sitter::Node as Syntax;
 
-use super::calls::Written;
+use super::calls::CallParts;
 use super::jvm_names::is_capitalised;
 use super::state::{Inlined, Kotlin, Receiver};
 use crate::ir::{Case, NodeId, Op, Switch};
 use crate::lower::walk::{Lowering, child_of_kind, children};
 
-/// These run their lambda once, and return what it returns or a holder of that.
+/// These run their lambda once, and return its result or a wrapper of it.
 const RUNNING_ONCE: [&str; 10] = [
     "run",
     "lazy",
@@ -27,7 +27,7 @@ const RUNNING_ONCE: [&str; 10] = [
 
 /// How a lambda gets the value that the function acts on.
 #[derive(Clone, Copy)]
-enum Given<'v> {
+enum LambdaInput<'v> {
     Nothing,
     Parameter(&'v str),
     Receiver(&'v str),
@@ -40,7 +40,7 @@ impl<'a> Kotlin<'a> {
         &mut self,
         at: Syntax,
         name: &'a str,
-        written: &Written,
+        written: &CallParts,
     ) -> Option<NodeId> {
         written.lambda?;
         let whole = written.whole;
@@ -54,14 +54,14 @@ impl<'a> Kotlin<'a> {
             ("buildList" | "buildSet", _) => (self.builder.list(at, &[]), "apply"),
             ("buildMap", _) => (self.builder.add(at, Op::Map([].into())), "apply"),
             ("runCatching", []) => {
-                let body = self.inline(name, Given::Nothing, written);
+                let body = self.inline(name, LambdaInput::Nothing, written);
                 let failed = self.builder.nothing(at);
-                return Some((self.builder).add(whole, Op::attempt(body, vec![failed], failed)));
+                return Some((self.builder).add(whole, Op::try_catch(body, vec![failed], failed)));
             }
             _ if RUNNING_ONCE.contains(&name) => {
                 let arguments = self.arguments(&written.arguments).into_iter();
                 let mut steps: Vec<_> = arguments.map(|it| it.value).collect();
-                steps.push(self.inline(name, Given::Nothing, written));
+                steps.push(self.inline(name, LambdaInput::Nothing, written));
                 return Some(self.builder.block(whole, steps));
             }
             _ => return None,
@@ -78,7 +78,7 @@ impl<'a> Kotlin<'a> {
         receiver: NodeId,
         name: &'a str,
         is_safe_call: bool,
-        written: &Written,
+        written: &CallParts,
     ) -> Option<NodeId> {
         let is_known = matches!(
             name,
@@ -93,14 +93,14 @@ impl<'a> Kotlin<'a> {
         subject: NodeId,
         (acts_like, name): (&str, &'a str),
         is_safe_call: bool,
-        written: &Written,
+        written: &CallParts,
     ) -> NodeId {
         let at = written.whole;
         let (held, variable) = self.builder.temporary(at, subject);
         let given = match acts_like {
-            "run" | "apply" => Given::Receiver(&variable),
-            "forEach" | "forEachIndexed" | "onEach" => Given::Elements(&variable),
-            _ => Given::Parameter(&variable),
+            "run" | "apply" => LambdaInput::Receiver(&variable),
+            "forEach" | "forEachIndexed" | "onEach" => LambdaInput::Elements(&variable),
+            _ => LambdaInput::Parameter(&variable),
         };
         let body = self.inline(name, given, written);
         let (same, null) = (
@@ -121,18 +121,18 @@ impl<'a> Kotlin<'a> {
         self.builder.block(at, vec![held, value])
     }
 
-    fn inline(&mut self, name: &'a str, given: Given, written: &Written) -> NodeId {
+    fn inline(&mut self, name: &'a str, given: LambdaInput, written: &CallParts) -> NodeId {
         let lambda = written.lambda.unwrap_or(written.whole);
         let label = written.label.map(|it| self.builder.text(it));
         let label = label.map_or(name, |it| it.trim_end_matches('@'));
-        let is_loop = matches!(given, Given::Elements(_));
+        let is_loop = matches!(given, LambdaInput::Elements(_));
         self.inlined.push(Inlined {
             label,
             result: (!is_loop).then(|| format!("<result {}>", lambda.start_byte())),
             is_left_early: false,
         });
         let receiver = match given {
-            Given::Receiver(name) => Some(Receiver::Variable {
+            LambdaInput::Receiver(name) => Some(Receiver::Variable {
                 name: name.to_owned(),
                 label,
             }),
@@ -145,7 +145,7 @@ impl<'a> Kotlin<'a> {
         })
     }
 
-    fn inline_body(&mut self, lambda: Syntax, given: Given) -> NodeId {
+    fn inline_body(&mut self, lambda: Syntax, given: LambdaInput) -> NodeId {
         if let Some(result) = self.inlined.last().and_then(|it| it.result.clone()) {
             self.builder.declare(&result);
         }
@@ -154,15 +154,15 @@ impl<'a> Kotlin<'a> {
         listed.retain(|it| it.kind().ends_with("variable_declaration"));
         let mut targets: Vec<_> = listed.into_iter().map(|it| self.pattern(it)).collect();
         let target = match (given, targets.pop()) {
-            (Given::Parameter(_) | Given::Elements(_), None) => {
+            (LambdaInput::Parameter(_) | LambdaInput::Elements(_), None) => {
                 self.builder.declare("it");
                 self.builder.name(lambda, "it")
             }
             (_, target) => target.unwrap_or_else(|| self.builder.nothing(lambda)),
         };
-        // Java's `map.forEach { key, value -> ... }` gives both from the collection.
+        // Java's `map.forEach { key, value -> ... }` takes the key from the collection too.
         let firsts = targets.into_iter().map(|first| match given {
-            Given::Elements(from)
+            LambdaInput::Elements(from)
                 if self.inlined.last().is_some_and(|it| it.label == "forEach") =>
             {
                 let collection = self.builder.name(lambda, from);
@@ -180,12 +180,12 @@ impl<'a> Kotlin<'a> {
         let body = self.lambda_body(lambda);
         steps.push(self.end_inlined(lambda, body));
         match given {
-            Given::Elements(from) => {
+            LambdaInput::Elements(from) => {
                 let collection = self.builder.name(lambda, from);
                 let body = self.builder.block(lambda, steps);
                 return self.builder.for_each(lambda, target, collection, body);
             }
-            Given::Parameter(from) => {
+            LambdaInput::Parameter(from) => {
                 let value = self.builder.name(lambda, from);
                 steps.insert(0, self.builder.assign(lambda, target, value));
             }
@@ -194,7 +194,8 @@ impl<'a> Kotlin<'a> {
         self.builder.block(lambda, steps)
     }
 
-    /// A body that `return@label` leaves is put in a switch, which `Break` leaves.
+    /// If the body has a `return@label`, it is wrapped in a switch so that the return can be a
+    /// `Break`.
     fn end_inlined(&mut self, at: Syntax, body: NodeId) -> NodeId {
         let ended = self.inlined.pop().filter(|it| it.is_left_early);
         let Some(result) = ended.and_then(|it| it.result) else {
@@ -216,7 +217,7 @@ impl<'a> Kotlin<'a> {
         self.builder.block(at, steps)
     }
 
-    /// `return@label value`, if the label is that of a lambda which runs in place.
+    /// Lowers `return@label value`. `None` unless the label belongs to an inlined lambda.
     pub(super) fn leave_inlined(
         &mut self,
         at: Syntax,

@@ -2,7 +2,7 @@
 
 use crate::lower::java::accessors::accessor;
 
-/// The properties that stand for methods of Java's which are not getters.
+/// The properties whose Java methods do not start with `get`.
 const RENAMED_PROPERTIES: [(&str, &str); 6] = [
     ("size", "size"),
     ("length", "length"),

@@ -85,7 +85,7 @@ impl<'a> Lowering<'a> for Kotlin<'a> {
 }
 
 impl Kotlin<'_> {
-    /// A chain of `if`, since a condition may be any test.
+    /// Lowers `when` as a chain of `if`s, since its conditions may be any tests.
     fn when(&mut self, syntax: Syntax) -> NodeId {
         let mut steps = Vec::new();
         let subject = child_of_kind(syntax, "when_subject").map(|subject| {
@@ -109,11 +109,11 @@ impl Kotlin<'_> {
                 }
             }
         }
-        steps.push(self.builder.branches(syntax, arms, last));
+        steps.push(self.builder.if_chain(syntax, arms, last));
         self.builder.block(syntax, steps)
     }
 
-    /// Its test, unless it is `else`, and its body.
+    /// Returns an entry's test, which is `None` for `else`, and its body.
     fn when_entry(&mut self, entry: Syntax, subject: Option<&str>) -> (Option<NodeId>, NodeId) {
         if entry.is_error() {
             return (Some(self.builder.nothing(entry)), self.lower(entry));
@@ -187,7 +187,7 @@ impl Kotlin<'_> {
         }
         let body = self.builder.block(syntax, body);
         self.builder
-            .add(syntax, Op::attempt(body, handlers, always))
+            .add(syntax, Op::try_catch(body, handlers, always))
     }
 
     fn jump(&mut self, syntax: Syntax) -> NodeId {

@@ -57,7 +57,8 @@ impl<'a> Kotlin<'a> {
         let stem = path.rsplit('/').next().and_then(|it| it.split('.').next());
         let name = accessor("", stem.unwrap_or_default()) + "Kt";
         let package = self.builder.import(root, &key, &key, Lookup::Exact);
-        // In a block it is a declaration, which other files see, and not an import.
+        // Wrapped in a block, it counts as a declaration that other files see, and not as an
+        // import.
         let bound = self.builder.bind(root, &name, package);
         self.builder.add(root, Op::Block([bound].into()))
     }
@@ -111,9 +112,9 @@ impl<'a> Kotlin<'a> {
         }
     }
 
-    /// The receiver of a call or an assignment that names none. The solver knows such a receiver
-    /// by its span, which is that of the member.
-    pub(super) fn unwritten_receiver(&mut self, at: Syntax) -> Option<NodeId> {
+    /// The implicit receiver of a call or an assignment. It gets the member's span, by which the
+    /// solver recognises it as implicit.
+    pub(super) fn implicit_receiver(&mut self, at: Syntax) -> Option<NodeId> {
         match self.receivers.last()? {
             Receiver::Class { .. } => None,
             Receiver::Variable { name, .. } => Some(self.builder.name(at, name)),
@@ -169,12 +170,13 @@ impl<'a> Kotlin<'a> {
         receivers.any(|it| matches!(it, Receiver::Class { methods, .. } if methods.contains(name)))
     }
 
-    /// Whether the name means what Kotlin's library gives it, as far as the file shows.
+    /// Whether the name can mean the standard library's function, because nothing in the file
+    /// shadows it.
     pub(super) fn is_standard(&self, name: &str) -> bool {
         !self.is_method(name) && !self.is_variable(name)
     }
 
-    /// What a call with no receiver calls. No variable hides a method.
+    /// The callee of a call with no receiver. A variable never shadows a method.
     pub(super) fn callee(&mut self, at: Syntax) -> NodeId {
         let name = self.word(at);
         if self.is_method(name) {
@@ -184,7 +186,7 @@ impl<'a> Kotlin<'a> {
         } else if STANDARD_FUNCTIONS.contains(&name) && !self.free_functions.contains(name) {
             return self.builder.global(at, &format!("kotlin.{name}"));
         }
-        match self.unwritten_receiver(at) {
+        match self.implicit_receiver(at) {
             Some(receiver) => self.builder.field(at, receiver, name),
             None => self.builder.name(at, name),
         }

@@ -49,7 +49,7 @@ impl<'a> Kotlin<'a> {
         self.name_in(child_of_kind(declaration, "variable_declaration").unwrap_or(declaration))
     }
 
-    /// Other files read it by its name or through its getter.
+    /// Lowers a top-level property, which other files can read by name or through its getter.
     pub(super) fn top_level_property(&mut self, syntax: Syntax, accessors: Accessors) -> NodeId {
         let name = self.property_name(syntax);
         let (getter, mut steps) = (getter_name(name), Vec::new());
@@ -142,7 +142,7 @@ impl<'a> Kotlin<'a> {
         self.builder.end_function(property, body)
     }
 
-    /// What it leaves in `field` is the property's value.
+    /// Lowers a custom setter. Whatever it assigns to `field` becomes the property's value.
     fn written_setter(&mut self, setter: Syntax, body: Syntax, name: &str) {
         self.begin_function(setter, FunctionKind::Function, &setter_name(name), "");
         let parameter = child_of_kind(setter, "parameter_with_optional_type").unwrap_or(setter);
@@ -160,7 +160,7 @@ impl<'a> Kotlin<'a> {
 
     fn accessor_body(&mut self, body: Syntax, extended: Option<Receiver<'a>>) -> NodeId {
         self.with_receiver(extended, |this| {
-            this.apart(|this| this.nested(body, |this| this.function_body(body)))
+            this.in_new_function(|this| this.nested(body, |this| this.function_body(body)))
         })
     }
 }

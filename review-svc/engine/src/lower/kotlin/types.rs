@@ -4,7 +4,7 @@ use tree_sitter::Node as Syntax;
 
 use super::state::Kotlin;
 use crate::ir::{Argument, NodeId, Op};
-use crate::lower::java::annotations::UNREAD;
+use crate::lower::java::annotations::IGNORED_ANNOTATIONS;
 use crate::lower::java::{binding, imports};
 use crate::lower::walk::{Lowering, child_of_kind, children, first_child};
 
@@ -94,7 +94,7 @@ impl<'a> Kotlin<'a> {
         (modifiers(declaration).iter()).any(|it| self.builder.text(*it) == keyword)
     }
 
-    /// Each annotation, with its name less its package.
+    /// Each annotation with its unqualified name.
     pub(super) fn annotated_with<'tree>(
         &self,
         declaration: Syntax<'tree>,
@@ -111,10 +111,10 @@ impl<'a> Kotlin<'a> {
         named.collect()
     }
 
-    /// A declaration's annotations, but for those that say nothing to a rule.
+    /// Lowers a declaration's annotations, except those that no rule needs.
     pub(super) fn annotations(&mut self, declaration: Syntax) -> Vec<NodeId> {
         let mut all = self.annotated_with(declaration);
-        all.retain(|it| !UNREAD.contains(&it.0) && !it.0.starts_with("Jvm"));
+        all.retain(|it| !IGNORED_ANNOTATIONS.contains(&it.0) && !it.0.starts_with("Jvm"));
         all.into_iter()
             .filter_map(|it| self.annotation(it.1))
             .collect()

@@ -42,14 +42,15 @@ impl Php<'_> {
             ("define", &[_, value, ..], Some(Op::Text(constant))) => {
                 self.builder.declare_top_level(&constant);
                 let target = self.builder.name(syntax, &constant);
-                let value = self.builder.uncertain(syntax, value);
+                let value = self.builder.non_constant(syntax, value);
                 return self.builder.assign(syntax, target, value);
             }
-            // Data that is not set, or is empty, holds nothing. A reference may have filled a variable.
+            // An unset or empty value holds no data. The test is never folded, since a reference
+            // may have filled the variable.
             ("isset" | "empty", &[tested], first)
                 if name == "empty" || !first.as_ref().is_some_and(|it| self.is_lookup(it)) =>
             {
-                return self.builder.emptiness(syntax, tested, name == "empty");
+                return self.builder.emptiness_test(syntax, tested, name == "empty");
             }
             ("array_merge" | "array_replace", [_, _, ..], _)
                 if arguments.iter().all(|it| it.passing == Passing::Position) =>
@@ -85,9 +86,9 @@ impl Php<'_> {
         }
         let call = self.builder.add(syntax, Op::Call(callee, arguments));
         match (name.as_str(), &values[..]) {
-            // The result of a search holds what it picks out, and so must its third argument.
+            // `preg_match` stores the matched text in its third argument.
             ("preg_match" | "preg_match_all", &[_, _, groups, ..]) => {
-                // The groups are not told apart, and one may be stricter than the rest.
+                // The groups are not tracked separately, and one may be stricter than the rest.
                 let picked = self.builder.call_global(syntax, "<tested>", &[call]);
                 self.builder.assign(syntax, groups, picked)
             }
@@ -140,7 +141,7 @@ impl Php<'_> {
         self.builder.add(at, Op::Map(entries.into()))
     }
 
-    /// What a container gives for `Mailer::class` is a `Mailer`.
+    /// `app(Mailer::class)` and similar calls return a `Mailer`.
     fn with_service(&mut self, call: Syntax, name: &str, result: NodeId) -> NodeId {
         let is_container = matches!(name, "app" | "resolve" | "make" | "get");
         let listed = child_of_kind(call, "arguments").filter(|_| is_container);
@@ -152,7 +153,7 @@ impl Php<'_> {
         self.builder.add(call, Op::Typed(result, class))
     }
 
-    /// `view('page')->with('title', $x)` is `view('page', ['title' => $x])`, and so it is lowered.
+    /// Lowers `view('page')->with('title', $x)` as `view('page', ['title' => $x])`.
     fn with_view_data(&mut self, at: Syntax, view: NodeId, call: NodeId) -> NodeId {
         let file = &self.builder.file;
         let (Op::Call(callee, given), Op::Call(_, added)) =
@@ -254,7 +255,7 @@ impl Php<'_> {
         self.call(with_arguments, class)
     }
 
-    /// A function or a class that a value names.
+    /// The callee of `$f()` or `new $class`.
     fn dynamic(&mut self, syntax: Syntax) -> NodeId {
         let value = self.lower(syntax);
         self.builder.call_global(syntax, "<dynamic>", &[value])
@@ -265,7 +266,7 @@ impl Php<'_> {
         self.builder.add(syntax, Op::Call(callee, arguments))
     }
 
-    /// A keyword has the `$` of the parameter that it names.
+    /// Lowers a call's arguments. A named argument gets a `$`, to match its parameter.
     fn arguments(&mut self, call: Syntax) -> Box<[Argument]> {
         let listed = child_of_kind(call, "arguments").map(children);
         let arguments = listed.unwrap_or_default().into_iter().map(|argument| {
@@ -289,9 +290,10 @@ fn is_name(syntax: Syntax) -> bool {
 }
 
 impl Builder<'_> {
-    /// The test that a value is empty, or that it is not. No branch is pruned for it.
-    pub fn emptiness(&mut self, at: Syntax, value: NodeId, is_wanted: bool) -> NodeId {
-        let value = self.uncertain(at, value);
+    /// A test that a value is empty, or that it is not empty if `is_wanted` is false. It is never
+    /// folded to a constant.
+    pub fn emptiness_test(&mut self, at: Syntax, value: NodeId, is_wanted: bool) -> NodeId {
+        let value = self.non_constant(at, value);
         let is_empty = self.add(at, Op::Not(value));
         match is_wanted {
             true => is_empty,

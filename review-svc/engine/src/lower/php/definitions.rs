@@ -85,7 +85,7 @@ impl Php<'_> {
         }
     }
 
-    /// Binds a definition, before anything else runs if it is outside any function.
+    /// Binds a definition to its name. Top-level definitions are hoisted.
     fn define(&mut self, at: Syntax, name: &str, value: NodeId) -> NodeId {
         let binding = self.builder.bind(at, name, value);
         if self.builder.scopes.function() != FunctionId(0) {
@@ -100,7 +100,7 @@ impl Php<'_> {
         self.builder
             .begin_function(syntax, FunctionKind::Function, &name);
         let function = self.function_body(syntax);
-        // It may stand in for a library's function, whose rules then hold for it.
+        // It may be a polyfill, so the rules for a library's function of this name apply to it too.
         let namesake = self.builder.global(syntax, &name);
         let function = self.builder.add(syntax, Op::Typed(function, namesake));
         self.define(syntax, &name, function)
@@ -263,7 +263,7 @@ impl Php<'_> {
             (variable.declared_type, variable.fixed) = (declared_type, is_constant);
             if let Some(value) = parts.get(1) {
                 let value = self.lower(*value);
-                let value = self.builder.uncertain(element, value);
+                let value = self.builder.non_constant(element, value);
                 steps.push(self.builder.bind(element, name, value));
             }
         }

@@ -128,9 +128,9 @@ impl Php<'_> {
             "cast_expression" => {
                 let value = self.lower_field(syntax, "value");
                 match self.is_numeric_cast(syntax) {
-                    // It still proves what the value's truth does.
+                    // `(bool) $x` is still a test of `$x`.
                     true if self.builder.field_text(syntax, "type").starts_with("bool") => {
-                        self.builder.emptiness(syntax, value, false)
+                        self.builder.emptiness_test(syntax, value, false)
                     }
                     true => self.builder.call_global(syntax, "intval", &[value]),
                     false => value,
@@ -158,7 +158,7 @@ impl Php<'_> {
         }
     }
 
-    /// Any mention makes a variable, since a function that takes it by reference may fill it.
+    /// Any use declares a variable, since a function that takes it by reference may assign it.
     pub(super) fn variable(&mut self, at: Syntax, name: &str) -> NodeId {
         if name == "$this" {
             return self.builder.name(at, RECEIVER);
@@ -309,6 +309,7 @@ impl Php<'_> {
             body: self.lower_field(arm, "return_expression"),
         });
         let cases = cases.collect();
-        self.builder.choice(syntax, subject, cases)
+        self.builder
+            .switch_without_fallthrough(syntax, subject, cases)
     }
 }

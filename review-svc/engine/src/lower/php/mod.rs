@@ -40,7 +40,7 @@ use tree_sitter::Node as Syntax;
 
 use self::state::{Body, Php};
 use super::builder::Builder;
-use super::html::Tracker;
+use super::html::HtmlTracker;
 use super::switches;
 use super::walk::{Lowering, children, field_children, first_child};
 use crate::LoweredFile;
@@ -57,7 +57,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         imports: FxHashMap::default(),
         class: None,
         in_action: false,
-        page: Tracker::default(),
+        page: HtmlTracker::default(),
         page_read: 0,
         body: Body::default(),
         hoisted: Vec::new(),
@@ -110,10 +110,11 @@ impl<'a> Lowering<'a> for Php<'a> {
                 }
                 self.builder.nothing(syntax)
             }
-            // It keeps its value between calls, so its first one decides nothing.
+            // A static variable keeps its value between calls, so its initial value is not a
+            // constant.
             "static_variable_declaration" => {
                 let value = self.lower_field(syntax, "value");
-                let value = self.builder.uncertain(syntax, value);
+                let value = self.builder.non_constant(syntax, value);
                 let name = self.builder.field_text(syntax, "name");
                 self.builder.bind(syntax, name, value)
             }
@@ -147,7 +148,7 @@ impl<'a> Lowering<'a> for Php<'a> {
 }
 
 impl Php<'_> {
-    /// Makes a variable of this function the one of that name around it.
+    /// Makes a name refer to the enclosing scope's variable, as `global` and `use` do.
     fn share(&mut self, variable: Syntax) {
         let name = self.builder.text(variable).trim_start_matches(['&', ' ']);
         let identifier = self.builder.identifier(name);
@@ -162,7 +163,7 @@ impl Php<'_> {
                 None => last = self.lower_field(clause, "body"),
             }
         }
-        self.builder.branches(syntax, arms, last)
+        self.builder.if_chain(syntax, arms, last)
     }
 
     fn for_statement(&mut self, syntax: Syntax) -> NodeId {

@@ -10,7 +10,7 @@ use crate::lower::walk::{child_of_kind, children, first_child};
 /// The methods of a request that give one of its fields.
 const ACCESSORS: [&str; 6] = ["input", "get", "query", "post", "string", "validated"];
 
-/// The rules that let no syntax through.
+/// The validation rules that allow no dangerous characters.
 const STRICT_RULES: [&str; 20] = [
     "integer",
     "int",
@@ -34,16 +34,16 @@ const STRICT_RULES: [&str; 20] = [
     "in",
 ];
 
-/// What starts a rule that allows only the values that it lists.
+/// Prefixes of the rules that allow only listed values.
 const LISTING_RULES: [&str; 3] = ["Rule::in(", "Rule::enum(", "new Enum("];
 
-/// What starts a rule whose worth is not judged.
+/// Prefixes of the rules that may or may not be sufficient.
 const OTHER_RULES: [&str; 4] = ["new ", "regex:", "exists", "function"];
 
 const STRICT: &str = "<validated>";
 const TESTED: &str = "<tested>";
 
-/// A field that validation rules name, and the call that stands for those rules.
+/// A validated field's name, and `<validated>` or `<tested>` if its rules amount to either.
 type Field<'a> = (&'a str, Option<&'static str>);
 
 impl<'a> Php<'a> {
@@ -69,7 +69,7 @@ impl<'a> Php<'a> {
                 && !self.own_calls.contains(name))
     }
 
-    /// A parameter's attributes, and `<route-part>` if the route's text is put in it.
+    /// A parameter's attributes, plus `<route-part>` if the router fills it from the URL.
     pub(super) fn annotations(&mut self, function: Syntax, parameter: Syntax) -> Vec<NodeId> {
         let groups = field_contents(parameter, "attributes").into_iter();
         let names = groups.flat_map(children).filter_map(first_child);
@@ -172,7 +172,8 @@ impl<'a> Php<'a> {
         Some(self.builder.block(call, steps))
     }
 
-    /// Gives a form request the accessors that its method `rules` implies.
+    /// Defines `input`, `validated` and the other accessors of a form request from its `rules`
+    /// method.
     pub(super) fn define_accessors(&mut self, method: Syntax) {
         let is_request = self
             .class
@@ -209,7 +210,7 @@ impl<'a> Php<'a> {
                 labels: Vec::new(),
                 body: self.builder.call(at, input, &[key]),
             });
-            let chosen = self.builder.choice(at, key, cases);
+            let chosen = self.builder.switch_without_fallthrough(at, key, cases);
             let body = self.builder.add(at, Op::Return(chosen));
             self.builder.end_function(at, Some(body));
         }

@@ -4,7 +4,7 @@ use tree_sitter::Node as Syntax;
 
 use super::state::Php;
 use crate::ir::{FunctionId, NodeId, Op};
-use crate::lower::html::Place;
+use crate::lower::html::HtmlContext;
 use crate::lower::walk::{Lowering, children};
 
 const INPUTS: [&str; 4] = ["$_GET", "$_POST", "$_REQUEST", "$_COOKIE"];
@@ -35,14 +35,15 @@ impl Php<'_> {
         }
         let values: Vec<_> = written.into_iter().map(|it| self.lower(it)).collect();
         let output = self.output(syntax, &values);
-        let sink = match self.place(syntax) {
-            Place::Unquoted => "unquoted-attribute",
-            Place::Script => "inline-script",
-            Place::HandlerText => "event-handler",
-            Place::Link => "link-target",
+        let sink = match self.html_context(syntax) {
+            HtmlContext::Unquoted => "unquoted-attribute",
+            HtmlContext::Script => "inline-script",
+            HtmlContext::HandlerString => "event-handler",
+            HtmlContext::Link => "link-target",
             _ => return output,
         };
-        // Escaping for HTML does not help in these places, so the value is checked as it was before.
+        // HTML escaping does not protect these contexts, so the value is checked as it was before
+        // escaping.
         let Some(unescaped) = values.first().and_then(|it| self.before_escaping(*it)) else {
             return output;
         };
@@ -50,8 +51,9 @@ impl Php<'_> {
         self.builder.block(syntax, vec![checked, output])
     }
 
-    /// Where in the page's own markup a statement writes, if it is the first after its tag.
-    fn place(&mut self, echo: Syntax) -> Place {
+    /// The HTML context that a statement writes into. It is known only for the first statement
+    /// after `<?php` or `<?=`.
+    fn html_context(&mut self, echo: Syntax) -> HtmlContext {
         let unread = self
             .builder
             .source_between(self.page_read, echo.start_byte());
@@ -59,15 +61,15 @@ impl Php<'_> {
             .iter()
             .any(|it| unread.trim_end().ends_with(it))
         {
-            return Place::Text;
+            return HtmlContext::Text;
         }
         for piece in unread.split("?>").skip((self.page_read > 0).into()) {
             self.page.advance(piece.split("<?").next().unwrap_or(piece));
         }
         self.page_read = echo.start_byte();
-        let place = self.page.place();
+        let context = self.page.context();
         self.page.advance("_");
-        place
+        context
     }
 
     fn before_escaping(&self, value: NodeId) -> Option<NodeId> {
@@ -97,8 +99,8 @@ impl Php<'_> {
         self.builder.add(syntax, Op::Return(value))
     }
 
-    /// A program keeps its settings and caches in shared arrays. Which reader gets what is put
-    /// there under a computed key is a guess, as the result of an unknown function is.
+    /// Wraps the value of `$global[$key] = $value` in an unknown function. Such arrays hold
+    /// settings and caches, so a flow through one is only a guess.
     pub(super) fn note_entry(&mut self, target: Syntax, value: NodeId) -> NodeId {
         let (mut array, mut is_computed) = (target, false);
         while array.kind() == "subscript_expression"
@@ -117,7 +119,7 @@ impl Php<'_> {
         }
     }
 
-    /// Markup that is kept in a variable may be shown by code that is out of sight.
+    /// Marks HTML that is built in a variable, since code outside the review may output it.
     pub(super) fn note_markup(&mut self, at: Syntax, value: NodeId) -> NodeId {
         let file = &self.builder.file;
         let has_tag =
@@ -130,8 +132,8 @@ impl Php<'_> {
         }
     }
 
-    /// A header that makes the response a download, or gives it a type that a browser does not run,
-    /// holds for the rest of its block.
+    /// Records a header that makes the response a download, or gives it a type that is not markup.
+    /// It holds for the rest of its block.
     pub(super) fn note_header(&mut self, call: Syntax, header: NodeId) {
         let first = match &self.builder.file.node(header).op {
             Op::Template(parts) => parts.first().copied().unwrap_or(header),
@@ -163,8 +165,8 @@ impl Php<'_> {
         };
     }
 
-    /// The parts of the path are handed over by themselves, so that each text that one of them may
-    /// be finds its file.
+    /// Lowers `include` and `require`. The parts of the path are passed separately, so that the
+    /// solver can look up a file for each possible value of a part.
     pub(super) fn include(&mut self, syntax: Syntax) -> NodeId {
         let path = self.lower_first(syntax);
         let (mut pending, mut parts) = (vec![path], Vec::new());

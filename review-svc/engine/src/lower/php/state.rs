@@ -4,12 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::NodeId;
 use crate::lower::builder::Builder;
-use crate::lower::html::Tracker;
+use crate::lower::html::HtmlTracker;
 
 pub struct Php<'a> {
     pub builder: Builder<'a>,
     pub namespace: &'a str,
-    /// Qualified names by their short ones in lower case. Those of functions end in `()`.
+    /// Maps each imported short name, in lower case, to its qualified name. A function's key ends
+    /// in `()`.
     pub imports: FxHashMap<String, String>,
     /// The class that is being lowered.
     pub class: Option<Class>,
@@ -18,8 +19,8 @@ pub struct Php<'a> {
     /// Whether a router calls the next function to be lowered.
     pub in_action: bool,
     pub body: Body,
-    /// The markup outside the tags, up to the byte `page_read`.
-    pub page: Tracker,
+    /// Tracks the HTML outside the PHP tags, up to the offset `page_read`.
+    pub page: HtmlTracker,
     pub page_read: usize,
     /// Definitions, which exist before the file's first statement runs.
     pub hoisted: Vec<NodeId>,
@@ -44,8 +45,8 @@ pub struct Body {
     pub prologue: Vec<NodeId>,
     /// The variables that it declares `global`.
     pub globals: FxHashSet<String>,
-    /// The variables that stand for the parts of the request which it overwrites.
+    /// The variables that replace the request's values after the code overwrites them.
     pub copies: FxHashSet<String>,
-    /// Up to this byte, a header has said that the response is no page.
+    /// Up to this offset, a `header` call has declared that the response is not HTML.
     pub data_until: usize,
 }

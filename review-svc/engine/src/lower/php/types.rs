@@ -25,8 +25,8 @@ impl<'a> Php<'a> {
         }
     }
 
-    /// The class that a tag such as `@var` or `@param` gives in the comment before a declaration.
-    /// Nothing enforces a comment, so its `int` is not believed.
+    /// The class in a tag such as `@var` or `@param` of a declaration's doc comment. Nothing
+    /// enforces a comment, so `int` there is ignored.
     pub(super) fn commented_type(&mut self, at: Syntax, tag: &str, name: &str) -> Option<NodeId> {
         let tagged = self.comment_before(at).split(tag).skip(1);
         let mut entries = tagged.map(str::split_whitespace);

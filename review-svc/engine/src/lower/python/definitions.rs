@@ -187,7 +187,8 @@ impl<'a> Python<'a> {
         rest.map(|it| self.annotation(it)).collect()
     }
 
-    /// `Annotated[T, Depends(f)]` as a value is both `T` and what follows it, for its aliases.
+    /// Lowers `Annotated[T, Depends(f)]` as a value that may be either part, so that an alias of it
+    /// keeps both.
     pub(super) fn annotated_alias(&mut self, subscript: Syntax) -> Option<NodeId> {
         let outer = self.builder.field_text(subscript, "value");
         outer.ends_with("Annotated").then_some(())?;
@@ -208,7 +209,7 @@ impl<'a> Python<'a> {
         loop {
             let inner = match syntax.kind() {
                 "type" | "type_parameter" => first_child(syntax),
-                // In `int | str`, the first type does not speak for the value.
+                // `int | str` can hold text, so it must not count as `int`.
                 "union_type" | "binary_operator" => {
                     let mut types = children(syntax);
                     types.retain(|it| self.builder.text(*it) != "None");

@@ -99,7 +99,7 @@ impl Python<'_> {
         self.builder.block(syntax, steps)
     }
 
-    /// The function's first variables, by name.
+    /// Lowers `locals()` as a map of the function's first [`MAXIMUM_LOCALS`] variables.
     fn locals(&mut self, at: Syntax) -> NodeId {
         let variables = self.builder.function().variables.iter();
         let names: Vec<_> = variables.take(MAXIMUM_LOCALS).map(|it| it.name).collect();

@@ -1,4 +1,4 @@
-//! Python: the data of a form, a serializer or a schema, which its class declares field by field.
+//! Python: forms, serializers and schemas, whose classes declare how each field is validated.
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node as Syntax;
@@ -7,9 +7,10 @@ use super::state::Python;
 use crate::ir::{Argument, FunctionKind, NodeId, Op, Passing, Slot};
 use crate::lower::walk::{Lowering, children, first_child};
 
-/// What the names of its bases hold, and the member in which such a class keeps its checked data.
+/// A word in the name of a base class, and the attribute in which such a class keeps its validated
+/// data.
 const FAMILIES: [(&str, &str); 2] = [("Form", "cleaned_data"), ("Serializer", "validated_data")];
-/// A method of one of these names checks the whole. With `_NAME` added, it checks one field.
+/// A method such as `clean` validates the whole form, and `clean_title` validates one field.
 const CHECKS: [&str; 2] = ["clean", "validate"];
 /// The keywords that give a schema's field a regular expression.
 const PATTERNS: [&str; 2] = ["pattern=", "regex="];
@@ -25,12 +26,12 @@ const VIEW_METHODS: [(&str, &str); 3] = [
     ("perform_create", "serializer_class"),
     ("perform_update", "serializer_class"),
 ];
-/// Further fields are known only as part of the whole.
+/// Further fields are not tracked separately.
 const MAXIMUM_FIELDS: usize = 100;
 
 impl<'a> Python<'a> {
-    /// A getter that gives `<field>(its class)` for each field. One that the class checks in a way
-    /// of its own is `<checked-field>(its class)`.
+    /// Builds the getter `cleaned_data` or `validated_data`. Each field's value is
+    /// `<field>(FieldClass)`, or `<checked-field>(FieldClass)` if it has a custom validator.
     pub(super) fn checked_data(&mut self, class: Syntax) -> Option<NodeId> {
         let bases = self.builder.field_text(class, "superclasses");
         let (_, member) = FAMILIES.iter().find(|it| bases.contains(it.0))?;
@@ -67,8 +68,8 @@ impl<'a> Python<'a> {
         Some(self.builder.bind(first, member, getter))
     }
 
-    /// A getter for each text field of a schema that has a pattern, or a validator that can refuse
-    /// it. The getter gives `<validated>(the field)`.
+    /// Builds a getter that returns `<validated>(field)` for each text field of a schema that has a
+    /// pattern, or a validator that can reject it.
     pub(super) fn validated_fields(&mut self, class: Syntax) -> Vec<NodeId> {
         let members = class.child_by_field_name("body").map(children);
         let members = members.unwrap_or_default();
@@ -108,7 +109,8 @@ impl<'a> Python<'a> {
         Some(self.builder.add(call, op))
     }
 
-    /// In a view's `form_valid(self, form)` and its like, the parameter is of the view's class.
+    /// In `form_valid(self, form)` and similar methods, gives the parameter the type in
+    /// `self.form_class` or `self.serializer_class`.
     pub(super) fn typed_by_view(&mut self, at: Syntax, method: &str) -> Option<NodeId> {
         let (_, attribute) = VIEW_METHODS.iter().find(|it| it.0 == method)?;
         let function = self.builder.function();
@@ -121,7 +123,7 @@ impl<'a> Python<'a> {
         Some(self.builder.assign(at, given, typed))
     }
 
-    /// Gives `<validated>(it)` to each parameter such as `name: str = Query(pattern=NAME)`.
+    /// Wraps each parameter such as `name: str = Query(pattern=NAME)` in `<validated>(...)`.
     pub(super) fn validated_parameters(&mut self, function: Syntax) -> Vec<NodeId> {
         let listed = function.child_by_field_name("parameters").map(children);
         let mut steps = Vec::new();

@@ -1,4 +1,5 @@
-//! Python: what web frameworks do with code that never calls them.
+//! Python: what web frameworks do implicitly, such as reading settings and rendering a view's
+//! template.
 
 use tree_sitter::Node as Syntax;
 
@@ -17,7 +18,7 @@ const REQUEST_TYPES: [(&str, &str); 6] = [
     ("starlette", "starlette.requests.Request"),
 ];
 
-/// How many of a function's decorators are shown beside each one.
+/// How many of a function's decorators are passed to each `<decorator>` call.
 const MAXIMUM_DECORATORS: usize = 16;
 
 impl Python<'_> {
@@ -137,7 +138,8 @@ impl Python<'_> {
         std::iter::once(request).chain(arguments).collect()
     }
 
-    /// A generic view shows the rows of its `model` with no code of its own.
+    /// A generic view renders the rows of its `model` without any code of its own, so this adds a
+    /// method that does.
     pub(super) fn generic_view(&mut self, class: Syntax) -> Option<NodeId> {
         let members = children(class.child_by_field_name("body")?);
         let attribute = |name: &str| {

@@ -47,7 +47,7 @@ impl Python<'_> {
             }
         }
         let call = self.builder.add(syntax, Op::Call(function, passed.into()));
-        steps.push(self.builder.perhaps(syntax, call));
+        steps.push(self.builder.maybe_run(syntax, call));
         Some(self.builder.block(syntax, steps))
     }
 }

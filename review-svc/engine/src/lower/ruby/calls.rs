@@ -25,9 +25,11 @@ impl Ruby<'_> {
         } else if let ("match?" | "match", Some(left), &[right]) = (name, receiver, &written[..]) {
             return self.regex_match(syntax, left, right);
         } else if let ("blank?" | "nil?" | "empty?" | "present?", Some(tested)) = (name, receiver) {
-            // Data that is blank holds nothing, as data that is false does.
+            // A blank value holds no data, just as a false one does.
             let tested = self.lower(tested);
-            return self.builder.emptiness(syntax, tested, name != "present?");
+            return self
+                .builder
+                .emptiness_test(syntax, tested, name != "present?");
         } else if let (Some(object), &[other]) = (receiver, &written[..])
             && matches!(name, "in?" | "exclude?")
         {
@@ -81,7 +83,7 @@ impl Ruby<'_> {
                 let object = self.lower(object);
                 self.builder.field(at, object, name)
             }
-            // With the receiver spelt out, it takes in the fields that the method sets.
+            // An explicit receiver lets the caller see the fields that the method sets.
             None if self.method.has_receiver
                 && receiver.is_none()
                 && self.class.methods.contains(name)
@@ -94,7 +96,7 @@ impl Ruby<'_> {
         }
     }
 
-    /// No variable hides a method, so the name is not looked for among them.
+    /// The callee of a call with no receiver. A variable never shadows a method.
     fn own_method(&mut self, at: Syntax, name: &str) -> NodeId {
         match (name, self.nesting.last().cloned()) {
             ("new", Some(class)) => self.builder.name(at, &class),
@@ -113,7 +115,8 @@ impl Ruby<'_> {
         }
     }
 
-    /// The expression may be on either side. It is taken to be the literal or the constant.
+    /// Lowers a regex match. The regex may be on either side, and is assumed to be the literal or
+    /// the constant.
     pub(super) fn regex_match(&mut self, at: Syntax, left: Syntax, right: Syntax) -> NodeId {
         let (text, regex) = match left.kind() {
             "regex" | "constant" | "scope_resolution" => (right, left),

@@ -42,7 +42,7 @@ impl<'a> Ruby<'a> {
         (self.method, self.class) = outer;
         self.nesting.pop();
         let class = self.builder.end_function(syntax, Some(body));
-        // A file that only passes through a module must not hide the one with its methods.
+        // A module that is only a namespace here must not hide its real definition in another file.
         if !is_namespace {
             steps.push(self.define_constant(syntax, written, class));
         }
@@ -52,8 +52,8 @@ impl<'a> Ruby<'a> {
         self.builder.block(syntax, steps)
     }
 
-    /// The statements of a body. What a concern adds to its includers, and what Sinatra's `helpers`
-    /// adds to its application, count as the class's own.
+    /// The statements of a class's body, including those in `included`, `class_methods` and
+    /// `helpers` blocks and in `module ClassMethods`.
     fn members<'tree>(&self, class: Syntax<'tree>) -> Vec<Syntax<'tree>> {
         let mut members = Vec::new();
         for member in field_contents(class, "body") {
@@ -71,8 +71,8 @@ impl<'a> Ruby<'a> {
         members
     }
 
-    /// Views call the methods of every helper module by their bare names. One word with no
-    /// parameters is left out, since elsewhere that is more likely to mean a model's attribute.
+    /// Binds a helper's method to its bare name, which is how views call it. A one-word name with
+    /// no parameters is skipped, since it is more likely a model's attribute.
     fn view_helper(&mut self, module: &str, method: Syntax) -> Option<NodeId> {
         let name = self.builder.field_text(method, "name");
         (name.contains('_') || method.child_by_field_name("parameters").is_some()).then(|| {
@@ -82,7 +82,8 @@ impl<'a> Ruby<'a> {
         })
     }
 
-    /// Handles what a class's body says of the class. Returns whether the call was that.
+    /// Handles a declaration in a class's body, such as `private`, `include` or `attr_reader`.
+    /// Returns whether the call was one.
     pub(super) fn declaration(&mut self, call: Syntax, name: &str, arguments: &[Syntax]) -> bool {
         if self.builder.function().kind != FunctionKind::Class {
             return false;

@@ -21,7 +21,7 @@ const MAXIMUM_FILTERS: usize = 200;
 const MAXIMUM_NESTING: usize = 12;
 
 impl<'a> Ruby<'a> {
-    /// Reads what the members of a class say about its actions.
+    /// Reads a controller's actions, filters and layout from its members.
     pub(super) fn controller(&mut self, name: &str, members: &[Syntax]) -> Controller<'a> {
         let mut controller = Controller {
             views: views_folder(name, &self.builder.file.path),
@@ -112,7 +112,8 @@ impl<'a> Ruby<'a> {
         }
     }
 
-    /// Without an action, a filter that is meant for some actions only may or may not run.
+    /// Calls the filters for `action`. If that is `None`, a filter with `only` or `except` may or
+    /// may not run.
     fn run_filters(&mut self, at: Syntax, action: Option<&str>) -> Vec<NodeId> {
         let receiver = self.builder.name(at, RECEIVER);
         let base = self.builder.add(at, Op::Super(receiver));
@@ -131,7 +132,7 @@ impl<'a> Ruby<'a> {
                 let is_certain = !filter.is_conditional && (is_general || is_meant.is_some());
                 steps.push(match is_certain {
                     true => call,
-                    false => self.builder.perhaps(at, call),
+                    false => self.builder.maybe_run(at, call),
                 });
             }
         }
@@ -139,7 +140,7 @@ impl<'a> Ruby<'a> {
     }
 
     /// The body of the open method, with what the framework adds to it.
-    pub(super) fn framed(&mut self, method: Syntax, body: NodeId) -> NodeId {
+    pub(super) fn with_framework_steps(&mut self, method: Syntax, body: NodeId) -> NodeId {
         let (controller, name) = (&self.class.controller, self.method.name);
         let at = method.child_by_field_name("name").unwrap_or(method);
         let path = &self.builder.file.path;
@@ -166,7 +167,8 @@ impl<'a> Ruby<'a> {
         self.builder.block(at, steps)
     }
 
-    /// Whether the call answers the request, and then leaves a filter, so that no action runs.
+    /// Whether the call is a filter's last statement and sends a response, which stops the action
+    /// from running.
     pub(super) fn halts(&self, call: Syntax) -> bool {
         self.method.is_filter && self.is_response(call) && ends_method(call)
     }

@@ -18,8 +18,8 @@ const STANDARD: [&str; 20] = [
 const MAXIMUM_NESTING: usize = 8;
 
 impl<'a> Ruby<'a> {
-    /// Lowers the statements that define constants, and hands back the others. Classes are opened
-    /// again in file after file, so constants are kept in the module and not in their class.
+    /// Lowers the statements that define constants, and returns the others. Many files can reopen
+    /// one class, so constants are declared in the shared module and not in their class.
     pub(super) fn definitions<'tree>(
         &mut self,
         statements: Vec<Syntax<'tree>>,
@@ -42,7 +42,7 @@ impl<'a> Ruby<'a> {
         }
     }
 
-    /// Binds a constant to each ending of its qualified name, as other files may write any of them.
+    /// Binds `A::B::C` as `B::C` and `C` too, since other files may use any of these names.
     pub(super) fn define_constant(&mut self, at: Syntax, written: &str, value: NodeId) -> NodeId {
         let name = self.qualified(written);
         let mut steps = vec![self.builder.bind(at, &name, value)];
@@ -115,7 +115,7 @@ impl<'a> Ruby<'a> {
 
     fn end_block(&mut self, head: Syntax, block: Syntax) -> NodeId {
         self.builder.function().private = true;
-        // A long method's blocks would copy its many variables again and again.
+        // Skip the copy in a method with many variables, where each block would repeat it.
         let outer = (self.method.locals.len() < 256).then(|| self.method.locals.clone());
         let steps = self.parameters(head);
         if head.child_by_field_name("parameters").is_none() {
@@ -135,7 +135,7 @@ impl<'a> Ruby<'a> {
         let written = syntax.child_by_field_name("body");
         let mut value = self.lower_optional(syntax, written);
         if syntax.kind() == "method" {
-            value = self.framed(syntax, value);
+            value = self.with_framework_steps(syntax, value);
         }
         let last = written.and_then(|it| children(it).pop()).unwrap_or(syntax);
         let value = self.builder.add(last, Op::Block([value].into()));
@@ -149,7 +149,7 @@ impl<'a> Ruby<'a> {
         self.builder.parameter(at, name, collects);
     }
 
-    /// Declares the parameters, and returns the steps that complete them.
+    /// Declares the parameters. Returns the statements that destructure them or bind the block.
     fn parameters(&mut self, syntax: Syntax) -> Vec<NodeId> {
         let mut steps = Vec::new();
         for at in field_contents(syntax, "parameters") {

@@ -67,7 +67,7 @@ impl<'a> Ruby<'a> {
                 let op = Op::Map(entries.collect());
                 self.builder.add(syntax, op)
             }
-            "element_reference" if let Some(part) = self.picked(syntax) => part,
+            "element_reference" if let Some(part) = self.regex_index(syntax) => part,
             "element_reference" => match self.lower_children(syntax)[..] {
                 [object, key] => self.builder.add(syntax, Op::Index(object, key)),
                 ref parts => self.builder.add(syntax, Op::Other(parts.into())),
@@ -169,7 +169,8 @@ impl<'a> Ruby<'a> {
         }
     }
 
-    /// A variable as a target. A block assigns the one around it, if there is one.
+    /// Returns a variable as a target. Inside a block, it is the enclosing scope's variable if
+    /// there is one.
     pub(super) fn local(&mut self, at: Syntax, name: &'a str) -> NodeId {
         if self.method.locals.insert(name) {
             self.builder.declare(name);
@@ -229,7 +230,7 @@ pub fn heredocs<'a>(root: Syntax<'a>, source: &str) -> FxHashMap<usize, Syntax<'
     beginnings.into_iter().zip(bodies).collect()
 }
 
-/// What leads the text of a regular expression: `(?g)`, which tells it from a string, and its flags.
+/// The prefix of a lowered regex: `(?g)`, which distinguishes it from a string, and then its flags.
 fn regex_flags(literal: &str) -> String {
     let written = literal.chars().rev().take_while(char::is_ascii_alphabetic);
     let flags = std::iter::once('g').chain(written.filter(|it| "imx".contains(*it)));

@@ -1,4 +1,5 @@
-//! Ruby: the ways to test and to clean data, in the few forms that the analysis judges.
+//! Ruby: rewrites common ways to validate and sanitize data into the forms that the solver
+//! recognises.
 
 use tree_sitter::Node as Syntax;
 
@@ -71,8 +72,8 @@ impl Ruby<'_> {
         self.builder.add(at, Op::Map(entries.into()))
     }
 
-    /// `text[/regex/]` is what the expression picks out.
-    pub(super) fn picked(&mut self, syntax: Syntax) -> Option<NodeId> {
+    /// Lowers `text[/regex/]`, which returns the matched text.
+    pub(super) fn regex_index(&mut self, syntax: Syntax) -> Option<NodeId> {
         let [text, regex, ..] = children(syntax)[..] else {
             return None;
         };
@@ -83,7 +84,7 @@ impl Ruby<'_> {
             .then(|| self.regex_match(syntax, text, regex))
     }
 
-    /// `a & ALLOWED` holds only what the list does.
+    /// `a & ALLOWED` contains only values from the list.
     pub(super) fn intersection(&mut self, syntax: Syntax, sides: [Syntax; 2]) -> NodeId {
         let common = self.binary(syntax);
         let lists = [
@@ -98,7 +99,7 @@ impl Ruby<'_> {
         }
     }
 
-    /// After `params[:page] = 1`, or `= x.to_i`, that parameter is no longer what was sent.
+    /// After `params[:page] = 1` or `params[:page] = x.to_i`, the parameter holds no request data.
     pub(super) fn overwritten(&mut self, assignment: Syntax, target: NodeId) -> Option<NodeId> {
         let right = assignment.child_by_field_name("right")?;
         let is_fixed = matches!(right.kind(), "integer" | "nil" | "constant")
@@ -138,14 +139,14 @@ impl Ruby<'_> {
                         [only] => only,
                         _ => self.builder.operation(clause, Operator::Or, &tests),
                     };
-                    let test = self.builder.uncertain(clause, test);
+                    let test = self.builder.non_constant(clause, test);
                     arms.push((test, self.lower_field(clause, "body")));
                 }
                 "else" => last = self.lower(clause),
                 _ => {}
             }
         }
-        let choice = self.builder.branches(syntax, arms, last);
+        let choice = self.builder.if_chain(syntax, arms, last);
         Some(self.builder.block(syntax, vec![hold, choice]))
     }
 

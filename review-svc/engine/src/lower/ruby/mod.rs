@@ -90,14 +90,14 @@ impl<'a> Lowering<'a> for Ruby<'a> {
             "rescue_modifier" => {
                 let [body, handler] = ["body", "handler"].map(|it| self.lower_field(syntax, it));
                 let always = self.builder.nothing(syntax);
-                let op = Op::attempt(body, vec![handler], always);
+                let op = Op::try_catch(body, vec![handler], always);
                 self.builder.add(syntax, op)
             }
             "if" | "elsif" | "unless" | "conditional" => self.branch(syntax, "consequence"),
             "if_modifier" | "unless_modifier" => self.branch(syntax, "body"),
             "while" | "until" | "while_modifier" | "until_modifier" => {
                 let (condition, body) = (self.condition(syntax), self.lower_field(syntax, "body"));
-                let condition = self.builder.uncertain(syntax, condition);
+                let condition = self.builder.non_constant(syntax, condition);
                 let step = self.builder.nothing(syntax);
                 self.builder.add(syntax, Op::Loop(condition, body, step))
             }
@@ -150,11 +150,12 @@ impl Ruby<'_> {
             return body;
         }
         let always = always.unwrap_or_else(|| self.builder.nothing(syntax));
-        let op = Op::attempt(body, handlers, always);
+        let op = Op::try_catch(body, handlers, always);
         self.builder.add(syntax, op)
     }
 
-    /// 0 and "" are true in Ruby and false to the analysis, so a variable decides no branch.
+    /// Lowers a condition. 0 and "" are true in Ruby but false to the solver, so the condition must
+    /// not be folded by the solver's usual rule.
     fn condition(&mut self, syntax: Syntax) -> NodeId {
         let mut test = self.lower_field(syntax, "condition");
         let written = syntax.child_by_field_name("condition");
@@ -165,7 +166,7 @@ impl Ruby<'_> {
         });
         test = match is_simple {
             true => self.builder.add(syntax, Op::Condition(test)),
-            false => self.builder.uncertain(syntax, test),
+            false => self.builder.non_constant(syntax, test),
         };
         match syntax.kind().starts_with("un") {
             true => self.builder.add(syntax, Op::Not(test)),
@@ -192,7 +193,8 @@ impl Ruby<'_> {
         self.builder.add(syntax, Op::Return(value))
     }
 
-    /// Only a literal is compared for equality: a class, a range or a pattern admits much more.
+    /// Lowers `case`. Only a literal label is a test of equality, since a class, a range or a
+    /// pattern matches many values.
     fn case(&mut self, syntax: Syntax) -> NodeId {
         let subject = self.lower_field(syntax, "value");
         let mut cases = Vec::new();
@@ -215,7 +217,8 @@ impl Ruby<'_> {
             };
             cases.push(Case { labels, body });
         }
-        self.builder.choice(syntax, subject, cases)
+        self.builder
+            .switch_without_fallthrough(syntax, subject, cases)
     }
 
     /// Each name in a pattern holds some part of the subject.
@@ -242,7 +245,7 @@ impl Ruby<'_> {
             ));
         }
         let last = self.lower_field(syntax, "else");
-        let choice = self.builder.branches(syntax, arms, last);
+        let choice = self.builder.if_chain(syntax, arms, last);
         self.builder.block(syntax, vec![hold, choice])
     }
 }

@@ -58,7 +58,7 @@ impl Ruby<'_> {
         true
     }
 
-    /// A schema's table is a class that validates its columns of numbers and times as such.
+    /// Lowers `create_table` as a class that validates its columns of numbers and times.
     pub(super) fn table(&mut self, call: Syntax, written: &[Syntax]) {
         let name = written.first().and_then(|it| symbol(&self.builder, *it));
         let (Some(name), Some(block)) = (name, call.child_by_field_name("block")) else {
@@ -111,8 +111,8 @@ impl Ruby<'_> {
         None
     }
 
-    /// Completes the arguments of `render` with what Rails infers: the variable that holds a
-    /// partial's `object` or each of its `collection`, and the partial of `render @posts`.
+    /// Adds the arguments of `render` that Rails infers: the variable that holds a partial's
+    /// `object` or each item of its `collection`, and the partial's name in `render @posts`.
     pub(super) fn complete_partial(&mut self, written: &[Syntax], arguments: &mut Vec<Argument>) {
         let option = |name| keyword(&self.builder, written, name);
         let partial = option("partial").or(written.first().copied());

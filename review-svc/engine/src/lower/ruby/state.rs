@@ -10,7 +10,7 @@ pub const BLOCK: &str = "<block>";
 
 pub struct Ruby<'a> {
     pub builder: Builder<'a>,
-    /// The bodies of here-documents, by where each is announced.
+    /// The body of each here-document, by the offset of its `<<`.
     pub heredocs: FxHashMap<usize, Syntax<'a>>,
     /// The qualified names of the open classes and modules.
     pub nesting: Vec<String>,
@@ -34,7 +34,7 @@ pub struct Method<'a> {
 /// What is known of the class or module that is being lowered.
 #[derive(Default)]
 pub struct Class<'a> {
-    /// Whether `private` has been said.
+    /// Whether a bare `private` precedes the current position.
     pub is_private: bool,
     /// The methods that it defines here.
     pub methods: FxHashSet<&'a str>,

@@ -63,8 +63,9 @@ impl Rust<'_> {
         self.builder.end_function(syntax, body)
     }
 
-    /// Declares a parameter, and returns the step that takes it apart if it is a pattern. Its
-    /// outermost type is its annotation, by which rules know a framework's extractors.
+    /// Declares a parameter, and returns the step that destructures it if it is a pattern. Its
+    /// outermost type becomes an annotation, by which rules recognise extractors such as
+    /// `Query<T>`.
     fn parameter(&mut self, syntax: Syntax, attributes: &[Syntax]) -> Option<NodeId> {
         let pattern = syntax.child_by_field_name("pattern").unwrap_or(syntax);
         if matches!(pattern.kind(), "self_parameter" | "self") {
@@ -80,7 +81,8 @@ impl Rust<'_> {
         let generic = written.filter(|it| it.kind() == "generic_type");
         let mut annotations = Vec::from_iter(generic.map(|it| self.path(it)));
         let declared_type = self.type_name(written);
-        // Rocket names its parameters in the route, `#[get("/<name>")]`, and checks all but text.
+        // Rocket names its parameters in the route, `#[get("/<name>")]`, and parses every type but
+        // text.
         let mention = format!("<{name}>");
         let mut routes = attributes.iter().take(8).map(|it| self.builder.text(*it));
         if declared_type.is_none() && routes.any(|it| it.contains(&mention)) {

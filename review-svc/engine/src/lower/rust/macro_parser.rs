@@ -6,17 +6,18 @@ use tree_sitter::{Node as Syntax, ParseOptions, ParseState, Parser, Tree};
 
 use crate::Language;
 
-/// How many macros inside one another are parsed again. Each reads all that is inside it.
+/// How many nested macro calls are parsed again. Each level rereads everything inside it.
 const MAXIMUM_NESTING: usize = 6;
 
 #[derive(Default)]
-pub struct Reader {
+pub struct MacroParser {
     parser: Option<Parser>,
     pub nesting: usize,
 }
 
-impl Reader {
-    /// The tokens as a statement, at the same positions. `source` ends where they do.
+impl MacroParser {
+    /// Parses the tokens as a statement, keeping their offsets. `source` must end where the tokens
+    /// do.
     pub fn parse(&mut self, tokens: Syntax, source: &str) -> Option<Tree> {
         (self.nesting < MAXIMUM_NESTING).then_some(())?;
         let parser = self.parser.get_or_insert_with(Parser::new);

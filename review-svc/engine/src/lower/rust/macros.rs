@@ -41,7 +41,7 @@ impl Rust<'_> {
             }
             ("assert" | "ensure", [test, ..]) => {
                 let (test, nothing) = (self.lower(*test), self.builder.nothing(at));
-                let test = self.builder.uncertain(at, test);
+                let test = self.builder.non_constant(at, test);
                 let failure = self.builder.add(at, Op::Throw(nothing));
                 self.builder.add(at, Op::If(test, nothing, failure))
             }
@@ -56,7 +56,7 @@ impl Rust<'_> {
                     "assignment_expression" => self.lower_field(*it, "right"),
                     "block" | "return_expression" | "continue_expression" | "break_expression" => {
                         let code = self.lower(*it);
-                        self.builder.perhaps(*it, code)
+                        self.builder.maybe_run(*it, code)
                     }
                     _ => self.lower(*it),
                 });

@@ -16,7 +16,7 @@ mod state;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node as Syntax;
 
-use self::macro_parser::Reader;
+use self::macro_parser::MacroParser;
 use self::state::Rust;
 use super::builder::Builder;
 use super::switches::field_contents;
@@ -35,7 +35,7 @@ pub fn lower(mut builder: Builder, root: Syntax) -> LoweredFile {
         inline_modules: 0,
         own_type: "",
         conditions: 0,
-        macros: Reader::default(),
+        macros: MacroParser::default(),
     };
     let statements = rust.statements(root);
     rust.builder.finish(root, statements)
@@ -55,10 +55,10 @@ impl<'a> Lowering<'a> for Rust<'a> {
             "expression_statement" | "else_clause" | "unsafe_block" | "const_block" => {
                 self.sequence(syntax)
             }
-            // Its `return` and `?` leave the block alone.
+            // A `return` or `?` inside it leaves only the block.
             "async_block" | "try_block" | "gen_block" => {
                 let (body, nothing) = (self.sequence(syntax), self.builder.nothing(syntax));
-                (self.builder).add(syntax, Op::attempt(body, vec![nothing], nothing))
+                (self.builder).add(syntax, Op::try_catch(body, vec![nothing], nothing))
             }
             "let_declaration" => self.let_declaration(syntax),
             "let_condition" => {
@@ -129,7 +129,8 @@ impl<'a> Lowering<'a> for Rust<'a> {
 }
 
 impl Rust<'_> {
-    /// The order of items means nothing, so they come first, each after what it may need.
+    /// Rust ignores the order of items, so they are moved before the statements, with dependencies
+    /// first.
     fn statements(&mut self, syntax: Syntax) -> Vec<NodeId> {
         let mut statements = items::with_attributes(children(syntax));
         statements.sort_by_key(|(it, _)| match it.kind() {
@@ -144,10 +145,10 @@ impl Rust<'_> {
             .into_iter()
             .map(|(it, attributes)| match it.kind() {
                 "function_item" => self.nested(it, |this| this.named_function(it, &attributes)),
-                // Whether it is compiled is not known.
+                // An attribute such as `#[cfg]` may leave the statement out.
                 _ if !attributes.is_empty() && it.kind() == "expression_statement" => {
                     let statement = self.lower(it);
-                    self.builder.perhaps(it, statement)
+                    self.builder.maybe_run(it, statement)
                 }
                 _ => self.lower(it),
             });
@@ -161,7 +162,8 @@ impl Rust<'_> {
         node
     }
 
-    /// Leaves with an error. A function that always does so has still returned to its caller.
+    /// Lowers a failure as a throw if it is under a condition. Otherwise it is a return, since the
+    /// caller does carry on.
     fn fail(&mut self, at: Syntax, error: NodeId) -> NodeId {
         match self.conditions {
             0 => self.builder.add(at, Op::Return(error)),
@@ -176,11 +178,11 @@ impl Rust<'_> {
         }
         // It may be changed through a reference.
         if child_of_kind(syntax, "mutable_specifier").is_some() {
-            value = self.builder.uncertain(syntax, value);
+            value = self.builder.non_constant(syntax, value);
         }
         let otherwise = syntax.child_by_field_name("alternative").map(|it| {
             let otherwise = self.under_condition(|this| this.lower(it));
-            self.builder.perhaps(it, otherwise)
+            self.builder.maybe_run(it, otherwise)
         });
         let bound = self.bind_pattern(syntax, syntax.child_by_field_name("pattern"), value);
         let steps = otherwise.into_iter().chain([bound]).collect();
@@ -216,7 +218,9 @@ impl Rust<'_> {
             cases.push(Case { labels, body });
         }
         let subject = self.builder.name(syntax, &held);
-        let choice = self.builder.choice(syntax, subject, cases);
+        let choice = self
+            .builder
+            .switch_without_fallthrough(syntax, subject, cases);
         self.builder.block(syntax, vec![hold, choice])
     }
 }

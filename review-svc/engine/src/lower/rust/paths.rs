@@ -121,7 +121,7 @@ impl<'a> Rust<'a> {
                     let words = self.expanded(&words);
                     let value = self.absolute_path(part, &words);
                     bindings.push(self.builder.bind(part, name, value));
-                    // In `use anyhow::anyhow`, the name is still the crate's where a path starts.
+                    // After `use anyhow::anyhow`, `anyhow::Error` still starts from the crate.
                     if words.first() != Some(&name) {
                         self.imports.insert(name, words);
                     }

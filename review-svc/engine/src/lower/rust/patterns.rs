@@ -14,7 +14,7 @@ impl Rust<'_> {
         value: NodeId,
     ) -> NodeId {
         let mut value = value;
-        // An error is not the value that was asked for.
+        // The `e` of `Err(e)` does not hold the data of the `Ok` value.
         if pattern.is_some_and(|it| self.builder.field_text(it, "type") == "Err") {
             let error = self.builder.unknown(at);
             value = self.builder.block(at, vec![value, error]);
@@ -46,7 +46,7 @@ impl Rust<'_> {
                 this.pattern(syntax, parts.pop())
             }
             "tuple_pattern" | "tuple_struct_pattern" | "slice_pattern" => {
-                // `_` is no named node, but it takes a place.
+                // `_` is an anonymous node, but it occupies a position.
                 let mut cursor = syntax.walk();
                 let places = syntax.children(&mut cursor);
                 let places =

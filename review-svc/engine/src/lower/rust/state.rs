@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::macro_parser::Reader;
+use super::macro_parser::MacroParser;
 use crate::lower::builder::Builder;
 
 pub struct Rust<'a> {
@@ -13,7 +13,7 @@ pub struct Rust<'a> {
     pub inline_modules: usize,
     /// What `Self` means.
     pub own_type: &'a str,
-    /// How many conditions of the current function are open.
+    /// How many conditions enclose the current position in its function.
     pub conditions: usize,
-    pub macros: Reader,
+    pub macros: MacroParser,
 }

@@ -1,15 +1,15 @@
 //! Angular's templates, in a file of their own or inside their component.
 //!
-//! Angular cleans what is bound to `innerHTML` and to URLs, unless the component or a pipe has
-//! vouched for it. So a template is read for the data that it hands to those.
+//! Angular sanitizes values that are bound to `innerHTML` and to URLs, unless the component or a
+//! pipe marks them as trusted. So this finds the data that a template passes to those.
 
 use super::generate::literal;
 use super::page::{Escaping, Page};
-use super::slices::{before_any, find_outside, first_word, leading, split_outside, taken};
+use super::slices::{before_any, consumed, find_outside, first_word, leading, split_outside};
 use super::tags::{self, Tag, pascal_case};
 use super::vue::handler;
 use crate::Language;
-use crate::lower::html::Place;
+use crate::lower::html::HtmlContext;
 use crate::lower::words::is_word;
 
 pub fn read(page: &mut Page) {
@@ -80,7 +80,7 @@ fn piece<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
             "let" => page.until_code(code, ";")?,
             _ => page.until_code(code.trim_start().strip_prefix('(')?, ")")?,
         };
-        page.at(taken(rest, after));
+        page.set_position(consumed(rest, after));
         declare(page, code);
         return Some(after);
     } else if rest.starts_with("<!--") {
@@ -117,13 +117,13 @@ fn piped(code: &str) -> (&str, &str) {
     while let Some(at) = find_outside(rest, "|") {
         let after = &rest[at + 1..];
         if !after.starts_with('|') {
-            value.get_or_insert(taken(code, &rest[at..]));
+            value.get_or_insert(consumed(code, &rest[at..]));
             pipe = first_word(after).0;
         }
         rest = after.trim_start_matches('|');
     }
     let value = value.unwrap_or(code);
-    // A pipe in brackets may have arguments, which no JavaScript spells.
+    // A pipe with arguments inside parentheses is not valid JavaScript.
     let has_arguments = value
         .replace("||", "")
         .split('|')
@@ -136,7 +136,7 @@ fn element(page: &mut Page, tag: &Tag) {
     let structural = tag.attributes.iter().filter(|it| it.0.starts_with('*'));
     structural.for_each(|it| declare(page, it.1));
     for &(name, code) in tag.attributes.iter().filter(|it| !it.1.trim().is_empty()) {
-        page.at(code);
+        page.set_position(code);
         let Some(property) = name.strip_prefix('[').and_then(|it| it.strip_suffix(']')) else {
             if name.starts_with('(') {
                 handler(page, code);
@@ -145,14 +145,14 @@ fn element(page: &mut Page, tag: &Tag) {
         };
         let (value, pipe) = piped(code);
         let pipe = pipe.to_ascii_lowercase();
-        let vouches = ["safe", "trust", "bypass", "nosanit"]
+        let is_trusted = ["safe", "trust", "bypass", "nosanit"]
             .iter()
             .any(|it| pipe.starts_with(it));
         match property.to_ascii_lowercase().as_str() {
-            "innerhtml" | "outerhtml" | "srcdoc" if vouches => {
-                page.show(Place::Text, Escaping::Off, value)
+            "innerhtml" | "outerhtml" | "srcdoc" if is_trusted => {
+                page.output_in(HtmlContext::Text, Escaping::Off, value)
             }
-            _ if vouches => page.attribute(tag.name, property, Escaping::Html, value),
+            _ if is_trusted => page.attribute(tag.name, property, Escaping::Html, value),
             _ => page.evaluate(value),
         }
     }

@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashSet;
 
-use super::page::{Escaping, MAYBE, Page};
-use super::slices::{first_word, items, leading, split_outside, taken};
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
+use super::slices::{consumed, first_word, items, leading, split_outside};
 use super::tags::camel_case;
 use crate::Language;
-use crate::lower::html::Place;
+use crate::lower::html::HtmlContext;
 use crate::lower::words::is_word;
 
-/// Directives with an end whose content is shown, if at all, without a test.
+/// Block directives that are not conditions.
 const SECTIONS: [&str; 8] = [
     "section", "push", "prepend", "slot", "once", "pushonce", "fragment", "script",
 ];
@@ -33,7 +33,7 @@ fn php_tag<'a>(page: &mut Page<'a>, start: &'a str) -> (&'a str, &'a str) {
     let is_partial = trimmed.ends_with(['{', ':']) || trimmed.starts_with('}');
     let is_call = !word.is_empty() && !is_control.iter().any(|it| word.starts_with(it));
     if code.starts_with('=') || (!is_partial && (is_call || code.contains("echo"))) {
-        page.placeholder(taken(start, after));
+        page.placeholder(consumed(start, after));
     }
     (code, after)
 }
@@ -58,10 +58,10 @@ pub fn read(page: &mut Page) {
     while let Some(start) = page.text_before(rest, &["{{", "{!!", "@", "<?php", "<?=", "<x-"]) {
         rest = blade
             .tag(page, start)
-            .unwrap_or_else(|| page.pass(start, 1));
+            .unwrap_or_else(|| page.pass_as_text(start, 1));
     }
     for (tag, arguments) in blade.layouts {
-        page.at(tag);
+        page.set_position(tag);
         page.write(&["__page_include(", arguments, ");\n"]);
     }
 }
@@ -73,12 +73,12 @@ impl<'a> Blade<'a> {
             [b'{', b'{', b'{', ..] => (3, "}}}", Escaping::Html),
             [b'{', b'{', ..] => (2, "}}", Escaping::Html),
             [b'{', ..] => (3, "!!}", Escaping::Off),
-            [b'@', b'@', ..] => return Some(page.pass(&rest[1..], 1)),
-            [b'@', b'{', b'{' | b'!', ..] => return Some(page.pass(&rest[1..], 2)),
+            [b'@', b'@', ..] => return Some(page.pass_as_text(&rest[1..], 1)),
+            [b'@', b'{', b'{' | b'!', ..] => return Some(page.pass_as_text(&rest[1..], 2)),
             [b'@', ..] => return self.directive(page, rest),
             [b'<', b'?', ..] => {
                 let (code, after) = php_tag(page, rest);
-                page.at(taken(rest, after));
+                page.set_position(consumed(rest, after));
                 match code.strip_prefix('=') {
                     Some(value) => statement(page, "echo ", value),
                     None => statement(page, "", code),
@@ -92,7 +92,7 @@ impl<'a> Blade<'a> {
         };
         let (code, after) = page.until(&rest[opener..], closer)?;
         page.output(
-            taken(rest, after),
+            consumed(rest, after),
             escaping,
             code.trim().trim_end_matches(';'),
         );
@@ -101,7 +101,7 @@ impl<'a> Blade<'a> {
 
     fn directive(&mut self, page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
         let (written, mut after) = leading(&rest[1..], is_word);
-        if written.is_empty() || taken(page.source, rest).ends_with(is_word) {
+        if written.is_empty() || consumed(page.source, rest).ends_with(is_word) {
             return None;
         }
         let (name, mut arguments) = (written.to_lowercase(), None);
@@ -114,8 +114,8 @@ impl<'a> Blade<'a> {
         } else if !is_known {
             return None;
         }
-        let tag = taken(rest, after);
-        page.at(tag);
+        let tag = consumed(rest, after);
+        page.set_position(tag);
         match (name.as_str(), arguments) {
             ("php" | "verbatim", None) => {
                 let (inside, after) = page.until(after, &format!("@end{name}"))?;
@@ -126,7 +126,7 @@ impl<'a> Blade<'a> {
                 return Some(after);
             }
             (_, Some(arguments)) => self.with_arguments(page, tag, written, arguments),
-            ("else" | "empty", None) => page.otherwise(None),
+            ("else" | "empty", None) => page.else_branch(None),
             (_, None) if let Some(block) = name.strip_prefix("end") => {
                 page.close(if is_loop(block) {
                     "loop"
@@ -134,7 +134,9 @@ impl<'a> Blade<'a> {
                     self.block_name(block)
                 });
             }
-            (_, None) if self.is_branch(&name) => page.open("if", &["if (", MAYBE, ")"]),
+            (_, None) if self.is_branch(&name) => {
+                page.open("if", &["if (", UNKNOWN_CONDITION, ")"])
+            }
             _ => {}
         }
         Some(after)
@@ -174,7 +176,7 @@ impl<'a> Blade<'a> {
             || (self.blocks.contains(name) && !is_other)
     }
 
-    /// Every branch ends alike, so `@endif` may close `@isset`.
+    /// All conditional blocks share one name, so `@endif` may close `@isset`.
     fn block_name(&self, name: &str) -> &'static str {
         if self.is_branch(name) { "if" } else { "" }
     }
@@ -185,7 +187,7 @@ impl<'a> Blade<'a> {
         match name.as_str() {
             "if" => page.open("if", &["if (", code, "\n)"]),
             "unless" => page.open("if", &["if (!(", code, "\n))"]),
-            "elseif" => page.otherwise(Some(code)),
+            "elseif" => page.else_branch(Some(code)),
             "foreach" | "forelse" => page.open("loop", &["foreach (", code, "\n)"]),
             "for" | "while" => page.open("loop", &[&name, " (", code, "\n)"]),
             "php" => statement(page, "", code),
@@ -203,9 +205,9 @@ impl<'a> Blade<'a> {
                 page.write(&["__page_plain([", later(), "]);\n"]);
             }
             "section" | "push" | "slot" | "case" | "break" | "continue" => {}
-            _ if name.starts_with("else") => page.otherwise(Some(MAYBE)),
-            _ if self.is_branch(&name) => page.open("if", &["if (", MAYBE, ")"]),
-            _ if page.place() == Place::Text => {}
+            _ if name.starts_with("else") => page.else_branch(Some(UNKNOWN_CONDITION)),
+            _ if self.is_branch(&name) => page.open("if", &["if (", UNKNOWN_CONDITION, ")"]),
+            _ if page.html_context() == HtmlContext::Text => {}
             _ => page.placeholder(tag),
         }
     }

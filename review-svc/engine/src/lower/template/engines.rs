@@ -1,15 +1,15 @@
-//! Which engine a file is written for.
+//! Picks the front end for a file, from its name and its content.
 
 use super::page::Page;
 use super::slices::has_any;
 use super::{
-    angular, blade, freemarker, go, haml, handlebars, jinja, jsp, percent, pug, slim, svelte,
+    angular, blade, erb_ejs, freemarker, go, haml, handlebars, jinja, jsp, pug, slim, svelte,
     thymeleaf, vue,
 };
 
 pub type FrontEnd = fn(&mut Page);
 
-/// What a template makes, where its name says so and it is not a page: `report.csv.erb`.
+/// Inner extensions that show that a template's output is not HTML, as in `report.csv.erb`.
 const OTHER_FORMATS: [&str; 33] = [
     "atom",
     "cfg",
@@ -68,9 +68,9 @@ pub fn front_end(path: &str, text: &str) -> Option<FrontEnd> {
         "php" if format == "blade" && is_page => blade::read,
         "php" | "phtml" if has_script(text) => blade::read_scripts,
         _ if !is_page => return None,
-        "erb" if format == "turbo_stream" || is_html() || is_view(directory) => percent::read_erb,
-        "rhtml" => percent::read_erb,
-        "ejs" => percent::read_ejs,
+        "erb" if format == "turbo_stream" || is_html() || is_view(directory) => erb_ejs::read_erb,
+        "rhtml" => erb_ejs::read_erb,
+        "ejs" => erb_ejs::read_ejs,
         "jsp" | "jspf" | "jspx" | "tagx" => jsp::read,
         "tag" if text.contains("<%") => jsp::read,
         "twig" => jinja::read_twig,
@@ -98,14 +98,14 @@ fn by_syntax(text: &str) -> Option<FrontEnd> {
         () if go::is_written_in(text) => go::read,
         () if has_any(text, &["{{#", "{{{", "{{>"]) => handlebars::read,
         () if has_any(text, &["<#if ", "<#list ", "<#include ", "<#assign "]) => freemarker::read,
-        () if has_any(text, &["<% end %>", "<% end -%>"]) => percent::read_erb,
-        () if has_any(text, &["<%=", "<%-"]) && !has_any(text, &CLIENT_SIGNS) => percent::read_ejs,
+        () if has_any(text, &["<% end %>", "<% end -%>"]) => erb_ejs::read_erb,
+        () if has_any(text, &["<%=", "<%-"]) && !has_any(text, &CLIENT_SIGNS) => erb_ejs::read_ejs,
         () if text.contains("{{") && !has_any(text, &CLIENT_SIGNS) => jinja::read,
         () => return None,
     })
 }
 
-/// The signs of a template that is filled in the browser, by an engine that is not known here.
+/// Text that shows that an unknown engine fills the template in the browser.
 const CLIENT_SIGNS: [&str; 7] = [
     "text/template",
     "text/x-",
@@ -128,7 +128,7 @@ fn is_view(directory: &str) -> bool {
     directory.split('/').any(|it| it == "views")
 }
 
-/// A mail program runs no scripts.
+/// Whether the template is for an email. Mail clients run no scripts.
 fn is_mail(directory: &str, stem: &str) -> bool {
     let is_for_mail = |name: &str| {
         matches!(name, "mail" | "mails" | "email" | "emails")

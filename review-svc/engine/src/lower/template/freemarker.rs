@@ -3,17 +3,17 @@
 use super::expression::{Dialect, Parser};
 use super::generate::{identifier, map, variable};
 use super::macros::Macros;
-use super::page::{Escaping, MAYBE, Page};
-use super::slices::{first_word, has_any, leading, taken};
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
+use super::slices::{consumed, first_word, has_any, leading};
 use super::tokens::string;
 use crate::Language;
 use crate::lower::words::is_word;
 
-/// The signs that a template is escaped, although its extension does not say so.
+/// Text that shows that auto-escaping is on, although the file is not named `.ftlh`.
 const ESCAPING_SIGNS: [&str; 4] = ["output_format", "?no_esc", "?noEsc", "<#noautoesc"];
 
 struct FreeMarker<'a> {
-    /// The last is in force.
+    /// The escaping of each open block, innermost last.
     escaping: Vec<Escaping>,
     macros: Macros<'a>,
 }
@@ -33,7 +33,7 @@ pub fn read(page: &mut Page) {
     while let Some(start) = page.text_before(rest, &["${", "<#", "</#", "<@", "</@"]) {
         rest = freemarker
             .tag(page, start)
-            .unwrap_or_else(|| page.pass(start, 1));
+            .unwrap_or_else(|| page.pass_as_text(start, 1));
     }
 }
 
@@ -48,8 +48,8 @@ impl<'a> FreeMarker<'a> {
         }
         let is_output = rest.starts_with('$');
         let (code, after) = page.until_code(&rest[2..], if is_output { "}" } else { ">" })?;
-        let (tag, code) = (taken(rest, after), code.trim_end_matches('/'));
-        page.at(tag);
+        let (tag, code) = (consumed(rest, after), code.trim_end_matches('/'));
+        page.set_position(tag);
         let understood = match &rest[..2] {
             "${" => {
                 let term = Parser::new(code, Dialect::FreeMarker).and_then(|mut it| it.whole());
@@ -82,16 +82,16 @@ impl<'a> FreeMarker<'a> {
         match name {
             "if" | "elseif" | "elseIf" => {
                 let test = parser.whole().map(|it| it.code);
-                let written = test.as_deref().unwrap_or(MAYBE);
+                let written = test.as_deref().unwrap_or(UNKNOWN_CONDITION);
                 match name {
                     "if" => page.open(name, &["if (", written, ")"]),
-                    _ => page.otherwise(Some(written)),
+                    _ => page.else_branch(Some(written)),
                 }
                 test?;
             }
-            "else" => page.otherwise(None),
+            "else" => page.else_branch(None),
             "list" | "items" => {
-                page.open(name, &["while (", MAYBE, ")"]);
+                page.open(name, &["while (", UNKNOWN_CONDITION, ")"]);
                 if name == "list" {
                     page.write(&["var __list = ", &parser.value()?, ";\n"]);
                 }
@@ -117,7 +117,7 @@ impl<'a> FreeMarker<'a> {
                 let (name, mut parameters) = (parser.tokens.take(), Vec::new());
                 while !parser.tokens.is_done() {
                     match (parser.keyword(&["="]), parser.tokens.peek()) {
-                        (Some(name), _) => parameters.push((name, parser.operand()?.sealed())),
+                        (Some(name), _) => parameters.push((name, parser.operand()?.into_code())),
                         (None, word) if word.starts_with(is_word) => {
                             parameters.push((parser.tokens.take(), "null".to_owned()));
                         }

@@ -10,7 +10,7 @@ pub fn literal(text: &str) -> String {
     format!("\"{}\"", text.chars().map(plain).collect::<String>())
 }
 
-/// A name that every host language takes, as a variable after `$` or as a member after `.`.
+/// Turns a word into a name that is valid in every host language, after `$` or `.`.
 pub fn identifier(word: &str) -> String {
     let digit = word.starts_with(|it: char| it.is_ascii_digit()) || word.is_empty();
     let plain = |it: char| if it.is_ascii_alphanumeric() { it } else { '_' };

@@ -1,18 +1,18 @@
-//! Go's `html/template`, which escapes each output for its place.
+//! Go's `html/template`, which escapes each output for its context.
 //!
-//! Only a value of a type such as `template.HTML` is written as it is. The conversion is a sink in
-//! Go code, and here so is a function of the project that is named for making one.
+//! Only a value of a type such as `template.HTML` is written unescaped. Converting to that type is
+//! a sink in Go code. In a template, a function with a name such as `safeHTML` is a sink too.
 
-use super::commands::{Command, Parser, Vocabulary, members};
 use super::generate::{map, variable};
-use super::page::{Escaping, MAYBE, Page};
-use super::slices::{first_word, has_any, taken};
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
+use super::pipelines::{Command, Parser, PipelineDialect, members};
+use super::slices::{consumed, first_word, has_any};
 use super::tokens::string;
 use crate::Language;
 use crate::lower::words::is_word;
 
-/// In lower case.
-const VOUCHING: [&str; 14] = [
+/// Lower-case names of the functions that are assumed to mark their argument as HTML.
+const RAW_FUNCTIONS: [&str; 14] = [
     "safe",
     "safehtml",
     "safehtmlattr",
@@ -49,7 +49,8 @@ pub fn is_written_in(text: &str) -> bool {
 
 #[derive(Default)]
 struct Go {
-    /// For each open block, the number of the dot outside it.
+    /// For each open block, the value of `dot` outside it. `.` is translated as `__dot0`, `__dot1`
+    /// and so on.
     blocks: Vec<usize>,
     dot: usize,
 }
@@ -65,11 +66,11 @@ pub fn read(page: &mut Page) {
             false => &start[2..],
         };
         let Some((code, after)) = page.until_code(inside, "}}") else {
-            rest = page.pass(start, 2);
+            rest = page.pass_as_text(start, 2);
             continue;
         };
-        let (tag, code) = (taken(start, after), code.trim_matches('-').trim());
-        page.at(tag);
+        let (tag, code) = (consumed(start, after), code.trim_matches('-').trim());
+        page.set_position(tag);
         if !code.is_empty() && go.action(page, tag, code).is_none() {
             page.fault(tag);
         }
@@ -77,7 +78,7 @@ pub fn read(page: &mut Page) {
     }
 }
 
-impl Vocabulary for Go {
+impl PipelineDialect for Go {
     fn path(&self, word: &str) -> String {
         let (first, rest) = word.split_once('.').unwrap_or((word, ""));
         match first {
@@ -100,7 +101,7 @@ impl Vocabulary for Go {
                 let pairs = arguments.chunks_exact(2);
                 map(pairs.map(|it| (string(&it[0]).unwrap_or_default(), &it[1])))
             }
-            _ if VOUCHING.contains(&name.to_ascii_lowercase().as_str()) => {
+            _ if RAW_FUNCTIONS.contains(&name.to_ascii_lowercase().as_str()) => {
                 format!("__page_raw({})", arguments[0])
             }
             _ => command.helper_call(),
@@ -118,11 +119,11 @@ impl Go {
             }
             "else" => {
                 self.dot = self.blocks.last().copied().unwrap_or_default();
-                page.otherwise(Some(MAYBE));
+                page.else_branch(Some(UNKNOWN_CONDITION));
             }
             "if" | "range" | "with" | "define" | "block" => {
                 self.blocks.push(self.dot);
-                page.open("block", &["if (", MAYBE, ")"]);
+                page.open("block", &["if (", UNKNOWN_CONDITION, ")"]);
                 self.block(page, keyword, rest)?;
             }
             "template" => {
@@ -139,13 +140,13 @@ impl Go {
             "break" | "continue" => {}
             _ => match self.assignment(code)? {
                 (Some(name), value) => page.write(&["var ", &name, " = ", &value, ";\n"]),
-                (None, value) => page.output(tag, Escaping::ByPlace, &value),
+                (None, value) => page.output(tag, Escaping::Contextual, &value),
             },
         }
         Some(())
     }
 
-    /// A template that is defined here is taken to be given what the file is.
+    /// Opens a block. A `define` or a `block` is assumed to get the same data as the file.
     fn block(&mut self, page: &mut Page, keyword: &str, code: &str) -> Option<()> {
         if matches!(keyword, "define" | "block") {
             return Some(());

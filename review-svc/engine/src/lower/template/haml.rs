@@ -1,9 +1,9 @@
 //! Haml.
 
+use super::erb_ejs::begin_ruby;
 use super::indented::{Lines, interpolated, is_ruby_branch, line, script};
 use super::page::{Escaping, Page};
-use super::percent::begin_ruby;
-use super::slices::{first_word, items, leading, split_outside, taken};
+use super::slices::{consumed, first_word, items, leading, split_outside};
 use crate::lower::words::is_word;
 
 pub fn read(page: &mut Page) {
@@ -48,8 +48,9 @@ fn content<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, start: &'a str) {
         .filter(|it| !it.starts_with('='))
     {
         Some(code) => {
-            // Outside Rails, older releases escape only what has `&`.
-            page.offer_mark(line(code), "!=", "&=");
+            // The fix writes `&=`, because outside Rails, older releases of Haml do not escape a
+            // plain `=`.
+            page.offer_marker_fix(line(code), "!=", "&=");
             lines.ruby_statement(page, code, Some(escaping));
         }
         None => interpolated(page, line(rest), escaping, None),
@@ -68,7 +69,7 @@ fn element<'a>(page: &mut Page<'a>, start: &'a str) -> Option<&'a str> {
             _ => return Some(rest.trim_start_matches(['<', '>', '/'])),
         };
         let (inside, after) = page.until_code(&rest[1..], closer)?;
-        page.at(taken(rest, after));
+        page.set_position(consumed(rest, after));
         match closer {
             "}" => items(inside).for_each(|it| attribute(page, name, it)),
             ")" => drop(super::slim::attributes(page, name, inside, true)),

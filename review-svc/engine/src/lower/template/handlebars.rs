@@ -1,9 +1,9 @@
 //! Handlebars and Mustache.
 
-use super::commands::{Command, Parser, Vocabulary, members};
 use super::generate::{literal, map, variable};
-use super::page::{Escaping, MAYBE, Page};
-use super::slices::taken;
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
+use super::pipelines::{Command, Parser, PipelineDialect, members};
+use super::slices::consumed;
 use super::tokens::string;
 use crate::Language;
 
@@ -23,7 +23,7 @@ pub fn read(page: &mut Page) {
     while let Some(start) = page.text_before(rest, &["{{", "\\{{"]) {
         rest = handlebars
             .tag(page, start)
-            .unwrap_or_else(|| page.pass(start, 2));
+            .unwrap_or_else(|| page.pass_as_text(start, 2));
     }
 }
 
@@ -34,7 +34,7 @@ fn context(depth: usize) -> String {
     }
 }
 
-impl Vocabulary for Handlebars<'_> {
+impl PipelineDialect for Handlebars<'_> {
     fn path(&self, word: &str) -> String {
         let path = word.trim_start_matches("../");
         let (first, rest) = path.split_once(['.', '/']).unwrap_or((path, ""));
@@ -65,8 +65,11 @@ impl<'a> Handlebars<'a> {
             _ => "}}",
         };
         let (code, after) = page.until(inside, closer)?;
-        let (tag, code) = (taken(rest, after), code.trim_end_matches(['~', '}']).trim());
-        page.at(tag);
+        let (tag, code) = (
+            consumed(rest, after),
+            code.trim_end_matches(['~', '}']).trim(),
+        );
+        page.set_position(tag);
         let understood = match code.split_at_checked(1) {
             Some(("!" | "=", _)) => Some(()),
             Some(("{" | "&", code)) => {
@@ -80,12 +83,12 @@ impl<'a> Handlebars<'a> {
             }
             _ if code == "^" || code == "else" || code.starts_with("else ") => {
                 self.depth = self.blocks.last().copied().unwrap_or_default();
-                page.otherwise(Some(MAYBE));
+                page.else_branch(Some(UNKNOWN_CONDITION));
                 Some(())
             }
             Some(("#" | "^", code)) => {
                 self.blocks.push(self.depth);
-                page.open("block", &["if (", MAYBE, ")"]);
+                page.open("block", &["if (", UNKNOWN_CONDITION, ")"]);
                 match code.strip_prefix('>') {
                     Some(code) => self.partial(page, tag, code),
                     None => self.block(page, code.trim_start_matches('*')),

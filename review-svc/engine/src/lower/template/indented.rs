@@ -1,12 +1,12 @@
 //! What Haml, Slim and Pug share: lines that nest by their indentation, and text with code in it.
 
+use super::erb_ejs::opens_block;
 use super::page::{Escaping, Page};
-use super::percent::opens_block;
-use super::slices::{first_word, taken};
-use crate::lower::html::Place;
+use super::slices::{consumed, first_word};
+use crate::lower::html::HtmlContext;
 
 pub struct Lines<'a> {
-    /// From the start of a line.
+    /// The unread text, from the start of a line.
     rest: &'a str,
     /// The indentation of the current line.
     pub indentation: usize,
@@ -26,12 +26,13 @@ impl<'a> Lines<'a> {
     /// The indentation of the next line that is not blank, and the text from its first character.
     fn peek(&self) -> Option<(usize, &'a str)> {
         let start = Some(self.rest.trim_start()).filter(|it| !it.is_empty())?;
-        let spaces = taken(self.rest, start).rsplit('\n').next()?;
+        let spaces = consumed(self.rest, start).rsplit('\n').next()?;
         Some((spaces.len(), start))
     }
 
-    /// Goes to the next line, closes the blocks that it is not in, and returns the text from its
-    /// first character. `goes_on` tells a line, such as `else`, that belongs to the block before it.
+    /// Moves to the next line, closes the blocks that end before it, and returns the text from its
+    /// first character. `goes_on` recognises a line such as `else`, which continues the previous
+    /// block.
     pub fn advance(&mut self, page: &mut Page, goes_on: fn(&str) -> bool) -> Option<&'a str> {
         let next = self.peek();
         let is_left = |block: &mut (usize, &str)| next.is_none_or(|it| it.0 <= block.0);
@@ -42,7 +43,7 @@ impl<'a> Lines<'a> {
         }
         let start;
         (self.indentation, start) = next?;
-        page.at(line(start));
+        page.set_position(line(start));
         self.finish_line(start);
         Some(start)
     }
@@ -62,7 +63,7 @@ impl<'a> Lines<'a> {
         while let Some((_, next)) = self.peek().filter(|it| it.0 > self.indentation) {
             self.finish_line(next);
         }
-        taken(start, self.rest)
+        consumed(start, self.rest)
     }
 
     pub fn open(&mut self, closer: &'static str) {
@@ -79,17 +80,18 @@ impl<'a> Lines<'a> {
             last = next;
             self.finish_line(last);
         }
-        taken(start, self.rest).trim()
+        consumed(start, self.rest).trim()
     }
 
-    /// A line of Ruby, whose block the indentation closes. It is an output if it has an escaping.
+    /// Writes a line of Ruby. A block that it opens ends where the indentation does. With an
+    /// `escaping`, the line is an output.
     pub fn ruby_statement(&mut self, page: &mut Page, start: &'a str, escaping: Option<Escaping>) {
         let code = self.ruby(start);
         let keyword = first_word(code).0;
         let is_control = ["while", "until", "for"].contains(&keyword) || continues_ruby(code);
         let is_case_branch = matches!(keyword, "when" | "in" | "else")
             && self.blocks.last().is_some_and(|it| it.1 == END_OF_CASE);
-        page.at(code);
+        page.set_position(code);
         match escaping {
             _ if keyword == "end" => {}
             _ if is_case_branch => page.write(&[code, "\n"]),
@@ -111,7 +113,7 @@ impl<'a> Lines<'a> {
                 page.write(&[code, " do\n"]);
                 self.open("end\n");
             }
-            Some(escaping) => page.show(Place::Text, escaping, code),
+            Some(escaping) => page.output_in(HtmlContext::Text, escaping, code),
             None => page.write(&[code, "\n"]),
         }
     }
@@ -139,7 +141,8 @@ pub fn line(text: &str) -> &str {
     text.split('\n').next().unwrap_or(text)
 }
 
-/// Text with `#{...}` in it. `raw` opens and closes what the engine has for code that it does not escape.
+/// Reads text that contains `#{...}`. `raw` has the engine's delimiters for unescaped output, if
+/// there are any.
 pub fn interpolated<'a>(
     page: &mut Page<'a>,
     mut rest: &'a str,
@@ -160,7 +163,7 @@ pub fn interpolated<'a>(
                 page.output(tag, escaping, code);
                 after
             }
-            None => page.pass(start, 2),
+            None => page.pass_as_text(start, 2),
         };
     }
 }

@@ -3,7 +3,7 @@
 use super::expression::{Dialect, Parser};
 use super::generate::{identifier, map, variable};
 use super::macros::Macros;
-use super::page::{Escaping, MAYBE, Page};
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
 use super::slices::{first_word, has_any};
 use super::tokens::string;
 use crate::Language;
@@ -23,7 +23,8 @@ pub fn read(page: &mut Page) {
         () if is_in_views => &[Language::JavaScript, Language::Python],
         () => &[Language::Python, Language::JavaScript],
     };
-    page.is_prose = !is_twig && !has_any(page.source, &["<", "extends", "macro", "block "]);
+    page.may_be_plain_text =
+        !is_twig && !has_any(page.source, &["<", "extends", "macro", "block "]);
     read_for(page, hosts);
 }
 
@@ -37,7 +38,7 @@ pub fn read_nunjucks(page: &mut Page) {
 
 #[derive(Default)]
 struct Jinja<'a> {
-    /// For each open `autoescape`, what it says.
+    /// The escaping of each open `autoescape` block.
     escaping: Vec<Escaping>,
     macros: Macros<'a>,
     /// The templates that this one extends.
@@ -52,10 +53,10 @@ fn read_for(page: &mut Page, hosts: &[Language]) {
     while let Some(start) = page.text_before(rest, &["{{", "{%", "{#"]) {
         rest = jinja
             .tag(page, start)
-            .unwrap_or_else(|| page.pass(start, 1));
+            .unwrap_or_else(|| page.pass_as_text(start, 1));
     }
     for (tag, layout) in jinja.layouts {
-        page.at(tag);
+        page.set_position(tag);
         page.write(&["__page_include(", &layout, ");\n"]);
     }
 }
@@ -69,7 +70,7 @@ impl<'a> Jinja<'a> {
         let is_output = rest.starts_with("{{");
         let [tag, code, after] = page.delimited(rest, 2, if is_output { "}}" } else { "%}" })?;
         let code = code.trim_matches(TRIM_MARKS).trim();
-        page.at(tag);
+        page.set_position(tag);
         if is_output {
             let parser = Parser::new(code, Dialect::Jinja);
             let Some(term) = parser.and_then(|it| it.with_macros(&self.macros).whole()) else {
@@ -79,7 +80,7 @@ impl<'a> Jinja<'a> {
             page.is_in_unescaped_block = self.escaping.last() == Some(&Escaping::Off);
             match self.filters {
                 0 => term.output(page, tag, *self.escaping.last().unwrap_or(&Escaping::Html)),
-                _ => page.output(tag, Escaping::ByPlace, &term.code),
+                _ => page.output(tag, Escaping::Contextual, &term.code),
             }
             return Some(after);
         }
@@ -115,7 +116,7 @@ impl<'a> Jinja<'a> {
                 self.filters += usize::from(escapes || self.filters > 0);
             }
             "endfilter" | "endapply" => self.filters = self.filters.saturating_sub(1),
-            "else" | "empty" => page.otherwise(None),
+            "else" | "empty" => page.else_branch(None),
             "macro" | "import" | "from" => self.definition(page, name, code)?,
             _ if let Some(block) = name.strip_prefix("end") => page.close(block),
             _ => {
@@ -172,14 +173,16 @@ fn flow<'a>(page: &mut Page<'a>, tag: &str, name: &'a str, parser: Option<Parser
     match name {
         "if" | "elif" | "elseif" | "elsif" => {
             let test = parser.and_then(|mut it| it.whole()).map(|it| it.code);
-            let written = test.as_deref().unwrap_or(MAYBE);
+            let written = test.as_deref().unwrap_or(UNKNOWN_CONDITION);
             match name {
                 "if" => page.open(name, &["if (", written, ")"]),
-                _ => page.otherwise(Some(written)),
+                _ => page.else_branch(Some(written)),
             }
             test?;
         }
-        "ifequal" | "ifnotequal" | "ifchanged" | "unless" => page.open(name, &["if (", MAYBE, ")"]),
+        "ifequal" | "ifnotequal" | "ifchanged" | "unless" => {
+            page.open(name, &["if (", UNKNOWN_CONDITION, ")"])
+        }
         "for" => {
             let head = parser.and_then(loop_head);
             page.open(name, &[head.as_deref().unwrap_or("while (true)")]);
@@ -236,7 +239,7 @@ fn loop_head(mut parser: Parser) -> Option<String> {
             names.push(variable(parser.tokens.word()?));
         }
     }
-    let collection = parser.operation()?.sealed();
+    let collection = parser.operation()?.into_code();
     Some(match (&names[..], collection.strip_suffix(".items")) {
         ([name], _) => format!("for (var {name} of {collection})"),
         // Django leaves out the brackets of `items()`, and Twig and Nunjucks leave out all of it.
@@ -265,7 +268,7 @@ fn assignments(page: &mut Page, parser: &mut Parser) -> Option<()> {
             }
             continue;
         }
-        let first = parser.operand()?.sealed();
+        let first = parser.operand()?.into_code();
         if parser.tokens.eat("as") {
             assign(page, &variable(parser.tokens.word()?), &first);
         } else if parser.tokens.eat("=") {
@@ -277,7 +280,8 @@ fn assignments(page: &mut Page, parser: &mut Parser) -> Option<()> {
             targets.push(first);
         }
     }
-    // The block that follows is captured, and its outputs are judged where they stand.
+    // `{% set a %}...{% endset %}` captures a block, whose outputs are checked where they are
+    // written.
     if let [target] = &targets[..] {
         assign(page, target, "\"\"");
     }

@@ -2,8 +2,8 @@
 
 use super::expression::{Dialect, translate};
 use super::generate::{literal, map, variable};
-use super::page::{Escaping, MAYBE, Page};
-use super::slices::{first_word, has_any, leading, taken};
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
+use super::slices::{consumed, first_word, has_any, leading};
 use super::tags::{self, Tag};
 use crate::Language;
 use crate::lower::words::is_word;
@@ -26,12 +26,12 @@ pub fn read(page: &mut Page) {
     }
     let mut rest = page.source;
     while let Some(start) = page.text_before(rest, &["<", "${", "\\$"]) {
-        rest = piece(page, start, usual).unwrap_or_else(|| page.pass(start, 1));
+        rest = piece(page, start, usual).unwrap_or_else(|| page.pass_as_text(start, 1));
     }
     page.end_with("\n}}\n");
 }
 
-/// Writes the imports and the class's members. Returns what befalls a plain output.
+/// Writes the imports and the class's members. Returns how the page escapes a plain output.
 fn declarations(page: &mut Page) -> Escaping {
     let (mut members, mut usual, mut rest) = (Vec::new(), Escaping::Never, page.source);
     while let Some(at) = rest.find("<%")
@@ -43,13 +43,14 @@ fn declarations(page: &mut Page) -> Escaping {
         && let Some((code, after)) = page.until(&rest[at + 2..], closer)
     {
         members.extend(code.strip_prefix('!'));
-        let directive = tags::read(taken(&rest[at + 1..], after)).filter(|_| code.starts_with('@'));
+        let directive =
+            tags::read(consumed(&rest[at + 1..], after)).filter(|_| code.starts_with('@'));
         for (name, value) in directive.map(|it| it.0.attributes).unwrap_or_default() {
             if name == "import" {
                 let classes = value.split(',').filter(|it| !it.trim().is_empty());
                 classes.for_each(|it| page.write(&["import ", it.trim_end_matches(';'), ";\n"]));
             } else if name == "contentType" && (value.contains("json") || value.contains("plain")) {
-                usual = Escaping::ByPlace;
+                usual = Escaping::Contextual;
             }
         }
         rest = after;
@@ -61,13 +62,13 @@ fn declarations(page: &mut Page) -> Escaping {
 
 fn piece<'a>(page: &mut Page<'a>, rest: &'a str, usual: Escaping) -> Option<&'a str> {
     if let Some(escaped) = rest.strip_prefix('\\') {
-        return Some(page.pass(escaped, 1));
+        return Some(page.pass_as_text(escaped, 1));
     } else if rest.starts_with("<%--") {
         return page.until(rest, "--%>").map(|it| it.1);
     } else if rest.starts_with("${") {
         let [tag, code, after] = page.delimited(rest, 2, "}")?;
         let value = expression(page, code);
-        // What escapes for HTML is as good as `<c:out>`, and no better.
+        // `fn:escapeXml` is treated like `<c:out>`.
         match value.strip_prefix("__page_helper.escapeXml") {
             Some(inner) if code.matches('(').count() == 1 => {
                 page.output(tag, Escaping::Html, inner)
@@ -77,8 +78,8 @@ fn piece<'a>(page: &mut Page<'a>, rest: &'a str, usual: Escaping) -> Option<&'a 
         return Some(after);
     } else if let Some(inside) = rest.strip_prefix("<%") {
         let (code, after) = page.until(inside, "%>")?;
-        let tag = taken(rest, after);
-        page.at(tag);
+        let tag = consumed(rest, after);
+        page.set_position(tag);
         match code.split_at_checked(1) {
             Some(("=", value)) => page.output(tag, usual, value),
             Some(("@", directive)) if first_word(directive).0 == "include" => {
@@ -103,14 +104,14 @@ fn code_length(text: &str) -> Option<usize> {
 }
 
 fn expression(page: &mut Page, code: &str) -> String {
-    let mut value = translate(page, code, Dialect::Java).sealed();
+    let mut value = translate(page, code, Dialect::Java).into_code();
     for scope in SCOPES {
         value = value.replace(scope, "$");
     }
     value
 }
 
-/// Whether only other pages can reach this one, and so give it its parameters.
+/// Whether the file can only be included, so that its parameters come from other pages.
 fn is_fragment(page: &Page) -> bool {
     page.path.contains("WEB-INF") && !has_any(page.source, &["<html", "<body", "<HTML", "<form"])
 }
@@ -180,11 +181,14 @@ fn action<'a>(page: &mut Page<'a>, tag: &Tag<'a>) {
         }
         "if" | "when" | "otherwise" if !tag.is_empty() => {
             let test = get("test").filter(|it| !it.contains('"') || it.starts_with('('));
-            page.open(name, &["if (", test.as_deref().unwrap_or(MAYBE), ")"]);
+            page.open(
+                name,
+                &["if (", test.as_deref().unwrap_or(UNKNOWN_CONDITION), ")"],
+            );
         }
         "forEach" | "forTokens" if !tag.is_empty() => {
             let items = get("items").unwrap_or("0".into());
-            page.open(name, &["while (", MAYBE, ")"]);
+            page.open(name, &["while (", UNKNOWN_CONDITION, ")"]);
             page.write(&[&target, " = __page_element(", &items, ");\n"]);
         }
         "include" | "forward" | "import" if let Some(file) = get("page").or_else(|| get("url")) => {

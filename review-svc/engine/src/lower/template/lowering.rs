@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tree_sitter::Tree;
 
-use super::names;
+use super::name_resolution;
 use super::program::Program;
 use crate::lower::builder::Builder;
 use crate::lower::javascript;
@@ -30,9 +30,10 @@ impl Program {
         };
         let (tree, mut file) = self.lower_text(host, path, rules, deadline)?;
         let fault = first_error(&tree).map(|at| self.original(Span::new(at..at)).range().start);
-        names::connect(&mut file, self, &self.text);
+        name_resolution::resolve(&mut file, self, &self.text);
         self.map_spans(&mut file);
-        // Those that lowering found would edit the program, and not the template.
+        // The fixes that lowering found have the program's offsets, so the template's own replace
+        // them.
         file.fixes.clone_from(&self.fixes);
         if !self.is_component && !file.module.is_empty() {
             // `views/user.ejs` is not what `require("./user")` means.
@@ -40,7 +41,7 @@ impl Program {
         }
         let mut files = Vec::new();
         for &other in &self.hosts[1..] {
-            files.push(names::for_unlikely_host(file.clone(), other));
+            files.push(name_resolution::for_unlikely_host(file.clone(), other));
         }
         file.language = Some(host);
         files.insert(0, file);
@@ -60,7 +61,8 @@ impl Program {
         };
         let tree = crate::parse(language, path, text, deadline)?;
         let file = match self.is_translated {
-            // No code pattern is meant for a translation.
+            // Code patterns are written for real source code, so they are not matched against a
+            // translation.
             true => javascript::lower(Builder::new(host, path, text, rules), tree.root_node()),
             false => crate::lower(language, path, text, &tree, rules),
         };

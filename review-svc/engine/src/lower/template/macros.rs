@@ -1,4 +1,4 @@
-//! The macros of Jinja and its kin, and of FreeMarker.
+//! The macros of Jinja and similar engines, and of FreeMarker.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -9,7 +9,7 @@ use super::page::Page;
 /// under the macro's name.
 #[derive(Default)]
 pub struct Macros<'a> {
-    /// For each name that is imported, the file, and the macro unless the name stands for the file.
+    /// For each imported name: its file, and its macro unless the name refers to the whole file.
     imported: FxHashMap<&'a str, (&'a str, Option<&'a str>)>,
     defined: FxHashSet<&'a str>,
 }
@@ -56,13 +56,12 @@ impl<'a> Macros<'a> {
                 complete(&map([(function, arguments)]))
             ),
         };
-        // What it writes has been judged inside it.
+        // The macro's outputs are checked inside it, so its result is not checked again.
         Some(format!("__page_shown({call})"))
     }
 }
 
-/// Gives a map an entry under no known key, so that an argument which is left out reads as empty
-/// and not as unknown.
+/// Adds a dummy entry to a map, so that an omitted argument reads as empty and not as unknown.
 fn complete(map: &str) -> String {
     map.replacen('(', "(NaN, \"\", ", 1)
 }

@@ -1,13 +1,14 @@
 //! Templates and pages. `docs/templates.md` explains the design.
 //!
-//! The front end of each engine reads a template into a [`page::Page`]. That follows the place in
-//! the HTML, and writes a program in a language that is already lowered, in which each output is a
-//! call that the rules know as a sink. The program's positions are then mapped back to the template.
+//! Each engine has a front end that reads a template into a [`page::Page`]. The page tracks the
+//! HTML context, and writes an equivalent program in a language that can already be lowered. In
+//! that program, each output is a call that the rules treat as a sink. After lowering, positions
+//! are mapped back to the template.
 
 mod angular;
 mod blade;
-mod commands;
 mod engines;
+mod erb_ejs;
 mod expression;
 mod freemarker;
 mod generate;
@@ -19,9 +20,9 @@ mod jinja;
 mod jsp;
 mod lowering;
 mod macros;
-mod names;
+mod name_resolution;
 mod page;
-mod percent;
+mod pipelines;
 mod program;
 mod pug;
 mod razor;
@@ -43,7 +44,7 @@ use self::page::Page;
 use self::program::Program;
 use crate::{Language, ParseError, RuleSet};
 
-/// A template or a page that has been read. Reading runs no grammar.
+/// A template or a page that has been translated. Translating does not run tree-sitter.
 #[derive(Debug)]
 pub struct Template {
     program: Program,
@@ -65,7 +66,8 @@ impl Template {
         })
     }
 
-    /// Whether a file of this name is code in its own right, whatever page it holds.
+    /// Whether the file is ordinary source code that may also contain a page, as `.php` and `.ts`
+    /// files are.
     pub fn is_inside_code(path: &str) -> bool {
         let extensions = [".ts", ".php", ".phtml"];
         extensions.iter().any(|it| path.ends_with(it)) && !path.ends_with(".blade.php")
@@ -86,7 +88,8 @@ impl Template {
         self.program.is_component
     }
 
-    /// [`Self::lower`] with the scripts too, for a caller that has no other use for their syntax.
+    /// Like [`Self::lower`], but also lowers the scripts, for a caller that does not need their
+    /// syntax tree.
     pub fn lower_with_scripts(
         &self,
         path: &str,

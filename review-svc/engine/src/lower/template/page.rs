@@ -15,51 +15,55 @@
 use std::ops::Range;
 
 use super::program::Program;
-use super::scripts::{Control, Mask};
-use super::slices::{before_any, find_outside, range_in, taken};
+use super::scripts::{Control, ScriptMask};
+use super::slices::{before_any, consumed, find_outside, range_in};
 use super::tags::{self, CodeLength, Tag};
 use crate::Language;
 use crate::lower::fixes::{escaped_output, filtered_output, unmarked_output};
-use crate::lower::html::{Place, Tracker};
+use crate::lower::html::{HtmlContext, HtmlTracker};
 use crate::lower::words::is_word;
 
-/// How many times over the searches for the ends of tags may read a template.
-const READINGS: usize = 16;
+/// The searches for the ends of tags may read this many times the template's length in total.
+const SEARCH_PASSES: usize = 16;
 
-/// What an engine does to an output.
+/// How many of the innermost open blocks an end tag may close.
+const MAXIMUM_CLOSED_BLOCKS: usize = 16;
+
+/// How an engine escapes an output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Escaping {
     Html,
     /// The template switches it off here.
     Off,
-    /// The engine escapes nothing unless asked, so a plain output is no sign of a risk.
+    /// The engine escapes nothing by default, so an unescaped output is not suspicious in itself.
     Never,
-    /// Whatever the place needs.
-    ByPlace,
+    /// The engine escapes correctly for every context.
+    Contextual,
 }
 
 pub struct Page<'a> {
     pub path: &'a str,
     pub source: &'a str,
     pub program: Program,
-    /// Whether it may well make a message, and not a page.
-    pub is_prose: bool,
+    /// Whether the template may produce plain text, such as a message, instead of HTML.
+    pub may_be_plain_text: bool,
     /// Whether `{% autoescape off %}` holds.
     pub is_in_unescaped_block: bool,
-    tracker: Tracker,
-    mask: Mask,
+    tracker: HtmlTracker,
+    mask: ScriptMask,
     /// Where the last text or output ended.
     end: usize,
-    /// Where the branch of the last `if` began, in the template and in the HTML.
-    branch: Option<(usize, Tracker)>,
-    /// Whether the text is a branch that scripts must do without.
+    /// The offset and the HTML state at the start of the last `if` branch.
+    branch: Option<(usize, HtmlTracker)>,
+    /// Whether the current branch is left out of the extracted scripts, because it would break
+    /// their syntax.
     is_left_out: bool,
     /// The names of the open blocks, and whether each may still have an `else`.
     blocks: Vec<(&'a str, bool)>,
     epilogue: &'static str,
     fault: Option<usize>,
     /// The bytes that searches may still read.
-    allowance: usize,
+    search_budget: usize,
 }
 
 impl<'a> Page<'a> {
@@ -68,17 +72,17 @@ impl<'a> Page<'a> {
             path,
             source,
             program: Program::default(),
-            is_prose: false,
+            may_be_plain_text: false,
             is_in_unescaped_block: false,
-            tracker: Tracker::default(),
-            mask: Mask::new(source.len()),
+            tracker: HtmlTracker::default(),
+            mask: ScriptMask::new(source.len()),
             end: 0,
             branch: None,
             is_left_out: false,
             blocks: Vec::new(),
             epilogue: "",
             fault: None,
-            allowance: READINGS * source.len(),
+            search_budget: SEARCH_PASSES * source.len(),
         }
     }
 
@@ -99,8 +103,8 @@ impl<'a> Page<'a> {
         self.write(&[prologue]);
     }
 
-    /// Begins the program of an engine with a language of its own, which is written in JavaScript
-    /// and then given to each of `hosts`.
+    /// Begins the program for an engine that has its own expression language. The program is
+    /// written in JavaScript, and analysed once for each of `hosts`.
     pub fn begin_translation(&mut self, hosts: &[Language]) {
         self.begin(Language::JavaScript);
         self.program.hosts = hosts.to_vec();
@@ -131,7 +135,7 @@ impl<'a> Page<'a> {
     }
 
     /// Gives the glue that follows the position of this slice.
-    pub fn at(&mut self, tag: &str) {
+    pub fn set_position(&mut self, tag: &str) {
         if let Some(range) = range_in(self.source, tag) {
             self.program.anchor = range;
         }
@@ -143,17 +147,17 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// Records that this slice was not understood.
+    /// Records that this slice of the template could not be parsed.
     pub fn fault(&mut self, part: &str) {
         let at = range_in(self.source, part).unwrap_or(self.program.anchor.clone());
         self.fault.get_or_insert(at.start);
     }
 
-    pub fn place(&self) -> Place {
-        self.tracker.place()
+    pub fn html_context(&self) -> HtmlContext {
+        self.tracker.context()
     }
 
-    /// Markup that is shown as it is: a slice of the template, or what its syntax stands for.
+    /// Adds literal markup: a slice of the template, or the HTML that its syntax stands for.
     pub fn text(&mut self, text: &str) {
         let mut ahead = text;
         if let Some(range) = range_in(self.source, text).filter(|it| !it.is_empty()) {
@@ -166,21 +170,23 @@ impl<'a> Page<'a> {
         self.tracker.advance_by(text.len(), ahead);
     }
 
-    /// Shows the text before the first of `openers`, and returns the rest if there is any.
+    /// Adds the text before the first of `openers` as markup. Returns the rest, if there is any.
     pub fn text_before(&mut self, rest: &'a str, openers: &[&str]) -> Option<&'a str> {
         let (text, rest) = before_any(rest, openers);
         self.text(text);
         (!rest.is_empty()).then_some(rest)
     }
 
-    /// Shows the first bytes of `rest`, which turned out not to open a tag, and returns the others.
-    pub fn pass(&mut self, rest: &'a str, length: usize) -> &'a str {
+    /// Adds the first `length` bytes of `rest` as markup, because they do not open a tag after all.
+    /// Returns the rest.
+    pub fn pass_as_text(&mut self, rest: &'a str, length: usize) -> &'a str {
         let (text, rest) = rest.split_at(length);
         self.text(text);
         rest
     }
 
-    /// Passes the tags before `range`. An `else` among them goes back to where its `if` began.
+    /// Skips the template tags before `range`. An `else` among them restores the HTML state from
+    /// the start of its `if`.
     fn move_to(&mut self, range: Range<usize>, next: &str) {
         let tags = self.end..range.start;
         self.end = range.end;
@@ -210,11 +216,11 @@ impl<'a> Page<'a> {
 
     /// An output that carries no data.
     pub fn placeholder(&mut self, tag: &str) {
-        self.at(tag);
+        self.set_position(tag);
         if let Some(range) = range_in(self.source, tag) {
             // `{{ run() }}` is JavaScript too, and a static page could hide code in it.
             let before = || self.source[..range.start].trim_end();
-            let may_be_code = self.place() == Place::Script
+            let may_be_code = self.html_context() == HtmlContext::Script
                 && tag.starts_with("{{")
                 && tag.contains('(')
                 && self.path.ends_with(".html")
@@ -229,22 +235,22 @@ impl<'a> Page<'a> {
         self.tracker.advance("_");
     }
 
-    /// The output of an expression in the host language.
+    /// Adds an output of an expression in the host language, at the current HTML context.
     pub fn output(&mut self, tag: &str, escaping: Escaping, expression: &str) {
         if let Some(range) = range_in(self.source, tag) {
             self.move_to(range.start..range.start, "_");
         }
-        let place = self.place();
-        // Where the engine escapes nothing, taking a mark off would not help.
-        if matches!(escaping, Escaping::Off | Escaping::Html) && !self.is_prose {
-            self.offer_escaping(tag);
+        let context = self.html_context();
+        // If the engine escapes nothing by default, removing a marker would not fix the output.
+        if matches!(escaping, Escaping::Off | Escaping::Html) && !self.may_be_plain_text {
+            self.offer_escaping_fix(tag);
         }
         self.placeholder(tag);
-        self.show(place, escaping, expression);
+        self.output_in(context, escaping, expression);
     }
 
-    /// Prepares the fix for a slice that writes a value unescaped at the current place.
-    pub fn offer_escaping(&mut self, tag: &str) {
+    /// Prepares the fix for a slice that writes a value unescaped in the current HTML context.
+    pub fn offer_escaping_fix(&mut self, tag: &str) {
         let range = range_in(self.source, tag).filter(|_| self.tracker.decodes_entities());
         let fix = range.and_then(|it| match self.is_in_unescaped_block {
             true => filtered_output(tag, it.start),
@@ -253,48 +259,51 @@ impl<'a> Page<'a> {
         self.program.fixes.extend(fix);
     }
 
-    /// The same for a value that follows `mark`, where `escaped` would have it escaped.
-    pub fn offer_mark(&mut self, value: &str, mark: &str, escaped: &str) {
-        let range = range_in(self.source, value).filter(|_| !self.is_prose);
+    /// Prepares the fix that replaces `mark` before a value with `escaped`, such as Pug's `!=` with
+    /// `=`.
+    pub fn offer_marker_fix(&mut self, value: &str, mark: &str, escaped: &str) {
+        let range = range_in(self.source, value).filter(|_| !self.may_be_plain_text);
         let fix = range.and_then(|it| unmarked_output(self.source, it, mark, escaped));
         self.program.fixes.extend(fix);
     }
 
     /// The output of an expression as the whole value of an attribute.
     pub fn attribute(&mut self, element: &str, name: &str, escaping: Escaping, expression: &str) {
-        let mut tracker = Tracker::default();
+        let mut tracker = HtmlTracker::default();
         for part in ["<", element, " ", name, "=\""] {
             tracker.advance(part);
         }
-        self.show(tracker.place(), escaping, expression);
+        self.output_in(tracker.context(), escaping, expression);
     }
 
     /// Runs an expression whose value is not shown, or is shown safely.
     pub fn evaluate(&mut self, expression: &str) {
-        self.show(Place::Text, Escaping::ByPlace, expression);
+        self.output_in(HtmlContext::Text, Escaping::Contextual, expression);
     }
 
-    /// An output in a place that the front end knows.
-    pub fn show(&mut self, place: Place, escaping: Escaping, expression: &str) {
-        let sink = match (escaping, place) {
+    /// Adds an output in the given HTML context, as a call of the matching sink.
+    pub fn output_in(&mut self, context: HtmlContext, escaping: Escaping, expression: &str) {
+        let sink = match (escaping, context) {
             _ if expression.trim().is_empty() => return,
-            (Escaping::Off, _) if self.is_prose => "__page_text",
+            (Escaping::Off, _) if self.may_be_plain_text => "__page_text",
             (Escaping::Off, _) if self.is_page_in_layout(expression) => "__page_plain",
             (Escaping::Off, _) => "__page_raw",
-            (Escaping::Never, _) | (Escaping::Html, Place::Document) => "__page_plain",
-            (Escaping::Html, Place::Unquoted | Place::Script) if is_field(expression) => {
+            (Escaping::Never, _) | (Escaping::Html, HtmlContext::Srcdoc) => "__page_plain",
+            (Escaping::Html, HtmlContext::Unquoted | HtmlContext::Script)
+                if is_field(expression) =>
+            {
                 "__page_field"
             }
-            (Escaping::Html, Place::Unquoted) => "__page_unquoted",
-            (Escaping::Html, Place::Script) => "__page_script",
-            (Escaping::Html, Place::HandlerText) => "__page_handler",
-            (Escaping::Html, Place::Link) => "__page_link",
+            (Escaping::Html, HtmlContext::Unquoted) => "__page_unquoted",
+            (Escaping::Html, HtmlContext::Script) => "__page_script",
+            (Escaping::Html, HtmlContext::HandlerString) => "__page_handler",
+            (Escaping::Html, HtmlContext::Link) => "__page_link",
             _ => "__page_shown",
         };
         self.write(&[sink, "((", expression, "\n));\n"]);
     }
 
-    /// A layout is given the page that was rendered for it.
+    /// Whether this is a layout's `body` or `content`, which holds an already rendered page.
     fn is_page_in_layout(&self, expression: &str) -> bool {
         let name = expression.trim().trim_start_matches("__context.");
         matches!(name.trim_start_matches('$'), "body" | "content") && self.path.contains("layout")
@@ -308,21 +317,21 @@ impl<'a> Page<'a> {
         self.blocks.push((name, is_branch));
     }
 
-    /// Begins the next branch of the open block. After a loop, it is one that may be taken or not.
-    pub fn otherwise(&mut self, condition: Option<&str>) {
+    /// Begins an `else` or `else if` of the open block. After a loop, it becomes a separate `if`.
+    pub fn else_branch(&mut self, condition: Option<&str>) {
         let Some((_, is_branch)) = self.blocks.last_mut() else {
             return;
         };
         match (std::mem::replace(is_branch, condition.is_some()), condition) {
             (true, Some(test)) => self.write(&["} else if (", test, "\n) {\n"]),
             (true, None) => self.write(&["} else {\n"]),
-            (false, test) => self.write(&["}\nif (", test.unwrap_or(MAYBE), "\n) {\n"]),
+            (false, test) => self.write(&["}\nif (", test.unwrap_or(UNKNOWN_CONDITION), "\n) {\n"]),
         }
     }
 
     /// Closes the innermost block of this name, and any inside it.
     pub fn close(&mut self, name: &str) {
-        let mut innermost = self.blocks.iter().rev().take(READINGS);
+        let mut innermost = self.blocks.iter().rev().take(MAXIMUM_CLOSED_BLOCKS);
         if let Some(inside) = innermost.position(|it| it.0 == name) {
             self.blocks.truncate(self.blocks.len() - inside - 1);
             self.write(&[&"}\n".repeat(inside + 1)]);
@@ -338,10 +347,10 @@ impl<'a> Page<'a> {
         found.map(|at| (&rest[..at], &rest[at + closer.len()..]))
     }
 
-    /// The same in code, where a `closer` counts only outside quotes and brackets if they balance.
+    /// Like [`Self::until`], but skips a `closer` inside quotes or brackets, if those are balanced.
     pub fn until_code(&mut self, rest: &'a str, closer: &str) -> Option<(&'a str, &'a str)> {
-        // A stray quote must not use up what the plain search needs.
-        let is_affordable = self.allowance > self.source.len() * READINGS / 2;
+        // An unbalanced quote must not use up the budget that the plain search needs.
+        let is_affordable = self.search_budget > self.source.len() * SEARCH_PASSES / 2;
         match is_affordable.then(|| self.search(rest, |it| find_outside(it, closer))) {
             Some(Some(at)) => Some((&rest[..at], &rest[at + closer.len()..])),
             _ => self.until(rest, closer),
@@ -357,7 +366,7 @@ impl<'a> Page<'a> {
         closer: &str,
     ) -> Option<[&'a str; 3]> {
         let (inside, after) = self.until_code(&rest[opener..], closer)?;
-        Some([taken(rest, after), inside, after])
+        Some([consumed(rest, after), inside, after])
     }
 
     /// Reads the HTML tag at the start of `rest`.
@@ -368,25 +377,28 @@ impl<'a> Page<'a> {
             found.as_ref().map(|it| it.0.whole.len())
         });
         match &found {
-            Some((tag, _)) => self.at(tag.whole),
+            Some((tag, _)) => self.set_position(tag.whole),
             None => self.fault(rest),
         }
         found
     }
 
     fn search(&mut self, rest: &str, find: impl FnOnce(&str) -> Option<usize>) -> Option<usize> {
-        let found = (self.allowance > 0).then(|| find(rest))?;
-        self.allowance = self.allowance.saturating_sub(found.unwrap_or(rest.len()));
+        let found = (self.search_budget > 0).then(|| find(rest))?;
+        self.search_budget = self
+            .search_budget
+            .saturating_sub(found.unwrap_or(rest.len()));
         found
     }
 }
 
-/// Whether an expression ends by reading a record's field. Outside quotes, that is mostly a number.
+/// Whether an expression ends by reading a field, as `post.id` does. Written outside quotes, such a
+/// value is usually a number.
 fn is_field(expression: &str) -> bool {
     let object = expression.trim().trim_end_matches(is_word);
     let is_context = object.starts_with("__") || ["Model.", "ViewBag."].contains(&object);
     (object.ends_with('.') || object.ends_with("->")) && !is_context
 }
 
-/// A condition that may hold or not.
-pub const MAYBE: &str = "__page_shown()";
+/// A condition whose value the solver cannot know.
+pub const UNKNOWN_CONDITION: &str = "__page_shown()";

@@ -1,4 +1,4 @@
-//! The program that a template stands for, with a map back to the template.
+//! The program that a template is translated into, with a map back to the template's offsets.
 
 use std::ops::Range;
 
@@ -15,9 +15,9 @@ pub struct Program {
     pub is_component: bool,
     /// The offset in the program from which undeclared names are the template's values.
     pub context_from: Option<usize>,
-    /// An undeclared name, and the value that it stands for here.
+    /// An undeclared name, and the name of the template's value that it reads instead.
     pub renamed: Option<(&'static str, &'static str)>,
-    /// The part of the template that glue stands for.
+    /// The range of the template that new glue is mapped to.
     pub anchor: Range<usize>,
     /// Repairs for the template's outputs, at the template's offsets.
     pub fixes: Vec<Candidate>,

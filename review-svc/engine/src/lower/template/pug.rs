@@ -2,10 +2,10 @@
 
 use super::generate::{identifier, literal};
 use super::indented::{Lines, interpolated, line, script};
-use super::page::{Escaping, MAYBE, Page};
-use super::slices::{find_outside, items, leading, split_outside, taken};
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
+use super::slices::{consumed, find_outside, items, leading, split_outside};
 use crate::Language;
-use crate::lower::html::{Place, is_run};
+use crate::lower::html::{HtmlContext, is_executable_type};
 use crate::lower::words::is_word;
 
 const RAW: Option<(&str, &str)> = Some(("!{", "}"));
@@ -47,7 +47,11 @@ fn keyword(page: &mut Page, lines: &mut Lines, text: &str) -> bool {
         "else" => open(
             page,
             lines,
-            &["if (", code.strip_prefix("if").unwrap_or(MAYBE), "\n)"],
+            &[
+                "if (",
+                code.strip_prefix("if").unwrap_or(UNKNOWN_CONDITION),
+                "\n)",
+            ],
         ),
         "each" | "for" => {
             let Some((names, list)) = split_outside(code, " in ").or(split_outside(code, " of "))
@@ -101,7 +105,7 @@ fn element<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, mut rest: &'a str) ->
             }
             [b'(', ..] => {
                 let (inside, after) = page.until_code(&rest[1..], ")")?;
-                is_data = inside.contains("type") && !is_run(inside);
+                is_data = inside.contains("type") && !is_executable_type(inside);
                 attributes(page, name, inside);
                 after
             }
@@ -122,20 +126,20 @@ fn element<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, mut rest: &'a str) ->
         };
     }
     lines.finish_line(rest);
-    let place = if name == "script" && !is_data {
-        Place::Script
+    let context = if name == "script" && !is_data {
+        HtmlContext::Script
     } else {
-        Place::Text
+        HtmlContext::Text
     };
     match line(rest).trim_end() {
-        "." if place == Place::Script => script(page, lines.nested(), RAW),
+        "." if context == HtmlContext::Script => script(page, lines.nested(), RAW),
         "." => interpolated(page, lines.nested(), Escaping::Html, RAW),
         text if let Some(code) = text.strip_prefix("!=") => {
-            page.offer_mark(code, "!=", "=");
-            page.show(place, Escaping::Off, code.trim_end_matches(';'))
+            page.offer_marker_fix(code, "!=", "=");
+            page.output_in(context, Escaping::Off, code.trim_end_matches(';'))
         }
         text if let Some(code) = text.strip_prefix('=') => {
-            page.show(place, Escaping::Html, code.trim_end_matches(';'))
+            page.output_in(context, Escaping::Html, code.trim_end_matches(';'))
         }
         text => interpolated(page, text, Escaping::Html, RAW),
     }
@@ -160,8 +164,8 @@ fn attributes(page: &mut Page, element: &str, mut rest: &str) {
             }
         };
         rest = after_value(value);
-        page.at(taken(value, rest));
-        page.attribute(element, name, escaping, taken(value, rest));
+        page.set_position(consumed(value, rest));
+        page.attribute(element, name, escaping, consumed(value, rest));
     }
 }
 

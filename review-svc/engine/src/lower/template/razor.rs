@@ -8,7 +8,7 @@ use super::razor_syntax::{
     Element, continues_statement, group, implicit_expression, is_assigned, is_helper_attribute,
     literal_length, word,
 };
-use super::slices::taken;
+use super::slices::consumed;
 use crate::Language;
 
 /// How deep templates may nest in the arguments of calls.
@@ -18,7 +18,7 @@ const STATEMENTS: [&str; 9] = [
     "if", "for", "foreach", "while", "do", "switch", "try", "lock", "using",
 ];
 
-/// Directives that take the rest of their line, and say nothing about data.
+/// Directives that take the rest of their line, and do not affect data flow.
 const DIRECTIVES: [&str; 13] = [
     "page",
     "using",
@@ -139,7 +139,8 @@ impl<'a> Reader<'_, 'a> {
         self.nesting -= 1;
     }
 
-    /// Reads up to the next sign that matters. The frame is put back unless it has ended.
+    /// Reads markup up to the next `@` or the frame's end. The frame is pushed back unless it has
+    /// ended.
     fn markup(
         &mut self,
         rest: &'a str,
@@ -174,10 +175,10 @@ impl<'a> Reader<'_, 'a> {
             _ => {
                 frames.push(frame);
                 let starts_word = |it: &str| it.starts_with(char::is_alphanumeric);
-                // An address for mail.
+                // An `@` inside an email address is text.
                 if text.ends_with(char::is_alphanumeric) && after.get(1..).is_some_and(starts_word)
                 {
-                    after = self.page.pass(after, 1);
+                    after = self.page.pass_as_text(after, 1);
                 }
             }
         }
@@ -193,8 +194,8 @@ impl<'a> Reader<'_, 'a> {
             let value = |name| Some(tag.split_once(name)?.1.split_once('"')?.0);
             let model = value(" model=\"").map(|it| it.trim_start_matches('@'));
             if let Some(name) = value(" name=\"").filter(|it| !it.contains(['@', '\\'])) {
-                self.page.at(tag);
-                // A quote inside it would have cut it short.
+                self.page.set_position(tag);
+                // A quote inside the model's expression would have cut it short.
                 let is_whole =
                     |it: &str| it.matches(['(', '[']).count() == it.matches([')', ']']).count();
                 let model = model.map(|it| if is_whole(it) { it } else { "null" });
@@ -218,9 +219,9 @@ impl<'a> Reader<'_, 'a> {
         let is_directive = matches!(frames[..], [Frame::Document]) && self.starts_line(rest);
         let end = is_directive.then(|| after_name.find('\n').unwrap_or(after_name.len()));
         let (line, after_line) = after_name.split_at(end.unwrap_or(0));
-        self.page.at(taken(rest, after_name));
+        self.page.set_position(consumed(rest, after_name));
         Some(match (name, after.as_bytes().first()) {
-            ("", Some(b'@')) => self.page.pass(after, 1),
+            ("", Some(b'@')) => self.page.pass_as_text(after, 1),
             ("", Some(b'*')) => self.page.until(&after[1..], "*@")?.1,
             ("", Some(b'{')) => {
                 frames.push(code(End::Brace, 1));
@@ -228,10 +229,10 @@ impl<'a> Reader<'_, 'a> {
             }
             ("", Some(b'(')) => {
                 let (inside, after) = group(after)?;
-                self.output(taken(rest, after), inside);
+                self.output(consumed(rest, after), inside);
                 after
             }
-            ("", _) => self.page.pass(rest, 1),
+            ("", _) => self.page.pass_as_text(rest, 1),
             _ if STATEMENTS.contains(&name) && next.starts_with(['(', '{']) => {
                 let end = if name == "do" {
                     End::Semicolon
@@ -280,7 +281,7 @@ impl<'a> Reader<'_, 'a> {
                 let awaited = name == "await" && next.len() < after_name.len();
                 let start = if awaited { next } else { after };
                 let after = implicit_expression(start)?;
-                self.output(taken(rest, after), taken(start, after));
+                self.output(consumed(rest, after), consumed(start, after));
                 after
             }
         })
@@ -311,7 +312,8 @@ impl<'a> Reader<'_, 'a> {
             && end.starts_with('"')
             && end.len() < value.len()
         {
-            self.page.write(&[taken(value, end), " = __entered();\n"]);
+            self.page
+                .write(&[consumed(value, end), " = __entered();\n"]);
         }
         self.page.text("_");
         after
@@ -328,7 +330,7 @@ impl<'a> Reader<'_, 'a> {
             Some((markup, "")) => self.page.output(tag, Escaping::Off, markup),
             // A component sets text and attributes through the DOM, and a tag helper quotes them.
             _ if self.is_component || is_helper_attribute(self.before(tag)) => {
-                self.page.output(tag, Escaping::ByPlace, expression)
+                self.page.output(tag, Escaping::Contextual, expression)
             }
             _ => self.page.output(tag, Escaping::Html, expression),
         }
@@ -358,7 +360,7 @@ impl<'a> Reader<'_, 'a> {
                 _ => false,
             };
             if is_markup {
-                self.page.write(&[taken(start, rest), "\n"]);
+                self.page.write(&[consumed(start, rest), "\n"]);
                 frames.push(Frame::Code(code));
                 return self.markup_in_code(rest, frames);
             }
@@ -378,7 +380,7 @@ impl<'a> Reader<'_, 'a> {
                 _ => None,
             };
             if let Some(end) = end {
-                self.page.write(&[taken(start, end), "\n"]);
+                self.page.write(&[consumed(start, end), "\n"]);
                 return Some(after);
             }
             rest = after;

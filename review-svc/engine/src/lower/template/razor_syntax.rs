@@ -5,12 +5,12 @@ const VOID_ELEMENTS: [&str; 14] = [
     "source", "track", "wbr",
 ];
 
-/// Finds the end of an element that stands in code. It is shown each character of the markup.
+/// Finds the end of an HTML element inside C# code, given the markup one character at a time.
 pub struct Element<'a> {
     name: &'a str,
     /// How many elements of its name are open.
     open: usize,
-    /// In a tag of its name: whether that closes the element.
+    /// Inside a tag with the element's name: whether it is an end tag.
     tag: Option<bool>,
     quote: Option<char>,
     last: char,
@@ -81,7 +81,7 @@ pub fn implicit_expression(start: &str) -> Option<&str> {
     }
 }
 
-/// What is inside the bracket at the start, and what follows its partner.
+/// The text inside the bracket at the start, and the text after its closing bracket.
 pub fn group(start: &str) -> Option<(&str, &str)> {
     let opener = start.chars().next()?;
     let closer = match opener {

@@ -4,17 +4,18 @@ use std::ops::Range;
 
 use super::slices::leading;
 use super::tags;
-use crate::lower::html::is_run;
+use crate::lower::html::is_executable_type;
 use crate::lower::words::is_word;
 
-/// The template's literal text at its own offsets. An output is a name, and other tags are spaces.
-pub struct Mask {
+/// A copy of the template for extracting scripts, with the same offsets. Literal text is kept, an
+/// output becomes underscores, and other tags become spaces.
+pub struct ScriptMask {
     bytes: Vec<u8>,
     /// Scripts that no `<script>` surrounds, as in Haml.
     bare: Vec<Range<usize>>,
 }
 
-/// What a stretch of tags does to the text round it.
+/// Whether a run of template tags starts a branch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Control {
     If,
@@ -45,7 +46,7 @@ impl Control {
     }
 }
 
-impl Mask {
+impl ScriptMask {
     pub fn new(length: usize) -> Self {
         Self {
             bytes: vec![b' '; length],
@@ -97,7 +98,8 @@ impl Mask {
             code[range.start.saturating_sub(1)] = b';';
             let script = &masked[range.clone()];
             code[range.clone()].copy_from_slice(script.as_bytes());
-            // This begins a comment, which the grammar takes only in some places.
+            // `<!--` begins a line comment in a script, but the grammar accepts it only in some
+            // places.
             for (at, _) in script.match_indices("<!-- ") {
                 if script[..at].trim_end_matches([' ', '\t']).ends_with('\n') {
                     code[range.start + at..][..2].fill(b'/');
@@ -123,7 +125,8 @@ pub fn elements(text: &str) -> Vec<Element<'_>> {
         && let Some((tag, content)) = tags::read(&text[at..])
     {
         let start = text.len() - content.len();
-        // One with a `src` has no code of its own, and in a comment it is often left open.
+        // A script with a `src` has no inline code, and a commented-out one often lacks its end
+        // tag.
         if tag.get("src").is_some() && content.trim_start().starts_with('<') {
             from = start;
             continue;
@@ -131,7 +134,7 @@ pub fn elements(text: &str) -> Vec<Element<'_>> {
         from = find("</script", start).unwrap_or(text.len());
         let mut attributes = tag.attributes.iter();
         let kind = attributes.find(|it| it.0.eq_ignore_ascii_case("type"));
-        if is_run(&kind.map_or("", |it| it.1).to_ascii_lowercase()) {
+        if is_executable_type(&kind.map_or("", |it| it.1).to_ascii_lowercase()) {
             let content = start..from;
             found.push(Element { tag, content });
         }

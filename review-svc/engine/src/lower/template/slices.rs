@@ -1,4 +1,4 @@
-//! Cutting text into slices, which keep their place in the template.
+//! Splits template text into slices. A slice's address tells its offset in the template.
 
 use std::ops::Range;
 
@@ -10,12 +10,12 @@ pub fn range_in(whole: &str, part: &str) -> Option<Range<usize>> {
     (start < whole.len() && part.len() <= whole.len() - start).then(|| start..start + part.len())
 }
 
-/// The start of `rest`, of which `after` is left.
-pub fn taken<'a>(rest: &'a str, after: &str) -> &'a str {
+/// The part of `rest` before its suffix `after`.
+pub fn consumed<'a>(rest: &'a str, after: &str) -> &'a str {
     &rest[..rest.len() - after.len()]
 }
 
-/// The longest start whose characters all fit, and the rest.
+/// Splits off the longest prefix whose characters all satisfy `fits`.
 pub fn leading(text: &str, fits: impl Fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|it| !fits(it)).unwrap_or(text.len()))
 }

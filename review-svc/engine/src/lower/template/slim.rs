@@ -1,8 +1,8 @@
 //! Slim.
 
+use super::erb_ejs::begin_ruby;
 use super::indented::{Lines, interpolated, is_ruby_branch, line, script};
 use super::page::{Escaping, Page};
-use super::percent::begin_ruby;
 use super::slices::{find_outside, leading, unquoted};
 use crate::lower::words::is_word;
 
@@ -62,7 +62,7 @@ fn element<'a>(page: &mut Page<'a>, lines: &mut Lines<'a>, mut rest: &'a str) {
             Escaping::Html
         };
         let code = code.trim_start_matches(['=', '<', '>']);
-        page.offer_mark(line(code), "==", "=");
+        page.offer_marker_fix(line(code), "==", "=");
         lines.ruby_statement(
             page,
             code.strip_prefix("' ").unwrap_or(code),
@@ -103,7 +103,7 @@ pub fn attributes<'a>(
         let value = value.trim_start_matches(['=', ' ']);
         let code;
         (code, rest) = value.split_at(code_length(value));
-        page.at(code);
+        page.set_position(code);
         match unquoted(code).filter(|it| !it.contains("#{")) {
             Some(_) => {}
             None => page.attribute(element, name, escaping, code.trim_end_matches(':')),

@@ -4,7 +4,7 @@ use super::page::{Escaping, Page};
 use super::slices::{find_outside, first_word, items, leading, split_outside};
 use super::tags::{self, Tag};
 use super::vue::{after_opaque, render, scripts_of};
-use crate::lower::html::Place;
+use crate::lower::html::HtmlContext;
 use crate::lower::words::is_word;
 
 pub fn read(page: &mut Page) {
@@ -19,7 +19,7 @@ pub fn read(page: &mut Page) {
     }
     let mut rest = page.source;
     while let Some(start) = page.text_before(rest, &["<", "{"]) {
-        rest = piece(page, start).unwrap_or_else(|| page.pass(start, 1));
+        rest = piece(page, start).unwrap_or_else(|| page.pass_as_text(start, 1));
     }
 }
 
@@ -28,7 +28,7 @@ fn instance_script(page: &mut Page, mut rest: &str) {
     while let Some((before, after)) = rest.split_once("export let ") {
         let name;
         (name, rest) = leading(after, is_word);
-        page.at(name);
+        page.set_position(name);
         page.write(&[before, "let ", name, " = __context.", name, ", __default"]);
     }
     page.write(&[rest, "\n;"]);
@@ -37,7 +37,7 @@ fn instance_script(page: &mut Page, mut rest: &str) {
 fn piece<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
     if rest.starts_with('{') {
         let [tag, code, after] = page.delimited(rest, 1, "}")?;
-        page.at(tag);
+        page.set_position(tag);
         match code.trim_start().split_at_checked(1) {
             Some(("#" | ":" | "@", code)) => keyword(page, code),
             Some(("/", name)) if !name.starts_with(['*', '/']) => page.close(name.trim()),
@@ -57,12 +57,12 @@ fn piece<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
 fn keyword<'a>(page: &mut Page<'a>, code: &'a str) {
     match first_word(code) {
         ("html", value) => {
-            page.offer_mark(value.trim_start(), "@html", "");
-            page.show(Place::Text, Escaping::Off, value);
+            page.offer_marker_fix(value.trim_start(), "@html", "");
+            page.output_in(HtmlContext::Text, Escaping::Off, value);
         }
         ("const", declaration) => page.write(&["var ", declaration, ";\n"]),
         ("if", test) => page.open("if", &["if (", test, "\n)"]),
-        ("else", rest) => page.otherwise(rest.strip_prefix("if")),
+        ("else", rest) => page.else_branch(rest.strip_prefix("if")),
         ("each", rest) => {
             let (list, names) = split_outside(rest, " as ").unwrap_or((rest, ""));
             let names = names.rsplit_once(" as ").map_or(names, |it| it.1);
@@ -100,17 +100,17 @@ fn element(page: &mut Page, tag: &Tag) {
         else {
             continue;
         };
-        page.at(code);
+        page.set_position(code);
         match name {
             _ if code.trim_start().starts_with(['.', '@', '/']) => {}
-            "bind:innerHTML" => page.show(Place::Text, Escaping::Off, code),
+            "bind:innerHTML" => page.output_in(HtmlContext::Text, Escaping::Off, code),
             _ if tag.name.starts_with(char::is_uppercase) => properties.push((name, code)),
             // A handler is a function here, and never text.
             _ if name.starts_with("on") => page.evaluate(code),
             _ => page.attribute(tag.name, name, Escaping::Html, code),
         }
     }
-    page.at(tag.whole);
+    page.set_position(tag.whole);
     render(page, &format!("{}.svelte", tag.name), &properties);
 }
 

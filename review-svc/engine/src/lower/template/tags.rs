@@ -1,16 +1,17 @@
-//! Tags and their attributes, for the engines that are written in them.
+//! Reads HTML tags and their attributes, for the engines whose syntax is tags.
 
-use super::slices::{find_outside, leading, taken};
+use super::slices::{consumed, find_outside, leading};
 
 pub struct Tag<'a> {
     pub whole: &'a str,
-    /// That of an end tag starts with `/`.
+    /// An end tag's name starts with `/`.
     pub name: &'a str,
     /// Names, and values without their quotes.
     pub attributes: Vec<(&'a str, &'a str)>,
 }
 
-/// The length of the code that a text starts with, if it does. Quotes in code end no value.
+/// Gives the length of the template code at the start of a text, if there is any. A quote inside
+/// that code does not end an attribute's value.
 pub type CodeLength = fn(&str) -> Option<usize>;
 
 impl<'a> Tag<'a> {
@@ -36,11 +37,11 @@ pub fn read_with(text: &str, code: CodeLength) -> Option<(Tag<'_>, &str)> {
     let (_, mut rest) = leading(start.strip_prefix('/').unwrap_or(start), |it| {
         !ends_name(it)
     });
-    let (name, mut attributes) = (taken(start, rest), Vec::new());
+    let (name, mut attributes) = (consumed(start, rest), Vec::new());
     loop {
         rest = rest.trim_start_matches(|it: char| it.is_ascii_whitespace() || it == '/');
         if let Some(after) = rest.strip_prefix('>') {
-            let whole = taken(text, after);
+            let whole = consumed(text, after);
             let tag = Tag {
                 whole,
                 name,

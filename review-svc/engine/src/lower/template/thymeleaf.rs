@@ -3,10 +3,10 @@
 use super::expression::{Dialect, Parser};
 use super::generate::{literal, map, variable};
 use super::page::{Escaping, Page};
-use super::slices::{before_any, find_outside, items, range_in, split_outside, taken};
+use super::slices::{before_any, consumed, find_outside, items, range_in, split_outside};
 use super::tags::{self, Tag};
 use crate::Language;
-use crate::lower::html::Place;
+use crate::lower::html::HtmlContext;
 
 pub fn read(page: &mut Page) {
     page.begin_translation(&[Language::Java]);
@@ -16,7 +16,7 @@ pub fn read(page: &mut Page) {
             true => element(page, start, &mut in_script),
             false => inlined(page, start, in_script),
         };
-        rest = after.unwrap_or_else(|| page.pass(start, 1));
+        rest = after.unwrap_or_else(|| page.pass_as_text(start, 1));
     }
 }
 
@@ -27,20 +27,20 @@ fn inlined<'a>(page: &mut Page<'a>, rest: &'a str, in_script: Escaping) -> Optio
         .iter()
         .any(|it| rest[2..].trim_start().starts_with(it))
         .then_some(())?;
-    let (closer, escaping) = match (rest.starts_with("[("), page.place()) {
+    let (closer, escaping) = match (rest.starts_with("[("), page.html_context()) {
         (true, _) => (")]", Escaping::Off),
-        (false, Place::Script) => ("]]", in_script),
+        (false, HtmlContext::Script) => ("]]", in_script),
         (false, _) => ("]]", Escaping::Html),
     };
     let [tag, code, after] = page.delimited(rest, 2, closer)?;
-    let value = standard(page, code);
+    let value = standard_expression(page, code);
     page.output(tag, escaping, &value);
     Some(after)
 }
 
-/// The data of one of Thymeleaf's own expressions: that of each `${...}` in it, but for the test of
-/// a conditional and for the parameters of a link, which are encoded.
-fn standard(page: &mut Page, code: &str) -> String {
+/// Translates a Thymeleaf standard expression into the concatenation of its `${...}` parts. It
+/// skips a conditional's test, and a link's parameters, which are encoded.
+fn standard_expression(page: &mut Page, code: &str) -> String {
     let chosen = split_outside(code, "?").filter(|it| !it.1.starts_with(':'));
     let mut rest = chosen.map_or(code, |it| it.1).trim();
     let mut parts = Vec::new();
@@ -66,7 +66,7 @@ fn standard(page: &mut Page, code: &str) -> String {
                 ("*", Some(term)) if term.code.starts_with('$') => {
                     format!("__object.{}", &term.code[1..])
                 }
-                (_, Some(term)) => term.sealed(),
+                (_, Some(term)) => term.into_code(),
                 // `__${x}__` makes the expression's text at run time.
                 (_, None) if inside.contains("__") => "null".to_owned(),
                 (_, None) => {
@@ -88,19 +88,19 @@ fn element<'a>(page: &mut Page<'a>, rest: &'a str, in_script: &mut Escaping) -> 
     if rest.starts_with("<!--") && !rest.starts_with("<!--/*/") {
         return page.until(rest, "-->").map(|it| it.1);
     }
-    (tags::starts(rest) && page.place() == Place::Text).then_some(())?;
+    (tags::starts(rest) && page.html_context() == HtmlContext::Text).then_some(())?;
     let (tag, after) = page.tag(rest, |_| None)?;
     *in_script = match attribute(&tag, "inline") {
-        Some("javascript") => Escaping::ByPlace,
+        Some("javascript") => Escaping::Contextual,
         _ => Escaping::Html,
     };
     declare(page, &tag);
     for &(name, code) in &tag.attributes {
-        page.at(code);
+        page.set_position(code);
         if own_name(name) == Some("utext") && !matches!(tag.name, "script" | "style") {
             let ends = range_in(page.source, name).zip(range_in(page.source, code));
             let whole = ends.and_then(|(name, code)| page.source.get(name.start..=code.end));
-            page.offer_escaping(whole.unwrap_or_default());
+            page.offer_escaping_fix(whole.unwrap_or_default());
         }
         match own_name(name) {
             None | Some("each" | "with" | "object" | "fragment" | "inline") => {}
@@ -108,11 +108,11 @@ fn element<'a>(page: &mut Page<'a>, rest: &'a str, in_script: &mut Escaping) -> 
                 include(page, code)
             }
             Some(name) => {
-                let value = standard(page, code);
+                let value = standard_expression(page, code);
                 match name {
-                    "utext" => page.show(Place::Text, Escaping::Off, &value),
+                    "utext" => page.output_in(HtmlContext::Text, Escaping::Off, &value),
                     "text" if tag.name == "script" => {
-                        page.show(Place::Script, Escaping::Html, &value)
+                        page.output_in(HtmlContext::Script, Escaping::Html, &value)
                     }
                     // Thymeleaf refuses text in an event handler, or writes it as a literal.
                     _ if name.starts_with("on") => page.evaluate(&value),
@@ -121,7 +121,7 @@ fn element<'a>(page: &mut Page<'a>, rest: &'a str, in_script: &mut Escaping) -> 
             }
         }
     }
-    page.text(taken(rest, after));
+    page.text(consumed(rest, after));
     Some(after)
 }
 
@@ -143,18 +143,18 @@ fn declare(page: &mut Page, tag: &Tag) {
     if let Some((names, list)) = attribute(tag, "each").and_then(|it| it.split_once(':')) {
         let (name, list) = (
             items(names).next().unwrap_or_default(),
-            standard(page, list),
+            standard_expression(page, list),
         );
         page.write(&["var ", &variable(name), " = __page_element(", &list, ");\n"]);
     }
     if let Some(code) = attribute(tag, "object") {
-        let value = standard(page, code);
+        let value = standard_expression(page, code);
         page.write(&["var __object = ", &value, ";\n"]);
     }
     for (name, code) in
         items(attribute(tag, "with").unwrap_or_default()).filter_map(|it| it.split_once('='))
     {
-        let value = standard(page, code);
+        let value = standard_expression(page, code);
         page.write(&["var ", &variable(name.trim()), " = ", &value, ";\n"]);
     }
     // The arguments of a fragment come by position, or by name.
@@ -173,8 +173,8 @@ fn include(page: &mut Page, code: &str) {
     let arguments = items(listed.map_or("", |it| it.0))
         .enumerate()
         .map(|(position, it)| match split_outside(it, "=") {
-            Some((name, code)) => (name.trim().to_owned(), standard(page, code)),
-            None => (format!("_{position}"), standard(page, it)),
+            Some((name, code)) => (name.trim().to_owned(), standard_expression(page, code)),
+            None => (format!("_{position}"), standard_expression(page, it)),
         });
     let arguments = map(arguments.collect::<Vec<_>>());
     if !matches!(file.trim(), "" | "this") {

@@ -1,12 +1,12 @@
 //! The tokens that the engines' own expression languages share.
 
-use super::slices::{leading, taken};
+use super::slices::{consumed, leading};
 use crate::lower::words::is_word;
 
 /// The most tokens in one tag. Translating recurses and copies in proportion to them.
 const MAXIMUM_TOKENS: usize = 2000;
 
-const SIGNS: [&str; 24] = [
+const OPERATORS: [&str; 24] = [
     "===", "!==", "<=>", "...", "..<", "==", "!=", "<=", ">=", "&&", "||", "??", "?:", "?.", "=>",
     "->", "//", "**", "..", ":=", "+=", "${", "#{", "*{",
 ];
@@ -26,11 +26,11 @@ impl<'a> Tokens<'a> {
                 '"' | '\'' | '`' => after_string(&rest[1..], first)?,
                 _ if is_in_word(first) => leading(rest, is_in_word).1,
                 _ => {
-                    let sign = SIGNS.iter().find(|it| rest.starts_with(**it));
+                    let sign = OPERATORS.iter().find(|it| rest.starts_with(**it));
                     &rest[sign.map_or(first.len_utf8(), |it| it.len())..]
                 }
             };
-            all.push(taken(rest, after));
+            all.push(consumed(rest, after));
             rest = after.trim_start();
             (all.len() <= MAXIMUM_TOKENS).then_some(())?;
         }

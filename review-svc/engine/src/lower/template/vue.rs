@@ -1,12 +1,12 @@
 //! Vue's single-file components.
 
 use super::generate::literal;
-use super::page::{Escaping, MAYBE, Page};
+use super::page::{Escaping, Page, UNKNOWN_CONDITION};
 use super::scripts::{self, Element};
-use super::slices::{find_outside, first_word, items, leading, split_outside, taken};
+use super::slices::{consumed, find_outside, first_word, items, leading, split_outside};
 use super::tags::{self, Tag, camel_case, pascal_case};
 use crate::Language;
-use crate::lower::html::Place;
+use crate::lower::html::HtmlContext;
 use crate::lower::words::is_word;
 
 /// The options that run before a component is shown, or soon after.
@@ -32,7 +32,7 @@ pub fn read(page: &mut Page) {
     let mut options = "";
     for element in plain {
         let code = &page.source[element.content.clone()];
-        page.at(element.tag.whole);
+        page.set_position(element.tag.whole);
         match exported_options(code) {
             Some((before, after, found)) if options.is_empty() => {
                 page.write(&[
@@ -55,7 +55,7 @@ pub fn read(page: &mut Page) {
     page.read_names_from_context();
     let mut rest = page.source;
     while let Some(start) = page.text_before(rest, &["<", "{{"]) {
-        rest = piece(page, start).unwrap_or_else(|| page.pass(start, 1));
+        rest = piece(page, start).unwrap_or_else(|| page.pass_as_text(start, 1));
     }
 }
 
@@ -114,7 +114,7 @@ fn fill_scope(page: &mut Page, options: &str) {
         .into_iter()
         .filter_map(|it| Some((it, option(it)?)))
     {
-        page.at(code);
+        page.set_position(code);
         page.write(&["__scope.__run = __options.", maker, ";\n"]);
         page.write(&["var __made = __scope.__run(__context);\n"]);
         let last = code.rfind("return {").map(|at| &code[at..]);
@@ -125,23 +125,24 @@ fn fill_scope(page: &mut Page, options: &str) {
             page.write(&["__scope.", name, " = __made.", name, ";\n"]);
         }
     }
-    // Whatever fills the data later may be in any method, so a constant there is no last word.
+    // Any method may change the data later, so its initial value must not count as a constant.
     let assigning = members("methods").filter(|it| it.1.contains("this."));
     let methods = assigning.map(|it| ("methods.", it.0));
     let hooks = HOOKS.into_iter().filter(|it| option(it).is_some());
     for (group, name) in hooks.map(|it| ("", it)).chain(methods) {
-        page.at(name);
+        page.set_position(name);
         page.write(&["__scope.__run = __options.", group, name, ";\n"]);
-        page.write(&["if (", MAYBE, ") __scope.__run();\n"]);
+        page.write(&["if (", UNKNOWN_CONDITION, ") __scope.__run();\n"]);
     }
     for (name, _) in members("computed") {
-        page.at(name);
+        page.set_position(name);
         page.write(&["__scope.__run = __options.computed.", name, ";\n"]);
         page.write(&["__scope.", name, " = __scope.__run();\n"]);
     }
 }
 
-/// What follows a comment, or an element that holds no markup, at the start of `rest`.
+/// Skips a comment, or an element such as `<script>` that holds no markup. Returns the text after
+/// it.
 pub fn after_opaque<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
     let closer = match leading(&rest[1..], |it| is_word(it) || it == '-').0 {
         "" if rest.starts_with("<!--") => "-->",
@@ -152,13 +153,13 @@ pub fn after_opaque<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
     };
     let (inside, _) = page.until(rest, closer)?;
     page.text(inside);
-    Some(page.pass(&rest[inside.len()..], closer.len()))
+    Some(page.pass_as_text(&rest[inside.len()..], closer.len()))
 }
 
 fn piece<'a>(page: &mut Page<'a>, rest: &'a str) -> Option<&'a str> {
     if let Some(inside) = rest.strip_prefix("{{") {
         let (code, after) = page.until(inside, "}}")?;
-        page.at(taken(rest, after));
+        page.set_position(consumed(rest, after));
         page.evaluate(code);
         return Some(after);
     } else if let Some(after) = after_opaque(page, rest) {
@@ -188,15 +189,17 @@ fn element(page: &mut Page, tag: &Tag) {
     }
     let mut properties = Vec::new();
     for &(name, code) in tag.attributes.iter().filter(|it| !it.1.trim().is_empty()) {
-        page.at(code);
+        page.set_position(code);
         let bound = name.strip_prefix(':').or(name.strip_prefix("v-bind:"));
         match bound.map(|it| it.split('.').next().unwrap_or(it)) {
-            Some("innerHTML" | "inner-html") => page.show(Place::Text, Escaping::Off, code),
+            Some("innerHTML" | "inner-html") => {
+                page.output_in(HtmlContext::Text, Escaping::Off, code)
+            }
             Some(name) if is_component(tag.name) => properties.push((name, code)),
             Some(name) => page.attribute(tag.name, name, Escaping::Html, code),
             None if name == "v-html" => {
-                page.offer_mark(code, "v-html=\"", "v-text=\"");
-                page.show(Place::Text, Escaping::Off, code);
+                page.offer_marker_fix(code, "v-html=\"", "v-text=\"");
+                page.output_in(HtmlContext::Text, Escaping::Off, code);
             }
             None if name.starts_with('@') || name.starts_with("v-on:") => handler(page, code),
             None if matches!(name, "v-if" | "v-else-if" | "v-show" | "v-text") => {
@@ -205,7 +208,7 @@ fn element(page: &mut Page, tag: &Tag) {
             None => {}
         }
     }
-    page.at(tag.whole);
+    page.set_position(tag.whole);
     render(page, &format!("{}.vue", pascal_case(tag.name)), &properties);
 }
 
@@ -217,9 +220,9 @@ pub fn handler(page: &mut Page, code: &str) {
         ("delete" | "continue" | "new" | "import" | "export" | "switch", rest)
             if rest.starts_with('(') =>
         {
-            page.write(&["if (", MAYBE, ") __scope.", code, "\n;"]);
+            page.write(&["if (", UNKNOWN_CONDITION, ") __scope.", code, "\n;"]);
         }
-        _ => page.write(&["if (", MAYBE, ") {\n", code, "\n}\n"]),
+        _ => page.write(&["if (", UNKNOWN_CONDITION, ") {\n", code, "\n}\n"]),
     }
 }
 

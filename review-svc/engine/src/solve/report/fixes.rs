@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reporter::Reporter;
-use crate::ir::{Candidate, Evidence, Flaw, NodeId, Op, Passing, Shown};
+use crate::ir::{Candidate, Evidence, Flaw, NodeId, Op, PageOutput, Passing};
 use crate::lower::fixes::has_tag;
 use crate::lower::fixes::library::{LIBRARIES, Library};
 use crate::solve::domain::taint::{ASSUMED, BUILT, STORED};
@@ -205,7 +205,7 @@ impl FixChooser<'_, '_> {
 
     /// Whether the flow carries a user's plain text, so that escaping it cannot break intended
     /// markup.
-    fn is_text(&mut self, shown: &Shown, flow: &SinkReport) -> bool {
+    fn is_text(&mut self, shown: &PageOutput, flow: &SinkReport) -> bool {
         let (reporter, Some(taint)) = (self.reporter, flow.taint) else {
             return false;
         };

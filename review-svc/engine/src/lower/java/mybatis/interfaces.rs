@@ -1,6 +1,6 @@
 //! The methods of a mapper's interface, in Java or Kotlin.
 
-use super::{Writer, named_flag, placeholders, statement_method};
+use super::{NodeWriter, named_flag, placeholders, statement_method};
 use crate::ir::{Collects, FunctionKind, NodeId, Op};
 use crate::lower::builder::{Builder, RECEIVER};
 use crate::lower::java::handlers::{Parameter, Signature};
@@ -39,7 +39,7 @@ impl Signature<'_, '_> {
         for (span, expression) in pasted {
             let argument = builder.name(at, ARGUMENT);
             let file = &mut builder.file;
-            let mut writer = Writer { file, span };
+            let mut writer = NodeWriter { file, span };
             let value = writer.read(argument, expression);
             steps.push(writer.paste(value));
         }
@@ -53,7 +53,7 @@ impl Signature<'_, '_> {
         Some(builder.block(at, steps))
     }
 
-    /// The placeholders in the method's annotations. Kotlin puts a backslash before them.
+    /// The `${...}` placeholders in the method's annotations. Kotlin writes them `\${...}`.
     fn pasted<'a>(&self, builder: &Builder<'a>) -> Vec<(Span, &'a str)> {
         let is_kotlin = builder.file.language == Some(Language::Kotlin);
         let annotations = self.annotations.iter();

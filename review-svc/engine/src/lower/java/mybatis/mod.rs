@@ -1,9 +1,12 @@
-//! MyBatis, whose `${name}` pastes a value into a statement. Rules see each as `<mapper>(value)`.
+//! MyBatis, whose `${name}` inserts a value into SQL unescaped. Rules see each as
+//! `<mapper>(value)`.
 //!
-//! An XML mapper becomes a class that implements its interface. For a statement `find` it has the
-//! method `<find>`, whose argument is the object that placeholders read, and the method `find`,
-//! which passes its only argument on. Where the interface names several parameters, its own `find`
-//! gets a body that collects them in a map, and the constant `<find is named>` turns the other off.
+//! An XML mapper becomes a class that implements its interface. A statement `find` becomes two
+//! methods: `<find>` takes the object that the placeholders read, and `find` passes its only
+//! argument to `<find>`.
+//!
+//! If the interface's `find` has several named parameters, it gets a body that collects them in a
+//! map and calls `<find>`. The constant `<find is named>` then disables the mapper's `find`.
 
 mod interfaces;
 mod xml;
@@ -17,7 +20,7 @@ use crate::{LoweredFile, Span};
 /// The most fields that a placeholder is followed through.
 const MAXIMUM_PATH: usize = 8;
 
-/// These stand for the whole argument.
+/// In a placeholder, these names mean the whole argument.
 const WHOLE: [&str; 2] = ["value", "_parameter"];
 
 fn statement_method(id: &str) -> String {
@@ -37,8 +40,9 @@ fn path(expression: &str) -> impl Iterator<Item = &str> {
     fields.take(MAXIMUM_PATH)
 }
 
-/// The place and the inside of each `${...}` that holds a caller's value. MyBatis's generator
-/// fills `criterion.condition` with constants, and MyBatis-Plus binds the values of `ew`.
+/// The range and the expression of each `${...}` that may hold a caller's data. Two are skipped:
+/// MyBatis's generator fills `criterion.condition` with constants, and MyBatis-Plus binds the
+/// values of `ew`.
 fn placeholders(text: &str) -> Vec<(Range<usize>, &str)> {
     let (mut found, mut at) = (Vec::new(), 0);
     while let Some(start) = text[at..].find("${").map(|it| at + it)
@@ -53,13 +57,13 @@ fn placeholders(text: &str) -> Vec<(Range<usize>, &str)> {
     found
 }
 
-/// Adds nodes that all lie at one place.
-struct Writer<'f> {
+/// Adds nodes to a file that has no syntax tree, all with the same span.
+struct NodeWriter<'f> {
     file: &'f mut LoweredFile,
     span: Span,
 }
 
-impl Writer<'_> {
+impl NodeWriter<'_> {
     fn add(&mut self, op: Op) -> NodeId {
         let span = self.span;
         self.file.nodes.push(Node { op, span });

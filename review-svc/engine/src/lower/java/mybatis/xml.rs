@@ -1,8 +1,8 @@
-//! XML mappers, which are known by their root element.
+//! MyBatis's XML mappers, which are recognised by their root element.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Writer, named_flag, path, placeholders, statement_method};
+use super::{NodeWriter, named_flag, path, placeholders, statement_method};
 use crate::ir::{
     Collects, Function, FunctionId, FunctionKind, Import, Lookup, NodeId, Op, Parameter, Slot,
     Variable,
@@ -20,29 +20,29 @@ pub fn is_mapper(path: &str) -> bool {
     path.to_ascii_lowercase().ends_with(".xml")
 }
 
-/// Any other XML gives a file with no code.
+/// Lowers a mapper. Any other XML gives a file with no code.
 pub fn lower_mapper(path: &str, text: &str) -> LoweredFile {
     let mut file = LoweredFile {
         path: path.to_owned(),
         ..LoweredFile::default()
     };
-    let mut pieces = Pieces { text, at: 0 };
-    let root = pieces.find(|it| !it.name.is_empty());
+    let mut tokens = XmlTokens { text, at: 0 };
+    let root = tokens.find(|it| !it.name.is_empty());
     if let Some(root) = root.filter(|it| it.name == "mapper" && text.contains("${")) {
-        let pieces: Vec<_> = pieces.collect();
-        let properties = pieces.iter().filter(|it| it.name == "property");
+        let tokens: Vec<_> = tokens.collect();
+        let properties = tokens.iter().filter(|it| it.name == "property");
         let mut mapper = Mapper {
             constants: properties.filter_map(|it| it.attribute("name")).collect(),
             aliases: FxHashMap::default(),
-            writer: Writer {
+            writer: NodeWriter {
                 file: &mut file,
                 span: Span::default(),
             },
         };
         mapper.class(root.attribute("namespace").unwrap_or_default());
-        let statements = pieces.chunk_by(|_, next| !STATEMENTS.contains(&next.name));
+        let statements = tokens.chunk_by(|_, next| !STATEMENTS.contains(&next.name));
         statements.for_each(|it| mapper.statement(it));
-        let texts = pieces.iter().filter(|it| it.name.is_empty());
+        let texts = tokens.iter().filter(|it| it.name.is_empty());
         file.fixes = texts
             .flat_map(|it| mapper_parameters(it.text, it.start))
             .collect();
@@ -50,14 +50,14 @@ pub fn lower_mapper(path: &str, text: &str) -> LoweredFile {
     file
 }
 
-/// A start tag, or with no name, text.
-struct Piece<'a> {
+/// A start tag, or text if `name` is empty.
+struct XmlToken<'a> {
     name: &'a str,
     text: &'a str,
     start: usize,
 }
 
-impl<'a> Piece<'a> {
+impl<'a> XmlToken<'a> {
     fn attribute(&self, name: &str) -> Option<&'a str> {
         let mut rest = self.text;
         loop {
@@ -73,16 +73,16 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// Leaves out comments, declarations and end tags.
-struct Pieces<'a> {
+/// Splits XML into tokens, skipping comments, declarations and end tags.
+struct XmlTokens<'a> {
     text: &'a str,
     at: usize,
 }
 
-impl<'a> Iterator for Pieces<'a> {
-    type Item = Piece<'a>;
+impl<'a> Iterator for XmlTokens<'a> {
+    type Item = XmlToken<'a>;
 
-    fn next(&mut self) -> Option<Piece<'a>> {
+    fn next(&mut self) -> Option<XmlToken<'a>> {
         while let (start, rest) = (self.at, &self.text[self.at..])
             && !rest.is_empty()
         {
@@ -98,7 +98,7 @@ impl<'a> Iterator for Pieces<'a> {
             self.at += length;
             if let Some(name) = name {
                 let text = &rest[..length];
-                return Some(Piece { name, text, start });
+                return Some(XmlToken { name, text, start });
             }
         }
         None
@@ -124,8 +124,8 @@ fn tag_length(tag: &str) -> usize {
 }
 
 struct Mapper<'a> {
-    writer: Writer<'a>,
-    /// The names that `<property>` gives a value in the file itself.
+    writer: NodeWriter<'a>,
+    /// The names that a `<property>` in this file sets.
     constants: FxHashSet<&'a str>,
     /// The variables that `<foreach>` and `<bind>` have made in the current statement.
     aliases: FxHashMap<&'a str, Slot>,
@@ -162,17 +162,17 @@ impl<'a> Mapper<'a> {
         self.resize();
     }
 
-    fn statement(&mut self, pieces: &[Piece<'a>]) {
-        let (Some(first), Some(last)) = (pieces.first(), pieces.last()) else {
+    fn statement(&mut self, tokens: &[XmlToken<'a>]) {
+        let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else {
             return;
         };
         let id = first.attribute("id").unwrap_or_default();
         let span = Span::new(first.start..last.start + last.text.len());
         let (start, mut steps) = (self.writer.file.nodes.len(), Vec::new());
         self.aliases.clear();
-        for piece in pieces {
-            self.writer.span = Span::new(piece.start..piece.start + piece.text.len());
-            self.piece(piece, &mut steps);
+        for token in tokens {
+            self.writer.span = Span::new(token.start..token.start + token.text.len());
+            self.token(token, &mut steps);
         }
         self.writer.span = Span::new(first.start..first.start + first.text.len());
         let body = self.writer.add(Op::Block(steps.into()));
@@ -185,19 +185,19 @@ impl<'a> Mapper<'a> {
         }
     }
 
-    fn piece(&mut self, piece: &Piece<'a>, steps: &mut Vec<NodeId>) {
-        let attributes = |first, second| piece.attribute(first).zip(piece.attribute(second));
-        match piece.name {
+    fn token(&mut self, token: &XmlToken<'a>, steps: &mut Vec<NodeId>) {
+        let attributes = |first, second| token.attribute(first).zip(token.attribute(second));
+        match token.name {
             "" => {
-                for (at, expression) in placeholders(piece.text) {
+                for (at, expression) in placeholders(token.text) {
                     if !self.constants.contains(expression) {
-                        self.writer.span = Span::new(piece.start + at.start..piece.start + at.end);
+                        self.writer.span = Span::new(token.start + at.start..token.start + at.end);
                         let value = self.read(expression);
                         steps.push(self.writer.paste(value));
                     }
                 }
             }
-            "include" if let Some(fragment) = piece.attribute("refid") => {
+            "include" if let Some(fragment) = token.attribute("refid") => {
                 steps.push(self.run(fragment.rsplit('.').next().unwrap_or(fragment)));
             }
             "foreach" if let Some((name, collection)) = attributes("item", "collection") => {
@@ -239,7 +239,7 @@ impl<'a> Mapper<'a> {
         self.writer.call(method, argument)
     }
 
-    /// The body of the method that implements the interface's.
+    /// The body of the method that implements the interface's method `id`.
     fn entry(&mut self, id: &str) -> NodeId {
         let run = self.run(id);
         let writer = &mut self.writer;
@@ -250,7 +250,7 @@ impl<'a> Mapper<'a> {
         writer.add(Op::Block(steps.into()))
     }
 
-    /// Its nodes are those from `start` on.
+    /// Adds a method to the class. Its nodes are those from `start` on.
     fn method(&mut self, name: &str, span: Span, body: NodeId, start: usize) {
         let writer = &mut self.writer;
         let mut names = vec!["this"; 2 + self.aliases.len()];
@@ -287,7 +287,7 @@ impl<'a> Mapper<'a> {
         self.resize();
     }
 
-    /// The top level and the class hold all the nodes.
+    /// Updates the sizes of the top level and the class, which contain every node.
     fn resize(&mut self) {
         let file = &mut *self.writer.file;
         for function in &mut file.functions[..=CLASS.index()] {

@@ -1,7 +1,8 @@
-//! Translates the expressions of Jinja and its kin, FreeMarker, JSP and Spring.
+//! Translates the expressions of Jinja and similar engines, FreeMarker, JSP and Spring.
 //!
-//! One grammar takes them all, since a valid template needs no checking. What it writes is both
-//! JavaScript and Java. A filter becomes a call of a helper, and the rules say what each does.
+//! One lenient grammar covers them all, since templates are assumed to be valid. The translation is
+//! valid as both JavaScript and Java. A filter becomes a call of a helper, and the rules say what
+//! each does.
 
 mod primaries;
 
@@ -39,8 +40,8 @@ pub struct Parser<'a> {
 }
 
 impl Term {
-    /// As a part of a larger expression.
-    pub fn sealed(self) -> String {
+    /// The code, for use inside a larger expression. A raw term is wrapped in `__page_raw`.
+    pub fn into_code(self) -> String {
         match self.is_raw {
             true => format!("__page_raw({})", self.code),
             false => self.code,
@@ -60,7 +61,7 @@ impl From<String> for Term {
     }
 }
 
-/// Translates code that is one expression. If it is not, the page has a fault.
+/// Translates one expression. If it cannot be parsed, this records a fault and gives `null`.
 pub fn translate(page: &mut Page, code: &str, dialect: Dialect) -> Term {
     let term = Parser::new(code, dialect).and_then(|mut it| it.whole());
     term.unwrap_or_else(|| {
@@ -93,7 +94,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn value(&mut self) -> Option<String> {
-        self.expression().map(Term::sealed)
+        self.expression().map(Term::into_code)
     }
 
     pub fn expression(&mut self) -> Option<Term> {
@@ -105,7 +106,7 @@ impl<'a> Parser<'a> {
             format!("({} ? {then} : {otherwise})", first.code).into()
         } else if self.tokens.eat("if") {
             let (test, otherwise) = (self.operation()?.code, self.alternative("else")?);
-            format!("({test} ? {} : {otherwise})", first.sealed()).into()
+            format!("({test} ? {} : {otherwise})", first.into_code()).into()
         } else if self.tokens.eat("=>") || self.tokens.eat("->") {
             self.value()?.into()
         } else {
@@ -136,7 +137,7 @@ impl<'a> Parser<'a> {
             if code.is_empty() && operator.is_none() {
                 return Some(operand);
             }
-            code.push_str(&operand.sealed());
+            code.push_str(&operand.into_code());
             if matches!(operator, None | Some("&&" | "||")) {
                 code.push_str(&")".repeat(std::mem::take(&mut negations)));
             }
@@ -174,7 +175,8 @@ impl<'a> Parser<'a> {
             | ("is" | "matches" | "contains" | "instanceof" | "xor", _) => ("<=", 1),
             ("+" | "~" | "+=", _) => ("+", 1),
             ("%", _) => ("%", 1),
-            // A number holds no more of its operands than a comparison does.
+            // Arithmetic is translated as a comparison, since neither result holds the operands'
+            // text.
             ("-" | "*" | "/" | "//" | "**" | ".." | "..<" | "div" | "mod", _) => ("<=", 1),
             _ => return None,
         };
@@ -205,7 +207,7 @@ impl<'a> Parser<'a> {
                 ".." if !self.has_operand_at(1) && self.tokens.eat("..") => term,
                 _ => match self.suffix()? {
                     suffix if suffix.is_empty() => return Some(term),
-                    suffix => with_suffix(term.sealed(), &suffix).into(),
+                    suffix => with_suffix(term.into_code(), &suffix).into(),
                 },
             };
         }
@@ -248,7 +250,7 @@ impl<'a> Parser<'a> {
         self.tokens.take();
         let next = self.tokens.peek();
         if self.has_operand_at(0) && (self.tokens.is_attached() || !next.starts_with(is_word)) {
-            let default = self.primary()?.sealed() + &self.suffixes()?;
+            let default = self.primary()?.into_code() + &self.suffixes()?;
             term.code = format!("({} || {default})", term.code);
         }
         Some(term)
@@ -304,7 +306,7 @@ impl<'a> Parser<'a> {
         Some(all)
     }
 
-    /// Takes a name or a string that one of `signs` follows, with that sign.
+    /// Consumes `name =` or `"name":`, where the separator is one of `signs`, and returns the name.
     pub fn keyword(&mut self, signs: &[&str]) -> Option<&'a str> {
         let first = self.tokens.peek();
         let key = string(first).or(first.starts_with(is_word).then_some(first));
@@ -314,7 +316,8 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// A test of a link's scheme is one of the helpers, since the rules cannot tell it by its name.
+/// Appends a suffix to a value. `link.startswith("http")` becomes the helper `has_web_scheme`,
+/// since a rule cannot recognise it by name alone.
 fn with_suffix(value: String, suffix: &str) -> String {
     let mut tests = [".startswith", ".startsWith"].into_iter();
     match tests.find_map(|it| value.strip_suffix(it)) {

@@ -29,7 +29,7 @@ impl<'a> Parser<'a> {
                 }
                 self.tokens.expect(",")?;
                 let rest = listed(self.arguments(closer)?);
-                self.list(&format!("{}, {rest}", first.sealed()))
+                self.list(&format!("{}, {rest}", first.into_code()))
             }
             "[" => {
                 let items = listed(self.arguments("]")?);
@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
             && let Some(parser) = Self::new(inside, self.dialect)
             && let Some(term) = (Self { depth, ..parser }).whole()
         {
-            code += &format!("{} + {} + ", literal(before), term.sealed());
+            code += &format!("{} + {} + ", literal(before), term.into_code());
             rest = after;
         }
         format!("({code}{})", literal(rest))

@@ -143,7 +143,8 @@ impl<'a> Uses<'a> {
         let uses = |set: &FxHashSet<(Variable, &str)>, variable, names: &[String]| {
             names.iter().any(|it| set.contains(&(variable, it)))
         };
-        // Where every caller is in sight, what they pass says more than any guess.
+        // A private function's callers are all known, so their arguments are used instead of a
+        // guess.
         let is_helper = function.private && !self.file.identifier(function.name).is_empty();
         let has_type = match &rule.declared {
             Some(name) => self.is_named(declared, name),

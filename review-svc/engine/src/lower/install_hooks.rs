@@ -30,16 +30,17 @@ const EVENTS: [&str; 18] = [
     "post-autoload-dump",
 ];
 
-/// How many scripts the install scripts are followed into.
+/// The most scripts that installing may run. A file with more is reported as incomplete.
 const MAXIMUM_SCRIPTS: usize = 200;
 
-/// A file that is not code, lowered as a shell script that runs the scripts in it.
-pub struct Scripts {
+/// Builds the intermediate form of a file that only contains scripts, as a shell script that runs
+/// each of them.
+pub struct ScriptFile {
     pub file: LoweredFile,
     calls: Vec<NodeId>,
 }
 
-impl Scripts {
+impl ScriptFile {
     pub fn new(path: &str) -> Self {
         let file = LoweredFile {
             path: path.to_owned(),
@@ -100,7 +101,7 @@ fn is_path_file(path: &str) -> bool {
 }
 
 pub fn lower(path: &str, text: &str) -> LoweredFile {
-    let mut scripts = Scripts::new(path);
+    let mut scripts = ScriptFile::new(path);
     scripts.runs_at_install(path);
     if is_path_file(path) {
         let mut start = 0;
@@ -128,7 +129,7 @@ pub fn lower(path: &str, text: &str) -> LoweredFile {
     scripts.finish()
 }
 
-fn install_scripts(scripts: &mut Scripts, table: &Json, text: &str) {
+fn install_scripts(scripts: &mut ScriptFile, table: &Json, text: &str) {
     let mut names: Vec<String> = EVENTS.map(String::from).into();
     let mut next = 0;
     while let Some(name) = names.get(next).cloned() {
@@ -164,7 +165,8 @@ fn install_scripts(scripts: &mut Scripts, table: &Json, text: &str) {
     }
 }
 
-/// Where a script's name stands as a key; the start of the file if it is spelled with escapes.
+/// The range of a script's key in the JSON, or the start of the file if the key is written with
+/// escapes.
 fn entry_of(name: &str, text: &str) -> Range<usize> {
     let (table, key) = (text.find("\"scripts\"").unwrap_or(0), format!("\"{name}\""));
     let mut places = text[table..].match_indices(&key).map(|it| table + it.0);

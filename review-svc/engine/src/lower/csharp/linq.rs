@@ -11,8 +11,8 @@ use crate::lower::walk::{Lowering, children};
 const MAXIMUM_TEST_BYTES: usize = 400;
 
 impl CSharp<'_> {
-    /// `text.Any(test)`, `All` and `Where`, with the test run in place. Only there is it seen to
-    /// be about one element. `None` if the test is not one of characters.
+    /// Inlines the predicate of `text.Any(...)`, `All` or `Where`, so that the solver sees a test
+    /// of each character. `None` if the predicate does not test characters.
     pub(super) fn character_test(&mut self, call: Syntax, name: &str) -> Option<NodeId> {
         matches!(name, "Any" | "All" | "Where").then_some(())?;
         let text = (call.child_by_field_name("function")?).child_by_field_name("expression")?;
@@ -59,7 +59,8 @@ impl CSharp<'_> {
         }))
     }
 
-    /// Runs the clauses once, with each variable holding any element, and lists what they select.
+    /// Lowers a query as one pass over its clauses, in which each range variable holds any element.
+    /// The result is a list of what it selects.
     pub(super) fn query(&mut self, syntax: Syntax) -> NodeId {
         let mut steps = Vec::new();
         for clause in children(syntax) {

@@ -1,4 +1,4 @@
-//! C#: a message that is sent through a mediator reaches the handler of its class.
+//! C#: connects a message that is sent through a mediator to its handler.
 //!
 //! A handler's `Handle(Order order)` gives `Order` the extension method `<handle>Order`, and
 //! `mediator.Send(order)` calls that.
@@ -33,8 +33,9 @@ impl<'a> CSharp<'a> {
         Some(self.builder.end_function(method, Some(body)))
     }
 
-    /// `None` unless the call sends a message whose class is in sight.
-    pub(super) fn sending(&mut self, call: Syntax, name: &str) -> Option<NodeId> {
+    /// Lowers `mediator.Send(message)`. `None` for other calls, or if the message's class is
+    /// unknown.
+    pub(super) fn mediator_call(&mut self, call: Syntax, name: &str) -> Option<NodeId> {
         let is_sending = matches!(
             name,
             "Send" | "SendAsync" | "QueryAsync" | "Publish" | "PublishAsync"

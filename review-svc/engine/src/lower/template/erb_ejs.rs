@@ -1,7 +1,7 @@
 //! ERB and EJS, which put the host language between `<%` and `%>`.
 
 use super::page::{Escaping, Page};
-use super::slices::{first_word, taken};
+use super::slices::{consumed, first_word};
 use super::tags::pascal_case;
 use crate::Language;
 use crate::lower::words::is_word;
@@ -103,11 +103,11 @@ fn for_each_tag<'a>(page: &mut Page<'a>, read: impl Fn(&mut Page<'a>, &'a str, &
     while let Some(start) = page.text_before(rest, &["<%"]) {
         let found = (!start.starts_with("<%%")).then(|| page.until(&start[2..], "%>"));
         let Some((code, after)) = found.flatten() else {
-            rest = page.pass(start, 2);
+            rest = page.pass_as_text(start, 2);
             continue;
         };
-        let tag = taken(start, after);
-        page.at(tag);
+        let tag = consumed(start, after);
+        page.set_position(tag);
         if !code.starts_with('#') {
             read(page, tag, code.strip_suffix('-').unwrap_or(code));
         }

@@ -4,17 +4,18 @@ use std::ops::Range;
 
 use tree_sitter::Node as Syntax;
 
-use super::code::{Code, unbracketed};
+use super::code::{Code, unparenthesized};
 use crate::Language;
 
-/// Stands for a value in [`Built::text`].
+/// Marks the position of a value in [`BuiltString::text`].
 pub const HOLE: char = '\u{1}';
 
 #[derive(Default)]
-pub struct Built<'a> {
+pub struct BuiltString<'a> {
     pub text: String,
     pub holes: Vec<Hole<'a>>,
-    /// Offsets in `text` at which the code goes on in the next line, and the code that does so.
+    /// Each line break between two operands: its offset in `text`, and the source code between
+    /// them.
     pub breaks: Vec<(usize, &'a str)>,
     pub prefers_single_quotes: bool,
     /// Whether one literal has several lines.
@@ -24,12 +25,12 @@ pub struct Built<'a> {
 #[derive(Clone, Copy)]
 pub struct Hole<'a> {
     pub value: Syntax<'a>,
-    pub kind: Kind,
+    pub kind: HoleKind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// The language would refuse anything but a string here.
+pub enum HoleKind {
+    /// The value is certainly a string, as `name` is in Python's `"a" + name`.
     Text,
     /// It is formatted with `%d`.
     Number,
@@ -45,29 +46,29 @@ pub enum Piece {
 impl<'a> Hole<'a> {
     pub fn formatted(value: Syntax<'a>) -> Self {
         Self {
-            value: unbracketed(value),
-            kind: Kind::Any,
+            value: unparenthesized(value),
+            kind: HoleKind::Any,
         }
     }
 
-    /// An expression for the text that the value gave in the string. A driver would take a list, a
-    /// map or a null for something else.
+    /// An expression that converts the value to text, as the string did. A database driver would
+    /// treat a list, a map or a null differently.
     pub fn as_text(self, code: Code<'a>) -> String {
-        let value = code.of(self.value);
+        let value = code.text_of(self.value);
         match code.language {
-            _ if self.kind == Kind::Text => value.to_owned(),
+            _ if self.kind == HoleKind::Text => value.to_owned(),
             Language::Python => format!("str({value})"),
-            Language::Ruby => format!("{}.to_s", code.tight(self.value)),
-            Language::Php => format!("(string) {}", code.tight(self.value)),
+            Language::Ruby => format!("{}.to_s", code.as_operand(self.value)),
+            Language::Php => format!("(string) {}", code.as_operand(self.value)),
             Language::Go => format!("fmt.Sprint({value})"),
             Language::Java => format!("String.valueOf({value})"),
-            Language::CSharp => format!("\"\" + {}", code.tight(self.value)),
+            Language::CSharp => format!("\"\" + {}", code.as_operand(self.value)),
             _ => format!("String({value})"),
         }
     }
 }
 
-impl<'a> Built<'a> {
+impl<'a> BuiltString<'a> {
     /// The holes within a range of the text.
     pub fn holes_in(&self, range: &Range<usize>) -> &[Hole<'a>] {
         let count = |end| self.text[..end].matches(HOLE).count();

@@ -1,5 +1,5 @@
-//! Gives the names in a template's lowered program their meaning: those of the glue, and those of
-//! the values that the template is rendered with.
+//! Resolves the names in a template's lowered program: the `__page_` functions, and the variables
+//! that the template is rendered with.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,7 +11,7 @@ const RAW: &str = "unescaped-output";
 const HANDLER: &str = "event-handler";
 const PLAIN: &str = "template-output";
 
-/// What the rules call each name of the glue.
+/// Each `__page_` function, and the name that the rules use for it.
 const GLUE: [(&str, &str); 10] = [
     ("raw", RAW),
     ("plain", PLAIN),
@@ -45,7 +45,7 @@ const JAVASCRIPT_GLOBALS: [&str; 14] = [
 /// Methods of every Ruby view, which the rules know by name.
 const RUBY_METHODS: [&str; 6] = ["params", "request", "cookies", "session", "flash", "tag"];
 
-struct Connector<'a> {
+struct Resolver<'a> {
     file: &'a mut LoweredFile,
     function: FunctionId,
     /// The variable that holds the template's values.
@@ -56,32 +56,32 @@ struct Connector<'a> {
 }
 
 /// Sets [`LoweredFile::template`]. Positions are still those of `text`, the program.
-pub fn connect(file: &mut LoweredFile, program: &Program, text: &str) {
+pub fn resolve(file: &mut LoweredFile, program: &Program, text: &str) {
     let Some((function, context)) = template_function(file) else {
         return;
     };
     file.template = Some(function);
-    let mut connector = Connector {
+    let mut resolver = Resolver {
         file,
         function,
         context,
         identifiers: FxHashMap::default(),
         variables: None,
     };
-    connector.settle_function();
+    resolver.prepare_function();
     match program.context_from {
-        Some(from) if program.hosts == [Language::Ruby] => connector.connect_methods(from),
-        Some(from) => connector.connect_undeclared(from, text, program.renamed),
+        Some(from) if program.hosts == [Language::Ruby] => resolver.resolve_ruby_names(from),
+        Some(from) => resolver.resolve_undeclared(from, text, program.renamed),
         None => {}
     }
     if !program.is_component {
-        connector.fill_variables(text);
+        resolver.fill_variables(text);
     }
-    connector.connect_glue();
+    resolver.resolve_glue();
     tidy_names(file, program.is_translated);
 }
 
-/// Traces show these names.
+/// Makes generated names readable, since traces show them.
 fn tidy_names(file: &mut LoweredFile, is_translated: bool) {
     for name in &mut file.identifiers {
         let tidy = match &**name {
@@ -96,7 +96,8 @@ fn tidy_names(file: &mut LoweredFile, is_translated: bool) {
     }
 }
 
-/// A copy for a language that might render the template too. Only a source makes a finding in it.
+/// A copy for a less likely host language. It reports an output only if the data has a taint
+/// source.
 pub fn for_unlikely_host(mut file: LoweredFile, host: Language) -> LoweredFile {
     file.language = Some(host);
     for name in file
@@ -109,7 +110,8 @@ pub fn for_unlikely_host(mut file: LoweredFile, host: Language) -> LoweredFile {
     file
 }
 
-/// A component reads its values from `__scope`, which it makes of the context.
+/// The template's function, and the variable that holds its values: `__scope` in a component, and
+/// otherwise `__context`.
 fn template_function(file: &LoweredFile) -> Option<(FunctionId, Slot)> {
     file.functions.iter().enumerate().find_map(|(index, it)| {
         let named = |name| {
@@ -122,9 +124,10 @@ fn template_function(file: &LoweredFile) -> Option<(FunctionId, Slot)> {
     })
 }
 
-impl Connector<'_> {
-    /// Only rendering calls it, with a receiver whether or not its language has given it one.
-    fn settle_function(&mut self) {
+impl Resolver<'_> {
+    /// Marks the function as private and gives it a receiver, since only rendering calls it and
+    /// always passes one.
+    fn prepare_function(&mut self) {
         let id = self.function;
         let has_inner = self.file.functions.iter().any(|it| it.parent == Some(id));
         for inner in &mut self.file.functions {
@@ -155,7 +158,7 @@ impl Connector<'_> {
         Op::Outer(self.function, self.context)
     }
 
-    /// The template's value of this name. A translation writes `$` before each.
+    /// Reads the value of this name from the template's context.
     fn value(&mut self, name: &str, span: Span) -> Op {
         if matches!(name, "locals" | "local_assigns") {
             return self.context();
@@ -164,7 +167,7 @@ impl Connector<'_> {
         Op::Field(context, self.identifier(name))
     }
 
-    fn connect_undeclared(&mut self, from: usize, text: &str, renamed: Option<(&str, &str)>) {
+    fn resolve_undeclared(&mut self, from: usize, text: &str, renamed: Option<(&str, &str)>) {
         let file = &*self.file;
         let is_late = |it: &Node| it.span.range().start >= from;
         let (mut callees, mut declared) = (FxHashSet::default(), FxHashSet::default());
@@ -182,7 +185,8 @@ impl Connector<'_> {
         for (index, node) in file.nodes.iter().enumerate().filter(|it| is_late(it.1)) {
             let name = match node.op {
                 Op::Free(name) => file.identifier(name),
-                // JavaScript takes a name that is assigned and never declared for a global.
+                // JavaScript's lowering has made a global of each name that is assigned but never
+                // declared.
                 Op::Outer(FunctionId(0), slot) if !is_java => {
                     let variable = &file.functions[0].variables[slot.index()];
                     let name = file.identifier(variable.name);
@@ -210,7 +214,7 @@ impl Connector<'_> {
     }
 
     /// In Ruby a bare name may be one of the template's values, or a helper.
-    fn connect_methods(&mut self, from: usize) {
+    fn resolve_ruby_names(&mut self, from: usize) {
         for index in 0..self.file.nodes.len() {
             let Node { op, span } = self.file.nodes[index].clone();
             if let Op::Call(callee, arguments) = &op
@@ -229,7 +233,7 @@ impl Connector<'_> {
         }
     }
 
-    /// A variable with a `$`, as PHP and translations have them, starts as the value of its name.
+    /// Initialises each `$name` variable from the template's value `name`.
     fn fill_variables(&mut self, text: &str) {
         let mut first_uses = FxHashMap::default();
         for node in &self.file.nodes {
@@ -274,7 +278,7 @@ impl Connector<'_> {
         }
     }
 
-    fn connect_glue(&mut self) {
+    fn resolve_glue(&mut self) {
         for index in 0..self.file.nodes.len() {
             let name = self.name_of(NodeId::new(index));
             let glue = name.and_then(|it| it.strip_prefix("__page_"));
@@ -315,7 +319,8 @@ impl Connector<'_> {
     }
 }
 
-/// Whether a name that a component's markup calls is JavaScript's, a plug-in's or a translation.
+/// Whether a function that a component's markup calls is a built-in, a plug-in's, or the
+/// translation function `t`.
 fn is_library_function(name: &str) -> bool {
     let starts = ["encodeURI", "decodeURI", "parseInt", "parseFloat", "$"];
     name == "t"

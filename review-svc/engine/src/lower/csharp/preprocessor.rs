@@ -27,7 +27,7 @@ impl CSharp<'_> {
                 "preproc_else" | "preproc_endif" => {
                     let start = starts.pop().unwrap_or(statements.len());
                     let branch = self.builder.block(child, statements.split_off(start));
-                    statements.push(self.builder.perhaps(child, branch));
+                    statements.push(self.builder.maybe_run(child, branch));
                     if child.kind() == "preproc_else" {
                         statements.extend(self.other_branches(child));
                         starts.push(statements.len());
@@ -40,8 +40,8 @@ impl CSharp<'_> {
         self.builder.block(syntax, statements)
     }
 
-    /// The branches that stand outside a block, each as a function of its own.
-    pub(super) fn stray_branches(&mut self, root: Syntax) -> Vec<NodeId> {
+    /// Lowers each `#else` branch outside a block as a function of its own.
+    pub(super) fn branches_outside_blocks(&mut self, root: Syntax) -> Vec<NodeId> {
         let mut functions = Vec::new();
         if !self.builder.text(root).contains("endif") {
             return functions;
@@ -76,13 +76,13 @@ impl CSharp<'_> {
                 break;
             };
             let body = self.sequence(tree.root_node());
-            lowered.push(self.builder.perhaps(syntax, body));
+            lowered.push(self.builder.maybe_run(syntax, body));
         }
         lowered
     }
 }
 
-/// The stretches of code in a text that starts at this offset.
+/// The ranges of code between the directives of `text`, which starts at `offset` in the file.
 fn between_directives(text: &str, mut offset: usize) -> Vec<Range<usize>> {
     let mut ranges: Vec<Range<usize>> = Vec::new();
     for line in text.split_inclusive('\n') {

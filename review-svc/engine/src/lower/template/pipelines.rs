@@ -1,4 +1,4 @@
-//! Translates the expressions of Handlebars and Go, in which a function's arguments follow its name.
+//! Translates the expressions of Handlebars and Go, which write a call as `name argument argument`.
 
 use super::generate::{identifier, literal, map};
 use super::tokens::{Tokens, string};
@@ -10,14 +10,14 @@ const MAXIMUM_NESTING: usize = 64;
 pub struct Command<'a> {
     /// The first word as it is written, or "" if the command starts otherwise.
     pub name: &'a str,
-    /// The first part as a value.
+    /// The first part, translated as a value.
     pub head: String,
     pub arguments: Vec<String>,
     pub named: Vec<(&'a str, String)>,
 }
 
 /// How an engine reads paths and calls.
-pub trait Vocabulary {
+pub trait PipelineDialect {
     fn path(&self, word: &str) -> String;
 
     fn value(&self, command: Command) -> String;
@@ -25,12 +25,12 @@ pub trait Vocabulary {
 
 pub struct Parser<'a, 'v> {
     pub tokens: Tokens<'a>,
-    vocabulary: &'v dyn Vocabulary,
+    dialect: &'v dyn PipelineDialect,
     depth: usize,
 }
 
 impl Command<'_> {
-    /// As a call of one of the engine's helpers.
+    /// Translates the command as a call of one of the engine's helpers.
     pub fn helper_call(mut self) -> String {
         if !self.named.is_empty() {
             self.arguments.push(map(self.named));
@@ -51,16 +51,16 @@ pub fn members(base: &str, path: &str) -> String {
 }
 
 impl<'a, 'v> Parser<'a, 'v> {
-    pub fn new(code: &'a str, vocabulary: &'v dyn Vocabulary) -> Option<Self> {
+    pub fn new(code: &'a str, dialect: &'v dyn PipelineDialect) -> Option<Self> {
         let is_in_path = |it: char| is_word(it) || "./@$-[]?".contains(it);
         Some(Self {
             tokens: Tokens::new(code, is_in_path)?,
-            vocabulary,
+            dialect,
             depth: 0,
         })
     }
 
-    /// Commands with `|` between them, each of which gets the one before as its last argument.
+    /// Translates `a | f b`, in which each command gets the previous result as its last argument.
     pub fn pipeline(&mut self) -> Option<String> {
         self.depth += 1;
         (self.depth <= MAXIMUM_NESTING).then_some(())?;
@@ -68,7 +68,7 @@ impl<'a, 'v> Parser<'a, 'v> {
         loop {
             let mut command = self.command()?;
             command.arguments.extend(value);
-            value = Some(self.vocabulary.value(command));
+            value = Some(self.dialect.value(command));
             if !self.tokens.eat("|") {
                 self.depth -= 1;
                 return value;
@@ -118,7 +118,7 @@ impl<'a, 'v> Parser<'a, 'v> {
             _ if let Some(text) = string(token) => literal(text),
             _ if token.starts_with(|it: char| it.is_ascii_digit() || it == '-') => "(1)".to_owned(),
             _ if token.starts_with(|it| is_word(it) || ".@$[".contains(it)) => {
-                self.vocabulary.path(token)
+                self.dialect.path(token)
             }
             _ => return None,
         })

@@ -1,4 +1,4 @@
-//! Joins the matches of code patterns to the intermediate form.
+//! Applies the rules' code patterns to a lowered file.
 
 use rustc_hash::FxHashMap;
 
@@ -30,10 +30,11 @@ pub fn apply(
             Purpose::Mark(mark) => marks.entry(span).or_default().push(mark),
         }
     }
-    // Backwards, to meet the outermost of the nodes that share a span.
+    // Go backwards, to reach the outermost of the nodes that share a span first.
     for index in (0..file.nodes.len()).rev() {
         let mut own = marks.remove(&file.nodes[index].span).unwrap_or_default();
-        // The first is innermost, and a sink must see what the others make of the value.
+        // The first mark is innermost. A sink goes outermost, so that it sees the effect of sources
+        // and sanitizers.
         own.sort_by_key(|mark| match mark {
             Mark::Source(_) => 0,
             Mark::Sanitizer(_) => 1,

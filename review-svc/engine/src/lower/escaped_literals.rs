@@ -7,7 +7,7 @@ use crate::ir::{Argument, Identifier, Node, NodeId, Op};
 const LONGEST_ESCAPE: usize = 10;
 
 /// Presents each such literal to the rules as the call `<escaped>(literal)`.
-pub fn expose(file: &mut LoweredFile, source: &str) {
+pub fn wrap_in_calls(file: &mut LoweredFile, source: &str) {
     let mut callee = None;
     for index in 0..file.nodes.len() {
         let Node {

@@ -1,4 +1,4 @@
-//! Small combinations of operations that several lowerings need.
+//! Builder methods for small combinations of operations that several languages need.
 
 use tree_sitter::Node as Syntax;
 
@@ -21,20 +21,20 @@ impl Builder<'_> {
         self.add(at, Op::Binary(operator, operands.into()))
     }
 
-    /// The same value, except that no branch is pruned for it.
-    pub fn uncertain(&mut self, at: Syntax, value: NodeId) -> NodeId {
+    /// The same value, but hidden from constant folding, so that no branch is pruned because of it.
+    pub fn non_constant(&mut self, at: Syntax, value: NodeId) -> NodeId {
         let list = self.list(at, &[value]);
         self.add(at, Op::Element(list))
     }
 
     /// Code that may or may not run.
-    pub fn perhaps(&mut self, at: Syntax, body: NodeId) -> NodeId {
+    pub fn maybe_run(&mut self, at: Syntax, body: NodeId) -> NodeId {
         let nothing = self.nothing(at);
         self.add(at, Op::If(nothing, body, nothing))
     }
 
     /// A chain of `if` and `else if`, given each condition with its body.
-    pub fn branches(&mut self, at: Syntax, arms: Vec<(NodeId, NodeId)>, last: NodeId) -> NodeId {
+    pub fn if_chain(&mut self, at: Syntax, arms: Vec<(NodeId, NodeId)>, last: NodeId) -> NodeId {
         let arms = arms.into_iter().rev();
         arms.fold(last, |otherwise, (condition, then)| {
             self.add(at, Op::If(condition, then, otherwise))

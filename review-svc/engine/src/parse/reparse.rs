@@ -1,25 +1,25 @@
-//! Parsing again, with the constructs that a grammar lacks spelt in a way that it knows.
+//! Parses a file again after rewriting the constructs that its grammar lacks.
 //!
-//! Only the parser sees the new spelling. An edit is kept if the new tree has it in the expected
-//! kind of node, and the new tree is kept if it has fewer errors.
+//! Only the parser sees the rewritten text. An edit is kept if it lands in the expected kind of
+//! node, and the new tree is kept if it has fewer errors.
 
 use tree_sitter::{Node, Tree};
 
 use super::edit::Edit;
 use super::error::ParseError;
 use super::gaps;
-use super::workaround::Gap;
+use super::workaround::Workaround;
 use crate::Language;
 
 // Past any of these limits the errors stay in the tree, and are reported as syntax errors.
 const MAXIMUM_BYTES: usize = 1 << 20;
 /// One error can hide the next from the parser.
 const ROUNDS: usize = 3;
-/// How often a round parses, each time without the edits that proved to be out of place.
+/// How often a round parses. Each attempt drops the edits that landed in the wrong kind of node.
 const ATTEMPTS: usize = 3;
 
-/// An edit, and the gap that it is for.
-type Repair = (Edit, &'static Gap);
+/// An edit, and the workaround that made it.
+type Repair = (Edit, &'static Workaround);
 
 /// The best tree for a text, given the tree of the text as it is written.
 pub(super) fn repair(
@@ -34,10 +34,14 @@ pub(super) fn repair(
     let mut repairs: Vec<Repair> = Vec::new();
     for _ in 0..ROUNDS {
         let (kept, current) = (repairs.len(), apply(text, &repairs));
-        for gap in gaps::of(language) {
-            repairs.extend(gap.edits(&current, &tree).map(|edit| (edit, gap)));
+        for workaround in gaps::of(language) {
+            repairs.extend(
+                workaround
+                    .edits(&current, &tree)
+                    .map(|edit| (edit, workaround)),
+            );
         }
-        match settle(text, &mut repairs, kept, &mut parse)? {
+        match keep_valid_repairs(text, &mut repairs, kept, &mut parse)? {
             Some(better) if errors(&better) < errors(&tree) => tree = better,
             _ => break,
         }
@@ -48,8 +52,9 @@ pub(super) fn repair(
     Ok(tree)
 }
 
-/// Drops repairs until all are in place, and gives their tree. More than `kept` must be left.
-fn settle(
+/// Drops repairs until each lands in the right kind of node, and returns that tree. `None` unless
+/// more than `kept` remain.
+fn keep_valid_repairs(
     text: &[u8],
     repairs: &mut Vec<Repair>,
     kept: usize,
@@ -61,7 +66,7 @@ fn settle(
             break;
         }
         let tree = parse(&apply(text, repairs))?;
-        repairs.retain(|(edit, gap)| gap.is_in_place(edit, &tree));
+        repairs.retain(|(edit, workaround)| workaround.is_in_place(edit, &tree));
         if repairs.len() == tried {
             return Ok(Some(tree));
         }
@@ -70,14 +75,15 @@ fn settle(
 }
 
 fn apply(text: &[u8], repairs: &[Repair]) -> Vec<u8> {
-    let mut respelt = text.to_vec();
+    let mut rewritten = text.to_vec();
     for (edit, _) in repairs {
-        respelt[edit.start..][..edit.bytes.len()].copy_from_slice(&edit.bytes);
+        rewritten[edit.start..][..edit.bytes.len()].copy_from_slice(&edit.bytes);
     }
-    respelt
+    rewritten
 }
 
-/// The bytes that the parser could not place, and one for each node that has an error in it.
+/// A score of how broken a tree is: the bytes in error nodes, plus one for each node that contains
+/// an error.
 fn errors(tree: &Tree) -> usize {
     let mut errors = 0;
     let mut pending = Vec::from_iter(Some(tree.root_node()).filter(Node::has_error));
