@@ -20,8 +20,6 @@ pub use disk::{DiskCache, DiskCacheError};
 use glovebox_common::pb::review_service_server::SERVICE_NAME;
 use glovebox_runtime::server::{self, Guard, Server, ServerError};
 use glovebox_runtime::{config::ConfigError, signing::SigningKey};
-pub use glovebox_scan::settings::{Settings, SettingsError};
-pub use glovebox_scan::{MAX_FILE_BYTES, source};
 use handlers::clearance::Issuer;
 use tonic::transport::Channel;
 use worker::{Pool, Retention};

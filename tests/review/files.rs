@@ -92,7 +92,7 @@ async fn a_binary_file_of_any_size_is_skipped_and_passes() {
     let image = |size: usize| [&b"\x89PNG"[..], &vec![0; size]].concat();
     let files = [
         ("small.png", image(100)),
-        ("huge.png", image(glovebox_review::MAX_FILE_BYTES)),
+        ("huge.png", image(glovebox_source::MAX_FILE_BYTES)),
     ];
     let response = Reviewer::start().review(&files).await;
     for (path, _) in files {

@@ -69,10 +69,10 @@ fn append_without_spaces(code: &mut Vec<u8>, part: &[u8]) {
     code.truncate(length);
 }
 
-/// A run of lines that an earlier place also has.
+/// A run of lines that also appears earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Duplicate {
-    /// The index of the file, and the place in it.
+    /// The index of the file, and the span in it.
     pub copy: (usize, Span),
     pub original: (usize, Span),
     pub lines: usize,

@@ -9,6 +9,3 @@ pub mod outline;
 pub mod rules;
 pub mod source;
 pub mod suppress;
-
-pub use glovebox_project::{secrets, settings};
-pub use glovebox_source::MAX_FILE_BYTES;

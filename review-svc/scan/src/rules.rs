@@ -1,7 +1,6 @@
 //! The catalogue of the rules that are written in Rust, and not in rule files.
 
 use glovebox_engine::{Category, Confidence, Language, RuleInfo, Severity};
-pub use glovebox_project::Alert;
 use glovebox_project::Rule;
 use glovebox_project::secrets::PROVIDERS;
 use glovebox_project::secrets::rules::{

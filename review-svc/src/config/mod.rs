@@ -1,4 +1,4 @@
-//! The operator's configuration. A project's own settings are [`crate::Settings`].
+//! The operator's configuration. A project's own settings are [`glovebox_project::settings::Settings`].
 
 pub mod clearance;
 

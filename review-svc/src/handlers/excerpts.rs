@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use glovebox_common::pb;
 use glovebox_runtime::status;
-use glovebox_scan::MAX_FILE_BYTES;
-use glovebox_scan::source::{self, Excerpts, Position};
+use glovebox_source::MAX_FILE_BYTES;
+use glovebox_source::{Excerpts, Position, is_binary};
 use tonic::Status;
 
 use crate::review::{Excerpt, Side};
@@ -46,7 +46,7 @@ pub fn check(path: String, given: pb::Excerpt) -> Result<Excerpt, Status> {
 /// Takes out the text files that are too large to analyse.
 pub fn of_large_files(side: Side, files: &mut Vec<(String, Bytes)>) -> Vec<Excerpt> {
     let large = files.extract_if(.., |(path, content)| {
-        content.len() > CUT_OFF_BYTES && !source::is_binary(path, content)
+        content.len() > CUT_OFF_BYTES && !is_binary(path, content)
     });
     let mut excerpts = Vec::new();
     for (path, content) in large {

@@ -39,7 +39,7 @@ use crate::worker::{Failure, Pool};
 use crate::{allocator, rules};
 
 /// Room for the largest file, and for its earlier content beside it.
-const MAX_MESSAGE_BYTES: usize = 2 * glovebox_scan::MAX_FILE_BYTES + (1 << 20);
+const MAX_MESSAGE_BYTES: usize = 2 * glovebox_source::MAX_FILE_BYTES + (1 << 20);
 /// The files, the added paths, the renames, the excerpts and the baseline entries may each reach
 /// `limits.files`.
 const LISTS_IN_A_MESSAGE: usize = 5;
@@ -265,7 +265,10 @@ impl Shared {
         let loaded = options.rules.load(&self.pool, caller).await;
         let custom = loaded.map_err(|error| match error {
             BadRules::Worker(failure @ Failure::Start(_)) => ReviewError::from(failure).into(),
-            error => status::invalid("rules", glovebox_scan::source::redact(&error.to_string())),
+            error => status::invalid(
+                "rules",
+                glovebox_project::secrets::redact(&error.to_string()),
+            ),
         })?;
         if options.settings.disables_rules() {
             let ids: Vec<&str> = rules::builtin()

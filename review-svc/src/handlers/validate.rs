@@ -7,9 +7,9 @@ use bytes::Bytes;
 use glovebox_common::path::{PathSet, RelativePath};
 use glovebox_common::pb;
 use glovebox_common::text::quote;
+use glovebox_project::settings::Settings;
 use glovebox_report::Format;
 use glovebox_runtime::status;
-use glovebox_scan::settings::Settings;
 use tonic::Status;
 
 use super::entries::Entries;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use glovebox_common::pb;
 use glovebox_engine::{Category, Confidence, Severity};
+use glovebox_project::secrets::{self, Section};
 use glovebox_report::{Format, Sources, render};
-use glovebox_scan::source::{self, Section};
 
 use crate::review::{Coverage, Entry, FileReport, Finding, Flow, Outcome, Region, Tree};
 use crate::rules::{self, RuleInfo};
@@ -67,7 +67,7 @@ struct Quoted<'a> {
 impl Sources for Quoted<'_> {
     fn text(&self, path: &str, cell: Option<u32>) -> Option<String> {
         let mut unshown = self.unshown.borrow_mut();
-        let display = || source::display(path, &self.tree.get(path)?.content);
+        let display = || secrets::display(path, &self.tree.get(path)?.content);
         let sections = unshown
             .entry(path.into())
             .or_insert_with(|| display().unwrap_or_default());

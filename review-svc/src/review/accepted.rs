@@ -6,7 +6,7 @@
 
 use foldhash::HashSet;
 use glovebox_engine::{Provenance, Severity};
-use glovebox_scan::settings::Settings;
+use glovebox_project::settings::Settings;
 
 use super::entry::Entry;
 use super::finding::Finding;

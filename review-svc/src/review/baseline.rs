@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
-use glovebox_scan::settings::Settings;
+use glovebox_project::settings::Settings;
 use glovebox_scan::source::Source;
 
 use super::finding::Finding;

@@ -1,7 +1,7 @@
 //! The settings and services that every step of one review shares.
 
 use glovebox_common::identity::Caller;
-use glovebox_scan::settings::Settings;
+use glovebox_project::settings::Settings;
 
 use super::cache::Cache;
 use crate::config::Limits;

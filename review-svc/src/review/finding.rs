@@ -1,7 +1,7 @@
 //! A finding as it is reported, with lines and columns in place of byte offsets.
 
 use glovebox_engine::{Category, Confidence, Provenance, Severity};
-use glovebox_scan::source::Position;
+use glovebox_source::Position;
 
 use super::identity::Identity;
 

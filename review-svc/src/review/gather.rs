@@ -1,9 +1,9 @@
 //! Collects the findings of all analyses in one form, and drops those of disabled rules.
 
 use glovebox_engine::{Finding, Location, Provenance, Severity, Span, Step};
+use glovebox_project::Alert;
+use glovebox_project::settings::Settings;
 use glovebox_scan::outline::Function;
-use glovebox_scan::rules::Alert;
-use glovebox_scan::settings::Settings;
 use glovebox_scan::{duplicates, rules};
 
 use super::context::Context;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use glovebox_common::text::quote;
 use glovebox_engine::Severity;
-use glovebox_scan::source::redact;
+use glovebox_project::secrets::redact;
 
 use super::Side;
 use super::finding::Finding;

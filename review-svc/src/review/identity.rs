@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::{fmt, str::FromStr};
 
 use glovebox_engine::Span;
-use glovebox_scan::secrets;
+use glovebox_project::secrets;
 
 use crate::worker::digest;
 

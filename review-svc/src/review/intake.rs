@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use glovebox_scan::{MAX_FILE_BYTES, source};
+use glovebox_source::{MAX_FILE_BYTES, Unreadable, is_binary};
 use tokio::task::JoinSet;
 
 use super::context::Context;
@@ -138,10 +138,10 @@ fn not_for_workers(context: &Context, path: &str, content: &[u8]) -> Option<Anal
             "excluded by the configuration",
         ));
     }
-    if source::is_binary(path, content) {
+    if is_binary(path, content) {
         return Some(Analysed::not_analysed(
             Coverage::Skipped,
-            source::Unreadable::Binary,
+            Unreadable::Binary,
         ));
     }
     (content.len() > MAX_FILE_BYTES).then(|| {

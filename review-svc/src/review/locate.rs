@@ -2,8 +2,8 @@
 //! and the coverage of each file.
 
 use foldhash::{HashMap, HashSet};
+use glovebox_project::secrets::Redactor;
 use glovebox_scan::rules::UNUSED_SUPPRESSION;
-use glovebox_scan::secrets::Redactor;
 
 use super::context::Context;
 use super::finding::Finding;

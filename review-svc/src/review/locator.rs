@@ -3,8 +3,9 @@
 
 use foldhash::HashMap;
 use glovebox_engine::{Category, Location, Span};
-use glovebox_scan::secrets::Redactor;
-use glovebox_scan::source::{Positions, Source};
+use glovebox_project::secrets::Redactor;
+use glovebox_scan::source::Source;
+use glovebox_source::Positions;
 
 use super::finding::{Finding, Region, Suppression};
 use super::gather::RawFinding;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use glovebox_scan::MAX_FILE_BYTES;
-use glovebox_scan::source::Position;
+use glovebox_source::MAX_FILE_BYTES;
+use glovebox_source::Position;
 use ring::digest;
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;

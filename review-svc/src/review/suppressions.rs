@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use glovebox_engine::{Category, Finding as EngineFinding, Location, Provenance};
-use glovebox_scan::settings::Settings;
+use glovebox_project::settings::Settings;
 use glovebox_scan::suppress::Suppression;
 
 use super::context::Context;

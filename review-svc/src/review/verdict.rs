@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glovebox_common::text::quote;
 use glovebox_engine::{Category, Severity};
-use glovebox_scan::settings::Settings;
+use glovebox_project::settings::Settings;
 
 use super::causes;
 use super::context::Context;

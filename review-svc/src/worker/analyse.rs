@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use glovebox_engine::tree_sitter::Tree;
 use glovebox_engine::{Category, Language, LoweredFile, ParseError, RuleSet, Severity, Template};
+use glovebox_project::Alert;
+use glovebox_project::secrets;
 use glovebox_scan::outline::Outline;
-use glovebox_scan::rules::Alert;
-use glovebox_scan::source::{self, Source, Unit, Unreadable};
-use glovebox_scan::{duplicates, hidden, rules, secrets, suppress};
+use glovebox_scan::source::{self, Source};
+use glovebox_scan::{duplicates, hidden, rules, suppress};
+use glovebox_source::{Unit, Unreadable};
 
 use super::protocol::{Analysis, Coverage, Depth, MAX_ALERTS};
 

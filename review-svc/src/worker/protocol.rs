@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use glovebox_engine::{ExampleOutcome, Language, RuleError, RuleInfo, Solution, Span};
+use glovebox_project::Alert;
 use glovebox_scan::source::Source;
-use glovebox_scan::{duplicates, outline::Function, rules::Alert, suppress::Suppression};
+use glovebox_scan::{duplicates, outline::Function, suppress::Suppression};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// No reply may be larger.

@@ -19,8 +19,7 @@ impl RuleFiles {
     pub fn decode<'a>(
         files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
     ) -> Result<Self, RuleError> {
-        let decode = |(path, bytes): (&str, &[u8])| match glovebox_scan::source::decode_text(bytes)
-        {
+        let decode = |(path, bytes): (&str, &[u8])| match glovebox_source::decode_text(bytes) {
             Ok(text) => Ok((path.to_owned(), text)),
             Err(cause) => Err(RuleError {
                 file: path.to_owned(),

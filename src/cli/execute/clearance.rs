@@ -62,7 +62,7 @@ pub fn report(
         // The one file that the program does not name is its snippet.
         let file = program.files.iter().find(|file| file.path == path);
         let content = file.map_or(program.code.as_bytes(), |file| &file.content);
-        let shown = glovebox_review::source::display(path, content)?;
+        let shown = glovebox_project::secrets::display(path, content)?;
         let part = shown.into_iter().find(|part| part.cell == cell)?;
         Some(part.text)
     };

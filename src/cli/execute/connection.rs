@@ -1,4 +1,4 @@
-//! The executor that a command talks to: the one in `GLOVEBOX_EXECUTOR`, or one of its own.
+//! The executor that a command talks to: the one in `GLOVEBOX_EXECUTOR`, or an embedded one.
 
 use anyhow::Result;
 use glovebox_client::{
@@ -24,7 +24,7 @@ pub fn remote() -> Result<Option<Executor>> {
 }
 
 impl Connection {
-    /// An executor of our own first gets the images called `needed`.
+    /// An embedded executor first builds those of the `needed` images that are missing.
     pub async fn open(config: Config, needed: &[String]) -> Result<Self> {
         if let Some(executor) = remote()? {
             return Ok(Self {
@@ -32,7 +32,7 @@ impl Connection {
                 embedded: None,
             });
         }
-        // First, so that an engine that will not do is refused before an image is built on it.
+        // This comes first, so that an unsuitable engine is refused before an image is built on it.
         let embedded = glovebox_executor::embedded(config.clone()).await?;
         images::build(&config, needed, Freshness::Present).await?;
         Ok(Self {

@@ -19,7 +19,7 @@ use crate::cli::{
     images::{ConfigArg, PROXY},
 };
 
-/// Ten seconds is no time at all for a person at a prompt. This is the default ceiling.
+/// A person at a prompt needs more than the usual wall time. This is the executor's default ceiling.
 const TERMINAL_WALL_TIME: TimeSpan = TimeSpan::seconds(300);
 
 #[derive(clap::Args)]

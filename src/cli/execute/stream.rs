@@ -67,13 +67,13 @@ pub async fn run(
         let call = executor.interact(requests.map(|action| pb::InteractRequest {
             action: Some(action),
         }));
-        show(call.await?.into_inner(), Screen::new(args)).await
+        show(call.await?.into_inner(), EventPrinter::new(args)).await
     });
     let mut interrupted = false;
     let result = loop {
         let action = tokio::select! {
             result = &mut receiving => break result,
-            // The first Ctrl-C is the program's. The second is for when that does not help.
+            // The first Ctrl-C goes to the program. A second one ends the run.
             _ = interrupt.recv() => match std::mem::replace(&mut interrupted, true) {
                 false => Action::Signal(SIGINT.into()),
                 true => return Ok(killed_by(SIGINT)),
@@ -86,7 +86,7 @@ pub async fn run(
     };
     drop(raw_mode);
     match result {
-        Ok(result) => Ok(conclude(&result, args)),
+        Ok(result) => Ok(report_result(&result, args)),
         Err(error)
             if error
                 .downcast_ref::<std::io::Error>()
@@ -116,13 +116,13 @@ fn forward_stdin(actions: mpsc::Sender<Action>) {
 /// Writing happens on a thread of its own, so that a pager which is not reading cannot hold up signals.
 async fn show(
     mut responses: tonic::Streaming<pb::InteractResponse>,
-    mut screen: Screen,
+    mut printer: EventPrinter,
 ) -> Result<pb::RunResult> {
     let (events, mut queued) = mpsc::channel(16);
     let (done, written) = oneshot::channel();
     std::thread::spawn(move || {
         done.send(
-            std::iter::from_fn(|| queued.blocking_recv()).try_for_each(|event| screen.show(event)),
+            std::iter::from_fn(|| queued.blocking_recv()).try_for_each(|event| printer.show(event)),
         )
     });
     let outcome = loop {
@@ -145,23 +145,27 @@ async fn show(
     Ok(outcome?)
 }
 
-struct Screen {
-    stdout: Shown<std::io::Stdout>,
-    stderr: Shown<std::io::Stderr>,
+struct EventPrinter {
+    stdout: OutputWriter<std::io::Stdout>,
+    stderr: OutputWriter<std::io::Stderr>,
     files: OutputDir,
     output_dir: PathBuf,
     display: Vec<u8>,
 }
 
-/// Bytes go out unchanged, except to a terminal that the program was not given.
-pub struct Shown<W: Write> {
+/// Writes a program's output. On a terminal, without `--tty`, unsafe control sequences are shown
+/// as text. Otherwise the bytes are unchanged.
+pub struct OutputWriter<W: Write> {
     to: W,
     filter: Option<EscapeFilter>,
 }
 
-impl Screen {
+impl EventPrinter {
     fn new(args: &StreamArgs) -> Self {
-        let (mut stdout, stderr) = (Shown::new(std::io::stdout()), Shown::new(std::io::stderr()));
+        let (mut stdout, stderr) = (
+            OutputWriter::new(std::io::stdout()),
+            OutputWriter::new(std::io::stderr()),
+        );
         stdout.filter.take_if(|_| args.tty);
         Self {
             stdout,
@@ -211,7 +215,7 @@ impl Screen {
     }
 }
 
-impl<W: Write + IsTerminal> Shown<W> {
+impl<W: Write + IsTerminal> OutputWriter<W> {
     pub fn new(to: W) -> Self {
         Self {
             filter: to.is_terminal().then(EscapeFilter::default),
@@ -220,7 +224,7 @@ impl<W: Write + IsTerminal> Shown<W> {
     }
 }
 
-impl<W: Write> Shown<W> {
+impl<W: Write> OutputWriter<W> {
     pub fn write(&mut self, bytes: &[u8]) -> std::io::Result<()> {
         match &mut self.filter {
             Some(filter) => self.to.write_all(&filter.apply(bytes))?,
@@ -230,7 +234,7 @@ impl<W: Write> Shown<W> {
     }
 }
 
-impl<W: Write> Drop for Shown<W> {
+impl<W: Write> Drop for OutputWriter<W> {
     fn drop(&mut self) {
         if let Some(filter) = &mut self.filter {
             let _ = self.to.write_all(&filter.finish());
@@ -238,7 +242,7 @@ impl<W: Write> Drop for Shown<W> {
     }
 }
 
-fn conclude(result: &pb::RunResult, args: &StreamArgs) -> ExitCode {
+fn report_result(result: &pb::RunResult, args: &StreamArgs) -> ExitCode {
     if !result.message.is_empty() {
         eprintln!("glovebox: {}", printable(&result.message));
     }

@@ -90,7 +90,7 @@ impl EscapeFilter {
         shown
     }
 
-    /// Gives what is held back, made harmless.
+    /// Gives any unfinished sequence, as text.
     pub fn finish(&mut self) -> Vec<u8> {
         match std::mem::take(&mut self.pending).as_slice() {
             [ESCAPE, rest @ ..] => [b"^[", rest].concat(),

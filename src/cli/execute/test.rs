@@ -16,7 +16,7 @@ use super::{
     failure::reported_error,
     options::{LabelArgs, LimitArgs},
     program::{ProgramArgs, Source, require_language},
-    stream::{Shown, seconds},
+    stream::{OutputWriter, seconds},
 };
 use crate::cli::{config::load_for_calls, images::ConfigArg};
 
@@ -170,7 +170,8 @@ fn read_cases(args: &Args) -> Result<(Vec<String>, Vec<pb::Case>)> {
     pairs.into_iter().map(case).collect()
 }
 
-/// Stdin is never altered, so a mark that an editor added is dropped only where it is not data.
+/// Decodes a file that has a byte-order mark, unless the comparison is exact. The executor passes
+/// stdin on unchanged, so the program would otherwise read the mark as data.
 fn read_case_file(path: &Path, exact: bool) -> Result<bytes::Bytes> {
     let bytes = std::fs::read(path)?;
     match text::decode(&bytes) {
@@ -228,7 +229,7 @@ async fn judge(
         .unwrap_or(0)
         .max("CASE".len());
     let mut responses = executor.execute_batch(request).await?.into_inner();
-    let mut compiler = Shown::new(std::io::stderr());
+    let mut compiler = OutputWriter::new(std::io::stderr());
     while let Some(response) = responses.message().await? {
         match response.event {
             Some(Event::CompileOutput(bytes)) => compiler.write(&bytes)?,

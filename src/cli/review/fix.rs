@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use glovebox_client::pb::Finding;
 use glovebox_repo::Tree;
 use glovebox_report::{by_importance, visible};
-use glovebox_review::source::{self, Edit};
+use glovebox_source::{Edit, apply_edits};
 
 /// Each file's size and modification time before the review. A fix's positions are not valid in a
 /// file that has changed since.
@@ -107,7 +107,7 @@ fn rewrite(path: &str, edits: &[Edit], tree: &Tree, stamps: &Stamps) -> anyhow::
     ensure!(!metadata.permissions().readonly(), "it is read-only");
 
     let mut fixed = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-    fixed.write_all(&source::apply_edits(path, &content, edits)?)?;
+    fixed.write_all(&apply_edits(path, &content, edits)?)?;
     fchown(fixed.as_file(), Some(metadata.uid()), Some(metadata.gid()))?;
     fixed.as_file().set_permissions(metadata.permissions())?;
     fixed.as_file().sync_all()?;

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use glovebox_engine::{Confidence, Severity};
+use glovebox_project::Alert;
 
 use super::characters::{code_point, lines, runs_of};
 use crate::outline::{Outline, containing};
-use crate::rules::{Alert, BIDIRECTIONAL_TEXT};
+use crate::rules::BIDIRECTIONAL_TEXT;
 
 /// A control this many bytes into a line is harmless: it reorders only what follows it, and nobody
 /// reads that far.
@@ -17,7 +18,7 @@ const MINIFIED_SPACES: usize = 20;
 const MINIFIED_BYTES: usize = 400;
 /// A run with this many letters and no ASCII is a table of characters.
 const TABLE_LETTERS: usize = 24;
-/// A class that lists controls has at least this many characters in a row that are not ASCII.
+/// A character class that lists controls has at least this many characters in a row that are not ASCII.
 const CLASS_MEMBERS: usize = 3;
 const LONGEST_CLASS: usize = 400;
 
@@ -90,7 +91,7 @@ fn is_in_class(line: &str, offset: usize) -> bool {
     (opening, closing) == (Some(b'['), Some(b']'))
 }
 
-/// Honest controls wrap right-to-left words. One misleads if it turns Latin text around where
+/// Legitimate controls wrap right-to-left words. One misleads if it turns Latin text around where
 /// there are no such words, or if it is still open where code goes on after a string or comment.
 fn misleading_control(line: &str, ignored: &[Range<usize>]) -> Option<(usize, char)> {
     let has_right_to_left = line.chars().any(is_right_to_left);

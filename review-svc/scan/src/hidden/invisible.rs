@@ -1,10 +1,11 @@
 //! Characters that take no room on the screen.
 
 use glovebox_engine::{Confidence, Severity};
+use glovebox_project::Alert;
 
 use super::characters::{code_point, runs_of};
 use crate::outline::{Outline, containing};
-use crate::rules::{Alert, INVISIBLE_CHARACTERS};
+use crate::rules::INVISIBLE_CHARACTERS;
 
 /// Emoji use a few in a row, and a flag up to seven. Data needs more.
 const SHORTEST_RUN: usize = 12;

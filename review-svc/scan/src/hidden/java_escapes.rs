@@ -1,7 +1,9 @@
 //! Unicode escapes that end a Java comment for the compiler alone.
 
+use glovebox_project::Alert;
+
 use crate::outline::Outline;
-use crate::rules::{Alert, CODE_IN_COMMENT};
+use crate::rules::CODE_IN_COMMENT;
 
 pub(super) fn find(text: &str, outline: &Outline) -> impl Iterator<Item = Alert> {
     outline.comments.iter().filter_map(|span| {

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use glovebox_project::Alert;
 use unicode_security::skeleton;
 
 use super::characters::{code_point, runs_of};
 use crate::outline::Outline;
-use crate::rules::{Alert, LOOK_ALIKE_IDENTIFIER};
+use crate::rules::LOOK_ALIKE_IDENTIFIER;
 
 const LONGEST_NAME: usize = 200;
 

@@ -10,9 +10,9 @@ mod off_screen;
 use std::cmp::Reverse;
 
 use glovebox_engine::Language;
+use glovebox_project::Alert;
 
 use crate::outline::Outline;
-use crate::rules::Alert;
 
 /// The most alerts of one kind for one file.
 const MAX_ALERTS: usize = 20;

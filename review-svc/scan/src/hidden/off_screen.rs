@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use glovebox_engine::Language;
+use glovebox_project::Alert;
 
 use super::characters::{lines, runs_of};
 use crate::outline::Outline;
-use crate::rules::{Alert, OFF_SCREEN_CODE};
+use crate::rules::OFF_SCREEN_CODE;
 
 /// A gap this wide, in columns, is more than any alignment needs.
 const WIDE_GAP: usize = 150;

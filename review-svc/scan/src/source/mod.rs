@@ -6,12 +6,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use glovebox_engine::{Language, Template};
-pub use glovebox_project::secrets::{Section, display, redact};
-use glovebox_source::{DecodedFile, detect};
-pub use glovebox_source::{
-    Edit, EditError, Excerpt, Excerpts, Position, Positions, Unit, Unreadable, apply_edits,
-    decode_text, is_binary,
-};
+use glovebox_source::{DecodedFile, Positions, Unit, Unreadable, detect};
 
 /// One file, ready to be analysed.
 #[derive(Debug)]

@@ -7,11 +7,12 @@ mod suppression;
 use std::ops::Range;
 
 use glovebox_engine::Span;
+use glovebox_project::Alert;
 use scope::{comment_around, covered, line_around};
 pub use suppression::{MAX_SUPPRESSIONS, Suppression};
 
 use crate::outline::Outline;
-use crate::rules::{Alert, INVALID_SUPPRESSION};
+use crate::rules::INVALID_SUPPRESSION;
 
 const MARKER: &str = "glovebox:ignore";
 const MAX_REASON_CHARS: usize = 300;

@@ -7,7 +7,7 @@ fn found(language: Language, text: &str) -> Vec<(String, String)> {
     let mut alerts = in_text(text);
     alerts.extend(in_code(text, text, &crate::outline(language, text)));
     let describe =
-        |alert: glovebox_scan::rules::Alert| (alert.rule_id, text[alert.span.range()].into());
+        |alert: glovebox_project::Alert| (alert.rule_id, text[alert.span.range()].into());
     alerts.into_iter().map(describe).collect()
 }
 

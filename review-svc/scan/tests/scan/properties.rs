@@ -1,7 +1,9 @@
 //! Seeded properties of decoding, positions and redaction.
 
-use glovebox_scan::source::{Edit, Source, apply_edits, display, redact};
-use glovebox_scan::{hidden, secrets, suppress};
+use glovebox_project::secrets::{self, display, redact};
+use glovebox_scan::source::Source;
+use glovebox_scan::{hidden, suppress};
+use glovebox_source::{Edit, apply_edits};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

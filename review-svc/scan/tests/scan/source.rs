@@ -1,5 +1,7 @@
 use glovebox_engine::Language::{self, *};
-use glovebox_scan::source::{Edit, EditError, Position, Source, Unreadable, apply_edits, display};
+use glovebox_project::secrets::display;
+use glovebox_scan::source::Source;
+use glovebox_source::{Edit, EditError, Position, Unreadable, apply_edits};
 use serde_json::json;
 
 use crate::utf16;

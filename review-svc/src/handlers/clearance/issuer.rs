@@ -47,7 +47,7 @@ impl Issuer {
             return Err(ConfigError::new("clearance.lifetime", cause));
         }
         let review_config = settings.review.to_string();
-        crate::Settings::from_request(&review_config)
+        glovebox_project::settings::Settings::from_request(&review_config)
             .map_err(|cause| ConfigError::new("clearance.review", cause.message))?;
         if settings.review.contains_key("rules") {
             return Err(ConfigError::new(

@@ -108,9 +108,11 @@ impl<'a> PendingClearance<'a> {
             .chain(self.failures.iter().cloned())
             .chain(unread);
         let failures: Vec<_> = failures.take(MAX_FAILURES).collect();
-        outcome
-            .failures
-            .extend(failures.iter().map(|it| glovebox_scan::source::redact(it)));
+        outcome.failures.extend(
+            failures
+                .iter()
+                .map(|it| glovebox_project::secrets::redact(it)),
+        );
     }
 
     /// Adds the clearance, if the review passed.
