@@ -9,7 +9,7 @@ use crate::system::reread;
 
 const ROOT: &str = "/sys/fs/cgroup";
 /// What the owner of a cgroup may write, in version 2 and then in version 1.
-const WAYS_IN: [&str; 5] = ["cgroup.procs", "cpu", "freezer", "memory", "pids"];
+const CONTROL_PATHS: [&str; 5] = ["cgroup.procs", "cpu", "freezer", "memory", "pids"];
 /// Version 1 writes "no limit" as a number near 2^63.
 const UNLIMITED: u64 = 1 << 62;
 
@@ -51,8 +51,8 @@ impl Cgroup {
     }
 
     pub fn confinement(&self) -> Confinement {
-        let limit = |places| {
-            Counter::open(places)?
+        let limit = |candidates| {
+            Counter::open(candidates)?
                 .read()
                 .filter(|limit| *limit < UNLIMITED)
         };
@@ -60,7 +60,7 @@ impl Cgroup {
             memory_bytes: limit(&[("memory.max", ""), ("memory/memory.limit_in_bytes", "")]),
             processes: limit(&[("pids.max", ""), ("pids/pids.max", "")]),
             counters: self.cpu.is_some() && self.oom_kills.is_some() && self.denied_forks.is_some(),
-            cgroup_is_writable: WAYS_IN
+            cgroup_is_writable: CONTROL_PATHS
                 .iter()
                 .any(|name| access(format!("{ROOT}/{name}"), Access::WRITE_OK).is_ok()),
         }
@@ -101,9 +101,9 @@ impl Cgroup {
 }
 
 impl Counter {
-    /// The first of `places` that holds a number.
-    fn open(places: &[(&str, &'static str)]) -> Option<Self> {
-        places.iter().find_map(|(name, key)| {
+    /// The first of `candidates` that holds a number.
+    fn open(candidates: &[(&str, &'static str)]) -> Option<Self> {
+        candidates.iter().find_map(|(name, key)| {
             let counter = Self {
                 file: File::open(format!("{ROOT}/{name}")).ok()?,
                 key,

@@ -11,7 +11,7 @@ use seccompiler::{
 const SUPERVISOR: u64 = 1;
 
 pub fn protect_self() -> io::Result<()> {
-    // Closes our memory, descriptors and /proc files to the program.
+    // The program can then read neither our memory, nor our descriptors, nor our files in /proc.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // Children inherit the filter, so it costs a run nothing.
     let filter = filter().map_err(io::Error::other)?;

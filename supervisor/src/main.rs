@@ -35,9 +35,9 @@ fn supervise() -> io::Result<()> {
             "the supervisor runs only as PID 1 of a sandbox",
         ));
     }
-    // These open files in /proc/self, which `guard` is about to close even to us.
+    // These open files in /proc/self, which even we cannot open after `protect_self`.
     let mut runner = run::Runner::new()?;
-    let first_state = wipe::FirstState::record()?;
+    let initial_state = wipe::InitialState::record()?;
     guard::protect_self()?;
 
     let mut link = link::Link::new()?;
@@ -57,12 +57,12 @@ fn supervise() -> io::Result<()> {
             Command::Sync => link.send(&Event::Synced(writer.finish()), &[])?,
             Command::List(root, purpose) => files::list(root, purpose, &mut link)?,
             Command::Read { root, path } => files::read(root, &path, &mut link)?,
-            Command::Wipe => first_state.restore()?,
+            Command::Wipe => initial_state.restore()?,
             Command::Start(launch) => runner.run(&launch, &mut link)?,
             Command::WarmUp(launch) => {
                 writer.finish();
                 runner.warm_up(&launch, &link)?;
-                first_state.restore()?;
+                initial_state.restore()?;
             }
             Command::Input(_)
             | Command::CloseStdin

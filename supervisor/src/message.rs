@@ -32,12 +32,12 @@ pub enum Command {
         root: Root,
         path: String,
     },
-    /// Returns the sandbox to its first state. The supervisor exits if it cannot.
+    /// Returns the sandbox to its initial state. The supervisor exits if it cannot.
     Wipe,
     /// Answered by `Running`, then output, then `Ended`.
     Start(Launch),
-    /// Runs a command of the operator's in silence, until it ends or the next command comes. Then
-    /// wipes.
+    /// Runs a language's warm-up command until it ends or the next command comes, and sends no events.
+    /// Then wipes the sandbox.
     WarmUp(Launch),
 
     // The rest act on the current run, and are ignored if it has ended.
@@ -130,9 +130,9 @@ pub struct Launch {
 pub enum Mode {
     /// Every process ends with the first one.
     Alone,
-    /// In a session: other processes last, suspended between runs.
+    /// In a session: other processes survive the run, and are suspended until the next one.
     Session,
-    /// As `Session`, and the process itself lasts: it is started only if there is none.
+    /// As `Session`, and the process itself survives too. It is started only if it is not running.
     Interpreter,
 }
 

@@ -54,7 +54,7 @@ impl Meter {
             .map_or_else(cpu_time_from_proc, |all| all.saturating_sub(own))
     }
 
-    /// The bytes that ended programs have passed to `read` and `write` and their kin.
+    /// The bytes that ended programs have passed to `read` and `write` and similar calls.
     pub fn traffic_of_ended(&self) -> Traffic {
         let text = |file: &Option<File>| file.as_ref().and_then(reread).unwrap_or_default();
         let first = text(&self.io_with_children);
@@ -67,7 +67,7 @@ impl Meter {
         all.since(own)
     }
 
-    /// The same, with the programs that still live.
+    /// The same, with the programs that are still running.
     pub fn traffic_of_all(&self) -> Traffic {
         others().fold(self.traffic_of_ended(), |sum, pid| {
             let more =

@@ -1,4 +1,4 @@
-//! Returns a sandbox to its first state between runs. All processes are gone by then.
+//! Returns a sandbox to its initial state between runs. All processes are gone by then.
 //!
 //! Files are removed. Anything rarer that a run can leave is only looked for: if it is there the
 //! wipe fails, the supervisor exits, and the next run gets a new container.
@@ -21,8 +21,9 @@ const WRITABLE: [(&str, u32); 3] = [
     (TEMP_DIR, 0o1777),
     (SHARED_MEMORY_DIR, 0o1777),
 ];
-/// Files that must read as they first did, each with how many of its lines are this container's own.
-const WITNESSES: [(&str, usize); 5] = [
+/// Files of /proc that show what a wipe cannot remove, and so must be unchanged after a run. Each has
+/// the number of its first lines that are about this container alone.
+const WATCHED_FILES: [(&str, usize); 5] = [
     ("/proc/sysvipc/shm", usize::MAX),
     ("/proc/sysvipc/sem", usize::MAX),
     ("/proc/sysvipc/msg", usize::MAX),
@@ -32,10 +33,10 @@ const WITNESSES: [(&str, usize); 5] = [
     ("/proc/net/sockstat", 1),
 ];
 
-pub struct FirstState {
+pub struct InitialState {
     directories: Vec<(OwnedFd, Mode, Attributes)>,
     message_queues: Option<OwnedFd>,
-    witnesses: Vec<Witness>,
+    watched_files: Vec<WatchedFile>,
 }
 
 /// What a directory's owner can set on it, besides its mode and times.
@@ -45,14 +46,15 @@ struct Attributes {
     flags: Option<IFlags>,
 }
 
-struct Witness {
+/// One of [`WATCHED_FILES`], with what it held before any run.
+struct WatchedFile {
     path: &'static str,
     file: File,
     lines: usize,
-    first_text: Option<String>,
+    initial_text: Option<String>,
 }
 
-impl FirstState {
+impl InitialState {
     pub fn record() -> io::Result<Self> {
         let mut directories = Vec::new();
         for (path, mode) in WRITABLE {
@@ -63,21 +65,21 @@ impl FirstState {
             let attributes = Attributes::of(&directory);
             directories.push((directory, mode, attributes));
         }
-        let witnesses = WITNESSES.into_iter().filter_map(|(path, lines)| {
-            let mut witness = Witness {
+        let watched_files = WATCHED_FILES.into_iter().filter_map(|(path, lines)| {
+            let mut watched = WatchedFile {
                 path,
                 file: File::open(path).ok()?,
                 lines,
-                first_text: None,
+                initial_text: None,
             };
-            witness.first_text = witness.text();
-            Some(witness)
+            watched.initial_text = watched.text();
+            Some(watched)
         });
         let message_queues = open_directory(CWD, "/dev/mqueue").ok();
         Ok(Self {
             directories,
             message_queues,
-            witnesses: witnesses.collect(),
+            watched_files: watched_files.collect(),
         })
     }
 
@@ -106,11 +108,11 @@ impl FirstState {
             empty(queues, 0)?;
         }
         match self
-            .witnesses
+            .watched_files
             .iter()
-            .find(|witness| witness.text() != witness.first_text)
+            .find(|watched| watched.text() != watched.initial_text)
         {
-            Some(witness) => left_behind(witness.path),
+            Some(watched) => left_behind(watched.path),
             None => Ok(()),
         }
     }
@@ -118,7 +120,7 @@ impl FirstState {
 
 impl Attributes {
     fn of(directory: &OwnedFd) -> Self {
-        // A longer list fails, which differs from the first state too.
+        // A longer list fails, which differs from the initial state too.
         let mut names = [0u8; 1024];
         let length = fs::flistxattr(directory, &mut names).ok();
         Self {
@@ -128,7 +130,7 @@ impl Attributes {
     }
 }
 
-impl Witness {
+impl WatchedFile {
     fn text(&self) -> Option<String> {
         Some(reread(&self.file)?.lines().take(self.lines).collect())
     }
@@ -147,7 +149,7 @@ pub fn remove(directory: &OwnedFd, name: &[u8], depth: usize) -> rustix::io::Res
 }
 
 fn empty(directory: &OwnedFd, depth: usize) -> rustix::io::Result<()> {
-    // Removing entries can make a listing skip others, so it is done when a listing is empty.
+    // Removing entries can make a listing skip others, so repeat until a listing is empty.
     loop {
         let mut found = false;
         for name in names(directory)? {

@@ -1,5 +1,5 @@
-//! Writes the files that the executor sends. A file that is replaced stays whole until its
-//! successor is.
+//! Writes the files that the executor sends. A file that is being replaced stays as it is until
+//! the new one is complete.
 
 use std::{
     fs::File,
@@ -21,7 +21,7 @@ use crate::{
     wipe,
 };
 
-/// Keeps the first failure until it is asked.
+/// Keeps the first failure until [`Self::finish`] returns it.
 #[derive(Default)]
 pub struct Writer {
     current: Option<Unfinished>,
@@ -33,7 +33,7 @@ struct Unfinished {
     path: String,
     directory: OwnedFd,
     name: String,
-    /// What it is called until it is whole, when its own name is taken.
+    /// Its temporary name, if another file has its final name.
     draft: Option<String>,
 }
 

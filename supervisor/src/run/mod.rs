@@ -1,8 +1,8 @@
 //! One run: start the program, move its bytes, hold it to its limits, and report.
 
+mod cpu_wait;
 mod pump;
-mod tally;
-mod waiting;
+mod usage;
 
 use std::{
     io,
@@ -17,7 +17,7 @@ use rustix::{
     stdio::stdin,
 };
 
-use self::{pump::Pump, tally::Tally};
+use self::{pump::Pump, usage::UsageTracker};
 use crate::{
     link::Link,
     meter::Meter,
@@ -28,11 +28,11 @@ use crate::{
 /// How long an interrupted interpreter has to give up its snippet before it is killed.
 const INTERRUPT_GRACE: Duration = Duration::from_millis(700);
 const WARM_UP_TIME: Duration = Duration::from_secs(30);
-const EVERYONE: i32 = -1;
+const ALL_PROCESSES: i32 = -1;
 /// A stopped run's processes can fork while they are being killed one by one.
 const KILL_ROUNDS: usize = 100;
 
-/// What lasts from run to run.
+/// The state that is kept from run to run.
 pub struct Runner {
     meter: Meter,
     oom_score: OomScore,
@@ -44,7 +44,7 @@ struct Run<'a> {
     launch: &'a Launch,
     process: Process,
     pump: Pump,
-    tally: Tally,
+    usage: UsageTracker,
     exit: Option<Exit>,
     stopped: Option<StopCause>,
     kill_at: Option<Instant>,
@@ -67,7 +67,7 @@ impl Runner {
     pub fn run(&mut self, launch: &Launch, link: &mut Link) -> io::Result<()> {
         link.send(&Event::Running, &[])?;
         self.reap_ended(None);
-        let mut tally = Tally::begin(&self.meter, launch);
+        let mut usage = UsageTracker::begin(&self.meter, launch);
         let (exit, stopped) = match self.start(launch) {
             Ok(process) => {
                 let pump = Pump::default();
@@ -75,19 +75,19 @@ impl Runner {
                     launch,
                     process,
                     pump,
-                    tally,
+                    usage,
                     exit: None,
                     stopped: None,
                     kill_at: None,
                 };
                 let exit = self.supervise(&mut run, link)?;
-                run.tally.stop_clock();
-                self.settle(&mut run);
+                run.usage.stop_clock();
+                self.clean_up(&mut run);
                 run.pump.drain(&run.process, link)?;
                 if exit == Exit::Finished && run.exit == Some(exit) {
                     self.interpreter = Some(run.process);
                 }
-                tally = run.tally;
+                usage = run.usage;
                 (exit, run.stopped)
             }
             Err(error) => (
@@ -95,7 +95,7 @@ impl Runner {
                 None,
             ),
         };
-        let report = tally.report(&self.meter, exit, stopped, self.interpreter.is_some());
+        let report = usage.report(&self.meter, exit, stopped, self.interpreter.is_some());
         link.send(&Event::Ended(report), &[])
     }
 
@@ -109,7 +109,7 @@ impl Runner {
                 PollFd::new(&self.child_signals, PollFlags::IN),
             ];
             system::poll(&mut waits, Some(WARM_UP_TIME))?;
-            kill(EVERYONE, libc::SIGKILL);
+            kill(ALL_PROCESSES, libc::SIGKILL);
             while let Ok(Some(_)) = reap(0) {}
         }
         Ok(())
@@ -127,7 +127,7 @@ impl Runner {
             None => Process::spawn(launch, &self.oom_score)?,
         };
         if launch.mode != Mode::Alone {
-            kill(EVERYONE, libc::SIGCONT);
+            kill(ALL_PROCESSES, libc::SIGCONT);
         }
         Ok(process)
     }
@@ -137,19 +137,19 @@ impl Runner {
             while run.exit.is_none()
                 && let Some((command, data)) = link.buffered()?
             {
-                run.obey(command, &data, &self.meter, link)?;
+                run.handle(command, &data, &self.meter, link)?;
             }
             if let Some(exit) = run.exit {
                 return Ok(exit);
             }
-            let wake_at = run.kill_at.unwrap_or(run.tally.next_check);
+            let wake_at = run.kill_at.unwrap_or(run.usage.next_check);
             let timeout = wake_at.saturating_duration_since(Instant::now());
             if run
                 .pump
-                .turn(&mut run.process, link, &self.child_signals, timeout)?
+                .poll_once(&mut run.process, link, &self.child_signals, timeout)?
             {
                 // A process's counts go when it is reaped.
-                run.tally.note_waiting(&self.meter);
+                run.usage.sample_cpu_wait(&self.meter);
                 self.reap_ended(Some(run));
             }
             if run.exit.is_some() || Instant::now() < wake_at {
@@ -157,36 +157,38 @@ impl Runner {
             }
             if run.kill_at.take().is_some() {
                 run.kill();
-            } else if let Some(cause) = run.tally.check(&self.meter) {
+            } else if let Some(cause) = run.usage.check(&self.meter) {
                 run.stop(cause);
             }
         }
     }
 
-    /// Leaves nothing running: all is killed, or in a session suspended until the next run.
-    fn settle(&mut self, run: &mut Run<'_>) {
+    /// Kills every process that is left or, in a session, suspends them until the next run.
+    fn clean_up(&mut self, run: &mut Run<'_>) {
         if run.launch.mode == Mode::Alone {
-            kill(EVERYONE, libc::SIGKILL);
+            kill(ALL_PROCESSES, libc::SIGKILL);
             while let Ok(Some(child)) = reap(0) {
-                run.tally.note_memory(child.peak_memory_bytes);
+                run.usage.note_memory(child.peak_memory_bytes);
             }
             return;
         }
-        kill(EVERYONE, libc::SIGSTOP);
-        run.tally.note_memory(self.meter.cgroup.anonymous_memory());
+        kill(ALL_PROCESSES, libc::SIGSTOP);
+        run.usage.note_memory(self.meter.cgroup.anonymous_memory());
         // After a limit, what is left may be what broke it, and would break the next run too.
-        if run.stopped.is_some() || run.tally.denied_a_process(&self.meter) {
+        if run.stopped.is_some() || run.usage.denied_a_process(&self.meter) {
             for _ in 0..KILL_ROUNDS {
                 self.reap_ended(Some(run));
                 let idle = self.interpreter.as_ref().map(|interpreter| interpreter.pid);
                 let spared = idle.or((run.exit == Some(Exit::Finished)).then_some(run.process.pid));
-                let doomed: Vec<i32> = process::others()
+                let leftovers: Vec<i32> = process::others()
                     .filter(|pid| Some(*pid) != spared)
                     .collect();
-                if doomed.is_empty() {
+                if leftovers.is_empty() {
                     break;
                 }
-                doomed.into_iter().for_each(|pid| kill(pid, libc::SIGKILL));
+                leftovers
+                    .into_iter()
+                    .for_each(|pid| kill(pid, libc::SIGKILL));
                 std::thread::sleep(Duration::from_millis(1));
             }
         }
@@ -202,7 +204,7 @@ impl Runner {
             self.interpreter
                 .take_if(|interpreter| interpreter.pid == child.pid);
             if let Some(run) = run.as_mut() {
-                run.tally.note_memory(child.peak_memory_bytes);
+                run.usage.note_memory(child.peak_memory_bytes);
                 if child.pid == run.process.pid {
                     run.exit = Some(child.exit);
                 }
@@ -212,7 +214,7 @@ impl Runner {
 }
 
 impl Run<'_> {
-    fn obey(
+    fn handle(
         &mut self,
         command: Command,
         data: &[u8],
@@ -225,9 +227,9 @@ impl Run<'_> {
             Command::Signal(signal) => self.process.signal(signal),
             Command::Resize(size) => self.process.resize(size),
             Command::Stop => self.stop(StopCause::Asked),
-            Command::AskTimes => link.queue(&self.tally.times(meter), &[]),
+            Command::AskTimes => link.queue(&self.usage.times(meter), &[]),
             Command::Finish => {
-                self.tally.note_waiting(meter);
+                self.usage.sample_cpu_wait(meter);
                 self.exit = Some(Exit::Finished);
             }
             _ => {
@@ -255,7 +257,11 @@ impl Run<'_> {
     fn kill(&self) {
         let alone = self.launch.mode == Mode::Alone;
         kill(
-            if alone { EVERYONE } else { -self.process.pid },
+            if alone {
+                ALL_PROCESSES
+            } else {
+                -self.process.pid
+            },
             libc::SIGKILL,
         );
     }

@@ -68,7 +68,7 @@ impl Pump {
     }
 
     /// Waits up to `timeout` for something to move, and moves it. Says whether `children` is ready.
-    pub fn turn(
+    pub fn poll_once(
         &mut self,
         process: &mut Process,
         link: &mut Link,

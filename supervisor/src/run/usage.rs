@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use glovebox_supervisor::message::{Event, Exit, Launch, Mode, Report, StopCause, Usage};
 
-use super::waiting::Waiting;
+use super::cpu_wait::CpuWait;
 use crate::meter::{self, Meter, Traffic};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(25);
@@ -13,7 +13,7 @@ const DISK_SLACK_BYTES: u64 = 1 << 20;
 /// With less memory to spare than this, a program's own code may no longer fit.
 const CODE_ROOM_BYTES: u64 = 16 << 20;
 
-pub struct Tally {
+pub struct UsageTracker {
     pub next_check: Instant,
     started: Instant,
     wall_time: Duration,
@@ -25,7 +25,7 @@ pub struct Tally {
     /// Read at the first check, so that a short run does not pay for it.
     refaulted_before: Option<u64>,
     traffic: fn(&Meter) -> Traffic,
-    waiting: Waiting,
+    cpu_wait: CpuWait,
     before: Counters,
 }
 
@@ -37,7 +37,7 @@ struct Counters {
     disk: meter::Disk,
 }
 
-impl Tally {
+impl UsageTracker {
     pub fn begin(meter: &Meter, launch: &Launch) -> Self {
         let traffic = match launch.mode {
             Mode::Alone => Meter::traffic_of_ended,
@@ -63,7 +63,7 @@ impl Tally {
             disk_was_full: false,
             refaulted_before: None,
             traffic,
-            waiting: Waiting::begin(launch.cpu_millicores, meter),
+            cpu_wait: CpuWait::begin(launch.cpu_millicores, meter),
             before,
         }
     }
@@ -76,8 +76,8 @@ impl Tally {
         // A process's own peak is exact, but only the cgroup adds several together.
         self.note_memory(meter.cgroup.anonymous_memory());
         self.note_disk();
-        if self.waiting.is_due() {
-            self.note_waiting(meter);
+        if self.cpu_wait.is_due() {
+            self.sample_cpu_wait(meter);
         }
         if self.out_of_memory(meter) {
             Some(StopCause::Memory)
@@ -92,15 +92,15 @@ impl Tally {
         self.peak_memory_bytes = self.peak_memory_bytes.max(bytes);
     }
 
-    pub fn note_waiting(&mut self, meter: &Meter) {
-        self.waiting.sample(meter);
+    pub fn sample_cpu_wait(&mut self, meter: &Meter) {
+        self.cpu_wait.sample(meter);
     }
 
     pub fn times(&mut self, meter: &Meter) -> Event {
-        self.note_waiting(meter);
+        self.sample_cpu_wait(meter);
         Event::Times {
             run: self.started.elapsed(),
-            waited: self.waiting.total(),
+            waited: self.cpu_wait.total(),
         }
     }
 
@@ -134,7 +134,7 @@ impl Tally {
             usage: Usage {
                 wall_time: self.wall_time,
                 cpu_time,
-                cpu_wait_time: self.waiting.total(),
+                cpu_wait_time: self.cpu_wait.total(),
                 peak_memory_bytes: self.peak_memory_bytes,
                 read_bytes: traffic.read_bytes,
                 written_bytes: traffic.written_bytes,

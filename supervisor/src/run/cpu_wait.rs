@@ -1,7 +1,7 @@
 //! How long a run has waited for a processor that it was entitled to.
 //!
-//! The kernel counts each thread's time in the run queue. That includes time for which the program
-//! has itself to blame, by having more threads than cores or by using up its quota. So each sample
+//! The kernel counts each thread's time in the run queue. That includes waits that the program
+//! causes itself, by having more threads than cores or by using up its quota. So each sample
 //! compares what the threads wanted, up to the quota, with the CPU time that they got.
 
 use std::{
@@ -16,12 +16,12 @@ use crate::{meter::Meter, process::others};
 /// Reading takes the program's own quota, so samples are spaced by the number of threads.
 const SPACING_PER_THREAD: Duration = Duration::from_micros(1500);
 /// A thread's wait is counted only when it next runs, which may be some samples later.
-const LONGEST_TURN: Duration = Duration::from_millis(500);
+const MAX_COUNT_DELAY: Duration = Duration::from_millis(500);
 const CPU_TIME_JITTER: Duration = Duration::from_micros(10);
 /// Where the kernel keeps a thread until a FUSE daemon answers it.
 const FUSE_WAIT: &[u8] = b"request_wait_answer";
 
-pub struct Waiting {
+pub struct CpuWait {
     account: Account,
     last: Sample,
     /// When the counts last had a gap, as when a thread ends and takes its own with it.
@@ -74,7 +74,7 @@ struct Account {
     waited: f64,
 }
 
-impl Waiting {
+impl CpuWait {
     /// Begins before the run's first process does.
     pub fn begin(cpu_millicores: u32, meter: &Meter) -> Self {
         Self {
@@ -98,7 +98,10 @@ impl Waiting {
         if now.has_gaps_since(&self.last) {
             self.last_gap = Some(now.taken);
         }
-        let interval = if self.last_gap.is_some_and(|at| at.elapsed() < LONGEST_TURN) {
+        let interval = if self
+            .last_gap
+            .is_some_and(|at| at.elapsed() < MAX_COUNT_DELAY)
+        {
             now.estimated_since(&self.last)
         } else {
             now.counted_since(&self.last)
@@ -146,9 +149,9 @@ impl Sample {
                 .any(|it| it.state == State::ReadingImage)
     }
 
-    /// By the kernel's counts, which are exact.
+    /// The interval according to the kernel's counts, which are exact.
     fn counted_since(&self, earlier: &Self) -> Interval {
-        let mut interval = self.unhindered_since(earlier);
+        let mut interval = self.without_waits_since(earlier);
         let mut busiest: f64 = 0.0;
         for (id, thread) in &self.threads {
             let before = earlier.threads.get(id).copied().unwrap_or_default();
@@ -162,10 +165,10 @@ impl Sample {
         interval
     }
 
-    /// By how many threads are awake at either end, for a script or a compiler whose processes
-    /// come and go unseen. One interval may err either way, and over many that cancels out.
+    /// Estimates the interval from how many threads are awake at its ends. This is for a script or a
+    /// compiler whose processes start and end between samples. The errors cancel out over many intervals.
     fn estimated_since(&self, earlier: &Self) -> Interval {
-        let interval = self.unhindered_since(earlier);
+        let interval = self.without_waits_since(earlier);
         let awake = f64::midpoint(self.awake, earlier.awake);
         Interval {
             wanted: awake * interval.length,
@@ -174,7 +177,7 @@ impl Sample {
         }
     }
 
-    fn unhindered_since(&self, earlier: &Self) -> Interval {
+    fn without_waits_since(&self, earlier: &Self) -> Interval {
         let cpu_time = self.cpu_time.saturating_sub(earlier.cpu_time).as_secs_f64();
         Interval {
             length: (self.taken - earlier.taken).as_secs_f64(),
@@ -190,7 +193,9 @@ impl Thread {
     fn read(task: &Path) -> Option<Self> {
         let read = |name| fs::read(task.join(name));
         let mut thread = Self::parse(&read("stat").ok()?, &read("schedstat").unwrap_or_default());
-        if thread.state == State::Asleep && read("wchan").is_ok_and(|place| place == FUSE_WAIT) {
+        if thread.state == State::Asleep
+            && read("wchan").is_ok_and(|function| function == FUSE_WAIT)
+        {
             thread.state = State::ReadingImage;
         }
         Some(thread)
@@ -231,7 +236,7 @@ impl Account {
         let due = interval.wanted.min(self.unclaimed.max(interval.cpu_time));
         // Alone, the missing CPU time would have taken this long.
         self.waited += (due - interval.cpu_time) / interval.parallelism.max(1.0).min(self.cores);
-        let kept = self.cores * LONGEST_TURN.as_secs_f64() * f64::from(interval.ends_runnable);
+        let kept = self.cores * MAX_COUNT_DELAY.as_secs_f64() * f64::from(interval.ends_runnable);
         self.unclaimed = (self.unclaimed - due).min(kept);
     }
 }
