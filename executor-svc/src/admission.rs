@@ -1,18 +1,62 @@
-//! A bounded queue in front of bounded slots and memory. Callers take turns.
+//! Decides when a call may run. A call needs a slot and enough free memory, and waits for them in
+//! a bounded queue. Each caller has a queue of its own, so that one caller cannot starve the others.
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Arc, Mutex},
+    num::NonZeroUsize,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
-use glovebox_common::{identity::Caller, units::TimeSpan};
+use glovebox_common::{
+    identity::Caller,
+    units::{ByteSize, TimeSpan},
+};
+use glovebox_runtime::telemetry::metrics::{Gauge, Histogram, SECONDS, on_scrape};
+use parking_lot::Mutex;
+use serde::Deserialize;
 use tokio::sync::oneshot;
 
-use crate::{config::AdmissionSettings, util::lock};
+static QUEUE_WAIT: LazyLock<Histogram<0>> = LazyLock::new(|| {
+    Histogram::new(
+        "queue_wait_seconds",
+        "Time spent waiting for a slot",
+        [],
+        SECONDS,
+    )
+});
+
+/// The `[admission]` table.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdmissionSettings {
+    /// Calls that run at once.
+    pub slots: NonZeroUsize,
+    /// Compilers that run at once.
+    pub compile_slots: NonZeroUsize,
+    /// Calls that wait for a slot.
+    pub queue: usize,
+    pub queue_timeout: TimeSpan,
+    /// What the memory limits of all runs and sessions may add up to. Unset: 75% of the engine's.
+    pub memory: Option<ByteSize>,
+}
+
+impl Default for AdmissionSettings {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        Self {
+            slots: NonZeroUsize::new((2 * cores.get()).max(8)).unwrap_or(cores),
+            compile_slots: cores,
+            queue: 256,
+            // Time for 64 runs to use their default 10 s on two cores.
+            queue_timeout: TimeSpan::seconds(360),
+            memory: None,
+        }
+    }
+}
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum AdmissionError {
     #[error("the executor is full: every slot is taken and so is the queue")]
     QueueFull,
     #[error("the executor is full: no slot came free within {0}")]
@@ -25,6 +69,7 @@ pub enum Refusal {
 pub struct Admission(Arc<Shared>);
 
 struct Shared {
+    slots: usize,
     queue_limit: usize,
     queue_timeout: Duration,
     total_memory: u64,
@@ -38,26 +83,27 @@ struct State {
     session_memory: u64,
     /// How many slots each caller has.
     running: HashMap<Caller, usize>,
-    /// One line for each caller that is waiting, the one that was served longest ago first.
-    lines: VecDeque<(Caller, VecDeque<Waiter>)>,
+    /// One queue for each caller that is waiting, the one that was served longest ago first.
+    queues: VecDeque<(Caller, VecDeque<Waiter>)>,
 }
 
 struct Waiter {
     memory: u64,
-    turn: oneshot::Sender<Result<Permit, Refusal>>,
+    reply: oneshot::Sender<Result<Permit, AdmissionError>>,
 }
 
-/// Memory, and either a slot or a session's place. Dropping it gives them back.
+/// A slot and memory for a call, or memory alone for a session. Dropping it gives them back.
 pub struct Permit {
     admission: Admission,
     memory: u64,
-    /// Whose slot it is, if it is one.
+    /// The caller that holds the slot. A session's permit has none.
     slot: Option<Caller>,
 }
 
 impl Admission {
     pub fn new(settings: &AdmissionSettings, total_memory: u64) -> Self {
         Self(Arc::new(Shared {
+            slots: settings.slots.get(),
             queue_limit: settings.queue,
             queue_timeout: settings.queue_timeout.0,
             total_memory,
@@ -66,39 +112,47 @@ impl Admission {
                 free_memory: total_memory,
                 session_memory: 0,
                 running: HashMap::new(),
-                lines: VecDeque::new(),
+                queues: VecDeque::new(),
             }),
         }))
     }
 
     /// Waits for a slot and `memory` bytes. A full queue refuses at once.
-    pub async fn admit(&self, caller: &Caller, memory: u64) -> Result<Permit, Refusal> {
-        let (turn, waiting) = oneshot::channel();
-        self.enqueue(caller, Waiter { memory, turn })?;
+    pub async fn admit(&self, caller: &Caller, memory: u64) -> Result<Permit, AdmissionError> {
+        let (reply, waiting) = oneshot::channel();
+        self.enqueue(caller, Waiter { memory, reply })?;
         self.dispatch();
         // If this call is dropped or times out at the head of the queue, those behind it may fit.
-        let _wake_others = Dispatcher(self);
+        let _wake_others = DispatchOnDrop(self);
         let timeout = self.0.queue_timeout;
         let start = std::time::Instant::now();
         match tokio::time::timeout(timeout, waiting).await {
-            Ok(Ok(answer)) => answer.inspect(|_| crate::metrics::admitted(start.elapsed())),
-            Ok(Err(_)) | Err(_) => Err(Refusal::QueueTimeout(TimeSpan(timeout))),
+            Ok(Ok(answer)) => answer.inspect(|_| QUEUE_WAIT.observe_time([], start.elapsed())),
+            Ok(Err(_)) | Err(_) => Err(AdmissionError::QueueTimeout(TimeSpan(timeout))),
         }
     }
 
-    /// The slots that are free, and the calls that are waiting.
-    pub fn load(&self) -> (usize, usize) {
-        let state = lock(&self.0.state);
-        let waiting = state.lines.iter().map(|(_, line)| line.len()).sum();
-        (state.free_slots, waiting)
+    /// Reports the slots and the length of the queue at each scrape.
+    pub fn export_gauges(&self) {
+        Gauge::new("slots", "Calls that may run at once", []).set([], self.0.slots as f64);
+        let in_use = Gauge::new("slots_in_use", "Calls that are running", []);
+        let queue = Gauge::new("queue_depth", "Calls that are waiting for a slot", []);
+        let shared = Arc::downgrade(&self.0);
+        on_scrape(move || {
+            if let Some(shared) = shared.upgrade() {
+                let state = shared.state.lock();
+                in_use.set([], (shared.slots - state.free_slots) as f64);
+                queue.set([], state.waiting() as f64);
+            }
+        });
     }
 
     /// Sets memory aside for a session. Sessions together leave a quarter of it to runs.
-    pub fn reserve(&self, memory: u64) -> Result<Permit, Refusal> {
-        let mut state = lock(&self.0.state);
+    pub fn reserve(&self, memory: u64) -> Result<Permit, AdmissionError> {
+        let mut state = self.0.state.lock();
         if memory > state.free_memory || state.session_memory + memory > self.0.total_memory / 4 * 3
         {
-            return Err(Refusal::MemoryFull);
+            return Err(AdmissionError::MemoryFull);
         }
         state.free_memory -= memory;
         state.session_memory += memory;
@@ -109,31 +163,31 @@ impl Admission {
         })
     }
 
-    fn enqueue(&self, caller: &Caller, waiter: Waiter) -> Result<(), Refusal> {
-        let mut state = lock(&self.0.state);
-        state.forget_the_departed();
-        let own = state.lines.iter().position(|(owner, _)| owner == caller);
-        let waiting: usize = state.lines.iter().map(|(_, line)| line.len()).sum();
+    fn enqueue(&self, caller: &Caller, waiter: Waiter) -> Result<(), AdmissionError> {
+        let mut state = self.0.state.lock();
+        state.remove_cancelled();
+        let own = state.queues.iter().position(|(owner, _)| owner == caller);
+        let waiting = state.waiting();
         let runs_now = waiting == 0 && state.fits(waiter.memory);
         if !runs_now && waiting >= self.0.queue_limit {
-            // A flood must not shut others out, so the longest line gives up its last place.
-            let own_length = own.map_or(0, |index| state.lines[index].1.len());
+            // One caller's flood must not shut others out, so the longest queue loses its last call.
+            let own_length = own.map_or(0, |index| state.queues[index].1.len());
             let longest = state
-                .lines
+                .queues
                 .iter_mut()
-                .map(|(_, line)| line)
-                .max_by_key(|line| line.len());
+                .map(|(_, queue)| queue)
+                .max_by_key(|queue| queue.len());
             let last = longest
-                .filter(|line| line.len() > own_length + 1)
+                .filter(|queue| queue.len() > own_length + 1)
                 .and_then(VecDeque::pop_back);
             let _ = last
-                .ok_or(Refusal::QueueFull)?
-                .turn
-                .send(Err(Refusal::QueueFull));
+                .ok_or(AdmissionError::QueueFull)?
+                .reply
+                .send(Err(AdmissionError::QueueFull));
         }
         match own {
-            Some(index) => state.lines[index].1.push_back(waiter),
-            None => state.lines.push_back((caller.clone(), [waiter].into())),
+            Some(index) => state.queues[index].1.push_back(waiter),
+            None => state.queues.push_back((caller.clone(), [waiter].into())),
         }
         Ok(())
     }
@@ -141,10 +195,13 @@ impl Admission {
     /// Admits whoever is next, for as long as they fit.
     fn dispatch(&self) {
         let mut answers = Vec::new();
-        let mut state = lock(&self.0.state);
-        state.forget_the_departed();
-        while let Some(index) = state.next_line() {
-            let (caller, memory) = (state.lines[index].0.clone(), state.lines[index].1[0].memory);
+        let mut state = self.0.state.lock();
+        state.remove_cancelled();
+        while let Some(index) = state.next_queue() {
+            let (caller, memory) = (
+                state.queues[index].0.clone(),
+                state.queues[index].1[0].memory,
+            );
             let answer = if state.fits(memory) {
                 state.free_slots -= 1;
                 *state.running.entry(caller.clone()).or_default() += 1;
@@ -155,51 +212,57 @@ impl Admission {
                     slot: Some(caller),
                 })
             } else if memory > self.0.total_memory - state.session_memory {
-                Err(Refusal::MemoryFull)
+                Err(AdmissionError::MemoryFull)
             } else {
                 // Smaller calls do not overtake, or a large one might never run.
                 break;
             };
-            answers.extend(state.take_turn(index).map(|waiter| (waiter.turn, answer)));
+            answers.extend(state.pop_waiter(index).map(|waiter| (waiter.reply, answer)));
         }
-        // Outside the lock, since a permit that nobody receives is dropped and takes it.
+        // Send outside the lock: a permit that nobody receives is dropped, and dropping takes the lock.
         drop(state);
-        for (turn, answer) in answers {
-            let _ = turn.send(answer);
+        for (reply, answer) in answers {
+            let _ = reply.send(answer);
         }
     }
 }
 
 impl State {
+    fn waiting(&self) -> usize {
+        self.queues.iter().map(|(_, queue)| queue.len()).sum()
+    }
+
     fn fits(&self, memory: u64) -> bool {
         self.free_slots > 0 && memory <= self.free_memory
     }
 
-    /// The line of the caller with the fewest slots. Plain turns would let long runs take them all.
-    fn next_line(&self) -> Option<usize> {
-        (0..self.lines.len()).min_by_key(|index| self.running.get(&self.lines[*index].0))
+    /// The queue of the caller with the fewest slots. With round robin, a caller whose runs are
+    /// long would end up with every slot.
+    fn next_queue(&self) -> Option<usize> {
+        (0..self.queues.len()).min_by_key(|index| self.running.get(&self.queues[*index].0))
     }
 
-    fn take_turn(&mut self, index: usize) -> Option<Waiter> {
-        let (caller, mut line) = self.lines.remove(index)?;
-        let waiter = line.pop_front();
-        if !line.is_empty() {
-            self.lines.push_back((caller, line));
+    fn pop_waiter(&mut self, index: usize) -> Option<Waiter> {
+        let (caller, mut queue) = self.queues.remove(index)?;
+        let waiter = queue.pop_front();
+        if !queue.is_empty() {
+            self.queues.push_back((caller, queue));
         }
         waiter
     }
 
-    fn forget_the_departed(&mut self) {
-        self.lines.retain_mut(|(_, line)| {
-            line.retain(|waiter| !waiter.turn.is_closed());
-            !line.is_empty()
+    fn remove_cancelled(&mut self) {
+        self.queues.retain_mut(|(_, queue)| {
+            queue.retain(|waiter| !waiter.reply.is_closed());
+            !queue.is_empty()
         });
     }
 }
 
-struct Dispatcher<'a>(&'a Admission);
+/// Admits the next calls when it is dropped.
+struct DispatchOnDrop<'a>(&'a Admission);
 
-impl Drop for Dispatcher<'_> {
+impl Drop for DispatchOnDrop<'_> {
     fn drop(&mut self) {
         self.0.dispatch();
     }
@@ -207,7 +270,7 @@ impl Drop for Dispatcher<'_> {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut state = lock(&self.admission.0.state);
+        let mut state = self.admission.0.state.lock();
         state.free_memory += self.memory;
         if let Some(caller) = self.slot.take() {
             if let Some(count @ 2..) = state.running.remove(&caller) {
@@ -239,8 +302,8 @@ mod tests {
         let mut queued = Box::pin(admission.admit(&caller, 1));
         assert!((&mut queued).now_or_never().is_none());
         let refused = admission.admit(&caller, 1).now_or_never().unwrap();
-        assert_eq!(refused.err(), Some(Refusal::QueueFull));
-        assert!(matches!(queued.await, Err(Refusal::QueueTimeout(_))));
+        assert_eq!(refused.err(), Some(AdmissionError::QueueFull));
+        assert!(matches!(queued.await, Err(AdmissionError::QueueTimeout(_))));
     }
 
     #[tokio::test(start_paused = true)]
@@ -259,10 +322,13 @@ mod tests {
     async fn memory_held_by_sessions_is_not_waited_for() {
         let admission = admission("");
         let session = admission.reserve(70).unwrap();
-        assert_eq!(admission.reserve(10).err(), Some(Refusal::MemoryFull));
+        assert_eq!(
+            admission.reserve(10).err(),
+            Some(AdmissionError::MemoryFull)
+        );
         assert_eq!(
             admission.admit(&Caller::local(), 40).await.err(),
-            Some(Refusal::MemoryFull)
+            Some(AdmissionError::MemoryFull)
         );
         drop(session);
         assert!(admission.admit(&Caller::local(), 100).await.is_ok());

@@ -1,30 +1,39 @@
 //! Glovebox's executor: runs untrusted code in Docker containers. Internal: no stable API.
 //!
-//! A request flows one way: `service` validates it, `admission` queues it, and `job` runs it in a
-//! `sandbox` from the `pool`. Protobuf types stop at `service`, and bollard's at `engine`.
+//! The modules are arranged in floors. A module imports only modules that are listed below it.
+//!
+//! | Floor | Module | Holds |
+//! |---|---|---|
+//! | Service | `service` | gRPC handlers, validation, audit records, configuration and start-up |
+//! | Jobs | `session` | Sandboxes that last from one call to the next |
+//! | | `job` | Compiling, running, judging and collecting files |
+//! | Sandboxes | `admission` | The queue for slots and memory |
+//! | | `pool` | The provider of sandboxes: containers started ahead, or kept for a reuse key |
+//! | | `sandbox` | A running sandbox, and the `SandboxProvider` trait through which jobs get one |
+//! | | `images` | Building images, and following their tags |
+//! | | `language` | The languages, as data |
+//! | | `limits` | What a run may use |
+//! | Engine | `engine` | The Docker API |
+//! | | `random`, `tasks` | Random ids, and background tasks that shutdown waits for |
+//!
+//! Only `service` names tonic or protobuf types, and only `engine` names bollard's. `job` and
+//! `session` import neither `pool` nor `engine`. Each module defines its own settings, errors and
+//! metrics.
 
 mod admission;
-pub mod config;
-pub mod doctor;
 pub mod engine;
-mod error;
-mod executor;
 pub mod images;
 mod job;
 pub mod language;
 mod limits;
-mod metrics;
 mod pool;
-mod reuse;
+mod random;
 mod sandbox;
 mod service;
 mod session;
-mod util;
-mod witness;
+mod tasks;
 
 pub use self::{
-    config::Config,
-    executor::StartError,
     limits::Limits,
-    service::{Embedded, embedded, serve},
+    service::{Config, Embedded, StartError, doctor, embedded, serve},
 };

@@ -1,4 +1,4 @@
-//! What a run may use, and how a request's wishes become that.
+//! What a run may use, and how the limits that a request asks for are granted.
 
 use std::{fmt::Display, time::Duration};
 
@@ -6,7 +6,8 @@ use glovebox_common::units::{ByteSize, TimeSpan};
 use glovebox_runtime::policy::Ceilings;
 
 const MEBIBYTE: u64 = 1 << 20;
-/// Programs that stop by their CPU time should do so only if it was asked for.
+/// Added to the default CPU time, so that the wall time limit is reached first unless the request
+/// sets a CPU time.
 const CPU_MARGIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,7 +98,7 @@ impl Limits {
     /// What a request for `asked` gets, where `defaults` are the language's own choices over `self`.
     ///
     /// A limit that was asked for is granted exactly or refused. One that was not is a default, which
-    /// bends to fit: CPU time follows wall time, and disk and memory make room for each other,
+    /// is adjusted to fit: CPU time follows wall time, and disk and memory make room for each other,
     /// because files are held in memory.
     pub fn grant(
         self,
@@ -181,7 +182,7 @@ mod tests {
     }
 
     #[test]
-    fn defaults_bend_to_what_was_asked() {
+    fn defaults_are_adjusted_to_what_was_asked() {
         let limits = grant("wall_time = 60\ncpu_millicores = 1500").unwrap();
         assert_eq!(limits.cpu_time, Duration::from_secs(121));
         assert_eq!(grant("memory = '32MiB'").unwrap().disk_bytes, 16 * MEBIBYTE);

@@ -46,7 +46,7 @@ const READ_ONLY_PATHS: [&str; 6] = [
 /// How long a container has to stop by itself once its stdin is closed.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
 /// How long the engine has to report that a container has died.
-const DEATH_NOTICE: Duration = Duration::from_secs(5);
+const DIE_EVENT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The limits that can be changed while a container runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -270,12 +270,12 @@ impl Engine {
     }
 
     /// Waits for the container to be in the state that the engine calls `condition`, or gone.
-    async fn wait(&self, name: &str, condition: &str, patience: Duration) {
+    async fn wait(&self, name: &str, condition: &str, timeout: Duration) {
         let options = WaitContainerOptions {
             condition: condition.into(),
         };
         let mut exits = self.docker().wait_container(name, Some(options));
-        let _ = tokio::time::timeout(patience, exits.next()).await;
+        let _ = tokio::time::timeout(timeout, exits.next()).await;
     }
 }
 
@@ -313,7 +313,7 @@ impl Container {
             }
             Ok(())
         };
-        match tokio::time::timeout(DEATH_NOTICE, watch).await {
+        match tokio::time::timeout(DIE_EVENT_TIMEOUT, watch).await {
             Ok(watched) => watched.map_err(|error| self.engine.explain(error))?,
             Err(_) => self.engine.ping().await?,
         }
@@ -334,7 +334,7 @@ impl Drop for Container {
     fn drop(&mut self) {
         let (engine, name) = (self.engine.clone(), std::mem::take(&mut self.name));
         let dependents = std::mem::take(&mut self.dependents);
-        self.engine.spawn(async move {
+        self.engine.tasks().spawn(async move {
             engine.wait(&name, "not-running", EXIT_GRACE).await;
             engine.remove_container(&name).await;
             engine.disown(&name);
@@ -355,7 +355,7 @@ impl Resources {
 
     fn as_update(self, engine: &Engine) -> ContainerUpdateBody {
         let runtime = engine.0.settings.runtime.as_deref().unwrap_or_default();
-        let ours = if runtime.contains("runsc") {
+        let overhead = if runtime.contains("runsc") {
             GVISOR_THREADS
         } else {
             1
@@ -365,7 +365,7 @@ impl Resources {
             memory,
             // The sum of memory and swap: so, no swap.
             memory_swap: memory,
-            pids_limit: Some(i64::from(self.processes) + ours),
+            pids_limit: Some(i64::from(self.processes) + overhead),
             cpu_period: Some(CPU_PERIOD_MICROSECONDS),
             cpu_quota: Some(CPU_PERIOD_MICROSECONDS * i64::from(self.cpu_millicores) / 1000),
             ..Default::default()

@@ -11,8 +11,7 @@ use ring::digest::{SHA256, digest};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::Value;
 
-use super::EngineError;
-use crate::{config::EngineSettings, util::hex};
+use super::{EngineError, EngineSettings};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 
@@ -50,7 +49,7 @@ impl Endpoint {
             });
         };
         // Docker files a context under the digest of its name.
-        let id = hex(digest(&SHA256, name.as_bytes()).as_ref());
+        let id = hex::encode(digest(&SHA256, name.as_bytes()));
         let store = client_directory().unwrap_or_default().join("contexts");
         let description = read_json(&store.join("meta").join(&id).join("meta.json"))?;
         let host = description["Endpoints"]["docker"]["Host"].as_str();
@@ -78,7 +77,7 @@ impl Endpoint {
             (Some(("tcp" | "https", _)), Some(directory)) => {
                 let [ca, cert, key] =
                     &["ca.pem", "cert.pem", "key.pem"].map(|name| directory.join(name));
-                // bollard passes over a file that it cannot use, and the engine then only hangs up.
+                // bollard ignores a file that it cannot use, and the engine then hangs up without a reason.
                 let readable = read_pem::<CertificateDer>(ca)
                     .and(read_pem::<CertificateDer>(cert))
                     .and(read_pem::<PrivateKeyDer>(key));

@@ -1,39 +1,50 @@
-//! The Docker engine. Only this module and `images` know bollard.
+//! The Docker engine. This is the only module that uses bollard.
 
+mod archive;
+mod build;
 mod container;
 mod endpoint;
 mod error;
+mod health;
 mod network;
+mod pull;
 mod seccomp;
+mod settings;
 mod sweep;
 mod volume;
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use bollard::Docker;
+use parking_lot::Mutex;
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
-use tokio_util::task::TaskTracker;
 
 use self::endpoint::Endpoint;
-pub use self::error::EngineError;
 pub(crate) use self::{
+    archive::tar_archive,
+    build::BuildSpec,
     container::{Attachment, Container, ContainerSpec, Pipes, Resources},
+    health::EngineHealth,
     network::{Network, SUBNET_PREFIX},
 };
-use crate::config::EngineSettings;
+pub use self::{error::EngineError, pull::PullError, settings::EngineSettings};
+use crate::{random, tasks::Tasks};
 
 /// Docker 20.10. We use no field that is newer.
 const OLDEST_API: (usize, usize) = (1, 41);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
+const LONG_TIMEOUT: Duration = Duration::from_secs(3600);
 const PODMAN: &str = "it is Podman, which reads a seccomp profile only from a file on its own host, \
     and not from a request. Use Docker, which can also run rootless";
 /// On every container and network that an executor makes.
 const INSTANCE_LABEL: &str = "dev.glovebox.instance";
-/// Shared by all executors that live inside a command.
+/// On every image that we build. Its value is [`Image::recipe`].
+const RECIPE_LABEL: &str = "dev.glovebox.recipe";
+/// The instance name of every executor that is embedded in the command line.
 pub(crate) const EMBEDDED_INSTANCE: &str = "embedded";
 
 #[derive(Clone)]
@@ -47,14 +58,15 @@ struct Shared {
     /// The containers and networks that this process still owns. A sweep removes the others.
     owned: Mutex<HashSet<String>>,
     /// Removals, and whatever else must end before the process does.
-    tasks: TaskTracker,
+    tasks: Tasks,
     volume_path: tokio::sync::OnceCell<String>,
+    /// Held while the supervisor's volume is being filled.
     filling: tokio::sync::Mutex<()>,
 }
 
-/// What an engine that can hold our sandboxes says of itself.
+/// What the engine reports about itself, once it has passed [`Engine::check`].
 #[derive(Debug, Clone)]
-pub struct Facts {
+pub struct EngineInfo {
     pub host: String,
     pub version: String,
     pub cgroup_version: String,
@@ -64,8 +76,8 @@ pub struct Facts {
     pub shares_file_cache: bool,
 }
 
-/// An image, by content: a tag may move on while containers of this one still run.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+/// An image, identified by its id. Its tag may move to a newer image while its containers still run.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Image {
     pub id: String,
     pub created: Option<OffsetDateTime>,
@@ -75,7 +87,7 @@ pub struct Image {
     /// Whether a registry has it. If not, it was built or loaded here.
     pub from_registry: bool,
     /// The paths at which the engine would give a container writable space on the host's disk.
-    volumes: Vec<String>,
+    pub(crate) volumes: Vec<String>,
 }
 
 impl Engine {
@@ -91,14 +103,14 @@ impl Engine {
             settings: settings.clone(),
             instance: settings.instance.clone().unwrap_or(instance.into()),
             owned: Mutex::default(),
-            tasks: TaskTracker::new(),
+            tasks: Tasks::default(),
             volume_path: tokio::sync::OnceCell::new(),
             filling: tokio::sync::Mutex::default(),
         })))
     }
 
     /// Fails, naming what is missing, unless the engine can enforce every limit.
-    pub async fn check(&self) -> Result<Facts, EngineError> {
+    pub async fn check(&self) -> Result<EngineInfo, EngineError> {
         let docker = self.docker();
         let (info, version) =
             tokio::try_join!(self.call(docker.info()), self.call(docker.version()))?;
@@ -153,7 +165,7 @@ impl Engine {
                 missing.join(", ")
             )));
         }
-        Ok(Facts {
+        Ok(EngineInfo {
             host: self.0.host.clone(),
             version: info.server_version.unwrap_or_default(),
             cgroup_version: info
@@ -170,7 +182,7 @@ impl Engine {
     }
 
     /// Whether the engine runs with `userns-remap`.
-    pub(crate) async fn remaps_users(&self) -> Result<bool, EngineError> {
+    async fn remaps_users(&self) -> Result<bool, EngineError> {
         let options = self.call(self.0.docker.info()).await?.security_options;
         Ok(options
             .iter()
@@ -200,7 +212,7 @@ impl Engine {
             size_bytes: image.size.unwrap_or(0).unsigned_abs(),
             recipe: config
                 .labels
-                .and_then(|mut labels| labels.remove(crate::images::RECIPE_LABEL)),
+                .and_then(|mut labels| labels.remove(RECIPE_LABEL)),
             from_registry: image
                 .repo_digests
                 .is_some_and(|digests| !digests.is_empty()),
@@ -217,17 +229,13 @@ impl Engine {
         self.0.settings.runtime.is_some()
     }
 
-    /// Runs `task` to its end, even if whoever wanted it goes away. [`Self::settle`] waits for it.
-    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        // Without a runtime the process is ending, and the next sweep does the work.
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            self.0.tasks.spawn_on(task, &runtime);
-        }
+    /// The background tasks that [`Self::wait_for_tasks`] waits for.
+    pub(crate) fn tasks(&self) -> &Tasks {
+        &self.0.tasks
     }
 
-    /// Waits until all that was dropped has been removed.
-    pub(crate) async fn settle(&self) {
-        self.0.tasks.close();
+    /// Waits until every container and network that was dropped has been removed.
+    pub(crate) async fn wait_for_tasks(&self) {
         if tokio::time::timeout(self.timeout(), self.0.tasks.wait())
             .await
             .is_err()
@@ -236,11 +244,16 @@ impl Engine {
         }
     }
 
-    pub(crate) fn docker(&self) -> &Docker {
+    fn docker(&self) -> &Docker {
         &self.0.docker
     }
 
-    pub(crate) fn explain(&self, error: bollard::errors::Error) -> EngineError {
+    /// A client for pulls and builds, which may send nothing for a long time.
+    fn docker_with_long_timeout(&self) -> Docker {
+        self.0.docker.clone().with_timeout(LONG_TIMEOUT)
+    }
+
+    fn explain(&self, error: bollard::errors::Error) -> EngineError {
         EngineError::new(&self.0.host, error)
     }
 
@@ -259,14 +272,15 @@ impl Engine {
         Some([(INSTANCE_LABEL.into(), self.0.instance.clone())].into())
     }
 
-    /// A new name, owned from before the engine hears of it, so that no sweep can come between.
+    /// A new name for a container or network. It is marked as owned before the engine creates the
+    /// object, so that a sweep cannot remove the object in between.
     fn claim_name(&self) -> String {
-        let name = format!("glovebox-{}", &crate::util::random_id()[..20]);
-        crate::util::lock(&self.0.owned).insert(name.clone());
+        let name = format!("glovebox-{}", &random::id()[..20]);
+        self.0.owned.lock().insert(name.clone());
         name
     }
 
     fn disown(&self, name: &str) {
-        crate::util::lock(&self.0.owned).remove(name);
+        self.0.owned.lock().remove(name);
     }
 }

@@ -9,7 +9,7 @@ use bollard::models::{
 use ipnet::Ipv4Net;
 
 use super::{Container, Engine, EngineError};
-use crate::util::random_bytes;
+use crate::random;
 
 /// The smallest subnet with room for the engine's gateway, the proxy and the sandbox.
 pub const SUBNET_PREFIX: u8 = 29;
@@ -35,7 +35,7 @@ impl Engine {
         let mut attempts_left = ATTEMPTS;
         loop {
             attempts_left -= 1;
-            let [a, b, c, d, ..] = random_bytes();
+            let [a, b, c, d, ..] = random::bytes();
             let address = addresses.network() | (Ipv4Addr::new(a, b, c, d) & addresses.hostmask());
             network.subnet = Ipv4Net::new_assert(address, SUBNET_PREFIX).trunc();
             let ipam = IpamConfig {
@@ -113,7 +113,7 @@ impl Drop for Network {
             std::mem::take(&mut self.name),
             self.proxy.take(),
         );
-        self.engine.spawn(async move {
+        self.engine.tasks().spawn(async move {
             if let Some(container) = proxy {
                 // It fails if the proxy has already gone, which is as good.
                 let request = NetworkDisconnectRequest {

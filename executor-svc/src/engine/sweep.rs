@@ -10,7 +10,6 @@ use bollard::{
 use time::OffsetDateTime;
 
 use super::{EMBEDDED_INSTANCE, Engine, EngineError, INSTANCE_LABEL};
-use crate::util::lock;
 
 /// Embedded executors share one label, so they remove only what is not running and is this old. A
 /// container that was started removes itself.
@@ -21,7 +20,7 @@ impl Engine {
         let shared_label = self.0.instance == EMBEDDED_INSTANCE;
         let label = format!("{INSTANCE_LABEL}={}", self.0.instance);
         let filters = Some(HashMap::from([("label".to_owned(), vec![label])]));
-        let is_stray = |name: &str| !lock(&self.0.owned).contains(name);
+        let is_stray = |name: &str| !self.0.owned.lock().contains(name);
 
         let options = ListContainersOptions {
             all: true,
@@ -31,13 +30,13 @@ impl Engine {
         let containers = self
             .call(self.docker().list_containers(Some(options)))
             .await?;
-        let mut others_at_work = false;
+        let mut others_are_running = false;
         for container in containers {
             let age = OffsetDateTime::now_utc().unix_timestamp() - container.created.unwrap_or(0);
             if shared_label
                 && (container.state == Some(State::RUNNING) || age < EMBEDDED_AGE_SECONDS)
             {
-                others_at_work = true;
+                others_are_running = true;
                 continue;
             }
             let name = container
@@ -50,7 +49,7 @@ impl Engine {
                 self.remove_container(name).await;
             }
         }
-        if !others_at_work {
+        if !others_are_running {
             let networks = self
                 .call(
                     self.docker()

@@ -14,14 +14,13 @@ use bollard::{
 use ring::digest::{Context, SHA256};
 use tokio::time::Instant;
 
-use super::{Engine, EngineError, Image};
-use crate::util::{hex, lock, tar_archive};
+use super::{Engine, EngineError, Image, tar_archive};
 
 const MOUNT_POINT: &str = "/.glovebox";
 pub const SUPERVISOR_PATH: &str = "/.glovebox/supervisor";
 /// With networking off the engine leaves /etc/hosts empty, so this is bound over it.
 pub const HOSTS: &str = "hosts";
-/// `HOSTS` is written last, so where it is found the rest is whole.
+/// `HOSTS` is written last, so if it is there, the other files are complete.
 const FILES: [(&str, &[u8]); 4] = [
     (
         "supervisor",
@@ -38,9 +37,9 @@ const FILES: [(&str, &[u8]); 4] = [
     (HOSTS, b"127.0.0.1 localhost sandbox\n::1 ip6-localhost\n"),
 ];
 
-/// A carrier that stays this long belongs to an executor that was killed.
-const CARRIER_PATIENCE: Duration = Duration::from_secs(10);
-const CARRIER_POLL: Duration = Duration::from_millis(50);
+/// An uploader that stays this long belongs to an executor that was killed.
+const UPLOADER_MAX_AGE: Duration = Duration::from_secs(10);
+const UPLOADER_POLL: Duration = Duration::from_millis(50);
 
 /// Named after its content, so that executors of any versions can share an engine.
 static NAME: LazyLock<String> = LazyLock::new(|| {
@@ -48,7 +47,7 @@ static NAME: LazyLock<String> = LazyLock::new(|| {
     FILES.iter().for_each(|(_, content)| digest.update(content));
     format!(
         "glovebox-supervisor-{}",
-        hex(&digest.finish().as_ref()[..8])
+        hex::encode(&digest.finish().as_ref()[..8])
     )
 });
 
@@ -58,7 +57,7 @@ pub fn mount(read_only: bool) -> Mount {
         source: Some(NAME.clone()),
         target: Some(MOUNT_POINT.into()),
         read_only: Some(read_only),
-        // Or an image could put a supervisor of its own into the empty volume.
+        // Otherwise an image could put a supervisor of its own into the empty volume.
         volume_options: Some(MountVolumeOptions {
             no_copy: Some(true),
             ..Default::default()
@@ -87,16 +86,17 @@ impl Engine {
             .map(String::as_str)
     }
 
-    /// Fills the volume unless it is full. Files reach it through a carrier: a container that mounts
+    /// Fills the volume unless it is full. Files reach it through an uploader: a container that mounts
     /// it, is never started, and may be of any `image`.
     pub(super) async fn fill_volume(&self, image: &Image) -> Result<(), EngineError> {
         let _one_at_a_time = self.0.filling.lock().await;
+        // Executors of every version must agree on this name, since it is their lock.
         let name = format!("{}-carrier", *NAME);
-        lock(&self.0.owned).insert(name.clone());
+        self.0.owned.lock().insert(name.clone());
         let fill = async {
-            let carrier = self.take_carrier(&name, image).await?;
-            let uploaded = self.upload_unless_full(&carrier).await;
-            self.remove_container(&carrier).await;
+            let uploader = self.create_uploader(&name, image).await?;
+            let uploaded = self.upload_unless_full(&uploader).await;
+            self.remove_container(&uploader).await;
             uploaded
         };
         let filled = fill.await;
@@ -104,10 +104,10 @@ impl Engine {
         filled
     }
 
-    /// Makes the carrier and gives its id. Only one container can have `name`, so this is a lock
+    /// Makes the uploader and gives its id. Only one container can have `name`, so this is a lock
     /// among all the engine's executors. Breaking it is safe even if its holder is only slow: the
     /// engine finishes an upload before it removes the container, and refuses one after.
-    async fn take_carrier(&self, name: &str, image: &Image) -> Result<String, EngineError> {
+    async fn create_uploader(&self, name: &str, image: &Image) -> Result<String, EngineError> {
         let body = ContainerCreateBody {
             image: Some(image.id.clone()),
             entrypoint: Some(vec![SUPERVISOR_PATH.into()]),
@@ -136,22 +136,22 @@ impl Engine {
             let id = inspected.ok().and_then(|container| container.id);
             if id != holder {
                 (holder, held_since) = (id, Instant::now());
-            } else if held_since.elapsed() > CARRIER_PATIENCE + self.timeout() {
+            } else if held_since.elapsed() > UPLOADER_MAX_AGE + self.timeout() {
                 return Err(taken);
-            } else if let Some(id) = id.filter(|_| held_since.elapsed() > CARRIER_PATIENCE) {
+            } else if let Some(id) = id.filter(|_| held_since.elapsed() > UPLOADER_MAX_AGE) {
                 self.remove_container(&id).await;
             }
-            tokio::time::sleep(CARRIER_POLL).await;
+            tokio::time::sleep(UPLOADER_POLL).await;
         }
     }
 
-    async fn upload_unless_full(&self, carrier: &str) -> Result<(), EngineError> {
+    async fn upload_unless_full(&self, uploader: &str) -> Result<(), EngineError> {
         let last = ContainerArchiveInfoOptions {
             path: format!("{MOUNT_POINT}/{HOSTS}"),
         };
         let docker = self.docker();
         match self
-            .call(docker.get_container_archive_info(carrier, Some(last)))
+            .call(docker.get_container_archive_info(uploader, Some(last)))
             .await
         {
             Err(error) if error.is_not_found() => {}
@@ -162,7 +162,7 @@ impl Engine {
             ..Default::default()
         };
         let archive = body_full(tar_archive(FILES).into());
-        self.call(docker.upload_to_container(carrier, Some(options), archive))
+        self.call(docker.upload_to_container(uploader, Some(options), archive))
             .await
     }
 }

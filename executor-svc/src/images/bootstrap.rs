@@ -16,7 +16,7 @@ use super::{context::Context, mirror::Download};
 
 /// Links into /usr. Before Debian 13, packages still name files by them.
 const MERGED_DIRECTORIES: [&str; 4] = ["bin", "lib", "lib64", "sbin"];
-/// The essential packages work once they are unpacked, so dpkg can install them in any order. No
+/// The essential packages description once they are unpacked, so dpkg can install them in any order. No
 /// service may start in a build.
 const INSTALL: &str = "export DEBIAN_FRONTEND=noninteractive && \
     printf '#!/bin/sh\\nexit 101\\n' > /usr/sbin/policy-rc.d && chmod 755 /usr/sbin/policy-rc.d && \
@@ -38,8 +38,8 @@ pub async fn context(download: &Download) -> io::Result<Context> {
     }
     context.add_step("ADD root.tar /");
     context.add_step("COPY packages/ /bootstrap/");
-    let work = format!("installing {} packages", download.packages.len());
-    context.add_script(work, INSTALL, &[]);
+    let description = format!("installing {} packages", download.packages.len());
+    context.add_script(description, INSTALL, &[]);
     Ok(context)
 }
 

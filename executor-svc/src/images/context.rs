@@ -1,11 +1,11 @@
-//! A Dockerfile and its files, with words for the steps that take time.
+//! A Dockerfile and its files, with a description of each slow step.
 
 use serde_json::json;
 
-use crate::util::tar_archive;
+use crate::engine::tar_archive;
 
 pub struct Context {
-    /// Each instruction, with what a person is told while it runs.
+    /// Each instruction, with the description that is shown while it runs.
     steps: Vec<(String, Option<String>)>,
     files: Vec<(String, Vec<u8>)>,
 }
@@ -27,17 +27,22 @@ impl Context {
     }
 
     /// A shell script. No shell reads its `arguments`.
-    pub fn add_script(&mut self, work: impl Into<String>, script: &str, arguments: &[String]) {
+    pub fn add_script(
+        &mut self,
+        description: impl Into<String>,
+        script: &str,
+        arguments: &[String],
+    ) {
         let argv: Vec<&str> = ["sh", "-c", script, "sh"]
             .into_iter()
             .chain(arguments.iter().map(String::as_str))
             .collect();
         self.steps
-            .push((format!("RUN {}", json!(argv)), Some(work.into())));
+            .push((format!("RUN {}", json!(argv)), Some(description.into())));
     }
 
-    /// What the step that counts from 1 does, if it is worth telling.
-    pub fn work(&self, step: usize) -> Option<&str> {
+    /// The description of a step, if it has one. Steps count from 1.
+    pub fn description(&self, step: usize) -> Option<&str> {
         self.steps.get(step.checked_sub(1)?)?.1.as_deref()
     }
 

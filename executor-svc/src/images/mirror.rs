@@ -183,7 +183,7 @@ async fn with_debootstrap(
         .ok_or(io::Error::other("debootstrap did not name its mirror"))
 }
 
-/// Gives what `command` printed. If it fails, the error has its last words.
+/// Gives what `command` printed. If it fails, the error has the end of its output.
 async fn run(command: &mut Command, show: &(dyn Fn(&str) + Sync)) -> io::Result<String> {
     let mut child = command
         .env("LC_ALL", "C")

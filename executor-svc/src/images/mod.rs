@@ -1,49 +1,29 @@
-//! Builds the sandbox images: Debian, on it what every program expects of a system, and on that
-//! each language's recipe.
+//! Builds the sandbox images in three layers: Debian, the tools and data that programs expect on
+//! any system, and a language's recipe.
 //!
-//! Only the command line builds. A running executor notices that a tag has moved.
+//! Only the command line builds images. A running executor notices that a tag has moved.
 
 mod bootstrap;
 mod context;
 mod mirror;
-mod pull;
 mod recipe;
-pub(crate) mod tracker;
+mod settings;
+mod tracker;
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::collections::HashSet;
 
-use bollard::{
-    Docker, body_full,
-    query_parameters::{BuildImageOptions, PruneImagesOptions},
-};
-use futures_util::StreamExt;
-
-pub use self::recipe::Recipe;
-use self::{context::Context, pull::PullError};
+use self::context::Context;
+pub use self::settings::ImageSettings;
+pub(crate) use self::tracker::ImageTracker;
 use crate::{
-    config::ImageSettings,
-    engine::{Engine, EngineError, Image},
-    language::{Catalogue, Language},
+    engine::{BuildSpec, Engine, EngineError, Image, PullError},
+    language::{Catalogue, Language, Recipe},
 };
 
-pub(crate) const RECIPE_LABEL: &str = "dev.glovebox.recipe";
-const ORIGIN_MARK: &str = "from ";
-const STEP_TIMEOUT: Duration = Duration::from_secs(3600);
+const ORIGIN_PREFIX: &str = "from ";
+
 /// How much of a failed build's output is shown.
 const LOG_LINES: usize = 15;
-/// The engine's resolver and proxy settings do not reach a build unless they are passed.
-const PROXY_VARIABLES: [&str; 6] = [
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-];
-
 #[derive(Debug, thiserror::Error)]
 pub enum BuildError {
     #[error(transparent)]
@@ -81,7 +61,7 @@ pub enum Progress<'a> {
     Output(&'a str),
 }
 
-/// Told the tag that is being made.
+/// Receives progress, with the tag of the image that it is about.
 pub type Report<'a> = &'a (dyn Fn(&str, Progress<'_>) + Sync);
 
 pub struct Builder<'a> {
@@ -118,22 +98,23 @@ impl<'a> Builder<'a> {
 
     pub async fn language(&mut self, language: &Language) -> Result<Image, BuildError> {
         if language.image.is_some() {
-            return self.foreign(&language.tag).await;
+            return self.pull_if_needed(&language.tag).await;
         }
-        if let Some(image) = self.loaded(&language.tag).await? {
+        if let Some(image) = self.imported(&language.tag).await? {
             return Ok(image);
         }
         let parent = match self.catalogue.parent(language) {
             Some(parent) => Box::pin(self.language(parent)).await?,
             None => self.system().await?,
         };
-        self.follow(&language.tag, &parent, &language.recipe).await
+        self.build_if_needed(&language.tag, &parent, &language.recipe)
+            .await
     }
 
     /// The image of the proxy behind named networks.
     pub async fn proxy(&mut self) -> Result<Image, BuildError> {
         let tag = proxy_tag(self.settings);
-        if let Some(image) = self.loaded(&tag).await? {
+        if let Some(image) = self.imported(&tag).await? {
             return Ok(image);
         }
         let recipe = Recipe {
@@ -141,27 +122,18 @@ impl<'a> Builder<'a> {
             ..Recipe::default()
         };
         let base = self.base().await?;
-        self.follow(&tag, &base, &recipe).await
+        self.build_if_needed(&tag, &base, &recipe).await
     }
 
     /// Removes our images that have lost their tag and have no container. Doing this before an
-    /// update, not after, leaves the last ones for executors that have not moved yet.
+    /// update, not after, keeps the previous images for executors that still use them.
     pub async fn prune(&self) -> Result<(), EngineError> {
-        let filters = [("label", RECIPE_LABEL), ("dangling", "true")];
-        let filters = Some(
-            filters
-                .map(|(key, value)| (key.to_owned(), vec![value.to_owned()]))
-                .into(),
-        );
-        let pruned = patient(self.engine)
-            .prune_images(Some(PruneImagesOptions { filters }))
-            .await;
-        pruned.map(drop).map_err(|error| self.engine.explain(error))
+        self.engine.prune_images().await
     }
 
     /// An image that is here without its base was built elsewhere, perhaps because this machine
     /// reaches no mirror. Only an update replaces it.
-    async fn loaded(&self, tag: &str) -> Result<Option<Image>, EngineError> {
+    async fn imported(&self, tag: &str) -> Result<Option<Image>, EngineError> {
         let builds_here = self.engine.image(&self.base_tag()).await?.is_some();
         if builds_here || self.freshness == Freshness::Latest {
             return Ok(None);
@@ -176,21 +148,21 @@ impl<'a> Builder<'a> {
     async fn system(&mut self) -> Result<Image, BuildError> {
         let base = self.base().await?;
         let tag = format!("{}:system", self.base_tag());
-        self.follow(&tag, &base, &Recipe::system()).await
+        self.build_if_needed(&tag, &base, &recipe::system()).await
     }
 
     async fn base(&mut self) -> Result<Image, BuildError> {
         let (tag, wanted) = (self.base_tag(), &self.settings.base);
-        // The label names what the base was made from. Earlier releases put a digest there.
-        let label = format!("{ORIGIN_MARK}{wanted}");
-        let is_another = |own: &String| own.starts_with(ORIGIN_MARK) && *own != label;
+        // The label names what the base was made from. An image from an older release has a digest there.
+        let label = format!("{ORIGIN_PREFIX}{wanted}");
+        let is_another = |own: &String| own.starts_with(ORIGIN_PREFIX) && *own != label;
         if self.is_fresh_enough(&tag)
             && let Some(image) = self.engine.image(&tag).await?
             && !image.recipe.as_ref().is_some_and(is_another)
         {
             return Ok(image);
         }
-        let origin = match (self.foreign(wanted).await, self.settings.suite()) {
+        let origin = match (self.pull_if_needed(wanted).await, self.settings.suite()) {
             (
                 Err(BuildError::Pull {
                     cause: PullError::NoAnswer(pull),
@@ -227,7 +199,7 @@ impl<'a> Builder<'a> {
 
     /// An image that is not ours to build. A pull that fails is an error, unless the image never
     /// came from a registry.
-    async fn foreign(&mut self, reference: &str) -> Result<Image, BuildError> {
+    async fn pull_if_needed(&mut self, reference: &str) -> Result<Image, BuildError> {
         let local = self.engine.image(reference).await?;
         let keep = self.is_fresh_enough(reference) || !self.settings.pull_on_update;
         if let Some(image) = local.clone().filter(|_| keep) {
@@ -235,7 +207,7 @@ impl<'a> Builder<'a> {
         }
         (self.progress)(reference, Progress::Stage("pulling"));
         let show = |line: &str| (self.progress)(reference, Progress::Output(line));
-        if let Err(cause) = pull::pull(self.engine, reference, &show).await {
+        if let Err(cause) = self.engine.pull(reference, &show).await {
             if local.is_none_or(|image| image.from_registry) {
                 let image = reference.into();
                 return Err(BuildError::Pull { image, cause });
@@ -248,20 +220,20 @@ impl<'a> Builder<'a> {
     }
 
     /// The image of `recipe` on `parent`, which is built unless it is here.
-    async fn follow(
+    async fn build_if_needed(
         &mut self,
         tag: &str,
         parent: &Image,
         recipe: &Recipe,
     ) -> Result<Image, BuildError> {
-        let digest = recipe.digest(&parent.id);
+        let digest = recipe::digest(recipe, &parent.id);
         if self.is_fresh_enough(tag)
             && let Some(image) = self.engine.image(tag).await?
             && image.recipe.as_ref() == Some(&digest)
         {
             return Ok(image);
         }
-        self.build(tag, &recipe.build_context(&parent.id), digest)
+        self.build(tag, &recipe::build_context(recipe, &parent.id), digest)
             .await
     }
 
@@ -271,49 +243,29 @@ impl<'a> Builder<'a> {
         context: &Context,
         label: String,
     ) -> Result<Image, BuildError> {
-        let proxies = PROXY_VARIABLES
-            .iter()
-            .filter_map(|name| Some(((*name).into(), std::env::var(name).ok()?)));
-        // The host's network has its resolver and proxies, but remapped users may not join it.
-        let on_host = !self.engine.remaps_users().await?;
-        let options = BuildImageOptions {
-            t: Some(tag.into()),
-            labels: Some(HashMap::from([(RECIPE_LABEL.into(), label)])),
-            buildargs: Some(proxies.collect()),
-            networkmode: on_host.then(|| "host".into()),
-            nocache: self.freshness == Freshness::Latest,
-            rm: true,
-            forcerm: true,
-            ..Default::default()
+        let spec = BuildSpec {
+            tag,
+            recipe: label,
+            context: context.archive(),
+            use_cache: self.freshness == Freshness::Present,
         };
-        let docker = patient(self.engine);
-        let archive = body_full(context.archive().into());
-        let mut steps = docker.build_image(options, None, Some(archive));
         let mut log: Vec<String> = Vec::new();
-        while let Some(step) = steps.next().await {
-            let step = step.map_err(|error| BuildError::Failed {
-                tag: tag.into(),
-                cause: self.engine.explain(error),
-                log: log[log.len().saturating_sub(LOG_LINES)..].join("\n"),
-            })?;
-            // The engine colours what a step writes to stderr.
-            let text = step
-                .stream
-                .unwrap_or_default()
-                .replace("\x1b[91m", "")
-                .replace("\x1b[0m", "");
-            let lines = text.split(['\r', '\n']).map(str::trim);
-            for line in lines.filter(|line| !line.is_empty() && !line.starts_with("--->")) {
-                if let Some(number) = step_number(line) {
-                    if let Some(work) = context.work(number) {
-                        (self.progress)(tag, Progress::Stage(work));
-                    }
-                } else {
-                    (self.progress)(tag, Progress::Output(line));
-                    log.push(line.into());
+        let show = |line: &str| {
+            if let Some(number) = step_number(line) {
+                if let Some(description) = context.description(number) {
+                    (self.progress)(tag, Progress::Stage(description));
                 }
+            } else {
+                (self.progress)(tag, Progress::Output(line));
+                log.push(line.into());
             }
-        }
+        };
+        let built = self.engine.build_image(spec, show).await?;
+        built.map_err(|cause| BuildError::Failed {
+            tag: tag.into(),
+            cause,
+            log: log[log.len().saturating_sub(LOG_LINES)..].join("\n"),
+        })?;
         self.made.insert(tag.into());
         self.existing(tag).await
     }
@@ -329,11 +281,6 @@ impl<'a> Builder<'a> {
         };
         Ok(self.engine.image(tag).await?.ok_or(vanished)?)
     }
-}
-
-/// A client for pulls and builds, which may say nothing for a long time.
-fn patient(engine: &Engine) -> Docker {
-    engine.docker().clone().with_timeout(STEP_TIMEOUT)
 }
 
 /// The number in a line such as "Step 3/6 : RUN ...".

@@ -1,27 +1,12 @@
-//! What goes into an image.
+//! Turns a language's recipe into a Dockerfile.
 
-use std::collections::BTreeMap;
-
-use glovebox_common::{path::RelativePath, text::quote};
-use ring::digest::{SHA256, digest};
-use serde::Deserialize;
+use glovebox_common::text::quote;
+use ring::digest::SHA256;
 
 use super::context::Context;
-use crate::util::hex;
+use crate::language::Recipe;
 
 const FILES_DIR: &str = "/opt/glovebox";
-const BUILT_IN_FILES: [(&str, &str); 4] = [
-    (
-        "Compile.java",
-        include_str!("../../data/images/Compile.java"),
-    ),
-    ("buffering.c", include_str!("../../data/images/buffering.c")),
-    (
-        "compile-typescript.js",
-        include_str!("../../data/images/compile-typescript.js"),
-    ),
-    ("junit", include_str!("../../data/images/junit")),
-];
 /// The packages are the script's arguments.
 const INSTALL_PACKAGES: &str = "mkdir -p /usr/share/man/man1 && apt-get update -q && \
     DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
@@ -38,106 +23,58 @@ const HOST_TRUST_STORES: [&str; 2] = [
     "/etc/pki/tls/certs/ca-bundle.crt",
 ];
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Recipe {
-    /// Debian packages that the language needs.
-    pub packages: Vec<String>,
-    /// More of them: an operator adds to a built-in language here, without repeating its list.
-    pub extra_packages: Vec<String>,
-    pub pip: Vec<String>,
-    /// Written to /opt/glovebox, by name.
-    pub files: BTreeMap<String, String>,
-    pub builtin_files: Vec<String>,
-    /// Shell commands, run last, as root in /opt/glovebox.
-    pub setup: Vec<String>,
-}
-
-/// The current fixes, on top of whatever was pulled or bootstrapped.
+/// Installs Debian's latest fixes on top of the image that was pulled or bootstrapped.
 pub(super) fn upgrade(parent: &str) -> Context {
     let mut context = Context::on(parent);
     context.add_script("installing Debian's latest fixes", UPGRADE, &[]);
     context
 }
 
-impl Recipe {
-    /// What lies under every language.
-    pub(super) fn system() -> Self {
-        toml::from_str(include_str!("../../data/system.toml")).expect("the recipe is valid")
-    }
+/// The recipe of the image that every language's image is built on.
+pub(super) fn system() -> Recipe {
+    toml::from_str(include_str!("../../data/system.toml")).expect("the recipe is valid")
+}
 
-    pub(crate) fn check(&self) -> Result<(), String> {
-        let mut packages = self
-            .packages
-            .iter()
-            .chain(&self.extra_packages)
-            .chain(&self.pip);
-        if let Some(name) =
-            packages.find(|name| !name.starts_with(|c: char| c.is_ascii_alphanumeric()))
-        {
-            return Err(format!("`{name}` is not a package name"));
-        }
-        for name in self.files.keys() {
-            RelativePath::new(name).map_err(|cause| format!("recipe.files: {cause}"))?;
-        }
-        match self
-            .builtin_files
-            .iter()
-            .find(|name| built_in_file(name).is_none())
-        {
-            Some(name) => Err(format!("`{name}` is not a built-in file")),
-            None => Ok(()),
-        }
-    }
+/// Changes when the image would: with the recipe, or with the image `parent_id` beneath it.
+pub(super) fn digest(recipe: &Recipe, parent_id: &str) -> String {
+    let archive = context(recipe, parent_id, Vec::new()).archive();
+    hex::encode(&ring::digest::digest(&SHA256, &archive).as_ref()[..16])
+}
 
-    /// Changes when the image would: with the recipe, or with the image `parent_id` beneath it.
-    pub(super) fn digest(&self, parent_id: &str) -> String {
-        hex(&digest(&SHA256, &self.context(parent_id, Vec::new()).archive()).as_ref()[..16])
-    }
+pub(super) fn build_context(recipe: &Recipe, parent: &str) -> Context {
+    let trust_store = HOST_TRUST_STORES
+        .iter()
+        .find_map(|path| std::fs::read(path).ok());
+    context(recipe, parent, trust_store.unwrap_or_default())
+}
 
-    pub(super) fn build_context(&self, parent: &str) -> Context {
-        let trust_store = HOST_TRUST_STORES
-            .iter()
-            .find_map(|path| std::fs::read(path).ok());
-        self.context(parent, trust_store.unwrap_or_default())
+fn context(recipe: &Recipe, parent: &str, trust_store: Vec<u8>) -> Context {
+    let mut context = Context::on(parent);
+    context.add_step(format!("WORKDIR {FILES_DIR}"));
+    let mut packages = [&recipe.packages[..], &recipe.extra_packages].concat();
+    if !recipe.pip.is_empty() {
+        packages.push("python3-pip".into());
     }
-
-    fn context(&self, parent: &str, trust_store: Vec<u8>) -> Context {
-        let mut context = Context::on(parent);
-        context.add_step(format!("WORKDIR {FILES_DIR}"));
-        let mut packages = [&self.packages[..], &self.extra_packages].concat();
-        if !self.pip.is_empty() {
-            packages.push("python3-pip".into());
-        }
-        if !packages.is_empty() {
-            let work = format!("installing {}", packages.join(", "));
-            context.add_script(work, INSTALL_PACKAGES, &packages);
-        }
-        if !self.pip.is_empty() {
-            context.add_file("host-ca.pem", trust_store);
-            context.add_step("COPY host-ca.pem ./");
-            let work = format!("installing {} with pip", self.pip.join(", "));
-            context.add_script(work, INSTALL_PIP, &self.pip);
-        }
-        let built_in = self
-            .builtin_files
-            .iter()
-            .filter_map(|name| Some((name, built_in_file(name)?)));
-        let own = self
-            .files
-            .iter()
-            .map(|(name, content)| (name, content.as_str()));
-        for (name, content) in built_in.chain(own) {
-            context.add_file(format!("files/{name}"), content);
-        }
-        if !self.builtin_files.is_empty() || !self.files.is_empty() {
-            context.add_step("COPY files/ ./");
-        }
-        for script in &self.setup {
-            context.add_script(describe(script), script, &[]);
-        }
-        context
+    if !packages.is_empty() {
+        let description = format!("installing {}", packages.join(", "));
+        context.add_script(description, INSTALL_PACKAGES, &packages);
     }
+    if !recipe.pip.is_empty() {
+        context.add_file("host-ca.pem", trust_store);
+        context.add_step("COPY host-ca.pem ./");
+        let description = format!("installing {} with pip", recipe.pip.join(", "));
+        context.add_script(description, INSTALL_PIP, &recipe.pip);
+    }
+    for (name, content) in recipe.all_files() {
+        context.add_file(format!("files/{name}"), content);
+    }
+    if !recipe.builtin_files.is_empty() || !recipe.files.is_empty() {
+        context.add_step("COPY files/ ./");
+    }
+    for script in &recipe.setup {
+        context.add_script(describe(script), script, &[]);
+    }
+    context
 }
 
 /// A script's first line, which may be a comment that says what it is for.
@@ -147,11 +84,4 @@ fn describe(script: &str) -> String {
         Some(comment) => comment.into(),
         None => format!("running {}", quote(first)),
     }
-}
-
-fn built_in_file(name: &str) -> Option<&'static str> {
-    BUILT_IN_FILES
-        .iter()
-        .find(|(own, _)| *own == name)
-        .map(|(_, content)| *content)
 }

@@ -8,34 +8,35 @@ use glovebox_common::{identity::Caller, path::RelativePath};
 use glovebox_supervisor::BUILD_DIR;
 
 use super::{
-    Client, Comparison, Event, Input, Load, Outcome, Process, Program, RunResult,
-    compile::{Artifacts, Compilation},
-    process::Captured,
+    Client, Comparison, Event, InitialFiles, Input, JobContext, JobError, Outcome, Process,
+    Program, RunResult,
+    compile::Compilation,
+    compilers::Artifacts,
+    count_run,
+    event::{BatchResult, CaseResult},
+    output::Captured,
 };
 use crate::{
-    error::Error,
-    executor::Executor,
     limits::Limits,
-    reuse::ReuseKey,
-    sandbox::{File, Sandbox},
+    sandbox::{File, ReuseKey, Sandbox, SandboxSpec},
 };
 
-/// Of each stream, so that a case's result fits in one message.
+/// How much of stdout, and of stderr, is returned, so that a case's result fits in one message.
 const MAX_SHOWN_BYTES: usize = 384 << 10;
 const MAX_FEEDBACK_BYTES: usize = 16 << 10;
 const CHECKER_FILES: [&str; 3] = ["case/input", "case/output", "case/expected"];
 
 pub struct Batch {
     pub caller: Caller,
-    pub solution: Contestant,
+    pub solution: BatchProgram,
     pub cases: Vec<Case>,
     pub judge: Judge,
     pub stop_on_failure: bool,
     pub reuse_key: Option<ReuseKey>,
 }
 
-/// A program that is run once for each case.
-pub struct Contestant {
+/// A program that is run once for each case: the solution or the checker.
+pub struct BatchProgram {
     pub program: Program,
     pub limits: Limits,
     pub compile_limits: Limits,
@@ -50,31 +51,13 @@ pub struct Case {
 
 pub enum Judge {
     Comparison(Comparison),
-    Checker(Box<Contestant>),
-}
-
-pub struct CaseResult {
-    pub index: usize,
-    pub result: RunResult,
-    pub stdout: Bytes,
-    pub stderr: Bytes,
-    pub passed: bool,
-    pub output_truncated: bool,
-    pub feedback: String,
-}
-
-#[derive(Default)]
-pub struct BatchResult {
-    pub passed: usize,
-    pub failed: usize,
-    pub skipped: usize,
-    pub compile: Option<RunResult>,
+    Checker(Box<BatchProgram>),
 }
 
 impl Batch {
     /// The most memory that it has at any one time.
     pub fn memory_bytes(&self) -> u64 {
-        let peak = |side: &Contestant| side.program.peak_memory(&side.limits, &side.compile_limits);
+        let peak = |it: &BatchProgram| it.program.peak_memory(&it.limits, &it.compile_limits);
         match &self.judge {
             Judge::Comparison(_) => peak(&self.solution),
             Judge::Checker(checker) => peak(&self.solution)
@@ -85,17 +68,17 @@ impl Batch {
 }
 
 pub async fn run_batch(
-    executor: &Executor,
+    context: JobContext<'_>,
     batch: &Batch,
-    client: &mut Client,
-) -> Result<BatchResult, Error> {
+    client: &mut impl Client,
+) -> Result<BatchResult, JobError> {
     let reuse_key = batch.reuse_key.as_ref();
     let mut total = BatchResult {
         skipped: batch.cases.len(),
         ..BatchResult::default()
     };
     let mut solution =
-        match Runner::prepare(executor, batch, &batch.solution, Role::Solution, client).await? {
+        match Runner::prepare(context, batch, &batch.solution, Role::Solution, client).await? {
             Ok(runner) => runner,
             Err(failure) => {
                 return Ok(BatchResult {
@@ -107,8 +90,8 @@ pub async fn run_batch(
     total.compile = solution.compile_result.take();
     let mut checker = match &batch.judge {
         Judge::Checker(checker) => {
-            let prepared = Runner::prepare(executor, batch, checker, Role::Checker, client).await?;
-            Some(prepared.map_err(|failure| Error::Checker(failure.message))?)
+            let prepared = Runner::prepare(context, batch, checker, Role::Checker, client).await?;
+            Some(prepared.map_err(|failure| JobError::Checker(failure.message))?)
         }
         Judge::Comparison(_) => None,
     };
@@ -117,7 +100,7 @@ pub async fn run_batch(
         let (result, output) = solution
             .run(client, &case.files, &[], &case.args, case.stdin.clone())
             .await?;
-        crate::metrics::ran(&batch.solution.program.language, &result);
+        count_run(&batch.solution.program.language, &result);
         let (stdout, stderr) = (Bytes::from(output.stdout), Bytes::from(output.stderr));
         let (passed, feedback) = match (&batch.judge, &mut checker, &case.expected_stdout) {
             _ if !result.succeeded() => (false, String::new()),
@@ -157,7 +140,7 @@ pub async fn run_batch(
         }
     }
     if let Some((key, sandbox)) = reuse_key.zip(solution.wiped) {
-        executor.reuse.keep(key.clone(), sandbox);
+        context.sandboxes.keep(key, sandbox);
     }
     Ok(total)
 }
@@ -165,41 +148,40 @@ pub async fn run_batch(
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Solution,
-    /// Its sandbox holds answers, so it neither comes from a reuse key nor goes to one.
+    /// Its sandbox holds the expected output, so it is never shared through a reuse key.
     Checker,
 }
 
 struct Runner<'a> {
-    executor: &'a Executor,
-    contestant: &'a Contestant,
+    context: JobContext<'a>,
+    batch_program: &'a BatchProgram,
     reuse_key: Option<&'a ReuseKey>,
     artifacts: Arc<Artifacts>,
     compile_result: Option<RunResult>,
-    /// Left by the last case, if that ended in the ordinary way.
+    /// Left by the last case, if that ended normally.
     wiped: Option<Sandbox>,
     /// The compiler's container, which is removed once the last case has run.
-    _spent: Option<Sandbox>,
+    _compiler_sandbox: Option<Sandbox>,
 }
 
 impl<'a> Runner<'a> {
     /// The inner error is the compiler's failure.
     async fn prepare(
-        executor: &'a Executor,
+        context: JobContext<'a>,
         batch: &'a Batch,
-        contestant: &'a Contestant,
+        batch_program: &'a BatchProgram,
         role: Role,
-        client: &mut Client,
-    ) -> Result<Result<Self, RunResult>, Error> {
-        let Contestant {
+        client: &mut impl Client,
+    ) -> Result<Result<Self, RunResult>, JobError> {
+        let BatchProgram {
             program,
             limits,
             compile_limits,
-        } = contestant;
+        } = batch_program;
         let reuse_key = batch.reuse_key.as_ref().filter(|_| role == Role::Solution);
         if reuse_key.is_none() {
-            executor
-                .pool
-                .anticipate(&executor.shape(&program.language, limits, None).await?);
+            let spec = SandboxSpec::new(&program.language, limits);
+            context.sandboxes.prepare(spec).await?;
         }
         let shown = role == Role::Solution;
         let compilation = Compilation {
@@ -209,7 +191,7 @@ impl<'a> Runner<'a> {
             reuse_key,
             shown,
         };
-        Ok(compilation.run(executor, client).await?.map(|compiled| {
+        Ok(compilation.run(context, client).await?.map(|compiled| {
             let success = |usage| RunResult {
                 exit_code: Some(0),
                 usage: Some(usage),
@@ -217,52 +199,53 @@ impl<'a> Runner<'a> {
                 ..RunResult::default()
             };
             Self {
-                executor,
-                contestant,
+                context,
+                batch_program,
                 reuse_key,
                 artifacts: compiled.artifacts,
                 compile_result: compiled.usage.map(success),
                 wiped: None,
-                _spent: compiled.spent,
+                _compiler_sandbox: compiled.sandbox,
             }
         }))
     }
 
     async fn run(
         &mut self,
-        client: &mut Client,
+        client: &mut impl Client,
         work_files: &[File],
         build_files: &[File],
         args: &[String],
         stdin: Bytes,
-    ) -> Result<(RunResult, Captured), Error> {
-        let Contestant {
+    ) -> Result<(RunResult, Captured), JobError> {
+        let BatchProgram {
             program, limits, ..
-        } = self.contestant;
+        } = self.batch_program;
         let language = &*program.language;
         let build = [&self.artifacts.files[..], build_files];
-        let load = Load {
+        let sandboxes = self.context.sandboxes;
+        let spec = SandboxSpec {
             reuse_key: self.reuse_key,
+            ..SandboxSpec::new(language, limits)
+        };
+        let files = InitialFiles {
             work: &[&program.files, work_files],
             build: if build.iter().all(|files| files.is_empty()) {
                 &[]
             } else {
                 &build
             },
-            ..Load::new(language, limits)
         };
-        let loaded = match load.into_sandbox(self.executor, self.wiped.take()).await {
+        let loaded = match files.in_sandbox(sandboxes, spec, self.wiped.take()).await {
             Err(error) if error.is_disk_full() => None,
             loaded => Some(loaded?),
         };
         let mut output = Captured::default();
         let Some(mut sandbox) = loaded else {
-            client
-                .begin(&self.executor.shape(language, limits, None).await?.image)
-                .await?;
+            client.begin(&sandboxes.image_id(language).await?).await?;
             return Ok((RunResult::did_not_fit(limits), output));
         };
-        client.begin(&sandbox.shape().image).await?;
+        client.begin(sandbox.image_id()).await?;
         let mut launch = program.launch(program.entry(), limits, false, None);
         launch.argv.extend_from_slice(args);
         let process = Process::new(&mut sandbox, launch, limits, Input::fixed(stdin));
@@ -270,8 +253,8 @@ impl<'a> Runner<'a> {
             .with_out_of_memory_message(language.out_of_memory.as_deref())
             .run(&mut output)
             .await?;
-        if result.ordinary {
-            self.wiped = self.executor.reuse.wipe(sandbox);
+        if result.sandbox_reusable {
+            self.wiped = sandboxes.wipe(sandbox);
         }
         Ok((result, output))
     }
@@ -279,11 +262,11 @@ impl<'a> Runner<'a> {
     /// Runs the checker on one case. Gives whether it accepts, and what it printed.
     async fn judge(
         &mut self,
-        client: &mut Client,
+        client: &mut impl Client,
         index: usize,
         case: &Case,
         output: Bytes,
-    ) -> Result<(bool, String), Error> {
+    ) -> Result<(bool, String), JobError> {
         let contents = [
             case.stdin.clone(),
             output,
@@ -309,10 +292,10 @@ impl<'a> Runner<'a> {
         let feedback = String::from_utf8_lossy(&printed).trim_end().to_owned();
         match (result.outcome, result.exit_code) {
             (Outcome::Exited, Some(code @ (0 | 1))) => Ok((code == 0, feedback)),
-            (_, Some(code)) if result.message.is_empty() => Err(Error::Checker(format!(
+            (_, Some(code)) if result.message.is_empty() => Err(JobError::Checker(format!(
                 "on case {index} it exited with code {code}: {feedback}"
             ))),
-            _ => Err(Error::Checker(format!(
+            _ => Err(JobError::Checker(format!(
                 "on case {index}, {}",
                 result.message
             ))),

@@ -6,11 +6,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 /// Only the supervisor sees the wait, and it may lie. So it is believed up to this many times the
-/// limit, and for no longer than `LONGEST_EXCUSE`.
+/// limit, and for no longer than `MAX_EXTENSION`.
 const MAX_SLOWDOWN: u32 = 100;
-const LONGEST_EXCUSE: Duration = Duration::from_secs(3600);
+const MAX_EXTENSION: Duration = Duration::from_secs(3600);
 /// Questions to the supervisor are at least this far apart.
-const SHORTEST_EXTENSION: Duration = Duration::from_millis(10);
+const MIN_EXTENSION: Duration = Duration::from_millis(10);
 /// How long a supervisor has to answer, or to report once it is told to stop.
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -34,7 +34,7 @@ impl WallClock {
         }
     }
 
-    /// With the wait for a processor, and without that for the client.
+    /// Includes time spent waiting for a processor, but not time spent waiting for the client.
     pub fn elapsed(&self) -> Duration {
         self.start.elapsed()
     }
@@ -44,7 +44,7 @@ impl WallClock {
         self.alarm
     }
 
-    pub fn leave_out(&mut self, pause: Duration) {
+    pub fn exclude(&mut self, pause: Duration) {
         self.start += pause;
         self.alarm += pause;
     }
@@ -56,8 +56,8 @@ impl WallClock {
         !unanswered && self.elapsed() < longest_run(self.limit)
     }
 
-    /// Takes the supervisor's answer, of how long the program has `run` and how much of that it
-    /// `waited`. Says whether the run may go on.
+    /// Takes the supervisor's answer: how long the program has `run`, and how much of that it
+    /// `waited` for a processor. Returns whether the run may go on.
     pub fn extend(&mut self, run: Duration, waited: Duration) -> bool {
         let Some(asked_at) = self.asked_at.take() else {
             return false;
@@ -66,7 +66,7 @@ impl WallClock {
             .limit
             .saturating_sub(run.min(asked_at).saturating_sub(waited));
         let latest = self.start + longest_run(self.limit);
-        self.alarm = latest.min(Instant::now() + left.max(SHORTEST_EXTENSION));
+        self.alarm = latest.min(Instant::now() + left.max(MIN_EXTENSION));
         !left.is_zero()
     }
 
@@ -78,7 +78,7 @@ impl WallClock {
 
 /// How long a run with this wall time `limit` may last in all, however busy the machine is.
 pub fn longest_run(limit: Duration) -> Duration {
-    (limit * MAX_SLOWDOWN).min(limit + LONGEST_EXCUSE)
+    (limit * MAX_SLOWDOWN).min(limit + MAX_EXTENSION)
 }
 
 #[cfg(test)]

@@ -12,11 +12,8 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use glovebox_common::path::RelativePath;
 use glovebox_supervisor::message::{Entry, Listing, Root};
 
-use super::{Client, Event, FileChunk, RunResult};
-use crate::{
-    error::Error,
-    sandbox::{Part, Sandbox, SandboxError},
-};
+use super::{Client, Event, FileChunk, JobError, RunResult};
+use crate::sandbox::{Part, Sandbox, SandboxError};
 
 const MAX_GLOBS: usize = 100;
 /// The list of what was left out must fit in one message.
@@ -24,6 +21,13 @@ const MAX_OMITTED_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone, Default)]
 pub struct Globs(GlobSet);
+
+/// The most that one call returns.
+#[derive(Clone, Copy)]
+pub struct CollectLimits {
+    pub files: usize,
+    pub bytes: u64,
+}
 
 pub struct Collection<'a> {
     globs: &'a Globs,
@@ -76,11 +80,11 @@ impl Globs {
 }
 
 impl<'a> Collection<'a> {
-    pub fn new(globs: &'a Globs, max_files: usize, max_bytes: u64) -> Self {
+    pub fn new(globs: &'a Globs, limits: CollectLimits) -> Self {
         Self {
             globs,
-            files_left: max_files,
-            bytes_left: max_bytes,
+            files_left: limits.files,
+            bytes_left: limits.bytes,
             unchanged: HashSet::new(),
             hasher: RandomState::new(),
         }
@@ -102,9 +106,9 @@ impl<'a> Collection<'a> {
     pub async fn finish(
         self,
         sandbox: &mut Sandbox,
-        client: &mut Client,
+        client: &mut impl Client,
         result: &mut RunResult,
-    ) -> Result<(), Error> {
+    ) -> Result<(), JobError> {
         if !result.sandbox_alive {
             if !self.globs.is_empty() {
                 result
@@ -127,8 +131,8 @@ impl<'a> Collection<'a> {
     pub async fn send(
         mut self,
         sandbox: &mut Sandbox,
-        client: &mut Client,
-    ) -> Result<Omitted, Error> {
+        client: &mut impl Client,
+    ) -> Result<Omitted, JobError> {
         let (mut chosen, mut omitted) = (Vec::new(), Omitted::default());
         if self.globs.is_empty() {
             return Ok(omitted);
@@ -180,10 +184,10 @@ impl Omitted {
 /// Says whether the file could be read.
 async fn send_file(
     sandbox: &mut Sandbox,
-    client: &mut Client,
+    client: &mut impl Client,
     path: &RelativePath,
     entry: Entry,
-) -> Result<bool, Error> {
+) -> Result<bool, JobError> {
     let chunk = |data, last| {
         Event::File(FileChunk {
             path: path.clone(),
@@ -203,10 +207,8 @@ async fn send_file(
                 }
             }
             Part::End => {
-                return client
-                    .send(chunk(held.unwrap_or_default(), true))
-                    .await
-                    .map(|()| true);
+                client.send(chunk(held.unwrap_or_default(), true)).await?;
+                return Ok(true);
             }
             Part::Failed if held.is_none() => return Ok(false),
             Part::Failed => return Err(SandboxError::Unexpected.into()),

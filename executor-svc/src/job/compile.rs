@@ -7,36 +7,27 @@ use glovebox_common::{identity::Caller, path::RelativePath, units::ByteSize};
 use glovebox_supervisor::message::{Launch, Listing, Mode, Root, Usage};
 use ring::digest::{Context, SHA256};
 
-use super::{Client, Event, Input, Load, Piece, Process, Program, RunResult, process::Sink};
+use super::{
+    Aborted, Client, Event, InitialFiles, Input, JobContext, JobError, Process, Program, RunResult,
+    compilers::Artifacts,
+    output::{Output, Sink},
+};
 use crate::{
-    error::Error,
-    executor::Executor,
     limits::Limits,
-    reuse::ReuseKey,
-    sandbox::{File, Part, Sandbox, SandboxError},
+    sandbox::{File, Part, ReuseKey, Sandbox, SandboxError, SandboxSpec},
 };
 
 const MAX_ARTIFACT_BYTES: ByteSize = ByteSize::mebibytes(128);
 const MAX_ARTIFACT_FILES: usize = 10_000;
 
-/// What a compiler left in the build directory. Empty for a program that needs no compiling.
-#[derive(Default)]
-pub struct Artifacts {
-    pub files: Vec<File>,
-    /// Its warnings, to be shown again when the cache answers.
-    output: Vec<Bytes>,
-}
-
 pub struct Compiled {
     pub artifacts: Arc<Artifacts>,
     /// All zero when the cache answered, and absent when there was nothing to compile.
     pub usage: Option<Usage>,
-    /// The compiler's container, wiped. Whoever holds it puts off its removal, which would compete
-    /// with the program for the CPU.
-    pub spent: Option<Sandbox>,
+    /// The compiler's container, wiped. Holding it delays its removal, which would compete with
+    /// the program for the CPU.
+    pub sandbox: Option<Sandbox>,
 }
-
-pub struct CompileCache(moka::sync::Cache<Vec<u8>, Arc<Artifacts>>);
 
 pub struct Compilation<'a> {
     pub program: &'a Program,
@@ -47,32 +38,13 @@ pub struct Compilation<'a> {
     pub shown: bool,
 }
 
-impl CompileCache {
-    pub fn new(capacity: ByteSize) -> Self {
-        let weigh = |_: &Vec<u8>, artifacts: &Arc<Artifacts>| {
-            let files = artifacts
-                .files
-                .iter()
-                .map(|file| file.content.len() + file.path.as_str().len() + 64);
-            let bytes: usize = files.chain(artifacts.output.iter().map(Bytes::len)).sum();
-            u32::try_from(bytes + 256).unwrap_or(u32::MAX)
-        };
-        Self(
-            moka::sync::Cache::builder()
-                .max_capacity(capacity.0)
-                .weigher(weigh)
-                .build(),
-        )
-    }
-}
-
 impl Compilation<'_> {
     /// The inner error is the result to report: the program does not compile.
     pub async fn run(
         &self,
-        executor: &Executor,
-        client: &mut Client,
-    ) -> Result<Result<Compiled, RunResult>, Error> {
+        context: JobContext<'_>,
+        client: &mut impl Client,
+    ) -> Result<Result<Compiled, RunResult>, JobError> {
         let Self {
             program,
             limits,
@@ -83,12 +55,12 @@ impl Compilation<'_> {
             return Ok(Ok(Compiled {
                 artifacts: Arc::default(),
                 usage: None,
-                spent: None,
+                sandbox: None,
             }));
         }
         let launch = program.compiler_launch(limits);
-        let image = executor.shape(&program.language, limits, None).await?.image;
-        if let Some(artifacts) = executor.compiled.0.get(&self.cache_key(&image.id, &launch)) {
+        let image = context.sandboxes.image_id(&program.language).await?;
+        if let Some(artifacts) = context.compilers.cached(&self.cache_key(&image, &launch)) {
             for bytes in artifacts.output.iter().filter(|_| shown) {
                 client.begin(&image).await?;
                 client.send(Event::CompileOutput(bytes.clone())).await?;
@@ -96,21 +68,20 @@ impl Compilation<'_> {
             return Ok(Ok(Compiled {
                 artifacts,
                 usage: Some(Usage::default()),
-                spent: None,
+                sandbox: None,
             }));
         }
 
-        // Compilers wait their turn here, where no clock is running.
-        let _turn = executor.compilers.acquire().await;
+        let _slot = context.compilers.slot().await;
         let defaults = program.default_files();
-        let load = Load {
+        let files = InitialFiles {
             work: &[&program.files, &defaults],
             build: &[&[]],
-            ..Load::new(&program.language, limits)
         };
-        let mut sandbox = load.into_sandbox(executor, None).await?;
-        let key = self.cache_key(&sandbox.shape().image.id, &launch);
-        client.begin(&sandbox.shape().image).await?;
+        let spec = SandboxSpec::new(&program.language, limits);
+        let mut sandbox = files.in_sandbox(context.sandboxes, spec, None).await?;
+        let key = self.cache_key(sandbox.image_id(), &launch);
+        client.begin(sandbox.image_id()).await?;
         let mut sink = CompilerOutput {
             client: shown.then_some(client),
             kept: Vec::new(),
@@ -132,16 +103,16 @@ impl Compilation<'_> {
             files,
             output: sink.kept,
         });
-        executor.compiled.0.insert(key, artifacts.clone());
-        executor.compiled.0.run_pending_tasks();
+        context.compilers.store(key, artifacts.clone());
         Ok(Ok(Compiled {
             artifacts,
             usage: result.usage,
-            spent: executor.reuse.wipe(sandbox),
+            sandbox: context.sandboxes.wipe(sandbox),
         }))
     }
 
-    /// Callers and their end users share nothing: a hit would tell one what another had compiled.
+    /// The key includes the caller and the reuse key, because a shared hit would tell one user what
+    /// another had compiled.
     fn cache_key(&self, image: &str, launch: &Launch) -> Vec<u8> {
         let mut digest = Context::new(&SHA256);
         let mut add = |field: &[u8]| {
@@ -171,13 +142,13 @@ impl Compilation<'_> {
 }
 
 /// Compiles in a session's own container, where its earlier files are. Nothing is cached, since
-/// the caller's code has been at work there.
+/// the caller's code has already run there.
 pub async fn compile_in(
     sandbox: &mut Sandbox,
     program: &Program,
     limits: &Limits,
-    client: &mut Client,
-) -> Result<RunResult, Error> {
+    client: &mut impl Client,
+) -> Result<RunResult, JobError> {
     let launch = Launch {
         mode: Mode::Session,
         ..program.compiler_launch(limits)
@@ -236,14 +207,14 @@ async fn fetch_artifacts(sandbox: &mut Sandbox) -> Result<Option<Vec<File>>, San
     Ok(Some(files))
 }
 
-struct CompilerOutput<'a> {
-    client: Option<&'a mut Client>,
+struct CompilerOutput<'a, C> {
+    client: Option<&'a mut C>,
     kept: Vec<Bytes>,
 }
 
-impl Sink for CompilerOutput<'_> {
-    async fn accept(&mut self, piece: Piece) -> Result<(), Error> {
-        let (Piece::Stdout(bytes) | Piece::Stderr(bytes)) = piece else {
+impl<C: Client> Sink for CompilerOutput<'_, C> {
+    async fn accept(&mut self, output: Output) -> Result<(), Aborted> {
+        let (Output::Stdout(bytes) | Output::Stderr(bytes)) = output else {
             return Ok(());
         };
         self.kept.push(Bytes::copy_from_slice(&bytes));

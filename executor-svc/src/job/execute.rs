@@ -1,4 +1,4 @@
-//! One run in a container of its own, or in one that its reuse key has used before.
+//! One run in a new sandbox, or in one that its reuse key has used before.
 
 use std::sync::Arc;
 
@@ -6,14 +6,12 @@ use glovebox_common::identity::Caller;
 use glovebox_supervisor::message::{Launch, TerminalSize};
 
 use super::{
-    Client, Collection, Globs, Input, Load, Process, Program, RunResult, compile::Compilation,
+    Client, Collection, Globs, InitialFiles, Input, JobContext, JobError, Process, Program,
+    RunResult, compile::Compilation, count_run,
 };
 use crate::{
-    error::Error,
-    executor::Executor,
     limits::Limits,
-    reuse::ReuseKey,
-    sandbox::{NetworkSettings, Sandbox},
+    sandbox::{NetworkSettings, ReuseKey, Sandbox, SandboxSpec},
 };
 
 pub struct Execution {
@@ -46,34 +44,42 @@ impl Execution {
         }
         launch
     }
-
-    pub fn collection(&self, executor: &Executor) -> Collection<'_> {
-        let calls = &executor.config.calls;
-        Collection::new(&self.collect, calls.collect_files, calls.collect_bytes.0)
-    }
 }
 
 pub async fn execute(
-    executor: &Executor,
+    context: JobContext<'_>,
     execution: &Execution,
     input: Input,
-    client: &mut Client,
-) -> Result<RunResult, Error> {
+    client: &mut impl Client,
+) -> Result<RunResult, JobError> {
+    let result = compile_and_run(context, execution, input, client).await?;
+    count_run(&execution.program.language, &result);
+    Ok(result)
+}
+
+async fn compile_and_run(
+    context: JobContext<'_>,
+    execution: &Execution,
+    input: Input,
+    client: &mut impl Client,
+) -> Result<RunResult, JobError> {
     let Execution {
         program,
         limits,
         caller,
         ..
     } = execution;
-    let (language, network, reuse_key) = (
-        &*program.language,
-        execution.network.as_ref(),
-        execution.reuse_key.as_ref(),
-    );
+    let (language, reuse_key) = (&*program.language, execution.reuse_key.as_ref());
+    let sandboxes = context.sandboxes;
+    let spec = SandboxSpec {
+        language,
+        limits,
+        network: execution.network.as_ref(),
+        reuse_key,
+    };
     if program.needs_compiling() && reuse_key.is_none() {
-        executor
-            .pool
-            .anticipate(&executor.shape(language, limits, network).await?);
+        // The program's sandbox starts while the compiler runs.
+        sandboxes.prepare(spec).await?;
     }
     let compilation = Compilation {
         program,
@@ -82,7 +88,7 @@ pub async fn execute(
         reuse_key,
         shown: true,
     };
-    let compiled = match compilation.run(executor, client).await? {
+    let compiled = match compilation.run(context, client).await? {
         Ok(compiled) => compiled,
         Err(failure) => return Ok(failure),
     };
@@ -92,19 +98,13 @@ pub async fn execute(
     } else {
         &[]
     };
-    let load = Load {
-        language,
-        limits,
-        network,
-        reuse_key,
+    let files = InitialFiles {
         work: &[&program.files],
         build,
     };
-    let mut sandbox = match load.into_sandbox(executor, None).await {
+    let mut sandbox = match files.in_sandbox(sandboxes, spec, None).await {
         Err(error) if error.is_disk_full() => {
-            client
-                .begin(&executor.shape(language, limits, None).await?.image)
-                .await?;
+            client.begin(&sandboxes.image_id(language).await?).await?;
             return Ok(RunResult {
                 compile_usage: compiled.usage,
                 ..RunResult::did_not_fit(limits)
@@ -112,7 +112,7 @@ pub async fn execute(
         }
         loaded => loaded?,
     };
-    client.begin(&sandbox.shape().image).await?;
+    client.begin(sandbox.image_id()).await?;
     let launch = execution.launch(program.entry(), &sandbox);
     let process = Process::new(&mut sandbox, launch, limits, input);
     let mut result = process
@@ -120,15 +120,14 @@ pub async fn execute(
         .run(client)
         .await?;
     result.compile_usage = compiled.usage;
-    execution
-        .collection(executor)
+    Collection::new(&execution.collect, context.collect_limits)
         .finish(&mut sandbox, client, &mut result)
         .await?;
 
-    if let Some(key) = reuse_key.filter(|_| result.ordinary)
-        && let Some(sandbox) = executor.reuse.wipe(sandbox)
+    if let Some(key) = reuse_key.filter(|_| result.sandbox_reusable)
+        && let Some(sandbox) = sandboxes.wipe(sandbox)
     {
-        executor.reuse.keep(key.clone(), sandbox);
+        sandboxes.keep(key, sandbox);
     }
     Ok(result)
 }

@@ -9,12 +9,16 @@ use glovebox_supervisor::{
     message::{Command, INPUT_WINDOW_BYTES, Port, TerminalSize},
 };
 
-use crate::{error::Error, sandbox::Sandbox};
+use super::Aborted;
+use crate::sandbox::Sandbox;
 
-/// Past this much unread stdin, the caller's stream is not read, and so is slowed.
+/// Past this much unread stdin, the caller's stream is not read, which slows the caller down.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
 const MAX_BACKLOG_MESSAGES: usize = 64 << 10;
 
+pub type Controls = BoxStream<'static, Result<Control, Aborted>>;
+
+/// A message from an interactive client to its running program.
 pub enum Control {
     Stdin(Bytes),
     CloseStdin,
@@ -30,7 +34,7 @@ pub struct Input {
     /// Close stdin once the backlog is sent.
     closing: bool,
     closed: bool,
-    controls: Option<BoxStream<'static, Result<Control, Error>>>,
+    controls: Option<Controls>,
 }
 
 impl Input {
@@ -45,7 +49,7 @@ impl Input {
     }
 
     /// `stdin`, and then whatever `controls` brings. Their end closes stdin.
-    pub fn live(stdin: Bytes, controls: BoxStream<'static, Result<Control, Error>>) -> Self {
+    pub fn live(stdin: Bytes, controls: Controls) -> Self {
         Self {
             closing: false,
             controls: Some(controls),
@@ -88,7 +92,7 @@ impl Input {
     }
 
     /// Waits for the caller's next message, and gives the command that it calls for at once, if any.
-    pub(super) async fn next_control(&mut self) -> Result<Option<Command>, Error> {
+    pub(super) async fn next_control(&mut self) -> Result<Option<Command>, Aborted> {
         let room =
             self.backlog_bytes < MAX_BACKLOG_BYTES && self.backlog.len() < MAX_BACKLOG_MESSAGES;
         let Some(controls) = self.controls.as_mut().filter(|_| room) else {

@@ -1,4 +1,4 @@
-//! Requests that have been validated, and the work that turns them into events.
+//! Validated requests, and the work that turns them into events for the client.
 
 mod batch;
 mod client;
@@ -6,27 +6,38 @@ mod clock;
 mod collect;
 mod compare;
 mod compile;
+mod compilers;
+mod context;
+mod error;
+mod event;
 mod execute;
 mod input;
-mod load;
+mod metrics;
+mod output;
 mod process;
 mod program;
 mod replies;
 mod result;
+mod setup;
 mod versions;
 
 pub use self::{
-    batch::{Batch, BatchResult, Case, CaseResult, Contestant, Judge, run_batch},
-    client::{Client, Event, FileChunk, Patience},
-    collect::{Collection, Globs},
+    batch::{Batch, BatchProgram, Case, Judge, run_batch},
+    client::Client,
+    collect::{CollectLimits, Collection, Globs},
     compare::Comparison,
-    compile::{CompileCache, compile_in},
+    compile::compile_in,
+    compilers::Compilers,
+    context::JobContext,
+    error::{Aborted, JobError},
+    event::{Event, FileChunk},
     execute::{Execution, execute},
-    input::{Control, Input},
-    load::Load,
-    process::{Piece, Process},
-    program::{Program, warm_up},
+    input::{Control, Controls, Input},
+    metrics::count_run,
+    process::Process,
+    program::Program,
     replies::{Replies, Reply},
     result::{Outcome, RunResult},
+    setup::InitialFiles,
     versions::Versions,
 };

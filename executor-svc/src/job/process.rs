@@ -8,27 +8,18 @@ use glovebox_supervisor::message::{Command, Event, Launch, Report, Stream};
 use tokio::time::{Instant, sleep_until};
 
 use super::{
-    Input, Replies, Reply, RunResult,
+    Input, JobError, Replies, Reply, RunResult,
     clock::WallClock,
-    replies::Display,
-    result::{Cutoff, Ending},
+    output::{Output, Sink},
+    result::{Cutoff, MAX_DISPLAY_BYTES, Termination},
 };
 use crate::{
-    error::Error,
     limits::Limits,
     sandbox::{Sandbox, SandboxError},
 };
 
-/// For one run's plots and values together, as they are on the wire.
-pub(super) const MAX_DISPLAY_BYTES: u64 = 64 << 20;
 /// How much of the end of stderr is searched for a runtime's out-of-memory message.
 const STDERR_TAIL_BYTES: usize = 16 << 10;
-
-pub enum Piece {
-    Stdout(Bytes),
-    Stderr(Bytes),
-    Display(Display),
-}
 
 pub struct Process<'a> {
     sandbox: &'a mut Sandbox,
@@ -83,7 +74,7 @@ impl<'a> Process<'a> {
     }
 
     /// Hands the output to `sink`. Time spent in `sink` is not wall time.
-    pub async fn run(mut self, sink: &mut impl Sink) -> Result<RunResult, Error> {
+    pub async fn run(mut self, sink: &mut impl Sink) -> Result<RunResult, JobError> {
         loop {
             self.input.feed(self.sandbox);
             let received = tokio::select! {
@@ -118,14 +109,14 @@ impl<'a> Process<'a> {
                 }
                 Ok((Event::Taken(bytes), _)) => self.input.note_taken(bytes),
                 Ok((Event::Output(stream), bytes)) => {
-                    for piece in self.pieces(stream, bytes) {
-                        self.deliver(piece, sink).await?;
+                    for output in self.outputs(stream, bytes) {
+                        self.deliver(output, sink).await?;
                     }
                 }
                 Ok((Event::Ended(report), _)) => return Ok(self.result(Some(report))),
                 Ok(_) => return Err(SandboxError::Unexpected.into()),
                 Err(error @ SandboxError::Closed(_)) => {
-                    if !self.sandbox.container().died_of_memory().await? {
+                    if !self.sandbox.died_of_memory().await? {
                         return Err(error.into());
                     }
                     self.cutoff.get_or_insert(Cutoff::Memory);
@@ -136,7 +127,7 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn pieces(&mut self, stream: Stream, mut bytes: Bytes) -> Vec<Piece> {
+    fn outputs(&mut self, stream: Stream, mut bytes: Bytes) -> Vec<Output> {
         let left = if stream == Stream::Replies {
             &mut self.display_left
         } else {
@@ -154,14 +145,14 @@ impl<'a> Process<'a> {
         }
         match stream {
             _ if bytes.is_empty() => Vec::new(),
-            Stream::Stdout => vec![Piece::Stdout(bytes)],
+            Stream::Stdout => vec![Output::Stdout(bytes)],
             Stream::Stderr => {
                 if self.out_of_memory.is_some() {
                     self.stderr_tail.extend_from_slice(&bytes);
                     self.stderr_tail
                         .drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
                 }
-                vec![Piece::Stderr(bytes)]
+                vec![Output::Stderr(bytes)]
             }
             Stream::Replies => {
                 let replies = self.replies.as_mut().map(|replies| replies.push(&bytes));
@@ -174,9 +165,9 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn on_reply(&mut self, reply: Reply) -> Option<Piece> {
+    fn on_reply(&mut self, reply: Reply) -> Option<Output> {
         match reply {
-            Reply::Display(display) => return Some(Piece::Display(display)),
+            Reply::Display(display) => return Some(Output::Display(display)),
             Reply::Done { exit_code } if self.snippet_exit_code.is_none() => {
                 self.snippet_exit_code = Some(exit_code);
                 self.sandbox.queue(&Command::Finish, &[]);
@@ -187,9 +178,9 @@ impl<'a> Process<'a> {
     }
 
     /// While the client is behind, the clock stands still but signals and stdin still get through.
-    async fn deliver(&mut self, piece: Piece, sink: &mut impl Sink) -> Result<(), Error> {
+    async fn deliver(&mut self, output: Output, sink: &mut impl Sink) -> Result<(), JobError> {
         let paused = Instant::now();
-        let mut delivery = pin!(sink.accept(piece));
+        let mut delivery = pin!(sink.accept(output));
         loop {
             let forward = async {
                 // A link that fails here fails again, with its cause, at the next `receive`.
@@ -204,7 +195,7 @@ impl<'a> Process<'a> {
             command.inspect(|command| self.sandbox.queue(command, &[]));
             self.input.feed(self.sandbox);
         }
-        self.clock.leave_out(paused.elapsed());
+        self.clock.exclude(paused.elapsed());
         Ok(())
     }
 
@@ -217,14 +208,14 @@ impl<'a> Process<'a> {
     }
 
     /// The supervisor has not reported. If that is the engine's fault, the program is not to blame.
-    async fn give_up(self) -> Result<RunResult, Error> {
-        self.sandbox.container().engine().ping().await?;
+    async fn give_up(self) -> Result<RunResult, JobError> {
+        self.sandbox.check_engine().await?;
         Ok(self.result(None))
     }
 
     fn result(self, report: Option<Report>) -> RunResult {
         let tail = String::from_utf8_lossy(&self.stderr_tail);
-        let ending = Ending {
+        let termination = Termination {
             report,
             cutoff: self.cutoff,
             wall_time: self.clock.elapsed(),
@@ -234,35 +225,6 @@ impl<'a> Process<'a> {
                 .is_some_and(|message| tail.contains(message)),
             program: &self.program,
         };
-        ending.into_result(self.limits)
-    }
-}
-
-/// Where a program's output goes.
-pub trait Sink: Send {
-    fn accept(&mut self, piece: Piece) -> impl Future<Output = Result<(), Error>> + Send;
-}
-
-impl Sink for super::Client {
-    async fn accept(&mut self, piece: Piece) -> Result<(), Error> {
-        self.send_piece(piece).await
-    }
-}
-
-/// Output that is kept, and so bounded only by the run's output limit.
-#[derive(Default)]
-pub struct Captured {
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-}
-
-impl Sink for Captured {
-    async fn accept(&mut self, piece: Piece) -> Result<(), Error> {
-        match piece {
-            Piece::Stdout(bytes) => self.stdout.extend_from_slice(&bytes),
-            Piece::Stderr(bytes) => self.stderr.extend_from_slice(&bytes),
-            Piece::Display(_) => {}
-        }
-        Ok(())
+        termination.into_result(self.limits)
     }
 }

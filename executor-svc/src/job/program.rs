@@ -3,26 +3,14 @@
 use std::{collections::BTreeMap, net::SocketAddrV4, sync::Arc};
 
 use glovebox_common::path::RelativePath;
-use glovebox_supervisor::{
-    TEMP_DIR, WORK_DIR,
-    message::{Launch, Mode},
-};
+use glovebox_supervisor::message::{Launch, Mode};
 
 use crate::{
     language::{Language, Placeholders},
     limits::Limits,
-    sandbox::{File, WarmUp},
+    sandbox::{File, launch_for},
 };
 
-/// Runtimes size their thread pools by the host's cores unless they are told otherwise.
-const THREAD_VARIABLES: [&str; 6] = [
-    "GOMAXPROCS",
-    "MKL_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "RAYON_NUM_THREADS",
-];
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 
 #[derive(Debug, Clone)]
@@ -91,10 +79,10 @@ impl Program {
             compile_args: &compile_args,
             limits,
         };
-        launch(language, &language.compile, &placeholders, false)
+        launch_for(language, &language.compile, &placeholders, false)
     }
 
-    /// `entry` is where the entry point is. `live` says whether someone is watching the output.
+    /// `entry` is where the entry point is. `live` says whether the output is streamed.
     pub fn launch(
         &self,
         entry: &str,
@@ -108,7 +96,7 @@ impl Program {
             compile_args: &[],
             limits,
         };
-        let mut launch = launch(&self.language, &self.language.run, &placeholders, live);
+        let mut launch = launch_for(&self.language, &self.language.run, &placeholders, live);
         if !self.command.is_empty() {
             launch.argv.clone_from(&self.command);
         }
@@ -126,7 +114,7 @@ impl Program {
             compile_args: &[],
             limits,
         };
-        let mut launch = launch(
+        let mut launch = launch_for(
             &self.language,
             &self.language.interpreter,
             &placeholders,
@@ -155,72 +143,6 @@ impl Program {
         defaults
             .filter(|default| self.files.iter().all(|file| file.path != default.path))
             .collect()
-    }
-}
-
-/// What an idle container with `limits` does to warm up: one with room for a compiler compiles.
-pub fn warm_up(language: &Language, limits: &Limits) -> Option<WarmUp> {
-    let has_room = |usual: Limits| {
-        limits.memory_bytes >= usual.memory_bytes && limits.processes >= usual.processes
-    };
-    let snippet = RelativePath::new(&language.snippet).ok()?;
-    let compiler = Limits::COMPILE.with(&language.compile_limits);
-    let (files, template, limits) = match &language.warm_up_source {
-        Some(code) if language.is_compiled() && has_room(compiler) => {
-            let all = language.default_files.iter();
-            let files = all
-                .chain([(&language.snippet, code)])
-                .filter_map(|(path, text)| Some((RelativePath::new(path).ok()?, text.clone())));
-            (files.collect(), &language.compile, compiler)
-        }
-        _ if has_room(Limits::RUN) && !language.warm_up.is_empty() => {
-            (Vec::new(), &language.warm_up, Limits::RUN)
-        }
-        _ => return None,
-    };
-    let placeholders = Placeholders {
-        entry: snippet.as_str(),
-        sources: &[&snippet],
-        compile_args: &language.default_compile_args,
-        limits: &limits,
-    };
-    let launch = launch(language, template, &placeholders, false);
-    Some(WarmUp { files, launch })
-}
-
-/// A later variable replaces an earlier one of the same name.
-pub(super) fn launch(
-    language: &Language,
-    template: &[String],
-    placeholders: &Placeholders<'_>,
-    live: bool,
-) -> Launch {
-    let limits = placeholders.limits;
-    let basics = [
-        ("HOME", TEMP_DIR),
-        ("LANG", "C.UTF-8"),
-        // The search for leaks, which AddressSanitizer makes at exit, needs `ptrace`.
-        ("LSAN_OPTIONS", "detect_leaks=0"),
-        ("PWD", WORK_DIR),
-        ("USER", "nobody"),
-    ];
-    let mut env: Vec<(String, String)> = basics
-        .map(|(name, value)| (name.into(), value.into()))
-        .into();
-    env.extend(THREAD_VARIABLES.map(|name| (name.into(), limits.cores().to_string())));
-    let own = language
-        .env
-        .iter()
-        .chain(language.live_env.iter().filter(|_| live));
-    env.extend(own.map(|(name, value)| (name.clone(), placeholders.word(value))));
-    Launch {
-        argv: placeholders.command(template),
-        env,
-        mode: Mode::Alone,
-        terminal: None,
-        cpu_time: limits.cpu_time,
-        cpu_millicores: limits.cpu_millicores,
-        disk_bytes: limits.disk_bytes,
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads what a session's interpreter says on its descriptor 4. The caller's code can write there too.
+//! Reads what a session's interpreter writes to its file descriptor 4. The caller's code can write there too.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::{Bytes, BytesMut};

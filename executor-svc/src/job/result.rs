@@ -8,9 +8,11 @@ use glovebox_common::{
 };
 use glovebox_supervisor::message::{Exit, Report, StopCause, Usage};
 
-use super::{clock::longest_run, process::MAX_DISPLAY_BYTES};
+use super::clock::longest_run;
 use crate::limits::Limits;
 
+/// The limit on one run's plots and values together, as the interpreter encodes them.
+pub(super) const MAX_DISPLAY_BYTES: u64 = 64 << 20;
 const SIGKILL: i32 = 9;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -58,7 +60,7 @@ pub struct RunResult {
     pub sandbox_alive: bool,
     pub interpreter_alive: bool,
     /// The program ended by itself and met no limit, so its container may be wiped and used again.
-    pub ordinary: bool,
+    pub sandbox_reusable: bool,
 }
 
 /// Why the executor, not the supervisor, ended a run.
@@ -71,7 +73,8 @@ pub(super) enum Cutoff {
     Memory,
 }
 
-pub(super) struct Ending<'a> {
+/// All that is known about how a run ended.
+pub(super) struct Termination<'a> {
     pub report: Option<Report>,
     pub cutoff: Option<Cutoff>,
     /// By the executor's clock, which stands still while the client is behind.
@@ -107,7 +110,7 @@ impl RunResult {
         };
     }
 
-    /// The same ending, as the result of a compiler that failed.
+    /// The same result, as the result of a compiler that failed.
     pub(super) fn into_compile_failure(self) -> Self {
         Self {
             outcome: Outcome::CompileFailed,
@@ -124,7 +127,7 @@ impl RunResult {
     }
 }
 
-impl Ending<'_> {
+impl Termination<'_> {
     pub fn into_result(self, limits: &Limits) -> RunResult {
         let exit = self
             .report
@@ -159,7 +162,7 @@ impl Ending<'_> {
             Outcome::Exited
         };
         let (outcome, message) = self
-            .broken_limit(exit_code != Some(0), limits)
+            .exceeded_limit(exit_code != Some(0), limits)
             .unwrap_or((plain, message));
 
         let report = self.report.as_ref();
@@ -184,7 +187,7 @@ impl Ending<'_> {
             message,
             sandbox_alive: report.is_some(),
             interpreter_alive: report.is_some_and(|report| report.interpreter_alive),
-            ordinary: outcome == Outcome::Exited
+            sandbox_reusable: outcome == Outcome::Exited
                 && report.is_some_and(|report| !report.denied_a_process && !report.disk_full),
             ..RunResult::default()
         };
@@ -197,7 +200,7 @@ impl Ending<'_> {
         result
     }
 
-    fn broken_limit(&self, failed: bool, limits: &Limits) -> Option<(Outcome, String)> {
+    fn exceeded_limit(&self, failed: bool, limits: &Limits) -> Option<(Outcome, String)> {
         let seen = |flag: fn(&Report) -> bool| self.report.as_ref().is_some_and(flag);
         let stopped = self
             .report

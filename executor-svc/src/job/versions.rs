@@ -1,72 +1,82 @@
 //! Asks each image's toolchain for its version, once.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::{Input, Process, process::Captured, program::launch};
+use super::{Input, JobContext, JobError, Process, output::Captured};
 use crate::{
-    engine::Image,
-    error::Error,
-    executor::Executor,
     language::{Language, Placeholders},
     limits::Limits,
-    sandbox::{Sandbox, Shape},
-    util::lock,
+    sandbox::{SandboxError, SandboxSpec, launch_for},
 };
 
 const MAX_VERSION_CHARS: usize = 200;
 
-/// By language.
-#[derive(Default)]
-pub struct Versions(Mutex<HashMap<String, Known>>);
+pub struct Versions {
+    /// The limits of a `version` command.
+    limits: Limits,
+    by_language: Mutex<HashMap<String, Known>>,
+}
 
 #[derive(Default)]
 struct Known {
-    image: String,
+    image_id: String,
     version: Arc<OnceCell<String>>,
 }
 
-impl Executor {
-    /// The first line that the language's `version` command prints, or `None` if it has no image.
-    pub async fn version(&self, language: &Language) -> Result<Option<String>, Error> {
-        let Some(image) = self.images.get(&language.tag).await? else {
-            return Ok(None);
-        };
-        let cell = {
-            let mut versions = lock(&self.versions.0);
-            let entry = versions.entry(language.name.clone()).or_default();
-            if entry.image != image.id {
-                entry.image.clone_from(&image.id);
-                entry.version = Arc::default();
-            }
-            entry.version.clone()
-        };
-        cell.get_or_try_init(|| self.ask_version(language, image))
-            .await
-            .cloned()
-            .map(Some)
+impl Versions {
+    pub fn new(ceiling: &Limits) -> Self {
+        Self {
+            limits: Limits::COMPILE.capped(ceiling),
+            by_language: Mutex::default(),
+        }
     }
 
-    async fn ask_version(&self, language: &Language, image: Arc<Image>) -> Result<String, Error> {
+    /// The first line that the language's `version` command prints, or `None` if it has no image.
+    pub async fn get(
+        &self,
+        context: JobContext<'_>,
+        language: &Language,
+    ) -> Result<Option<String>, JobError> {
+        let image_id = match context.sandboxes.image_id(language).await {
+            Err(SandboxError::ImageMissing { .. }) => return Ok(None),
+            found => found?,
+        };
+        let cell = {
+            let mut versions = self.by_language.lock();
+            let known = versions.entry(language.name.clone()).or_default();
+            if known.image_id != image_id {
+                known.image_id = image_id;
+                known.version = Arc::default();
+            }
+            known.version.clone()
+        };
+        match cell.get_or_try_init(|| self.ask(context, language)).await {
+            // The image was removed while the command waited for its turn.
+            Err(JobError::Sandbox(SandboxError::ImageMissing { .. })) => Ok(None),
+            asked => asked.cloned().map(Some),
+        }
+    }
+
+    async fn ask(&self, context: JobContext<'_>, language: &Language) -> Result<String, JobError> {
         if language.version.is_empty() {
             return Ok(String::new());
         }
-        let limits = &Limits::COMPILE.capped(&self.ceiling);
-        let _turn = self.compilers.acquire().await;
-        // Not from the pool, which would then keep every language ready.
-        let mut sandbox = Sandbox::start(&self.engine, &Shape::new(image, limits, None)).await?;
+        let limits = &self.limits;
+        let _slot = context.compilers.slot().await;
+        // With `acquire`, the provider would keep sandboxes of every language ready.
+        let spec = SandboxSpec::new(language, limits);
+        let mut sandbox = context.sandboxes.acquire_once(spec).await?;
         let placeholders = Placeholders {
             entry: "",
             sources: &[],
             compile_args: &[],
             limits,
         };
-        let launch = launch(language, &language.version, &placeholders, false);
+        let launch = launch_for(language, &language.version, &placeholders, false);
         let mut output = Captured::default();
         Process::new(&mut sandbox, launch, limits, Input::fixed(Bytes::new()))
             .run(&mut output)

@@ -1,5 +1,6 @@
 //! Languages, as data: how each is named, built into an image, compiled and run.
 
+mod recipe;
 mod template;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,11 +15,8 @@ use glovebox_source::{
 use serde::Deserialize;
 use toml::{Table, Value};
 
-pub use self::template::Placeholders;
-use crate::{
-    images::Recipe,
-    limits::{LimitChoices, LimitError, Limits},
-};
+pub use self::{recipe::Recipe, template::Placeholders};
+use crate::limits::{LimitChoices, LimitError, Limits};
 
 const BUILT_IN: &str = include_str!("../../data/languages.toml");
 /// What names a language, and so is not inherited through `extends`.

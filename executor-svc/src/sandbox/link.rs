@@ -1,6 +1,6 @@
 //! The framed stream to one supervisor. Whatever comes back is hostile until it is checked.
 //!
-//! Every method may be cancelled without losing its place in either direction.
+//! Every method is cancel-safe: no bytes are lost in either direction.
 
 use std::{io, pin::Pin};
 
@@ -16,13 +16,13 @@ use super::SandboxError;
 use crate::engine::Pipes;
 
 /// The supervisor writes one line to stderr, as it dies.
-const MAX_LAST_WORDS_BYTES: usize = 1024;
+const MAX_STDERR_BYTES: usize = 1024;
 
 pub struct Link {
     output: BoxStream<'static, Result<Bytes, Bytes>>,
     outgoing: Outgoing,
     incoming: BytesMut,
-    last_words: Vec<u8>,
+    stderr: Vec<u8>,
 }
 
 struct Outgoing {
@@ -42,7 +42,7 @@ impl Link {
                 written: 0,
             },
             incoming: BytesMut::new(),
-            last_words: Vec::new(),
+            stderr: Vec::new(),
         }
     }
 
@@ -77,8 +77,8 @@ impl Link {
                 }
                 chunk = self.output.next() => match chunk {
                     Some(Ok(bytes)) => self.incoming.extend_from_slice(&bytes),
-                    Some(Err(bytes)) if self.last_words.len() + bytes.len() <= MAX_LAST_WORDS_BYTES => {
-                        self.last_words.extend_from_slice(&bytes);
+                    Some(Err(bytes)) if self.stderr.len() + bytes.len() <= MAX_STDERR_BYTES => {
+                        self.stderr.extend_from_slice(&bytes);
                     }
                     Some(Err(_)) => return Err(SandboxError::Unexpected),
                     None => return Err(self.closed()),
@@ -87,13 +87,13 @@ impl Link {
         }
     }
 
-    /// For a link on which nothing is awaited: whether it is still open, and silent.
-    pub fn is_quiet(&mut self) -> bool {
+    /// For a link on which no event is expected: whether it is still open and has received none.
+    pub fn is_open_and_idle(&mut self) -> bool {
         self.receive().now_or_never().is_none()
     }
 
     fn closed(&self) -> SandboxError {
-        SandboxError::Closed(String::from_utf8_lossy(&self.last_words).trim().into())
+        SandboxError::Closed(String::from_utf8_lossy(&self.stderr).trim().into())
     }
 }
 

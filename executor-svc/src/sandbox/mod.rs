@@ -1,52 +1,32 @@
-//! A running container, and the conversation with its supervisor.
+//! A running sandbox and the exchange with its supervisor. Jobs get one from a [`SandboxProvider`].
 
+mod error;
+mod launch;
 mod link;
+mod network;
+mod provider;
 mod proxy;
+mod shape;
+mod start;
 mod transfer;
 mod warm_up;
 
-use std::{net::SocketAddrV4, sync::Arc};
+use std::net::SocketAddrV4;
 
 use bytes::Bytes;
-use glovebox_common::text::quote;
-use glovebox_supervisor::{
-    frame::FrameError,
-    message::{Command, Confinement, Event},
-};
+use glovebox_supervisor::message::{Command, Confinement, Event};
 
 use self::link::Link;
 pub use self::{
-    proxy::{NetworkSettings, Route},
+    error::SandboxError,
+    launch::launch_for,
+    network::NetworkSettings,
+    provider::{ReuseKey, SandboxProvider, SandboxSpec},
+    shape::{Route, Shape},
     transfer::{File, Part},
     warm_up::WarmUp,
 };
-use crate::{
-    engine::{Attachment, Container, ContainerSpec, Engine, EngineError, Image, Resources},
-    error::Error,
-    limits::Limits,
-};
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum SandboxError {
-    #[error("the sandbox stopped unexpectedly{}", if .0.is_empty() { String::new() } else { format!(": {}", quote(.0)) })]
-    Closed(String),
-    #[error("the sandbox does not answer")]
-    Silent,
-    #[error("the sandbox broke the protocol: {0}")]
-    Frame(#[from] FrameError),
-    #[error("the sandbox broke the protocol: it sent what was not asked for")]
-    Unexpected,
-}
-
-/// All that is fixed when a container starts. Runs of one shape can use each other's containers.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Shape {
-    pub image: Arc<Image>,
-    pub resources: Resources,
-    pub disk_bytes: u64,
-    pub route: Option<Route>,
-    pub warm_up: Option<Arc<WarmUp>>,
-}
+use crate::engine::{Attachment, Container, ContainerSpec, Engine, EngineError, Resources};
 
 /// Dropping it destroys the container and everything in it.
 pub struct Sandbox {
@@ -60,47 +40,13 @@ pub struct Sandbox {
     runs: u32,
 }
 
-impl Shape {
-    pub fn new(image: Arc<Image>, limits: &Limits, route: Option<Route>) -> Self {
-        let resources = Resources {
-            memory_bytes: limits.memory_bytes,
-            processes: limits.processes,
-            cpu_millicores: limits.cpu_millicores,
-        };
-        Self {
-            image,
-            resources,
-            disk_bytes: limits.disk_bytes,
-            route,
-            warm_up: None,
-        }
-    }
-
-    /// Whether a container of this shape can be turned into one of `other`.
-    pub fn can_become(&self, other: &Self) -> bool {
-        (&self.image, self.disk_bytes, &self.route)
-            == (&other.image, other.disk_bytes, &other.route)
-    }
-}
-
 impl Sandbox {
-    pub async fn start(engine: &Engine, shape: &Shape) -> Result<Self, Error> {
-        let Some(route) = &shape.route else {
-            return Self::launch(engine, shape, Attachment::Offline).await;
-        };
-        let proxy = route.start(engine).await?;
-        let mut sandbox =
-            Self::launch(engine, shape, Attachment::Sandbox(proxy.network.name())).await?;
-        sandbox.proxy = Some(proxy.address);
-        sandbox.container.keep(proxy);
-        Ok(sandbox)
-    }
-
-    async fn launch(
+    /// Starts a container, and waits until its supervisor is ready.
+    async fn start_container(
         engine: &Engine,
         shape: &Shape,
         attachment: Attachment<'_>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, SandboxError> {
         let Shape {
             resources,
             disk_bytes,
@@ -127,9 +73,9 @@ impl Sandbox {
             runs: 0,
         };
         let (Event::Ready(found), _) = sandbox.reply().await? else {
-            return Err(SandboxError::Unexpected.into());
+            return Err(SandboxError::Unexpected);
         };
-        // Another runtime, such as gVisor, keeps to the limits from outside and shows no cgroup.
+        // Another runtime, such as gVisor, enforces the limits from outside and shows no cgroup.
         if !engine.has_custom_runtime() {
             check_confinement(&found, sandbox.shape.resources)?;
         }
@@ -138,7 +84,7 @@ impl Sandbox {
     }
 
     /// Gives an unused sandbox a shape that it [can become](Shape::can_become).
-    pub async fn reshape(&mut self, shape: &Shape) -> Result<(), Error> {
+    pub async fn reshape(&mut self, shape: &Shape) -> Result<(), SandboxError> {
         if self.shape.warm_up.is_some() && self.shape.resources != shape.resources {
             // A warm-up that is still running may hold more memory than the new limit.
             self.sync().await?;
@@ -170,13 +116,24 @@ impl Sandbox {
         self.runs
     }
 
-    pub fn container(&self) -> &Container {
-        &self.container
+    /// The id of the image that it runs.
+    pub fn image_id(&self) -> &str {
+        &self.shape.image.id
+    }
+
+    /// For a sandbox whose supervisor has gone: whether the OOM killer took it.
+    pub async fn died_of_memory(&mut self) -> Result<bool, SandboxError> {
+        Ok(self.container.died_of_memory().await?)
+    }
+
+    /// For a sandbox whose supervisor does not answer: fails if the engine does not answer either.
+    pub async fn check_engine(&mut self) -> Result<(), SandboxError> {
+        Ok(self.container.engine().ping().await?)
     }
 
     /// For an idle sandbox: whether it still seems to be there.
     pub fn is_alive(&mut self) -> bool {
-        self.link.is_quiet()
+        self.link.is_open_and_idle()
     }
 
     /// Whether a command is still waiting for its last event.
@@ -195,7 +152,7 @@ impl Sandbox {
         let timeout = self.container.engine().timeout();
         tokio::time::timeout(timeout, self.link.flush())
             .await
-            .unwrap_or(Err(SandboxError::Silent))
+            .unwrap_or(Err(SandboxError::Timeout))
     }
 
     /// The next event, however long it takes.
@@ -213,12 +170,12 @@ impl Sandbox {
         Ok(received)
     }
 
-    /// The next event, which is due at once.
+    /// The next event, which must come within the engine's timeout.
     pub async fn reply(&mut self) -> Result<(Event, Bytes), SandboxError> {
         let timeout = self.container.engine().timeout();
         tokio::time::timeout(timeout, self.receive())
             .await
-            .unwrap_or(Err(SandboxError::Silent))
+            .unwrap_or(Err(SandboxError::Timeout))
     }
 }
 

@@ -8,7 +8,6 @@ use glovebox_supervisor::{
 };
 
 use super::{Sandbox, SandboxError};
-use crate::error::Error;
 
 /// How much is queued before it is sent.
 const FLUSH_BYTES: usize = 256 << 10;
@@ -52,19 +51,20 @@ impl Sandbox {
     }
 
     /// Waits until all that was sent is done. After this the supervisor is known to be alive.
-    pub async fn sync(&mut self) -> Result<(), Error> {
+    pub async fn sync(&mut self) -> Result<(), SandboxError> {
         self.queue(&Command::Sync, &[]);
         match self.reply().await?.0 {
             Event::Synced(None) => Ok(()),
-            Event::Synced(Some(failure)) => Err(Error::Write {
+            Event::Synced(Some(failure)) => Err(SandboxError::Write {
                 path: failure.path,
                 cause: std::io::Error::from_raw_os_error(failure.errno),
             }),
-            _ => Err(SandboxError::Unexpected.into()),
+            _ => Err(SandboxError::Unexpected),
         }
     }
 
-    /// Shows `visit` everything beneath `root` but the directories.
+    /// Calls `visit` for everything beneath `root` but directories. Returns whether the listing is
+    /// complete.
     pub async fn list(
         &mut self,
         root: Root,

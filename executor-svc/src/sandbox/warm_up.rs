@@ -4,35 +4,50 @@
 //! such as rootless Docker's fuse-overlayfs, each would read its interpreter or compiler cold.
 
 use glovebox_common::path::RelativePath;
-use glovebox_supervisor::{
-    frame::MAX_DATA_BYTES,
-    message::{Command, Launch, Root},
+use glovebox_supervisor::message::Launch;
+
+use super::launch_for;
+use crate::{
+    language::{Language, Placeholders},
+    limits::Limits,
 };
 
-use super::Sandbox;
-
-/// Made of the operator's data alone.
+/// It comes from the language's definition, and never from a caller.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct WarmUp {
     pub files: Vec<(RelativePath, String)>,
     pub launch: Launch,
 }
 
-impl Sandbox {
-    /// Begins the shape's warm-up, if it has one. Nothing waits for it: the next command ends it.
-    pub fn warm_up(&mut self) {
-        let Some(warm_up) = self.shape.warm_up.clone() else {
-            return;
+impl WarmUp {
+    /// The warm-up for a container with `limits`. If they leave room for the language's compiler, it
+    /// compiles a sample program. Otherwise it runs the language's `warm_up` command.
+    pub fn new(language: &Language, limits: &Limits) -> Option<Self> {
+        let has_room = |usual: Limits| {
+            limits.memory_bytes >= usual.memory_bytes && limits.processes >= usual.processes
         };
-        self.queue(&Command::ClearBuild, &[]);
-        for (path, content) in &warm_up.files {
-            self.begin_file(Root::Work, path, false);
-            for part in content.as_bytes().chunks(MAX_DATA_BYTES) {
-                self.queue(&Command::Append, part);
+        let snippet = RelativePath::new(&language.snippet).ok()?;
+        let compiler = Limits::COMPILE.with(&language.compile_limits);
+        let (files, template, limits) = match &language.warm_up_source {
+            Some(code) if language.is_compiled() && has_room(compiler) => {
+                let all = language.default_files.iter();
+                let files = all
+                    .chain([(&language.snippet, code)])
+                    .filter_map(|(path, text)| Some((RelativePath::new(path).ok()?, text.clone())));
+                (files.collect(), &language.compile, compiler)
             }
-        }
-        self.queue(&Command::WarmUp(warm_up.launch.clone()), &[]);
-        // This sends the commands. A container that has died is noticed when it is taken.
-        self.is_alive();
+            _ if has_room(Limits::RUN) && !language.warm_up.is_empty() => {
+                (Vec::new(), &language.warm_up, Limits::RUN)
+            }
+            _ => return None,
+        };
+        let placeholders = Placeholders {
+            entry: snippet.as_str(),
+            sources: &[&snippet],
+            compile_args: &language.default_compile_args,
+            limits: &limits,
+        };
+        let launch = launch_for(language, template, &placeholders, false);
+        Some(Self { files, launch })
     }
 }

@@ -1,4 +1,5 @@
-//! Checks the reviewer's clearances, and closes the ways round them.
+//! Checks the clearances that the reviewer has signed. If a caller needs one, this also refuses
+//! whatever could run unreviewed code, such as a session or a case's own files.
 
 use std::{path::PathBuf, time::SystemTime};
 
@@ -22,7 +23,7 @@ pub struct Settings {
 
 /// The default one trusts no reviewer.
 #[derive(Default)]
-pub struct Customs(Option<Watched<Vec<PublicKey>>>);
+pub struct ClearanceCheck(Option<Watched<Vec<PublicKey>>>);
 
 /// The ids of the reviews that cleared a request's programs.
 #[derive(Default)]
@@ -31,7 +32,7 @@ pub struct Cleared {
     pub checker: Option<String>,
 }
 
-impl Customs {
+impl ClearanceCheck {
     pub fn load(settings: &Settings) -> Result<Self, ConfigError> {
         let Some(path) = settings.trusted_keys.clone() else {
             return Ok(Self(None));
@@ -87,7 +88,8 @@ impl Customs {
         })
     }
 
-    /// Gives the review's id if `program` has a clearance, which must then hold whatever the policy.
+    /// Gives the review's id if `program` has a clearance, which must then be valid even if the
+    /// policy requires none.
     fn check(
         &self,
         call: &Call,
@@ -128,9 +130,9 @@ impl Customs {
         );
         let clearance = checked.map_err(|cause| deny(&cause))?;
         // The two services are configured apart, and may mean different things by one name.
-        let mut lineage =
+        let mut ancestry =
             std::iter::successors(catalogue.find(&program.language), |it| catalogue.parent(it));
-        if !lineage.any(|language| language.name == clearance.language) {
+        if !ancestry.any(|language| language.name == clearance.language) {
             return Err(deny(&format_args!(
                 "the program was reviewed as {}, and would not run as that",
                 clearance.language

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::SystemTime};
 
-use futures_util::{FutureExt, StreamExt, TryStreamExt, future::try_join_all, stream::BoxStream};
+use futures_util::{
+    FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::try_join_all, stream::BoxStream,
+};
 use glovebox_common::pb::{self, executor_service_server::ExecutorService};
 use glovebox_runtime::{server::Call, status::invalid};
 use glovebox_supervisor::message::{Root, TerminalSize};
@@ -12,20 +14,19 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{
-    clearance::{Customs, refuse_sessions},
+    audit::{AuditRecorder, RequestDetails},
+    clearance::{ClearanceCheck, refuse_sessions},
+    client::{StallBudget, StreamClient},
     convert,
-    statement::Statement,
-    stream::{self, Bounds, Events, deadline_of},
+    executor::Executor,
+    stream::{self, Events, StopConditions, deadline_of},
     validate::{Upload, Validator},
 };
 use crate::{
     engine::EngineError,
-    error::Error,
-    executor::Executor,
-    job::{self, Collection, Control, Event, Input, Patience},
-    session::{Ending, Session},
-    util::random_id,
-    witness::Witness,
+    job::{self, CollectLimits, Collection, Control, Controls, Event, Input},
+    random,
+    session::{EndReason, Session},
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -33,15 +34,15 @@ type Responses<T> = BoxStream<'static, Result<T, Status>>;
 
 pub struct Handlers {
     pub executor: Arc<Executor>,
-    /// Cancelled when the process will wait for calls no longer.
-    pub aborted: CancellationToken,
-    pub customs: Customs,
+    /// Cancelled when the executor stops waiting for calls to finish.
+    pub shutdown: CancellationToken,
+    pub clearance: ClearanceCheck,
 }
 
 /// What `Interact` adds to `Execute`.
 struct Interaction {
     terminal: Option<TerminalSize>,
-    controls: BoxStream<'static, Result<Control, Error>>,
+    controls: BoxStream<'static, Result<Control, Status>>,
 }
 
 #[tonic::async_trait]
@@ -67,7 +68,7 @@ impl ExecutorService for Handlers {
     ) -> Reply<Self::InteractStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
         let mut messages = request.into_inner();
-        let first = self.patience().wait(messages.message()).await??;
+        let first = self.stall_budget().wait(messages.message()).await??;
         let (request, terminal) = super::validate::interact_start(first)?;
         let controls = super::validate::controls(messages, terminal.is_some());
         let events = self
@@ -90,35 +91,34 @@ impl ExecutorService for Handlers {
     ) -> Reply<Self::ExecuteBatchStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
         let (call, request) = (&validator.call, request.into_inner());
-        let statement = Statement::of_batch(call, &request);
+        let details = RequestDetails::of_batch(call, &request);
         let cleared = self
-            .customs
+            .clearance
             .batch(call, &self.executor.catalogue, &request)?;
-        let statement = statement.cleared_by(cleared);
+        let details = details.cleared_by(cleared);
         let batch = validator.batch(request)?;
         self.check_ready(call)?;
         let permit = self
             .executor
             .admission
             .admit(&batch.caller, batch.memory_bytes())
-            .await
-            .map_err(Error::from)?;
-        let witness = statement
-            .complete(
+            .await?;
+        let recorder = details
+            .into_recorder(
                 call,
                 &batch.solution.program.language,
                 &batch.solution.limits,
             )
             .await?;
         let latest = Instant::now() + self.executor.config.calls.batch_time.0;
-        let bounds = self.bounds(
+        let stop = self.stop_conditions(
             Some(deadline.map_or(latest, |deadline| deadline.min(latest))),
             None,
         );
-        let events = stream::spawn(bounds, witness, |executor, client| {
+        let events = stream::spawn(stop, recorder, |executor, client| {
             async move {
                 let _permit = permit;
-                let result = job::run_batch(executor, &batch, client).await?;
+                let result = job::run_batch(executor.job_context(), &batch, client).await?;
                 tracing::info!(
                     language = batch.solution.program.language.name,
                     result.passed,
@@ -140,14 +140,27 @@ impl ExecutorService for Handlers {
     ) -> Reply<pb::CreateSessionResponse> {
         let validator = self.validator(&request)?;
         refuse_sessions(&validator.call)?;
-        let statement = Statement::of_session(request.get_ref());
+        let details = RequestDetails::of_session(request.get_ref());
         let spec = validator.session(request.into_inner())?;
         self.check_ready(&validator.call)?;
-        let witness = statement
-            .complete(&validator.call, &spec.language, &spec.limits)
+        let recorder = details
+            .into_recorder(&validator.call, &spec.language, &spec.limits)
             .await?;
-        let creation = self.executor.create_session(spec, witness);
-        let session = self.bounds(None, None).enforce(creation).await?;
+        let creation = async {
+            let (executor, mut recorder) = (&self.executor, recorder);
+            let new = executor
+                .sessions
+                .create(executor.job_context().sandboxes, spec)
+                .await?;
+            recorder
+                .begin(&new.session.id, new.sandbox.image_id())
+                .await?;
+            let end = new.session.wait_for_end();
+            let record_end = async { recorder.finish_session(end.await) };
+            executor.engine.tasks().spawn(record_end);
+            Ok(new.open())
+        };
+        let session = self.stop_conditions(None, None).enforce(creation).await?;
         Ok(Response::new(pb::CreateSessionResponse {
             session_id: session.id.clone(),
             executor_address: self.executor.config.sessions.executor_address.clone(),
@@ -161,14 +174,14 @@ impl ExecutorService for Handlers {
     ) -> Reply<pb::WriteFilesResponse> {
         let validator = self.validator(&request)?;
         refuse_sessions(&validator.call)?;
-        let (mut messages, mut patience) = (request.into_inner(), self.patience());
-        let first = patience.wait(messages.message()).await??;
+        let (mut messages, mut stall_budget) = (request.into_inner(), self.stall_budget());
+        let first = stall_budget.wait(messages.message()).await??;
         let first = first.ok_or_else(|| invalid("session_id", "the stream has no message"))?;
         let session = validator.find_session(&first.session_id)?;
         let mut lease = session.lease().await?;
-        let mut witness = Witness::new(&validator.call, json!({ "session_id": session.id }));
-        witness.begin(&random_id(), lease.image()).await?;
-        let (mut upload, input) = (Upload::new(&session), witness.input());
+        let mut recorder = AuditRecorder::new(&validator.call, json!({ "session_id": session.id }));
+        recorder.begin(&random::id(), lease.image_id()).await?;
+        let (mut upload, input) = (Upload::new(&session), recorder.input());
         let write = async {
             let mut next = Some(first);
             while let Some(message) = next {
@@ -184,16 +197,15 @@ impl ExecutorService for Handlers {
                         sandbox.sync().await?;
                     }
                 }
-                next = patience.wait(messages.message()).await??;
+                next = stall_budget.wait(messages.message()).await??;
             }
-            Ok(upload.finish()?)
+            upload.finish()
         };
         let written = self
-            .bounds(None, Some(&session))
+            .stop_conditions(None, Some(&session))
             .enforce(write)
-            .await
-            .map_err(Status::from);
-        witness.finish(written.as_ref().map(|()| None));
+            .await;
+        recorder.finish(written.as_ref().map(|()| None));
         written?;
         lease.release();
         Ok(Response::new(pb::WriteFilesResponse {}))
@@ -214,16 +226,19 @@ impl ExecutorService for Handlers {
         let globs = super::validate::globs("globs", &request.globs)?;
         let session = validator.find_session(&request.session_id)?;
         let mut lease = session.lease().await?;
-        let mut witness = Witness::new(&validator.call, json!({ "session_id": session.id }));
-        witness.begin(&random_id(), lease.image()).await?;
+        let mut recorder = AuditRecorder::new(&validator.call, json!({ "session_id": session.id }));
+        recorder.begin(&random::id(), lease.image_id()).await?;
         let events = stream::spawn(
-            self.bounds(deadline, Some(&session)),
-            witness,
+            self.stop_conditions(deadline, Some(&session)),
+            recorder,
             |_, client| {
                 async move {
                     // Only sparse files can add up to more than the disk.
-                    let collection =
-                        Collection::new(&globs, usize::MAX, lease.session().spec.limits.disk_bytes);
+                    let limits = CollectLimits {
+                        files: usize::MAX,
+                        bytes: lease.session().spec.limits.disk_bytes,
+                    };
+                    let collection = Collection::new(&globs, limits);
                     let omitted = collection.send(lease.sandbox(), client).await?;
                     lease.release();
                     Ok((omitted.count > 0).then_some(Event::Omitted(omitted.paths)))
@@ -241,7 +256,7 @@ impl ExecutorService for Handlers {
         let session = self
             .validator(&request)?
             .find_session(&request.get_ref().session_id)?;
-        self.executor.sessions.delete(&session, Ending::Deleted);
+        self.executor.sessions.delete(&session, EndReason::Deleted);
         Ok(Response::new(pb::DeleteSessionResponse {}))
     }
 
@@ -252,8 +267,10 @@ impl ExecutorService for Handlers {
         let validator = self.validator(&request)?;
         let mut all: Vec<_> = self.executor.catalogue.all().collect();
         all.retain(|language| validator.call.grant.allows_language(&language.name));
-        let versions = try_join_all(all.iter().map(|language| self.executor.version(language)));
-        let versions = self.bounds(None, None).enforce(versions).await?;
+        let (versions, context) = (&self.executor.versions, self.executor.job_context());
+        let versions =
+            try_join_all(all.iter().map(|language| versions.get(context, language))).err_into();
+        let versions = self.stop_conditions(None, None).enforce(versions).await?;
         let describe = |(language, version): (&Arc<_>, Option<String>)| {
             Some(convert::language(language, version?, &validator.ceiling))
         };
@@ -274,11 +291,11 @@ impl Handlers {
             .as_ref()
             .and_then(|interaction| interaction.terminal);
         let (call, stdin) = (&validator.call, request.stdin.clone());
-        let statement = Statement::of_execution(call, &request);
+        let details = RequestDetails::of_execution(call, &request);
         let cleared = self
-            .customs
+            .clearance
             .execution(call, &self.executor.catalogue, &request)?;
-        let statement = statement.cleared_by(cleared);
+        let details = details.cleared_by(cleared);
         let (execution, session) = validator.execution(request, terminal)?;
         self.check_ready(call)?;
         // A session's memory was set aside when it was created.
@@ -290,40 +307,33 @@ impl Handlers {
             .executor
             .admission
             .admit(&execution.caller, memory)
-            .await
-            .map_err(Error::from)?;
-        let witness = statement
-            .complete(call, &execution.program.language, &execution.limits)
             .await?;
-        let input = match interaction {
-            Some(Interaction { controls, .. }) => {
-                let streamed = witness.input();
-                let note = move |control: &Control| {
-                    if let Control::Stdin(bytes) = control {
-                        streamed.add(bytes)
-                    }
-                };
-                Input::live(stdin, controls.inspect_ok(note).boxed())
-            }
-            None => Input::fixed(stdin),
-        };
-        Ok(stream::spawn(
-            self.bounds(deadline, session.as_deref()),
-            witness,
-            |executor, client| {
-                async move {
+        let recorder = details
+            .into_recorder(call, &execution.program.language, &execution.limits)
+            .await?;
+        let stop = self.stop_conditions(deadline, session.as_deref());
+        Ok(stream::spawn(stop, recorder, |executor, client| {
+            async move {
                 let _permit = permit;
-                let result = match lease {
-                    Some(lease) => lease.run(executor, &execution, input, client).await?,
-                    None => job::execute(executor, &execution, input, client).await?,
+                let input = match interaction {
+                    Some(interaction) => Input::live(stdin, interaction.into_controls(client)),
+                    None => Input::fixed(stdin),
                 };
-                crate::metrics::ran(&execution.program.language, &result);
-                tracing::info!(language = execution.program.language.name, outcome = ?result.outcome, "ran");
+                let (context, sessions) = (executor.job_context(), &executor.sessions);
+                let result = match lease {
+                    Some(lease) => {
+                        lease
+                            .run(context, sessions, &execution, input, client)
+                            .await?
+                    }
+                    None => job::execute(context, &execution, input, client).await?,
+                };
+                let language = &execution.program.language.name;
+                tracing::info!(language, outcome = ?result.outcome, "ran");
                 Ok(Some(Event::Result(result.into())))
             }
             .boxed()
-            },
-        ))
+        }))
     }
 
     fn validator<T>(&self, request: &Request<T>) -> Result<Validator<'_>, Status> {
@@ -337,22 +347,41 @@ impl Handlers {
 
     /// Refuses at once what would only fail after it had queued and used up a container.
     fn check_ready(&self, call: &Call) -> Result<(), Status> {
-        if !*self.executor.engine_up.borrow() {
-            return Err(Error::Engine(EngineError::Timeout).into());
+        if !self.executor.health.is_up() {
+            return Err(EngineError::Timeout.into());
         }
         call.audit.check_writable()
     }
 
-    fn patience(&self) -> Patience {
-        Patience::new(self.executor.config.calls.client_stall)
+    fn stall_budget(&self) -> StallBudget {
+        StallBudget::new(self.executor.config.calls.client_stall)
     }
 
-    fn bounds(&self, deadline: Option<Instant>, session: Option<&Session>) -> Bounds {
-        Bounds {
+    fn stop_conditions(
+        &self,
+        deadline: Option<Instant>,
+        session: Option<&Session>,
+    ) -> StopConditions {
+        StopConditions {
             executor: self.executor.clone(),
             deadline,
-            aborted: self.aborted.clone(),
+            shutdown: self.shutdown.clone(),
             session_ended: session.map(|session| session.ended.clone()),
         }
+    }
+}
+
+impl Interaction {
+    /// The client's later messages. Its stdin is hashed for the audit trail, and a bad message
+    /// aborts the job.
+    fn into_controls(self, client: &StreamClient) -> Controls {
+        let (input, abort_reason) = (client.recorder.input(), client.abort_reason.clone());
+        let hash = move |control: &Control| {
+            if let Control::Stdin(bytes) = control {
+                input.add(bytes)
+            }
+        };
+        let abort = move |status| abort_reason.set(status);
+        self.controls.inspect_ok(hash).map_err(abort).boxed()
     }
 }

@@ -1,9 +1,14 @@
-//! The gRPC edge. Protobuf types and statuses stop here.
+//! The gRPC service, with its configuration and start-up. Protobuf types and statuses stop here.
 
-pub mod clearance;
+mod audit;
+mod call_settings;
+mod clearance;
+mod client;
+mod config;
 mod convert;
+pub mod doctor;
+mod executor;
 mod handlers;
-mod statement;
 mod status;
 mod stream;
 mod validate;
@@ -15,39 +20,39 @@ use glovebox_runtime::server::{self, Guard, LimitLists, ListLimits, Server};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{service::Routes, transport::Channel};
 
-use self::{clearance::Customs, handlers::Handlers};
-use crate::{
-    config::Config,
-    engine::EMBEDDED_INSTANCE,
-    executor::{Executor, StartError},
-};
+use self::{clearance::ClearanceCheck, executor::Executor, handlers::Handlers};
+pub use self::{config::Config, executor::StartError};
+use crate::engine::EMBEDDED_INSTANCE;
 
 const DEFAULT_PORT: u16 = 50051;
-/// Above the largest request, so that one slightly too large is told its language's own limit.
+/// Added to the largest request that any language allows. A request that is slightly too large is
+/// then decoded, and its error can name its language's limit.
 const DECODING_MARGIN_BYTES: usize = 1 << 20;
-/// Every case of a batch has lists of its own. Together they may be as long as this many.
+/// Every case of a batch has lists of its own. All the lists in a message may together be this many
+/// times as long as the limit for one.
 const LISTS_IN_A_MESSAGE: usize = 32;
 
 /// Serves over mTLS until SIGTERM, and then removes every container.
 pub async fn serve(config: Config) -> Result<(), StartError> {
     let server = Server::bind(&config.server, SERVICE_NAME, DEFAULT_PORT).await?;
-    let customs = Customs::load(&config.clearance)?;
+    let clearance = ClearanceCheck::load(&config.clearance)?;
     let guard = Guard::open(&config.policy, &config.audit, "executor")?;
-    // Two live executors cannot have the same host and port, and a restarted one has the same.
+    // The host and port make a good instance name: they differ between running executors, and stay
+    // the same across a restart.
     let host = rustix::system::uname()
         .nodename()
         .to_string_lossy()
         .into_owned();
     let executor = Executor::new(config, &format!("{host}/{}", server.address())).await?;
-    crate::metrics::watch(&executor);
-    let aborted = CancellationToken::new();
+    executor.export_gauges();
+    let shutdown = CancellationToken::new();
     let served = async {
         executor.engine.sweep().await?;
         if executor.self_test().await?.is_none() {
             tracing::warn!("no language has an image yet; `glovebox images build` makes them");
         }
         executor.keep_warm().await;
-        let (health, mut engine_up) = (server.health(), executor.engine_up.subscribe());
+        let (health, mut engine_up) = (server.health(), executor.health.subscribe());
         let _health = AbortOnDropHandle::new(tokio::spawn(async move {
             while engine_up.changed().await.is_ok() {
                 let up = *engine_up.borrow_and_update();
@@ -56,53 +61,57 @@ pub async fn serve(config: Config) -> Result<(), StartError> {
         }));
         Ok(server
             .guarded_by(&guard)
-            .serve(routes(&executor, &aborted, customs))
+            .serve(routes(&executor, &shutdown, clearance))
             .await?)
     };
     let outcome = served.await;
-    aborted.cancel();
+    shutdown.cancel();
     executor.shut_down().await;
     guard.close().await;
     outcome
 }
 
-/// An executor inside a command's own process.
+/// An executor that runs inside the command line's process.
 pub struct Embedded {
     pub channel: Channel,
     executor: Arc<Executor>,
-    aborted: CancellationToken,
+    shutdown: CancellationToken,
 }
 
-/// Starts one. It keeps no container ready, since a command makes one call.
+/// Starts an embedded executor. It keeps no container ready, since a command makes one call.
 pub async fn embedded(mut config: Config) -> Result<Embedded, StartError> {
     (
         config.pool.min_ready,
         config.pool.max_ready,
         config.pool.warm,
     ) = (0, 0, Vec::new());
-    // The one reader may be a pager, and holds up nobody else.
+    // The only client may be piping its output to a pager, and nobody else is waiting.
     config.calls.client_stall = glovebox_common::units::TimeSpan::seconds(86_400);
     // A server's own instance name would make this one sweep that server's containers away.
     config.engine.instance = None;
     let executor = Executor::new(config, EMBEDDED_INSTANCE).await?;
     executor.engine.sweep().await?;
-    let aborted = CancellationToken::new();
+    let shutdown = CancellationToken::new();
     Ok(Embedded {
-        channel: server::embed(routes(&executor, &aborted, Customs::default())),
+        channel: server::embed(routes(&executor, &shutdown, ClearanceCheck::default())),
         executor,
-        aborted,
+        shutdown,
     })
 }
 
 impl Embedded {
     /// Ends every call, and waits until every container is gone.
     pub async fn shut_down(self) {
-        self.aborted.cancel();
+        self.shutdown.cancel();
         self.executor.shut_down().await;
     }
 }
 
-fn routes(executor: &Arc<Executor>, aborted: &CancellationToken, customs: Customs) -> Routes {
+fn routes(
+    executor: &Arc<Executor>,
+    shutdown: &CancellationToken,
+    clearance: ClearanceCheck,
+) -> Routes {
     let largest = executor
         .catalogue
         .all()
@@ -110,8 +119,8 @@ fn routes(executor: &Arc<Executor>, aborted: &CancellationToken, customs: Custom
     let largest = largest.fold(executor.config.calls.request_bytes, Ord::max);
     let handlers = Handlers {
         executor: executor.clone(),
-        aborted: aborted.clone(),
-        customs,
+        shutdown: shutdown.clone(),
+        clearance,
     };
     let server = ExecutorServiceServer::new(handlers)
         .max_decoding_message_size(largest.as_usize() + DECODING_MARGIN_BYTES);

@@ -1,60 +1,136 @@
 //! The one place where the executor's errors become statuses.
+//!
+//! Each status says that no code has started. `stream` marks it if some has.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
+use glovebox_common::units::TimeSpan;
 use glovebox_runtime::status::{refuse, retry_after};
 use tonic::{Code, Status};
 
-use crate::{admission::Refusal, engine::EngineError, error::Error};
+use crate::{
+    admission::AdmissionError,
+    engine::EngineError,
+    job::{Aborted, JobError},
+    sandbox::SandboxError,
+    session::SessionError,
+};
 
 const BUSY_RETRY: Duration = Duration::from_millis(250);
 const ENGINE_RETRY: Duration = Duration::from_secs(2);
 
-/// The status says that nothing has started; whoever knows better marks it.
-impl From<Error> for Status {
-    fn from(error: Error) -> Self {
-        let (code, reason, retry) = match &error {
-            Error::Status(status) => return (**status).clone(),
-            Error::Refused(Refusal::QueueFull) => {
-                (Code::ResourceExhausted, "QUEUE_FULL", Some(BUSY_RETRY))
-            }
-            Error::Refused(Refusal::QueueTimeout(_)) => {
-                (Code::ResourceExhausted, "QUEUE_TIMEOUT", Some(BUSY_RETRY))
-            }
-            Error::Refused(Refusal::MemoryFull) => {
-                (Code::ResourceExhausted, "MEMORY_FULL", Some(ENGINE_RETRY))
-            }
-            Error::Engine(EngineError::Unfit(_)) => {
-                (Code::FailedPrecondition, "ENGINE_UNFIT", None)
-            }
-            Error::Engine(_) => (Code::Unavailable, "ENGINE_UNAVAILABLE", Some(ENGINE_RETRY)),
-            Error::Sandbox(_) => (Code::Unavailable, "SANDBOX_FAILED", None),
-            Error::ImageMissing { .. } => (Code::FailedPrecondition, "IMAGE_MISSING", None),
-            Error::Write { .. } if error.is_disk_full() => {
-                (Code::ResourceExhausted, "DISK_FULL", None)
-            }
-            Error::Write { .. } => (Code::FailedPrecondition, "WRITE_FAILED", None),
-            Error::Checker(_) => (Code::FailedPrecondition, "CHECKER_FAILED", None),
-            Error::ClientStalled(_) => (Code::DeadlineExceeded, "CLIENT_STALLED", None),
-            Error::Deadline => (Code::DeadlineExceeded, "DEADLINE_EXCEEDED", None),
-            Error::Cancelled => (Code::Cancelled, "CANCELLED", None),
-            Error::Stopping => (Code::Unavailable, "DRAINING", None),
-            Error::SessionNotFound => (Code::NotFound, "SESSION_NOT_FOUND", None),
-            Error::SessionBusy => (Code::Aborted, "SESSION_BUSY", None),
-            Error::TooManySessions(_) => (Code::ResourceExhausted, "TOO_MANY_SESSIONS", None),
-        };
-        if matches!(error, Error::Engine(_) | Error::Sandbox(_)) {
-            tracing::error!(error = error.to_string(), "a call failed");
-        }
-        match retry {
-            Some(delay) => retry_after(code, reason, error, delay),
-            None => refuse(code, reason, error),
+/// Why the service ends a call before its work is done.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("the client kept the call waiting for more than {0} in all")]
+    ClientStalled(TimeSpan),
+    #[error("the call's deadline passed")]
+    Deadline,
+    #[error("the client went away")]
+    Cancelled,
+    #[error("the job failed")]
+    Internal,
+}
+
+/// Keeps the status for which the service aborts a job. The job itself sees only [`Aborted`].
+#[derive(Clone, Default)]
+pub struct AbortReason(Arc<OnceLock<Status>>);
+
+impl AbortReason {
+    pub fn set(&self, reason: impl Into<Status>) -> Aborted {
+        self.0.get_or_init(|| reason.into());
+        Aborted
+    }
+
+    /// The status for a job that ended with `error`.
+    pub fn status_of(&self, error: JobError) -> Status {
+        match (error, self.0.get()) {
+            (JobError::Aborted(_), Some(reason)) => reason.clone(),
+            (error, _) => error.into(),
         }
     }
 }
 
-impl From<Status> for Error {
-    fn from(status: Status) -> Self {
-        Self::Status(status.into())
+impl From<CallError> for Status {
+    fn from(error: CallError) -> Self {
+        let (code, reason) = match error {
+            CallError::ClientStalled(_) => (Code::DeadlineExceeded, "CLIENT_STALLED"),
+            CallError::Deadline => (Code::DeadlineExceeded, "DEADLINE_EXCEEDED"),
+            CallError::Cancelled => (Code::Cancelled, "CANCELLED"),
+            CallError::Internal => (Code::Internal, "INTERNAL"),
+        };
+        refuse(code, reason, error)
+    }
+}
+
+impl From<SessionError> for Status {
+    fn from(error: SessionError) -> Self {
+        let (code, reason) = match error {
+            SessionError::NotFound => (Code::NotFound, "SESSION_NOT_FOUND"),
+            SessionError::Busy => (Code::Aborted, "SESSION_BUSY"),
+            SessionError::TooMany(_) => (Code::ResourceExhausted, "TOO_MANY_SESSIONS"),
+            SessionError::Admission(error) => return error.into(),
+            SessionError::Sandbox(error) => return error.into(),
+        };
+        refuse(code, reason, error)
+    }
+}
+
+impl From<JobError> for Status {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Sandbox(error) => error.into(),
+            JobError::Checker(_) => refuse(Code::FailedPrecondition, "CHECKER_FAILED", error),
+            // A job that can be aborted has an `AbortReason`, which gives the real status.
+            JobError::Aborted(_) => CallError::Internal.into(),
+        }
+    }
+}
+
+impl From<AdmissionError> for Status {
+    fn from(error: AdmissionError) -> Self {
+        let (code, reason, delay) = match error {
+            AdmissionError::QueueFull => (Code::ResourceExhausted, "QUEUE_FULL", BUSY_RETRY),
+            AdmissionError::QueueTimeout(_) => {
+                (Code::ResourceExhausted, "QUEUE_TIMEOUT", BUSY_RETRY)
+            }
+            AdmissionError::MemoryFull => (Code::ResourceExhausted, "MEMORY_FULL", ENGINE_RETRY),
+        };
+        retry_after(code, reason, error, delay)
+    }
+}
+
+impl From<SandboxError> for Status {
+    fn from(error: SandboxError) -> Self {
+        let (code, reason) = match error {
+            SandboxError::Engine(error) => return error.into(),
+            SandboxError::ImageMissing { .. } => (Code::FailedPrecondition, "IMAGE_MISSING"),
+            SandboxError::Stopping => (Code::Unavailable, "DRAINING"),
+            SandboxError::Write { .. } if error.is_disk_full() => {
+                (Code::ResourceExhausted, "DISK_FULL")
+            }
+            SandboxError::Write { .. } => (Code::FailedPrecondition, "WRITE_FAILED"),
+            SandboxError::Closed(_)
+            | SandboxError::Timeout
+            | SandboxError::Frame(_)
+            | SandboxError::Unexpected => {
+                tracing::error!(error = error.to_string(), "a call failed");
+                (Code::Unavailable, "SANDBOX_FAILED")
+            }
+        };
+        refuse(code, reason, error)
+    }
+}
+
+impl From<EngineError> for Status {
+    fn from(error: EngineError) -> Self {
+        tracing::error!(error = error.to_string(), "a call failed");
+        match error {
+            EngineError::Unfit(_) => refuse(Code::FailedPrecondition, "ENGINE_UNFIT", error),
+            _ => retry_after(Code::Unavailable, "ENGINE_UNAVAILABLE", error, ENGINE_RETRY),
+        }
     }
 }

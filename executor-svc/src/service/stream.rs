@@ -19,11 +19,11 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Status};
 use tracing::Instrument;
 
+use super::{audit::AuditRecorder, client::StreamClient, executor::Executor, status::CallError};
 use crate::{
-    error::Error,
-    executor::Executor,
-    job::{Client, Event},
-    witness::Witness,
+    job::{Event, JobError},
+    sandbox::SandboxError,
+    session::SessionError,
 };
 
 /// Events that wait for a slow client. Each has at most one frame's data, or one case's.
@@ -32,71 +32,69 @@ const BUFFERED_EVENTS: usize = 8;
 pub type Events = BoxStream<'static, Result<Event, Status>>;
 
 /// What can end a job from outside, besides its client going away.
-pub struct Bounds {
+pub struct StopConditions {
     pub executor: Arc<Executor>,
     pub deadline: Option<Instant>,
-    pub aborted: CancellationToken,
-    /// Of the session that the job is in.
+    pub shutdown: CancellationToken,
+    /// Set if the job runs in a session.
     pub session_ended: Option<CancellationToken>,
 }
 
-impl Bounds {
-    /// Runs `work`, and drops it if a bound is reached. Dropping a job kills its program.
+impl StopConditions {
+    /// Runs `work`, and drops it if a condition is met. Dropping a job kills its program.
     pub async fn enforce<T>(
         &self,
-        work: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Error> {
+        work: impl Future<Output = Result<T, Status>>,
+    ) -> Result<T, Status> {
         let session_ended = self.session_ended.clone().unwrap_or_default();
+        let deadline = tokio::time::sleep_until(self.deadline.unwrap_or_else(Instant::now));
         tokio::select! {
             biased;
-            () = self.aborted.cancelled() => Err(Error::Stopping),
-            () = tokio::time::sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Err(Error::Deadline),
+            () = self.shutdown.cancelled() => Err(SandboxError::Stopping.into()),
+            () = deadline, if self.deadline.is_some() => Err(CallError::Deadline.into()),
             outcome = work => outcome,
-            error = self.executor.engine_lost() => Err(error.into()),
-            () = session_ended.cancelled() => Err(Error::SessionNotFound),
+            error = self.executor.health.lost() => Err(error.into()),
+            () = session_ended.cancelled() => Err(SessionError::NotFound.into()),
         }
     }
 }
 
 /// Starts `job`, which gives the stream's last event. Whatever it holds is released before that is sent.
-pub fn spawn<Job>(bounds: Bounds, witness: Witness, job: Job) -> Events
+pub fn spawn<Job>(stop: StopConditions, recorder: AuditRecorder, job: Job) -> Events
 where
-    Job: for<'a> FnOnce(&'a Executor, &'a mut Client) -> BoxFuture<'a, Result<Option<Event>, Error>>
+    Job: for<'a> FnOnce(
+            &'a Executor,
+            &'a mut StreamClient,
+        ) -> BoxFuture<'a, Result<Option<Event>, JobError>>
         + Send
         + 'static,
 {
-    let executor = bounds.executor.clone();
+    let executor = stop.executor.clone();
     let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
     let (finish, finished) = oneshot::channel();
-    let mut client = Client::new(sender.clone(), executor.config.calls.client_stall, witness);
+    let mut client =
+        StreamClient::new(sender.clone(), executor.config.calls.client_stall, recorder);
     let span = tracing::info_span!("job", id = client.execution_id);
     let task = async move {
-        let outcome = tokio::select! {
-            outcome = bounds.enforce(job(&bounds.executor, &mut client)) => outcome,
-            () = sender.closed() => Err(Error::Cancelled),
+        let work = async {
+            let outcome = job(&stop.executor, &mut client).await;
+            outcome.map_err(|error| client.abort_reason.status_of(error))
         };
-        let started = client.has_started();
-        let outcome = outcome.map_err(|error| {
-            if started {
-                mark_started(error.into())
-            } else {
-                error.into()
-            }
-        });
-        client.witness.finish(outcome.as_ref().map(Option::as_ref));
+        let mut outcome = tokio::select! {
+            outcome = stop.enforce(work) => outcome,
+            () = sender.closed() => Err(CallError::Cancelled.into()),
+        };
+        if client.has_started() {
+            outcome = outcome.map_err(mark_started);
+        }
+        client.recorder.finish(outcome.as_ref().map(Option::as_ref));
         let _ = finish.send(outcome);
-        bounds.executor.pool.resume();
+        stop.executor.containers.job_ended();
     };
-    executor.engine.spawn(task.instrument(span));
+    executor.engine.tasks().spawn(task.instrument(span));
     let last = async {
-        let lost = || {
-            mark_started(glovebox_runtime::status::refuse(
-                tonic::Code::Internal,
-                "INTERNAL",
-                "the job failed",
-            ))
-        };
-        finished.await.unwrap_or_else(|_| Err(lost())).transpose()
+        let lost = |_| Err(mark_started(CallError::Internal.into()));
+        finished.await.unwrap_or_else(lost).transpose()
     };
     ReceiverStream::new(events)
         .map(Ok)

@@ -1,4 +1,5 @@
-//! One call's exclusive use of a session. However the call ends, the session is left in order.
+//! One call's exclusive use of a session. However the call ends, the session is left ready for
+//! the next one.
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -11,11 +12,15 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Session, State};
-use crate::{error::Error, job::Reply, sandbox::Sandbox, util::lock};
+use super::{Session, SessionError, State};
+use crate::{
+    job::Reply,
+    sandbox::{Sandbox, SandboxError},
+};
 
-/// A client's cancellation of one call can arrive just after its next call.
-const HANDOVER: Duration = Duration::from_millis(100);
+/// How long a call waits for a busy session. A client's cancellation of one call can arrive just
+/// after its next call.
+const BUSY_WAIT: Duration = Duration::from_millis(100);
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Lease {
@@ -23,27 +28,27 @@ pub struct Lease {
     /// Absent only during `drop`.
     guard: Option<OwnedMutexGuard<Option<State>>>,
     /// The call may have left the sandbox in the middle of something.
-    unsettled: bool,
+    needs_recovery: bool,
     pub(super) runs_interpreter: bool,
 }
 
 impl Session {
-    pub async fn lease(self: &Arc<Self>) -> Result<Lease, Error> {
+    pub async fn lease(self: &Arc<Self>) -> Result<Lease, SessionError> {
         let mut locking = std::pin::pin!(self.state.clone().lock_owned());
-        let guard = match timeout(HANDOVER, &mut locking).await {
+        let guard = match timeout(BUSY_WAIT, &mut locking).await {
             Ok(guard) => guard,
             Err(_) if self.recovering.load(Ordering::SeqCst) => timeout(RECOVERY_TIMEOUT, locking)
                 .await
-                .map_err(|_| Error::SessionBusy)?,
-            Err(_) => return Err(Error::SessionBusy),
+                .map_err(|_| SessionError::Busy)?,
+            Err(_) => return Err(SessionError::Busy),
         };
         if guard.is_none() || self.ended.is_cancelled() {
-            return Err(Error::SessionNotFound);
+            return Err(SessionError::NotFound);
         }
         Ok(Lease {
             session: self.clone(),
             guard: Some(guard),
-            unsettled: false,
+            needs_recovery: false,
             runs_interpreter: false,
         })
     }
@@ -60,18 +65,18 @@ impl Lease {
     }
 
     /// The id of the image that the session runs in.
-    pub fn image(&self) -> &str {
+    pub fn image_id(&self) -> &str {
         let state = self.guard.as_ref().and_then(|guard| guard.as_ref());
-        state.map_or("", |state| &state.sandbox.shape().image.id)
+        state.map_or("", |state| state.sandbox.image_id())
     }
 
     /// Ends a call that left nothing half done.
     pub fn release(mut self) {
-        self.unsettled = false;
+        self.needs_recovery = false;
     }
 
     pub(super) fn state(&mut self) -> &mut State {
-        self.unsettled = true;
+        self.needs_recovery = true;
         self.guard
             .as_mut()
             .and_then(|guard| guard.as_mut())
@@ -82,22 +87,18 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let (session, runs_interpreter) = (self.session.clone(), self.runs_interpreter);
-        *lock(&session.last_used) = Instant::now();
+        *session.last_used.lock() = Instant::now();
         let Some(mut guard) = self.guard.take() else {
             return;
         };
         if session.ended.is_cancelled() {
             *guard = None;
         }
-        let Some(engine) = guard
-            .as_ref()
-            .filter(|_| self.unsettled)
-            .map(|state| state.sandbox.container().engine().clone())
-        else {
+        if guard.is_none() || !self.needs_recovery {
             return;
-        };
+        }
         session.recovering.store(true, Ordering::SeqCst);
-        engine.spawn(async move {
+        self.session.tasks.spawn(async move {
             let Some(state) = guard.as_mut() else { return };
             if !matches!(
                 timeout(RECOVERY_TIMEOUT, recover(state, runs_interpreter)).await,
@@ -113,7 +114,7 @@ impl Drop for Lease {
 }
 
 /// Stops the run or the transfer that a call left behind, and reads it to its end.
-async fn recover(state: &mut State, runs_interpreter: bool) -> Result<(), Error> {
+async fn recover(state: &mut State, runs_interpreter: bool) -> Result<(), SandboxError> {
     state.sandbox.queue(&Command::Stop, &[]);
     while state.sandbox.is_busy() {
         match state.sandbox.receive().await? {
@@ -131,7 +132,7 @@ async fn recover(state: &mut State, runs_interpreter: bool) -> Result<(), Error>
     }
     state.sandbox.queue(&Command::Abandon, &[]);
     match state.sandbox.sync().await {
-        Err(Error::Write { .. }) => Ok(()),
+        Err(SandboxError::Write { .. }) => Ok(()),
         synced => synced,
     }
 }

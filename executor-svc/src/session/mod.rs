@@ -1,43 +1,41 @@
 //! Sessions: sandboxes whose files, and whose interpreter's state, last between runs.
 
+mod error;
 mod lease;
+mod registry;
 mod run;
+mod settings;
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, OnceLock, atomic::AtomicBool},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
 use glovebox_common::{identity::Caller, units::TimeSpan};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-pub use self::lease::Lease;
+pub use self::{error::SessionError, lease::Lease, registry::Sessions, settings::SessionSettings};
 use crate::{
     admission::Permit,
-    error::Error,
-    executor::Executor,
-    job::{Load, Replies},
+    job::Replies,
     language::Language,
     limits::Limits,
+    random,
     sandbox::{NetworkSettings, Sandbox},
-    util::{lock, random_id},
-    witness::Witness,
+    tasks::Tasks,
 };
 
 pub struct SessionSpec {
     pub caller: Caller,
     pub language: Arc<Language>,
     pub limits: Limits,
-    /// If it was asked for. Otherwise each run's follows its wall time.
+    /// Set if the request asked for it. Otherwise each run's CPU time follows its wall time.
     pub cpu_time: Option<TimeSpan>,
     pub network: Option<Arc<NetworkSettings>>,
     pub idle_timeout: Duration,
 }
-
-#[derive(Default)]
-pub struct Sessions(Mutex<HashMap<String, Arc<Session>>>);
 
 pub struct Session {
     pub id: String,
@@ -49,16 +47,19 @@ pub struct Session {
     /// Set while the lock is held only to clean up after a cancelled call.
     recovering: AtomicBool,
     last_used: Mutex<Instant>,
-    /// Set, unless it was lost, before `ended` is cancelled.
-    ending: Arc<OnceLock<Ending>>,
+    /// Set before `ended` is cancelled. If it is not, the session was lost.
+    end_reason: Arc<OnceLock<EndReason>>,
+    /// Runs the clean-up after a cancelled call.
+    tasks: Tasks,
     _memory: Permit,
 }
 
 /// Why a session is over.
 #[derive(Clone, Copy)]
-pub enum Ending {
+pub enum EndReason {
     Deleted,
     Expired,
+    /// Its sandbox died.
     Lost,
     ShutDown,
 }
@@ -71,108 +72,32 @@ struct State {
     state_lost: bool,
 }
 
-impl Executor {
-    pub async fn create_session(
-        &self,
-        spec: SessionSpec,
-        mut witness: Witness,
-    ) -> Result<Arc<Session>, Error> {
-        let session = Arc::new(Session {
-            id: random_id(),
-            _memory: self.admission.reserve(spec.limits.memory_bytes)?,
+impl Session {
+    fn new(spec: SessionSpec, memory: Permit, tasks: Tasks) -> Self {
+        Self {
+            id: random::id(),
             spec,
             ended: CancellationToken::new(),
-            ending: Arc::default(),
             state: Arc::default(),
             recovering: AtomicBool::new(false),
             last_used: Mutex::new(Instant::now()),
-        });
-        let mut state = session.state.lock().await;
-        self.sessions
-            .add(&session, self.config.sessions.per_caller)?;
-        // Its place is given back if the container does not start or the call is dropped.
-        let unless_started = session.ended.clone().drop_guard();
-        let SessionSpec {
-            language,
-            limits,
-            network,
-            ..
-        } = &session.spec;
-        let load = Load {
-            network: network.as_ref(),
-            ..Load::new(language, limits)
-        };
-        let sandbox = load.into_sandbox(self, None).await?;
-        witness
-            .begin(&session.id, &sandbox.shape().image.id)
-            .await?;
-        let (ended, ending) = (session.ended.clone(), session.ending.clone());
-        self.engine.spawn(async move {
-            ended.cancelled().await;
-            witness.finish_as(match ending.get() {
-                Some(Ending::Deleted) => "deleted",
-                Some(Ending::Expired) => "expired",
-                Some(Ending::ShutDown) => "shut_down",
-                Some(Ending::Lost) | None => "lost",
-            });
-        });
-        *state = Some(State {
-            sandbox,
-            replies: Replies::default(),
-            interpreter_alive: false,
-            state_lost: false,
-        });
-        *lock(&session.last_used) = Instant::now();
-        unless_started.disarm();
-        drop(state);
-        Ok(session)
-    }
-}
-
-impl Sessions {
-    /// Another caller's session is not found, so that its id cannot be probed for.
-    pub fn find(&self, caller: &Caller, id: &str) -> Result<Arc<Session>, Error> {
-        let session = lock(&self.0).get(id).cloned();
-        session
-            .filter(|session| session.spec.caller == *caller && !session.is_over())
-            .ok_or(Error::SessionNotFound)
-    }
-
-    pub fn delete(&self, session: &Session, ending: Ending) {
-        session.end(ending);
-        lock(&self.0).remove(&session.id);
-    }
-
-    pub fn count(&self) -> usize {
-        lock(&self.0).len()
-    }
-
-    pub fn expire(&self) {
-        lock(&self.0).retain(|_, session| !session.is_over());
-    }
-
-    pub fn clear(&self) {
-        lock(&self.0)
-            .drain()
-            .for_each(|(_, session)| session.end(Ending::ShutDown));
-    }
-
-    fn add(&self, session: &Arc<Session>, per_caller: usize) -> Result<(), Error> {
-        let mut sessions = lock(&self.0);
-        let own = sessions
-            .values()
-            .filter(|other| other.spec.caller == session.spec.caller && !other.is_over());
-        if own.count() >= per_caller {
-            return Err(Error::TooManySessions(per_caller));
+            end_reason: Arc::default(),
+            tasks,
+            _memory: memory,
         }
-        sessions.insert(session.id.clone(), session.clone());
-        Ok(())
     }
-}
 
-impl Session {
-    fn end(&self, ending: Ending) {
-        self.ending.get_or_init(|| ending);
+    /// Waits until the session is over. The future does not keep the session alive.
+    pub fn wait_for_end(&self) -> impl Future<Output = EndReason> + use<> {
+        let (ended, reason) = (self.ended.clone(), self.end_reason.clone());
+        async move {
+            ended.cancelled().await;
+            reason.get().copied().unwrap_or(EndReason::Lost)
+        }
+    }
+
+    fn end(&self, reason: EndReason) {
+        self.end_reason.get_or_init(|| reason);
         self.ended.cancel();
     }
 
@@ -181,9 +106,9 @@ impl Session {
         if let Ok(mut state) = self.state.try_lock() {
             let alive = state.as_mut().is_some_and(|state| state.sandbox.is_alive());
             if !alive {
-                self.end(Ending::Lost);
-            } else if lock(&self.last_used).elapsed() >= self.spec.idle_timeout {
-                self.end(Ending::Expired);
+                self.end(EndReason::Lost);
+            } else if self.last_used.lock().elapsed() >= self.spec.idle_timeout {
+                self.end(EndReason::Expired);
             }
         }
         self.ended.is_cancelled()

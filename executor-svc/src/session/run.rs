@@ -8,44 +8,48 @@ use glovebox_supervisor::{
 };
 use serde_json::json;
 
-use super::{Ending, Lease};
+use super::{EndReason, Lease, Sessions};
 use crate::{
-    error::Error,
-    executor::Executor,
-    job::{Client, Execution, Input, Load, Process, Program, RunResult, compile_in},
-    sandbox::{File, Sandbox},
+    job::{
+        Client, Collection, Execution, InitialFiles, Input, JobContext, JobError, Process, Program,
+        RunResult, compile_in, count_run,
+    },
+    sandbox::{File, Sandbox, SandboxError},
 };
 
 impl Lease {
+    /// If the sandbox dies with the program, the session is removed from `sessions`.
     pub async fn run(
         mut self,
-        executor: &Executor,
+        context: JobContext<'_>,
+        sessions: &Sessions,
         execution: &Execution,
         input: Input,
-        client: &mut Client,
-    ) -> Result<RunResult, Error> {
-        let mut result = self.run_program(executor, execution, input, client).await?;
+        client: &mut impl Client,
+    ) -> Result<RunResult, JobError> {
+        let mut result = self.run_program(context, execution, input, client).await?;
         let runs_interpreter = self.runs_interpreter;
         let state = self.state();
         state.note_interpreter(runs_interpreter, result.interpreter_alive);
         result.state_lost = std::mem::take(&mut state.state_lost);
         if !result.sandbox_alive {
             result.add_note("the session has ended, because its sandbox went with the program");
-            executor.sessions.delete(&self.session, Ending::Lost);
+            sessions.delete(&self.session, EndReason::Lost);
         } else if result.state_lost {
             result.add_note("the interpreter's variables are lost; the session's files are kept");
         }
         self.release();
+        count_run(&execution.program.language, &result);
         Ok(result)
     }
 
     async fn run_program(
         &mut self,
-        executor: &Executor,
+        context: JobContext<'_>,
         execution: &Execution,
         input: Input,
-        client: &mut Client,
-    ) -> Result<RunResult, Error> {
+        client: &mut impl Client,
+    ) -> Result<RunResult, JobError> {
         let Execution {
             program, limits, ..
         } = execution;
@@ -56,11 +60,7 @@ impl Lease {
         let sandbox = &mut state.sandbox;
 
         // Recorded before its files are written, since they outlast the call.
-        let image = sandbox.shape().image.clone();
-        client
-            .witness
-            .begin(&client.execution_id, &image.id)
-            .await?;
+        client.record(sandbox.image_id()).await?;
         // A snippet that is only run, not compiled or named by a command, is not left among the files.
         let transient =
             program.snippet_is_entry() && program.command.is_empty() && !language.is_compiled();
@@ -71,20 +71,19 @@ impl Lease {
         } else {
             &[]
         };
-        Load {
+        InitialFiles {
             work: &[files, &defaults],
             build,
-            ..Load::new(language, limits)
         }
-        .fill(sandbox)
+        .write(sandbox)
         .await?;
-        let mut collection = execution.collection(executor);
+        let mut collection = Collection::new(&execution.collect, context.collect_limits);
         collection.take_baseline(sandbox).await?;
 
-        client.begin(&image).await?;
+        client.begin(sandbox.image_id()).await?;
         let mut compile_usage = None;
         if program.needs_compiling() {
-            let _turn = executor.compilers.acquire().await;
+            let _slot = context.compilers.slot().await;
             let compiled = compile_in(sandbox, program, &execution.compile_limits, client).await?;
             if !compiled.succeeded() {
                 return Ok(compiled);
@@ -133,7 +132,7 @@ impl Lease {
 async fn missing_default_files(
     sandbox: &mut Sandbox,
     program: &Program,
-) -> Result<Vec<File>, Error> {
+) -> Result<Vec<File>, SandboxError> {
     let mut defaults = if program.needs_compiling() {
         program.default_files()
     } else {

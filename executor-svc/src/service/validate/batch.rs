@@ -5,9 +5,12 @@ use glovebox_runtime::status::invalid;
 use prost::Message;
 use tonic::Status;
 
-use super::{Validator, fields, program::check_fit};
+use super::{
+    Validator,
+    fields::{self, check_fit},
+};
 use crate::{
-    job::{Batch, Case, Comparison, Contestant, Judge},
+    job::{Batch, BatchProgram, Case, Comparison, Judge},
     limits::{LimitChoices, Limits},
 };
 
@@ -38,7 +41,7 @@ impl Validator<'_> {
         let program = request
             .program
             .ok_or_else(|| invalid("program", "it is missing"))?;
-        let mut solution = self.contestant("program", program, &asked)?;
+        let mut solution = self.batch_program("program", program, &asked)?;
         self.check_size(size, &solution.program.language)?;
         check_fit(
             "program.files",
@@ -72,7 +75,7 @@ impl Validator<'_> {
                     disk: room.map(ByteSize),
                     ..LimitChoices::default()
                 };
-                Judge::Checker(self.contestant("checker", checker, &asked)?.into())
+                Judge::Checker(self.batch_program("checker", checker, &asked)?.into())
             }
             None => Judge::Comparison(comparison),
         };
@@ -86,23 +89,23 @@ impl Validator<'_> {
         })
     }
 
-    fn contestant(
+    fn batch_program(
         &self,
         field: &str,
         message: pb::Program,
         asked: &LimitChoices,
-    ) -> Result<Contestant, Status> {
+    ) -> Result<BatchProgram, Status> {
         let language = self.language(&format!("{field}.language"), &message.language)?;
         let program = self.program(field, message, language, false)?;
         let (limits, compile_limits) = self.limits(&program, asked)?;
-        Ok(Contestant {
+        Ok(BatchProgram {
             program,
             limits,
             compile_limits,
         })
     }
 
-    fn cases(&self, cases: Vec<pb::Case>, solution: &Contestant) -> Result<Vec<Case>, Status> {
+    fn cases(&self, cases: Vec<pb::Case>, solution: &BatchProgram) -> Result<Vec<Case>, Status> {
         let mut program_paths = PathSet::default();
         for file in &solution.program.files {
             program_paths

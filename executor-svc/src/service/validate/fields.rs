@@ -12,7 +12,8 @@ use tonic::Status;
 
 use crate::{
     job::Globs,
-    limits::{LimitChoices, LimitError},
+    limits::{LimitChoices, LimitError, Limits},
+    sandbox::File,
 };
 
 const MAX_LABELS: usize = 32;
@@ -22,6 +23,8 @@ const MAX_LABEL_VALUE_BYTES: usize = 1024;
 const MAX_WORD_BYTES: usize = (128 << 10) - 1;
 /// For each list of arguments, and for the environment, counting a pointer for each word.
 const MAX_WORDS_BYTES: ByteSize = ByteSize(256 << 10);
+/// A tmpfs gives each file whole pages.
+const PAGE_BYTES: u64 = 4096;
 
 pub fn limits(limits: Option<&pb::Limits>) -> Result<LimitChoices, Status> {
     let Some(limits) = limits else {
@@ -120,6 +123,22 @@ fn words<'a>(
                 format!("together they are larger than {MAX_WORDS_BYTES}"),
             ));
         }
+    }
+    Ok(())
+}
+
+/// Refuses files that would not fit in the disk limit.
+pub fn check_fit(field: &str, groups: &[&[File]], limits: &Limits) -> Result<(), Status> {
+    let files = groups.iter().copied().flatten();
+    let bytes: u64 = files
+        .map(|file| (file.content.len() as u64).next_multiple_of(PAGE_BYTES))
+        .sum();
+    if bytes > limits.disk_bytes {
+        let (needed, limit) = (ByteSize(bytes), ByteSize(limits.disk_bytes));
+        return Err(invalid(
+            field,
+            format!("the files take {needed}, above the disk limit of {limit} (limits.disk_bytes)"),
+        ));
     }
     Ok(())
 }

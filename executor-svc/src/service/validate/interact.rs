@@ -6,7 +6,7 @@ use glovebox_runtime::status::invalid;
 use glovebox_supervisor::message::TerminalSize;
 use tonic::{Code, Status, Streaming};
 
-use crate::{error::Error, job::Control};
+use crate::{job::Control, service::status::CallError};
 
 const LAST_SIGNAL: i32 = 64;
 
@@ -32,7 +32,7 @@ pub fn interact_start(
 pub fn controls(
     messages: Streaming<pb::InteractRequest>,
     has_terminal: bool,
-) -> BoxStream<'static, Result<Control, Error>> {
+) -> BoxStream<'static, Result<Control, Status>> {
     let mut closed = false;
     let mut control = move |action| match action {
         Some(Action::Stdin(_)) if closed => Err(invalid("stdin", "it comes after close_stdin")),
@@ -60,8 +60,8 @@ pub fn controls(
     messages
         .map(move |message| match message {
             // tonic has no other code for a connection that broke.
-            Err(status) if status.code() == Code::Unknown => Err(Error::Cancelled),
-            message => Ok(control(message?.action)?),
+            Err(status) if status.code() == Code::Unknown => Err(CallError::Cancelled.into()),
+            message => control(message?.action),
         })
         .boxed()
 }

@@ -28,13 +28,12 @@ pub use self::{
     interact::{controls, interact_start},
     upload::Upload,
 };
+use super::executor::Executor;
 use crate::{
-    executor::Executor,
     job::{Execution, Program},
     language::Language,
     limits::{LimitChoices, Limits},
-    reuse::ReuseKey,
-    sandbox::NetworkSettings,
+    sandbox::{NetworkSettings, ReuseKey},
     session::{Session, SessionSpec},
 };
 
@@ -83,7 +82,7 @@ impl Validator<'_> {
             None => self.limits(&program, &asked)?,
         };
         if session.is_none() {
-            program::check_fit("program.files", &[&program.files], &limits)?;
+            fields::check_fit("program.files", &[&program.files], &limits)?;
         } else if !request.network.is_empty() {
             return Err(invalid(
                 "network",
@@ -155,17 +154,17 @@ impl Validator<'_> {
         catalogue.find(name).cloned().ok_or_else(unknown)
     }
 
-    /// A session of `python-data` is also one of `python`.
+    /// A session also accepts a language that its own extends: one of `python-data` accepts `python`.
     fn session_language(&self, session: &Session, name: &str) -> Result<Arc<Language>, Status> {
         let own = &session.spec.language;
         if name.is_empty() {
             return Ok(own.clone());
         }
         let asked = self.language("program.language", name)?;
-        let mut lineage = std::iter::successors(Some(own), |language| {
+        let mut ancestry = std::iter::successors(Some(own), |language| {
             self.executor.catalogue.parent(language)
         });
-        if lineage.any(|language| language.name == asked.name) {
+        if ancestry.any(|language| language.name == asked.name) {
             Ok(own.clone())
         } else if asked.name == SHELL {
             Ok(asked)
@@ -288,7 +287,7 @@ impl Validator<'_> {
         let network = self.executor.networks.get(name);
         let network = network
             .ok_or_else(|| invalid("network", format!("no network is called {}", quote(name))))?;
-        // With a policy, which has just agreed, the network's own list can only narrow the grant.
+        // If a policy has allowed the network, an empty `callers` list adds no restriction.
         let by_policy = !self.call.grant.is_implicit && network.callers.is_empty();
         if !by_policy && !network.admits(&self.call.caller) && self.call.caller != Caller::local() {
             let message = format!("network: {} may not use {}", self.call.caller, quote(name));

@@ -6,16 +6,12 @@ use glovebox_common::{
     path::{PathSet, RelativePath},
     pb,
     text::quote,
-    units::ByteSize,
 };
 use glovebox_runtime::status::invalid;
 use tonic::Status;
 
 use super::{Validator, fields};
-use crate::{job::Program, language::Language, limits::Limits, sandbox::File};
-
-/// A tmpfs gives each file whole pages.
-const PAGE_BYTES: u64 = 4096;
+use crate::{job::Program, language::Language, sandbox::File};
 
 impl Validator<'_> {
     /// In a session, the entry point may be a file that is already there.
@@ -159,19 +155,4 @@ impl Validator<'_> {
         };
         files.into_iter().enumerate().map(check).collect()
     }
-}
-
-pub fn check_fit(field: &str, groups: &[&[File]], limits: &Limits) -> Result<(), Status> {
-    let files = groups.iter().copied().flatten();
-    let bytes: u64 = files
-        .map(|file| (file.content.len() as u64).next_multiple_of(PAGE_BYTES))
-        .sum();
-    if bytes > limits.disk_bytes {
-        let (needed, limit) = (ByteSize(bytes), ByteSize(limits.disk_bytes));
-        return Err(invalid(
-            field,
-            format!("the files take {needed}, above the disk limit of {limit} (limits.disk_bytes)"),
-        ));
-    }
-    Ok(())
 }

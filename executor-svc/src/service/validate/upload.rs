@@ -2,8 +2,9 @@
 
 use glovebox_common::{path::RelativePath, pb, text::quote};
 use glovebox_runtime::status::invalid;
+use tonic::Status;
 
-use crate::{error::Error, session::Session};
+use crate::{sandbox::SandboxError, session::Session};
 
 pub struct Upload {
     /// The file that has begun and has not had its last chunk.
@@ -22,7 +23,7 @@ impl Upload {
     }
 
     /// Gives the chunk's path if it begins a file. Later chunks may leave the path out.
-    pub fn accept(&mut self, chunk: &pb::FileChunk) -> Result<Option<RelativePath>, Error> {
+    pub fn accept(&mut self, chunk: &pb::FileChunk) -> Result<Option<RelativePath>, Status> {
         let path = match &self.open {
             Some(open) if chunk.path.is_empty() => open.clone(),
             _ => RelativePath::new(&chunk.path).map_err(|cause| invalid("chunk.path", cause))?,
@@ -34,16 +35,17 @@ impl Upload {
         self.bytes = if begins { 0 } else { self.bytes } + chunk.data.len() as u64;
         // The supervisor would say so too, but only once the whole file had been sent.
         if self.bytes > self.disk_bytes {
-            return Err(Error::Write {
+            return Err(SandboxError::Write {
                 path: path.to_string(),
                 cause: rustix::io::Errno::NOSPC.into(),
-            });
+            }
+            .into());
         }
         self.open = (!chunk.last).then(|| path.clone());
         Ok(begins.then_some(path))
     }
 
-    pub fn finish(&self) -> Result<(), tonic::Status> {
+    pub fn finish(&self) -> Result<(), Status> {
         match &self.open {
             Some(path) => Err(invalid(
                 "chunk.last",

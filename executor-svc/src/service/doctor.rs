@@ -1,13 +1,10 @@
 //! What `glovebox doctor` finds out about this machine's executor.
 
-use crate::{
-    config::Config,
-    engine::{EMBEDDED_INSTANCE, Facts},
-    executor::{Executor, StartError},
-};
+use super::{Config, StartError, executor::Executor};
+use crate::engine::{EMBEDDED_INSTANCE, EngineInfo};
 
 pub struct Diagnosis {
-    pub engine: Facts,
+    pub engine: EngineInfo,
     /// The language whose image was started and checked, or `None` if there is no image yet.
     pub self_test: Result<Option<String>, StartError>,
 }
@@ -23,7 +20,7 @@ pub async fn diagnose(mut config: Config) -> Result<Diagnosis, StartError> {
         .map(|language| language.map(String::from));
     executor.shut_down().await;
     Ok(Diagnosis {
-        engine: executor.facts.clone(),
+        engine: executor.engine_info.clone(),
         self_test,
     })
 }

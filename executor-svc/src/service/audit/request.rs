@@ -1,4 +1,4 @@
-//! What a request's first audit record says: digests of what was sent, and never the thing itself.
+//! What a request's first audit record says: digests of what was sent, and never its content.
 
 use std::collections::BTreeMap;
 
@@ -10,36 +10,32 @@ use glovebox_runtime::{
 use serde_json::{Value, json};
 use tonic::Status;
 
-use super::clearance::Cleared;
-use crate::{
-    language::Language,
-    limits::Limits,
-    witness::{self, Witness},
-};
+use super::recorder::{AuditRecorder, microseconds};
+use crate::{language::Language, limits::Limits, service::clearance::Cleared};
 
 /// Made from the request as it came, before validation takes it apart.
 #[derive(Default)]
-pub struct Statement {
-    details: Value,
-    /// To be retained, each with the member that will name its file.
+pub struct RequestDetails {
+    members: Value,
+    /// Programs whose source is to be retained, each with the record's member that will name its file.
     sources: Vec<(&'static str, pb::Program)>,
 }
 
-impl Statement {
+impl RequestDetails {
     pub fn of_execution(call: &Call, request: &pb::ExecuteRequest) -> Self {
         let Some(program) = request.program.as_ref().filter(|_| call.audit.is_on()) else {
             return Self::default();
         };
-        let mut statement = Self::of_program(call, program, &request.labels);
-        let details = &mut statement.details;
-        details["stdin_sha256"] = digest(&request.stdin);
-        details["network"] = text(&request.network);
+        let mut details = Self::of_program(call, program, &request.labels);
+        let members = &mut details.members;
+        members["stdin_sha256"] = digest(&request.stdin);
+        members["network"] = text(&request.network);
         match &request.placement {
-            Some(Placement::ReuseKey(key)) => details["reuse_key_sha256"] = digest(key.as_bytes()),
-            Some(Placement::SessionId(id)) => details["session_id"] = text(id),
+            Some(Placement::ReuseKey(key)) => members["reuse_key_sha256"] = digest(key.as_bytes()),
+            Some(Placement::SessionId(id)) => members["session_id"] = text(id),
             None => {}
         }
-        statement
+        details
     }
 
     pub fn of_batch(call: &Call, request: &pb::ExecuteBatchRequest) -> Self {
@@ -57,44 +53,45 @@ impl Statement {
                 .fold(&mut cases, Hasher::bytes)
                 .files(&case.files);
         }
-        let mut statement = Self::of_program(call, program, &request.labels);
-        let details = &mut statement.details;
-        details["cases"] = request.cases.len().into();
-        details["cases_sha256"] = json!(cases.finish());
-        details["reuse_key_sha256"] = digest(request.reuse_key.as_bytes());
-        details["checker_sha256"] = json!(request.checker.as_ref().map(Digest::of_program));
-        statement.retain(call, "checker_source_sha256", request.checker.as_ref());
-        statement
+        let mut details = Self::of_program(call, program, &request.labels);
+        let members = &mut details.members;
+        members["cases"] = request.cases.len().into();
+        members["cases_sha256"] = json!(cases.finish());
+        members["reuse_key_sha256"] = digest(request.reuse_key.as_bytes());
+        members["checker_sha256"] = json!(request.checker.as_ref().map(Digest::of_program));
+        details.retain(call, "checker_source_sha256", request.checker.as_ref());
+        details
     }
 
     pub fn of_session(request: &pb::CreateSessionRequest) -> Self {
-        let details =
+        let members =
             json!({ "labels": labels(&request.labels), "network": text(&request.network) });
         Self {
-            details,
+            members,
             sources: Vec::new(),
         }
     }
 
     pub fn cleared_by(mut self, reviews: Cleared) -> Self {
-        self.details["review_id"] = reviews.program.into();
-        self.details["checker_review_id"] = reviews.checker.into();
+        self.members["review_id"] = reviews.program.into();
+        self.members["checker_review_id"] = reviews.checker.into();
         self
     }
 
-    /// Adds what validation has settled. Sources are kept only now, so a refused one takes no disk.
-    pub async fn complete(
+    /// Adds the language and limits that validation has chosen. Sources are written to disk only here,
+    /// so that a refused request takes no space.
+    pub async fn into_recorder(
         mut self,
         call: &Call,
         language: &Language,
         limits: &Limits,
-    ) -> Result<Witness, Status> {
+    ) -> Result<AuditRecorder, Status> {
         for (member, program) in self.sources {
-            self.details[member] = json!(call.audit.retain(&program).await?);
+            self.members[member] = json!(call.audit.retain(&program).await?);
         }
-        self.details["language"] = language.name.as_str().into();
-        self.details["limits"] = witness::limits(limits);
-        Ok(Witness::new(call, self.details))
+        self.members["language"] = language.name.as_str().into();
+        self.members["limits"] = describe_limits(limits);
+        Ok(AuditRecorder::new(call, self.members))
     }
 
     fn of_program(
@@ -104,19 +101,19 @@ impl Statement {
     ) -> Self {
         let args =
             (!program.args.is_empty()).then(|| Hasher::default().words(&program.args).finish());
-        let mut details = json!({
+        let mut members = json!({
             "program_sha256": Digest::of_program(program),
             "code_sha256": digest(program.code.as_bytes()),
             "args_sha256": args,
         });
-        call.concerns(details.clone());
-        details["labels"] = labels(own_labels);
-        let mut statement = Self {
-            details,
+        call.concerns(members.clone());
+        members["labels"] = labels(own_labels);
+        let mut details = Self {
+            members,
             sources: Vec::new(),
         };
-        statement.retain(call, "source_sha256", Some(program));
-        statement
+        details.retain(call, "source_sha256", Some(program));
+        details
     }
 
     fn retain(&mut self, call: &Call, member: &'static str, program: Option<&pb::Program>) {
@@ -138,4 +135,16 @@ fn text(text: &str) -> Value {
 
 fn labels(labels: &BTreeMap<String, String>) -> Value {
     json!((!labels.is_empty()).then_some(labels))
+}
+
+fn describe_limits(limits: &Limits) -> Value {
+    json!({
+        "wall_time_us": microseconds(limits.wall_time),
+        "cpu_time_us": microseconds(limits.cpu_time),
+        "memory_bytes": limits.memory_bytes,
+        "processes": limits.processes,
+        "disk_bytes": limits.disk_bytes,
+        "output_bytes": limits.output_bytes,
+        "cpu_millicores": limits.cpu_millicores,
+    })
 }

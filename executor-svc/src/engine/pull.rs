@@ -4,7 +4,7 @@ use bollard::{auth::DockerCredentials, query_parameters::CreateImageOptions};
 use docker_credential::{CredentialRetrievalError as Failure, DockerCredential};
 use futures_util::StreamExt;
 
-use crate::engine::{Engine, EngineError};
+use super::{Engine, EngineError};
 
 /// The name under which Docker stores the credentials for Docker Hub.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
@@ -23,33 +23,35 @@ pub enum PullError {
     Engine(EngineError),
 }
 
-/// `show` is told how it is going.
-pub async fn pull(
-    engine: &Engine,
-    reference: &str,
-    show: &(dyn Fn(&str) + Sync),
-) -> Result<(), PullError> {
-    let name = reference.rsplit('/').next().unwrap_or_default();
-    let options = CreateImageOptions {
-        from_image: Some(reference.into()),
-        // Without a tag, the engine would pull every tag.
-        tag: (!name.contains([':', '@'])).then(|| "latest".into()),
-        ..Default::default()
-    };
-    let credentials = credentials(registry(reference)).map_err(PullError::Credentials)?;
-    let docker = super::patient(engine);
-    let mut steps = docker.create_image(Some(options), None, credentials);
-    while let Some(step) = steps.next().await {
-        let step = step.map_err(|error| match engine.explain(error) {
-            EngineError::Rejected { message, .. } if is_unanswered(&message) => {
-                PullError::NoAnswer(message)
-            }
-            EngineError::Rejected { message, .. } => PullError::Refused(message),
-            error => PullError::Engine(error),
-        })?;
-        show(&step.status.unwrap_or_default());
+impl Engine {
+    /// Calls `show` with each line of progress.
+    pub(crate) async fn pull(
+        &self,
+        reference: &str,
+        show: &(dyn Fn(&str) + Sync),
+    ) -> Result<(), PullError> {
+        let name = reference.rsplit('/').next().unwrap_or_default();
+        let options = CreateImageOptions {
+            from_image: Some(reference.into()),
+            // Without a tag, the engine would pull every tag.
+            tag: (!name.contains([':', '@'])).then(|| "latest".into()),
+            ..Default::default()
+        };
+        let credentials = credentials(registry(reference)).map_err(PullError::Credentials)?;
+        let docker = self.docker_with_long_timeout();
+        let mut steps = docker.create_image(Some(options), None, credentials);
+        while let Some(step) = steps.next().await {
+            let step = step.map_err(|error| match self.explain(error) {
+                EngineError::Rejected { message, .. } if is_unanswered(&message) => {
+                    PullError::NoAnswer(message)
+                }
+                EngineError::Rejected { message, .. } => PullError::Refused(message),
+                error => PullError::Engine(error),
+            })?;
+            show(&step.status.unwrap_or_default());
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// By Docker's rule, a reference's first part is a registry only if it looks like a host.
@@ -82,8 +84,8 @@ fn credentials(registry: &str) -> Result<Option<DockerCredentials>, Failure> {
     Ok(Some(credentials))
 }
 
-/// The engine says only in words that it never reached the registry. Its own image store then
-/// quotes the first request, which is for `/v2/`, and containerd's has a phrase for it.
+/// Whether the engine never reached the registry, which only the error's text reveals. Docker's own
+/// image store quotes the first request, which is for `/v2/`, and containerd's has a fixed phrase.
 fn is_unanswered(message: &str) -> bool {
     let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
     says(&["/v2/\": ", "/v2/: ", "failed to do request"])

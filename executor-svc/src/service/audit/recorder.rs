@@ -1,46 +1,44 @@
-//! What the audit trail is told of one call, from before its code starts until it ends.
+//! Writes the two audit records of one call: the first before its code starts, and the second when
+//! it ends.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use glovebox_runtime::{audit::Entry, digest::Hasher, server::Call};
 use glovebox_supervisor::message::Usage;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::{
     job::{Event, Outcome, RunResult},
-    limits::Limits,
-    util::lock,
+    session::EndReason,
 };
 
-/// Dropping one that has begun records a cancellation.
-pub struct Witness {
+/// If it is dropped between `begin` and `finish`, it records a cancellation.
+pub struct AuditRecorder {
     call: Call,
-    /// For the first record.
+    /// The members of the first record.
     details: Value,
     entry: Option<Entry>,
-    /// Every image that the call has used, the first record's first.
+    /// Every image that the call has used, in order. The first record names the first one.
     images: Vec<String>,
-    /// Of a batch's cases together.
+    /// The usage of a batch's cases together.
     case_usage: Option<Usage>,
     input: StreamedInput,
 }
 
-/// The bytes that a client streams in after its call has begun.
+/// Hashes the bytes that a client streams in after its call has begun, if there is an audit trail.
 #[derive(Clone)]
-pub struct StreamedInput(Option<Arc<Mutex<Tally>>>);
+pub struct StreamedInput(Option<Arc<Mutex<InputHashes>>>);
 
 #[derive(Default)]
-struct Tally {
+struct InputHashes {
     content: Hasher,
     bytes: usize,
     paths: Option<Hasher>,
 }
 
-impl Witness {
+impl AuditRecorder {
     pub fn new(call: &Call, details: Value) -> Self {
         Self {
             call: call.clone(),
@@ -69,6 +67,7 @@ impl Witness {
         Ok(())
     }
 
+    /// Adds up the usage of a batch's cases.
     pub fn observe(&mut self, event: &Event) {
         let Event::Case(case) = event else { return };
         let (total, usage) = (
@@ -86,8 +85,8 @@ impl Witness {
     }
 
     /// Records the call's last event, or its failure.
-    pub fn finish(mut self, ending: Result<Option<&Event>, &Status>) {
-        self.end(match ending {
+    pub fn finish(mut self, outcome: Result<Option<&Event>, &Status>) {
+        self.end(match outcome {
             Ok(Some(Event::Result(result))) => run_result(result),
             Ok(Some(Event::BatchResult(total))) => {
                 let compile = total.compile.as_ref();
@@ -105,8 +104,14 @@ impl Witness {
         });
     }
 
-    /// Records an end that is not a call's, such as a session's.
-    pub fn finish_as(mut self, outcome: &str) {
+    /// Records the end of a session.
+    pub fn finish_session(mut self, reason: EndReason) {
+        let outcome = match reason {
+            EndReason::Deleted => "deleted",
+            EndReason::Expired => "expired",
+            EndReason::Lost => "lost",
+            EndReason::ShutDown => "shut_down",
+        };
         self.end(json!({ "outcome": outcome }));
     }
 
@@ -120,18 +125,18 @@ impl Witness {
         if self.images.len() > 1 {
             details["images"] = json!(self.images);
         }
-        self.input.update(|tally| {
-            if tally.bytes > 0 || tally.paths.is_some() {
-                details["input_sha256"] = json!(tally.content.finish());
-                details["input_bytes"] = tally.bytes.into();
-                details["paths_sha256"] = json!(tally.paths.as_ref().map(Hasher::finish));
+        self.input.update(|hashes| {
+            if hashes.bytes > 0 || hashes.paths.is_some() {
+                details["input_sha256"] = json!(hashes.content.finish());
+                details["input_bytes"] = hashes.bytes.into();
+                details["paths_sha256"] = json!(hashes.paths.as_ref().map(Hasher::finish));
             }
         });
         entry.end(details);
     }
 }
 
-impl Drop for Witness {
+impl Drop for AuditRecorder {
     fn drop(&mut self) {
         self.end(json!({ "outcome": "cancelled" }));
     }
@@ -139,42 +144,30 @@ impl Drop for Witness {
 
 impl StreamedInput {
     pub fn begin_file(&self, path: &str) {
-        self.update(|tally| {
-            tally
+        self.update(|hashes| {
+            hashes
                 .paths
                 .get_or_insert_default()
                 .bytes(path)
-                .number(tally.bytes);
+                .number(hashes.bytes);
         });
     }
 
     pub fn add(&self, bytes: &[u8]) {
-        self.update(|tally| {
-            tally.content.raw(bytes);
-            tally.bytes += bytes.len();
+        self.update(|hashes| {
+            hashes.content.raw(bytes);
+            hashes.bytes += bytes.len();
         });
     }
 
-    fn update(&self, change: impl FnOnce(&mut Tally)) {
-        if let Some(tally) = &self.0 {
-            change(&mut lock(tally));
+    fn update(&self, change: impl FnOnce(&mut InputHashes)) {
+        if let Some(hashes) = &self.0 {
+            change(&mut hashes.lock());
         }
     }
 }
 
-pub fn limits(limits: &Limits) -> Value {
-    json!({
-        "wall_time_us": microseconds(limits.wall_time),
-        "cpu_time_us": microseconds(limits.cpu_time),
-        "memory_bytes": limits.memory_bytes,
-        "processes": limits.processes,
-        "disk_bytes": limits.disk_bytes,
-        "output_bytes": limits.output_bytes,
-        "cpu_millicores": limits.cpu_millicores,
-    })
-}
-
-/// Without the message, which may quote the program.
+/// Leaves out the result's message, which may quote the program.
 fn run_result(result: &RunResult) -> Value {
     json!({
         "outcome": result.outcome.name(),
@@ -197,6 +190,6 @@ fn usage(usage: Usage) -> Value {
     })
 }
 
-fn microseconds(time: Duration) -> u64 {
+pub(super) fn microseconds(time: Duration) -> u64 {
     time.as_micros().try_into().unwrap_or(u64::MAX)
 }

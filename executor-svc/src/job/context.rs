@@ -1,0 +1,11 @@
+//! The shared parts of the executor that a job uses.
+
+use super::{CollectLimits, Compilers};
+use crate::sandbox::SandboxProvider;
+
+#[derive(Clone, Copy)]
+pub struct JobContext<'a> {
+    pub sandboxes: &'a dyn SandboxProvider,
+    pub compilers: &'a Compilers,
+    pub collect_limits: CollectLimits,
+}

@@ -1,0 +1,66 @@
+//! How many idle containers are kept, and for how long.
+
+use glovebox_common::units::{ByteSize, TimeSpan};
+use glovebox_runtime::config::ConfigError;
+use serde::Deserialize;
+
+use crate::language::Catalogue;
+
+/// The `[pool]` table.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PoolSettings {
+    /// Languages kept ready from the start. Others are kept ready after their first use.
+    pub warm: Vec<String>,
+    /// Ready containers of each shape: demand moves the number between these two.
+    pub min_ready: usize,
+    pub max_ready: usize,
+    /// Combinations of image and limits that have containers ready.
+    pub max_shapes: usize,
+    pub idle_timeout: TimeSpan,
+    /// Containers kept for reuse keys.
+    pub max_reused: usize,
+    pub reuse_idle_timeout: TimeSpan,
+    /// Runs or cases after which a container is destroyed.
+    pub max_runs_per_container: u32,
+    /// Memory for compiled programs.
+    pub compile_cache: ByteSize,
+}
+
+impl Default for PoolSettings {
+    fn default() -> Self {
+        Self {
+            warm: Vec::new(),
+            min_ready: 2,
+            max_ready: 8,
+            max_shapes: 16,
+            idle_timeout: TimeSpan::seconds(600),
+            max_reused: 64,
+            reuse_idle_timeout: TimeSpan::seconds(60),
+            max_runs_per_container: 1000,
+            compile_cache: ByteSize::mebibytes(256),
+        }
+    }
+}
+
+impl PoolSettings {
+    pub(crate) fn check_sizes(&self) -> Result<(), ConfigError> {
+        if self.min_ready > self.max_ready {
+            return Err(ConfigError::new(
+                "pool.min_ready",
+                "it is above pool.max_ready",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_languages(&self, catalogue: &Catalogue) -> Result<(), ConfigError> {
+        match self.warm.iter().find(|name| catalogue.find(name).is_none()) {
+            Some(name) => Err(ConfigError::new(
+                "pool.warm",
+                format!("`{name}` is not a language"),
+            )),
+            None => Ok(()),
+        }
+    }
+}

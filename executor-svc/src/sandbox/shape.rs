@@ -1,0 +1,49 @@
+//! The properties by which containers are interchangeable.
+
+use std::sync::Arc;
+
+use super::{NetworkSettings, WarmUp};
+use crate::{
+    engine::{Image, Resources},
+    limits::Limits,
+};
+
+/// All that is fixed when a container starts. Runs of one shape can use each other's containers.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub image: Arc<Image>,
+    pub resources: Resources,
+    pub disk_bytes: u64,
+    pub route: Option<Route>,
+    pub warm_up: Option<Arc<WarmUp>>,
+}
+
+/// How a sandbox reaches the outside.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Route {
+    pub settings: Arc<NetworkSettings>,
+    pub proxy_image: Arc<Image>,
+}
+
+impl Shape {
+    pub fn new(image: Arc<Image>, limits: &Limits, route: Option<Route>) -> Self {
+        let resources = Resources {
+            memory_bytes: limits.memory_bytes,
+            processes: limits.processes,
+            cpu_millicores: limits.cpu_millicores,
+        };
+        Self {
+            image,
+            resources,
+            disk_bytes: limits.disk_bytes,
+            route,
+            warm_up: None,
+        }
+    }
+
+    /// Whether a container of this shape can be turned into one of `other`.
+    pub fn can_become(&self, other: &Self) -> bool {
+        (&self.image, self.disk_bytes, &self.route)
+            == (&other.image, other.disk_bytes, &other.route)
+    }
+}

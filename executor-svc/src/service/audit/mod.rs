@@ -1,0 +1,6 @@
+//! What the executor writes to the audit trail. docs/audit.md describes the records.
+
+mod recorder;
+mod request;
+
+pub use self::{recorder::AuditRecorder, request::RequestDetails};

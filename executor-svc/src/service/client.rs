@@ -1,0 +1,112 @@
+//! The client of a streaming call, as a job sees it.
+
+use std::{sync::LazyLock, time::Duration};
+
+use glovebox_common::units::TimeSpan;
+use glovebox_runtime::telemetry::metrics::{Histogram, SECONDS};
+use tokio::{
+    sync::mpsc::{self, error::TrySendError},
+    time::Instant,
+};
+
+use super::{
+    audit::AuditRecorder,
+    status::{AbortReason, CallError},
+};
+use crate::{
+    job::{Aborted, Client, Event},
+    random,
+};
+
+static START_LATENCY: LazyLock<Histogram<0>> = LazyLock::new(|| {
+    Histogram::new(
+        "start_latency_seconds",
+        "Time from having a slot to starting code",
+        [],
+        SECONDS,
+    )
+});
+
+pub struct StreamClient {
+    pub execution_id: String,
+    pub recorder: AuditRecorder,
+    pub abort_reason: AbortReason,
+    events: mpsc::Sender<Event>,
+    started: bool,
+    admitted: Instant,
+    stall_budget: StallBudget,
+}
+
+/// How much longer a call may wait, in all, for a client that reads or writes slowly.
+pub struct StallBudget {
+    limit: TimeSpan,
+    left: Duration,
+}
+
+impl StreamClient {
+    pub fn new(
+        events: mpsc::Sender<Event>,
+        stall_limit: TimeSpan,
+        recorder: AuditRecorder,
+    ) -> Self {
+        Self {
+            execution_id: random::id(),
+            recorder,
+            abort_reason: AbortReason::default(),
+            events,
+            started: false,
+            admitted: Instant::now(),
+            stall_budget: StallBudget::new(stall_limit),
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.started
+    }
+}
+
+impl Client for StreamClient {
+    async fn record(&mut self, image_id: &str) -> Result<(), Aborted> {
+        let recorded = self.recorder.begin(&self.execution_id, image_id).await;
+        recorded.map_err(|status| self.abort_reason.set(status))
+    }
+
+    async fn begin(&mut self, image_id: &str) -> Result<(), Aborted> {
+        self.record(image_id).await?;
+        if !std::mem::replace(&mut self.started, true) {
+            START_LATENCY.observe_time([], self.admitted.elapsed());
+            let execution_id = self.execution_id.clone();
+            self.send(Event::Started { execution_id }).await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, event: Event) -> Result<(), Aborted> {
+        self.recorder.observe(&event);
+        let sent = match self.events.try_send(event) {
+            Ok(()) => Ok(()),
+            Err(TrySendError::Closed(_)) => Err(CallError::Cancelled),
+            Err(TrySendError::Full(event)) => {
+                let waited = self.stall_budget.wait(self.events.send(event)).await;
+                waited.and_then(|sent| sent.map_err(|_| CallError::Cancelled))
+            }
+        };
+        sent.map_err(|error| self.abort_reason.set(error))
+    }
+}
+
+impl StallBudget {
+    pub fn new(limit: TimeSpan) -> Self {
+        Self {
+            limit,
+            left: limit.0,
+        }
+    }
+
+    pub async fn wait<T>(&mut self, for_client: impl Future<Output = T>) -> Result<T, CallError> {
+        let start = Instant::now();
+        let outcome = tokio::time::timeout(self.left, for_client).await;
+        self.left = self.left.saturating_sub(start.elapsed());
+        outcome.map_err(|_| CallError::ClientStalled(self.limit))
+    }
+}
