@@ -92,7 +92,7 @@ pub fn message_in_file(finding: &Finding) -> String {
     }
 }
 
-/// The [`place`] of `finding`, with the commit if today's file no longer has it.
+/// The [`place`] of `finding`, with the commit if the finding is only in history.
 pub fn place_of(finding: &Finding) -> String {
     let place = place(located(&finding.location));
     if !finding.only_in_history {

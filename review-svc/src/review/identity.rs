@@ -94,7 +94,7 @@ impl FromStr for CodeHashes {
     }
 }
 
-/// The hash of the line around a place, secrets and all.
+/// The hash of the line around `offset`, with no secret masked.
 pub(super) fn hash_line(text: &str, offset: usize) -> u64 {
     let (_, lines) = extent(text, offset..offset);
     let mut hasher = DefaultHasher::new();

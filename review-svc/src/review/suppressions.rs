@@ -48,7 +48,8 @@ pub(super) fn silencing<'a>(
 /// Explains comments that silence nothing.
 pub(super) struct Explainer<'a> {
     context: &'a Context,
-    /// For each file, the findings that lie in it or whose data passes it, with that place.
+    /// For each file, the findings that are in it or whose trace passes through it, each with that
+    /// region.
     visits: HashMap<&'a str, Vec<(&'a Region, &'a Finding)>>,
 }
 

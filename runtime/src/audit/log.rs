@@ -173,8 +173,9 @@ impl Log {
         Ok(())
     }
 
-    /// After a failure the kernel may have dropped anything unsynced, so all of it is written again.
-    /// Signatures are deterministic: the same bytes go to the same place, even if this cut fails.
+    /// After a failure the kernel may have dropped any unsynced data, so all of it is written
+    /// again. Signatures are deterministic, so the same bytes go to the same offsets even if
+    /// truncating fails.
     fn roll_back(&mut self) {
         let _ = self.file.set_len(self.synced.bytes);
         self.written = self.synced.clone();

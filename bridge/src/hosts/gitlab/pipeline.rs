@@ -175,7 +175,7 @@ impl MergeRequest {
         Ok(jobs)
     }
 
-    /// Returns `None` if nothing was posted, for a reason that trying again would not mend.
+    /// Returns `None` if the status was refused for a reason that a retry would not fix.
     async fn post(
         &self,
         pipeline: Option<&Pipeline>,
