@@ -55,3 +55,12 @@ conda_install() {
   done
   touch "$stamp"
 }
+
+# Everything that any test needs.
+install_test_tools() {
+  local part
+  for part in scripts/setup/*.sh; do
+    # shellcheck source=/dev/null
+    source "$part"
+  done
+}

@@ -1,4 +1,4 @@
-"""What the example clients send for review. It has a command injection, on purpose."""
+"""What the README and the example clients review. It has a command injection, on purpose."""
 
 import os
 
