@@ -1,7 +1,11 @@
 //! The documentation against the repository: what it names must be there.
 
 mod links;
+mod messages;
 mod promises;
+#[path = "../support/mod.rs"]
+mod support;
+mod transcripts;
 
 use std::{fs, path::PathBuf};
 

@@ -56,7 +56,7 @@ fn the_specification_has_the_reasons_of_the_code_and_no_others() {
         if crates.iter().any(|prefix| path.starts_with(prefix)) {
             let source = read(&path);
             // A reason is written after its status code, or passed to a helper that adds the code.
-            let pattern = r#"(?:Code::\w+,|demand\([^"]*|exhausted\()\s*"([A-Z_]+)""#;
+            let pattern = r#"(?:Code::\w+,|require\([^"]*|exhausted\()\s*"([A-Z_]+)""#;
             in_code.extend(matches(pattern, &source).into_iter().map(String::from));
         }
     }
