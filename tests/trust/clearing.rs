@@ -163,6 +163,14 @@ async fn what_will_run_must_have_been_read_as_it_will_run() {
             "not fully analysed",
         ),
         (
+            project("bash", vec![file("a.sh", "\u{feff}\u{feff}id\n")]),
+            "more than one byte-order mark",
+        ),
+        (
+            program("c", "// a \\\r\r\nint main() {}\n"),
+            "two carriage returns",
+        ),
+        (
             project("python", vec![main(), file("helper.py", "def f(:")]),
             "helper.py",
         ),
