@@ -14,7 +14,7 @@ from bench import Bench
 from catalogue import Row, parse_span, read_list
 from clones import Revision
 from markdown import Cell, came_and_went, changed_rows, gained_and_lost, table
-from reports import Finding, Place, Report
+from reports import Finding, Region, Report
 from selection import Selection
 
 SET_ASIDE, MAINTAINED, TEACHING = "set aside", "maintained", "teaching"
@@ -130,7 +130,7 @@ def found_flaws(flaws: list[Row], findings: list[Finding]) -> list[str]:
     """A flaw is found by a finding of one of its CWEs whose sink or trace is on its lines."""
     found = []
     for flaw in flaws:
-        place = Place(flaw["path"], *parse_span(flaw["lines"]))
+        place = Region(flaw["path"], *parse_span(flaw["lines"]))
         cwes = set(map(int, flaw["cwes"].split(",")))
         if any(cwes.intersection(item.cwes) and item.touches(place) for item in findings):
             found.append(f"{flaw['repository']} {flaw['path']}:{flaw['lines']} {flaw['kind']}")
@@ -141,7 +141,7 @@ def raised_alarms(alarms: list[Row], findings: list[Finding]) -> list[str]:
     """A false alarm is raised by a finding of its rule on its line."""
     raised = []
     for alarm in alarms:
-        place = Place(alarm["path"], *parse_span(alarm["line"]))
+        place = Region(alarm["path"], *parse_span(alarm["line"]))
         if any(item.rule == alarm["rule"] and item.sink.overlaps(place) for item in findings):
             raised.append(f"{alarm['repository']} {alarm['path']}:{alarm['line']} {alarm['rule']}")
     return raised

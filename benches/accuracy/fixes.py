@@ -15,7 +15,7 @@ from catalogue import Row, parse_span, read_list
 from clones import Clones, Revision, SetupError
 from diffs import Hunk, map_span, parse_hunks
 from markdown import Cell, changed_rows, gained_and_lost, table
-from reports import CONFIDENCES, Finding, Place, Report
+from reports import CONFIDENCES, Finding, Region, Report
 from selection import Selection, is_code
 
 #: CWEs that advisories and rules use for the same kind of flaw.
@@ -46,7 +46,7 @@ HEADER = ["Language", "Fixes", *OUTCOMES]
 GROUPS = (("Held out:", True), ("Used in development:", False))
 
 #: Gives a place in the parent commit its place in the fix, or None if it was deleted.
-Mover = Callable[[Place], Place | None]
+Mover = Callable[[Region], Region | None]
 
 
 class Result(TypedDict):
@@ -98,7 +98,7 @@ def _try_fix(bench: Bench, row: Row, held_out: bool) -> set[str]:
         paths = [p for p in change.paths if chosen.includes(p) and is_code(p, row["language"])]
         places = [place for path in paths for place in near_hunks(path, change.hunks(path))]
     else:
-        places = [Place(row["path"], *parse_span(row["lines"]))]
+        places = [Region(row["path"], *parse_span(row["lines"]))]
     if not places or not all(chosen.includes(place.path) for place in places):
         raise SetupError(f"the place of {fix.repository} {fix.commit} is in no reviewed file")
 
@@ -119,23 +119,23 @@ class Change:
             lambda path: parse_hunks(clones.diff(fix, path, self.paths[path] or path))
         )
 
-    def move(self, place: Place) -> Place | None:
+    def move(self, place: Region) -> Region | None:
         if place.path not in self.paths:
             return place
         path = self.paths[place.path]
         span = map_span(self.hunks(place.path), (place.first, place.last))
-        return Place(path, *span) if path and span else None
+        return Region(path, *span) if path and span else None
 
 
-def near_hunks(path: str, hunks: list[Hunk]) -> list[Place]:
+def near_hunks(path: str, hunks: list[Hunk]) -> list[Region]:
     return [
-        Place(path, max(1, hunk.old.start - NEARBY_LINES), hunk.old.stop - 1 + NEARBY_LINES)
+        Region(path, max(1, hunk.old.start - NEARBY_LINES), hunk.old.stop - 1 + NEARBY_LINES)
         for hunk in hunks
     ]
 
 
 def judge(
-    cwe: int, places: list[Place], move: Mover, before: Report, review_after: Callable[[], Report]
+    cwe: int, places: list[Region], move: Mover, before: Report, review_after: Callable[[], Report]
 ) -> set[str]:
     """The outcomes of one fix.
 
@@ -145,7 +145,7 @@ def judge(
     """
     family = next(family for family in FAMILIES if cwe in family)
 
-    def relevant(report: Report, through: list[Place], sinks: list[Place]) -> list[Finding]:
+    def relevant(report: Report, through: list[Region], sinks: list[Region]) -> list[Finding]:
         return [
             item
             for item in report.of_category("vulnerability")
@@ -153,7 +153,7 @@ def judge(
             and (any(map(item.touches, through)) or any(map(item.sink.overlaps, sinks)))
         ]
 
-    def moved(items: Iterable[Place]) -> list[Place]:
+    def moved(items: Iterable[Region]) -> list[Region]:
         return [place for place in map(move, items) if place]
 
     outcomes = _shortfalls(before)

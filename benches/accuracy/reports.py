@@ -14,12 +14,12 @@ ONLY_TEXT = "not in a parsed language; read as text"
 SYNTAX_ERROR = "syntax error"
 
 
-class Place(NamedTuple):
+class Region(NamedTuple):
     path: str
     first: int
     last: int
 
-    def overlaps(self, other: "Place") -> bool:
+    def overlaps(self, other: "Region") -> bool:
         return self.path == other.path and self.first <= other.last and other.first <= self.last
 
 
@@ -30,15 +30,15 @@ class Finding:
     severity: str
     confidence: str
     cwes: tuple[int, ...]
-    sink: Place
-    trace: tuple[Place, ...] = ()
+    sink: Region
+    trace: tuple[Region, ...] = ()
     message: str = ""
 
     @property
     def is_severe(self) -> bool:
         return self.severity in SEVERE
 
-    def touches(self, place: Place) -> bool:
+    def touches(self, place: Region) -> bool:
         return any(step.overlaps(place) for step in (self.sink, *self.trace))
 
     def __str__(self) -> str:
@@ -109,5 +109,5 @@ def _finding(item: dict[str, Any]) -> Finding:
     )
 
 
-def _place(location: dict[str, Any]) -> Place:
-    return Place(location["path"], location["startLine"], location["endLine"])
+def _place(location: dict[str, Any]) -> Region:
+    return Region(location["path"], location["startLine"], location["endLine"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from clones import Files
-from reports import Place
+from reports import Region
 from selection import is_source
 
 # Gives each byte one character, so any file survives the trip and columns are those of `ast`.
@@ -31,10 +31,10 @@ class Rewrite:
     def write(self, path: str, text: str) -> None:
         self.files[path] = text.encode(ENCODING)
 
-    def original_place(self, place: Place) -> Place:
+    def original_place(self, place: Region) -> Region:
         lines = self.old_lines.get(place.path)
         line = lines[place.first - 1] if lines else place.first
-        return Place(self.old_paths.get(place.path, place.path), line, line)
+        return Region(self.old_paths.get(place.path, place.path), line, line)
 
 
 def fresh_name(random: Random) -> str:

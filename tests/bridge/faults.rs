@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use crate::{
     project::{SINK_LINE, flawed, repaired},
     stand_in::{Fault, Kind, Scene},
-    support::PATIENCE,
+    support::HANG_TIMEOUT,
 };
 
 #[track_caller]
@@ -182,7 +182,7 @@ async fn without_a_reviewer_the_status_is_error_and_the_summary_no_longer_says_p
     assert_eq!(scene.forge().status(), "success");
 
     scene.bridge.reviewer.signal(Signal::KILL);
-    scene.bridge.reviewer.wait(PATIENCE).unwrap();
+    scene.bridge.reviewer.wait(HANG_TIMEOUT).unwrap();
     scene.review(&[("b.py", "")]).await;
     let forge = scene.forge();
     let states: Vec<&str> = forge.statuses[2..]

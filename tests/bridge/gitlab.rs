@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     project::{SINK_LINE, flawed, repaired},
     stand_in::{Fault, Forge, Kind, Scene, Trigger, sign},
-    support::{PATIENCE, eventually},
+    support::{HANG_TIMEOUT, eventually},
 };
 
 const TRIGGERS: [Trigger; 3] = [
@@ -258,7 +258,7 @@ async fn a_review_that_could_not_be_made_blocks_and_is_not_repeated_for_ever() {
         scene.bridge.start(&[("LIMITS__MAX_ATTEMPTS", "2")]);
         review_repair(&scene).await;
         scene.bridge.reviewer.signal(Signal::KILL);
-        scene.bridge.reviewer.wait(PATIENCE).unwrap();
+        scene.bridge.reviewer.wait(HANG_TIMEOUT).unwrap();
         scene.review(&[("b.py", "")]).await;
         scene.forge().resolve_all_threads();
         scene

@@ -12,7 +12,7 @@ use tonic::Request;
 use crate::{
     executor::{Executor, Run, With, seconds, snippet},
     site::{OPEN, Site, assert_refused, stop},
-    support::PATIENCE,
+    support::HANG_TIMEOUT,
 };
 
 pub const SMALL_QUEUE: &str = "admission = { slots = 1, queue = 2, queue_timeout = '100ms' }\n\
@@ -59,7 +59,7 @@ async fn gathered_runs_all_give_their_results() {
 #[tokio::test]
 async fn a_thousand_runs_at_once_all_give_their_results() {
     let executor = Executor::start("admission = { slots = 4, queue_timeout = '1s' }");
-    let client = client(&executor, PATIENCE / 3);
+    let client = client(&executor, HANG_TIMEOUT / 3);
     let runs = (0..1000).map(|number| run(client.clone(), format!("echo {number}")));
     for (number, output) in join_all(runs).await.into_iter().enumerate() {
         assert_eq!(output.unwrap(), format!("{number}\n"));
@@ -96,7 +96,7 @@ async fn a_stuck_executor_is_an_error_and_a_deadline_holds() {
     let mut request = Request::new(snippet("bash", ":"));
     request.set_timeout(Duration::from_millis(800));
     let mut patient = client(&executor, Duration::MAX);
-    let outcome = tokio::time::timeout(PATIENCE, patient.execute(request)).await;
+    let outcome = tokio::time::timeout(HANG_TIMEOUT, patient.execute(request)).await;
     // The deadline may pass in a pause or in the queue, where either side may notice it first.
     let ends = [
         Code::ResourceExhausted,

@@ -9,14 +9,14 @@ import pytest
 
 LONG = glovebox.Limits(wall_seconds=280)
 # Each run outlasts the queue's timeout, and the first alone outlasts this.
-PATIENCE = 2
+HANG_TIMEOUT = 2
 SCRIPTS = ["sleep 3; echo 0"] + [f"sleep 0.2; echo {number}" for number in range(1, 6)]
 OUTPUTS = [f"{number}\n" for number in range(6)]
 
 
 def test_gathered_runs_all_give_their_results():
     async def use():
-        async with glovebox.AsyncClient(patience=PATIENCE) as client:
+        async with glovebox.AsyncClient(patience=HANG_TIMEOUT) as client:
             first = client.stream(SCRIPTS[0], language="bash", limits=LONG)
             started = await anext(first)
 
@@ -30,7 +30,7 @@ def test_gathered_runs_all_give_their_results():
 
 
 def test_threads_all_get_their_results():
-    with glovebox.Client(patience=PATIENCE) as client, ThreadPoolExecutor(6) as threads:
+    with glovebox.Client(patience=HANG_TIMEOUT) as client, ThreadPoolExecutor(6) as threads:
         first = client.stream(SCRIPTS[0], language="bash", limits=LONG)
         next(first)
         results = [threads.submit(glovebox.Result.gather, first)]

@@ -17,7 +17,7 @@ EMBEDDED = {name: value for name, value in os.environ.items() if name == "DOCKER
 INJECTION = "import os\nfrom flask import request\nos.system(request.args['host'])\n"
 # A made-up key, in two halves so that no scanner takes it for one here.
 KEY = "AKIA" + "Q3RT7ZK2MW5XB4NV"
-PATIENCE = 90
+HANG_TIMEOUT = 90
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ async def client():
 
 def connect(env, *flags, **options):
     server = StdioServerParameters(command=os.environ["SERVER"], args=["mcp", *flags], env=env)
-    return Client(server, read_timeout_seconds=3 * PATIENCE, **options)
+    return Client(server, read_timeout_seconds=3 * HANG_TIMEOUT, **options)
 
 
 async def call(client, tool, **arguments):
@@ -73,7 +73,7 @@ async def test_a_run_gives_its_ending_and_each_output(client):
         env={"X": "two"},
         stdin="in ",
         collect=["*.out"],
-        timeout_seconds=PATIENCE,
+        timeout_seconds=HANG_TIMEOUT,
     )
     assert blocks == [
         "exit code 3",
@@ -98,7 +98,7 @@ async def test_long_output_is_trimmed_with_a_note(client):
 async def test_plots_come_back_as_images(client):
     session_id = await open_session(client, language="python-data")
     draw = "import matplotlib.pyplot as plt\nplt.plot([1, 4, 9])\n"
-    patient = {"session_id": session_id, "timeout_seconds": 2 * PATIENCE}
+    patient = {"session_id": session_id, "timeout_seconds": 2 * HANG_TIMEOUT}
     result = await client.call_tool("run", {"code": draw + "plt.show()", **patient})
     assert result.content[0].text == "exit code 0", result.content
     (image,) = (block for block in result.content if block.type == "image")
@@ -143,7 +143,7 @@ async def test_bad_calls_are_errors_that_name_the_cause(client):
 async def test_cancelling_a_call_kills_its_program(client):
     session = {"session_id": await open_session(client)}
     code = "import time; open('began', 'w').close(); time.sleep(250)"
-    give_up = time.monotonic() + PATIENCE
+    give_up = time.monotonic() + HANG_TIMEOUT
     wait = 0.5
     while True:
         with anyio.move_on_after(wait):
@@ -170,7 +170,7 @@ async def test_a_session_left_open_ends_with_the_server(client):
 
 async def test_with_no_address_both_services_are_embedded():
     async with connect(EMBEDDED) as client:
-        session = {"session_id": await open_session(client), "timeout_seconds": PATIENCE}
+        session = {"session_id": await open_session(client), "timeout_seconds": HANG_TIMEOUT}
         await call(client, "run", code="n = 6", **session)
         assert await call(client, "run", code="n * 7", **session) == ["exit code 0", "value:\n42"]
         await call(client, "delete_session", session_id=session["session_id"])
@@ -204,7 +204,7 @@ async def test_with_review_only_what_passes_runs(env):
         assert not any("session" in tool.name for tool in (await client.list_tools()).tools)
         assert "no sessions" in await refusal(client, "run", code="1", session_id="any")
         assert "python.command-injection" in await refusal(client, "run", code=INJECTION)
-        blocks = await call(client, "run", code="print(1)", timeout_seconds=PATIENCE)
+        blocks = await call(client, "run", code="print(1)", timeout_seconds=HANG_TIMEOUT)
         assert blocks == ["exit code 0", "stdout:\n1\n"]
 
 

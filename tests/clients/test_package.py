@@ -15,12 +15,12 @@ INJECTION = "import os\nfrom flask import request\nos.system(request.args['host'
 FOREVER = "import time\nprint('began', flush=True)\ntime.sleep(250)"
 LONG = glovebox.Limits(wall_seconds=280)
 # Longer than any wait on a loaded machine, and shorter than FOREVER.
-PATIENCE = 90
+HANG_TIMEOUT = 90
 
 
 @pytest.fixture
 def client():
-    with glovebox.Client(patience=PATIENCE) as client:
+    with glovebox.Client(patience=HANG_TIMEOUT) as client:
         yield client
 
 
@@ -128,7 +128,7 @@ def test_credentials_saved_on_windows_and_a_list_of_addresses(tmp_path):
 
 def test_the_async_client_does_the_same():
     async def use():
-        async with glovebox.AsyncClient(patience=PATIENCE) as client:
+        async with glovebox.AsyncClient(patience=HANG_TIMEOUT) as client:
             results = await asyncio.gather(*(client.run(f"print({n})") for n in range(3)))
             assert [result.stdout for result in results] == ["0\n", "1\n", "2\n"]
             assert not (await client.review({"app.py": INJECTION})).summary.passed
@@ -145,7 +145,7 @@ def test_the_async_client_does_the_same():
 
 def test_cancelling_a_task_kills_its_program():
     async def use():
-        async with glovebox.AsyncClient(patience=PATIENCE) as client:
+        async with glovebox.AsyncClient(patience=HANG_TIMEOUT) as client:
             began = asyncio.Event()
 
             async def follow():
@@ -154,7 +154,7 @@ def test_cancelling_a_task_kills_its_program():
                         began.set()
 
             task = asyncio.create_task(follow())
-            await asyncio.wait_for(began.wait(), PATIENCE)
+            await asyncio.wait_for(began.wait(), HANG_TIMEOUT)
             task.cancel()
             assert (await client.run("print(1)")).stdout == "1\n"
 

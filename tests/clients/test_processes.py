@@ -9,7 +9,7 @@ import glovebox
 import pytest
 
 # Reaching it is a hang, not slowness.
-PATIENCE = 90
+HANG_TIMEOUT = 90
 
 
 @pytest.fixture(params=[copy.copy, copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
@@ -56,10 +56,10 @@ def test_a_pool_gives_results_and_raises_refusals(method):
     # The parent has used gRPC before it forks, and goes on using it.
     assert run_in("python").stdout == "42\n"
     with multiprocessing.get_context(method).Pool(2) as pool:
-        results = pool.map_async(run_in, ["python"] * 3).get(PATIENCE)
+        results = pool.map_async(run_in, ["python"] * 3).get(HANG_TIMEOUT)
         assert [result.stdout for result in results] == ["42\n"] * 3
         with pytest.raises(glovebox.GloveboxError, match="unknown language"):
-            pool.map_async(run_in, ["pyhton"]).get(PATIENCE)
+            pool.map_async(run_in, ["pyhton"]).get(HANG_TIMEOUT)
     assert run_in("python").stdout == "42\n"
 
 
@@ -68,5 +68,5 @@ def test_a_pool_can_be_given_a_client_that_is_in_use(method):
     with glovebox.Client() as client:
         assert client.run("print(1)").stdout == "1\n"
         with multiprocessing.get_context(method).Pool(1) as pool:
-            assert pool.apply_async(client.run, ["print(2)"]).get(PATIENCE).stdout == "2\n"
+            assert pool.apply_async(client.run, ["print(2)"]).get(HANG_TIMEOUT).stdout == "2\n"
         assert client.run("print(3)").stdout == "3\n"

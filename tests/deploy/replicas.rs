@@ -73,7 +73,7 @@ impl Fleet {
     fn target(&self, address: &str) -> Target {
         self.pki
             .target(Service::Executor, address, "client")
-            .patience(PATIENCE)
+            .patience(HANG_TIMEOUT)
     }
 
     fn client(&self, address: &str) -> Client {
@@ -144,7 +144,7 @@ impl Fleet {
             let busy = async || metric(replica.probes, "glovebox_slots_in_use") > 0.0;
             eventually("the replica has a run", busy).await;
             replica.server.signal(Signal::TERM);
-            assert!(replica.server.wait(PATIENCE).unwrap().success());
+            assert!(replica.server.wait(HANG_TIMEOUT).unwrap().success());
             replica.server = Replica::launch(replica.port, &replica.config, &self.pki);
         }
         let first = self.replicas[0].probes;

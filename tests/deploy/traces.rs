@@ -43,7 +43,7 @@ async fn review(reviewer: &Server, traceparent: &str) {
 /// Stops the service, which sends its last spans, and gives its log.
 fn stop(server: &mut Server) -> Vec<Value> {
     server.signal(Signal::TERM);
-    assert!(server.wait(PATIENCE).unwrap().success());
+    assert!(server.wait(HANG_TIMEOUT).unwrap().success());
     json_lines(&server.log())
 }
 

@@ -10,7 +10,7 @@ use crate::{prelude::*, proxy::Proxy};
 
 async fn assert_another_is_served(executor: &Executor) {
     let other = executor.stub_as("other").await;
-    let run = timeout(PATIENCE, execute(&other, bash("echo hi"))).await;
+    let run = timeout(HANG_TIMEOUT, execute(&other, bash("echo hi"))).await;
     assert_eq!(run.unwrap().unwrap().ok(), "hi\n");
 }
 
@@ -74,7 +74,7 @@ async fn stalled_handshakes_and_thousands_of_silent_streams_keep_nobody_out() {
     }
     // `server.max_calls_per_caller` of them are left waiting.
     while silent.len() > 1024 {
-        let outcome = timeout(PATIENCE, silent.next()).await.unwrap().unwrap();
+        let outcome = timeout(HANG_TIMEOUT, silent.next()).await.unwrap().unwrap();
         assert_refused(outcome, Code::ResourceExhausted, "CONCURRENCY_LIMITED");
     }
     assert_another_is_served(&executor).await;

@@ -21,7 +21,7 @@ async fn assert_all_are_refused(client: &Stub) {
             open_session(client, "bash"),
         )
     };
-    let (run, batch, session) = timeout(PATIENCE, calls).await.expect("no call hangs");
+    let (run, batch, session) = timeout(HANG_TIMEOUT, calls).await.expect("no call hangs");
     for outcome in [run.map(drop), batch.map(drop), session.map(drop)] {
         assert_refused(outcome, Code::Unavailable, "ENGINE_UNAVAILABLE");
     }
@@ -59,7 +59,7 @@ async fn when_the_engine_stops_calls_fail_and_say_whether_code_ran_and_it_recove
     let old = fill_pool(&executor, 2).await;
 
     proxy.stop();
-    let outcome = timeout(PATIENCE, held.outcome()).await.unwrap();
+    let outcome = timeout(HANG_TIMEOUT, held.outcome()).await.unwrap();
     assert_broke_off(outcome, &["ENGINE_UNAVAILABLE"]);
     assert_all_are_refused(&client).await;
     health_becomes(&executor, false).await;
@@ -87,7 +87,7 @@ async fn when_the_engine_hangs_no_call_hangs_with_it_and_it_recovers_alone() {
     proxy.set_hung(true);
     // Each of these takes a ready container before anyone knows.
     let (outcome, ()) = tokio::join!(
-        timeout(PATIENCE, held.outcome()),
+        timeout(HANG_TIMEOUT, held.outcome()),
         assert_all_are_refused(&client)
     );
     assert_broke_off(outcome.unwrap(), &["ENGINE_UNAVAILABLE"]);

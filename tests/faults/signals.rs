@@ -56,7 +56,7 @@ async fn killed_it_leaves_nothing_running_and_a_restart_clears_up_only_its_own()
     eventually("all are running", async || processes_named(&name) == 4).await;
 
     executor.signal(Signal::KILL);
-    executor.wait(PATIENCE).unwrap();
+    executor.wait(HANG_TIMEOUT).unwrap();
     let killed = Instant::now();
     while processes_named(&name) > 0 {
         assert!(killed.elapsed() < DEAD_WITHIN, "a program outlived it");

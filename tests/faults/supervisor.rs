@@ -54,7 +54,7 @@ async fn face<const N: usize>(
             .with_limits(|limits| limits.wall_time = seconds(wall_time));
         execute(&client, request)
     });
-    let outcomes = timeout(PATIENCE, join_all(runs)).await.unwrap();
+    let outcomes = timeout(HANG_TIMEOUT, join_all(runs)).await.unwrap();
 
     assert_eq!(bystander.finish("on\n").await.unwrap().ok(), "up\non\n");
     executor.expect_no_containers().await;
@@ -149,7 +149,7 @@ async fn one_that_is_bad_from_the_start_gets_no_code() {
         says([], Then::Wait),
     ] {
         proxy.impersonate(vec![impostor]);
-        let outcome = timeout(PATIENCE, execute(&client, bash(":"))).await;
+        let outcome = timeout(HANG_TIMEOUT, execute(&client, bash(":"))).await;
         assert_refused(outcome.unwrap(), Code::Unavailable, "SANDBOX_FAILED");
     }
     assert!(site.records("started").is_empty());

@@ -182,7 +182,7 @@ pub fn patient() -> pb::Limits {
     }
 }
 
-/// A wall time that outlasts [`PATIENCE`](crate::support::PATIENCE), for a run that something else
+/// A wall time that outlasts [`HANG_TIMEOUT`](crate::support::HANG_TIMEOUT), for a run that something else
 /// must end.
 pub fn endless(request: pb::ExecuteRequest) -> pb::ExecuteRequest {
     request.with_limits(|limits| limits.wall_time = seconds(300.0))

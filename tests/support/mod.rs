@@ -21,7 +21,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// Long enough for anything on a loaded machine. Reaching it is a hang, not slowness.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const HANG_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The `glovebox` command, with none of the developer's own settings, and without their cache.
 pub fn glovebox() -> Command {
@@ -74,7 +74,10 @@ pub async fn with_growing_pauses(what: &str, attempt: impl AsyncFnMut() -> bool)
 async fn repeat(what: &str, growth: u32, mut condition: impl AsyncFnMut() -> bool) {
     let (start, mut pause) = (Instant::now(), Duration::from_millis(50));
     while !condition().await {
-        assert!(start.elapsed() < PATIENCE, "it never came true that {what}");
+        assert!(
+            start.elapsed() < HANG_TIMEOUT,
+            "it never came true that {what}"
+        );
         tokio::time::sleep(pause).await;
         pause *= growth;
     }
@@ -269,7 +272,7 @@ impl Drop for Server {
             // a second signal ends it.
             self.signal(Signal::TERM);
             self.signal(Signal::INT);
-            if self.wait(PATIENCE).is_none() {
+            if self.wait(HANG_TIMEOUT).is_none() {
                 self.child.kill().unwrap();
                 self.child.wait().unwrap();
             }

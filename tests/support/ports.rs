@@ -6,7 +6,7 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use super::PATIENCE;
+use super::HANG_TIMEOUT;
 
 /// A port for a server that cannot choose its own, or that must come back on the same one. It is
 /// below the range from which the kernel gives ports out, so nobody takes it in between.
@@ -27,7 +27,7 @@ pub fn get(port: u16, path: &str) -> (u16, String) {
 pub fn exchange(port: u16, request: &str) -> (u16, String) {
     let answer = || {
         let mut socket = TcpStream::connect(("127.0.0.1", port)).ok()?;
-        socket.set_read_timeout(Some(PATIENCE)).ok()?;
+        socket.set_read_timeout(Some(HANG_TIMEOUT)).ok()?;
         socket.write_all(request.as_bytes()).ok()?;
         let mut text = String::new();
         socket.read_to_string(&mut text).ok()?;

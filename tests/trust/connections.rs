@@ -13,7 +13,7 @@ use tonic::Code;
 
 use crate::{
     prelude::*,
-    support::{PATIENCE, eventually},
+    support::{HANG_TIMEOUT, eventually},
 };
 
 #[tokio::test]
@@ -30,7 +30,7 @@ async fn peers_that_stall_in_the_handshake_keep_nobody_out_and_are_only_counted(
     list_rules(&server.channel().await).await.unwrap();
 
     for mut socket in stalled {
-        let closed = timeout(PATIENCE, socket.read(&mut [0]))
+        let closed = timeout(HANG_TIMEOUT, socket.read(&mut [0]))
             .await
             .expect("the server hangs up");
         assert_eq!(closed.unwrap_or(0), 0);
@@ -53,7 +53,7 @@ async fn a_client_that_never_speaks_http_is_dropped() {
         rustls::ClientConnection::new(config.into(), "localhost".try_into().unwrap()).unwrap();
     let socket = std::net::TcpStream::connect(&server.address).unwrap();
     // Below the keep-alive's own limit.
-    socket.set_read_timeout(Some(PATIENCE / 3)).unwrap();
+    socket.set_read_timeout(Some(HANG_TIMEOUT / 3)).unwrap();
     let mut stream = rustls::StreamOwned::new(tls, socket);
     let ended = std::io::Read::read_to_end(&mut stream, &mut Vec::new());
     assert!(!stream.conn.is_handshaking(), "{ended:?}");

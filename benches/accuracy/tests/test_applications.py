@@ -14,7 +14,7 @@ import syntax
 from catalogue import read_list, read_table
 from clones import Revision, SetupError
 from fixes import is_held_out
-from reports import Finding, Place, Report, parse_report
+from reports import Finding, Region, Report, parse_report
 from selection import Selection
 
 SHOP = Revision("acme/shop", "1" * 40)
@@ -22,7 +22,7 @@ ASIDE = applications.Applications(applications.SET_ASIDE, "Set aside")
 
 
 def finding(line, severity="high"):
-    sink = Place("cart/views.py", line, line)
+    sink = Region("cart/views.py", line, line)
     return Finding("python.xss", "vulnerability", severity, "high", (79,), sink, (), 'a\t"b"\n')
 
 

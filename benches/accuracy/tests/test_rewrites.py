@@ -11,7 +11,7 @@ from invariance import compare
 from rename_files import rename_files
 from rename_names import rename_private_functions, rename_variables
 from reorder import reorder_definitions
-from reports import Finding, Place, Report
+from reports import Finding, Region, Report
 from rewrite import Rewrite
 
 PROGRAM = b"""\
@@ -45,7 +45,7 @@ class Rewrites(unittest.TestCase):
         copy = reorder_definitions({"a.go": text.encode()}, "Go", Random(1))
         self.assertGreater(copy.edits, 0)
         for number, line in enumerate(copy.files["a.go"].decode().split("\n"), 1):
-            original = copy.original_place(Place("a.go", number, number))
+            original = copy.original_place(Region("a.go", number, number))
             self.assertEqual(line, text.split("\n")[original.first - 1])
 
     def test_a_shorthand_property_keeps_its_name(self):
@@ -62,7 +62,7 @@ class Rewrites(unittest.TestCase):
 
     def test_only_real_differences_show(self):
         def report(path, confidence):
-            place = Place(path, 1, 1)
+            place = Region(path, 1, 1)
             return Report([Finding("rule", "vulnerability", "high", confidence, (89,), place)])
 
         copy, original = Rewrite({}, 1, {"b": "a"}), report("a", "high")

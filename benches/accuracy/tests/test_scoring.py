@@ -11,11 +11,11 @@ import fixes
 import owasp
 from catalogue import read_list
 from diffs import map_span, parse_hunks
-from reports import Finding, Place, Report
+from reports import Finding, Region, Report
 
 
 def finding(path, line, cwe=89, confidence="high", trace=(), severity="medium"):
-    sink = Place(path, line, line)
+    sink = Region(path, line, line)
     return Finding("rule", "vulnerability", severity, confidence, (cwe,), sink, trace)
 
 
@@ -41,9 +41,9 @@ class LineMapping(unittest.TestCase):
 class Judging(unittest.TestCase):
     def judge(self, before, after):
         def move(place):
-            return Place(place.path, place.first + 2, place.last + 2)
+            return Region(place.path, place.first + 2, place.last + 2)
 
-        return fixes.judge(89, [Place("a", 5, 5)], move, Report(before), lambda: after)
+        return fixes.judge(89, [Region("a", 5, 5)], move, Report(before), lambda: after)
 
     def test_a_sink_that_goes_quiet_counts(self):
         outcomes = self.judge([finding("a", 5)], Report([finding("a", 40)]))
@@ -63,7 +63,7 @@ class Judging(unittest.TestCase):
         self.assertEqual(outcomes, {fixes.FLAGGED, fixes.ABOVE_LOW, fixes.LOWERED})
 
     def test_a_shared_sink_must_go_quiet_too(self):
-        before = [finding("db", 1, confidence="low", trace=(Place("a", 5, 5),))]
+        before = [finding("db", 1, confidence="low", trace=(Region("a", 5, 5),))]
         after = Report([finding("db", 3, confidence="low")])
         self.assertEqual(self.judge(before, after), {fixes.FLAGGED})
 
