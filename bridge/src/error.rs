@@ -7,6 +7,9 @@ use tonic::Code;
 
 use crate::queue::QueueError;
 
+/// The reason that the client library gives when it cannot connect.
+pub const UNREACHABLE: &str = "UNREACHABLE";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{request}: {cause}")]
@@ -56,6 +59,11 @@ impl Error {
             ),
             _ => false,
         }
+    }
+
+    pub fn is_reviewer_unreachable(&self) -> bool {
+        matches!(self, Self::Review(glovebox_repo::Error::Reviewer(status))
+            if glovebox_client::reason(status).as_deref() == Some(UNREACHABLE))
     }
 
     pub fn has_status(&self, wanted: StatusCode) -> bool {

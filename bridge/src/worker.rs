@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use glovebox_runtime::telemetry::metrics::count_error;
 use tokio::task::{block_in_place, spawn};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
@@ -9,7 +10,7 @@ use tracing::Instrument;
 use crate::{
     bridge::Bridge,
     config::Limits,
-    error::Error,
+    error::{Error, UNREACHABLE},
     job,
     queue::{Job, Next, Outcome, WorkerKind},
 };
@@ -59,6 +60,10 @@ async fn work(bridge: &Arc<Bridge>, job: Job, stop: &CancellationToken) {
 
 fn after_failure(error: &Error, attempt: u32, limits: &Limits) -> Outcome {
     tracing::warn!(%error, "the attempt failed");
+    // A reviewer counts its own errors, but it cannot count a call that never reached it.
+    if error.is_reviewer_unreachable() {
+        count_error(UNREACHABLE);
+    }
     match error {
         Error::RateLimited(wait) => Outcome::ResumeIn(*wait),
         _ if error.is_permanent() || attempt >= limits.max_attempts.get() => Outcome::Done,

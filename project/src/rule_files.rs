@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use glovebox_source::detect::has_extension;
+
 /// The rule files among `files` at `location`: that file, or the TOML files under that directory.
 ///
 /// If there are none, its YAML files are taken, so that the reviewer's error can say which other
@@ -11,7 +13,7 @@ pub fn rule_files<P: AsRef<Path>>(location: &Path, files: impl IntoIterator<Item
     for file in files {
         match file.as_ref() {
             path if !path.starts_with(location) => {}
-            path if path == location || has_extension(path, "toml") => toml.push(file),
+            path if path == location || has_extension(path, &["toml"]) => toml.push(file),
             path if is_yaml(path) => yaml.push(file),
             _ => {}
         }
@@ -20,12 +22,7 @@ pub fn rule_files<P: AsRef<Path>>(location: &Path, files: impl IntoIterator<Item
 }
 
 pub fn is_yaml(path: &Path) -> bool {
-    has_extension(path, "yml") || has_extension(path, "yaml")
-}
-
-fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension()
-        .is_some_and(|own| own.eq_ignore_ascii_case(wanted))
+    has_extension(path, &["yml", "yaml"])
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Which language a file is in.
 
+use std::path::Path;
+
 use crate::language::Language::{self, *};
 use crate::shebang;
 
@@ -65,6 +67,16 @@ fn is_video(bytes: &[u8]) -> bool {
 /// Whether the path names a Jupyter notebook.
 pub fn is_notebook(path: &str) -> bool {
     extension(path) == "ipynb"
+}
+
+/// Whether the file's extension is one of `wanted`, in any case. A name such as `.py` has none.
+pub fn has_extension(path: impl AsRef<Path>, wanted: &[impl AsRef<str>]) -> bool {
+    let own = path.as_ref().extension();
+    own.is_some_and(|own| {
+        wanted
+            .iter()
+            .any(|it| own.eq_ignore_ascii_case(it.as_ref()))
+    })
 }
 
 /// The extension in lower case, without its dot.

@@ -5,7 +5,10 @@ use rustix::process::Signal;
 use crate::{
     project::{SINK_LINE, flawed, repaired},
     stand_in::{Fault, Kind, Scene},
-    support::HANG_TIMEOUT,
+    support::{
+        HANG_TIMEOUT,
+        ports::{free_port, metric},
+    },
 };
 
 #[track_caller]
@@ -177,7 +180,12 @@ async fn a_late_delivery_of_an_older_push_reviews_the_newest_commit() {
 #[tokio::test]
 async fn without_a_reviewer_the_status_is_error_and_the_summary_no_longer_says_passed() {
     let mut scene = Scene::new(Kind::GithubToken, &[]).await;
-    scene.bridge.start(&[("LIMITS__MAX_ATTEMPTS", "2")]);
+    let port = free_port();
+    let listen = format!("127.0.0.1:{port}");
+    scene.bridge.start(&[
+        ("LIMITS__MAX_ATTEMPTS", "2"),
+        ("TELEMETRY__LISTEN", &listen),
+    ]);
     scene.review(&[("a.py", "")]).await;
     assert_eq!(scene.forge().status(), "success");
 
@@ -191,6 +199,7 @@ async fn without_a_reviewer_the_status_is_error_and_the_summary_no_longer_says_p
         .collect();
     assert_eq!(states, ["pending", "error", "pending", "error"]);
     assert!(forge.summary().contains("could not review") && !forge.summary().contains("localhost"));
+    assert!(metric(port, r#"glovebox_errors_total{reason="UNREACHABLE"}"#) >= 1.0);
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ use glovebox_common::{path::RelativePath, units::ByteSize};
 use glovebox_runtime::config::{self, ConfigError};
 use glovebox_source::{
     detect,
+    detect::has_extension,
     runnable::{Encoding, SourceError},
 };
 use serde::Deserialize;
@@ -145,7 +146,7 @@ impl Language {
 
     /// Whether the compiler is given this file.
     pub(crate) fn compiles(&self, path: &RelativePath) -> bool {
-        has_extension(path, &self.extensions)
+        has_extension(path.as_str(), &self.extensions)
     }
 
     /// Compilers go by the extension, in lower case. This is the name that a source needs, if its
@@ -167,7 +168,7 @@ impl Language {
     /// Whether this file is program text, and not data.
     pub(crate) fn is_source(&self, path: &RelativePath) -> bool {
         self.compiles(path)
-            || has_extension(path, &self.header_extensions)
+            || has_extension(path.as_str(), &self.header_extensions)
             || self.default_files.contains_key(path.as_str())
     }
 
@@ -269,14 +270,6 @@ fn add_built_in_names(tables: &mut Table) {
             table.insert("shebangs".into(), language.interpreters().to_vec().into());
         }
     }
-}
-
-fn has_extension(path: &RelativePath, extensions: &[String]) -> bool {
-    path.extension().is_some_and(|own| {
-        extensions
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(own))
-    })
 }
 
 /// The table of `name` laid over those of its ancestors, of which there may be `depth`.

@@ -162,7 +162,8 @@ pub fn enum_label(name: &'static str) -> String {
         .to_ascii_lowercase()
 }
 
-pub(crate) fn count_error(reason: &str) {
+/// Counts a call in `glovebox_errors_total`.
+pub fn count_error(reason: &str) {
     SHARED.errors.increment([reason]);
 }
 

@@ -1,12 +1,10 @@
 //! Works out which of the executor's languages a file is in.
 
-use std::path::Path;
-
 use anyhow::Result;
 use glovebox_client::pb;
 use glovebox_common::text;
 use glovebox_executor::language::{Catalogue, Language};
-use glovebox_source::shebang;
+use glovebox_source::{detect::has_extension, shebang};
 
 use super::connection;
 
@@ -48,12 +46,4 @@ pub fn by_shebang<'a>(content: &[u8], catalogue: &'a Catalogue) -> Option<&'a La
     let names = [program, shebang::unversioned(program)];
     let mut languages = catalogue.all().map(|language| &**language);
     languages.find(|language| language.shebangs.iter().any(|it| names.contains(&&**it)))
-}
-
-pub fn has_extension(path: &str, extensions: &[String]) -> bool {
-    Path::new(path).extension().is_some_and(|own| {
-        extensions
-            .iter()
-            .any(|known| own.eq_ignore_ascii_case(known))
-    })
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use glovebox_client::pb;
 use glovebox_executor::language::Catalogue;
+use glovebox_source::detect::has_extension;
 
-use super::detect::{by_extension, has_extension};
+use super::detect::by_extension;
 
 /// The names that make a file its directory's entry point, best first.
 const ENTRY_STEMS: [&str; 4] = ["main", "__main__", "index", "app"];

@@ -11,7 +11,7 @@ use glovebox_engine::Language;
 use glovebox_runtime::clearance::Clearance;
 use glovebox_runtime::digest::Digest;
 use glovebox_runtime::status;
-use glovebox_source::runnable::ambiguity;
+use glovebox_source::{detect::is_notebook, runnable::ambiguity};
 use tonic::{Code, Status};
 
 use super::allow_list::disallowed;
@@ -93,8 +93,7 @@ impl<'a> PendingClearance<'a> {
             .iter()
             .find(|file| file.path == self.entrypoint);
         // A notebook's language is that of its cells, but it is the whole file that would run.
-        let is_notebook = self.entrypoint.to_ascii_lowercase().ends_with(".ipynb");
-        let misread = (is_notebook
+        let misread = (is_notebook(&self.entrypoint)
             || entrypoint.is_none_or(|file| file.language != Some(self.language)))
         .then(|| {
             format!(
