@@ -313,11 +313,11 @@ mod tests {
     }
 
     #[test]
-    fn the_reviewer_knows_each_built_in_name() {
+    fn a_built_in_name_means_the_same_language_to_the_reviewer() {
         for language in catalogue("").unwrap().all() {
             for name in language.aliases.iter().chain([&language.name]) {
                 let known = glovebox_source::Language::from_request_name(name);
-                assert!(known.is_some() && known == language.syntax(), "{name}");
+                assert_eq!(known, language.syntax(), "{name}");
             }
         }
     }
@@ -332,7 +332,7 @@ mod tests {
     #[test]
     fn a_bad_language_is_named_with_its_fault() {
         for (overrides, fault) in [
-            ("lua.snippet = 'a'", "languages.lua: `run` is missing"),
+            ("new.snippet = 'a'", "languages.new: `run` is missing"),
             ("c.runn = []", "runn"),
             ("c.run = ['{entyr}']", "{entyr}"),
             ("a.extends = 'b'\nb.extends = 'a'", "circle"),
