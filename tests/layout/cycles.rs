@@ -67,19 +67,19 @@ fn a_re_export_is_an_import_only_where_it_is_used() {
 }
 
 /// The imports that lie on a cycle. An import counts at the level where its two ends part, so
-/// `job/batch.rs` importing `pool/shelf.rs` is `job` importing `pool`.
+/// `job/batch.rs` importing `pool/warm.rs` is `job` importing `pool`.
 fn cycles(source: &Crate) -> Vec<String> {
     let mut edges: BTreeMap<(Segments, Segments), Vec<String>> = BTreeMap::new();
     for (from, import) in source.imports() {
         if let Import::Module(to) = import {
-            let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+            let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
             // A folder's own `mod.rs` stands beside its children, under the name `self`.
             let side = |path: &Segments| {
                 let name = path.get(shared).map_or("self", String::as_str);
                 [&path[..shared], &[name.to_owned()]].concat()
             };
-            let line = format!("{} imports {}", source.file(from), source.file(&to));
-            edges.entry((side(from), side(&to))).or_default().push(line);
+            let line = format!("{} imports {}", source.file(from), source.file(to));
+            edges.entry((side(from), side(to))).or_default().push(line);
         }
     }
     let reaches = |start: &Segments, goal: &Segments| {

@@ -1,6 +1,6 @@
 //! The tables of docs/architecture.md: what each part never knows, and the order of the floors.
 
-use std::{collections::BTreeSet, process::Command};
+use std::{collections::BTreeSet, process::Command, sync::LazyLock};
 
 use regex::Regex;
 
@@ -104,12 +104,13 @@ fn rows(page: &str) -> Vec<Row> {
 
 /// Whether this is a path of the repository, or begins with a crate that the workspace has.
 fn exists(name: &str) -> bool {
-    let package = name.split("::").next().unwrap().replace('_', "-");
-    let locked = read("Cargo.lock").unwrap().replace('_', "-");
-    match name.contains('/') {
-        true => root().join(name).exists(),
-        false => package == "std" || locked.contains(&format!("name = \"{package}\"")),
+    static LOCKED: LazyLock<String> =
+        LazyLock::new(|| read("Cargo.lock").unwrap().replace('_', "-"));
+    if name.contains('/') {
+        return root().join(name).exists();
     }
+    let package = name.split("::").next().unwrap().replace('_', "-");
+    package == "std" || LOCKED.contains(&format!("name = \"{package}\""))
 }
 
 /// The packages of `never` that the package in `folder` links, directly or through others.
@@ -131,7 +132,7 @@ fn linked(folder: &str, never: &[String]) -> Vec<String> {
 fn named(source: &Crate, path: &str, never: &[String]) -> BTreeSet<String> {
     let mut faults = BTreeSet::new();
     for (from, import) in source.imports() {
-        let is_import_of = |name: &&String| match &import {
+        let is_import_of = |name: &&String| match import {
             Import::Module(to) => source.file(to).starts_with(*name),
             Import::External(to) => {
                 (to.join("::") + "::").starts_with(&(name.replace('-', "_") + "::"))
@@ -160,7 +161,7 @@ fn upward_imports(source: &Crate, folder: &str, rows: &[Row]) -> Vec<String> {
     let mut faults: Vec<_> = strays.map(|it| format!("{it} is on no floor")).collect();
     for (from, import) in source.imports() {
         if let Import::Module(to) = import {
-            let (from, to) = (source.file(from), source.file(&to));
+            let (from, to) = (source.file(from), source.file(to));
             if floor(to) < floor(from) {
                 faults.push(format!("{from} imports {to}, which is above it"));
             }

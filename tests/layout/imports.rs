@@ -21,6 +21,7 @@ pub enum Import {
 /// A crate's modules, without those that are compiled only for tests.
 pub struct Crate {
     modules: BTreeMap<Segments, Module>,
+    imports: BTreeSet<(Segments, Import)>,
 }
 
 #[derive(Default)]
@@ -63,18 +64,18 @@ impl Crate {
             }
             modules.insert(path, module);
         }
-        Self { modules }
+        let mut imports = BTreeSet::new();
+        for (from, module) in &modules {
+            let named = module.paths.iter().map(|it| resolve(&modules, from, it));
+            let outside = named.filter(|import| *import != Import::Module(from.clone()));
+            imports.extend(outside.map(|import| (from.clone(), import)));
+        }
+        Self { modules, imports }
     }
 
     /// Each module, with each thing that it names outside itself.
-    pub fn imports(&self) -> BTreeSet<(&Segments, Import)> {
-        let mut imports = BTreeSet::new();
-        for (from, module) in &self.modules {
-            let named = module.paths.iter().map(|path| self.resolve(from, path));
-            let outside = named.filter(|import| *import != Import::Module(from.clone()));
-            imports.extend(outside.map(|import| (from, import)));
-        }
-        imports
+    pub fn imports(&self) -> &BTreeSet<(Segments, Import)> {
+        &self.imports
     }
 
     pub fn file(&self, module: &Segments) -> &str {
@@ -84,27 +85,27 @@ impl Crate {
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.modules.values().map(|module| module.file.as_str())
     }
+}
 
-    fn resolve(&self, from: &Segments, path: &[String]) -> Import {
-        let mut at = from.clone();
-        for (index, segment) in path.iter().enumerate() {
-            let child = [&at[..], std::slice::from_ref(segment)].concat();
-            // `use toml::toml` binds the name that it starts from.
-            let bound = (self.modules[&at].bindings.get(segment)).filter(|it| it[0] != *segment);
-            match (segment.as_str(), bound) {
-                ("crate", _) => at.clear(),
-                ("super", _) => drop(at.pop()),
-                ("self", _) => {}
-                _ if self.modules.contains_key(&child) => at = child,
-                (_, Some(bound)) => {
-                    return self.resolve(&at, &[bound, &path[index + 1..]].concat());
-                }
-                _ if index == 0 => return Import::External(path.to_vec()),
-                _ => break,
+fn resolve(modules: &BTreeMap<Segments, Module>, from: &Segments, path: &[String]) -> Import {
+    let mut at = from.clone();
+    for (index, segment) in path.iter().enumerate() {
+        let child = [&at[..], std::slice::from_ref(segment)].concat();
+        // `use toml::toml` binds the name that it starts from.
+        let bound = (modules[&at].bindings.get(segment)).filter(|it| it[0] != *segment);
+        match (segment.as_str(), bound) {
+            ("crate", _) => at.clear(),
+            ("super", _) => drop(at.pop()),
+            ("self", _) => {}
+            _ if modules.contains_key(&child) => at = child,
+            (_, Some(bound)) => {
+                return resolve(modules, &at, &[bound, &path[index + 1..]].concat());
             }
+            _ if index == 0 => return Import::External(path.to_vec()),
+            _ => break,
         }
-        Import::Module(at)
     }
+    Import::Module(at)
 }
 
 impl Module {
