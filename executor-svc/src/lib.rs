@@ -1,24 +1,8 @@
 //! Glovebox's executor: runs untrusted code in Docker containers. Internal: no stable API.
 //!
-//! The modules are arranged in floors. A module imports only modules that are listed below it.
-//!
-//! | Floor | Module | Holds |
-//! |---|---|---|
-//! | Service | `service` | gRPC handlers, validation, audit records, configuration and start-up |
-//! | Jobs | `session` | Sandboxes that last from one call to the next |
-//! | | `job` | Compiling, running, judging and collecting files |
-//! | Sandboxes | `admission` | The queue for slots and memory |
-//! | | `pool` | The provider of sandboxes: containers started ahead, or kept for a reuse key |
-//! | | `sandbox` | A running sandbox, and the `SandboxProvider` trait through which jobs get one |
-//! | | `images` | Building images, and following their tags |
-//! | | `language` | The languages, as data |
-//! | | `limits` | What a run may use |
-//! | Engine | `engine` | The Docker API |
-//! | | `random`, `tasks` | Random ids, and background tasks that shutdown waits for |
-//!
-//! Only `service` names tonic or protobuf types, and only `engine` names bollard's. `job` and
-//! `session` import neither `pool` nor `engine`. Each module defines its own settings, errors and
-//! metrics.
+//! The modules are arranged in floors, and each imports only those below it: the service, then jobs
+//! and sessions, then sandboxes and the pool, then the engine. docs/architecture.md says what each
+//! module holds and never knows, and `tests/layout` checks the source against that page.
 
 mod admission;
 pub mod engine;
