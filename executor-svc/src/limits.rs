@@ -130,6 +130,11 @@ impl Limits {
         Ok(limits)
     }
 
+    /// Whether these allow as much memory, and as many processes, as `other`.
+    pub fn has_room_for(&self, other: &Self) -> bool {
+        self.memory_bytes >= other.memory_bytes && self.processes >= other.processes
+    }
+
     /// The number of cores that runtimes should size their thread pools for.
     pub fn cores(&self) -> u32 {
         self.cpu_millicores.div_ceil(1000)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from google.protobuf.duration_pb2 import Duration
 
@@ -12,6 +12,11 @@ from .v1 import executor_pb2, review_pb2, source_pb2
 Files = Mapping[str, str | bytes]
 
 _CHUNK_BYTES = 512 << 10
+_ISOLATIONS = {
+    None: executor_pb2.ISOLATION_UNSPECIFIED,
+    "container": executor_pb2.ISOLATION_CONTAINER,
+    "cell": executor_pb2.ISOLATION_CELL,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +45,7 @@ class RunOptions(TypedDict, total=False):
     stdin: str | bytes
     limits: Limits
     collect: Sequence[str]
+    isolation: Literal["container", "cell"]
     reuse_key: str
     network: str
     labels: Mapping[str, str]
@@ -52,6 +58,8 @@ def execute(code: str, options: RunOptions, session_id: str = "") -> executor_pb
         raise TypeError(f"unknown option: {', '.join(sorted(unknown))}")
     if session_id and "reuse_key" in options:
         raise TypeError("a run in a session takes no reuse_key")
+    if (isolation := options.get("isolation")) not in _ISOLATIONS:
+        raise ValueError(f"isolation is 'container' or 'cell', not {isolation!r}")
     program = source_pb2.Program(
         language=options.get("language", "" if session_id else "python"),
         code=code,
@@ -69,6 +77,7 @@ def execute(code: str, options: RunOptions, session_id: str = "") -> executor_pb
         limits=_limits(options.get("limits")),
         collect=_list("collect", options.get("collect", ())),
         network=options.get("network", ""),
+        isolation=_ISOLATIONS[isolation],
         labels=options.get("labels"),
     )
     if session_id:

@@ -79,6 +79,17 @@ class Result:
         return executor_pb2.Outcome.Name(self.details.outcome).removeprefix("OUTCOME_").lower()
 
     @property
+    def isolation(self) -> str:
+        """`container` or `cell`; `unknown` for a kind that is newer than this package."""
+        names = {
+            # An executor from before there were cells does not say.
+            executor_pb2.ISOLATION_UNSPECIFIED: "container",
+            executor_pb2.ISOLATION_CONTAINER: "container",
+            executor_pb2.ISOLATION_CELL: "cell",
+        }
+        return names.get(self.details.isolation, "unknown")
+
+    @property
     def value(self) -> str | None:
         """In a session, the last expression as the interpreter shows it."""
         texts = [shown.data for shown in self.displays if shown.media_type.startswith("text/plain")]

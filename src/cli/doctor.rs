@@ -5,7 +5,7 @@ use std::{fmt::Display, process::ExitCode};
 use anyhow::Result;
 use glovebox_client::{Service, Target};
 use glovebox_common::{identity::Subject, text::printable, tls::read_pem};
-use glovebox_executor::doctor::diagnose;
+use glovebox_executor::{doctor::diagnose, engine::APPARMOR_PROFILE};
 use time::OffsetDateTime;
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
@@ -20,6 +20,9 @@ const RENEW_WITHIN_DAYS: i64 = 7;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print the AppArmor profile that cells need, and check nothing
+    #[arg(long)]
+    apparmor_profile: bool,
     #[command(flatten)]
     config: ConfigArg,
 }
@@ -30,6 +33,10 @@ struct Findings {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    if args.apparmor_profile {
+        print!("{APPARMOR_PROFILE}");
+        return Ok(ExitCode::SUCCESS);
+    }
     super::config::warn_if_remote(&args.config);
     let mut findings = Findings::default();
     match Target::from_env(Service::Executor)? {
@@ -81,6 +88,15 @@ async fn local_executor(config: &ConfigArg, findings: &mut Findings) -> Result<(
             "not tried, as there is no image; `glovebox images build python` makes one",
         ),
         Err(error) => findings.check("sandbox", Err(error.into())),
+    }
+    match diagnosis.cells {
+        Some(Ok(())) => line("ok", "cells", "a cell was made"),
+        Some(Err(cause)) => line(
+            "warn",
+            "cells",
+            format!("a run that asks for a cell gets a new container, because {cause}"),
+        ),
+        None => {}
     }
     let (built, missing): (Vec<_>, Vec<_>) = images::inventory(&config)
         .await?

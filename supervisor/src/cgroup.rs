@@ -18,6 +18,7 @@ pub struct Cgroup {
     cpu_unit: Duration,
     oom_kills: Option<Counter>,
     denied_forks: Option<Counter>,
+    memory: Option<Counter>,
     anonymous_memory: Option<Counter>,
     refaults: Option<Counter>,
 }
@@ -39,6 +40,7 @@ impl Cgroup {
                 ("memory/memory.oom_control", "oom_kill "),
             ]),
             denied_forks: Counter::open(&[("pids.events", "max "), ("pids/pids.events", "max ")]),
+            memory: Counter::open(&[("memory.current", ""), ("memory/memory.usage_in_bytes", "")]),
             anonymous_memory: Counter::open(&[
                 ("memory.stat", "anon "),
                 ("memory/memory.stat", "rss "),
@@ -91,6 +93,18 @@ impl Cgroup {
             .as_ref()
             .and_then(Counter::read)
             .unwrap_or(0)
+    }
+
+    /// The memory in use that is not a cached file, and so cannot simply be dropped.
+    pub fn held_memory(&self) -> u64 {
+        let statistics = self
+            .anonymous_memory
+            .as_ref()
+            .and_then(|it| reread(&it.file));
+        let statistics = statistics.unwrap_or_default();
+        let cached = ["active_file ", "inactive_file "].map(|key| field(&statistics, key));
+        let all = self.memory.as_ref().and_then(Counter::read).unwrap_or(0);
+        all.saturating_sub(cached.into_iter().flatten().sum())
     }
 
     /// How much of files was evicted from memory and then read again; 0 if the kernel does not say.

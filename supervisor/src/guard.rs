@@ -10,10 +10,13 @@ use seccompiler::{
 
 const SUPERVISOR: u64 = 1;
 
-pub fn protect_self() -> io::Result<()> {
-    // The program can then read neither our memory, nor our descriptors, nor our files in /proc.
-    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    // Children inherit the filter, so it costs a run nothing.
+/// The program can then read neither our memory, nor our descriptors, nor our files in /proc.
+pub fn hide_self() -> io::Result<()> {
+    Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
+}
+
+/// Children inherit the filter, so it costs a run nothing. In a cell, it protects the cell's PID 1.
+pub fn protect_first_process() -> io::Result<()> {
     let filter = filter().map_err(io::Error::other)?;
     seccompiler::apply_filter(&filter).map_err(io::Error::other)
 }

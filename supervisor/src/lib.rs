@@ -2,6 +2,7 @@
 //!
 //! Internal: no stable API. Both ends are always built together, so the format has no version.
 
+pub mod confinement;
 pub mod frame;
 pub mod message;
 
@@ -9,5 +10,13 @@ pub mod message;
 pub const WORK_DIR: &str = "/work";
 pub const TEMP_DIR: &str = "/tmp";
 pub const SHARED_MEMORY_DIR: &str = "/dev/shm";
+/// The directories that a program may write to, each with its mode.
+pub const WRITABLE_DIRS: [(&str, u32); 3] = [
+    (WORK_DIR, 0o755),
+    (TEMP_DIR, 0o1777),
+    (SHARED_MEMORY_DIR, 0o1777),
+];
+/// Where every container has the supervisor.
+pub const SUPERVISOR_PATH: &str = "/.glovebox/supervisor";
 /// Where compilers put their output. It lies in [`TEMP_DIR`].
 pub const BUILD_DIR: &str = "/tmp/.build";

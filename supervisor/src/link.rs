@@ -1,21 +1,28 @@
-//! The framed stream to the executor. Whatever it waits for, it also watches for stdin to close.
+//! A framed stream to the executor, or to a cell. Whatever it waits for, it also watches for the
+//! other end to close.
 
-use std::io;
-
-use glovebox_supervisor::{
-    frame::{self, MAX_COMMAND_BYTES, MAX_DATA_BYTES},
-    message::{Command, Event},
+use std::{
+    io,
+    os::fd::{AsFd, BorrowedFd},
+    time::{Duration, Instant},
 };
+
+use glovebox_supervisor::frame::{self, MAX_COMMAND_BYTES, MAX_DATA_BYTES};
 use rustix::{
     buffer::spare_capacity,
     event::{PollFd, PollFlags},
     io::Errno,
     stdio::{stdin, stdout},
 };
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::system::{poll, set_nonblocking};
 
-pub struct Link {
+pub struct Link<Fd = BorrowedFd<'static>> {
+    pub input: Fd,
+    pub output: Fd,
+    /// The largest frame that may come in.
+    limit: usize,
     incoming: Vec<u8>,
     /// How much of `incoming` has been decoded.
     consumed: usize,
@@ -23,64 +30,80 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new() -> io::Result<Self> {
-        set_nonblocking(stdin())?;
-        set_nonblocking(stdout())?;
+    /// The link on which our own commands arrive.
+    pub fn standard() -> io::Result<Self> {
+        Self::new(stdin(), stdout(), MAX_COMMAND_BYTES)
+    }
+}
+
+impl<Fd: AsFd> Link<Fd> {
+    pub fn new(input: Fd, output: Fd, limit: usize) -> io::Result<Self> {
+        set_nonblocking(&input)?;
+        set_nonblocking(&output)?;
         Ok(Self {
+            input,
+            output,
+            limit,
             incoming: Vec::new(),
             consumed: 0,
             outgoing: Vec::new(),
         })
     }
 
-    /// Waits for the next command.
-    pub fn receive(&mut self) -> io::Result<(Command, Vec<u8>)> {
+    /// Waits for the next message, and fails with `TimedOut` if it does not come within `timeout`.
+    pub fn receive<M: DeserializeOwned>(
+        &mut self,
+        timeout: Option<Duration>,
+    ) -> io::Result<(M, Vec<u8>)> {
+        let start = Instant::now();
         loop {
-            if let Some(command) = self.buffered()? {
-                return Ok(command);
+            if let Some(message) = self.buffered()? {
+                return Ok(message);
             }
-            poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], None)?;
+            let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
+            if left == Some(Duration::ZERO) {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            poll(&mut [PollFd::new(&self.input, PollFlags::IN)], left)?;
             self.fill()?;
         }
     }
 
-    /// The next command, if it has already arrived.
-    pub fn buffered(&mut self) -> io::Result<Option<(Command, Vec<u8>)>> {
+    /// The next message, if it has already arrived.
+    pub fn buffered<M: DeserializeOwned>(&mut self) -> io::Result<Option<(M, Vec<u8>)>> {
         let unread = &self.incoming[self.consumed..];
-        let Some(frame) = frame::decode(unread, MAX_COMMAND_BYTES).map_err(io::Error::other)?
-        else {
+        let Some(frame) = frame::decode(unread, self.limit).map_err(io::Error::other)? else {
             return Ok(None);
         };
         self.consumed += frame.data.end;
         Ok(Some((frame.message, unread[frame.data].to_vec())))
     }
 
-    /// Whether any part of a command has been read and not yet taken.
+    /// Whether any part of a message has been read and not yet taken.
     pub fn has_unread(&self) -> bool {
         self.consumed < self.incoming.len()
     }
 
-    /// Reads what stdin has now. Its end is `UnexpectedEof`.
+    /// Reads what the input has now. Its end is `UnexpectedEof`.
     pub fn fill(&mut self) -> io::Result<()> {
         self.incoming.drain(..self.consumed);
         self.consumed = 0;
         self.incoming.reserve(MAX_DATA_BYTES);
-        match rustix::io::read(stdin(), spare_capacity(&mut self.incoming)) {
+        match rustix::io::read(&self.input, spare_capacity(&mut self.incoming)) {
             Ok(0) => Err(io::ErrorKind::UnexpectedEof.into()),
             Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
             Err(errno) => Err(errno.into()),
         }
     }
 
-    /// Sends an event, and waits until it and all before it have left.
-    pub fn send(&mut self, event: &Event, data: &[u8]) -> io::Result<()> {
-        self.queue(event, data);
+    /// Sends a message, and waits until it and all before it have left.
+    pub fn send(&mut self, message: &impl Serialize, data: &[u8]) -> io::Result<()> {
+        self.queue(message, data);
         self.flush()?;
         while self.is_backed_up() {
-            let (input, output) = (stdin(), stdout());
             let mut waits = [
-                PollFd::new(&input, PollFlags::RDHUP),
-                PollFd::new(&output, PollFlags::OUT),
+                PollFd::new(&self.input, PollFlags::RDHUP),
+                PollFd::new(&self.output, PollFlags::OUT),
             ];
             poll(&mut waits, None)?;
             if !waits[0].revents().is_empty() {
@@ -91,14 +114,14 @@ impl Link {
         Ok(())
     }
 
-    pub fn queue(&mut self, event: &Event, data: &[u8]) {
-        frame::encode(&mut self.outgoing, event, data);
+    pub fn queue(&mut self, message: &impl Serialize, data: &[u8]) {
+        frame::encode(&mut self.outgoing, message, data);
     }
 
-    /// Writes as much as stdout takes now.
+    /// Writes as much as the output takes now.
     pub fn flush(&mut self) -> io::Result<()> {
         if self.is_backed_up() {
-            match rustix::io::write(stdout(), &self.outgoing) {
+            match rustix::io::write(&self.output, &self.outgoing) {
                 Ok(written) => drop(self.outgoing.drain(..written)),
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 Err(errno) => return Err(errno.into()),
@@ -109,5 +132,9 @@ impl Link {
 
     pub fn is_backed_up(&self) -> bool {
         !self.outgoing.is_empty()
+    }
+
+    pub fn queued_bytes(&self) -> usize {
+        self.outgoing.len()
     }
 }

@@ -1,8 +1,9 @@
-//! PID 1 of a sandbox. It takes commands on stdin and answers on stdout, and exits when stdin
-//! closes, which ends every process in the container.
+//! PID 1 of a container or of a cell. It takes commands on stdin and answers on stdout, and exits
+//! when stdin closes, which ends every process beside it.
 //!
-//! It has one thread, no privilege that the program lacks, and holds no file in memory.
+//! It has one thread, no capability, and holds no file in memory.
 
+mod cell;
 mod cgroup;
 mod files;
 mod guard;
@@ -10,13 +11,18 @@ mod link;
 mod meter;
 mod process;
 mod run;
+mod standby;
 mod system;
 mod wipe;
 mod writer;
 
 use std::{io, process::ExitCode};
 
-use glovebox_supervisor::message::{Command, Event};
+use glovebox_supervisor::message::{Command, Confinement, Event};
+
+use crate::{
+    cell::Inheritance, link::Link, meter::Meter, run::Runner, wipe::InitialState, writer::Writer,
+};
 
 fn main() -> ExitCode {
     match supervise() {
@@ -35,42 +41,83 @@ fn supervise() -> io::Result<()> {
             "the supervisor runs only as PID 1 of a sandbox",
         ));
     }
-    // These open files in /proc/self, which even we cannot open after `protect_self`.
-    let mut runner = run::Runner::new()?;
-    let initial_state = wipe::InitialState::record()?;
-    guard::protect_self()?;
+    let mut link = Link::standard()?;
+    // `Runner` and `InitialState` open files in /proc/self, which even we cannot open after `guard`.
+    if let Some(inherited) = Inheritance::take()? {
+        let runner = Runner::new(Meter::new(Some(inherited.outsiders)))?;
+        guard::hide_self()?;
+        link.send(&Event::Ready(Confinement::default()), &[])?;
+        serve(link, runner, Place::Cell(inherited.fork_socket))
+    } else {
+        let runner = Runner::new(Meter::new(None))?;
+        let initial_state = InitialState::record()?;
+        guard::hide_self()?;
+        guard::protect_first_process()?;
+        link.send(&Event::Ready(runner.confinement()), &[])?;
+        serve(link, runner, Place::Container(initial_state))
+    }
+}
 
-    let mut link = link::Link::new()?;
-    let mut writer = writer::Writer::default();
-    link.send(&Event::Ready(runner.confinement()), &[])?;
+/// What we are PID 1 of.
+enum Place {
+    Container(InitialState),
+    /// With the socket to the standby that is forked into it, if there is to be one.
+    Cell(Option<std::os::fd::OwnedFd>),
+}
+
+fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()> {
+    let mut writer = Writer::default();
     loop {
-        let (command, data) = link.receive()?;
-        match command {
-            Command::Create {
-                root,
-                path,
-                executable,
-            } => writer.create(root, path, executable),
-            Command::Append => writer.append(&data),
-            Command::Abandon => writer.abandon(),
-            Command::ClearBuild => writer.clear_build(),
-            Command::Sync => link.send(&Event::Synced(writer.finish()), &[])?,
-            Command::List(root, purpose) => files::list(root, purpose, &mut link)?,
-            Command::Read { root, path } => files::read(root, &path, &mut link)?,
-            Command::Wipe => initial_state.restore()?,
-            Command::Start(launch) => runner.run(&launch, &mut link)?,
-            Command::WarmUp(launch) => {
-                writer.finish();
-                runner.warm_up(&launch, &link)?;
+        let (command, data) = link.receive(None)?;
+        match (command, &mut place) {
+            (
+                Command::Create {
+                    root,
+                    path,
+                    executable,
+                },
+                _,
+            ) => writer.create(root, path, executable),
+            (Command::Append, _) => writer.append(&data),
+            (Command::Abandon, _) => writer.abandon(),
+            (Command::ClearBuild, _) => writer.clear_build(),
+            (Command::Sync, _) => link.send(&Event::Synced(writer.finish()), &[])?,
+            (Command::List(root, purpose), _) => files::list(root, purpose, &mut link)?,
+            (Command::Read { root, path }, _) => files::read(root, &path, &mut link)?,
+            (Command::Start(launch), _) => runner.run(&launch, &mut link)?,
+            (Command::Wipe, Place::Container(initial_state)) => {
+                runner.dismiss_standby();
                 initial_state.restore()?;
             }
-            Command::Input(_)
-            | Command::CloseStdin
-            | Command::Signal(_)
-            | Command::Resize(_)
-            | Command::AskTimes
-            | Command::Stop
-            | Command::Finish => {}
+            (Command::WarmUp { command, standby }, Place::Container(initial_state)) => {
+                writer.finish();
+                command.map_or(Ok(()), |launch| runner.warm_up(&launch, &link))?;
+                initial_state.restore()?;
+                standby.map_or(Ok(()), |launch| runner.start_standby(&launch, &link))?;
+            }
+            (Command::HoldCells(spec), Place::Container(_)) => return cell::hold(&spec, link),
+            (Command::AwaitStandby(standby), Place::Cell(fork_socket)) => {
+                runner.await_standby(&standby, fork_socket.take())?;
+                link.send(&Event::Synced(None), &[])?;
+            }
+            (
+                Command::Wipe
+                | Command::WarmUp { .. }
+                | Command::HoldCells(_)
+                | Command::NewCell
+                | Command::AwaitStandby(_),
+                _,
+            ) => return Err(io::Error::other("a command for another kind of sandbox")),
+            (
+                Command::Input(_)
+                | Command::CloseStdin
+                | Command::Signal(_)
+                | Command::Resize(_)
+                | Command::AskTimes
+                | Command::Stop
+                | Command::Finish,
+                _,
+            ) => {}
         }
     }
 }

@@ -34,11 +34,23 @@ pub enum Command {
     },
     /// Returns the sandbox to its initial state. The supervisor exits if it cannot.
     Wipe,
-    /// Answered by `Running`, then output, then `Ended`.
+    /// Answered by output, and then `Ended`.
     Start(Launch),
-    /// Runs a language's warm-up command until it ends or the next command comes, and sends no events.
-    /// Then wipes the sandbox.
-    WarmUp(Launch),
+    /// Prepares an idle container, and sends no events. It runs `command` until that ends, wipes
+    /// the sandbox, and starts `standby`. The next command cuts this short.
+    WarmUp {
+        command: Option<Launch>,
+        standby: Option<Launch>,
+    },
+
+    /// Turns a new container into one that holds cells. Answered by `Reserved` or `NoCells`. From
+    /// then on, every command but `NewCell` goes to the current cell.
+    HoldCells(CellSpec),
+    /// Destroys the current cell, whatever it is doing, and makes the next. Answered by `CellReady`.
+    NewCell,
+    /// From a container's supervisor to its new cell's. Answered by `Synced`, once the standby is
+    /// ready or has failed.
+    AwaitStandby(Standby),
 
     // The rest act on the current run, and are ignored if it has ended.
     /// Data for the program.
@@ -67,7 +79,6 @@ pub enum Event {
     Done {
         complete: bool,
     },
-    Running,
     Output(Stream),
     /// This many more bytes of input have left the supervisor.
     Taken(u32),
@@ -77,6 +88,39 @@ pub enum Event {
         run: Duration,
         waited: Duration,
     },
+
+    // The rest come from the supervisor of a container that holds cells, and never from a cell.
+    /// Data says why there will be no warm start, if one was asked for and failed.
+    Reserved(Reserve),
+    /// Data says why this host cannot make cells.
+    NoCells,
+    CellReady {
+        /// What the container holds while it is idle.
+        memory_bytes: u64,
+    },
+}
+
+/// What is the same in every cell of a container.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CellSpec {
+    pub disk_bytes: u64,
+    pub standby: Option<Standby>,
+}
+
+/// A runtime that is started ahead of a run, and waits to be given its command line.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Standby {
+    /// This command is started in the sandbox.
+    Started(Launch),
+    /// This command is started once, outside the cells, and forks a standby into each.
+    Forked(Launch),
+}
+
+/// What a container that holds cells uses outside them. Its limits must be higher by this much.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reserve {
+    pub memory_bytes: u64,
+    pub processes: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,6 +168,8 @@ pub struct Launch {
     pub cpu_millicores: u32,
     /// For all the writable directories together.
     pub disk_bytes: u64,
+    /// Whether the sandbox's standby was started as this program would be, and so may become it.
+    pub suits_standby: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -174,6 +220,8 @@ pub struct Report {
     pub denied_a_process: bool,
     pub disk_full: bool,
     pub interpreter_alive: bool,
+    /// Whether the program ran in a standby.
+    pub warm_start: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,11 +1,11 @@
-//! Measures the program, leaving out the supervisor's own work.
+//! Measures the program, leaving out the work of the supervisor and of what is outside its cell.
 
 use std::{
     fs::{self, File},
     time::Duration,
 };
 
-use glovebox_supervisor::{SHARED_MEMORY_DIR, TEMP_DIR, WORK_DIR};
+use glovebox_supervisor::WRITABLE_DIRS;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::{
@@ -22,6 +22,15 @@ pub struct Meter {
     /// Our own I/O and that of every process that has been waited for.
     io_with_children: Option<File>,
     own_io: Option<File>,
+    outsiders: Option<Outsiders>,
+}
+
+/// The processes that share a cell's cgroup from outside the cell.
+pub struct Outsiders {
+    /// The `schedstat` of the container's supervisor, which relays the run's input and output.
+    pub relay_times: File,
+    /// What the fork server holds. It is idle during a run.
+    pub memory_bytes: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,20 +47,37 @@ pub struct Disk {
 }
 
 impl Meter {
-    pub fn new() -> Self {
+    pub fn new(outsiders: Option<Outsiders>) -> Self {
         Self {
             cgroup: Cgroup::open(),
             io_with_children: File::open("/proc/self/io").ok(),
             own_io: File::open("/proc/self/task/1/io").ok(),
+            outsiders,
         }
     }
 
     /// The CPU time of every program so far.
     pub fn cpu_time(&self) -> Duration {
         let own = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
+        let relay = self.outsiders.as_ref().and_then(|outsiders| {
+            field(&reread(&outsiders.relay_times)?, "").map(Duration::from_nanos)
+        });
         self.cgroup
             .cpu_time()
-            .map_or_else(cpu_time_from_proc, |all| all.saturating_sub(own))
+            .map_or_else(cpu_time_from_proc, |all| {
+                all.saturating_sub(own + relay.unwrap_or_default())
+            })
+    }
+
+    /// The memory of the sandbox's processes together.
+    pub fn anonymous_memory(&self) -> u64 {
+        let all = self.cgroup.anonymous_memory();
+        all.saturating_sub(self.outside_memory())
+    }
+
+    /// The part of the cgroup's memory that is not the sandbox's.
+    pub fn outside_memory(&self) -> u64 {
+        self.outsiders.as_ref().map_or(0, |it| it.memory_bytes)
     }
 
     /// The bytes that ended programs have passed to `read` and `write` and similar calls.
@@ -70,17 +96,24 @@ impl Meter {
     /// The same, with the programs that are still running.
     pub fn traffic_of_all(&self) -> Traffic {
         others().fold(self.traffic_of_ended(), |sum, pid| {
-            let more =
-                Traffic::parse(&fs::read_to_string(format!("/proc/{pid}/io")).unwrap_or_default());
-            Traffic {
-                read_bytes: sum.read_bytes + more.read_bytes,
-                written_bytes: sum.written_bytes + more.written_bytes,
-            }
+            sum.plus(Traffic::of(pid))
         })
     }
 }
 
 impl Traffic {
+    /// Of a process that is still running.
+    pub fn of(pid: i32) -> Self {
+        Self::parse(&fs::read_to_string(format!("/proc/{pid}/io")).unwrap_or_default())
+    }
+
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            read_bytes: self.read_bytes + more.read_bytes,
+            written_bytes: self.written_bytes + more.written_bytes,
+        }
+    }
+
     fn parse(text: &str) -> Self {
         Self {
             read_bytes: field(text, "rchar:").unwrap_or(0),
@@ -98,7 +131,7 @@ impl Traffic {
 
 pub fn disk() -> Disk {
     let mut disk = Disk::default();
-    for directory in [WORK_DIR, TEMP_DIR, SHARED_MEMORY_DIR] {
+    for (directory, _) in WRITABLE_DIRS {
         if let Ok(space) = rustix::fs::statvfs(directory) {
             disk.used_bytes += (space.f_blocks - space.f_bfree) * space.f_frsize;
             disk.full |= space.f_bavail == 0 || (space.f_files > 0 && space.f_ffree == 0);

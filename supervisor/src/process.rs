@@ -23,9 +23,10 @@ use rustix::{
 
 use crate::system::{self, set_nonblocking};
 
-/// Above the descriptors that an interpreter is given.
-const FIRST_SPARE_DESCRIPTOR: i32 = 10;
+/// The score of a process that the OOM killer takes before any other.
+pub const HIGHEST_OOM_SCORE: &[u8] = b"1000";
 
+#[derive(Default)]
 pub struct Process {
     pub pid: i32,
     pub stdin: Option<OwnedFd>,
@@ -54,7 +55,7 @@ impl OomScore {
     /// OOM killer takes.
     fn raised<T>(&self, spawn: impl FnOnce() -> T) -> T {
         let set = |score: &[u8]| self.0.as_ref().map(|file| file.write_at(score, 0));
-        set(b"1000");
+        set(HIGHEST_OOM_SCORE);
         let spawned = spawn();
         set(b"0");
         spawned
@@ -63,55 +64,56 @@ impl OomScore {
 
 impl Process {
     pub fn spawn(launch: &Launch, oom_score: &OomScore) -> io::Result<Self> {
-        let (program, args) = launch
-            .argv
-            .split_first()
-            .ok_or(io::ErrorKind::InvalidInput)?;
-        let mut command = Command::new(program);
-        command
-            .args(args)
-            .current_dir(WORK_DIR)
-            .env_remove("HOSTNAME")
-            .envs(launch.env.clone());
-        let mut process = Self {
-            pid: 0,
-            stdin: None,
-            outputs: Vec::new(),
-            terminal: None,
-            requests: None,
-            stdin_reader: None,
+        let (mut process, mut ends) = match launch.terminal {
+            Some(size) => Self::on_terminal(size)?,
+            None => Self::on_pipes(launch.mode)?,
         };
-        let mut extra = Vec::new();
-        if let Some(size) = launch.terminal {
-            let (ours, theirs) = open_terminal(size)?;
-            command
-                .stdin(theirs.try_clone()?)
-                .stdout(theirs.try_clone()?)
-                .stderr(theirs);
-            process.stdin = Some(ours.try_clone()?);
-            process.outputs.push((Stream::Stdout, ours.try_clone()?));
-            process.terminal = Some(ours);
-        } else {
-            let (reader, writer) = input_pipe()?;
-            process.stdin = Some(writer);
-            if launch.mode == Mode::Interpreter {
-                process.stdin_reader = Some(reader.try_clone()?);
-                let (requests, writer) = input_pipe()?;
-                process.requests = Some(writer);
-                for end in [requests, process.output_pipe(Stream::Replies)?] {
-                    extra.push(rustix::io::fcntl_dupfd_cloexec(
-                        end,
-                        FIRST_SPARE_DESCRIPTOR,
-                    )?);
-                }
-            }
-            command.stdin(reader);
-            command.stdout(process.output_pipe(Stream::Stdout)?);
-            command.stderr(process.output_pipe(Stream::Stderr)?);
-        }
-        system::detach(&mut command, extra);
+        let mut command = command_for(launch)?;
+        let extra = ends.split_off(3);
+        let [stdin, stdout, stderr] = ends.try_into().map_err(|_| io::ErrorKind::InvalidInput)?;
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        system::detach(&mut command, &extra)?;
+        drop(extra);
         process.pid = oom_score.raised(|| command.spawn())?.id().cast_signed();
         Ok(process)
+    }
+
+    /// A process that is yet to start, and the descriptors that it must have from 0 up.
+    pub fn on_pipes(mode: Mode) -> io::Result<(Self, Vec<OwnedFd>)> {
+        let mut process = Self::default();
+        let (reader, writer) = input_pipe()?;
+        process.stdin = Some(writer);
+        let stdout = process.output_pipe(Stream::Stdout)?;
+        let mut ends = vec![reader, stdout, process.output_pipe(Stream::Stderr)?];
+        if mode == Mode::Interpreter {
+            process.stdin_reader = Some(ends[0].try_clone()?);
+            let (requests, writer) = input_pipe()?;
+            process.requests = Some(writer);
+            ends.extend([requests, process.output_pipe(Stream::Replies)?]);
+        }
+        Ok((process, ends))
+    }
+
+    fn on_terminal(size: TerminalSize) -> io::Result<(Self, Vec<OwnedFd>)> {
+        let (ours, theirs) = open_terminal(size)?;
+        let process = Self {
+            stdin: Some(ours.try_clone()?),
+            outputs: vec![(Stream::Stdout, ours.try_clone()?)],
+            terminal: Some(ours),
+            ..Self::default()
+        };
+        Ok((
+            process,
+            vec![theirs.try_clone()?, theirs.try_clone()?, theirs],
+        ))
+    }
+
+    /// Makes a process that has an interpreter's pipes an ordinary one, and gives our ends of its
+    /// descriptors 3 and 4.
+    pub fn take_control_pipes(&mut self) -> Option<(OwnedFd, OwnedFd)> {
+        self.stdin_reader = None;
+        let replies = self.outputs.pop_if(|(it, _)| *it == Stream::Replies)?;
+        Some((self.requests.take()?, replies.1))
     }
 
     /// Gives an interpreter an empty, open stdin for its next run. The end of a pipe is not final:
@@ -160,7 +162,22 @@ impl Process {
     }
 }
 
-/// Every process in the container but us.
+/// The command of `launch`, with its arguments, environment and directory.
+pub fn command_for(launch: &Launch) -> io::Result<Command> {
+    let (program, args) = launch
+        .argv
+        .split_first()
+        .ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    command
+        .args(args)
+        .current_dir(WORK_DIR)
+        .env_remove("HOSTNAME")
+        .envs(launch.env.clone());
+    Ok(command)
+}
+
+/// Every process in the sandbox but us.
 pub fn others() -> impl Iterator<Item = i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries

@@ -4,10 +4,10 @@
 
 use std::{
     fs::File,
-    io,
+    io::{self, IoSlice},
     mem::MaybeUninit,
     os::{
-        fd::{AsFd, AsRawFd, FromRawFd, OwnedFd},
+        fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd},
         unix::{fs::FileExt, process::CommandExt},
     },
     process::Command,
@@ -16,9 +16,16 @@ use std::{
 
 use glovebox_supervisor::message::Exit;
 use rustix::{
-    event::{PollFd, Timespec},
-    io::Errno,
+    event::{PollFd, PollFlags, Timespec},
+    io::{Errno, FdFlags},
+    net::{
+        AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags,
+        SocketType,
+    },
 };
+
+/// Above the descriptors that any child is given.
+const FIRST_SPARE_DESCRIPTOR: RawFd = 10;
 
 /// A child that has ended.
 pub struct Reaped {
@@ -32,6 +39,90 @@ pub fn poll(waits: &mut [PollFd<'_>], timeout: Option<Duration>) -> io::Result<(
     match rustix::event::poll(waits, timeout.as_ref()) {
         Ok(_) | Err(Errno::INTR) => Ok(()),
         Err(errno) => Err(errno.into()),
+    }
+}
+
+/// Whether `descriptor` has data or has reached its end, within `timeout`.
+pub fn is_readable(descriptor: impl AsFd, timeout: Option<Duration>) -> io::Result<bool> {
+    let mut waits = [PollFd::new(&descriptor, PollFlags::IN)];
+    poll(&mut waits, timeout)?;
+    Ok(!waits[0].revents().is_empty())
+}
+
+/// Two connected sockets that keep the bounds of messages.
+pub fn socket_pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (family, kind) = (AddressFamily::UNIX, SocketType::SEQPACKET);
+    Ok(rustix::net::socketpair(
+        family,
+        kind,
+        SocketFlags::CLOEXEC,
+        None,
+    )?)
+}
+
+/// Sends `data`, and with it at most five descriptors.
+pub fn send_descriptors(
+    socket: impl AsFd,
+    data: &[u8],
+    descriptors: &[BorrowedFd<'_>],
+) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    rustix::net::sendmsg(
+        socket,
+        &[IoSlice::new(data)],
+        &mut control,
+        SendFlags::NOSIGNAL,
+    )?;
+    Ok(())
+}
+
+/// Takes over a descriptor that our parent gave us, and keeps it from our own children. Call it at
+/// most once for each number, and before anything is opened.
+pub fn inherit(number: RawFd) -> Option<OwnedFd> {
+    // SAFETY: `fcntl` takes no pointers here, and fails on a number that is not open.
+    let is_open = unsafe { libc::fcntl(number, libc::F_GETFD) } >= 0;
+    // SAFETY: it is open, and nothing else in this process has opened or taken it.
+    let descriptor = is_open.then(|| unsafe { OwnedFd::from_raw_fd(number) })?;
+    rustix::io::fcntl_setfd(&descriptor, FdFlags::CLOEXEC).ok()?;
+    Some(descriptor)
+}
+
+/// Like `fork`, into the new namespaces that `flags` name. The parent gets the child's id, and the
+/// child gets `None`.
+pub fn fork_into_namespaces(flags: libc::c_int) -> io::Result<Option<i32>> {
+    let flags = libc::c_long::from(flags | libc::SIGCHLD);
+    // SAFETY: with no stack and no sharing flag, the child has a copy of our memory, as after
+    // `fork`. The supervisor has one thread, so no lock is held in that copy.
+    match unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) } {
+        ..0 => Err(io::Error::last_os_error()),
+        0 => Ok(None),
+        pid => i32::try_from(pid).map(Some).map_err(io::Error::other),
+    }
+}
+
+/// Ends a child of [`fork_into_namespaces`], without the clean-up that belongs to its parent.
+pub fn exit_child() -> ! {
+    // SAFETY: `_exit` takes no pointers.
+    unsafe { libc::_exit(libc::EXIT_FAILURE) }
+}
+
+/// Brings up the loopback interface of our network namespace.
+pub fn bring_up_loopback() -> io::Result<()> {
+    let socket = std::os::unix::net::UnixDatagram::unbound()?;
+    // SAFETY: `ifreq` is a name and a union of integers and raw pointers, for which zero is valid.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    for (place, byte) in request.ifr_name.iter_mut().zip(b"lo") {
+        *place = libc::c_char::from_ne_bytes([*byte]);
+    }
+    request.ifr_ifru.ifru_flags = libc::IFF_UP.try_into().map_err(io::Error::other)?;
+    // SAFETY: this request reads an `ifreq`, and the pointer is to a live one.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS, &raw const request) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 
@@ -105,8 +196,10 @@ pub fn watch_children() -> io::Result<OwnedFd> {
 }
 
 /// Makes `command` lead a new session with no signal blocked. If its stdin is a terminal, that
-/// becomes the controlling one. `extra` become its descriptors 3 and up, and must lie above those.
-pub fn detach(command: &mut Command, extra: Vec<OwnedFd>) {
+/// becomes the controlling one. `extra` become its descriptors 3 and up.
+pub fn detach(command: &mut Command, extra: &[impl AsFd]) -> io::Result<()> {
+    let out_of_the_way = |end| rustix::io::fcntl_dupfd_cloexec(end, FIRST_SPARE_DESCRIPTOR);
+    let extra: Vec<OwnedFd> = extra.iter().map(out_of_the_way).collect::<Result<_, _>>()?;
     let prepare = move || {
         rustix::process::setsid()?;
         // Fails harmlessly on a pipe.
@@ -127,4 +220,5 @@ pub fn detach(command: &mut Command, extra: Vec<OwnedFd>) {
     };
     // SAFETY: the supervisor has one thread, so no lock is held across the fork.
     unsafe { command.pre_exec(prepare) };
+    Ok(())
 }

@@ -5,7 +5,7 @@
 
 use std::{fs::File, io, os::fd::OwnedFd};
 
-use glovebox_supervisor::{SHARED_MEMORY_DIR, TEMP_DIR, WORK_DIR};
+use glovebox_supervisor::WRITABLE_DIRS;
 use rustix::{
     fs::{self, AtFlags, CWD, IFlags, Mode, Timespec, Timestamps, chmodat, unlinkat},
     io::Errno,
@@ -16,11 +16,6 @@ use crate::{
     system::reread,
 };
 
-const WRITABLE: [(&str, u32); 3] = [
-    (WORK_DIR, 0o755),
-    (TEMP_DIR, 0o1777),
-    (SHARED_MEMORY_DIR, 0o1777),
-];
 /// Files of /proc that show what a wipe cannot remove, and so must be unchanged after a run. Each has
 /// the number of its first lines that are about this container alone.
 const WATCHED_FILES: [(&str, usize); 5] = [
@@ -57,7 +52,7 @@ struct WatchedFile {
 impl InitialState {
     pub fn record() -> io::Result<Self> {
         let mut directories = Vec::new();
-        for (path, mode) in WRITABLE {
+        for (path, mode) in WRITABLE_DIRS {
             let directory = open_directory(CWD, path)?;
             // Some runtimes give a tmpfs the mode of the image's directory beneath it.
             let mode = Mode::from_raw_mode(mode);

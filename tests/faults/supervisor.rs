@@ -90,11 +90,7 @@ async fn the_wall_time_holds_whether_it_says_nothing_or_never_stops_talking() {
         run: Duration::ZERO,
         waited: Duration::MAX,
     };
-    let chatter = [
-        Event::Running,
-        Event::Taken(u32::MAX),
-        Event::Output(Stream::Stdout),
-    ];
+    let chatter = [Event::Taken(u32::MAX), Event::Output(Stream::Stdout)];
     let impostors = [
         says([], Then::Wait),
         says(&GARBAGE[..6], Then::Wait),
@@ -128,6 +124,7 @@ async fn the_output_limit_holds_and_absurd_figures_break_nothing() {
         denied_a_process: false,
         disk_full: false,
         interpreter_alive: true,
+        warm_start: true,
     };
     let lie = frames(&[Event::Ended(report)], b"");
     let [flooded, lied] = face([says(flood, Then::Repeat), says(lie, Then::Wait)], 80.0).await;
@@ -145,7 +142,7 @@ async fn one_that_is_bad_from_the_start_gets_no_code() {
     let client = executor.stub().await;
     for impostor in [
         says(GARBAGE, Then::Wait),
-        says(frames(&[Event::Running], b""), Then::Repeat),
+        says(frames(&[Event::Taken(0)], b""), Then::Repeat),
         says([], Then::Wait),
     ] {
         proxy.impersonate(vec![impostor]);

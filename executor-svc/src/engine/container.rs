@@ -15,13 +15,14 @@ use bollard::{
 };
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
-use glovebox_supervisor::{SHARED_MEMORY_DIR, TEMP_DIR, WORK_DIR};
+use glovebox_supervisor::{
+    SUPERVISOR_PATH, WRITABLE_DIRS,
+    confinement::{USER, tmpfs_options},
+};
 use tokio::io::AsyncWrite;
 
-use super::{Engine, EngineError, Image, seccomp, volume};
+use super::{Engine, EngineError, Image, security::Security, volume};
 
-/// `nobody`, whom nearly every image knows.
-const USER: u32 = 65534;
 const CPU_PERIOD_MICROSECONDS: i64 = 100_000;
 /// runc needs about this many threads to start a container, so a lower limit is set afterwards.
 const PROCESSES_TO_START: u32 = 32;
@@ -33,16 +34,6 @@ const START_ATTEMPTS: u32 = 3;
 const STACK_BYTES: i64 = 64 << 20;
 const UNLIMITED: i64 = -1;
 const OPEN_FILES: i64 = 4096;
-/// Docker's own list, which a request can only replace, and then the cgroup. Under `userns-remap`
-/// the engine would let the program's user write there.
-const READ_ONLY_PATHS: [&str; 6] = [
-    "/proc/bus",
-    "/proc/fs",
-    "/proc/irq",
-    "/proc/sys",
-    "/proc/sysrq-trigger",
-    "/sys/fs/cgroup",
-];
 /// How long a container has to stop by itself once its stdin is closed.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
 /// How long the engine has to report that a container has died.
@@ -68,6 +59,8 @@ pub struct ContainerSpec<'a> {
 pub enum Attachment<'a> {
     /// Loopback alone.
     Offline,
+    /// As `Offline`, for a container that holds cells. Each of those has a loopback of its own.
+    Cells,
     /// A sandbox's own network, on which the only other member is its proxy.
     Sandbox(&'a str),
     /// The network through which a proxy reaches the outside.
@@ -174,21 +167,19 @@ impl Engine {
                 ..Default::default()
             });
         }
-        let (network, profile) = match spec.attachment {
-            Attachment::Offline => ("none", &*seccomp::OFFLINE),
-            Attachment::Sandbox(network) => (network, &*seccomp::NETWORKED),
+        let (network, security) = match spec.attachment {
+            Attachment::Offline => (None, Security::offline()),
+            Attachment::Cells => (None, Security::for_cells(self.0.info.get())),
+            Attachment::Sandbox(network) => (Some(network), Security::networked()),
             // A proxy looks names up, over UDP.
-            Attachment::Uplink(network) => (network, &*seccomp::OFFLINE),
+            Attachment::Uplink(network) => (Some(network), Security::offline()),
         };
         let ulimit = |(name, soft, hard): (&str, i64, i64)| ResourcesUlimits {
             name: Some(name.into()),
             soft: Some(soft),
             hard: Some(hard),
         };
-        let sysctls = match spec.attachment {
-            Attachment::Offline => None,
-            _ => Some([("net.ipv4.ip_forward".into(), "0".into())].into()),
-        };
+        let sysctls = network.map(|_| [("net.ipv4.ip_forward".into(), "0".into())].into());
         let host_config = HostConfig {
             memory: resources.memory,
             memory_swap: resources.memory_swap,
@@ -207,10 +198,11 @@ impl Engine {
             // The supervisor exits when we are killed, and then nobody else would remove it.
             auto_remove: Some(true),
             readonly_rootfs: Some(true),
-            readonly_paths: Some(READ_ONLY_PATHS.map(Into::into).into()),
+            readonly_paths: Some(security.read_only_paths),
+            masked_paths: security.masked_paths,
             cap_drop: Some(vec!["ALL".into()]),
-            security_opt: Some(vec!["no-new-privileges".into(), profile.clone()]),
-            network_mode: Some(network.into()),
+            security_opt: Some(security.options),
+            network_mode: Some(network.unwrap_or("none").into()),
             // The engine's resolver must not pass a sandbox's questions on.
             dns: matches!(spec.attachment, Attachment::Sandbox(_))
                 .then(|| vec!["127.0.0.1".into()]),
@@ -230,7 +222,7 @@ impl Engine {
         };
         ContainerCreateBody {
             image: Some(spec.image.id.clone()),
-            entrypoint: Some(vec![volume::SUPERVISOR_PATH.into()]),
+            entrypoint: Some(vec![SUPERVISOR_PATH.into()]),
             cmd: Some(Vec::new()),
             user: Some(format!("{USER}:{USER}")),
             hostname: Some("sandbox".into()),
@@ -244,7 +236,7 @@ impl Engine {
             stdin_once: Some(true),
             tty: Some(false),
             // This still gives a private namespace with loopback, and is much quicker than "none" alone.
-            network_disabled: Some(matches!(spec.attachment, Attachment::Offline)),
+            network_disabled: Some(network.is_none()),
             labels: self.labels(),
             host_config: Some(host_config),
             ..Default::default()
@@ -354,8 +346,7 @@ impl Resources {
     }
 
     fn as_update(self, engine: &Engine) -> ContainerUpdateBody {
-        let runtime = engine.0.settings.runtime.as_deref().unwrap_or_default();
-        let overhead = if runtime.contains("runsc") {
+        let overhead = if engine.uses_gvisor() {
             GVISOR_THREADS
         } else {
             1
@@ -374,17 +365,14 @@ impl Resources {
 }
 
 fn writable_space(spec: &ContainerSpec<'_>) -> HashMap<String, String> {
-    // An empty file costs kernel memory and no blocks, so files are counted too.
-    let (size, inodes) = (spec.disk_bytes, (spec.disk_bytes / 4096).max(4096));
-    let options =
-        format!("rw,exec,nosuid,nodev,size={size},nr_inodes={inodes},uid={USER},gid={USER}");
+    let options = format!("rw,exec,nosuid,nodev,{}", tmpfs_options(spec.disk_bytes));
     let covered = spec
         .image
         .volumes
         .iter()
         .map(|path| (path.trim_end_matches('/').into(), "ro,size=4k".into()));
     covered
-        .chain([WORK_DIR, TEMP_DIR, SHARED_MEMORY_DIR].map(|path| (path.into(), options.clone())))
+        .chain(WRITABLE_DIRS.map(|(path, _)| (path.into(), options.clone())))
         .collect()
 }
 

@@ -9,13 +9,14 @@ mod health;
 mod network;
 mod pull;
 mod seccomp;
+mod security;
 mod settings;
 mod sweep;
 mod volume;
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -31,7 +32,12 @@ pub(crate) use self::{
     health::EngineHealth,
     network::{Network, SUBNET_PREFIX},
 };
-pub use self::{error::EngineError, pull::PullError, settings::EngineSettings};
+pub use self::{
+    error::EngineError,
+    pull::PullError,
+    security::{APPARMOR_PROFILE, APPARMOR_PROFILE_NAME},
+    settings::EngineSettings,
+};
 use crate::{random, tasks::Tasks};
 
 /// Docker 20.10. We use no field that is newer.
@@ -59,6 +65,8 @@ struct Shared {
     owned: Mutex<HashSet<String>>,
     /// Removals, and whatever else must end before the process does.
     tasks: Tasks,
+    /// Set by the first check that passes.
+    info: OnceLock<EngineInfo>,
     volume_path: tokio::sync::OnceCell<String>,
     /// Held while the supervisor's volume is being filled.
     filling: tokio::sync::Mutex<()>,
@@ -74,6 +82,7 @@ pub struct EngineInfo {
     pub memory_bytes: u64,
     /// Whether containers of one image share the cache of its files.
     pub shares_file_cache: bool,
+    pub has_apparmor: bool,
 }
 
 /// An image, identified by its id. Its tag may move to a newer image while its containers still run.
@@ -104,6 +113,7 @@ impl Engine {
             instance: settings.instance.clone().unwrap_or(instance.into()),
             owned: Mutex::default(),
             tasks: Tasks::default(),
+            info: OnceLock::new(),
             volume_path: tokio::sync::OnceCell::new(),
             filling: tokio::sync::Mutex::default(),
         })))
@@ -119,11 +129,8 @@ impl Engine {
             return Err(EngineError::Unfit(PODMAN.into()));
         }
         let api = self.0.docker.client_version();
-        let seccomp = info
-            .security_options
-            .iter()
-            .flatten()
-            .any(|option| option.contains("seccomp"));
+        let options = info.security_options.unwrap_or_default();
+        let has_option = |name| options.iter().any(|option| option.contains(name));
         let runtimes = info.runtimes.unwrap_or_default();
         let has_runtime = self
             .0
@@ -153,7 +160,7 @@ impl Engine {
                 info.pids_limit == Some(true),
                 "process limits (the pids cgroup controller)",
             ),
-            (seccomp, "seccomp"),
+            (has_option("seccomp"), "seccomp"),
             (has_runtime, "the runtime that engine.runtime names"),
         ]
         .into_iter()
@@ -165,7 +172,7 @@ impl Engine {
                 missing.join(", ")
             )));
         }
-        Ok(EngineInfo {
+        let checked = EngineInfo {
             host: self.0.host.clone(),
             version: info.server_version.unwrap_or_default(),
             cgroup_version: info
@@ -178,7 +185,10 @@ impl Engine {
                 .unwrap_or(1),
             memory_bytes: info.mem_total.unwrap_or(0).unsigned_abs(),
             shares_file_cache: info.driver.is_some_and(|name| name.starts_with("overlay")),
-        })
+            has_apparmor: has_option("apparmor"),
+        };
+        self.0.info.get_or_init(|| checked.clone());
+        Ok(checked)
     }
 
     /// Whether the engine runs with `userns-remap`.
@@ -227,6 +237,11 @@ impl Engine {
 
     pub(crate) fn has_custom_runtime(&self) -> bool {
         self.0.settings.runtime.is_some()
+    }
+
+    pub(crate) fn uses_gvisor(&self) -> bool {
+        let runtime = self.0.settings.runtime.as_deref();
+        runtime.is_some_and(|name| name.contains("runsc"))
     }
 
     /// The background tasks that [`Self::wait_for_tasks`] waits for.

@@ -11,29 +11,37 @@ use bollard::{
         ContainerArchiveInfoOptions, CreateContainerOptions, UploadToContainerOptions,
     },
 };
+use glovebox_supervisor::SUPERVISOR_PATH;
 use ring::digest::{Context, SHA256};
 use tokio::time::Instant;
 
 use super::{Engine, EngineError, Image, tar_archive};
 
+/// A file of `data/runtime`, with its name in the volume.
+macro_rules! script {
+    ($name:literal) => {
+        ($name, include_bytes!(concat!("../../data/runtime/", $name)))
+    };
+}
+
 const MOUNT_POINT: &str = "/.glovebox";
-pub const SUPERVISOR_PATH: &str = "/.glovebox/supervisor";
 /// With networking off the engine leaves /etc/hosts empty, so this is bound over it.
 pub const HOSTS: &str = "hosts";
 /// `HOSTS` is written last, so if it is there, the other files are complete.
-const FILES: [(&str, &[u8]); 4] = [
+const FILES: [(&str, &[u8]); 11] = [
     (
         "supervisor",
         include_bytes!(concat!(env!("OUT_DIR"), "/supervisor")),
     ),
-    (
-        "interpreter.py",
-        include_bytes!("../../data/runtime/interpreter.py"),
-    ),
-    (
-        "interpreter.js",
-        include_bytes!("../../data/runtime/interpreter.js"),
-    ),
+    script!("interpreter.py"),
+    script!("interpreter.js"),
+    script!("warm_start/forking.py"),
+    script!("warm_start/launching.py"),
+    script!("warm_start/native.py"),
+    script!("warm_start/node.js"),
+    script!("warm_start/preloading.py"),
+    script!("warm_start/python.py"),
+    script!("warm_start/teardown.py"),
     (HOSTS, b"127.0.0.1 localhost sandbox\n::1 ip6-localhost\n"),
 ];
 

@@ -1,4 +1,4 @@
-//! Compiles in a container of its own, in which no program ever runs, and caches what comes out.
+//! Compiles in a sandbox of its own, in whose container no program ever runs, and caches what comes out.
 
 use std::sync::Arc;
 
@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     limits::Limits,
-    sandbox::{File, Part, ReuseKey, Sandbox, SandboxError, SandboxSpec},
+    sandbox::{
+        File, Part, Purpose, ReuseKey, Sandbox, SandboxError, SandboxGuard, SandboxSpec,
+        StandbySpec,
+    },
 };
 
 const MAX_ARTIFACT_BYTES: ByteSize = ByteSize::mebibytes(128);
@@ -26,7 +29,7 @@ pub struct Compiled {
     pub usage: Option<Usage>,
     /// The compiler's container, wiped. Holding it delays its removal, which would compete with
     /// the program for the CPU.
-    pub sandbox: Option<Sandbox>,
+    pub sandbox: Option<SandboxGuard>,
 }
 
 pub struct Compilation<'a> {
@@ -58,11 +61,11 @@ impl Compilation<'_> {
                 sandbox: None,
             }));
         }
-        let launch = program.compiler_launch(limits);
+        let mut launch = program.compiler_launch(limits);
         let image = context.sandboxes.image_id(&program.language).await?;
         if let Some(artifacts) = context.compilers.cached(&self.cache_key(&image, &launch)) {
             for bytes in artifacts.output.iter().filter(|_| shown) {
-                client.begin(&image).await?;
+                client.begin(&image, context.sandboxes.isolation()).await?;
                 client.send(Event::CompileOutput(bytes.clone())).await?;
             }
             return Ok(Ok(Compiled {
@@ -78,10 +81,18 @@ impl Compilation<'_> {
             work: &[&program.files, &defaults],
             build: &[&[]],
         };
-        let spec = SandboxSpec::new(&program.language, limits);
+        let standby = StandbySpec::for_compiler(&program.language, limits);
+        let spec = SandboxSpec {
+            purpose: Purpose::Compiler,
+            standby: standby.as_ref(),
+            ..SandboxSpec::new(&program.language, limits)
+        };
         let mut sandbox = files.in_sandbox(context.sandboxes, spec, None).await?;
         let key = self.cache_key(sandbox.image_id(), &launch);
-        client.begin(sandbox.image_id()).await?;
+        launch.suits_standby = sandbox.has_standby(spec.standby);
+        client
+            .begin(sandbox.image_id(), sandbox.isolation())
+            .await?;
         let mut sink = CompilerOutput {
             client: shown.then_some(client),
             kept: Vec::new(),

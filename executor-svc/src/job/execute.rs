@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     limits::Limits,
-    sandbox::{NetworkSettings, ReuseKey, Sandbox, SandboxSpec},
+    sandbox::{Isolation, NetworkSettings, ReuseKey, Sandbox, SandboxSpec},
 };
 
 pub struct Execution {
@@ -23,6 +23,7 @@ pub struct Execution {
     pub terminal: Option<TerminalSize>,
     pub network: Option<Arc<NetworkSettings>>,
     pub reuse_key: Option<ReuseKey>,
+    pub isolation: Isolation,
 }
 
 impl Execution {
@@ -71,13 +72,14 @@ async fn compile_and_run(
     } = execution;
     let (language, reuse_key) = (&*program.language, execution.reuse_key.as_ref());
     let sandboxes = context.sandboxes;
+    let standby = program.standby(limits, true);
     let spec = SandboxSpec {
-        language,
-        limits,
         network: execution.network.as_ref(),
         reuse_key,
+        standby: standby.as_ref().filter(|_| execution.terminal.is_none()),
+        ..SandboxSpec::new(language, limits)
     };
-    if program.needs_compiling() && reuse_key.is_none() {
+    if program.needs_compiling() {
         // The program's sandbox starts while the compiler runs.
         sandboxes.prepare(spec).await?;
     }
@@ -104,16 +106,22 @@ async fn compile_and_run(
     };
     let mut sandbox = match files.in_sandbox(sandboxes, spec, None).await {
         Err(error) if error.is_disk_full() => {
-            client.begin(&sandboxes.image_id(language).await?).await?;
+            let isolation = sandboxes.isolation();
+            client
+                .begin(&sandboxes.image_id(language).await?, isolation)
+                .await?;
             return Ok(RunResult {
                 compile_usage: compiled.usage,
-                ..RunResult::did_not_fit(limits)
+                ..RunResult::did_not_fit(limits, isolation)
             });
         }
         loaded => loaded?,
     };
-    client.begin(sandbox.image_id()).await?;
-    let launch = execution.launch(program.entry(), &sandbox);
+    client
+        .begin(sandbox.image_id(), sandbox.isolation())
+        .await?;
+    let mut launch = execution.launch(program.entry(), &sandbox);
+    launch.suits_standby = sandbox.has_standby(spec.standby);
     let process = Process::new(&mut sandbox, launch, limits, input);
     let mut result = process
         .with_out_of_memory_message(language.out_of_memory.as_deref())

@@ -18,11 +18,12 @@ mod process;
 mod program;
 mod replies;
 mod result;
+mod runner;
 mod setup;
 mod versions;
 
 pub use self::{
-    batch::{Batch, BatchProgram, Case, Judge, run_batch},
+    batch::{Batch, Case, Judge, run_batch},
     client::Client,
     collect::{CollectLimits, Collection, Globs},
     compare::Comparison,
@@ -38,6 +39,7 @@ pub use self::{
     program::Program,
     replies::{Replies, Reply},
     result::{Outcome, RunResult},
+    runner::BatchProgram,
     setup::InitialFiles,
     versions::Versions,
 };

@@ -101,7 +101,6 @@ impl<'a> Process<'a> {
                 received = self.sandbox.receive() => received,
             };
             match received {
-                Ok((Event::Running, _)) => {}
                 Ok((Event::Times { run, waited }, _)) => {
                     if self.cutoff.is_none() && !self.clock.extend(run, waited) {
                         self.stop(Cutoff::WallTime);
@@ -114,7 +113,7 @@ impl<'a> Process<'a> {
                     }
                 }
                 Ok((Event::Ended(report), _)) => return Ok(self.result(Some(report))),
-                Ok(_) => return Err(SandboxError::Unexpected.into()),
+                Ok(_) => return Err(self.sandbox.distrust(SandboxError::Unexpected).into()),
                 Err(error @ SandboxError::Closed(_)) => {
                     if !self.sandbox.died_of_memory().await? {
                         return Err(error.into());
@@ -224,6 +223,7 @@ impl<'a> Process<'a> {
                 .out_of_memory
                 .is_some_and(|message| tail.contains(message)),
             program: &self.program,
+            isolation: self.sandbox.isolation(),
         };
         termination.into_result(self.limits)
     }

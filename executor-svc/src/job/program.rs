@@ -8,7 +8,7 @@ use glovebox_supervisor::message::{Launch, Mode};
 use crate::{
     language::{Language, Placeholders},
     limits::Limits,
-    sandbox::{File, launch_for},
+    sandbox::{File, StandbySpec, launch_for},
 };
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
@@ -104,6 +104,12 @@ impl Program {
         launch.env.extend(proxy_environment(proxy));
         launch.env.extend(self.env.clone());
         launch
+    }
+
+    /// The standby that could become it. There is none if the request changes how the runtime starts.
+    pub fn standby(&self, limits: &Limits, live: bool) -> Option<Arc<StandbySpec>> {
+        let is_usual = self.command.is_empty() && self.env.is_empty();
+        StandbySpec::for_program(&self.language, limits, live).filter(|_| is_usual)
     }
 
     /// For the process that runs a session's snippets. Arguments and variables come with each of those.

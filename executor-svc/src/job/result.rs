@@ -9,7 +9,7 @@ use glovebox_common::{
 use glovebox_supervisor::message::{Exit, Report, StopCause, Usage};
 
 use super::clock::longest_run;
-use crate::limits::Limits;
+use crate::{limits::Limits, sandbox::Isolation};
 
 /// The limit on one run's plots and values together, as the interpreter encodes them.
 pub(super) const MAX_DISPLAY_BYTES: u64 = 64 << 20;
@@ -56,6 +56,8 @@ pub struct RunResult {
     pub message: String,
     pub state_lost: bool,
     pub omitted_paths: Vec<String>,
+    pub isolation: Isolation,
+    pub warm_start: bool,
     /// False if the supervisor did not report: the container is of no further use.
     pub sandbox_alive: bool,
     pub interpreter_alive: bool,
@@ -82,6 +84,7 @@ pub(super) struct Termination<'a> {
     pub snippet_exit_code: Option<u8>,
     pub printed_out_of_memory: bool,
     pub program: &'a str,
+    pub isolation: Isolation,
 }
 
 impl RunResult {
@@ -90,7 +93,7 @@ impl RunResult {
     }
 
     /// For a program whose files did not fit, so that it never ran.
-    pub(super) fn did_not_fit(limits: &Limits) -> Self {
+    pub(super) fn did_not_fit(limits: &Limits, isolation: Isolation) -> Self {
         let message = format!(
             "the program's files do not fit in the disk limit of {}",
             ByteSize(limits.disk_bytes)
@@ -98,6 +101,7 @@ impl RunResult {
         Self {
             outcome: Outcome::DiskLimit,
             message,
+            isolation,
             ..Self::default()
         }
     }
@@ -185,6 +189,8 @@ impl Termination<'_> {
             signal,
             usage: Some(usage),
             message,
+            isolation: self.isolation,
+            warm_start: report.is_some_and(|report| report.warm_start),
             sandbox_alive: report.is_some(),
             interpreter_alive: report.is_some_and(|report| report.interpreter_alive),
             sandbox_reusable: outcome == Outcome::Exited

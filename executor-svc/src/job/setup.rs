@@ -2,7 +2,7 @@
 
 use glovebox_supervisor::message::{Command, Root};
 
-use crate::sandbox::{File, Sandbox, SandboxError, SandboxProvider, SandboxSpec};
+use crate::sandbox::{File, Sandbox, SandboxError, SandboxGuard, SandboxProvider, SandboxSpec};
 
 /// Sandboxes that are tried before the call fails. No code has run, so trying another is safe.
 const ATTEMPTS: usize = 4;
@@ -22,8 +22,8 @@ impl InitialFiles<'_> {
         self,
         provider: &dyn SandboxProvider,
         spec: SandboxSpec<'_>,
-        mut wiped: Option<Sandbox>,
-    ) -> Result<Sandbox, SandboxError> {
+        mut wiped: Option<SandboxGuard>,
+    ) -> Result<SandboxGuard, SandboxError> {
         let mut attempts_left = ATTEMPTS;
         loop {
             attempts_left -= 1;

@@ -2,6 +2,7 @@
 
 mod recipe;
 mod template;
+mod warm_start;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -16,7 +17,7 @@ use glovebox_source::{
 use serde::Deserialize;
 use toml::{Table, Value};
 
-pub use self::{recipe::Recipe, template::Placeholders};
+pub use self::{recipe::Recipe, template::Placeholders, warm_start::WarmStart};
 use crate::limits::{LimitChoices, LimitError, Limits};
 
 const BUILT_IN: &str = include_str!("../../data/languages.toml");
@@ -57,6 +58,10 @@ pub struct Language {
     pub warm_up: Vec<String>,
     /// A program that an idle compiler's container compiles, to the same end.
     pub warm_up_source: Option<String>,
+    /// How the runtime of `run` is started ahead.
+    pub warm_start: WarmStart,
+    /// The same for `compile`.
+    pub compile_warm_start: WarmStart,
     pub env: BTreeMap<String, String>,
     /// Added when output is streamed, to turn the runtime's buffering off.
     pub live_env: BTreeMap<String, String>,
@@ -80,6 +85,11 @@ impl Catalogue {
             .parse()
             .map_err(|cause| ConfigError::new("languages", cause))?;
         add_built_in_names(&mut tables);
+        for (name, table) in &mut tables {
+            if let (Value::Table(table), Some(Value::Table(over))) = (table, overrides.get(name)) {
+                warm_start::drop_if_outdated(table, over);
+            }
+        }
         config::merge(&mut tables, overrides);
         let mut languages = BTreeMap::new();
         for name in tables.keys() {
@@ -209,6 +219,11 @@ impl Language {
         }
     }
 
+    /// Whether it is compiled, and a container with `limits` is likely to be its compiler's.
+    pub(crate) fn has_room_to_compile(&self, limits: &Limits) -> bool {
+        self.is_compiled() && limits.has_room_for(&Limits::COMPILE.with(&self.compile_limits))
+    }
+
     fn is_called(&self, name: &str) -> bool {
         self.aliases
             .iter()
@@ -249,6 +264,8 @@ impl Language {
             .and(self.toolchain_limits(&nothing, &unbounded))
             .map_err(|error| format!("the limit {}: {}", error.field, error.cause))?;
         self.recipe.check()?;
+        self.warm_start.check()?;
+        self.compile_warm_start.check()?;
         let commands = self
             .run
             .iter()
@@ -288,6 +305,7 @@ fn inherit(tables: &Table, name: &str, depth: usize) -> Result<Table, String> {
     )?;
     // The parent's recipe is in the image that this one is built on.
     table.retain(|key, _| !OWN_KEYS.contains(&key) && key != "recipe" && key != "disabled");
+    warm_start::drop_if_outdated(&mut table, own);
     config::merge(&mut table, own.clone());
     Ok(table)
 }
@@ -330,6 +348,26 @@ mod tests {
     }
 
     #[test]
+    fn a_warm_start_is_not_kept_for_another_command_or_image() {
+        let starts_warm = |overrides, name| {
+            let catalogue = catalogue(overrides).unwrap();
+            !catalogue.find(name).unwrap().warm_start.command.is_empty()
+        };
+        assert!(starts_warm("python.warm_start.imports = []", "python-data"));
+        assert!(!starts_warm("python.run = ['pypy', '{entry}']", "python"));
+        assert!(!starts_warm(
+            "python.run = ['pypy', '{entry}']",
+            "python-data"
+        ));
+        assert!(!starts_warm(
+            "old = { extends = 'python', image = 'a' }",
+            "old"
+        ));
+        let both = "python = { image = 'a', warm_start.command = ['b'] }";
+        assert!(starts_warm(both, "python"));
+    }
+
+    #[test]
     fn a_bad_language_is_named_with_its_fault() {
         for (overrides, fault) in [
             ("new.snippet = 'a'", "languages.new: `run` is missing"),
@@ -339,6 +377,9 @@ mod tests {
             ("c.aliases = ['py']", "`py` names two languages"),
             ("c.image = '../containers/x'", "not an image name"),
             ("c.limits.processes = 0", "processes"),
+            ("python.warm_start.imports = ['a-b']", "not a module"),
+            ("c.warm_start.imports = ['a']", "need `forks`"),
+            ("c.warm_start.command = ['{entry}']", "{entry}"),
             (
                 "c.recipe.packages = ['--allow-unauthenticated']",
                 "not a package",

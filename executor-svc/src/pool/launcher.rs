@@ -28,6 +28,31 @@ pub trait IdleSandbox: Send + 'static {
     fn reshape(&mut self, shape: &Shape) -> impl Future<Output = Result<(), SandboxError>> + Send;
 }
 
+/// A sandbox that is one of the cells that its container holds in turn.
+pub trait CellHolder: IdleSandbox {
+    /// How many programs its container has started.
+    fn runs(&self) -> u32;
+
+    fn idle_memory_bytes(&self) -> u64;
+
+    /// Destroys the current cell, and waits until the next is ready.
+    fn new_cell(&mut self) -> impl Future<Output = Result<(), SandboxError>> + Send;
+}
+
+impl CellHolder for Sandbox {
+    fn runs(&self) -> u32 {
+        Sandbox::runs(self)
+    }
+
+    fn idle_memory_bytes(&self) -> u64 {
+        Sandbox::idle_memory_bytes(self)
+    }
+
+    async fn new_cell(&mut self) -> Result<(), SandboxError> {
+        Sandbox::new_cell(self).await
+    }
+}
+
 impl Launcher for Engine {
     type Sandbox = Sandbox;
 

@@ -1,4 +1,4 @@
-//! Counts where the containers that jobs take come from.
+//! Counts where the sandboxes that jobs take come from.
 
 use std::sync::LazyLock;
 
@@ -7,10 +7,34 @@ use glovebox_runtime::telemetry::metrics::Counter;
 static SANDBOXES: LazyLock<Counter<1>> = LazyLock::new(|| {
     Counter::new(
         "sandboxes",
-        "Containers taken, by where they came from",
+        "Sandboxes taken, by where they came from",
         ["source"],
     )
 });
+
+static CELL_FALLBACKS: LazyLock<Counter<0>> = LazyLock::new(|| {
+    Counter::new(
+        "cell_fallbacks",
+        "New containers that were used because a cell could not be made",
+        [],
+    )
+});
+
+static CELL_EVICTIONS: LazyLock<Counter<0>> = LazyLock::new(|| {
+    Counter::new(
+        "cell_evictions",
+        "Idle containers for cells that were removed to make room",
+        [],
+    )
+});
+
+pub fn count_cell_eviction() {
+    CELL_EVICTIONS.increment([]);
+}
+
+pub fn count_cell_fallback() {
+    CELL_FALLBACKS.increment([]);
+}
 
 pub fn count_sandbox(source: &'static str) {
     SANDBOXES.increment([source]);

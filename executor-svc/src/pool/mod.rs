@@ -1,6 +1,8 @@
-//! Provides each job with a container of its own: one that was started ahead, or one that has served
-//! the same reuse key.
+//! Provides each job with a clean sandbox: a container that was started ahead, one that has served
+//! the same reuse key, or a new cell in a container that has served the same caller.
 
+mod cell_pool;
+mod cell_provider;
 mod launcher;
 mod metrics;
 mod provider;
@@ -10,4 +12,8 @@ mod settings;
 mod tests;
 mod warm;
 
-pub use self::{provider::ContainerProvider, settings::PoolSettings};
+pub use self::{
+    cell_provider::Cells,
+    provider::ContainerProvider,
+    settings::{CellSettings, PoolSettings},
+};

@@ -12,7 +12,8 @@ use crate::{
     language::{Catalogue, Language},
     limits::{LimitChoices, Limits},
     sandbox::{
-        ReuseKey, Route, Sandbox, SandboxError, SandboxProvider, SandboxSpec, Shape, WarmUp,
+        Isolation, ReuseKey, Route, Sandbox, SandboxError, SandboxGuard, SandboxProvider,
+        SandboxSpec, Shape, StandbySpec, WarmUp,
     },
 };
 
@@ -20,48 +21,49 @@ use crate::{
 const ATTEMPTS: usize = 4;
 
 pub struct ContainerProvider {
-    engine: Engine,
+    pub(super) engine: Engine,
     health: EngineHealth,
-    images: Arc<ImageTracker>,
+    pub(super) images: Arc<ImageTracker>,
     proxy_tag: String,
     /// Whether idle containers must fill their own file cache.
     needs_warm_up: bool,
     settings: PoolSettings,
-    warm: WarmPool<Engine>,
+    /// It has the containers for cells too, until a caller first uses them.
+    pub(super) warm: WarmPool<Engine>,
     reused: ReuseCache<Sandbox>,
 }
 
 #[async_trait]
 impl SandboxProvider for ContainerProvider {
+    fn isolation(&self) -> Isolation {
+        Isolation::Container
+    }
+
     async fn image_id(&self, language: &Language) -> Result<String, SandboxError> {
         Ok(self.image(&language.name, &language.tag).await?.id.clone())
     }
 
     async fn prepare(&self, spec: SandboxSpec<'_>) -> Result<(), SandboxError> {
-        self.warm.prepare(&self.shape(spec).await?);
+        // A run with a key is likely to find a container that has served it.
+        if spec.reuse_key.is_none() {
+            self.warm.prepare(&self.shape(spec).await?);
+        }
         Ok(())
     }
 
-    async fn acquire(&self, spec: SandboxSpec<'_>) -> Result<Sandbox, SandboxError> {
-        for _ in 1..ATTEMPTS {
-            match self.try_acquire(spec).await {
-                // The image was replaced and removed since its tag was last looked up.
-                Err(SandboxError::Engine(error)) if error.is_not_found() => {
-                    self.refresh_images().await?
-                }
-                outcome => return outcome,
-            }
-        }
-        self.try_acquire(spec).await
+    async fn acquire(&self, spec: SandboxSpec<'_>) -> Result<SandboxGuard, SandboxError> {
+        let acquired = self.with_current_image(|| self.try_acquire(spec)).await;
+        acquired.map(SandboxGuard::from)
     }
 
-    async fn acquire_once(&self, spec: SandboxSpec<'_>) -> Result<Sandbox, SandboxError> {
-        Sandbox::start(&self.engine, &self.shape(spec).await?).await
+    async fn acquire_once(&self, spec: SandboxSpec<'_>) -> Result<SandboxGuard, SandboxError> {
+        let started = Sandbox::start(&self.engine, &self.shape(spec).await?).await;
+        started.map(SandboxGuard::from)
     }
 
     /// Nothing waits for the wipe. If it fails, the supervisor exits, and so never answers the `sync`
     /// that comes before every run.
-    fn wipe(&self, mut sandbox: Sandbox) -> Option<Sandbox> {
+    fn wipe(&self, mut sandbox: SandboxGuard) -> Option<SandboxGuard> {
         // A proxy remembers names and connections, and cannot be wiped.
         if sandbox.runs() >= self.settings.max_runs_per_container || sandbox.shape().route.is_some()
         {
@@ -72,8 +74,8 @@ impl SandboxProvider for ContainerProvider {
         sandbox.is_alive().then_some(sandbox)
     }
 
-    fn keep(&self, key: &ReuseKey, sandbox: Sandbox) {
-        self.reused.keep(key.clone(), sandbox);
+    fn keep(&self, key: &ReuseKey, sandbox: SandboxGuard) {
+        self.reused.keep(key.clone(), sandbox.into_inner());
     }
 }
 
@@ -151,16 +153,39 @@ impl ContainerProvider {
         self.reused.clear();
     }
 
+    /// Makes `attempt` again if its image was replaced and removed since the tag was last looked up.
+    pub(super) async fn with_current_image<T, Attempt>(
+        &self,
+        attempt: impl Fn() -> Attempt,
+    ) -> Result<T, SandboxError>
+    where
+        Attempt: Future<Output = Result<T, SandboxError>>,
+    {
+        for _ in 1..ATTEMPTS {
+            match attempt().await {
+                Err(SandboxError::Engine(error)) if error.is_not_found() => {}
+                outcome => return outcome,
+            }
+            self.refresh_images().await?;
+        }
+        attempt().await
+    }
+
+    /// A container that no caller has used.
+    pub(super) async fn take_unused(&self, shape: &Shape) -> Result<Sandbox, SandboxError> {
+        tokio::select! {
+            biased;
+            () = self.health.down() => Err(EngineError::Timeout.into()),
+            taken = self.warm.take(shape) => taken,
+        }
+    }
+
     async fn try_acquire(&self, spec: SandboxSpec<'_>) -> Result<Sandbox, SandboxError> {
         let shape = self.shape(spec).await?;
         if let Some(sandbox) = spec.reuse_key.and_then(|key| self.reused.take(key, &shape)) {
             return Ok(sandbox);
         }
-        tokio::select! {
-            biased;
-            () = self.health.down() => Err(EngineError::Timeout.into()),
-            taken = self.warm.take(&shape) => taken,
-        }
+        self.take_unused(&shape).await
     }
 
     async fn shape(&self, spec: SandboxSpec<'_>) -> Result<Shape, SandboxError> {
@@ -176,10 +201,19 @@ impl ContainerProvider {
         if self.needs_warm_up {
             shape.warm_up = WarmUp::new(spec.language, spec.limits).map(Arc::new);
         }
+        // It does not depend on the request, so that one pool serves every request with these limits.
+        // Behind a proxy, a program's variables are not known ahead.
+        shape.standby = match spec.network {
+            Some(_) => None,
+            None if spec.language.has_room_to_compile(spec.limits) => {
+                StandbySpec::for_compiler(spec.language, spec.limits)
+            }
+            None => StandbySpec::for_program(spec.language, spec.limits, true),
+        };
         Ok(shape)
     }
 
-    async fn image(&self, name: &str, tag: &str) -> Result<Arc<Image>, SandboxError> {
+    pub(super) async fn image(&self, name: &str, tag: &str) -> Result<Arc<Image>, SandboxError> {
         let missing = || SandboxError::ImageMissing {
             language: name.into(),
             image: tag.into(),

@@ -4,7 +4,10 @@ use glovebox_common::units::{ByteSize, TimeSpan};
 use glovebox_runtime::config::ConfigError;
 use serde::Deserialize;
 
-use crate::language::Catalogue;
+use crate::{
+    language::Catalogue,
+    sandbox::{Isolation, Shape},
+};
 
 /// The `[pool]` table.
 #[derive(Debug, Clone, Deserialize)]
@@ -27,6 +30,32 @@ pub struct PoolSettings {
     pub compile_cache: ByteSize,
 }
 
+/// The `[cells]` table.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CellSettings {
+    /// If this is off, a run that asks for a cell gets a new container.
+    pub enabled: bool,
+    /// Containers that wait for their caller's next run, and the memory that they may hold together.
+    pub max_idle: usize,
+    pub max_idle_memory: ByteSize,
+    pub idle_timeout: TimeSpan,
+    /// Runs or cases after which a container is replaced.
+    pub max_runs_per_container: u32,
+}
+
+impl Default for CellSettings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            max_idle: 256,
+            max_idle_memory: ByteSize::mebibytes(2048),
+            idle_timeout: TimeSpan::seconds(300),
+            max_runs_per_container: 10_000,
+        }
+    }
+}
+
 impl Default for PoolSettings {
     fn default() -> Self {
         Self {
@@ -44,6 +73,15 @@ impl Default for PoolSettings {
 }
 
 impl PoolSettings {
+    /// The fewest and the most unused containers to keep ready. One for cells serves thousands of
+    /// runs, so a single spare is enough.
+    pub(super) fn ready_bounds(&self, shape: &Shape) -> (usize, usize) {
+        match shape.isolation {
+            Isolation::Container => (self.min_ready, self.max_ready),
+            Isolation::Cell => (self.min_ready.min(1), self.max_ready.min(1)),
+        }
+    }
+
     pub(crate) fn check_sizes(&self) -> Result<(), ConfigError> {
         if self.min_ready > self.max_ready {
             return Err(ConfigError::new(

@@ -136,9 +136,9 @@ impl<L: Launcher> WarmPool<L> {
             }
             bucket.ready.retain_mut(IdleSandbox::is_alive);
             // Callers that left while their containers started can have overfilled it.
-            bucket.ready.truncate(settings.max_ready);
-            if bucket.target > settings.min_ready && bucket.target_changed.elapsed() > SHRINK_AFTER
-            {
+            let (min_ready, max_ready) = settings.ready_bounds(shape);
+            bucket.ready.truncate(max_ready);
+            if bucket.target > min_ready && bucket.target_changed.elapsed() > SHRINK_AFTER {
                 bucket.target -= 1;
                 bucket.target_changed = Instant::now();
                 bucket.ready.truncate(bucket.target);
@@ -177,21 +177,21 @@ impl<L: Launcher> WarmPool<L> {
 
     /// `None` once the pool is closed, since nothing would remove a container started then.
     fn find(&self, shape: &Shape) -> Option<Found<L::Sandbox>> {
-        let settings = &self.0.settings;
+        let (min_ready, max_ready) = self.0.settings.ready_bounds(shape);
         let mut state = self.0.state.lock();
         if state.closed {
             return None;
         }
         state.deferred_since.get_or_insert_with(Instant::now);
         let bucket = self.bucket(&mut state, shape);
-        bucket.target = bucket.target.max(settings.min_ready);
+        bucket.target = bucket.target.max(min_ready);
         if let Some(sandbox) = bucket.take_ready() {
             count_sandbox("pool");
             return Some(Found::Ready(sandbox));
         }
         // A miss while a container is still starting means that the target is too low.
         if bucket.starting > 0 {
-            bucket.target = (bucket.target + 1).min(settings.max_ready);
+            bucket.target = (bucket.target + 1).min(max_ready);
             bucket.target_changed = Instant::now();
         }
         // Changing a ready container's limits is many times quicker than starting one.
@@ -240,7 +240,7 @@ impl<L: Launcher> WarmPool<L> {
                 ready: VecDeque::new(),
                 waiters: VecDeque::new(),
                 starting: 0,
-                target: self.0.settings.min_ready,
+                target: self.0.settings.ready_bounds(shape).0,
                 last_used: now,
                 target_changed: now,
             });

@@ -5,7 +5,7 @@ use std::io;
 use glovebox_common::text::quote;
 use glovebox_supervisor::frame::FrameError;
 
-use crate::engine::EngineError;
+use crate::engine::{APPARMOR_PROFILE_NAME, EngineError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
@@ -26,6 +26,30 @@ pub enum SandboxError {
     Frame(#[from] FrameError),
     #[error("the sandbox broke the protocol: it sent what was not asked for")]
     Unexpected,
+    #[error(transparent)]
+    NoCells(#[from] NoCells),
+}
+
+/// Why runs that ask for a cell get a new container, and what to do about it.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum NoCells {
+    #[error("cells are turned off; set `cells.enabled` to use them")]
+    Disabled,
+    #[error("cells are not made under gVisor; unset `engine.runtime` to use them")]
+    Gvisor,
+    #[error(
+        "the engine's host has not loaded the AppArmor profile for cells. Run there: `glovebox doctor \
+         --apparmor-profile | sudo tee /etc/apparmor.d/{APPARMOR_PROFILE_NAME} | sudo apparmor_parser --replace`"
+    )]
+    AppArmor,
+    /// With the step that failed, in the supervisor's words.
+    #[error(
+        "the engine's host refuses to make a cell ({}). It must allow unprivileged user namespaces, \
+         and mounts in them. Check the sysctls `user.max_user_namespaces` and \
+         `kernel.unprivileged_userns_clone`, and look for denials in the kernel's log",
+        quote(.0)
+    )]
+    Refused(String),
 }
 
 impl SandboxError {

@@ -51,5 +51,6 @@ pub fn launch_for(
         cpu_time: limits.cpu_time,
         cpu_millicores: limits.cpu_millicores,
         disk_bytes: limits.disk_bytes,
+        suits_standby: false,
     }
 }

@@ -1,28 +1,33 @@
 //! A running sandbox and the exchange with its supervisor. Jobs get one from a [`SandboxProvider`].
 
+mod cells;
 mod error;
+mod guard;
 mod launch;
 mod link;
 mod network;
 mod provider;
 mod proxy;
 mod shape;
+mod standby;
 mod start;
 mod transfer;
 mod warm_up;
 
-use std::net::SocketAddrV4;
+use std::{net::SocketAddrV4, sync::Arc};
 
 use bytes::Bytes;
 use glovebox_supervisor::message::{Command, Confinement, Event};
 
 use self::link::Link;
 pub use self::{
-    error::SandboxError,
+    error::{NoCells, SandboxError},
+    guard::SandboxGuard,
     launch::launch_for,
     network::NetworkSettings,
-    provider::{ReuseKey, SandboxProvider, SandboxSpec},
-    shape::{Route, Shape},
+    provider::{Purpose, ReuseKey, SandboxProvider, SandboxSpec},
+    shape::{Isolation, Route, Shape},
+    standby::StandbySpec,
     transfer::{File, Part},
     warm_up::WarmUp,
 };
@@ -38,6 +43,12 @@ pub struct Sandbox {
     /// Commands whose last event has not come yet.
     unanswered: usize,
     runs: u32,
+    /// How its standby was started, if it has one.
+    standby: Option<Arc<StandbySpec>>,
+    /// What it holds between cells, by its own account.
+    idle_memory_bytes: u64,
+    /// Its supervisor has broken the protocol or failed to answer.
+    faulty: bool,
 }
 
 impl Sandbox {
@@ -71,6 +82,9 @@ impl Sandbox {
             proxy: None,
             unanswered: 0,
             runs: 0,
+            standby: None,
+            idle_memory_bytes: 0,
+            faulty: false,
         };
         let (Event::Ready(found), _) = sandbox.reply().await? else {
             return Err(SandboxError::Unexpected);
@@ -85,12 +99,16 @@ impl Sandbox {
 
     /// Gives an unused sandbox a shape that it [can become](Shape::can_become).
     pub async fn reshape(&mut self, shape: &Shape) -> Result<(), SandboxError> {
-        if self.shape.warm_up.is_some() && self.shape.resources != shape.resources {
-            // A warm-up that is still running may hold more memory than the new limit.
+        let is_busy = self.shape.warm_up.is_some() || self.standby.is_some();
+        if is_busy && self.shape.resources != shape.resources {
+            // A warm-up or standby may hold more memory than the new limit, and has sized itself
+            // for the old one.
+            self.standby = None;
+            self.queue(&Command::Wipe, &[]);
             self.sync().await?;
         }
         self.set_resources(shape.resources).await?;
-        self.shape.warm_up.clone_from(&shape.warm_up);
+        self.shape.clone_from(shape);
         Ok(())
     }
 
@@ -121,6 +139,21 @@ impl Sandbox {
         &self.shape.image.id
     }
 
+    pub fn isolation(&self) -> Isolation {
+        self.shape.isolation
+    }
+
+    /// Whether it has a standby that was started as `wanted` says.
+    pub fn has_standby(&self, wanted: Option<&Arc<StandbySpec>>) -> bool {
+        wanted.is_some() && self.standby.as_ref() == wanted
+    }
+
+    /// Notes that its supervisor has misbehaved, so that its container serves no other run.
+    pub fn distrust(&mut self, error: SandboxError) -> SandboxError {
+        self.faulty = true;
+        error
+    }
+
     /// For a sandbox whose supervisor has gone: whether the OOM killer took it.
     pub async fn died_of_memory(&mut self) -> Result<bool, SandboxError> {
         Ok(self.container.died_of_memory().await?)
@@ -128,6 +161,7 @@ impl Sandbox {
 
     /// For a sandbox whose supervisor does not answer: fails if the engine does not answer either.
     pub async fn check_engine(&mut self) -> Result<(), SandboxError> {
+        self.faulty = true;
         Ok(self.container.engine().ping().await?)
     }
 
@@ -150,9 +184,8 @@ impl Sandbox {
 
     pub async fn flush(&mut self) -> Result<(), SandboxError> {
         let timeout = self.container.engine().timeout();
-        tokio::time::timeout(timeout, self.link.flush())
-            .await
-            .unwrap_or(Err(SandboxError::Timeout))
+        let flushed = tokio::time::timeout(timeout, self.link.flush()).await;
+        flushed.unwrap_or_else(|_| Err(self.distrust(SandboxError::Timeout)))
     }
 
     /// The next event, however long it takes.
@@ -162,10 +195,8 @@ impl Sandbox {
             received.0,
             Event::Ended(_) | Event::Synced(_) | Event::Done { .. }
         ) {
-            self.unanswered = self
-                .unanswered
-                .checked_sub(1)
-                .ok_or(SandboxError::Unexpected)?;
+            let left = self.unanswered.checked_sub(1);
+            self.unanswered = left.ok_or_else(|| self.distrust(SandboxError::Unexpected))?;
         }
         Ok(received)
     }
@@ -173,9 +204,8 @@ impl Sandbox {
     /// The next event, which must come within the engine's timeout.
     pub async fn reply(&mut self) -> Result<(Event, Bytes), SandboxError> {
         let timeout = self.container.engine().timeout();
-        tokio::time::timeout(timeout, self.receive())
-            .await
-            .unwrap_or(Err(SandboxError::Timeout))
+        let received = tokio::time::timeout(timeout, self.receive()).await;
+        received.unwrap_or_else(|_| Err(self.distrust(SandboxError::Timeout)))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use glovebox_common::identity::Caller;
 
-use super::{NetworkSettings, Sandbox, SandboxError};
+use super::{Isolation, NetworkSettings, SandboxError, SandboxGuard, StandbySpec};
 use crate::{language::Language, limits::Limits};
 
 /// What a job needs of its sandbox.
@@ -17,10 +17,23 @@ pub struct SandboxSpec<'a> {
     pub network: Option<&'a Arc<NetworkSettings>>,
     /// If this is set, the sandbox may be a wiped one that has served the same key.
     pub reuse_key: Option<&'a ReuseKey>,
+    pub purpose: Purpose,
+    /// The standby that could become the job's program.
+    pub standby: Option<&'a Arc<StandbySpec>>,
+}
+
+/// Sandboxes with different purposes never share a container.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Program,
+    /// What it makes is cached.
+    Compiler,
+    /// It sees the expected output.
+    Checker,
 }
 
 /// Runs with the same caller and key may use the same sandbox, one after another.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ReuseKey {
     pub caller: Caller,
     pub key: String,
@@ -28,6 +41,9 @@ pub struct ReuseKey {
 
 #[async_trait]
 pub trait SandboxProvider: Send + Sync {
+    /// What its next sandbox is likely to be. Each sandbox's shape says what it is.
+    fn isolation(&self) -> Isolation;
+
     /// The id of the image that a sandbox for `language` would run.
     async fn image_id(&self, language: &Language) -> Result<String, SandboxError>;
 
@@ -37,18 +53,18 @@ pub trait SandboxProvider: Send + Sync {
 
     /// A sandbox with no files and no processes. It may have died while it was idle, which shows as
     /// [`SandboxError::Closed`] at its first use.
-    async fn acquire(&self, spec: SandboxSpec<'_>) -> Result<Sandbox, SandboxError>;
+    async fn acquire(&self, spec: SandboxSpec<'_>) -> Result<SandboxGuard, SandboxError>;
 
     /// A new sandbox for a one-off task. Unlike [`Self::acquire`], it does not count as demand for
     /// more of its kind.
-    async fn acquire_once(&self, spec: SandboxSpec<'_>) -> Result<Sandbox, SandboxError>;
+    async fn acquire_once(&self, spec: SandboxSpec<'_>) -> Result<SandboxGuard, SandboxError>;
 
     /// Cleans a sandbox whose run ended normally, so that the same job can run in it again. Returns
     /// `None` if it must not be used again.
-    fn wipe(&self, sandbox: Sandbox) -> Option<Sandbox>;
+    fn wipe(&self, sandbox: SandboxGuard) -> Option<SandboxGuard>;
 
     /// Keeps a sandbox that [`Self::wipe`] has returned, for the next job with `key`.
-    fn keep(&self, key: &ReuseKey, sandbox: Sandbox);
+    fn keep(&self, key: &ReuseKey, sandbox: SandboxGuard);
 }
 
 impl<'a> SandboxSpec<'a> {
@@ -59,6 +75,8 @@ impl<'a> SandboxSpec<'a> {
             limits,
             network: None,
             reuse_key: None,
+            purpose: Purpose::Program,
+            standby: None,
         }
     }
 }

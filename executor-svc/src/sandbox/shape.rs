@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{NetworkSettings, WarmUp};
+use super::{NetworkSettings, StandbySpec, WarmUp};
 use crate::{
     engine::{Image, Resources},
     limits::Limits,
@@ -15,7 +15,27 @@ pub struct Shape {
     pub resources: Resources,
     pub disk_bytes: u64,
     pub route: Option<Route>,
+    pub isolation: Isolation,
     pub warm_up: Option<Arc<WarmUp>>,
+    pub standby: Option<Arc<StandbySpec>>,
+}
+
+/// What keeps a run apart from other runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Isolation {
+    #[default]
+    Container,
+    Cell,
+}
+
+impl Isolation {
+    /// As the audit trail spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Container => "container",
+            Self::Cell => "cell",
+        }
+    }
 }
 
 /// How a sandbox reaches the outside.
@@ -37,13 +57,17 @@ impl Shape {
             resources,
             disk_bytes: limits.disk_bytes,
             route,
+            isolation: Isolation::Container,
             warm_up: None,
+            standby: None,
         }
     }
 
-    /// Whether a container of this shape can be turned into one of `other`.
+    /// Whether a container of this shape can be turned into one of `other`. One that holds cells
+    /// has fitted its limits and its first cell to its own shape.
     pub fn can_become(&self, other: &Self) -> bool {
-        (&self.image, self.disk_bytes, &self.route)
-            == (&other.image, other.disk_bytes, &other.route)
+        [self.isolation, other.isolation] == [Isolation::Container; 2]
+            && (&self.image, self.disk_bytes, &self.route)
+                == (&other.image, other.disk_bytes, &other.route)
     }
 }

@@ -5,11 +5,14 @@ use glovebox_supervisor::{
     message::{Command, Root},
 };
 
-use super::{Sandbox, SandboxError, Shape, proxy::Proxy};
+use super::{Isolation, Sandbox, SandboxError, Shape, proxy::Proxy};
 use crate::engine::{Attachment, Engine};
 
 impl Sandbox {
     pub async fn start(engine: &Engine, shape: &Shape) -> Result<Self, SandboxError> {
+        if shape.isolation == Isolation::Cell {
+            return Self::start_cells(engine, shape).await;
+        }
         let Some(route) = &shape.route else {
             return Self::start_container(engine, shape, Attachment::Offline).await;
         };
@@ -21,19 +24,27 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// Begins the shape's warm-up, if it has one. Nothing waits for it: the next command ends it.
+    /// Begins the shape's warm-up and then its standby. Nothing waits for either: the next command
+    /// ends a warm-up, and a program starts anew if the standby is not ready.
     pub fn warm_up(&mut self) {
-        let Some(warm_up) = self.shape.warm_up.clone() else {
+        let (warm_up, standby) = (self.shape.warm_up.clone(), self.shape.standby.clone());
+        // A cell's standby is part of making the cell.
+        if self.shape.isolation == Isolation::Cell || (warm_up.is_none() && standby.is_none()) {
             return;
-        };
+        }
         self.queue(&Command::ClearBuild, &[]);
-        for (path, content) in &warm_up.files {
+        for (path, content) in warm_up.iter().flat_map(|warm_up| &warm_up.files) {
             self.begin_file(Root::Work, path, false);
             for part in content.as_bytes().chunks(MAX_DATA_BYTES) {
                 self.queue(&Command::Append, part);
             }
         }
-        self.queue(&Command::WarmUp(warm_up.launch.clone()), &[]);
+        let command = Command::WarmUp {
+            command: warm_up.map(|warm_up| warm_up.launch.clone()),
+            standby: standby.as_ref().map(|standby| standby.in_container()),
+        };
+        self.queue(&command, &[]);
+        self.standby = standby;
         // This sends the commands. A container that has died is noticed when it is taken.
         self.is_alive();
     }

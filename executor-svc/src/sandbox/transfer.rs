@@ -59,7 +59,7 @@ impl Sandbox {
                 path: failure.path,
                 cause: std::io::Error::from_raw_os_error(failure.errno),
             }),
-            _ => Err(SandboxError::Unexpected),
+            _ => Err(self.distrust(SandboxError::Unexpected)),
         }
     }
 
@@ -81,7 +81,7 @@ impl Sandbox {
                 _ => break,
             }
         }
-        Err(SandboxError::Unexpected)
+        Err(self.distrust(SandboxError::Unexpected))
     }
 
     /// Begins to read a regular file that was listed with `size` bytes.
@@ -116,15 +116,14 @@ impl Reader<'_> {
     pub async fn next(&mut self) -> Result<Part, SandboxError> {
         match self.sandbox.reply().await? {
             (Event::Content, data) if !data.is_empty() => {
-                self.bytes_left = self
-                    .bytes_left
-                    .checked_sub(data.len() as u64)
-                    .ok_or(SandboxError::Unexpected)?;
+                let left = self.bytes_left.checked_sub(data.len() as u64);
+                self.bytes_left =
+                    left.ok_or_else(|| self.sandbox.distrust(SandboxError::Unexpected))?;
                 Ok(Part::Data(data))
             }
             (Event::Done { complete: true }, _) => Ok(Part::End),
             (Event::Done { complete: false }, _) => Ok(Part::Failed),
-            _ => Err(SandboxError::Unexpected),
+            _ => Err(self.sandbox.distrust(SandboxError::Unexpected)),
         }
     }
 }

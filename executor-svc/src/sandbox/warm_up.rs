@@ -23,20 +23,17 @@ impl WarmUp {
     /// The warm-up for a container with `limits`. If they leave room for the language's compiler, it
     /// compiles a sample program. Otherwise it runs the language's `warm_up` command.
     pub fn new(language: &Language, limits: &Limits) -> Option<Self> {
-        let has_room = |usual: Limits| {
-            limits.memory_bytes >= usual.memory_bytes && limits.processes >= usual.processes
-        };
         let snippet = RelativePath::new(&language.snippet).ok()?;
         let compiler = Limits::COMPILE.with(&language.compile_limits);
         let (files, template, limits) = match &language.warm_up_source {
-            Some(code) if language.is_compiled() && has_room(compiler) => {
+            Some(code) if language.has_room_to_compile(limits) => {
                 let all = language.default_files.iter();
                 let files = all
                     .chain([(&language.snippet, code)])
                     .filter_map(|(path, text)| Some((RelativePath::new(path).ok()?, text.clone())));
                 (files.collect(), &language.compile, compiler)
             }
-            _ if has_room(Limits::RUN) && !language.warm_up.is_empty() => {
+            _ if limits.has_room_for(&Limits::RUN) && !language.warm_up.is_empty() => {
                 (Vec::new(), &language.warm_up, Limits::RUN)
             }
             _ => return None,

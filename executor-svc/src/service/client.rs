@@ -16,6 +16,7 @@ use super::{
 use crate::{
     job::{Aborted, Client, Event},
     random,
+    sandbox::Isolation,
 };
 
 static START_LATENCY: LazyLock<Histogram<0>> = LazyLock::new(|| {
@@ -66,13 +67,16 @@ impl StreamClient {
 }
 
 impl Client for StreamClient {
-    async fn record(&mut self, image_id: &str) -> Result<(), Aborted> {
-        let recorded = self.recorder.begin(&self.execution_id, image_id).await;
+    async fn record(&mut self, image_id: &str, isolation: Isolation) -> Result<(), Aborted> {
+        let recorded = self
+            .recorder
+            .begin(&self.execution_id, image_id, isolation)
+            .await;
         recorded.map_err(|status| self.abort_reason.set(status))
     }
 
-    async fn begin(&mut self, image_id: &str) -> Result<(), Aborted> {
-        self.record(image_id).await?;
+    async fn begin(&mut self, image_id: &str, isolation: Isolation) -> Result<(), Aborted> {
+        self.record(image_id, isolation).await?;
         if !std::mem::replace(&mut self.started, true) {
             START_LATENCY.observe_time([], self.admitted.elapsed());
             let execution_id = self.execution_id.clone();

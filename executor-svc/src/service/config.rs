@@ -12,8 +12,13 @@ use serde::Deserialize;
 
 use super::{call_settings::CallSettings, clearance};
 use crate::{
-    admission::AdmissionSettings, engine::EngineSettings, images::ImageSettings,
-    language::Catalogue, limits::LimitChoices, pool::PoolSettings, sandbox::NetworkSettings,
+    admission::AdmissionSettings,
+    engine::EngineSettings,
+    images::ImageSettings,
+    language::Catalogue,
+    limits::LimitChoices,
+    pool::{CellSettings, PoolSettings},
+    sandbox::NetworkSettings,
     session::SessionSettings,
 };
 
@@ -28,6 +33,7 @@ pub struct Config {
     pub engine: EngineSettings,
     pub admission: AdmissionSettings,
     pub pool: PoolSettings,
+    pub cells: CellSettings,
     /// The most that a request may ask for.
     pub(crate) ceilings: LimitChoices,
     pub calls: CallSettings,

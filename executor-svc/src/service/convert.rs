@@ -9,6 +9,7 @@ use crate::{
     job::{Event, FileChunk, Outcome, RunResult},
     language::Language,
     limits::{LimitChoices, Limits},
+    sandbox::Isolation,
 };
 
 pub fn execute_response(event: Event) -> pb::ExecuteResponse {
@@ -108,7 +109,13 @@ fn run_result(result: RunResult) -> pb::RunResult {
         Outcome::ProcessLimit => pb::Outcome::ProcessLimit,
         Outcome::DiskLimit => pb::Outcome::DiskLimit,
     };
+    let isolation = match result.isolation {
+        Isolation::Container => pb::Isolation::Container,
+        Isolation::Cell => pb::Isolation::Cell,
+    };
     pb::RunResult {
+        isolation: isolation.into(),
+        warm_start: result.warm_start,
         outcome: outcome.into(),
         succeeded: result.succeeded(),
         exit_code: result.exit_code,

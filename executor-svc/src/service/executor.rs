@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use glovebox_common::identity::Caller;
 use glovebox_runtime::{config::ConfigError, server::ServerError};
 
 use super::Config;
@@ -14,10 +15,10 @@ use crate::{
     engine::{Engine, EngineError, EngineHealth, EngineInfo},
     images::{ImageTracker, proxy_tag},
     job::{CollectLimits, Compilers, JobContext, Versions},
-    language::Catalogue,
+    language::{Catalogue, Language},
     limits::{LimitChoices, Limits},
-    pool::ContainerProvider,
-    sandbox::{NetworkSettings, SandboxProvider, SandboxSpec},
+    pool::{Cells, ContainerProvider},
+    sandbox::{Isolation, NetworkSettings, ReuseKey, SandboxProvider, SandboxSpec},
     session::Sessions,
 };
 
@@ -47,7 +48,8 @@ pub struct Executor {
     pub engine: Engine,
     pub health: EngineHealth,
     pub admission: Admission,
-    pub containers: ContainerProvider,
+    pub containers: Arc<ContainerProvider>,
+    pub cells: Cells,
     pub versions: Versions,
     pub sessions: Sessions,
     images: Arc<ImageTracker>,
@@ -78,14 +80,14 @@ impl Executor {
         let health = EngineHealth::new(engine.clone());
         let images = Arc::new(ImageTracker::new(engine.clone()));
         let admission = Admission::new(&config.admission, memory);
-        let containers = ContainerProvider::new(
+        let containers = Arc::new(ContainerProvider::new(
             &engine,
             &engine_info,
             health.clone(),
             images.clone(),
             proxy_tag(&config.images),
             config.pool.clone(),
-        );
+        ));
         let executor = Arc::new(Self {
             catalogue,
             networks: config
@@ -96,6 +98,7 @@ impl Executor {
             ceiling,
             engine_info,
             health,
+            cells: Cells::new(containers.clone(), config.cells.clone()),
             containers,
             versions: Versions::new(&ceiling),
             sessions: Sessions::new(&config.sessions, admission.clone(), engine.tasks().clone()),
@@ -109,10 +112,23 @@ impl Executor {
         Ok(executor)
     }
 
-    /// The parts that a job uses. This is where its kind of isolation is chosen.
-    pub fn job_context(&self) -> JobContext<'_> {
+    /// Where a call of `caller` gets its sandboxes.
+    pub fn sandboxes<'a>(
+        &'a self,
+        isolation: Isolation,
+        caller: &'a Caller,
+        reuse_key: Option<&'a ReuseKey>,
+    ) -> Arc<dyn SandboxProvider + 'a> {
+        match isolation {
+            Isolation::Container => self.containers.clone(),
+            Isolation::Cell => Arc::new(self.cells.provider(caller, reuse_key)),
+        }
+    }
+
+    /// The parts that a job uses.
+    pub fn job_context<'a>(&'a self, sandboxes: &'a dyn SandboxProvider) -> JobContext<'a> {
         JobContext {
-            sandboxes: &self.containers,
+            sandboxes,
             compilers: &self.compilers,
             collect_limits: CollectLimits {
                 files: self.config.calls.collect_files,
@@ -122,8 +138,8 @@ impl Executor {
     }
 
     /// Starts and checks one container, of the first language that has an image. Returns that
-    /// language's name.
-    pub async fn self_test(&self) -> Result<Option<&str>, StartError> {
+    /// language.
+    pub async fn self_test(&self) -> Result<Option<&Language>, StartError> {
         let limits = Limits::RUN.capped(&self.ceiling);
         for language in self.catalogue.all() {
             if self.images.get(&language.tag).await?.is_some() {
@@ -131,7 +147,7 @@ impl Executor {
                 let test = async { self.containers.acquire_once(spec).await?.sync().await };
                 test.await
                     .map_err(|error| StartError::SelfTest(error.to_string()))?;
-                return Ok(Some(&language.name));
+                return Ok(Some(language));
             }
         }
         Ok(None)
@@ -153,6 +169,7 @@ impl Executor {
     /// Destroys every idle container, and waits until all are gone.
     pub async fn shut_down(&self) {
         self.containers.close();
+        self.cells.close();
         self.sessions.shut_down();
         self.engine.wait_for_tasks().await;
     }
@@ -160,6 +177,7 @@ impl Executor {
     async fn maintenance_round(&self, sweep: bool) -> Result<(), EngineError> {
         self.sessions.expire();
         self.containers.expire_reused();
+        self.cells.expire();
         self.engine.ping().await?;
         self.containers.refresh_images().await?;
         self.keep_warm().await;

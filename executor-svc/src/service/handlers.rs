@@ -26,6 +26,7 @@ use crate::{
     engine::EngineError,
     job::{self, CollectLimits, Collection, Control, Controls, Event, Input},
     random,
+    sandbox::Isolation,
     session::{EndReason, Session},
 };
 
@@ -118,7 +119,10 @@ impl ExecutorService for Handlers {
         let events = stream::spawn(stop, recorder, |executor, client| {
             async move {
                 let _permit = permit;
-                let result = job::run_batch(executor.job_context(), &batch, client).await?;
+                let sandboxes =
+                    executor.sandboxes(batch.isolation, &batch.caller, batch.reuse_key.as_ref());
+                let context = executor.job_context(&*sandboxes);
+                let result = job::run_batch(context, &batch, client).await?;
                 tracing::info!(
                     language = batch.solution.program.language.name,
                     result.passed,
@@ -150,10 +154,14 @@ impl ExecutorService for Handlers {
             let (executor, mut recorder) = (&self.executor, recorder);
             let new = executor
                 .sessions
-                .create(executor.job_context().sandboxes, spec)
+                .create(&*executor.containers, spec)
                 .await?;
             recorder
-                .begin(&new.session.id, new.sandbox.image_id())
+                .begin(
+                    &new.session.id,
+                    new.sandbox.image_id(),
+                    Isolation::Container,
+                )
                 .await?;
             let end = new.session.wait_for_end();
             let record_end = async { recorder.finish_session(end.await) };
@@ -180,7 +188,9 @@ impl ExecutorService for Handlers {
         let session = validator.find_session(&first.session_id)?;
         let mut lease = session.lease().await?;
         let mut recorder = AuditRecorder::new(&validator.call, json!({ "session_id": session.id }));
-        recorder.begin(&random::id(), lease.image_id()).await?;
+        recorder
+            .begin(&random::id(), lease.image_id(), Isolation::Container)
+            .await?;
         let (mut upload, input) = (Upload::new(&session), recorder.input());
         let write = async {
             let mut next = Some(first);
@@ -227,7 +237,9 @@ impl ExecutorService for Handlers {
         let session = validator.find_session(&request.session_id)?;
         let mut lease = session.lease().await?;
         let mut recorder = AuditRecorder::new(&validator.call, json!({ "session_id": session.id }));
-        recorder.begin(&random::id(), lease.image_id()).await?;
+        recorder
+            .begin(&random::id(), lease.image_id(), Isolation::Container)
+            .await?;
         let events = stream::spawn(
             self.stop_conditions(deadline, Some(&session)),
             recorder,
@@ -267,7 +279,8 @@ impl ExecutorService for Handlers {
         let validator = self.validator(&request)?;
         let mut all: Vec<_> = self.executor.catalogue.all().collect();
         all.retain(|language| validator.call.grant.allows_language(&language.name));
-        let (versions, context) = (&self.executor.versions, self.executor.job_context());
+        let context = self.executor.job_context(&*self.executor.containers);
+        let versions = &self.executor.versions;
         let versions =
             try_join_all(all.iter().map(|language| versions.get(context, language))).err_into();
         let versions = self.stop_conditions(None, None).enforce(versions).await?;
@@ -319,7 +332,9 @@ impl Handlers {
                     Some(interaction) => Input::live(stdin, interaction.into_controls(client)),
                     None => Input::fixed(stdin),
                 };
-                let (context, sessions) = (executor.job_context(), &executor.sessions);
+                let key = execution.reuse_key.as_ref();
+                let sandboxes = executor.sandboxes(execution.isolation, &execution.caller, key);
+                let (context, sessions) = (executor.job_context(&*sandboxes), &executor.sessions);
                 let result = match lease {
                     Some(lease) => {
                         lease

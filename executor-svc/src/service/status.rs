@@ -116,6 +116,7 @@ impl From<SandboxError> for Status {
             SandboxError::Closed(_)
             | SandboxError::Timeout
             | SandboxError::Frame(_)
+            | SandboxError::NoCells(_)
             | SandboxError::Unexpected => {
                 tracing::error!(error = error.to_string(), "a call failed");
                 (Code::Unavailable, "SANDBOX_FAILED")

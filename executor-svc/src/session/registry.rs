@@ -60,7 +60,8 @@ impl Sessions {
         };
         let sandbox = InitialFiles::default()
             .in_sandbox(sandboxes, spec, None)
-            .await?;
+            .await?
+            .into_inner();
         Ok(NewSession {
             sandbox,
             end_on_drop,

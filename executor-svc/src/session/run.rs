@@ -60,7 +60,9 @@ impl Lease {
         let sandbox = &mut state.sandbox;
 
         // Recorded before its files are written, since they outlast the call.
-        client.record(sandbox.image_id()).await?;
+        client
+            .record(sandbox.image_id(), sandbox.isolation())
+            .await?;
         // A snippet that is only run, not compiled or named by a command, is not left among the files.
         let transient =
             program.snippet_is_entry() && program.command.is_empty() && !language.is_compiled();
@@ -80,7 +82,9 @@ impl Lease {
         let mut collection = Collection::new(&execution.collect, context.collect_limits);
         collection.take_baseline(sandbox).await?;
 
-        client.begin(sandbox.image_id()).await?;
+        client
+            .begin(sandbox.image_id(), sandbox.isolation())
+            .await?;
         let mut compile_usage = None;
         if program.needs_compiling() {
             let _slot = context.compilers.slot().await;

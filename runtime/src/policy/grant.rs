@@ -49,9 +49,21 @@ pub struct Grant {
     /// The size of the rate limit's token bucket. Unset: the number of calls in `rate`.
     pub(super) burst: Option<NonZeroU32>,
     pub require_clearance: bool,
+    /// What a run gets if its request does not choose.
+    pub isolation: DefaultIsolation,
+    /// Unset: it may use them.
+    allow_cells: Option<bool>,
     /// Whether this is the default grant of a service that has no policy file.
     #[serde(skip)]
     pub is_implicit: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DefaultIsolation {
+    #[default]
+    Container,
+    Cell,
 }
 
 impl Grant {
@@ -86,6 +98,18 @@ impl Grant {
         require(&self.networks, name, "NETWORK_DENIED", "use the network")
     }
 
+    pub fn check_cells(&self) -> Result<(), Status> {
+        if self.allow_cells != Some(false) {
+            return Ok(());
+        }
+        let message = "the policy does not let this caller use cells";
+        Err(status::refuse(
+            Code::PermissionDenied,
+            "ISOLATION_DENIED",
+            message,
+        ))
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let unknown = |name: &&String| *name != ANY && !RPCS.contains(&name.as_str());
         if let Some(name) = self.rpcs.iter().find(unknown) {
@@ -94,6 +118,9 @@ impl Grant {
                 quote(name),
                 RPCS.join(", ")
             ));
+        }
+        if self.isolation == DefaultIsolation::Cell && self.allow_cells == Some(false) {
+            return Err("`isolation` is \"cell\", which `allow_cells` forbids".into());
         }
         if self.burst.is_some() && self.rate.is_none() {
             return Err("`burst` needs a `rate`".into());

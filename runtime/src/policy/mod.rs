@@ -19,7 +19,7 @@ use serde::Deserialize;
 use self::grant::ANY;
 pub(crate) use self::grant::{OTHER_RPC, rpc_name};
 pub use self::{
-    grant::{Ceilings, Grant},
+    grant::{Ceilings, DefaultIsolation, Grant},
     quota::{Permit, Quotas},
     rate::Rate,
 };
@@ -131,6 +131,8 @@ mod tests {
             ("a.rate = '0/s'", "a.rate"),
             ("a.rate = '5/0s'", "a.rate"),
             ("a.burst = 3", "needs a `rate`"),
+            ("a.isolation = 'cells'", "a.isolation"),
+            ("a = { isolation = 'cell', allow_cells = false }", "forbids"),
             ("'*.example.org' = {}", "may end in `*`"),
         ] {
             let text = format!("version = 1\n[callers]\n{entry}");

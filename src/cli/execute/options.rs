@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use glovebox_client::pb;
 use glovebox_common::units::{ByteSize, TimeSpan};
 
+use crate::cli::messages::warn;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits (default: the language's)")]
 pub struct LimitArgs {
@@ -36,6 +38,40 @@ pub struct LabelArgs {
     /// A label for the audit log
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = pair)]
     labels: Vec<(String, String)>,
+}
+
+#[derive(clap::Args)]
+pub struct IsolationArgs {
+    /// What keeps the run apart from others [default: the operator's choice, or else container]
+    #[arg(long, value_enum)]
+    isolation: Option<Isolation>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Isolation {
+    /// A new container
+    Container,
+    /// New namespaces in a container that stays, which is much faster under load
+    Cell,
+}
+
+impl IsolationArgs {
+    pub fn message(&self) -> pb::Isolation {
+        match self.isolation {
+            None => pb::Isolation::Unspecified,
+            Some(Isolation::Container) => pb::Isolation::Container,
+            Some(Isolation::Cell) => pb::Isolation::Cell,
+        }
+    }
+}
+
+/// Tells a user who asked for a cell that `result` came from a container.
+pub fn warn_of_fallback(asked: pb::Isolation, result: &pb::RunResult) {
+    if asked == pb::Isolation::Cell && result.isolation() != asked {
+        warn(
+            "this ran in a new container, not a cell; `glovebox doctor` on the executor's host says why",
+        );
+    }
 }
 
 impl LimitArgs {

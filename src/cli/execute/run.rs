@@ -10,7 +10,7 @@ use glovebox_executor::language::Catalogue;
 use super::{
     clearance,
     connection::Connection,
-    options::{LabelArgs, LimitArgs, duration},
+    options::{IsolationArgs, LabelArgs, LimitArgs, duration},
     program::{ProgramArgs, Source, require_language},
     stream::{self, StreamArgs},
 };
@@ -24,6 +24,8 @@ const TERMINAL_WALL_TIME: TimeSpan = TimeSpan::seconds(300);
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    isolation: IsolationArgs,
     /// Let runs with this key share a container, which is wiped between them
     #[arg(long, value_name = "KEY")]
     reuse_key: Option<String>,
@@ -71,6 +73,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .chain(args.network.iter().map(|_| PROXY.into()))
         .collect();
     request.placement = args.reuse_key.map(Placement::ReuseKey);
+    request.set_isolation(args.isolation.message());
     request.network = args.network.unwrap_or_default();
     if args.review {
         clearance::obtain(&mut request).await?;

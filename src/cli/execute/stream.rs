@@ -18,6 +18,7 @@ use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 
 use super::{
     connection::Executor,
+    options::warn_of_fallback,
     output::OutputDir,
     terminal::{self, EscapeFilter, RawMode},
 };
@@ -52,6 +53,8 @@ pub async fn run(
     args: &StreamArgs,
 ) -> Result<ExitCode> {
     let raw_mode = args.tty.then(RawMode::enter).transpose()?;
+    // A run with a network never gets a cell.
+    let asked = request.network.is_empty().then(|| request.isolation());
     let start = pb::InteractStart {
         request: Some(request),
         terminal: args.tty.then(terminal::size),
@@ -86,7 +89,10 @@ pub async fn run(
     };
     drop(raw_mode);
     match result {
-        Ok(result) => Ok(report_result(&result, args)),
+        Ok(result) => {
+            warn_of_fallback(asked.unwrap_or_default(), &result);
+            Ok(report_result(&result, args))
+        }
         Err(error)
             if error
                 .downcast_ref::<std::io::Error>()

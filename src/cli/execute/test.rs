@@ -14,7 +14,7 @@ use glovebox_runtime::server::StopSignals;
 use super::{
     connection::{Connection, Executor},
     failure::reported_error,
-    options::{LabelArgs, LimitArgs},
+    options::{IsolationArgs, LabelArgs, LimitArgs, warn_of_fallback},
     program::{ProgramArgs, Source, require_language},
     stream::{OutputWriter, seconds},
 };
@@ -42,6 +42,8 @@ pub struct Args {
     /// Skip the remaining cases after one fails
     #[arg(long)]
     stop_on_failure: bool,
+    #[command(flatten)]
+    isolation: IsolationArgs,
     /// Let batches with this key share a container, which is wiped between them
     #[arg(long, value_name = "KEY")]
     reuse_key: Option<String>,
@@ -99,6 +101,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         stop_on_failure: args.stop_on_failure,
         reuse_key: args.reuse_key.unwrap_or_default(),
         checker,
+        isolation: args.isolation.message().into(),
         labels: args.labels.message(),
     };
     let mut connection = Connection::open(config, &images).await?;
@@ -228,6 +231,7 @@ async fn judge(
         .max()
         .unwrap_or(0)
         .max("CASE".len());
+    let asked = request.isolation();
     let mut responses = executor.execute_batch(request).await?.into_inner();
     let mut compiler = OutputWriter::new(std::io::stderr());
     while let Some(response) = responses.message().await? {
@@ -235,6 +239,9 @@ async fn judge(
             Some(Event::CompileOutput(bytes)) => compiler.write(&bytes)?,
             Some(Event::CaseResult(case)) => {
                 if case.index == 0 {
+                    case.result
+                        .iter()
+                        .for_each(|it| warn_of_fallback(asked, it));
                     println!(
                         "{:width$}  {:14}  {:>8}  {:>10}",
                         "CASE", "VERDICT", "TIME", "MEMORY"

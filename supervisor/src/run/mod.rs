@@ -10,7 +10,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use glovebox_supervisor::message::{Command, Confinement, Event, Exit, Launch, Mode, StopCause};
+use glovebox_supervisor::message::{
+    self, Command, Confinement, Event, Exit, Launch, Mode, StopCause,
+};
 use rustix::{
     event::{PollFd, PollFlags},
     io::Errno,
@@ -22,6 +24,7 @@ use crate::{
     link::Link,
     meter::Meter,
     process::{self, OomScore, Process},
+    standby::Standby,
     system::{self, kill, reap},
 };
 
@@ -38,6 +41,7 @@ pub struct Runner {
     oom_score: OomScore,
     child_signals: OwnedFd,
     interpreter: Option<Process>,
+    standby: Option<Standby>,
 }
 
 struct Run<'a> {
@@ -51,12 +55,13 @@ struct Run<'a> {
 }
 
 impl Runner {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(meter: Meter) -> io::Result<Self> {
         Ok(Self {
-            meter: Meter::new(),
+            meter,
             oom_score: OomScore::open(),
             child_signals: system::watch_children()?,
             interpreter: None,
+            standby: None,
         })
     }
 
@@ -65,10 +70,12 @@ impl Runner {
     }
 
     pub fn run(&mut self, launch: &Launch, link: &mut Link) -> io::Result<()> {
-        link.send(&Event::Running, &[])?;
         self.reap_ended(None);
-        let mut usage = UsageTracker::begin(&self.meter, launch);
-        let (exit, stopped) = match self.start(launch) {
+        let (mut usage, started) = match self.start_warm(launch) {
+            Some((usage, process)) => (usage, Ok(process)),
+            None => (UsageTracker::begin(&self.meter, launch), self.start(launch)),
+        };
+        let (exit, stopped) = match started {
             Ok(process) => {
                 let pump = Pump::default();
                 let mut run = Run {
@@ -109,10 +116,58 @@ impl Runner {
                 PollFd::new(&self.child_signals, PollFlags::IN),
             ];
             system::poll(&mut waits, Some(WARM_UP_TIME))?;
-            kill(ALL_PROCESSES, libc::SIGKILL);
-            while let Ok(Some(_)) = reap(0) {}
+            kill_all();
         }
         Ok(())
+    }
+
+    /// Starts a standby in an idle container, unless a run is already on its way. Nothing waits for
+    /// it: if it is not ready in time, the program starts anew.
+    pub fn start_standby(&mut self, launch: &Launch, link: &Link) -> io::Result<()> {
+        if !link.has_unread() && !system::is_readable(link.input, Some(Duration::ZERO))? {
+            self.standby = Standby::spawn(launch, &self.oom_score).ok();
+        }
+        Ok(())
+    }
+
+    pub fn dismiss_standby(&mut self) {
+        if self.standby.take().is_some() {
+            kill_all();
+        }
+    }
+
+    /// Gets a new cell's standby. If that fails, the cell is left with no process but us.
+    pub fn await_standby(
+        &mut self,
+        source: &message::Standby,
+        fork_socket: Option<OwnedFd>,
+    ) -> io::Result<()> {
+        let standby = match source {
+            message::Standby::Started(launch) => Standby::spawn(launch, &self.oom_score).ok(),
+            message::Standby::Forked(_) => {
+                Standby::adopt(fork_socket, self.meter.outside_memory())?
+            }
+        };
+        self.standby = standby.and_then(Standby::once_ready);
+        if self.standby.is_none() {
+            kill_all();
+        }
+        Ok(())
+    }
+
+    /// Hands `launch` to the standby. If there is one and it cannot become the program, it is killed.
+    fn start_warm(&mut self, launch: &Launch) -> Option<(UsageTracker, Process)> {
+        let standby = self.standby.take()?;
+        let accepted = launch.suits_standby.then(|| {
+            let mut usage = UsageTracker::begin(&self.meter, launch);
+            let (process, head_start) = standby.hand_over(&launch.argv)?;
+            usage.leave_out(head_start);
+            Some((usage, process))
+        });
+        accepted.flatten().or_else(|| {
+            kill_all();
+            None
+        })
     }
 
     fn start(&mut self, launch: &Launch) -> io::Result<Process> {
@@ -168,12 +223,12 @@ impl Runner {
         if run.launch.mode == Mode::Alone {
             kill(ALL_PROCESSES, libc::SIGKILL);
             while let Ok(Some(child)) = reap(0) {
-                run.usage.note_memory(child.peak_memory_bytes);
+                run.usage.note_peak(child.peak_memory_bytes);
             }
             return;
         }
         kill(ALL_PROCESSES, libc::SIGSTOP);
-        run.usage.note_memory(self.meter.cgroup.anonymous_memory());
+        run.usage.note_memory(self.meter.anonymous_memory());
         // After a limit, what is left may be what broke it, and would break the next run too.
         if run.stopped.is_some() || run.usage.denied_a_process(&self.meter) {
             for _ in 0..KILL_ROUNDS {
@@ -204,13 +259,19 @@ impl Runner {
             self.interpreter
                 .take_if(|interpreter| interpreter.pid == child.pid);
             if let Some(run) = run.as_mut() {
-                run.usage.note_memory(child.peak_memory_bytes);
+                run.usage.note_peak(child.peak_memory_bytes);
                 if child.pid == run.process.pid {
                     run.exit = Some(child.exit);
                 }
             }
         }
     }
+}
+
+/// Kills every process but us, and waits until they are gone.
+fn kill_all() {
+    kill(ALL_PROCESSES, libc::SIGKILL);
+    while let Ok(Some(_)) = reap(0) {}
 }
 
 impl Run<'_> {

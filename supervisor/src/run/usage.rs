@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 use glovebox_supervisor::message::{Event, Exit, Launch, Mode, Report, StopCause, Usage};
 
 use super::cpu_wait::CpuWait;
-use crate::meter::{self, Meter, Traffic};
+use crate::{
+    meter::{self, Meter, Traffic},
+    standby::HeadStart,
+};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(25);
 /// A program that has filled one directory, and copes with that, may have a little in another.
@@ -27,6 +30,8 @@ pub struct UsageTracker {
     traffic: fn(&Meter) -> Traffic,
     cpu_wait: CpuWait,
     before: Counters,
+    /// Set if the program runs in a standby.
+    head_start: Option<HeadStart>,
 }
 
 struct Counters {
@@ -65,7 +70,14 @@ impl UsageTracker {
             traffic,
             cpu_wait: CpuWait::begin(launch.cpu_millicores, meter),
             before,
+            head_start: None,
         }
+    }
+
+    /// Leaves out what the program's process did and held before it became the program.
+    pub fn leave_out(&mut self, head_start: HeadStart) {
+        self.before.traffic = self.before.traffic.plus(head_start.traffic);
+        self.head_start = Some(head_start);
     }
 
     /// Takes a sample, and names the limit that it breaks.
@@ -74,7 +86,7 @@ impl UsageTracker {
         self.refaulted_before
             .get_or_insert_with(|| meter.cgroup.refaulted_bytes());
         // A process's own peak is exact, but only the cgroup adds several together.
-        self.note_memory(meter.cgroup.anonymous_memory());
+        self.note_memory(meter.anonymous_memory());
         self.note_disk();
         if self.cpu_wait.is_due() {
             self.sample_cpu_wait(meter);
@@ -90,6 +102,12 @@ impl UsageTracker {
 
     pub fn note_memory(&mut self, bytes: u64) {
         self.peak_memory_bytes = self.peak_memory_bytes.max(bytes);
+    }
+
+    /// Notes the peak of one process, which includes whatever it inherited.
+    pub fn note_peak(&mut self, bytes: u64) {
+        let inherited = self.head_start.map_or(0, |it| it.inherited_bytes);
+        self.note_memory(bytes.saturating_sub(inherited));
     }
 
     pub fn sample_cpu_wait(&mut self, meter: &Meter) {
@@ -144,6 +162,7 @@ impl UsageTracker {
             denied_a_process: self.denied_a_process(meter),
             disk_full: self.disk_was_full,
             interpreter_alive,
+            warm_start: self.head_start.is_some(),
         }
     }
 
@@ -170,7 +189,7 @@ impl UsageTracker {
         };
         let refaulted = meter.cgroup.refaulted_bytes().saturating_sub(before);
         is_thrashing(
-            self.peak_memory_bytes + self.peak_disk_bytes,
+            self.peak_memory_bytes + self.peak_disk_bytes + meter.outside_memory(),
             refaulted,
             limit,
         )

@@ -11,6 +11,7 @@ use tonic::Status;
 
 use crate::{
     job::{Event, Outcome, RunResult},
+    sandbox::Isolation,
     session::EndReason,
 };
 
@@ -22,6 +23,8 @@ pub struct AuditRecorder {
     entry: Option<Entry>,
     /// Every image that the call has used, in order. The first record names the first one.
     images: Vec<String>,
+    /// Likewise. There are two if the host stopped making cells during the call.
+    isolations: Vec<&'static str>,
     /// The usage of a batch's cases together.
     case_usage: Option<Usage>,
     input: StreamedInput,
@@ -45,6 +48,7 @@ impl AuditRecorder {
             details,
             entry: None,
             images: Vec::new(),
+            isolations: Vec::new(),
             case_usage: None,
             input: StreamedInput(call.audit.is_on().then(Arc::default)),
         }
@@ -54,14 +58,23 @@ impl AuditRecorder {
         self.input.clone()
     }
 
-    /// Comes before anything is done in a container of `image`. The first time, it waits until the
+    /// Comes before anything is done in a sandbox of `image`. The first time, it waits until the
     /// record is on disk.
-    pub async fn begin(&mut self, id: &str, image: &str) -> Result<(), Status> {
+    pub async fn begin(
+        &mut self,
+        id: &str,
+        image: &str,
+        isolation: Isolation,
+    ) -> Result<(), Status> {
+        if !self.isolations.contains(&isolation.name()) {
+            self.isolations.push(isolation.name());
+        }
         if !self.images.iter().any(|known| known == image) {
             self.images.push(image.to_owned());
         }
         if self.entry.is_none() {
             self.details["image"] = image.into();
+            self.details["isolation"] = isolation.name().into();
             self.entry = Some(self.call.begin(id, self.details.take()).await?);
         }
         Ok(())
@@ -124,6 +137,9 @@ impl AuditRecorder {
         }
         if self.images.len() > 1 {
             details["images"] = json!(self.images);
+        }
+        if self.isolations.len() > 1 {
+            details["isolations"] = json!(self.isolations);
         }
         self.input.update(|hashes| {
             if hashes.bytes > 0 || hashes.paths.is_some() {

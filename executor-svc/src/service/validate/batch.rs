@@ -86,6 +86,7 @@ impl Validator<'_> {
             judge,
             stop_on_failure: request.stop_on_failure,
             reuse_key: self.reuse_key(&request.reuse_key)?,
+            isolation: self.isolation(request.isolation)?,
         })
     }
 

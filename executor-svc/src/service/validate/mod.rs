@@ -16,6 +16,7 @@ use glovebox_common::{
     units::{ByteSize, TimeSpan},
 };
 use glovebox_runtime::{
+    policy::DefaultIsolation,
     server::Call,
     status::{invalid, refuse},
 };
@@ -33,7 +34,7 @@ use crate::{
     job::{Execution, Program},
     language::Language,
     limits::{LimitChoices, Limits},
-    sandbox::{NetworkSettings, ReuseKey},
+    sandbox::{Isolation, NetworkSettings, ReuseKey},
     session::{Session, SessionSpec},
 };
 
@@ -94,7 +95,21 @@ impl Validator<'_> {
                 "a session's snippets have no terminal; use `bash` or a `command`",
             ));
         }
+        if session.is_some() && request.isolation == i32::from(pb::Isolation::Cell) {
+            return Err(invalid(
+                "isolation",
+                "a run in a session uses the session's container",
+            ));
+        }
+        let isolation = self.isolation(request.isolation)?;
+        // A cell cannot be joined to a network. A container that has one serves a single run.
+        let needs_container = session.is_some() || !request.network.is_empty();
         let execution = Execution {
+            isolation: if needs_container {
+                Isolation::Container
+            } else {
+                isolation
+            },
             caller: self.call.caller.clone(),
             program,
             limits,
@@ -263,6 +278,18 @@ impl Validator<'_> {
             per_run(granted),
             per_run(compiler.map_err(fields::limit_refusal)?),
         ))
+    }
+
+    fn isolation(&self, asked: i32) -> Result<Isolation, Status> {
+        let grant = &self.call.grant;
+        let asked = pb::Isolation::try_from(asked)
+            .map_err(|_| invalid("isolation", format!("{asked} is not a known value")))?;
+        match (asked, grant.isolation) {
+            (pb::Isolation::Cell, _) | (pb::Isolation::Unspecified, DefaultIsolation::Cell) => {
+                grant.check_cells().map(|()| Isolation::Cell)
+            }
+            (pb::Isolation::Container | pb::Isolation::Unspecified, _) => Ok(Isolation::Container),
+        }
     }
 
     fn reuse_key(&self, key: &str) -> Result<Option<ReuseKey>, Status> {
