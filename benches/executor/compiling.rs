@@ -1,11 +1,11 @@
 //! Compiled languages, always with source that no cache has seen.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use glovebox_client::pb::{self, execute_batch_response::Event};
 
 use crate::{
-    executor::program,
+    executor::{With, program},
     service::{Service, request},
     table::{self, Samples},
     unconfined::{Case, IN_CONTAINER, Unconfined},
@@ -40,15 +40,25 @@ pub async fn hello_world() {
         unconfined.time(&unseen(code));
         container.time(&unseen(code));
         service.time(request(language, &unseen(code))).await;
-        let [mut ours, mut plain, mut contained]: [Samples; 3] = Default::default();
+        service
+            .time(request(language, &unseen(code)).in_cell())
+            .await;
+        let [mut ours, mut in_cells, mut plain, mut contained]: [Samples; 4] = Default::default();
         for _ in 0..ROUNDS {
+            service.settle().await;
+            in_cells.add(
+                service
+                    .time(request(language, &unseen(code)).in_cell())
+                    .await,
+            );
             service.settle().await;
             plain.add(unconfined.time(&unseen(code)));
             contained.add(container.time(&unseen(code)));
             ours.add(service.time(request(language, &unseen(code))).await);
         }
-        let case = format!("Hello world, `{language}`");
-        table::times(&case, &ours, "No sandbox", &plain);
+        let case = format!("Hello world, `{language}`, in cells");
+        table::times(&case, &in_cells, "No sandbox", &plain);
+        table::times("The same in new containers", &ours, "No sandbox", &plain);
         table::times("The same", &ours, IN_CONTAINER, &contained);
     }
 }
@@ -62,21 +72,28 @@ pub async fn batch() {
     let service = Service::start("cpp").await;
     unconfined.time_cases(SUM, cases.clone());
     container.time_cases(SUM, cases.clone());
-    judge(&service, &cases).await;
-    let [mut ours, mut plain, mut contained]: [Samples; 3] = Default::default();
+    judge(&service, &cases, pb::Isolation::Container).await;
+    judge(&service, &cases, pb::Isolation::Cell).await;
+    let [mut ours, mut in_cells, mut plain, mut contained]: [Samples; 4] = Default::default();
     for _ in 0..ROUNDS {
         service.settle().await;
         plain.add(unconfined.time_cases(&unseen(SUM), cases.clone()));
         contained.add(container.time_cases(&unseen(SUM), cases.clone()));
-        let start = Instant::now();
-        judge(&service, &cases).await;
-        ours.add(start.elapsed());
+        in_cells.add(judge(&service, &cases, pb::Isolation::Cell).await);
+        ours.add(judge(&service, &cases, pb::Isolation::Container).await);
     }
-    table::times("C++, 100 cases in a batch", &ours, "No sandbox", &plain);
+    table::times(
+        "C++, 100 cases in a batch, in cells",
+        &in_cells,
+        "No sandbox",
+        &plain,
+    );
+    table::times("The same in a wiped container", &ours, "No sandbox", &plain);
     table::times("The same", &ours, IN_CONTAINER, &contained);
 }
 
-async fn judge(service: &Service, cases: &[Case]) {
+async fn judge(service: &Service, cases: &[Case], isolation: pb::Isolation) -> Duration {
+    let start = Instant::now();
     let case = |(input, answer): &Case| pb::Case {
         stdin: input.clone().into(),
         expected_stdout: Some(answer.clone().into()),
@@ -85,6 +102,7 @@ async fn judge(service: &Service, cases: &[Case]) {
     let request = pb::ExecuteBatchRequest {
         program: Some(program("cpp", &unseen(SUM))),
         cases: cases.iter().map(case).collect(),
+        isolation: isolation.into(),
         ..Default::default()
     };
     let response = service.stub.clone().execute_batch(request).await;
@@ -95,6 +113,7 @@ async fn judge(service: &Service, cases: &[Case]) {
         }
     }
     assert_eq!(passed, cases.len());
+    start.elapsed()
 }
 
 fn unseen(code: &str) -> String {

@@ -27,8 +27,11 @@ pub async fn spaced() {
     let mut bubblewrap = peers::bubblewrap(&unpack("python"));
     bubblewrap.arg("--unshare-all").args(PYTHON);
     service.time(print_one().with_key("key")).await;
+    service.time(print_one().in_cell()).await;
+    service.settle().await;
 
     let [
+        mut cell,
         mut fresh,
         mut refilling,
         mut reused,
@@ -36,7 +39,7 @@ pub async fn spaced() {
         mut contained,
         mut wrapped,
         mut docker,
-    ]: [Samples; 7] = Default::default();
+    ]: [Samples; 8] = Default::default();
     for _ in 0..ROUNDS {
         sleep(GAP).await;
         fresh.add(service.time(print_one()).await);
@@ -44,6 +47,8 @@ pub async fn spaced() {
         refilling.add(service.time(print_one()).await);
         sleep(2 * GAP).await;
         reused.add(service.time(print_one().with_key("key")).await);
+        sleep(GAP / 4).await;
+        cell.add(service.time(print_one().in_cell()).await);
         sleep(GAP / 4).await;
         plain.add(unconfined.time(PRINT));
         sleep(GAP / 4).await;
@@ -53,6 +58,7 @@ pub async fn spaced() {
         sleep(GAP / 4).await;
         docker.add(peers::time(&mut peers::docker_run("python", &PYTHON)));
     }
+    table::times("`print(1)`, new cell, spaced", &cell, "No sandbox", &plain);
     let case = "`print(1)`, new container, spaced";
     table::times(case, &fresh, "`docker run --rm`", &docker);
     table::times("The same", &fresh, "No sandbox", &plain);

@@ -1,9 +1,11 @@
 //! The executor beside its peers, through the real client with mTLS, policy and audit on.
 //! docs/performance.md has the method. Arguments name the parts to run; none means all.
 
+mod cells;
 mod compiling;
 #[path = "../../tests/support/executor.rs"]
 mod executor;
+mod fidelity;
 mod footprint;
 mod latency;
 mod peers;
@@ -26,7 +28,18 @@ fn main() {
         .build()
         .unwrap();
     runtime.block_on(async {
+        if let [name, files @ ..] = &parts[..]
+            && name == "fidelity"
+        {
+            return fidelity::compare(files).await;
+        }
         table::print_head();
+        if wanted("cells") {
+            cells::sustained().await;
+        }
+        if wanted("crowd") {
+            cells::crowd().await;
+        }
         if wanted("latency") {
             latency::spaced().await;
         }

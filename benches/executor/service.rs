@@ -12,8 +12,10 @@ use crate::{
     table::Samples,
 };
 
-const POLICY: &str = "version = 1\n[callers.'spiffe://glovebox/client/client']\n\
+const POLICY: &str = "version = 1\n[callers.'spiffe://glovebox/client/*']\n\
                       rpcs = ['Execute', 'ExecuteBatch']\nlanguages = ['*']";
+/// The hundredths of a second of CPU time that an idle machine may use while it is watched.
+const IDLE_TICKS: u64 = 3;
 pub const PRINT: &str = "print(1)";
 
 pub struct Service {
@@ -46,13 +48,12 @@ impl Service {
         service
     }
 
-    /// Waits until no container is being started or removed.
+    /// Waits until the machine is idle: no container is being started, warmed up or removed.
     pub async fn settle(&self) {
-        let mut before = Vec::new();
         loop {
-            tokio::time::sleep(Duration::from_millis(700)).await;
-            let now = self.executor.containers();
-            if std::mem::replace(&mut before, now.clone()) == now {
+            let before = busy_ticks();
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            if busy_ticks() - before <= IDLE_TICKS {
                 return;
             }
         }
@@ -60,11 +61,7 @@ impl Service {
 
     /// From the call to its result, for a program that prints `1`.
     pub async fn time(&self, request: pb::ExecuteRequest) -> Duration {
-        let start = Instant::now();
-        let run = run(&mut self.stub.clone(), request).await.unwrap();
-        let time = start.elapsed();
-        assert_eq!(run.ok(), "1\n");
-        time
+        time(&self.stub, request).await
     }
 
     /// Each of `callers` makes `runs` calls, one after another. Gives runs a second too.
@@ -74,18 +71,46 @@ impl Service {
         runs: u32,
         request: impl Fn(u32) -> pb::ExecuteRequest,
     ) -> (f64, Samples) {
-        let caller = async |number| {
-            let mut times = Vec::new();
-            for _ in 0..runs {
-                times.push(self.time(request(number)).await);
-            }
-            times
-        };
-        let start = Instant::now();
-        let times = join_all((0..callers).map(caller)).await.concat();
-        let rate = f64::from(callers * runs) / start.elapsed().as_secs_f64();
-        (rate, Samples(times))
+        flood(&vec![self.stub.clone(); callers as usize], runs, request).await
     }
+}
+
+/// As [`Service::flood`], with a stub for each caller.
+pub async fn flood(
+    stubs: &[Stub],
+    runs: u32,
+    request: impl Fn(u32) -> pb::ExecuteRequest,
+) -> (f64, Samples) {
+    let caller = async |(number, stub)| {
+        let mut times = Vec::new();
+        for _ in 0..runs {
+            times.push(time(stub, request(number)).await);
+        }
+        times
+    };
+    let start = Instant::now();
+    let times = join_all((0..).zip(stubs).map(caller)).await.concat();
+    (
+        times.len() as f64 / start.elapsed().as_secs_f64(),
+        Samples(times),
+    )
+}
+
+async fn time(stub: &Stub, request: pb::ExecuteRequest) -> Duration {
+    let wants_cell = request.isolation() == pb::Isolation::Cell;
+    let start = Instant::now();
+    let run = run(&mut stub.clone(), request).await.unwrap();
+    let time = start.elapsed();
+    assert_eq!(run.ok(), "1\n");
+    assert_eq!(run.result.isolation() == pb::Isolation::Cell, wants_cell);
+    time
+}
+
+/// The user and system time of the whole machine.
+fn busy_ticks() -> u64 {
+    let times = std::fs::read_to_string("/proc/stat").unwrap();
+    let busy = times.split_whitespace().skip(1).take(3);
+    busy.map(|ticks| ticks.parse::<u64>().unwrap()).sum()
 }
 
 /// With the default limits.

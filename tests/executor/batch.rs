@@ -3,7 +3,7 @@
 use pb::execute_batch_response::Event;
 use tonic::Status;
 
-use crate::prelude::*;
+use super::prelude::*;
 
 fn case(stdin: &str, expected: &str) -> pb::Case {
     pb::Case {
@@ -35,7 +35,10 @@ async fn judge(
     let mut cases = Vec::new();
     loop {
         match events.message().await?.unwrap().event.unwrap() {
-            Event::CaseResult(case) => cases.push(case),
+            Event::CaseResult(case) => {
+                assert_eq!(case.result.as_ref().unwrap().isolation(), ISOLATION);
+                cases.push(case);
+            }
             Event::Result(total) => return Ok((cases, total)),
             Event::Started(_) | Event::CompileOutput(_) => {}
         }

@@ -1,6 +1,6 @@
 //! Files out.
 
-use crate::prelude::*;
+use super::prelude::*;
 
 fn collecting(code: &str, globs: &[&str]) -> pb::ExecuteRequest {
     bash(code).with(|request| request.collect = strings(globs))

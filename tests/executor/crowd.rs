@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use crate::prelude::*;
+use super::prelude::*;
 
 /// Runs `count` of `request` at once, under the default configuration.
 async fn crowd(request: pb::ExecuteRequest, count: usize) -> Vec<Run> {

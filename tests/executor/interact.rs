@@ -5,7 +5,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Status, Streaming};
 
-use crate::prelude::*;
+use super::prelude::*;
 
 struct Talk {
     actions: mpsc::UnboundedSender<pb::InteractRequest>,

@@ -1,21 +1,23 @@
 //! What a program can see and do, asked from inside the sandbox.
 
-use crate::prelude::*;
+use super::prelude::*;
 
 #[tokio::test]
 async fn a_program_has_no_privileges() {
     let status = "id -u; id -G; grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status";
-    let run = Executor::start("").run(bash(status)).await;
+    let executor = Executor::start("");
     let none = "0000000000000000";
     let capabilities =
         ["Inh", "Prm", "Eff", "Bnd", "Amb"].map(|set| format!("Cap{set}:\t{none}\n"));
-    assert_eq!(
-        run.ok(),
-        format!(
-            "65534\n65534\n{}NoNewPrivs:\t1\nSeccomp:\t2\n",
-            capabilities.concat()
-        )
+    let expected = format!(
+        "65534\n65534\n{}NoNewPrivs:\t1\nSeccomp:\t2\n",
+        capabilities.concat()
     );
+    // In a cell, Python is forked from a process that has confined itself.
+    let from_python = python(&format!("import os\nos.system({status:?})"));
+    for request in [bash(status), from_python] {
+        assert_eq!(executor.run(request).await.ok(), expected);
+    }
 }
 
 #[tokio::test]
@@ -101,6 +103,10 @@ async fn system_calls_outside_the_allowlist_are_refused() {
         ("personality", libc::SYS_personality),
         ("keyctl", libc::SYS_keyctl),
         ("unshare", libc::SYS_unshare),
+        ("setns", libc::SYS_setns),
+        ("mount", libc::SYS_mount),
+        ("umount2", libc::SYS_umount2),
+        ("fsopen", libc::SYS_fsopen),
         // The control, which is allowed.
         ("getpid", libc::SYS_getpid),
     ];
@@ -111,16 +117,21 @@ libc = ctypes.CDLL(None, use_errno=True)
 for name, number in {calls:?}:
     if libc.syscall(number, 0, 0, 0, 0, 0, 0) != -1 or ctypes.get_errno() not in (errno.ENOSYS, errno.EPERM):
         print(name)
+# A new user namespace, which needs no privilege.
+if libc.syscall({clone}, 0x10000000, 0, 0, 0, 0) != -1:
+    print("clone")
 for protocol in range(1, 32):
     with contextlib.suppress(OSError):
         print(socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, protocol))
 print("done")
-"#
+"#,
+        clone = libc::SYS_clone
     );
-    assert_eq!(
-        Executor::start("").run(python(&probe)).await.ok(),
-        "getpid\ndone\n"
-    );
+    let executor = Executor::start("");
+    let anew = python(&probe).with_program(|it| it.command = strings(&["python3", "main.py"]));
+    for request in [python(&probe), anew] {
+        assert_eq!(executor.run(request).await.ok(), "getpid\ndone\n");
+    }
 }
 
 #[tokio::test]
@@ -152,7 +163,7 @@ print("done")
 }
 
 #[tokio::test]
-async fn a_container_serves_one_run_and_is_then_removed() {
+async fn a_sandbox_serves_one_run_and_is_then_removed() {
     let executor = Executor::start("");
     let mut stub = executor.stub().await;
     for _ in 0..2 {

@@ -1,6 +1,6 @@
 //! An ordinary program in each language, within the default limits but for wall time.
 
-use crate::prelude::*;
+use super::prelude::*;
 
 async fn prints(language: &str, programs: &[&[(&str, &str)]]) -> Executor {
     let executor = Executor::start("");

@@ -1,6 +1,6 @@
 //! Each limit has its own outcome, and what was written before it is delivered.
 
-use crate::prelude::*;
+use super::prelude::*;
 
 #[tokio::test]
 async fn wall_time_ends_a_run_that_ignores_signals() {

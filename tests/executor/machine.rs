@@ -1,6 +1,6 @@
 //! What works on a developer's Debian works in a sandbox, in every language.
 
-use crate::prelude::*;
+use super::prelude::*;
 
 /// Each of `programs` is a language and its code, which must print `expected`.
 async fn all_print(expected: &str, programs: &[(&str, &str)]) {

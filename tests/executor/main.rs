@@ -13,12 +13,14 @@ mod site;
 mod support;
 
 mod batch;
+mod cells;
 mod cli;
 mod collect;
 mod config_flag;
 mod crowd;
 mod failures;
 mod images;
+mod in_cells;
 mod interact;
 mod isolation;
 mod languages;
@@ -32,6 +34,7 @@ mod sessions;
 mod streams;
 mod terminal;
 mod validation;
+mod warm_start;
 
 /// What nearly every module here uses.
 mod prelude {
@@ -39,6 +42,9 @@ mod prelude {
     pub use tonic::Code;
 
     pub use crate::{executor::*, support::*};
+
+    /// What the runs of the modules that `in_cells` repeats are given.
+    pub const ISOLATION: pb::Isolation = pb::Isolation::Container;
 
     pub fn python(code: &str) -> pb::ExecuteRequest {
         snippet("python", code)

@@ -2,6 +2,36 @@
 
 use crate::prelude::*;
 
+/// Prints whatever an earlier run could have left.
+pub const LOOK: &str = r#"
+import os, socket
+for d in ("/work", "/tmp", "/dev/shm", "/dev/mqueue"):
+    if os.path.isdir(d):
+        print(d, os.listdir(d), oct(os.stat(d).st_mode), os.listxattr(d), os.stat(d).st_mtime > 1e9)
+print(sum(p.isdigit() for p in os.listdir("/proc")), os.nice(0), os.sched_getaffinity(0), os.umask(0))
+for f in ("self/limits", "sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp", "net/unix"):
+    print(open("/proc/" + f).read())
+"#;
+/// Each leaves something behind.
+pub const MESSES: [&str; 10] = [
+    "for d in ('/work', '/tmp', '/dev/shm'):\n    os.makedirs(d + '/a/b'); open(d + '/a/b/.f', 'w'); os.symlink('/usr', d + '/l'); os.chmod(d + '/a', 0); os.utime(d, (1, 1)); os.chmod(d, 0o500)",
+    "for _ in range(3000): os.mkdir('d'); os.chdir('d')",
+    "if not os.fork(): os.setsid(); time.sleep(600)",
+    "libc.shmget(1, 4096, 0o1600)",
+    "libc.semget(1, 1, 0o1600); libc.msgget(1, 0o1600)",
+    "libc.mq_open(b'/q', os.O_CREAT | os.O_RDWR, 0o600, None)",
+    "with contextlib.suppress(OSError): os.setxattr('/work', 'user.a', b'1')",
+    "s = socket.create_server(('localhost', 4000)); c = socket.create_connection(('localhost', 4000)); s.accept()[0].close()",
+    "s = socket.socket(socket.AF_UNIX); s.bind('\\0name'); a, b = socket.socketpair(); socket.send_fds(a, [b'x'], [s.fileno(), a.fileno(), b.fileno()])",
+    "os.nice(5); os.umask(0o777); os.sched_setaffinity(0, {0}); resource.setrlimit(resource.RLIMIT_NOFILE, (9, 9))",
+];
+
+pub fn make(mess: &str) -> pb::ExecuteRequest {
+    python(&format!(
+        "import contextlib, ctypes, os, resource, socket, time\nlibc = ctypes.CDLL(None)\n{mess}"
+    ))
+}
+
 /// Process ids go on counting in a container that is used again. In a new one they start low, at a
 /// number that varies with the threads that the runtime used to set it up.
 pub async fn is_fresh(stub: &mut Stub, key: &str) -> bool {
@@ -23,36 +53,13 @@ async fn only_the_same_caller_and_key_get_the_container_again() {
 
 #[tokio::test]
 async fn nothing_that_a_run_leaves_is_visible_to_the_next() {
-    let look = r#"
-import os, socket
-for d in ("/work", "/tmp", "/dev/shm", "/dev/mqueue"):
-    if os.path.isdir(d):
-        print(d, os.listdir(d), oct(os.stat(d).st_mode), os.listxattr(d), os.stat(d).st_mtime > 1e9)
-print(sum(p.isdigit() for p in os.listdir("/proc")), os.nice(0), os.sched_getaffinity(0), os.umask(0))
-for f in ("self/limits", "sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp", "net/unix"):
-    print(open("/proc/" + f).read())
-"#;
     let executor = Executor::start(COUNTING);
-    let clean = executor.run(python(look).with_key("k")).await.ok();
-    for mess in [
-        "for d in ('/work', '/tmp', '/dev/shm'):\n    os.makedirs(d + '/a/b'); open(d + '/a/b/.f', 'w'); os.symlink('/usr', d + '/l'); os.chmod(d + '/a', 0); os.utime(d, (1, 1)); os.chmod(d, 0o500)",
-        "for _ in range(3000): os.mkdir('d'); os.chdir('d')",
-        "if not os.fork(): os.setsid(); time.sleep(600)",
-        "libc.shmget(1, 4096, 0o1600)",
-        "libc.semget(1, 1, 0o1600); libc.msgget(1, 0o1600)",
-        "libc.mq_open(b'/q', os.O_CREAT | os.O_RDWR, 0o600, None)",
-        "with contextlib.suppress(OSError): os.setxattr('/work', 'user.a', b'1')",
-        "s = socket.create_server(('localhost', 4000)); c = socket.create_connection(('localhost', 4000)); s.accept()[0].close()",
-        "s = socket.socket(socket.AF_UNIX); s.bind('\\0name'); a, b = socket.socketpair(); socket.send_fds(a, [b'x'], [s.fileno(), a.fileno(), b.fileno()])",
-        "os.nice(5); os.umask(0o777); os.sched_setaffinity(0, {0}); resource.setrlimit(resource.RLIMIT_NOFILE, (9, 9))",
-    ] {
-        let code = format!(
-            "import contextlib, ctypes, os, resource, socket, time\nlibc = ctypes.CDLL(None)\n{mess}"
-        );
-        executor.run(python(&code).with_key("k")).await.ok();
+    let clean = executor.run(python(LOOK).with_key("k")).await.ok();
+    for mess in MESSES {
+        executor.run(make(mess).with_key("k")).await.ok();
         let before = executor.sandboxes("reused");
         assert_eq!(
-            executor.run(python(look).with_key("k")).await.ok(),
+            executor.run(python(LOOK).with_key("k")).await.ok(),
             clean,
             "after {mess}"
         );

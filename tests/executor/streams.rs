@@ -6,7 +6,7 @@ use glovebox_client::{never_started, reason};
 use prost::Message;
 use tonic_types::StatusExt;
 
-use crate::prelude::*;
+use super::prelude::*;
 
 #[tokio::test]
 async fn output_arrives_while_the_program_runs_and_cancelling_kills_it() {

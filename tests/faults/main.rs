@@ -13,6 +13,7 @@ mod site;
 mod support;
 
 mod audit_disk;
+mod cells;
 mod clients;
 mod engine;
 mod proxy;

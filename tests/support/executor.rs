@@ -92,6 +92,15 @@ impl Executor {
         metric(self.metrics_port(), &series)
     }
 
+    /// The id of the container in which a process has `marker` in its command line.
+    pub fn container_of(&self, marker: &str) -> String {
+        let has_it = |id: &String| {
+            let top = command("docker").args(["top", id]).output().unwrap();
+            String::from_utf8_lossy(&top.stdout).contains(marker)
+        };
+        self.containers().into_iter().find(has_it).unwrap()
+    }
+
     pub fn networks(&self) -> Vec<String> {
         self.list(&["network", "ls"])
     }
@@ -128,6 +137,23 @@ impl DerefMut for Executor {
 #[track_caller]
 pub fn docker(args: &[&str]) -> String {
     succeed(command("docker").args(args))
+}
+
+/// Kills the supervisor of a container for cells, or that of its current cell.
+pub fn kill_supervisor(container: &str, of_the_cell: bool) {
+    let kill: &[&str] = match of_the_cell {
+        true => &[
+            "exec",
+            container,
+            "pkill",
+            "-KILL",
+            "--full",
+            "supervisor cell",
+        ],
+        false => &["kill", container],
+    };
+    // The container may be gone before the command has ended, which then fails.
+    command("docker").args(kill).output().unwrap();
 }
 
 /// Builds those of the images that are missing. `scripts/test` builds them all beforehand.
@@ -215,6 +241,10 @@ pub trait With: Sized {
     fn with_key(self, key: &str) -> pb::ExecuteRequest {
         let placement = pb::execute_request::Placement::ReuseKey(key.into());
         self.with(|request| request.placement = Some(placement))
+    }
+
+    fn in_cell(self) -> pb::ExecuteRequest {
+        self.with(|request| request.set_isolation(pb::Isolation::Cell))
     }
 
     fn in_session(self, id: &str) -> pb::ExecuteRequest {

@@ -91,7 +91,8 @@ impl ForkServer {
                     return Ok(());
                 }
                 let said = String::from_utf8_lossy(&said);
-                return Err(io::Error::other(format!("it exited: {}", said.trim())));
+                let last_line = said.trim().lines().next_back().unwrap_or_default();
+                return Err(io::Error::other(format!("it exited: {last_line}")));
             }
         }
         let seconds = START_TIME.as_secs();

@@ -1,7 +1,6 @@
 """Runs a program's file through the function that `python3 FILE` itself uses."""
 
 import builtins
-import gc
 import os
 import sys
 from types import MethodType, ModuleType
@@ -49,7 +48,6 @@ def prepare(argv: list[str]) -> SystemExit:
     class Run(SystemExit):
         code = property(MethodType(next, exit_codes))  # type: ignore[assignment]
 
-    gc.freeze()
     return Run()
 
 

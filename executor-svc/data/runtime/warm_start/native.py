@@ -11,6 +11,7 @@ c.PyImport_GetImporter.argtypes = [ctypes.py_object]
 c.PyImport_GetImporter.restype = ctypes.py_object
 c.Py_IncRef.argtypes = [ctypes.py_object]
 c.Py_IncRef.restype = None
+c.exit.restype = None
 
 
 def keep_for_ever(value: object) -> None:

@@ -13,7 +13,7 @@ import gc
 import sys
 from types import GeneratorType, MethodType, ModuleType
 
-from native import keep_for_ever, signal_at_exit
+from native import c, keep_for_ever, signal_at_exit
 
 SIGINT = 2
 #: With more objects than this, looking at each would cost more than it saves.
@@ -34,6 +34,7 @@ class Teardown:
         self._hidden: dict[str, ModuleType] = {}
         self._known: set[str] = set()
         self._blocks = 0
+        self._streams = stream_ids()
         atexit.register(self._finish)
         atexit.register(sys.settrace, None)
         atexit.register(sys.setprofile, None)
@@ -48,31 +49,56 @@ class Teardown:
         self._blocks = sys.getallocatedblocks()
 
     def _finish(self) -> None:
-        if _ending.get("exit code") and getattr(sys, "last_type", None) is KeyboardInterrupt:
+        # After `sys.exit`, only the interpreter knows the code.
+        exit_code = _ending.get("exit code")
+        if exit_code and getattr(sys, "last_type", None) is KeyboardInterrupt:
             signal_at_exit(SIGINT)
+            exit_code = None
         try:
-            can_skip = not self._could_be_noticed()
+            if self._could_be_noticed():
+                return self._take_everything_apart()
+            sys.stdout.flush()
+            sys.stderr.flush()
         except Exception:
-            can_skip = False
-        if can_skip:
-            keep_for_ever((self, dict(sys.modules)))
-            sys.modules.clear()
-            gc.freeze()
-        else:
-            # They may be all that holds one of the program's objects.
-            for name in list(self._hidden):
-                sys.modules.setdefault(name, self._hidden.pop(name))
-            gc.unfreeze()
+            return self._take_everything_apart()
+        if exit_code is not None:
+            c.exit(exit_code)
+        names = self._known.intersection(sys.modules) - {"__main__"}
+        keep_for_ever([self, *map(sys.modules.pop, names)])
+
+    def _take_everything_apart(self) -> None:
+        # They may be all that holds one of the program's objects.
+        for name in list(self._hidden):
+            sys.modules.setdefault(name, self._hidden.pop(name))
+        # Python collects garbage once, and then empties the modules that are left, newest first.
+        newest = sys.modules["<teardown>"] = ModuleType("<teardown>")
+        vars(newest)["thaw"] = Thaw()
+        keep_for_ever(newest)
 
     def _could_be_noticed(self) -> bool:
         return (
             _thread._count() > 0
-            or sys.stdout is not sys.__stdout__
-            or sys.stderr is not sys.__stderr__
+            or stream_ids() != self._streams
             or sys.getallocatedblocks() > self._blocks + MAX_NEW_BLOCKS
             or any(is_extension(sys.modules[name]) for name in sys.modules.keys() - self._known)
             or has_finalizers(gc.get_objects())
         )
+
+
+class Thaw:
+    """When Python has freed the program's objects, lets it free those that were frozen.
+
+    Collecting them copies a fork's memory, which must not come on top of the program's own.
+    """
+
+    def __del__(self) -> None:
+        gc.unfreeze()
+        gc.collect()
+
+
+def stream_ids() -> list[int]:
+    """A reference to a stream would keep it from being flushed and closed."""
+    return [id(stream) for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)]
 
 
 def is_extension(module: object) -> bool:
