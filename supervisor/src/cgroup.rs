@@ -1,6 +1,6 @@
 //! The container's own cgroup, of either version, as the container sees it.
 
-use std::{fs::File, time::Duration};
+use std::{cell::LazyCell, fs::File, time::Duration};
 
 use glovebox_supervisor::message::Confinement;
 use rustix::fs::{Access, access};
@@ -18,9 +18,10 @@ pub struct Cgroup {
     cpu_unit: Duration,
     oom_kills: Option<Counter>,
     denied_forks: Option<Counter>,
-    memory: Option<Counter>,
-    anonymous_memory: Option<Counter>,
-    refaults: Option<Counter>,
+    // A short run never reads these, and each cell would pay for opening them.
+    memory: LazyCell<Option<Counter>>,
+    anonymous_memory: LazyCell<Option<Counter>>,
+    refaults: LazyCell<Option<Counter>>,
 }
 
 /// A number in a file: the one after `key`, or the first if that is empty.
@@ -40,15 +41,18 @@ impl Cgroup {
                 ("memory/memory.oom_control", "oom_kill "),
             ]),
             denied_forks: Counter::open(&[("pids.events", "max "), ("pids/pids.events", "max ")]),
-            memory: Counter::open(&[("memory.current", ""), ("memory/memory.usage_in_bytes", "")]),
-            anonymous_memory: Counter::open(&[
-                ("memory.stat", "anon "),
-                ("memory/memory.stat", "rss "),
-            ]),
-            refaults: Counter::open(&[
-                ("memory.stat", "workingset_refault_file "),
-                ("memory/memory.stat", "workingset_refault_file "),
-            ]),
+            memory: LazyCell::new(|| {
+                Counter::open(&[("memory.current", ""), ("memory/memory.usage_in_bytes", "")])
+            }),
+            anonymous_memory: LazyCell::new(|| {
+                Counter::open(&[("memory.stat", "anon "), ("memory/memory.stat", "rss ")])
+            }),
+            refaults: LazyCell::new(|| {
+                Counter::open(&[
+                    ("memory.stat", "workingset_refault_file "),
+                    ("memory/memory.stat", "workingset_refault_file "),
+                ])
+            }),
         }
     }
 

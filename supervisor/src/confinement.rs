@@ -29,8 +29,13 @@ pub const MASKED_IN_PROC: [&str; 10] = [
 
 /// The system calls that a container may make beyond the allow-list, if it holds cells. It may also
 /// give `clone` the [`NAMESPACE_FLAGS`]. A second filter takes all of this away again in each cell.
-pub const CALLS_FOR_CELLS: [(&str, libc::c_long); 2] =
-    [("mount", libc::SYS_mount), ("setns", libc::SYS_setns)];
+pub const CALLS_FOR_CELLS: [(&str, libc::c_long); 5] = [
+    ("mount", libc::SYS_mount),
+    ("pivot_root", libc::SYS_pivot_root),
+    ("setns", libc::SYS_setns),
+    ("umount2", libc::SYS_umount2),
+    ("unshare", libc::SYS_unshare),
+];
 
 /// The flags of `clone` that each make a namespace.
 pub const NAMESPACE_FLAGS: [libc::c_int; 7] = [

@@ -22,6 +22,7 @@ use rustix::{
         AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags,
         SocketType,
     },
+    thread::{UnshareFlags, unshare_unsafe},
 };
 
 /// Above the descriptors that any child is given.
@@ -102,6 +103,12 @@ pub fn fork_into_namespaces(flags: libc::c_int) -> io::Result<Option<i32>> {
         0 => Ok(None),
         pid => i32::try_from(pid).map(Some).map_err(io::Error::other),
     }
+}
+
+/// Moves us into a new user namespace and a new mount namespace.
+pub fn unshare_users_and_mounts() -> io::Result<()> {
+    // SAFETY: only unsharing the table of descriptors could invalidate any that we hold.
+    Ok(unsafe { unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWNS) }?)
 }
 
 /// Ends a child of [`fork_into_namespaces`], without the clean-up that belongs to its parent.

@@ -106,6 +106,7 @@ async fn system_calls_outside_the_allowlist_are_refused() {
         ("setns", libc::SYS_setns),
         ("mount", libc::SYS_mount),
         ("umount2", libc::SYS_umount2),
+        ("pivot_root", libc::SYS_pivot_root),
         ("fsopen", libc::SYS_fsopen),
         // The control, which is allowed.
         ("getpid", libc::SYS_getpid),

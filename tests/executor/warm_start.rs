@@ -158,18 +158,31 @@ async fn each_fork_has_random_numbers_of_its_own() {
 async fn what_the_fork_server_holds_is_not_the_programs() {
     let executor = Executor::start("");
     let allocate = |mebibytes: u64, ending: &str| {
-        snippet("python-data", &format!("x = b'x' * ({mebibytes} << 20)\n{ending}"))
-            .with_limits(|limits| limits.memory_bytes = Some(96 * MIB))
-            .in_cell()
+        snippet(
+            "python-data",
+            &format!("x = b'x' * ({mebibytes} << 20)\n{ending}"),
+        )
+        .with_limits(|limits| limits.memory_bytes = Some(96 * MIB))
+        .in_cell()
     };
     // Each ends the interpreter in another way. A function keeps `x` until garbage is collected.
-    for ending in ["", "def f(): ...\nexit()", "def f(): ...\nleft = open('main.py')"] {
+    for ending in [
+        "",
+        "def f(): ...\nexit()",
+        "def f(): ...\nleft = open('main.py')",
+    ] {
         let run = executor.run(allocate(80, ending)).await;
         run.ok();
         let usage = run.result.usage.unwrap();
         assert!(run.result.warm_start);
-        assert!((80 * MIB..100 * MIB).contains(&usage.peak_memory_bytes), "{usage:?}");
-        assert!(usage.read_bytes < 64 * KIB && usage.written_bytes == 0, "{usage:?}");
+        assert!(
+            (80 * MIB..100 * MIB).contains(&usage.peak_memory_bytes),
+            "{usage:?}"
+        );
+        assert!(
+            usage.read_bytes < 64 * KIB && usage.written_bytes == 0,
+            "{usage:?}"
+        );
     }
     let run = executor.run(allocate(100, "")).await;
     run.expect(Outcome::MemoryLimit, "96 MiB");

@@ -10,7 +10,7 @@ use glovebox_supervisor::message::{CellSpec, Command, Event, Reserve, Standby};
 
 use super::{
     filter::Filter, fork_server::ForkServer, inheritance::Inheritance, layout::Layout,
-    relay::relay, start::Cell,
+    relay::relay, root, start::Cell,
 };
 use crate::{cgroup::Cgroup, link::Link, meter::Outsiders, system::socket_pair};
 
@@ -70,6 +70,7 @@ pub fn hold(spec: &CellSpec, mut link: Link) -> io::Result<()> {
 
 impl Host {
     fn new(spec: &CellSpec) -> io::Result<Self> {
+        root::enter()?;
         Ok(Self {
             layout: Layout::new(spec.disk_bytes)?,
             filter: Filter::new()?,

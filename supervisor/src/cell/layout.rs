@@ -117,9 +117,9 @@ pub fn step<T>(action: &str, outcome: io::Result<T>) -> io::Result<T> {
     outcome.map_err(|error| io::Error::other(format!("a cell cannot {action}: {error}")))
 }
 
-/// The cell's one user and group are the container's.
-fn map_user() -> io::Result<()> {
-    // Only then are these files ours. The cell has no other process yet.
+/// Makes the container's user and group the only ones of our new user namespace.
+pub fn map_user() -> io::Result<()> {
+    // Only then are these files ours. No caller's code is running.
     set_dumpable_behavior(DumpableBehavior::Dumpable)?;
     let same = format!("{USER} {USER} 1");
     fs::write("/proc/self/setgroups", "deny")?;
@@ -127,11 +127,11 @@ fn map_user() -> io::Result<()> {
     fs::write("/proc/self/gid_map", &same)
 }
 
-fn new_mount(kind: &str, path: &str, flags: MountFlags, options: &CStr) -> io::Result<()> {
+pub fn new_mount(kind: &str, path: &str, flags: MountFlags, options: &CStr) -> io::Result<()> {
     Ok(mount(kind, path, kind, flags, options)?)
 }
 
-fn make_read_only(path: &str, flags: MountFlags) -> io::Result<()> {
+pub fn make_read_only(path: &str, flags: MountFlags) -> io::Result<()> {
     Ok(mount_remount(
         path,
         flags | MountFlags::BIND | MountFlags::RDONLY,
@@ -139,7 +139,7 @@ fn make_read_only(path: &str, flags: MountFlags) -> io::Result<()> {
     )?)
 }
 
-fn drop_capabilities() -> io::Result<()> {
+pub fn drop_capabilities() -> io::Result<()> {
     for number in 0..u64::BITS {
         match remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << number)) {
             // The kernel has no more.

@@ -11,6 +11,7 @@ mod host;
 mod inheritance;
 mod layout;
 mod relay;
+mod root;
 mod start;
 
 pub use self::{host::hold, inheritance::Inheritance};
