@@ -17,6 +17,10 @@ use glovebox_supervisor::{WRITABLE_DIRS, message::Launch};
 use rustix::{
     event::{PollFd, PollFlags},
     process::{Pid, PidfdFlags, pidfd_open},
+    thread::{
+        CapabilitySet, CapabilitySets, capabilities, configure_capability_in_ambient_set,
+        set_capabilities,
+    },
 };
 
 use super::filter::Filter;
@@ -39,6 +43,7 @@ pub struct ForkServer {
 
 impl ForkServer {
     pub fn start(launch: &Launch) -> io::Result<Self> {
+        pass_on_capability()?;
         let (socket, theirs) = socket_pair()?;
         let (output, writer) = io::pipe()?;
         let mut command = command_for(launch)?;
@@ -126,6 +131,20 @@ impl Drop for ForkServer {
         system::kill(-1, libc::SIGKILL);
         while let Ok(Some(_)) = system::reap(0) {}
     }
+}
+
+/// To have a child born in a cell's PID namespace, the server needs this one capability in our own
+/// user namespace. It means nothing outside that, and a child loses it as it enters the cell's.
+fn pass_on_capability() -> io::Result<()> {
+    let sets = CapabilitySets {
+        inheritable: CapabilitySet::SYS_ADMIN,
+        ..capabilities(None)?
+    };
+    set_capabilities(None, sets)?;
+    Ok(configure_capability_in_ambient_set(
+        CapabilitySet::SYS_ADMIN,
+        true,
+    )?)
 }
 
 /// Whether a line of /proc/PID/maps is memory through which one child could write to another. Only

@@ -9,8 +9,13 @@ use std::{
 use glovebox_supervisor::message::{CellSpec, Command, Event, Reserve, Standby};
 
 use super::{
-    filter::Filter, fork_server::ForkServer, inheritance::Inheritance, layout::Layout,
-    relay::relay, root, start::Cell,
+    filter::Filter,
+    fork_server::ForkServer,
+    inheritance::Inheritance,
+    layout::{Layout, drop_capabilities},
+    relay::relay,
+    root,
+    start::Cell,
 };
 use crate::{cgroup::Cgroup, link::Link, meter::Outsiders, system::socket_pair};
 
@@ -41,6 +46,7 @@ pub fn hold(spec: &CellSpec, mut link: Link) -> io::Result<()> {
         Err(error) => return link.send(&Event::NoCells, error.to_string().as_bytes()),
     };
     let failure = host.use_standby(spec.standby.as_ref()).err();
+    drop_capabilities()?;
     let failure = failure.map(|error| error.to_string()).unwrap_or_default();
     link.send(&Event::Reserved(host.reserve()), failure.as_bytes())?;
 

@@ -14,20 +14,19 @@ use std::{
 use glovebox_supervisor::WORK_DIR;
 use rustix::mount::{MountFlags, UnmountFlags, mount_bind_recursive, unmount};
 
-use super::layout::{drop_capabilities, make_read_only, map_user, new_mount, step};
+use super::layout::{make_read_only, map_user, new_mount, step};
 use crate::{guard, system};
 
 /// Where the new root is put together. Its own `/work` is an empty directory.
 const STAGE: &str = WORK_DIR;
 const FLAGS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
-/// Moves us into a user and a mount namespace, and ends with no capability in them.
+/// Moves us into a user and a mount namespace, in which we then have every capability.
 pub fn enter() -> io::Result<()> {
     step("have namespaces", system::unshare_users_and_mounts())?;
     step("map its user", map_user())?;
     guard::hide_self()?;
-    step("have a root directory", replace_root())?;
-    drop_capabilities()
+    step("have a root directory", replace_root())
 }
 
 fn replace_root() -> io::Result<()> {

@@ -15,8 +15,9 @@ from native import c
 from preloading import WORK_DIR
 
 CONTROL = 3
-#: The user, PID, mount, network, IPC, UTS and cgroup namespaces.
-NAMESPACES = 0x7E020000
+PID_NAMESPACE = 0x20000000
+#: The user, mount, network, IPC, UTS and cgroup namespaces.
+OTHER_NAMESPACES = 0x5E020000
 PR_SET_SECCOMP = 22
 PR_CAPBSET_DROP = 24
 SECCOMP_MODE_FILTER = 2
@@ -38,25 +39,23 @@ def serve() -> None:
     wait_for_child(fork() or os._exit(0))
     while True:
         os.write(CONTROL, b"r")
-        seccomp_filter, descriptors = receive(CONTROL)
-        child = fork()
+        seccomp_filter, (cell, supervisor) = receive(CONTROL)
+        # This changes only where our children are born.
+        child = fork() if setns(cell, PID_NAMESPACE) == 0 else -1
         if child == 0:
             try:
-                return enter(seccomp_filter, *descriptors)
+                return enter(seccomp_filter, cell, supervisor)
             except BaseException:
                 os._exit(1)
-        for descriptor in descriptors:
-            os.close(descriptor)
+        os.close(cell)
+        os.close(supervisor)
         wait_for_child(child)
 
 
 def enter(seccomp_filter: bytes, cell: int, supervisor: int) -> None:
-    require(setns(cell, NAMESPACES))
+    require(setns(cell, OTHER_NAMESPACES))
     confine(seccomp_filter)
-    # Only a child is in the PID namespace, and only its orphan becomes a child of the cell's PID 1.
-    if child := fork():
-        wait_for_child(child)
-        os._exit(0)
+    # Our parent is outside the cell. An orphan of ours becomes a child of the cell's PID 1.
     if os.fork():
         os._exit(0)
     os.setsid()

@@ -7,8 +7,6 @@ c = ctypes.PyDLL(None)
 
 c.fopen.restype = ctypes.c_void_p
 c.PyRun_SimpleFileExFlags.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int, ctypes.c_void_p]
-c.PyImport_GetImporter.argtypes = [ctypes.py_object]
-c.PyImport_GetImporter.restype = ctypes.py_object
 c.Py_IncRef.argtypes = [ctypes.py_object]
 c.Py_IncRef.restype = None
 c.exit.restype = None

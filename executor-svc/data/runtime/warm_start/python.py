@@ -50,7 +50,8 @@ def main() -> None:
         os._exit(1)
     os.write(REPLIES, b"a")
     os.close(REPLIES)
-    raise launching.prepare(argv)
+    launching.prepare(argv)
+    raise launching.Run
 
 
 main()
