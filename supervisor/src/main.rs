@@ -1,7 +1,7 @@
 //! PID 1 of a container or of a cell. It takes commands on stdin and answers on stdout, and exits
 //! when stdin closes, which ends every process beside it.
 //!
-//! It has one thread, no capability, and holds no file in memory.
+//! It has one thread, holds no file in memory, and has no capability while a program runs.
 
 mod cell;
 mod cgroup;
@@ -16,7 +16,7 @@ mod system;
 mod wipe;
 mod writer;
 
-use std::{io, process::ExitCode};
+use std::{io, os::fd::OwnedFd, process::ExitCode};
 
 use glovebox_supervisor::message::{Command, Confinement, Event};
 
@@ -62,62 +62,62 @@ fn supervise() -> io::Result<()> {
 enum Place {
     Container(InitialState),
     /// With the socket to the standby that is forked into it, if there is to be one.
-    Cell(Option<std::os::fd::OwnedFd>),
+    Cell(Option<OwnedFd>),
 }
 
 fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()> {
     let mut writer = Writer::default();
     loop {
         let (command, data) = link.receive(None)?;
-        match (command, &mut place) {
-            (
-                Command::Create {
-                    root,
-                    path,
-                    executable,
-                },
-                _,
-            ) => writer.create(root, path, executable),
-            (Command::Append, _) => writer.append(&data),
-            (Command::Abandon, _) => writer.abandon(),
-            (Command::ClearBuild, _) => writer.clear_build(),
-            (Command::Sync, _) => link.send(&Event::Synced(writer.finish()), &[])?,
-            (Command::List(root, purpose), _) => files::list(root, purpose, &mut link)?,
-            (Command::Read { root, path }, _) => files::read(root, &path, &mut link)?,
-            (Command::Start(launch), _) => runner.run(&launch, &mut link)?,
-            (Command::Wipe, Place::Container(initial_state)) => {
+        match command {
+            Command::Create {
+                root,
+                path,
+                executable,
+            } => {
+                runner.dismiss_unready_standby();
+                writer.create(root, path, executable);
+            }
+            Command::Append => writer.append(&data),
+            Command::Abandon => writer.abandon(),
+            Command::ClearBuild => writer.clear_build(),
+            Command::Sync => link.send(&Event::Synced(writer.finish()), &[])?,
+            Command::List(root, purpose) => files::list(root, purpose, &mut link)?,
+            Command::Read { root, path } => files::read(root, &path, &mut link)?,
+            Command::Start(launch) => runner.run(&launch, &mut link)?,
+            Command::Wipe if let Place::Container(initial_state) = &place => {
                 runner.dismiss_standby();
                 initial_state.restore()?;
             }
-            (Command::WarmUp { command, standby }, Place::Container(initial_state)) => {
+            Command::WarmUp { command, standby }
+                if let Place::Container(initial_state) = &place =>
+            {
                 writer.finish();
                 command.map_or(Ok(()), |launch| runner.warm_up(&launch, &link))?;
                 initial_state.restore()?;
                 standby.map_or(Ok(()), |launch| runner.start_standby(&launch, &link))?;
             }
-            (Command::HoldCells(spec), Place::Container(_)) => return cell::hold(&spec, link),
-            (Command::AwaitStandby(standby), Place::Cell(fork_socket)) => {
+            Command::HoldCells(spec) if let Place::Container(_) = place => {
+                return cell::hold(&spec, link);
+            }
+            Command::AwaitStandby(standby) if let Place::Cell(fork_socket) = &mut place => {
                 runner.await_standby(&standby, fork_socket.take())?;
                 link.send(&Event::Synced(None), &[])?;
             }
-            (
-                Command::Wipe
-                | Command::WarmUp { .. }
-                | Command::HoldCells(_)
-                | Command::NewCell
-                | Command::AwaitStandby(_),
-                _,
-            ) => return Err(io::Error::other("a command for another kind of sandbox")),
-            (
-                Command::Input(_)
-                | Command::CloseStdin
-                | Command::Signal(_)
-                | Command::Resize(_)
-                | Command::AskTimes
-                | Command::Stop
-                | Command::Finish,
-                _,
-            ) => {}
+            Command::Wipe
+            | Command::WarmUp { .. }
+            | Command::HoldCells(_)
+            | Command::NewCell
+            | Command::AwaitStandby(_) => {
+                return Err(io::Error::other("a command for another kind of sandbox"));
+            }
+            Command::Input(_)
+            | Command::CloseStdin
+            | Command::Signal(_)
+            | Command::Resize(_)
+            | Command::AskTimes
+            | Command::Stop
+            | Command::Finish => {}
         }
     }
 }

@@ -83,9 +83,15 @@ impl Standby {
         (self.is_ready && (is_ours || is_confined(self.process.pid))).then_some(self)
     }
 
+    /// Whether it has said by now that it is ready.
+    pub fn is_ready(&mut self) -> bool {
+        self.is_ready = self.is_ready || self.replies_within(Some(Duration::ZERO));
+        self.is_ready
+    }
+
     /// `None` if it is not ready or declines. None of the program has run then.
     pub fn hand_over(mut self, argv: &[String]) -> Option<(Process, HeadStart)> {
-        if !self.is_ready && !self.replies_within(Some(Duration::ZERO)) {
+        if !self.is_ready() {
             return None;
         }
         let request = argv.join("\0");

@@ -31,6 +31,13 @@ def test_the_usual_job_is_three_lines():
     assert [it.rule_id for it in findings] == ["python.command-injection"]
 
 
+def test_a_run_can_ask_for_a_cell(client):
+    assert client.run("pass").isolation == "container"
+    assert client.run("pass", isolation="cell").isolation == "cell"
+    with pytest.raises(ValueError, match="'cells'"):
+        client.run("pass", isolation="cells")
+
+
 def test_the_wheel_has_its_types():
     package = Path(glovebox.__file__).parent
     assert package.parent.name == "site"

@@ -1,7 +1,8 @@
 //! What is particular to cells. `in_cells` has all that they share with containers.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
+use glovebox_client::pb::execute_batch_response::Event;
 use serde_json::Value;
 
 use crate::{
@@ -143,20 +144,28 @@ print(open('/proc/net/dev').read(), hasattr(json, 'mark'), hasattr(sys, 'mark'),
 
 #[tokio::test]
 async fn memory_that_the_kernel_frees_later_is_not_taken_from_the_next_run() {
-    let hoard = "libc.shmat.restype = ctypes.c_void_p
-ctypes.memset(libc.shmat(libc.shmget(0, 200 << 20, 0o1600), None, 0), 1, 200 << 20)";
+    let look_and_hoard = "import glob
+statistics = open(glob.glob('/sys/fs/cgroup/**/memory.stat', recursive=True)[0]).read().split()
+print(statistics[statistics.index('shmem') + 1])
+libc.shmat.restype = ctypes.c_void_p
+ctypes.memset(libc.shmat(libc.shmget(0, 100 << 20, 0o1600), None, 0), 1, 100 << 20)";
     let executor = Executor::start("");
-    let next = one_after_another(&executor, make(hoard), python("x = b'x' * (200 << 20)")).await;
-    next.ok();
-    let usage = next.result.usage.unwrap();
-    assert!(usage.peak_memory_bytes < 230 * MIB, "{usage:?}");
+    let stub = executor.stub().await;
+    // Until a second container has started, each run takes the first as soon as that is ready.
+    for _ in 0..4 {
+        let (run, _) = run_where(&stub, make(look_and_hoard)).await;
+        assert!(
+            run.ok().trim().parse::<u64>().unwrap() < 20 * MIB,
+            "{run:?}"
+        );
+    }
 }
 
 #[tokio::test]
 async fn a_container_serves_one_caller_and_one_key() {
     let executor = Executor::start("");
     let (one, two) = (executor.stub_as("one").await, executor.stub_as("two").await);
-    let mut owners = std::collections::HashMap::new();
+    let mut owners = HashMap::new();
     let tenants = [
         (&one, ""),
         (&two, ""),
@@ -173,15 +182,36 @@ async fn a_container_serves_one_caller_and_one_key() {
 
 #[tokio::test]
 async fn compilers_and_checkers_have_containers_of_their_own() {
-    let executor = Executor::start("");
-    let stub = executor.stub().await;
-    let copy = "#include <stdio.h>\nint main(int n, char **v) { if (n == 1) putchar(getchar()); }";
-    let mut batch = echo_batch(program("c", copy), &["a"]);
-    batch.checker = Some(program("c", copy));
+    // Its compiler has the same image and limits as its programs, so only their purposes differ.
+    let executor = Executor::start(
+        "[languages.named]
+        image = 'glovebox/bash'
+        snippet = 'main.sh'
+        run = ['bash', '{entry}']
+        compile = ['bash', '{entry}']
+        compile_limits = { memory = '256MiB', processes = 64, disk = '64MiB' }",
+    );
+    let mut batch = echo_batch(program("named", NAME_CONTAINER), &["a"; 12]);
+    batch.checker.clone_from(&batch.program);
     batch.set_isolation(pb::Isolation::Cell);
-    assert_eq!(judge(&stub, batch).await.unwrap().1.passed, 1);
-    // The solution and the checker have the same image and limits, and never run at the same time.
-    assert!(executor.containers().len() >= 3);
+    let response = executor.stub().await.execute_batch(batch).await;
+    let (mut events, mut purposes) = (response.unwrap().into_inner(), HashMap::new());
+    let mut note = |name: &[u8], purpose| {
+        let name = String::from_utf8_lossy(name).trim().to_owned();
+        assert!(name.ends_with("/hostname"), "{name}");
+        assert_eq!(*purposes.entry(name).or_insert(purpose), purpose);
+    };
+    while let Some(response) = events.message().await.unwrap() {
+        match response.event.unwrap() {
+            Event::CompileOutput(name) => note(&name, "compiler"),
+            Event::CaseResult(case) => {
+                note(&case.stderr, "solution");
+                note(case.feedback.as_bytes(), "checker");
+            }
+            Event::Started(_) | Event::Result(_) => {}
+        }
+    }
+    assert!(purposes.len() >= 3);
 }
 
 #[tokio::test]

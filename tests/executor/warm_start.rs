@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;
 
-use crate::prelude::*;
+use crate::{
+    calls::{open_session, upload},
+    prelude::*,
+};
 
 const NO_WARM_START: &str = "[languages]
     python.warm_start.command = []
@@ -137,6 +140,34 @@ async fn a_request_that_changes_how_python_starts_starts_it_anew() {
         let run = executor.run(request.in_cell()).await;
         assert_eq!((&*run.ok(), run.result.warm_start), ("1\n", false));
     }
+}
+
+#[tokio::test]
+async fn a_variable_that_names_the_entry_point_has_its_value() {
+    let executor = Executor::start("languages.python.env.SCRIPT = '{entry}'");
+    let request = python("import os\nprint(os.environ['SCRIPT'])").in_cell();
+    assert_eq!(executor.run(request).await.ok(), "main.py\n");
+}
+
+#[tokio::test]
+async fn a_standby_that_is_still_starting_is_killed_before_a_callers_file_arrives() {
+    let executor = Executor::start(
+        "languages.bash.warm_start.command = ['sleep', '777']
+        [pool]
+        warm = ['bash']
+        min_ready = 1",
+    );
+    let is_starting = |id: &String| {
+        let top = command("docker").args(["top", id]).output().unwrap();
+        stdout(&top).contains("sleep 777")
+    };
+    let waiting = async || executor.containers().iter().any(is_starting);
+    eventually("a standby is starting", waiting).await;
+    let (container, stub) = (executor.container_of("sleep 777"), executor.stub().await);
+    let session = open_session(&stub, "bash").await.unwrap();
+    assert!(is_starting(&container));
+    upload(&stub, &session, "a", "a").await.unwrap();
+    assert!(!is_starting(&container));
 }
 
 #[tokio::test]

@@ -95,7 +95,10 @@ async fn a_network_needs_the_policy_and_its_own_list_to_agree() {
         executor.run(on("shared").with_key("key")).await.ok(),
         "proxied\n"
     );
-    // Its proxy cannot be wiped, so it is not kept for the key.
+    let run = executor.run(on("shared").in_cell()).await;
+    assert_eq!(run.ok(), "proxied\n");
+    assert_eq!(run.result.isolation(), pb::Isolation::Container);
+    // Its proxy cannot be wiped, so it is not kept for the key or the caller.
     executor.expect_no_containers().await;
     assert_eq!(site.records("started")[0]["network"], "shared");
 }

@@ -25,11 +25,27 @@ const MAX_ARTIFACT_FILES: usize = 10_000;
 
 pub struct Compiled {
     pub artifacts: Arc<Artifacts>,
+    pub cached_output: CachedOutput,
     /// All zero when the cache answered, and absent when there was nothing to compile.
     pub usage: Option<Usage>,
     /// The compiler's container, wiped. Holding it delays its removal, which would compete with
     /// the program for the CPU.
     pub sandbox: Option<SandboxGuard>,
+}
+
+/// What the compiler printed when it made a cached program. It waits until the program has a sandbox,
+/// because only then can the call be recorded.
+#[derive(Default)]
+pub struct CachedOutput(Vec<Bytes>);
+
+impl CachedOutput {
+    /// Sends it, the first time.
+    pub async fn send(&mut self, client: &mut impl Client) -> Result<(), Aborted> {
+        for bytes in std::mem::take(&mut self.0) {
+            client.send(Event::CompileOutput(bytes)).await?;
+        }
+        Ok(())
+    }
 }
 
 pub struct Compilation<'a> {
@@ -57,6 +73,7 @@ impl Compilation<'_> {
         if !program.needs_compiling() {
             return Ok(Ok(Compiled {
                 artifacts: Arc::default(),
+                cached_output: CachedOutput::default(),
                 usage: None,
                 sandbox: None,
             }));
@@ -64,11 +81,10 @@ impl Compilation<'_> {
         let mut launch = program.compiler_launch(limits);
         let image = context.sandboxes.image_id(&program.language).await?;
         if let Some(artifacts) = context.compilers.cached(&self.cache_key(&image, &launch)) {
-            for bytes in artifacts.output.iter().filter(|_| shown) {
-                client.begin(&image, context.sandboxes.isolation()).await?;
-                client.send(Event::CompileOutput(bytes.clone())).await?;
-            }
             return Ok(Ok(Compiled {
+                cached_output: CachedOutput(
+                    artifacts.output.iter().filter(|_| shown).cloned().collect(),
+                ),
                 artifacts,
                 usage: Some(Usage::default()),
                 sandbox: None,
@@ -117,6 +133,7 @@ impl Compilation<'_> {
         context.compilers.store(key, artifacts.clone());
         Ok(Ok(Compiled {
             artifacts,
+            cached_output: CachedOutput::default(),
             usage: result.usage,
             sandbox: context.sandboxes.wipe(sandbox),
         }))

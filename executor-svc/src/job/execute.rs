@@ -90,7 +90,7 @@ async fn compile_and_run(
         reuse_key,
         shown: true,
     };
-    let compiled = match compilation.run(context, client).await? {
+    let mut compiled = match compilation.run(context, client).await? {
         Ok(compiled) => compiled,
         Err(failure) => return Ok(failure),
     };
@@ -110,6 +110,7 @@ async fn compile_and_run(
             client
                 .begin(&sandboxes.image_id(language).await?, isolation)
                 .await?;
+            compiled.cached_output.send(client).await?;
             return Ok(RunResult {
                 compile_usage: compiled.usage,
                 ..RunResult::did_not_fit(limits, isolation)
@@ -120,6 +121,7 @@ async fn compile_and_run(
     client
         .begin(sandbox.image_id(), sandbox.isolation())
         .await?;
+    compiled.cached_output.send(client).await?;
     let mut launch = execution.launch(program.entry(), &sandbox);
     launch.suits_standby = sandbox.has_standby(spec.standby);
     let process = Process::new(&mut sandbox, launch, limits, input);

@@ -11,7 +11,9 @@ use glovebox_common::identity::Caller;
 
 use super::{
     Client, InitialFiles, Input, JobContext, JobError, Process, Program, RunResult,
-    compile::Compilation, compilers::Artifacts, output::Captured,
+    compile::{CachedOutput, Compilation},
+    compilers::Artifacts,
+    output::Captured,
 };
 use crate::{
     limits::Limits,
@@ -33,6 +35,7 @@ pub struct BatchProgram {
 pub struct Runner<'a> {
     loader: Loader<'a>,
     pub compile_result: Option<RunResult>,
+    cached_output: CachedOutput,
     /// Left by the last case, if that ended normally.
     wiped: Option<SandboxGuard>,
     /// The files of the case after the next.
@@ -95,6 +98,7 @@ impl<'a> Runner<'a> {
                     ..loader
                 },
                 compile_result: compiled.usage.map(success),
+                cached_output: compiled.cached_output,
                 wiped: None,
                 upcoming: None,
                 loading: None,
@@ -127,6 +131,7 @@ impl<'a> Runner<'a> {
                 client
                     .begin(&sandboxes.image_id(language).await?, isolation)
                     .await?;
+                self.cached_output.send(client).await?;
                 return Ok((RunResult::did_not_fit(limits, isolation), output));
             }
             loaded => loaded?,
@@ -134,6 +139,7 @@ impl<'a> Runner<'a> {
         client
             .begin(sandbox.image_id(), sandbox.isolation())
             .await?;
+        self.cached_output.send(client).await?;
         let mut launch = program.launch(program.entry(), limits, false, None);
         launch.argv.extend_from_slice(args);
         launch.suits_standby = sandbox.has_standby(self.loader.standby.as_ref());
@@ -156,11 +162,11 @@ impl<'a> Runner<'a> {
 
     async fn load(&mut self, files: &[File]) -> Loaded {
         let ahead = match self.loading.take() {
-            Some(MaybeDone::Future(loading)) => return loading.await,
-            Some(MaybeDone::Done(loaded)) => Some(loaded?),
+            Some(MaybeDone::Future(loading)) => loading.await.ok(),
+            Some(MaybeDone::Done(loaded)) => loaded.ok(),
             Some(MaybeDone::Gone) | None => None,
         };
-        // It may have died while it waited.
+        // It may have died or timed out between the cases. A lasting failure shows again now.
         match ahead.and_then(|mut sandbox| sandbox.is_alive().then_some(sandbox)) {
             Some(sandbox) => Ok(sandbox),
             None => self.loader.load(files, self.wiped.take()).await,

@@ -219,6 +219,12 @@ impl Language {
         }
     }
 
+    /// Whether a program's variables are known only once there is a request.
+    pub(crate) fn env_needs_request(&self) -> bool {
+        let mut values = self.env.values().chain(self.live_env.values());
+        values.any(|value| warm_start::needs_request(value))
+    }
+
     /// Whether it is compiled, and a container with `limits` is likely to be its compiler's.
     pub(crate) fn has_room_to_compile(&self, limits: &Limits) -> bool {
         self.is_compiled() && limits.has_room_for(&Limits::COMPILE.with(&self.compile_limits))

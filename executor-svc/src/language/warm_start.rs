@@ -36,12 +36,17 @@ impl WarmStart {
         }
         for word in &self.command {
             template::check(word)?;
-            if let Some(name) = OF_A_REQUEST.iter().find(|name| word.contains(**name)) {
-                return Err(format!("a warm start cannot use `{name}`"));
+            if needs_request(word) {
+                return Err(format!("a warm start cannot use `{word}`"));
             }
         }
         Ok(())
     }
+}
+
+/// Whether `word` has a placeholder that only a request can fill.
+pub fn needs_request(word: &str) -> bool {
+    OF_A_REQUEST.iter().any(|name| word.contains(name))
 }
 
 /// For a language's `table` that `over` is about to be laid over. A standby fits one command in one

@@ -101,7 +101,8 @@ impl<S: CellHolder> CellPool<S> {
 
     /// Takes a container back in any state, and kills what runs in it.
     pub fn give_back(&self, tenancy: Tenancy, mut sandbox: S) {
-        if sandbox.runs() >= self.0.settings.max_runs_per_container {
+        let is_spent = sandbox.runs() >= self.0.settings.max_runs_per_container;
+        if is_spent || self.0.closed.is_cancelled() {
             return;
         }
         let mut groups = self.0.groups.lock();

@@ -56,7 +56,7 @@ impl StandbySpec {
     ) -> Option<Arc<Self>> {
         let has_room =
             limits.cpu_millicores >= MIN_CPU_MILLICORES && limits.memory_bytes >= MIN_MEMORY_BYTES;
-        if start.command.is_empty() || !has_room {
+        if start.command.is_empty() || !has_room || language.env_needs_request() {
             return None;
         }
         let placeholders = Placeholders {

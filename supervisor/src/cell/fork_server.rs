@@ -26,7 +26,7 @@ use rustix::{
 use super::filter::Filter;
 use crate::{
     cgroup::field,
-    process::command_for,
+    process::{self, command_for},
     standby::START_TIME,
     system::{self, is_readable, poll, send_descriptors, socket_pair},
 };
@@ -43,6 +43,8 @@ pub struct ForkServer {
 
 impl ForkServer {
     pub fn start(launch: &Launch) -> io::Result<Self> {
+        // A kernel without this call can still make cells.
+        pidfd_open(Pid::INIT, PidfdFlags::empty())?;
         pass_on_capability()?;
         let (socket, theirs) = socket_pair()?;
         let (output, writer) = io::pipe()?;
@@ -108,7 +110,7 @@ impl ForkServer {
     fn inspect(&self) -> io::Result<u64> {
         let read = |name| fs::read_to_string(format!("/proc/{}/{name}", self.child.id()));
         let status = read("status")?;
-        if field(&status, "Threads:") != Some(1) || crate::process::others().count() != 1 {
+        if field(&status, "Threads:") != Some(1) || process::others().count() != 1 {
             return Err(io::Error::other(
                 "an import left a thread or process running",
             ));

@@ -20,7 +20,7 @@ pub fn relay(executor: &mut Link, cell: &mut Cell) -> io::Result<()> {
                 command => cell.link.queue(&command, &data),
             }
         }
-        pass_events(cell, executor).map_err(|error| cell.explain(&error))?;
+        pass_events(&mut cell.link, executor).map_err(|error| cell.explain(&error))?;
         executor.flush()?;
 
         let when = |wanted, flags| if wanted { flags } else { PollFlags::empty() };
@@ -57,8 +57,8 @@ pub fn relay(executor: &mut Link, cell: &mut Cell) -> io::Result<()> {
 
 /// Only whole frames pass, and none of the events that are ours to send. So even a cell whose
 /// supervisor has been taken over cannot pose as the next cell.
-fn pass_events(cell: &mut Cell, executor: &mut Link) -> io::Result<()> {
-    while let Some((event, data)) = cell.link.buffered()? {
+fn pass_events(cell: &mut Link<impl AsFd>, executor: &mut Link<impl AsFd>) -> io::Result<()> {
+    while let Some((event, data)) = cell.buffered()? {
         match event {
             Event::Ready(_) | Event::Reserved(_) | Event::NoCells | Event::CellReady { .. } => {
                 return Err(io::Error::other("it sent an event that is not a cell's"));
@@ -66,5 +66,37 @@ fn pass_events(cell: &mut Cell, executor: &mut Link) -> io::Result<()> {
             event => executor.queue(&event, &data),
         }
     }
-    cell.link.flush()
+    cell.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{io::Write, os::unix::net::UnixStream};
+
+    use glovebox_supervisor::{
+        frame::{self, MAX_EVENT_BYTES},
+        message::Stream,
+    };
+
+    use super::*;
+
+    /// How many bytes reach the executor, if a cell sends `event` less its last `cut` bytes.
+    fn passed(event: &Event, cut: usize) -> io::Result<usize> {
+        let (mut theirs, ours) = UnixStream::pair()?;
+        let mut bytes = Vec::new();
+        frame::encode(&mut bytes, event, b"data");
+        theirs.write_all(&bytes[..bytes.len() - cut])?;
+        let mut cell = Link::new(&ours, &ours, MAX_EVENT_BYTES)?;
+        let mut executor = Link::new(&ours, &ours, 0)?;
+        cell.fill()?;
+        pass_events(&mut cell, &mut executor).map(|()| executor.queued_bytes())
+    }
+
+    #[test]
+    fn a_cell_can_send_neither_part_of_a_frame_nor_the_news_of_the_next_cell() {
+        let output = Event::Output(Stream::Stdout);
+        assert_eq!(passed(&output, 0).unwrap(), 10);
+        assert_eq!(passed(&output, 1).unwrap(), 0);
+        assert!(passed(&Event::CellReady { memory_bytes: 0 }, 0).is_err());
+    }
 }

@@ -130,6 +130,13 @@ impl Runner {
         Ok(())
     }
 
+    /// Must come before a caller's file is written. A standby that is still starting could load it.
+    pub fn dismiss_unready_standby(&mut self) {
+        if self.standby.as_mut().is_some_and(|it| !it.is_ready()) {
+            self.dismiss_standby();
+        }
+    }
+
     pub fn dismiss_standby(&mut self) {
         if self.standby.take().is_some() {
             kill_all();

@@ -1,4 +1,4 @@
-"""The fork server. For each cell it puts a copy of this interpreter inside, confined as a program is.
+"""The fork server. It puts a copy of this interpreter in each cell, confined as a program is.
 
 supervisor/src/cell/fork_server.rs has the protocol. The cell's supervisor checks the confinement
 before the copy gets a caller's code.
@@ -45,7 +45,7 @@ def serve() -> None:
         if child == 0:
             try:
                 return enter(seccomp_filter, cell, supervisor)
-            except BaseException:
+            except BaseException:  # noqa: BLE001 - a child must never go on as a second server
                 os._exit(1)
         os.close(cell)
         os.close(supervisor)

@@ -9,7 +9,6 @@ import teardown
 from native import c, keep_for_ever
 from preloading import WORK_DIR, Preloaded
 
-
 #: The record that ends a zip archive, and how far from the end of the file it can be.
 ARCHIVE_END = b"PK\5\6"
 ARCHIVE_END_BYTES = 1 << 17
@@ -29,7 +28,7 @@ class Run(SystemExit):
     this exception for its exit code, through nothing but functions that are written in C.
     """
 
-    code = property(MethodType(next, _exit_codes))  # type: ignore[assignment]
+    code = property(MethodType(next, _exit_codes))
 
 
 def can_run(argv: list[str], preloaded: Preloaded) -> bool:
@@ -45,7 +44,7 @@ def prepare(argv: list[str]) -> None:
     path = os.path.join(WORK_DIR, argv[1])
     sys.orig_argv[:], sys.argv[:] = argv, argv[1:]
     sys.path.insert(0, directory_of(path))
-    sys.path_importer_cache[path] = None  # type: ignore[assignment]
+    sys.path_importer_cache[path] = None
     # Its listing is from before the program's files were there.
     sys.path_importer_cache.pop(WORK_DIR, None)
     main = sys.modules["__main__"] = ModuleType("__main__")

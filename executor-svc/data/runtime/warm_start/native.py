@@ -6,7 +6,12 @@ import ctypes
 c = ctypes.PyDLL(None)
 
 c.fopen.restype = ctypes.c_void_p
-c.PyRun_SimpleFileExFlags.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int, ctypes.c_void_p]
+c.PyRun_SimpleFileExFlags.argtypes = [
+    ctypes.c_void_p,
+    ctypes.c_char_p,
+    ctypes.c_int,
+    ctypes.c_void_p,
+]
 c.Py_IncRef.argtypes = [ctypes.py_object]
 c.Py_IncRef.restype = None
 c.exit.restype = None

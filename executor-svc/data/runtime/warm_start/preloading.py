@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
-    from typing import Any
+    from typing import Any, Self
 
 bootstrap: "Any" = sys.modules["_frozen_importlib"]
 PathFinder: "Any" = sys.modules["_frozen_importlib_external"].PathFinder
@@ -33,7 +33,7 @@ class Recorder:
         self._import = builtins.__import__
         self._find_and_load = bootstrap._find_and_load
 
-    def __enter__(self) -> "Recorder":
+    def __enter__(self) -> "Self":
         vars(builtins)["__import__"] = self._note_statement
         bootstrap._find_and_load = self._note_load
         return self
@@ -114,7 +114,9 @@ class Preloaded:
         """Whether these hold a module that Python's start, or an import ahead, would have found."""
         return not self._asked_for.isdisjoint(modules_in(directories))
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> "ModuleSpec | None":
         module = self.modules.get(name)
         if module is None or target is not None or not self._is_still_found(name, module, path):
             return None
@@ -129,9 +131,7 @@ class Preloaded:
         own = modules_in(entry for entry in sys.path if entry not in self._standard_path)
         # The program has put its own module ahead of one of these since it started.
         replaced = {
-            top
-            for top in own & names
-            if not self._is_still_found(top, self.modules.get(top), None)
+            top for top in own & names if not self._is_still_found(top, self.modules.get(top), None)
         }
         for other in [other for other in list(self.modules) if other in names]:
             module = self.modules.get(other)

@@ -59,7 +59,7 @@ class Teardown:
                 return self._take_everything_apart()
             sys.stdout.flush()
             sys.stderr.flush()
-        except Exception:
+        except Exception:  # noqa: BLE001 - the program's classes and streams can raise anything
             return self._take_everything_apart()
         if exit_code is not None:
             c.exit(exit_code)
@@ -107,6 +107,9 @@ def is_extension(module: object) -> bool:
 
 
 def has_finalizers(objects: list[object]) -> bool:
+    if id(sys.modules["__main__"]) not in map(id, objects):
+        # The program has frozen its own objects, so they cannot be looked at.
+        return True
     kinds = {
         kind
         for kind in set(map(type, objects))

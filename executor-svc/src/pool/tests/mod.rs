@@ -1,5 +1,7 @@
 //! The pool and the reuse cache, with a fake engine and a paused clock.
 
+mod cells;
+
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::join_all};
