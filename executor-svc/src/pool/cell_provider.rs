@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::{
     CellSettings, ContainerProvider,
     cell_pool::{CellPool, Tenancy},
-    metrics::count_cell_fallback,
+    metrics::{count_cell_fallback, register_cell_counters},
 };
 use crate::{
     language::Language,
@@ -42,6 +42,7 @@ struct CellProvider<'a> {
 
 impl Cells {
     pub fn new(containers: Arc<ContainerProvider>, settings: CellSettings) -> Self {
+        register_cell_counters();
         Self {
             enabled: settings.enabled,
             pool: CellPool::new(settings, containers.engine.tasks().clone()),

@@ -28,6 +28,12 @@ static CELL_EVICTIONS: LazyLock<Counter<0>> = LazyLock::new(|| {
     )
 });
 
+/// Shows the counters of rare events from the start, so that their first increase can be seen.
+pub fn register_cell_counters() {
+    CELL_FALLBACKS.add([], 0.0);
+    CELL_EVICTIONS.add([], 0.0);
+}
+
 pub fn count_cell_eviction() {
     CELL_EVICTIONS.increment([]);
 }
