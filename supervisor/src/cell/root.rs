@@ -2,7 +2,7 @@
 //!
 //! It is a read-only tmpfs, with the image's top-level directories bound into it. Under
 //! fuse-overlayfs the kernel asks the FUSE daemon about `/` whenever a user other than root looks up
-//! an absolute path, and never remembers the answer. That is a third of a Go build's time.
+//! an absolute path, and never remembers the answer. In a cell, no path passes through that `/`.
 
 use std::{
     fs::{self, File},
