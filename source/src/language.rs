@@ -73,19 +73,19 @@ impl Language {
             Self::Bash => &["sh", "shell"],
             Self::Cpp => &["c++", "cxx"],
             Self::Rust => &["rs"],
-            Self::Java | Self::Php | Self::C | Self::CSharp | Self::Kotlin => &[],
+            Self::CSharp => &["c#", "cs"],
+            Self::Kotlin => &["kt"],
+            Self::Java | Self::Php | Self::C => &[],
         }
     }
 
     /// The language that a request means by `name`, in lower case, on an executor with the
     /// built-in languages.
     pub fn from_request_name(name: &str) -> Option<Self> {
-        // `python-data` is Python in an image with more libraries.
-        let name = if name == "python-data" {
-            "python"
-        } else {
-            name
-        };
+        // These are Python with more libraries, or with another interpreter.
+        if matches!(name, "python-data" | "python-full" | "pypy" | "pypy3") {
+            return Some(Self::Python);
+        }
         let is_called = |it: &Self| it.name() == name || it.aliases().contains(&name);
         Self::ALL.into_iter().find(is_called)
     }

@@ -18,6 +18,8 @@ mod languages;
 mod limits;
 #[path = "machine.rs"]
 mod machine;
+#[path = "more_languages.rs"]
+mod more_languages;
 #[path = "streams.rs"]
 mod streams;
 

@@ -293,6 +293,18 @@ async fn a_compiled_language_keeps_its_files() {
 }
 
 #[tokio::test]
+async fn go_compiles_files_that_a_session_has_had_for_long() {
+    let executor = Executor::start("");
+    let session = Session::open(&executor, "go").await;
+    let script = "echo 'package main; func main() { println(7) }' >a.go\n\
+                  echo 'module m' >go.mod; touch -d yesterday *";
+    session.send(bash(script)).await.unwrap().ok();
+    let old = snippet("", "").with_program(|program| program.entrypoint = "a.go".into());
+    let run = session.send(old).await.unwrap();
+    assert_eq!((&*run.err(), &*run.compile_output), ("7\n", &b""[..]));
+}
+
+#[tokio::test]
 async fn one_run_at_a_time_and_a_cancelled_one_leaves_the_session_usable() {
     let executor = Executor::start("");
     let session = Session::open(&executor, "bash").await;

@@ -99,6 +99,13 @@ async fn python_with_pandas_imported_behaves_as_if_it_had_started_anew() {
 }
 
 #[tokio::test]
+async fn python_full_starts_warm_with_no_limit_on_digits() {
+    let request = snippet("python-full", "print(len(str(10 ** 5000)))").in_cell();
+    let run = Executor::start("").run(request).await;
+    assert_eq!((&*run.ok(), run.result.warm_start), ("5001\n", true));
+}
+
+#[tokio::test]
 async fn node_behaves_as_if_it_had_started_anew() {
     compare_in_cells("javascript").await;
     compare_in_cells("typescript").await;

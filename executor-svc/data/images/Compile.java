@@ -6,6 +6,7 @@ import com.sun.source.util.JavacTask;
 import com.sun.source.util.TaskEvent;
 import com.sun.source.util.TaskListener;
 import java.io.BufferedInputStream;
+import java.io.File;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -16,7 +17,13 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Set;
+import java.util.regex.Pattern;
 import javax.tools.FileObject;
 import javax.tools.ForwardingJavaFileManager;
 import javax.tools.ForwardingJavaFileObject;
@@ -27,12 +34,20 @@ import javax.tools.SimpleJavaFileObject;
 import javax.tools.ToolProvider;
 
 /**
- * Compiles Java sources whatever their files are called, and notes which class to run.
+ * Compiles Java sources whatever their files are called. It notes how to run them in two files of
+ * BUILD_DIR: {@code main-class} has arguments for {@code java}, and {@code class-path} the libraries.
  *
  * <p>Usage: {@code Compile BUILD_DIR ENTRY SOURCE... -- JAVAC_OPTION...}, or {@code Compile
  * --standby} to load the compiler first and then wait for such a command line.
  */
 public final class Compile implements TaskListener {
+    private static final Set<String> CLASS_PATH_OPTIONS = Set.of("-cp", "-classpath", "--class-path");
+    /** Options of {@code java} that {@code javac} does not have. */
+    private static final Pattern ASSERTION_OPTION =
+            Pattern.compile("-(ea|da|enableassertions|disableassertions)(:[\\w.$]+)?");
+    /** The image's jars, which every program can use. */
+    private static final String IMAGE_JARS = "/opt/glovebox/jars/*";
+
     private final String entry;
     /** Classes with a main method. Those of the entry file come first. */
     private final List<String> candidates = new ArrayList<>();
@@ -78,9 +93,27 @@ public final class Compile implements TaskListener {
         List<String> words = List.of(args);
         int separator = words.indexOf("--");
         Path classes = Files.createDirectories(Path.of(args[0], "classes"));
-        List<String> options = new ArrayList<>(List.of("-d", classes.toString(), "-cp", "."));
+        List<String> options = new ArrayList<>(List.of("-d", classes.toString()));
         options.addAll(List.of("-proc:none", "-implicit:none"));
-        options.addAll(words.subList(separator + 1, args.length));
+        List<String> givenPaths = new ArrayList<>();
+        List<String> runArguments = new ArrayList<>();
+        for (int index = separator + 1; index < args.length; index++) {
+            String option = args[index];
+            if (CLASS_PATH_OPTIONS.contains(option) && index + 1 < args.length) {
+                givenPaths.add(args[++index]);
+            } else if (option.startsWith("--class-path=")) {
+                givenPaths.add(option.substring(option.indexOf('=') + 1));
+            } else if (ASSERTION_OPTION.matcher(option).matches()) {
+                runArguments.add(option);
+            } else {
+                options.add(option);
+            }
+        }
+        if (options.contains("--enable-preview")) {
+            runArguments.add("--enable-preview");
+        }
+        String classPath = classPath(givenPaths);
+        options.addAll(0, List.of("-cp", classPath));
 
         JavaCompiler javac = ToolProvider.getSystemJavaCompiler();
         List<JavaFileObject> sources = new ArrayList<>();
@@ -100,7 +133,77 @@ public final class Compile implements TaskListener {
         if (finder.candidates.isEmpty()) {
             fail("error: no class has a main method");
         }
-        Files.writeString(Path.of(args[0], "main-class"), finder.candidates.get(0));
+        runArguments.add(finder.candidates.get(0));
+        Files.writeString(Path.of(args[0], "main-class"), String.join(" ", runArguments));
+        Files.writeString(Path.of(args[0], "class-path"), classPath);
+    }
+
+    /** The paths that were asked for, then every jar and class that was sent, then the image's jars. */
+    private static String classPath(List<String> givenPaths) throws IOException {
+        Set<String> entries = new LinkedHashSet<>();
+        for (String path : givenPaths) {
+            addEntries(path, entries);
+        }
+        addEntries(System.getenv().getOrDefault("CLASSPATH", ""), entries);
+        entries.add(".");
+        addLibraries(new File("."), entries);
+        addEntries(IMAGE_JARS, entries);
+        return String.join(":", entries);
+    }
+
+    /** The compiler's API, unlike its command, does not expand {@code lib/*}. */
+    private static void addEntries(String path, Set<String> entries) {
+        for (String entry : path.split(":")) {
+            File file = new File(entry);
+            if (file.getName().equals("*")) {
+                for (File child : children(new File(entry.substring(0, entry.length() - 1) + "."))) {
+                    if (isJar(child)) {
+                        entries.add(child.toPath().normalize().toString());
+                    }
+                }
+            } else if (!entry.isEmpty()) {
+                entries.add(entry);
+            }
+        }
+    }
+
+    private static void addLibraries(File directory, Set<String> entries) throws IOException {
+        for (File file : children(directory)) {
+            if (file.isDirectory() && !Files.isSymbolicLink(file.toPath())) {
+                addLibraries(file, entries);
+            } else if (isJar(file)) {
+                if (file.getPath().contains(":") || file.getPath().contains("\n")) {
+                    fail("error: a jar's path cannot have a colon or a line break: " + file);
+                }
+                entries.add(file.toPath().normalize().toString());
+            } else if (file.isFile() && file.getName().endsWith(".class")) {
+                entries.add(packageRoot(file));
+            }
+        }
+    }
+
+    /** The directory from which the path of a class file spells the name that is inside it. */
+    private static String packageRoot(File classFile) throws IOException {
+        String content = Files.readString(classFile.toPath(), StandardCharsets.ISO_8859_1);
+        String path = classFile.getPath().substring(0, classFile.getPath().lastIndexOf('.'));
+        for (int slash = path.indexOf('/'); slash >= 0; slash = path.indexOf('/', slash + 1)) {
+            byte[] name = path.substring(slash + 1).getBytes(StandardCharsets.UTF_8);
+            String length = new String(new char[] {(char) (name.length >> 8), (char) (name.length & 0xff)});
+            if (content.contains(length.concat(new String(name, StandardCharsets.ISO_8859_1)))) {
+                return path.substring(0, slash);
+            }
+        }
+        return ".";
+    }
+
+    private static boolean isJar(File file) {
+        return file.isFile() && file.getName().toLowerCase(Locale.ROOT).endsWith(".jar");
+    }
+
+    private static File[] children(File directory) {
+        File[] children = Objects.requireNonNullElse(directory.listFiles(), new File[0]);
+        Arrays.sort(children);
+        return children;
     }
 
     @Override

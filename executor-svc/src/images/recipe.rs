@@ -1,5 +1,7 @@
 //! Turns a language's recipe into a Dockerfile.
 
+mod ecosystems;
+
 use glovebox_common::text::quote;
 use ring::digest::SHA256;
 
@@ -60,7 +62,7 @@ fn context(recipe: &Recipe, parent: &str, trust_store: Vec<u8>) -> Context {
         context.add_script(description, INSTALL_PACKAGES, &packages);
     }
     if !recipe.pip.is_empty() {
-        context.add_file("host-ca.pem", trust_store);
+        context.add_file("host-ca.pem", trust_store.clone());
         context.add_step("COPY host-ca.pem ./");
         let description = format!("installing {} with pip", recipe.pip.join(", "));
         context.add_script(description, INSTALL_PIP, &recipe.pip);
@@ -71,6 +73,7 @@ fn context(recipe: &Recipe, parent: &str, trust_store: Vec<u8>) -> Context {
     if !recipe.builtin_files.is_empty() || !recipe.files.is_empty() {
         context.add_step("COPY files/ ./");
     }
+    ecosystems::install(recipe, &mut context, trust_store);
     for script in &recipe.setup {
         context.add_script(describe(script), script, &[]);
     }
@@ -83,5 +86,29 @@ fn describe(script: &str) -> String {
     match first.strip_prefix("# ") {
         Some(comment) => comment.into(),
         None => format!("running {}", quote(first)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest_of(recipe: &str) -> String {
+        digest(&toml::from_str(recipe).unwrap(), "parent")
+    }
+
+    /// If it changed, every operator's images would be built again.
+    #[test]
+    fn the_digest_of_a_recipe_stays_what_it_was() {
+        let recipe = "packages = ['a']\npip = ['b']\nfiles = { c = 'd' }\nsetup = ['e']";
+        assert_eq!(digest_of(recipe), "DIGEST");
+    }
+
+    #[test]
+    fn every_list_of_packages_is_part_of_the_digest() {
+        for key in ["conda", "crates", "npm", "gems"] {
+            let with = |name| digest_of(&format!("{key} = ['{name}']"));
+            assert_ne!(with("a"), with("b"), "{key}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Languages, as data: how each is named, built into an image, compiled and run.
 
+mod giving_way;
 mod recipe;
 mod template;
 mod warm_start;
@@ -17,12 +18,13 @@ use glovebox_source::{
 use serde::Deserialize;
 use toml::{Table, Value};
 
+pub(crate) use self::recipe::CrateRequirement;
 pub use self::{recipe::Recipe, template::Placeholders, warm_start::WarmStart};
 use crate::limits::{LimitChoices, LimitError, Limits};
 
 const BUILT_IN: &str = include_str!("../../data/languages.toml");
 /// What names a language, and so is not inherited through `extends`.
-const OWN_KEYS: [&str; 3] = ["aliases", "shebangs", "image"];
+const OWN_KEYS: [&str; 4] = ["aliases", "shebangs", "image", giving_way::KEY];
 /// Images of ours that are not a language's.
 const RESERVED_NAMES: [&str; 2] = ["base", "proxy"];
 
@@ -37,6 +39,9 @@ pub struct Language {
     /// Another language, whose keys are this one's defaults and whose image this one's is built on.
     pub extends: Option<String>,
     pub disabled: bool,
+    /// Whether it is a built-in language that leaves its name, aliases, extensions and shebangs to
+    /// any other language that has them.
+    pub gives_way: bool,
     pub aliases: Vec<String>,
     pub extensions: Vec<String>,
     /// Of files that are source text, but are not handed to the compiler.
@@ -85,6 +90,7 @@ impl Catalogue {
             .parse()
             .map_err(|cause| ConfigError::new("languages", cause))?;
         add_built_in_names(&mut tables);
+        giving_way::make_room(&mut tables, &overrides);
         for (name, table) in &mut tables {
             if let (Value::Table(table), Some(Value::Table(over))) = (table, overrides.get(name)) {
                 warm_start::drop_if_outdated(table, over);
@@ -106,6 +112,11 @@ impl Catalogue {
             languages.insert(name.clone(), Arc::new(language));
         }
         let catalogue = Self(languages);
+        for language in catalogue.0.values() {
+            catalogue.check_base(language).map_err(|cause| {
+                ConfigError::new(format!("languages.{}.recipe.base", language.name), cause)
+            })?;
+        }
         for language in catalogue.all() {
             let taken = |name: &&String| catalogue.all().filter(|l| l.is_called(name)).count() > 1;
             if let Some(alias) = language.aliases.iter().find(taken) {
@@ -131,6 +142,29 @@ impl Catalogue {
     /// The language that `language` extends, even if that is disabled.
     pub fn parent(&self, language: &Language) -> Option<&Arc<Language>> {
         self.0.get(language.extends.as_ref()?)
+    }
+
+    /// The language on whose image that of `language` is built. An image that the operator provides
+    /// need not be Debian, so it is never a recipe's `base`.
+    pub fn image_parent(&self, language: &Language) -> Option<&Arc<Language>> {
+        let Some(name) = &language.recipe.base else {
+            return self.parent(language);
+        };
+        self.0.get(name).filter(|base| base.image.is_none())
+    }
+
+    fn check_base(&self, language: &Arc<Language>) -> Result<(), String> {
+        let Some(name) = &language.recipe.base else {
+            return Ok(());
+        };
+        if !self.0.contains_key(name) {
+            return Err(format!("`{name}` is not a language"));
+        }
+        let mut layers = std::iter::successors(Some(language), |it| self.image_parent(it));
+        match layers.nth(self.0.len()) {
+            Some(_) => Err("the images are built on each other in a circle".into()),
+            None => Ok(()),
+        }
     }
 
     /// For a message: "bash, c, cpp, ...".
@@ -374,12 +408,29 @@ mod tests {
     }
 
     #[test]
+    fn a_base_lends_its_image_and_nothing_else() {
+        let built_in = catalogue("").unwrap();
+        let kotlin = built_in.find("kotlin").unwrap();
+        assert_eq!(built_in.image_parent(kotlin).unwrap().name, "java");
+        assert!(built_in.parent(kotlin).is_none());
+        assert!(kotlin.compile_warm_start.command.is_empty());
+        let with_own_java = catalogue("java.image = 'a'").unwrap();
+        assert!(with_own_java.image_parent(kotlin).is_none());
+    }
+
+    #[test]
     fn a_bad_language_is_named_with_its_fault() {
         for (overrides, fault) in [
             ("new.snippet = 'a'", "languages.new: `run` is missing"),
             ("c.runn = []", "runn"),
             ("c.run = ['{entyr}']", "{entyr}"),
             ("a.extends = 'b'\nb.extends = 'a'", "circle"),
+            ("c.recipe.base = 'none'", "`none` is not a language"),
+            ("c.recipe.base = 'haskell'", "circle"),
+            ("c.recipe.npm = ['--global']", "not a package"),
+            ("c.recipe.crates = ['a[b']", "NAME[FEATURE,...]@VERSION"),
+            ("c.recipe.conda = ['other::a']", "conda-forge"),
+            ("c.recipe.conda = ['a[channel=other]']", "conda-forge"),
             ("c.aliases = ['py']", "`py` names two languages"),
             ("c.image = '../containers/x'", "not an image name"),
             ("c.limits.processes = 0", "processes"),

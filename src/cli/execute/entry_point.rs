@@ -20,13 +20,22 @@ pub fn find_entry(
 ) -> Result<String> {
     let wanted = wanted.and_then(|name| catalogue.find(name));
     let language_of = |file: &pb::SourceFile| match wanted {
+        // A language with no extensions starts from the file that is named like its snippet.
+        Some(language) if language.extensions.is_empty() => {
+            let is_entry = Path::new(&file.path).with_extension("") == Path::new(&language.snippet);
+            is_entry.then_some(&**language)
+        }
         Some(language) => has_extension(&file.path, &language.extensions).then_some(&**language),
         None => by_extension(&file.path, catalogue),
     };
-    let sources: Vec<_> = files
+    let mut sources: Vec<_> = files
         .iter()
         .filter_map(|file| Some((&file.path, language_of(file)?)))
         .collect();
+    // A `schema.sql` beside a Python script is that script's data.
+    if sources.iter().any(|(_, language)| !language.gives_way) {
+        sources.retain(|(_, language)| !language.gives_way);
+    }
     let rank = |path: &str| {
         let stem = Path::new(path).file_stem()?.to_str()?;
         Some((
