@@ -103,7 +103,7 @@ impl<'a> Builder<'a> {
         if let Some(image) = self.imported(&language.tag).await? {
             return Ok(image);
         }
-        let parent = match self.catalogue.parent(language) {
+        let parent = match self.catalogue.image_parent(language) {
             Some(parent) => Box::pin(self.language(parent)).await?,
             None => self.system().await?,
         };
