@@ -179,3 +179,39 @@ fn c_and_cpp() {
         ),
     ]);
 }
+
+#[test]
+fn csharp_haskell_and_pascal() {
+    expect_summaries(&[
+        (
+            "a.cs",
+            "class A { static void Main() { throw new System.Exception(\"bad\"); } }",
+            r#": "System.Exception: bad""#,
+        ),
+        ("a.hs", "main = error \"bad\"", r#": "bad""#),
+        (
+            "a.pas",
+            "{$mode objfpc} uses SysUtils; begin raise Exception.Create('bad') end.",
+            r#": "Exception: bad""#,
+        ),
+        (
+            "a.pas",
+            "var n: integer; begin ReadLn(n); WriteLn(1 div (n - 1)) end.",
+            r#": "Runtime error 200""#,
+        ),
+    ]);
+}
+
+#[test]
+fn lua_perl_r_and_sqlite() {
+    expect_summaries(&[
+        ("a.lua", "error('bad')", r#": "a.lua:1: bad""#),
+        ("a.pl", "die 'bad'", r#": "bad at a.pl line 1.""#),
+        (
+            "a.R",
+            "f <- function() stop('bad'); g <- function() f(); g()",
+            r#": "Error in f() : bad""#,
+        ),
+        ("a.sql", "SELECT bad;", "no such column: bad"),
+    ]);
+}

@@ -7,8 +7,9 @@
 /// Finds a runtime's report of an uncaught error: the index of its line, and the error.
 type Reader = fn(&[&str]) -> Option<(usize, String)>;
 
-const READERS: [Reader; 10] = [
-    python, node, java, go, rust, ruby, php, cpp, sanitizer, bash,
+const READERS: [Reader; 16] = [
+    python, node, java, go, rust, ruby, php, cpp, sanitizer, bash, mono, lua, r, haskell, pascal,
+    sqlite,
 ];
 
 /// The error in the last report that a runtime wrote.
@@ -130,6 +131,70 @@ fn sanitizer(lines: &[&str]) -> Option<(usize, String)> {
 fn bash(lines: &[&str]) -> Option<(usize, String)> {
     let index = lines.len().checked_sub(2)?;
     let is_error = lines[index].contains(": syntax error near ");
+    is_error.then(|| (index, lines[index].into()))
+}
+
+/// The second form is that of the image's listener for `Debug.Assert`.
+fn mono(lines: &[&str]) -> Option<(usize, String)> {
+    numbered(lines).rev().find_map(|(index, line)| {
+        let error = line
+            .strip_prefix("[ERROR] FATAL UNHANDLED EXCEPTION: ")
+            .or(line.starts_with("Assertion failed. ").then_some(line))?;
+        Some((index, error.into()))
+    })
+}
+
+/// `lua5.4: main.lua:1: the message`, and then a traceback.
+fn lua(lines: &[&str]) -> Option<(usize, String)> {
+    let end = lines.iter().rposition(|line| *line == "stack traceback:")?;
+    numbered(&lines[..end]).rev().find_map(|(index, line)| {
+        let (program, error) = line.split_once(": ")?;
+        program.contains("lua").then(|| (index, error.into()))
+    })
+}
+
+/// A long report has its message on the line after `Error in f() :`.
+fn r(lines: &[&str]) -> Option<(usize, String)> {
+    let end = lines.iter().rposition(|line| *line == "Execution halted")?;
+    let start = lines[..end]
+        .iter()
+        .rposition(|line| line.starts_with("Error"))?;
+    let first = lines[start].trim_end();
+    let rest = if first.ends_with(':') {
+        lines[start + 1].trim()
+    } else {
+        ""
+    };
+    Some((end, format!("{first} {rest}")))
+}
+
+fn haskell(lines: &[&str]) -> Option<(usize, String)> {
+    let end = lines
+        .iter()
+        .rposition(|line| *line == "CallStack (from HasCallStack):")?;
+    numbered(&lines[..end])
+        .rev()
+        .find_map(|(index, line)| Some((index, line.strip_prefix("main: ")?.into())))
+}
+
+/// Without the unit SysUtils, an error has only a number.
+fn pascal(lines: &[&str]) -> Option<(usize, String)> {
+    numbered(lines).rev().find_map(|(index, line)| {
+        let (before, _) = line.split_once(" at $")?;
+        match before {
+            "An unhandled exception occurred" => Some((index, (*lines.get(index + 1)?).into())),
+            _ => before
+                .starts_with("Runtime error ")
+                .then(|| (index, before.into())),
+        }
+    })
+}
+
+/// After some errors, SQLite repeats the statement and points at the place.
+fn sqlite(lines: &[&str]) -> Option<(usize, String)> {
+    let index = lines.len().checked_sub(3)?;
+    let is_error =
+        lines[index].contains(" error near line ") && lines[index + 2].contains("error here");
     is_error.then(|| (index, lines[index].into()))
 }
 
