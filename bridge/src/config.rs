@@ -13,6 +13,7 @@ use glovebox_common::{
 };
 use glovebox_runtime::{
     config::{self, ConfigError},
+    http::TlsFiles,
     telemetry,
 };
 use serde::Deserialize;
@@ -43,7 +44,7 @@ impl Config {
 #[serde(default, deny_unknown_fields)]
 pub struct Server {
     pub listen: SocketAddr,
-    pub tls: Option<ServerTls>,
+    pub tls: Option<TlsFiles>,
 }
 
 impl Default for Server {
@@ -53,13 +54,6 @@ impl Default for Server {
             tls: None,
         }
     }
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ServerTls {
-    pub cert: PathBuf,
-    pub key: PathBuf,
 }
 
 #[derive(Debug, Deserialize)]

@@ -12,7 +12,6 @@ mod diff;
 mod error;
 mod hosts;
 mod job;
-mod listener;
 mod mirror;
 mod queue;
 mod restore;
@@ -20,15 +19,26 @@ mod reviewed;
 mod webhook;
 mod worker;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use glovebox_common::tls;
-use glovebox_runtime::{config::ConfigError, server::StopSignals, telemetry};
+use glovebox_runtime::{
+    config::ConfigError,
+    http::{Connections, Listener},
+    server::StopSignals,
+    telemetry,
+};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::config::Config;
-use crate::{bridge::Bridge, listener::Listener, queue::WorkerKind};
+use crate::{bridge::Bridge, queue::WorkerKind};
+
+/// A connection carries one delivery, and hosts give up on one after about ten seconds.
+const CONNECTIONS: Connections = Connections {
+    most: 256,
+    single_request_within: Some(Duration::from_secs(10)),
+};
 
 /// Serves until SIGTERM or SIGINT. Unfinished jobs stay in the queue for the next start.
 pub async fn serve(config: Config) -> Result<(), ConfigError> {
@@ -37,13 +47,17 @@ pub async fn serve(config: Config) -> Result<(), ConfigError> {
     let _ = Arc::unwrap_or_clone(tls::provider()).install_default();
     let mut signals = StopSignals::listen().map_err(|cause| ConfigError::new("signals", cause))?;
     let bridge = Arc::new(Bridge::open(&config)?);
-    let listener = Listener::bind(&config.server).await?;
+    let listener = Listener::bind(config.server.listen, config.server.tls.as_ref())?;
     telemetry::set_started();
     println!("listening on {}", listener.address());
 
     let stop = CancellationToken::new();
     let mut tasks = JoinSet::new();
-    tasks.spawn(listener.serve(webhook::routes(Arc::clone(&bridge)), stop.clone()));
+    tasks.spawn(listener.serve(
+        webhook::routes(Arc::clone(&bridge)),
+        CONNECTIONS,
+        stop.clone(),
+    ));
     for kind in (0..config.limits.workers.get())
         .map(|_| WorkerKind::General)
         .chain([WorkerKind::RestoreOnly])

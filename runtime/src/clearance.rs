@@ -225,6 +225,10 @@ mod tests {
                 compile_args: words(&["a", "b"]),
                 ..empty()
             },
+            pb::Program {
+                compile_entrypoint_only: true,
+                ..empty()
+            },
         ];
         let digests = programs
             .each_ref()

@@ -52,6 +52,16 @@ pub fn read_table(path: &Path) -> Result<Table, ConfigError> {
     parse(path, &read_text(path)?)
 }
 
+/// The one line in `file`, such as a secret, however an editor saved it.
+pub fn read_line(file: &Path) -> Result<String, String> {
+    match read_text(file).map_err(|error| error.to_string())?.trim() {
+        line if line.is_empty() || line.contains(char::is_control) => {
+            Err(format!("{}: expected one line", file.display()))
+        }
+        line => Ok(line.to_owned()),
+    }
+}
+
 /// The character to blame, if one is, for `text` being refused as a `T` with `message`.
 pub(crate) fn blame_lookalike<T: DeserializeOwned>(text: &str, message: &str) -> Option<Lookalike> {
     // A table has forgotten where its values were, and reading the text again finds out.

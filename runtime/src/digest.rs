@@ -35,6 +35,7 @@ impl Digest {
             clearance: _,
             command,
             compile_args,
+            compile_entrypoint_only,
         } = program;
         let mut hasher = Hasher::default();
         hasher.bytes("glovebox program 1");
@@ -43,7 +44,12 @@ impl Digest {
         for (name, value) in env {
             hasher.bytes(name).bytes(value);
         }
-        hasher.words(command).words(compile_args).finish()
+        hasher.words(command).words(compile_args);
+        // A program without it keeps the digest that earlier releases gave it.
+        if *compile_entrypoint_only {
+            hasher.number(1);
+        }
+        hasher.finish()
     }
 
     pub fn as_str(&self) -> &str {

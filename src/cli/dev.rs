@@ -1,4 +1,4 @@
-//! `glovebox dev`: both services on this machine, with certificates, for trying clients against.
+//! `glovebox dev`: the services on this machine, with certificates, for trying clients against.
 
 use std::{
     path::{Path, PathBuf},
@@ -9,31 +9,39 @@ use std::{
 use anyhow::{Context, Result, bail};
 use glovebox_client::{Service, Target};
 use glovebox_executor::{Config, images::Freshness};
-use glovebox_runtime::server::StopSignals;
+use glovebox_runtime::{
+    config::{read_line, read_table},
+    server::StopSignals,
+};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
 };
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+use uuid::Uuid;
 
 use super::{
-    certs::Authority,
+    certs::{Authority, Holder, PRIVATE, write},
     config::ConfigFile,
     images::{self, ConfigArg},
 };
 
 const LIFETIME: Duration = Duration::from_secs(30 * 86_400);
-/// Built if they are missing, so that there is something to run.
-const FIRST_LANGUAGES: [&str; 2] = ["python", "bash"];
+/// Built before the services start. Any other image is built when a call first needs it.
+const FIRST_LANGUAGES: [&str; 3] = ["python", "bash", "python-full"];
+/// The holder of the certificate with which `glovebox-http` calls the executor.
+const HTTP_CLIENT: &str = "http";
+const LOOPBACK: &str = "127.0.0.1";
 /// The executor's keys that this command sets over those of a configuration file.
-const OWN_KEYS: [&str; 6] = [
+const OWN_KEYS: [&str; 7] = [
     "server.listen",
     "server.tls",
     "audit.dir",
     "audit.key",
     "clearance.trusted_keys",
     "engine.instance",
+    "images.build_on_demand",
 ];
 
 #[derive(clap::Args)]
@@ -43,6 +51,9 @@ pub struct Args {
     dir: PathBuf,
     #[command(flatten)]
     config: ConfigArg,
+    /// A configuration file for glovebox-http, such as one with `server.cors_origins`
+    #[arg(long, value_name = "FILE")]
+    http_config: Option<PathBuf>,
 }
 
 struct Running {
@@ -58,7 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let lock = std::fs::File::open(&dir)?;
     lock.try_lock()
         .with_context(|| format!("another `glovebox dev` is using {}", dir.display()))?;
-    // `client.env` exists only while both services are ready.
+    // `client.env` exists only while the services are ready.
     let client_env = dir.join("client.env");
     let _ = std::fs::remove_file(&client_env);
 
@@ -88,17 +99,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     );
     // The same directory gives the same instance, so a restart clears up after a crash.
     executor.env("GLOVEBOX_EXECUTOR__ENGINE__INSTANCE", as_toml(&dir));
+    executor.env("GLOVEBOX_EXECUTOR__IMAGES__BUILD_ON_DEMAND", "true");
     let mut executor = start(Service::Executor, executor, &certs).await?;
     let mut reviewer = start(Service::Reviewer, command(Service::Reviewer, &dir)?, &certs).await?;
+    let (mut http, url) = start_http(&dir, args.http_config.as_deref(), &executor.address).await?;
 
     let (executor_address, reviewer_address, certs) =
         (&executor.address, &reviewer.address, certs.display());
     let variables = format!(
         "GLOVEBOX_EXECUTOR={executor_address}\nGLOVEBOX_REVIEWER={reviewer_address}\nGLOVEBOX_CA={certs}/ca.pem\n\
-         GLOVEBOX_CERT={certs}/client.pem\nGLOVEBOX_KEY={certs}/client.key\n"
+         GLOVEBOX_CERT={certs}/client.pem\nGLOVEBOX_KEY={certs}/client.key\n\
+         GLOVEBOX_JUDGE0_URL={url}\nGLOVEBOX_PISTON_URL={url}/api/v2/\nGLOVEBOX_SANDBOXFUSION_URL={url}\n"
     );
-    let draft = dir.join("client.env.new");
-    std::fs::write(&draft, variables).and_then(|()| std::fs::rename(&draft, &client_env))?;
+    write(&client_env, &variables, PRIVATE)?;
     eprintln!(
         "Ready. In another shell: set -a; . {}; set +a",
         client_env.display()
@@ -108,15 +121,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         () = signals.next() => None,
         _ = executor.child.wait() => Some(executor.name),
         _ = reviewer.child.wait() => Some(reviewer.name),
+        _ = http.child.wait() => Some(http.name),
     };
     let _ = std::fs::remove_file(&client_env);
     // A second signal is passed on too, and ends the wait for open calls.
     loop {
+        http.terminate();
         executor.terminate();
         reviewer.terminate();
         tokio::select! {
             () = signals.next() => {}
-            _ = async { tokio::join!(executor.child.wait(), reviewer.child.wait()) } => break,
+            _ = async { tokio::join!(http.child.wait(), executor.child.wait(), reviewer.child.wait()) } => break,
         }
     }
     match died {
@@ -126,14 +141,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn prepare_certificates(dir: &Path) -> Result<()> {
-    if !Authority::exists(dir) {
-        return Authority::init(dir, &[], LIFETIME).map(drop);
+    let authority = if Authority::exists(dir) {
+        let authority = Authority::open(dir)?;
+        for holder in authority.holders()? {
+            authority.renew(&holder, LIFETIME)?;
+        }
+        authority
+    } else {
+        Authority::init(dir, &[], LIFETIME)?
+    };
+    if dir.join(format!("{HTTP_CLIENT}.pem")).exists() {
+        return Ok(());
     }
-    let authority = Authority::open(dir)?;
-    authority
-        .holders()?
-        .iter()
-        .try_for_each(|holder| authority.renew(holder, LIFETIME))
+    authority.issue(&Holder::new(HTTP_CLIENT)?, &[], LIFETIME)
 }
 
 fn names(service: Service) -> (&'static str, &'static str) {
@@ -143,12 +163,12 @@ fn names(service: Service) -> (&'static str, &'static str) {
     }
 }
 
-/// The service's binary, which is beside ours, configured through its environment.
+/// The service's binary, configured through its environment.
 fn command(service: Service, dir: &Path) -> Result<Command> {
     let (name, binary) = names(service);
-    let mut command = Command::new(std::env::current_exe()?.with_file_name(binary));
+    let mut command = child_command(binary)?;
     let prefix = service.address_variable();
-    command.env(format!("{prefix}__SERVER__LISTEN"), "127.0.0.1:0");
+    command.env(format!("{prefix}__SERVER__LISTEN"), format!("{LOOPBACK}:0"));
     let (clearance_key, clearance_file) = match service {
         Service::Executor => ("CLEARANCE__TRUSTED_KEYS", "certs/signing/clearance.pub"),
         _ => ("CLEARANCE__KEY", "certs/signing/clearance.key"),
@@ -164,6 +184,65 @@ fn command(service: Service, dir: &Path) -> Result<Command> {
     ] {
         command.env(format!("{prefix}__{key}"), as_toml(&dir.join(path)));
     }
+    Ok(command)
+}
+
+/// Starts `glovebox-http` with one token, and gives its base URL with that token.
+async fn start_http(
+    dir: &Path,
+    config: Option<&Path>,
+    executor: &str,
+) -> Result<(Running, String)> {
+    const BINARY: &str = "glovebox-http";
+    let token_file = dir.join("http.token");
+    if !token_file.exists() {
+        write(&token_file, &Uuid::new_v4().simple().to_string(), PRIVATE)?;
+    }
+    let token = read_line(&token_file).map_err(anyhow::Error::msg)?;
+    let mut command = child_command(BINARY)?;
+    command.args(
+        config
+            .iter()
+            .flat_map(|path| ["--config".as_ref(), path.as_os_str()]),
+    );
+    let server = config
+        .map(read_table)
+        .transpose()?
+        .and_then(|mut table| table.remove("server"));
+    let server_has = |key: &str| {
+        server
+            .as_ref()
+            .is_some_and(|server| server.get(key).is_some())
+    };
+    if !server_has("listen") {
+        command.env("GLOVEBOX_HTTP__SERVER__LISTEN", format!("{LOOPBACK}:0"));
+    }
+    command.env("GLOVEBOX_HTTP__EXECUTOR__ADDRESS", executor);
+    for (key, path) in [
+        ("EXECUTOR__CA", dir.join("certs/ca.pem")),
+        (
+            "EXECUTOR__CERT",
+            dir.join(format!("certs/{HTTP_CLIENT}.pem")),
+        ),
+        (
+            "EXECUTOR__KEY",
+            dir.join(format!("certs/{HTTP_CLIENT}.key")),
+        ),
+        ("STORE__DIR", dir.join("submissions")),
+        ("TOKENS__DEV__FILE", token_file.clone()),
+        ("TOKENS__DEV__ADMIN_FILE", token_file),
+    ] {
+        command.env(format!("GLOVEBOX_HTTP__{key}"), as_toml(&path));
+    }
+    let running = spawn("HTTP service", BINARY, command).await?;
+    let scheme = if server_has("tls") { "https" } else { "http" };
+    let url = format!("{scheme}://{}/t/{token}", running.address);
+    Ok((running, url))
+}
+
+/// For a binary that is beside ours.
+fn child_command(binary: &str) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?.with_file_name(binary));
     // Give the service its own process group, so that it gets Ctrl-C only once, when we forward it.
     command
         .process_group(0)
@@ -180,9 +259,8 @@ fn command(service: Service, dir: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// Starts a service, and waits until it answers over mTLS.
-async fn start(service: Service, mut command: Command, certs: &Path) -> Result<Running> {
-    let (name, binary) = names(service);
+/// Waits until the service has said where it listens.
+async fn spawn(name: &'static str, binary: &str, mut command: Command) -> Result<Running> {
     let mut child = command
         .spawn()
         .with_context(|| format!("cannot start {binary}, which must be beside glovebox"))?;
@@ -190,14 +268,23 @@ async fn start(service: Service, mut command: Command, certs: &Path) -> Result<R
     BufReader::new(child.stdout.as_mut().context("no stdout")?)
         .read_line(&mut line)
         .await?;
-    let port = line
-        .trim()
-        .strip_prefix("listening on 127.0.0.1:")
-        .with_context(|| format!("the {name} did not start"))?;
-    let address = format!("localhost:{port}");
+    let address = line.trim().strip_prefix("listening on ");
+    let address = address.with_context(|| format!("the {name} did not start"))?;
+    Ok(Running {
+        name,
+        child,
+        address: address.into(),
+    })
+}
+
+/// Starts a service, and waits until it answers over mTLS.
+async fn start(service: Service, command: Command, certs: &Path) -> Result<Running> {
+    let (name, binary) = names(service);
+    let mut running = spawn(name, binary, command).await?;
+    running.address = running.address.replace(LOOPBACK, "localhost");
     let target = Target::new(
         service,
-        &address,
+        &running.address,
         certs.join("ca.pem"),
         certs.join("client.pem"),
         certs.join("client.key"),
@@ -205,11 +292,7 @@ async fn start(service: Service, mut command: Command, certs: &Path) -> Result<R
     HealthClient::new(target.connect().await?)
         .check(HealthCheckRequest::default())
         .await?;
-    Ok(Running {
-        name,
-        child,
-        address,
-    })
+    Ok(running)
 }
 
 fn as_toml(path: &Path) -> String {

@@ -1,10 +1,10 @@
-//! Reads API tokens, and authenticates webhook deliveries with their secret.
+//! Authenticates webhook deliveries with their secret.
 
 use std::{path::Path, time::SystemTime};
 
 use axum::http::HeaderMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use glovebox_common::text::decode_settings;
+use glovebox_runtime::config::read_line;
 use ring::hmac::{self, HMAC_SHA256, Key};
 
 use super::header;
@@ -12,21 +12,6 @@ use super::header;
 const MIN_SECRET_BYTES: usize = 16;
 /// How old a signed GitLab delivery may be, in seconds.
 const MAX_CLOCK_DIFFERENCE: u64 = 5 * 60;
-
-/// The one line in `file`, however an editor saved it.
-pub fn read_line(file: &Path) -> Result<String, String> {
-    let named = |cause: &dyn std::fmt::Display| format!("{}: {cause}", file.display());
-    let bytes = std::fs::read(file).map_err(|cause| named(&cause))?;
-    match decode_settings(&bytes)
-        .map_err(|cause| named(&cause))?
-        .trim()
-    {
-        line if line.is_empty() || line.contains(char::is_control) => {
-            Err(named(&"expected one line"))
-        }
-        line => Ok(line.to_owned()),
-    }
-}
 
 pub struct WebhookSecret(String);
 

@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use glovebox_runtime::config::ConfigError;
+use glovebox_runtime::config::{ConfigError, read_line};
 use reqwest::Url;
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     gitea::Gitea,
     github::{App, Credential, Github},
     gitlab::Gitlab,
-    secret::{WebhookSecret, read_line},
+    secret::WebhookSecret,
 };
 use crate::config::{self, Kind};
 

@@ -5,13 +5,13 @@ mod format;
 mod task;
 
 use std::{
-    fs::{DirBuilder, File, TryLockError},
-    os::unix::fs::DirBuilderExt,
+    fs::File,
     path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
+use glovebox_runtime::state_dir;
 use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 use tokio::sync::{Notify, futures::Notified};
@@ -79,15 +79,7 @@ struct State {
 
 impl Queue {
     pub fn open(directory: &Path) -> Result<Self, QueueError> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(directory)?;
-        let lock = File::create(directory.join("lock"))?;
-        lock.try_lock().map_err(|cause| match cause {
-            TryLockError::WouldBlock => QueueError::InUse,
-            TryLockError::Error(cause) => cause.into(),
-        })?;
+        let lock = state_dir::lock(directory)?.ok_or(QueueError::InUse)?;
         let database = Connection::open(directory.join("queue.sqlite3"))?;
         database.execute_batch("PRAGMA synchronous = EXTRA")?;
         format::prepare(&database)?;

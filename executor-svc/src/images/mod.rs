@@ -1,7 +1,8 @@
 //! Builds the sandbox images in three layers: Debian, the tools and data that programs expect on
 //! any system, and a language's recipe.
 //!
-//! Only the command line builds images. A running executor notices that a tag has moved.
+//! The command line builds images, and so does a server with `build_on_demand`. A running executor
+//! notices that a tag has moved.
 
 mod bootstrap;
 mod context;

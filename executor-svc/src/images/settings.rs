@@ -12,6 +12,8 @@ pub struct ImageSettings {
     suite: Option<String>,
     /// Whether an update pulls `base`, and a language's own `image`, again.
     pub pull_on_update: bool,
+    /// Whether a server builds a missing image when a call needs it.
+    pub build_on_demand: bool,
     /// Images are tagged `PREFIX/LANGUAGE`.
     pub prefix: String,
 }
@@ -22,6 +24,7 @@ impl Default for ImageSettings {
             base: "debian:trixie-slim".into(),
             suite: None,
             pull_on_update: true,
+            build_on_demand: false,
             prefix: "glovebox".into(),
         }
     }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use glovebox_common::identity::Caller;
 use glovebox_supervisor::message::{Launch, TerminalSize};
 
 use super::{
-    Client, Collection, Globs, InitialFiles, Input, JobContext, JobError, Process, Program,
+    Client, Collection, Event, Globs, InitialFiles, Input, JobContext, JobError, Process, Program,
     RunResult, compile::Compilation, count_run,
 };
 use crate::{
@@ -122,6 +123,10 @@ async fn compile_and_run(
         .begin(sandbox.image_id(), sandbox.isolation())
         .await?;
     compiled.cached_output.send(client).await?;
+    if program.needs_compiling() && input.is_live() {
+        // A program may wait for input without printing anything first.
+        client.send(Event::CompileOutput(Bytes::new())).await?;
+    }
     let mut launch = execution.launch(program.entry(), &sandbox);
     launch.suits_standby = sandbox.has_standby(spec.standby);
     let process = Process::new(&mut sandbox, launch, limits, input);

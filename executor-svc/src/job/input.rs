@@ -57,6 +57,10 @@ impl Input {
         }
     }
 
+    pub fn is_live(&self) -> bool {
+        self.controls.is_some()
+    }
+
     /// Sends `request` to a session's interpreter, ahead of all else.
     pub fn after_request(mut self, request: Bytes) -> Self {
         self.backlog_bytes += request.len();

@@ -25,6 +25,8 @@ pub struct Program {
     pub env: BTreeMap<String, String>,
     pub command: Vec<String>,
     pub compile_args: Vec<String>,
+    /// Whether the compiler is given no source but the entry point.
+    pub compile_entry_only: bool,
 }
 
 impl Program {
@@ -58,7 +60,9 @@ impl Program {
     pub fn compiler_launch(&self, limits: &Limits) -> Launch {
         let language = &self.language;
         let paths = self.files.iter().map(|file| &file.path);
-        let mut sources: Vec<_> = paths.filter(|path| language.compiles(path)).collect();
+        let mut sources: Vec<_> = paths
+            .filter(|path| !self.compile_entry_only && language.compiles(path))
+            .collect();
         if let Some(entry) = self.entry.as_ref().filter(|entry| !sources.contains(entry)) {
             sources.push(entry);
         }

@@ -52,7 +52,9 @@ pub struct Executor {
     pub cells: Cells,
     pub versions: Versions,
     pub sessions: Sessions,
-    images: Arc<ImageTracker>,
+    pub images: Arc<ImageTracker>,
+    /// Held while an image is built on demand.
+    pub image_builds: tokio::sync::Mutex<()>,
     compilers: Compilers,
 }
 
@@ -104,6 +106,7 @@ impl Executor {
             sessions: Sessions::new(&config.sessions, admission.clone(), engine.tasks().clone()),
             admission,
             images,
+            image_builds: Default::default(),
             compilers: Compilers::new(config.admission.compile_slots, config.pool.compile_cache),
             engine,
             config,

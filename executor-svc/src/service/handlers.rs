@@ -19,6 +19,7 @@ use super::{
     client::{StallBudget, StreamClient},
     convert,
     executor::Executor,
+    on_demand::ensure_image,
     stream::{self, Events, StopConditions, deadline_of},
     validate::{Upload, Validator},
 };
@@ -99,6 +100,10 @@ impl ExecutorService for Handlers {
         let details = details.cleared_by(cleared);
         let batch = validator.batch(request)?;
         self.check_ready(call)?;
+        ensure_image(&self.executor, &batch.solution.program.language).await?;
+        if let job::Judge::Checker(checker) = &batch.judge {
+            ensure_image(&self.executor, &checker.program.language).await?;
+        }
         let permit = self
             .executor
             .admission
@@ -147,6 +152,7 @@ impl ExecutorService for Handlers {
         let details = RequestDetails::of_session(request.get_ref());
         let spec = validator.session(request.into_inner())?;
         self.check_ready(&validator.call)?;
+        ensure_image(&self.executor, &spec.language).await?;
         let recorder = details
             .into_recorder(&validator.call, &spec.language, &spec.limits)
             .await?;
@@ -311,6 +317,9 @@ impl Handlers {
         let details = details.cleared_by(cleared);
         let (execution, session) = validator.execution(request, terminal)?;
         self.check_ready(call)?;
+        if session.is_none() {
+            ensure_image(&self.executor, &execution.program.language).await?;
+        }
         // A session's memory was set aside when it was created.
         let (lease, memory) = match &session {
             Some(session) => (Some(session.lease().await?), 0),

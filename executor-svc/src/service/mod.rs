@@ -9,6 +9,7 @@ mod convert;
 pub mod doctor;
 mod executor;
 mod handlers;
+mod on_demand;
 mod status;
 mod stream;
 mod validate;

@@ -58,5 +58,6 @@ fn describe(program: &pb::Program) -> Value {
         "env": program.env,
         "command": program.command,
         "compile_args": program.compile_args,
+        "compile_entrypoint_only": program.compile_entrypoint_only,
     })
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, num::NonZeroU32, sync::Arc, time::Duration};
 
 use glovebox_common::{
     identity::Caller,
-    units::{ByteSize, TimeSpan},
+    units::ByteSize,
 };
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -72,7 +72,7 @@ impl Quotas {
             return Err(exhausted("CONCURRENCY_LIMITED", message, BUSY_RETRY));
         }
         if let Some(rate) = grant.rate {
-            usage.spend(rate, grant.burst.unwrap_or(rate.calls), now)?;
+            usage.spend(rate, grant.burst, now)?;
         }
         usage.calls += 1;
         Ok(Permit {
@@ -97,19 +97,17 @@ impl State {
 
 impl Usage {
     /// Takes one token from the caller's bucket. A new rate starts with a full bucket.
-    fn spend(&mut self, rate: Rate, burst: NonZeroU32, now: Instant) -> Result<(), Status> {
-        let cost = rate.period / rate.calls.get();
+    fn spend(&mut self, rate: Rate, burst: Option<NonZeroU32>, now: Instant) -> Result<(), Status> {
         let owed = match self.full_at {
             Some((old, full_at)) if old == rate => full_at.saturating_duration_since(now),
             _ => Duration::ZERO,
         };
-        let wait = (owed + cost).saturating_sub(cost.saturating_mul(burst.get()));
+        let wait = rate.wait(owed, burst);
         if !wait.is_zero() {
-            let (calls, period) = (rate.calls, TimeSpan(rate.period));
-            let message = format!("this caller may make {calls} calls in {period}");
+            let message = format!("this caller may make {rate}");
             return Err(exhausted("RATE_LIMITED", message, wait));
         }
-        self.full_at = Some((rate, now + owed + cost));
+        self.full_at = Some((rate, now + owed + rate.interval()));
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! A rate limit, as a policy file writes it.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{fmt, num::NonZeroU32, time::Duration};
 
 use glovebox_common::{text::quote, units::TimeSpan};
 use serde::Deserialize;
@@ -11,8 +11,32 @@ const MAX_PERIOD: Duration = Duration::from_secs(366 * 86_400);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Rate {
-    pub(super) calls: NonZeroU32,
-    pub(super) period: Duration,
+    calls: NonZeroU32,
+    period: Duration,
+}
+
+impl Rate {
+    /// What one call adds to the time that a token bucket needs to fill again.
+    pub fn interval(self) -> Duration {
+        self.period / self.calls.get()
+    }
+
+    /// How long the next call must wait, if its bucket of `burst` calls needs `owed` to fill again.
+    pub fn wait(self, owed: Duration, burst: Option<NonZeroU32>) -> Duration {
+        let burst = burst.unwrap_or(self.calls).get();
+        (owed + self.interval()).saturating_sub(self.interval().saturating_mul(burst))
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{} calls in {}",
+            self.calls,
+            TimeSpan(self.period)
+        )
+    }
 }
 
 impl TryFrom<String> for Rate {

@@ -271,7 +271,7 @@ impl StopSignals {
 }
 
 /// The usual soft limit of 1024 is below what `max_connections` and unfinished handshakes may take.
-fn raise_descriptor_limit() {
+pub(crate) fn raise_descriptor_limit() {
     use rustix::process::{Resource, getrlimit, setrlimit};
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum;

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 pub(super) const PUBLIC: u32 = 0o644;
 
-pub(super) const PRIVATE: u32 = 0o600;
+pub const PRIVATE: u32 = 0o600;
 
 /// Replaces `path` atomically. A key is never readable by others, even while it is being written.
-pub(super) fn write(path: &Path, contents: &str, mode: u32) -> Result<()> {
+pub fn write(path: &Path, contents: &str, mode: u32) -> Result<()> {
     let attempt = || -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
         file.write_all(contents.as_bytes())?;

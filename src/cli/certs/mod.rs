@@ -10,7 +10,11 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::Subcommand;
 use glovebox_common::units::TimeSpan;
 
-pub use self::{authority::Authority, holder::Holder};
+pub use self::{
+    authority::Authority,
+    files::{PRIVATE, write},
+    holder::Holder,
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -112,6 +112,7 @@ impl Validator<'_> {
             env,
             command,
             compile_args,
+            compile_entrypoint_only,
             ..
         } = message;
         Ok(Program {
@@ -123,6 +124,7 @@ impl Validator<'_> {
             env,
             command,
             compile_args,
+            compile_entry_only: compile_entrypoint_only,
         })
     }
 
