@@ -122,26 +122,41 @@ async fn kotlin_runs_scripts() {
     expect_report(&run, 3, &["-é42\n", "broken"]);
 }
 
+/// What the compiler prints for a C++ program that must compile and run.
+async fn compile_cpp(executor: &Executor, code: &str, flags: &str) -> String {
+    let flags = flags.split_whitespace().map(String::from).collect();
+    let request = snippet("cpp", code).with_program(|it| it.compile_args = flags);
+    let run = executor.run(request).await;
+    run.ok();
+    String::from_utf8(run.compile_output).unwrap()
+}
+
 #[tokio::test]
 async fn cpp_compiles_programs_for_older_compilers_and_links_openssl() {
-    let executor = Executor::start("");
-    let compiled = async |code: &str, flags: &str| {
-        let flags = format!("{flags} -isystem /opt/glovebox/old-headers");
-        let request = snippet("cpp", code)
-            .with_program(|it| it.compile_args = flags.split(' ').map(String::from).collect());
-        let run = executor.run(request).await;
-        run.ok();
-        String::from_utf8(run.compile_output).unwrap()
-    };
     let old = "#include <iostream>\n#include <map>\n#include <openssl/crypto.h>\n\
                int main() { std::array<uint64_t, 1> a{std::numeric_limits<uint8_t>::max()};\n\
                return a[0] > OpenSSL_version_num(); }";
-    compiled(old, "-std=gnu++14 -lssl -lcrypto").await;
-    for (standard, more) in [("gnu++14", "-fpermissive -H"), ("c++17", "-H")] {
-        let code = "#include <bits/stdc++.h>\nint main() {}";
-        let headers = compiled(code, &format!("-std={standard} {more}")).await;
+    let flags = "-std=gnu++14 -isystem/opt/glovebox/old-headers -lssl -lcrypto";
+    compile_cpp(&Executor::start(""), old, flags).await;
+}
+
+#[tokio::test]
+async fn cpp_takes_a_precompiled_header_with_the_usual_flags() {
+    let executor = Executor::start("");
+    let unoptimised = "-O0 -fno-unreachable-traps";
+    let old = format!("{unoptimised} -isystem/opt/glovebox/old-headers");
+    for (header, flags) in [
+        ("gnu++20", String::new()),
+        ("c++17", "-std=c++17".into()),
+        ("gnu++17", format!("-std=gnu++17 {unoptimised}")),
+        ("gnu++17", format!("-std=gnu++17 {old}")),
+        ("gnu++14", format!("-std=gnu++14 {old} -fpermissive")),
+    ] {
+        let code = "#include <bits/stdc++.h>\n#include <vector>\n\
+                    int main() { std::cout << std::vector<int>(1).at(0); }";
+        let headers = compile_cpp(&executor, code, &format!("{flags} -H")).await;
         // `-H` marks the precompiled header that is taken with `!`.
-        let is_taken = |line: &str| line.starts_with("! ") && line.ends_with(standard);
-        assert!(headers.lines().any(is_taken), "{headers}");
+        let is_taken = |line: &str| line.starts_with("! ") && line.ends_with(header);
+        assert!(headers.lines().any(is_taken), "{flags}: {headers}");
     }
 }

@@ -101,7 +101,7 @@ mod tests {
     #[test]
     fn the_digest_of_a_recipe_stays_what_it_was() {
         let recipe = "packages = ['a']\npip = ['b']\nfiles = { c = 'd' }\nsetup = ['e']";
-        assert_eq!(digest_of(recipe), "DIGEST");
+        assert_eq!(digest_of(recipe), "c4606ee0d4c641b1d250f972a958498e");
     }
 
     #[test]
