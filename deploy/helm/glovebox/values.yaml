@@ -30,14 +30,15 @@ network:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: kube-system }
 
-# The executor, the reviewer and the bridge each take these keys:
+# The executor, the reviewer, the bridge and http each take these keys:
 #   config       its TOML configuration; the chart sets the ports, certificates and log format
 #   files        further files by name, such as policy.toml, put in /etc/glovebox/config
 #   secret       a Secret of yours, such as signing keys or tokens, put in /etc/glovebox/secret
 #   stateVolume  the source of the volume at /var/lib/glovebox, for audit.dir. Each pod has its own
-#                directory in it. Default: an emptyDir, which goes with the pod. Not for the bridge.
+#                directory in it. Default: an emptyDir, which goes with the pod.
 #   egress       NetworkPolicy egress rules, such as one for an OTLP collector
-#   hosts        further names for its certificate, such as a load balancer's. Not for the bridge.
+#   hosts        further names for its certificate, such as a load balancer's
+# The bridge and http take neither stateVolume nor hosts.
 
 executor:
   enabled: true
@@ -84,6 +85,7 @@ executor:
 sandboxes:
   # The registry path of the sandbox images: PREFIX/python and so on. Required.
   prefix: ""
+  # Only these are built, pushed and pulled. Python through glovebox-http needs python-full.
   languages: [python, bash]
   # A kubernetes.io/dockerconfigjson Secret that can pull from there, if one is needed. The nightly
   # build pulls the base image with it too, so add a login for Docker Hub if that limits you.
@@ -126,4 +128,30 @@ bridge:
   # Who may deliver webhooks, such as your ingress controller.
   webhookPeers: []
   # Allow your code host here.
+  egress: []
+
+# glovebox-http, which serves the APIs of Judge0, Piston and SandboxFusion.
+http:
+  enabled: false
+  # More than one needs `postgres`.
+  replicas: 1
+  # Each token's requests in progress may hold limits.request_memory, which is 1 GiB by default.
+  resources:
+    requests: { cpu: 250m, memory: 512Mi }
+    limits: { memory: 4Gi }
+  # Needs at least one [tokens.NAME] table, or [anonymous]. The chart sets [executor], and where the
+  # store is. Set limits.concurrency to the executors' slots in all, divided by `replicas`.
+  config: ""
+  files: {}
+  secret: ""
+  postgres:
+    # A file of `secret` that holds the database's URL, such as /etc/glovebox/secret/postgres-url.
+    urlFile: ""
+    # A file of `files` or `secret` that holds the database's CA. Without it, TLS is not used.
+    caFile: ""
+  # For the SQLite store, which is used unless postgres.urlFile is set.
+  storage: { size: 20Gi, className: "" }
+  # Who may send requests, such as your ingress controller. An empty list admits nobody.
+  peers: []
+  # Allow PostgreSQL and the hosts of judge0.callback_hosts here.
   egress: []

@@ -19,6 +19,15 @@ app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
+{{/* The component's pods, as a NetworkPolicy peer of pods in any namespace. */}}
+{{- define "glovebox.peer" -}}
+namespaceSelector:
+  matchLabels: { kubernetes.io/metadata.name: {{ include "glovebox.namespace" . | quote }} }
+podSelector:
+  matchLabels:
+    {{- include "glovebox.selector" . | nindent 4 }}
+{{- end }}
+
 {{- define "glovebox.metadata" -}}
 name: {{ include "glovebox.name" . | quote }}
 namespace: {{ include "glovebox.namespace" . | quote }}
@@ -74,14 +83,14 @@ livenessProbe: { httpGet: { path: /livez, port: telemetry }, timeoutSeconds: 5, 
 
 {{- define "glovebox.env" -}}
 {{- $prefix := printf "GLOVEBOX_%s_" (upper (last .)) -}}
-{{- $tls := ternary "REVIEWER" "SERVER__TLS" (eq (last .) "bridge") -}}
+{{- $tls := get (dict "bridge" "REVIEWER" "http" "EXECUTOR") (last .) | default "SERVER__TLS" -}}
 - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
 - { name: {{ $prefix }}_{{ $tls }}__CA, value: /etc/glovebox/tls/ca.crt }
 - { name: {{ $prefix }}_{{ $tls }}__CERT, value: /etc/glovebox/tls/tls.crt }
 - { name: {{ $prefix }}_{{ $tls }}__KEY, value: /etc/glovebox/tls/tls.key }
 - { name: {{ $prefix }}_TELEMETRY__LISTEN, value: "0.0.0.0:9090" }
 - { name: {{ $prefix }}_TELEMETRY__LOG_FORMAT, value: json }
-{{- if ne (last .) "bridge" }}
+{{- if eq $tls "SERVER__TLS" }}
 # Time for the pod's address to leave the Service before its port closes.
 - { name: {{ $prefix }}_SERVER__DRAIN_DELAY, value: 10s }
 # So that long-lived clients find new replicas.

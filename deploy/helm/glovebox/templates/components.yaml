@@ -1,11 +1,11 @@
-{{- /* What the executor, the reviewer and the bridge each have besides their pods. */}}
-{{- range $component, $port := dict "executor" 50051 "reviewer" 50052 "bridge" 8480 }}
-{{- $values := get $.Values $component }}
+{{- /* What each component has besides its pods. Values reused from an older release have no `http`. */}}
+{{- range $component, $port := dict "executor" 50051 "reviewer" 50052 "bridge" 8480 "http" 2358 }}
+{{- $values := get $.Values $component | default dict }}
 {{- if $values.enabled }}
 {{- $this := list $ $component }}
 {{- $name := include "glovebox.name" $this }}
 {{- $namespace := include "glovebox.namespace" $this }}
-{{- $isBridge := eq $component "bridge" }}
+{{- $isClient := has $component (list "bridge" "http") }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -18,14 +18,14 @@ kind: Service
 metadata:
   {{- include "glovebox.metadata" $this | nindent 2 }}
 spec:
-  {{- if not $isBridge }}
+  {{- if not $isClient }}
   # Headless, so that clients see every replica and spread calls, not connections.
   clusterIP: None
   {{- end }}
   selector:
     {{- include "glovebox.selector" $this | nindent 4 }}
   ports:
-    - { name: {{ ternary "webhooks" "grpc" $isBridge }}, port: {{ $port }} }
+    - { name: {{ get (dict "bridge" "webhooks" "http" "http") $component | default "grpc" }}, port: {{ $port }} }
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
@@ -39,9 +39,9 @@ spec:
   renewBefore: {{ $.Values.certificates.renewBefore }}
   privateKey: { algorithm: ECDSA, size: 256, encoding: PKCS8, rotationPolicy: Always }
   commonName: {{ $component }}
-  {{- if $isBridge }}
+  {{- if $isClient }}
   usages: [digital signature, client auth]
-  uris: ["spiffe://glovebox/client/bridge"]
+  uris: ["spiffe://glovebox/client/{{ $component }}"]
   {{- else }}
   usages: [digital signature, server auth]
   uris: ["spiffe://glovebox/{{ $component }}"]

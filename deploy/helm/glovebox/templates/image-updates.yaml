@@ -1,4 +1,5 @@
-{{- if and .Values.executor.enabled .Values.sandboxes.update.enabled }}
+{{- /* With no language named, the job would build every image and push none. */}}
+{{- if and .Values.executor.enabled .Values.sandboxes.update.enabled .Values.sandboxes.languages }}
 {{- $this := list $ "images" }}
 # Builds the sandbox images afresh, on an engine of its own, and pushes them for the executors.
 apiVersion: batch/v1

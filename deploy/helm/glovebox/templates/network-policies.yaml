@@ -15,8 +15,8 @@ spec:
       app.kubernetes.io/instance: {{ quote $.Release.Name }}
   policyTypes: [Ingress, Egress]
 {{- end }}
-{{- range $component, $port := dict "executor" 50051 "reviewer" 50052 "bridge" 8480 }}
-{{- $values := get $.Values $component }}
+{{- range $component, $port := dict "executor" 50051 "reviewer" 50052 "bridge" 8480 "http" 2358 }}
+{{- $values := get $.Values $component | default dict }}
 {{- if $values.enabled }}
 {{- $this := list $ $component }}
 {{- $peers := ternary $.Values.bridge.webhookPeers $network.clients (eq $component "bridge") }}
@@ -29,6 +29,14 @@ spec:
 {{- $reviewer := include "glovebox.selector" (list $ "reviewer") | fromYaml }}
 {{- $to := list (dict "podSelector" (dict "matchLabels" $reviewer)) }}
 {{- $egress = append $egress (dict "to" $to "ports" (list (dict "port" 50052))) }}
+{{- end }}
+{{- if and (eq $component "executor") ($.Values.http).enabled }}
+{{- $peers = append ($peers | default list) (include "glovebox.peer" (list $ "http") | fromYaml) }}
+{{- end }}
+{{- if eq $component "http" }}
+{{- $peers = $values.peers }}
+{{- $to := list (include "glovebox.peer" (list $ "executor") | fromYaml) }}
+{{- $egress = append ($egress | default list) (dict "to" $to "ports" (list (dict "port" 50051))) }}
 {{- end }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -52,7 +60,7 @@ spec:
   {{- end }}
 {{- end }}
 {{- end }}
-{{- if and .Values.executor.enabled .Values.sandboxes.update.enabled }}
+{{- if and .Values.executor.enabled .Values.sandboxes.update.enabled .Values.sandboxes.languages }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
