@@ -1,6 +1,6 @@
 //! `deploy/compose/up`, and what each of its containers can reach.
 
-use std::net::TcpListener;
+use std::{io::Read, net::TcpListener};
 
 use crate::prelude::*;
 
@@ -28,20 +28,35 @@ impl Deployment {
             project: format!("glovebox-test-{}", std::process::id()),
             dir: TempDir::new().unwrap(),
         };
+        this.up_with(&["WITH_HTTP"]);
+        this
+    }
+
+    /// Runs `up` with `GLOVEBOX_SWITCH` set for each of `switches`.
+    fn up_with(&self, switches: &[&str]) {
         let mut up = script("deploy/compose/up");
-        up.env("COMPOSE_PROJECT_NAME", &this.project)
-            .env("GLOVEBOX_IMAGE_PREFIX", &this.project)
-            .env("GLOVEBOX_DIR", this.dir.path());
+        up.args(["python", "bash"])
+            .env("COMPOSE_PROJECT_NAME", &self.project)
+            .env("GLOVEBOX_IMAGE_PREFIX", &self.project)
+            .env("GLOVEBOX_DIR", self.dir.path())
+            .envs(switches.iter().map(|it| (format!("GLOVEBOX_{it}"), "1")));
         for port in [
             "EXECUTOR",
             "EXECUTOR_METRICS",
             "REVIEWER",
             "REVIEWER_METRICS",
+            "HTTP",
+            "HTTP_METRICS",
         ] {
             up.env(format!("GLOVEBOX_{port}_PORT"), "");
         }
         succeed(&mut up);
-        this
+    }
+
+    fn judge0_url(&self) -> Option<String> {
+        let variables = fs::read_to_string(self.dir.path().join("client.env")).unwrap();
+        let mut lines = variables.lines();
+        lines.find_map(|line| Some(line.strip_prefix("GLOVEBOX_JUDGE0_URL=")?.into()))
     }
 
     fn compose(&self, args: &[&str]) -> Command {
@@ -73,7 +88,7 @@ impl Deployment {
         format!("{}.1", subnet.rsplit_once('.').unwrap().0)
     }
 
-    /// A host beyond the gateways, on both of their outer networks.
+    /// A host beyond the gateways, on all of their outer networks.
     fn start_outside_host(&self) -> Value {
         let name = format!("{}-outside", self.project);
         let serve = "import socket, time\nport = socket.create_server(('', 8000))\nprint('up', flush=True)\ntime.sleep(900)";
@@ -87,7 +102,9 @@ impl Deployment {
             &network("executor"),
         ];
         docker(&[&options[..], &["glovebox/python", "python3", "-c", serve]].concat());
-        docker(&["network", "connect", &network("reviewer"), &name]);
+        for side in ["reviewer", "http"] {
+            docker(&["network", "connect", &network(side), &name]);
+        }
         serde_json::from_str(&docker(&["inspect", "--format", "{{json .}}", &name])).unwrap()
     }
 }
@@ -100,7 +117,14 @@ impl Drop for Deployment {
             let _ = self.compose(&["logs", "--tail", "20"]).status();
         }
         let _ = self.compose(&["down", "--timeout", "30"]).output();
-        let images = ["executor", "reviewer", "gateway"].map(|it| format!("{}/{it}", self.project));
+        // `down` leaves these once `up` has run without glovebox-http.
+        let networks = ["http", "http-edge"].map(|it| format!("{}_{it}", self.project));
+        let _ = command("docker")
+            .args(["network", "rm"])
+            .args(networks)
+            .output();
+        let images =
+            ["executor", "reviewer", "gateway", "http"].map(|it| format!("{}/{it}", self.project));
         let _ = command("docker").arg("rmi").args(images).output();
     }
 }
@@ -129,7 +153,7 @@ fn reached_from(container: &Value, targets: &[String]) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn one_command_brings_up_two_services_that_reach_neither_each_other_nor_the_outside() {
+async fn one_command_brings_up_services_that_reach_neither_each_other_nor_the_outside() {
     let site = Deployment::up();
     fs::write(site.dir.path().join("six.py"), "print(6 * 7)").unwrap();
     fs::write(site.dir.path().join("view.py"), INJECTION).unwrap();
@@ -166,6 +190,8 @@ async fn one_command_brings_up_two_services_that_reach_neither_each_other_nor_th
             this_host.clone(),
             vec![format!("{}:{host_port}", site.first_address_of(name))],
             addresses(&site.inspect(other), "IPAddress", 50050),
+            addresses(&site.inspect("http"), "IPAddress", 2358),
+            addresses(&site.inspect("http-gateway"), "IPAddress", 2358),
             addresses(
                 &site.inspect(&format!("{other}-gateway")),
                 "IPAddress",
@@ -209,7 +235,27 @@ async fn one_command_brings_up_two_services_that_reach_neither_each_other_nor_th
         assert_eq!(gateway["Mounts"], json!([]));
     }
 
+    check_http_is_confined(&site, &outside, host_port);
     docker(&["rm", "--force", text(&outside["Id"])]);
+    check_http_egress(&site).await;
+
+    site.up_with(&["SKIP_BUILD"]);
+    let project = format!("label=com.docker.compose.project={}", site.project);
+    let left = docker(&[
+        "ps",
+        "--all",
+        "--format",
+        "{{.Names}}",
+        "--filter",
+        &project,
+    ]);
+    assert!(
+        left.lines().count() == 4 && !left.contains("http"),
+        "{left}"
+    );
+    assert_eq!(site.judge0_url(), None);
+    assert_eq!(succeed(&mut site.glovebox(&["run", "six.py"])), "42\n");
+
     succeed(&mut site.compose(&["down"]));
     let sandboxes = format!("label=dev.glovebox.instance=compose-{}", site.project);
     assert_eq!(
@@ -217,4 +263,71 @@ async fn one_command_brings_up_two_services_that_reach_neither_each_other_nor_th
         ""
     );
     succeed(&mut site.glovebox(&["audit", "verify", "audit"]));
+}
+
+/// `glovebox-http` needs its token, and reaches the executor's gateway but nothing beyond.
+fn check_http_is_confined(site: &Deployment, outside: &Value, host_port: u16) {
+    let url = site.judge0_url().unwrap();
+    judge(&url);
+    let (bare, _) = url.split_once("/t/").unwrap();
+    assert_eq!(ask(&format!("{bare}/languages"), None).0, 401);
+    let trail = succeed(&mut site.glovebox(&["audit", "show", "audit"]));
+    assert!(trail.contains("spiffe://glovebox/client/http"));
+
+    let http = site.inspect("http");
+    let allowed = vec!["executor.glovebox.internal:50050".to_owned()];
+    let targets = [
+        allowed.clone(),
+        addresses(outside, "IPAddress", 8000),
+        addresses(&site.inspect("http-gateway"), "Gateway", host_port),
+        vec![format!("{}:{host_port}", site.first_address_of("http"))],
+        addresses(&site.inspect("executor"), "IPAddress", 50050),
+        addresses(&site.inspect("reviewer"), "IPAddress", 50050),
+        addresses(&site.inspect("reviewer-gateway"), "IPAddress", 50050),
+    ]
+    .concat();
+    assert_eq!(reached_from(&http, &targets), allowed, "of {targets:?}");
+
+    let look = "grep -o '^[^ ]* / [^ ]* r[ow]' /proc/mounts | tail -c 3; grep CapEff /proc/1/status
+                LC_ALL=C ls /etc/glovebox; find /run -exec test -S {} ';' -print; id -u";
+    let seen = docker(&["exec", text(&http["Id"]), "sh", "-c", look]);
+    let confined =
+        "ro\nCapEff:\t0000000000000000\nca.pem\nconfig.toml\nhttp.key\nhttp.pem\ntoken\n";
+    let user = seen
+        .strip_prefix(confined)
+        .map(|id| id.trim().parse::<u32>());
+    assert!(matches!(user, Some(Ok(1..))), "{seen}");
+}
+
+/// With egress, a callback reaches this host. The new container keeps the token and the submissions.
+async fn check_http_egress(site: &Deployment) {
+    let old_url = site.judge0_url().unwrap();
+    let earlier = judge(&old_url);
+    let receiver = TcpListener::bind((site.first_address_of("http-edge"), 0)).unwrap();
+    receiver.set_nonblocking(true).unwrap();
+    let address = receiver.local_addr().unwrap();
+    let path = site.dir.path().join("http/config.toml");
+    let config = fs::read_to_string(&path).unwrap();
+    fs::write(
+        path,
+        format!("{config}[judge0]\ncallback_hosts = ['{address}']\n"),
+    )
+    .unwrap();
+    site.up_with(&["WITH_HTTP", "HTTP_EGRESS", "SKIP_BUILD"]);
+
+    let url = site.judge0_url().unwrap();
+    assert_eq!(url.rsplit('/').next(), old_url.rsplit('/').next());
+    let stored = format!("{url}/submissions/{}", text(&earlier["token"]));
+    assert_eq!(ask(&stored, None).1["stdout"], "42\n");
+
+    let mut request = submission();
+    request["callback_url"] = format!("http://{address}/done").into();
+    assert_eq!(ask(&format!("{url}/submissions"), Some(&request)).0, 201);
+    let mut start = [0; 9];
+    eventually("the callback arrives", async || {
+        let accepted = receiver.accept();
+        accepted.is_ok_and(|(mut socket, _)| socket.read_exact(&mut start).is_ok())
+    })
+    .await;
+    assert_eq!(&start, b"PUT /done");
 }

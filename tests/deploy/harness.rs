@@ -6,6 +6,7 @@ use crate::prelude::*;
 
 pub const EXECUTOR: &str = env!("CARGO_BIN_EXE_glovebox-executor");
 pub const REVIEWER: &str = env!("CARGO_BIN_EXE_glovebox-review");
+pub const HTTP: &str = env!("CARGO_BIN_EXE_glovebox-http");
 
 /// A Flask view whose request parameter reaches a shell.
 pub const INJECTION: &str = "\
@@ -47,6 +48,36 @@ pub fn review_of(path: &str, code: &str) -> pb::ReviewRequest {
         files: vec![file(path, code)],
         ..Default::default()
     }
+}
+
+/// The status and the JSON with which `glovebox-http` answers a POST of `body`, or else a GET.
+pub fn ask(url: &str, body: Option<&Value>) -> (u16, Value) {
+    let rest = url.strip_prefix("http://127.0.0.1:").expect("a local URL");
+    let (port, path) = rest.split_once('/').unwrap();
+    let (method, body) = body.map_or(("GET", String::new()), |body| ("POST", body.to_string()));
+    let request = format!(
+        "{method} /{path} HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let (status, answer) = exchange(port.parse().unwrap(), &request);
+    (status, serde_json::from_str(&answer).unwrap_or_default())
+}
+
+/// A Judge0 submission in Bash, which prints 42.
+pub fn submission() -> Value {
+    json!({"language_id": 46, "source_code": "echo $((6 * 7))"})
+}
+
+/// Runs [`submission`] at the base URL `url`, and gives the answer.
+#[track_caller]
+pub fn judge(url: &str) -> Value {
+    let (status, answer) = ask(&format!("{url}/submissions?wait=true"), Some(&submission()));
+    assert_eq!(
+        (status, &answer["stdout"]),
+        (201, &json!("42\n")),
+        "{answer}"
+    );
+    answer
 }
 
 /// A child process that is killed on drop.

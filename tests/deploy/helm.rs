@@ -87,6 +87,8 @@ fn tool(dir: &Path, line: &str) -> Command {
 const CHART: &str =
     "box deploy/helm/glovebox --namespace glovebox --values tests/deploy/values.yaml";
 
+const WITH_HTTP: &str = "--values tests/deploy/http-values.yaml";
+
 /// Starts `binary` with the arguments, variables and files of `workload`'s container, but for the
 /// paths and the ports, and waits until it passes that container's probes.
 async fn start_like_its_pod(
@@ -139,6 +141,10 @@ async fn start_like_its_pod(
         )
         .env(
             "GLOVEBOX_BRIDGE__REVIEWER__ADDRESS",
+            format!("localhost:{port}"),
+        )
+        .env(
+            "GLOVEBOX_HTTP__EXECUTOR__ADDRESS",
             format!("localhost:{port}"),
         );
     let mut service = Daemon::start(&mut service);
@@ -212,14 +218,126 @@ async fn the_chart_installs_and_its_pods_would_start() {
         start_like_its_pod(binary, workload, config, holder, &pki).await;
     }
 
+    turn_http_on(&cluster, &pki).await;
+
     cluster.run(&format!("helm upgrade {CHART} --set executor.engine=node"));
     let on_nodes = cluster.get("--namespace sandboxes daemonset/box-executor");
     assert_eq!(cluster.refusal_of_pod(&on_nodes, "sandboxes"), "");
 }
 
+/// Upgrades a release that has no `glovebox-http` to one replica on SQLite, and then to three.
+async fn turn_http_on(cluster: &Cluster, pki: &Pki) {
+    let http = |kind: &str| cluster.get(&format!("--namespace glovebox {kind}/box-http"));
+    let executor_policy =
+        || cluster.get("--namespace sandboxes networkpolicy/box-executor")["spec"].take();
+    let pods = |namespace: &str, workload: &Value| {
+        json!({
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+            "podSelector": workload["spec"]["selector"],
+        })
+    };
+    assert!(
+        !cluster
+            .run("helm get manifest box --namespace glovebox")
+            .contains("box-http")
+    );
+    let mut expected = executor_policy();
+    cluster.run(&format!("helm upgrade {CHART} {WITH_HTTP}"));
+
+    let single = http("deployment");
+    assert_eq!(cluster.refusal_of_pod(&single, "glovebox"), "");
+    assert_eq!(single["spec"]["strategy"]["type"], "Recreate");
+    http("persistentvolumeclaim");
+    let certificate = http("certificate")["spec"].take();
+    assert_eq!(
+        certificate["uris"],
+        json!(["spiffe://glovebox/client/http"])
+    );
+    assert_eq!(
+        certificate["usages"],
+        json!(["digital signature", "client auth"])
+    );
+    let address = json!({"name": "GLOVEBOX_HTTP__EXECUTOR__ADDRESS", "value": "box-executor.sandboxes.svc:50051"});
+    assert!(variables(&single).contains(&address));
+    start_like_its_pod(HTTP, &single, &http("configmap"), "client", pki).await;
+
+    // The executor's policy gains one peer, and nothing else.
+    let callers = expected["ingress"][0]["from"].as_array_mut().unwrap();
+    callers.push(pods("glovebox", &single));
+    assert_eq!(executor_policy(), expected);
+    let policy = http("networkpolicy")["spec"].take();
+    let executor = cluster.get("--namespace sandboxes deployment/box-executor");
+    assert_eq!(
+        policy["egress"][0]["to"],
+        json!([pods("sandboxes", &executor)])
+    );
+    assert_eq!(first_ports(&policy["egress"]), [50051, 53]);
+    assert_eq!(first_ports(&policy["ingress"]), [9090]);
+
+    cluster.run(&format!(
+        "helm upgrade {CHART} {WITH_HTTP} --set http.replicas=3
+         --set http.postgres.urlFile=/etc/glovebox/secret/url,http.postgres.caFile=/etc/glovebox/secret/ca
+         --set http.egress[0].ports[0].port=5432,http.peers[0].ipBlock.cidr=192.0.2.0/24"
+    ));
+    let several = http("deployment");
+    assert_eq!(cluster.refusal_of_pod(&several, "glovebox"), "");
+    assert_eq!(several["spec"]["replicas"], 3);
+    assert!(
+        !several["spec"]
+            .to_string()
+            .contains("persistentVolumeClaim")
+    );
+    let store = variables(&several).iter().filter_map(|variable| {
+        let key = text(&variable["name"]).strip_prefix("GLOVEBOX_HTTP__STORE__")?;
+        Some((key, text(&variable["value"])))
+    });
+    assert_eq!(
+        store.collect::<Vec<_>>(),
+        [
+            ("POSTGRES_URL_FILE", "/etc/glovebox/secret/url"),
+            ("POSTGRES_CA", "/etc/glovebox/secret/ca")
+        ]
+    );
+    http("poddisruptionbudget");
+    let policy = http("networkpolicy")["spec"].take();
+    assert_eq!(first_ports(&policy["egress"]), [5432, 50051, 53]);
+    assert_eq!(first_ports(&policy["ingress"]), [2358, 9090]);
+    assert_eq!(executor_policy(), expected);
+}
+
+fn variables(workload: &Value) -> &[Value] {
+    items(&workload["spec"]["template"]["spec"]["containers"][0]["env"])
+}
+
+/// The first port of each of a NetworkPolicy's `rules`.
+fn first_ports(rules: &Value) -> Vec<u64> {
+    let port = |rule: &Value| rule["ports"][0]["port"].as_u64().unwrap();
+    items(rules).iter().map(port).collect()
+}
+
+fn render(options: &str) -> std::process::Output {
+    let dir = TempDir::new().unwrap();
+    let line = format!("helm template {CHART} {options}");
+    tool(dir.path(), &line).output().unwrap()
+}
+
+/// `helm upgrade --reuse-values` leaves out the defaults that the chart has gained since.
+#[test]
+fn values_with_no_http_key_render_as_the_defaults_do() {
+    let without = render("--set http=null");
+    assert!(without.status.success(), "{}", stderr(&without));
+    assert_eq!(stdout(&without), stdout(&render("")));
+}
+
+#[test]
+fn no_job_builds_images_if_no_language_is_named() {
+    let output = render("--set sandboxes.languages=null");
+    assert!(output.status.success(), "{}", stderr(&output));
+    assert!(!stdout(&output).contains("box-images"));
+}
+
 #[test]
 fn the_chart_names_a_value_that_is_missing_or_wrong() {
-    let dir = TempDir::new().unwrap();
     for (key, value) in [
         ("images.prefix", ""),
         ("sandboxes.prefix", ""),
@@ -227,9 +345,11 @@ fn the_chart_names_a_value_that_is_missing_or_wrong() {
         ("executor.engine", "host"),
         ("network.dns", "null"),
         ("reviewer.enabled", "false"),
+        ("executor.enabled", "false"),
+        ("http.config", ""),
+        ("http.replicas", "2"),
     ] {
-        let line = format!("helm template {CHART} --set {key}={value}");
-        let output = tool(dir.path(), &line).output().unwrap();
+        let output = render(&format!("{WITH_HTTP} --set {key}={value}"));
         assert!(
             !output.status.success() && stderr(&output).contains(key),
             "{output:?}"
