@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use glovebox_client::{Service, Target};
+use glovebox_client::{Service, Target, pb};
 use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, Issuer, KeyPair, SanType};
 use tonic::Code;
 
@@ -109,6 +109,29 @@ async fn a_certificate_that_expires_is_refused_on_an_open_connection() {
         Code::Unauthenticated,
         "CERTIFICATE_REFUSED",
     );
+}
+
+#[tokio::test]
+async fn a_client_that_outlives_its_certificate_goes_on_with_the_renewed_one() {
+    let site = Site::new(OPEN);
+    let clock = Clock::ahead_by(0);
+    let server = site.reviewer_with(clock.command(REVIEWER), "");
+    site.pki.certs(&["issue", "brief", "--lifetime", "1h"]);
+    let client = glovebox_client::reviewer(target(&server, "brief").balanced().unwrap());
+    let list = async || {
+        client
+            .clone()
+            .list_rules(pb::ListRulesRequest::default())
+            .await
+    };
+    list().await.unwrap();
+
+    clock.set_ahead_by(2 * 3600);
+    for _ in 0..2 {
+        assert_refused(list().await, Code::Unauthenticated, "CERTIFICATE_REFUSED");
+    }
+    site.pki.certs(&["renew", "brief", "--lifetime", "1d"]);
+    eventually("the renewed files are used", async || list().await.is_ok()).await;
 }
 
 #[tokio::test]

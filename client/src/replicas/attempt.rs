@@ -34,6 +34,17 @@ pub(super) enum Attempt {
     Rejected(Rejection),
 }
 
+impl Attempt {
+    /// The server checks the certificate before anything else, so such a call has not started.
+    pub(super) fn refuses_certificate(&self) -> bool {
+        let Self::Answered { response, .. } = self else {
+            return false;
+        };
+        let status = Status::from_header_map(response.headers());
+        status.and_then(|status| crate::reason(&status)).as_deref() == Some("CERTIFICATE_REFUSED")
+    }
+}
+
 pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progress) -> Attempt {
     let _sent = progress.enter(Stage::Sent);
     let to_executor = request.uri().path().starts_with(sessions::EXECUTOR);

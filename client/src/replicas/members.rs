@@ -250,6 +250,18 @@ impl Link {
         }
     }
 
+    /// A new connection to the same replica. It serves no other call unless it is [kept](Self::keep).
+    pub(super) fn reopened(&self) -> Option<Self> {
+        Some(Self {
+            channel: self.member.dialer.as_ref()?.connect_lazy(),
+            ..self.loaded()
+        })
+    }
+
+    pub(super) fn keep(&self) {
+        self.member.state.lock().slots[self.slot].channel = Some(self.channel.clone());
+    }
+
     pub(super) fn same_member(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.member, &other.member)
     }

@@ -47,6 +47,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// - A call in a session goes to the executor that holds the session.
 /// - A call is retried only if it provably never started: no connection was made, or the server
 ///   said so in its refusal. Every other failure is returned as it is, so nothing runs twice.
+/// - If a connection's certificate has expired, a new connection is made with the renewed files.
 /// - If the service is full, a call is retried for as long as this client's other calls are being
 ///   served, and then until the [retry timeout](crate::Target::patience) ends.
 #[derive(Clone)]
@@ -199,7 +200,8 @@ impl Shared {
         {
             let Some(request) = call.request() else { break };
             let sent = Instant::now();
-            match attempt::send(&link, request, &call.progress).await {
+            let (link, attempt) = call.send(link, request).await;
+            match attempt {
                 Attempt::Answered {
                     response,
                     first_message,
@@ -250,6 +252,25 @@ impl Shared {
 }
 
 impl Call {
+    /// A connection has the certificate that it was opened with. If that is refused, the files may
+    /// hold a renewed one, so a new connection is tried. Gives the connection that counts.
+    async fn send(&self, link: Link, request: Request<Body>) -> (Link, Attempt) {
+        let first = attempt::send(&link, request, &self.progress).await;
+        if first.refuses_certificate()
+            && let Some(new) = link.reopened()
+            && let Some(request) = self.request()
+        {
+            match attempt::send(&new, request, &self.progress).await {
+                Attempt::Rejected(rejection) if rejection.kind == RejectionKind::Unreachable => {}
+                second => {
+                    new.keep();
+                    return (new, second);
+                }
+            }
+        }
+        (link, first)
+    }
+
     /// The request from its first byte, unless too much of it has already gone out.
     fn request(&self) -> Option<Request<Body>> {
         let mut request = Request::from_parts(self.head.clone(), self.body.replay()?);

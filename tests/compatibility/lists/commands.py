@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-BINARIES = ["glovebox", "glovebox-executor", "glovebox-review", "glovebox-bridge"]
+BINARIES = ["glovebox", "glovebox-executor", "glovebox-review", "glovebox-bridge", "glovebox-http"]
 OPTION = re.compile(r"(?:(-\w), )?(--[\w-]+)(?:\.\.\.)?([ =]\[?<)?")
 
 
