@@ -91,10 +91,10 @@ async fn gems_can_be_required() {
 /// Kotlin's recipe has `conda` and `conda_without`.
 #[tokio::test]
 async fn conda_leaves_its_packages_programs_and_no_installer() {
-    let script = "readlink /usr/local/bin/kotlinc; ls /opt/conda/conda-meta | grep json | cut -d- -f1\n\
+    let script = "kotlinc -version 2>&1 | grep -o kotlinc-jvm; ls /opt/conda/conda-meta | grep json | cut -d- -f1\n\
                   command -v pip pip3; find /opt /usr/local /root -name host-ca.pem -o -iname '*rattler*' 2>/dev/null; true";
     let look =
         snippet("kotlin", "").with_program(|it| it.command = strings(&["bash", "-c", script]));
     let run = Executor::start("").run(look).await;
-    assert_eq!(run.ok(), "/opt/conda/bin/kotlinc\nkotlin\n");
+    assert_eq!(run.ok(), "kotlinc-jvm\nkotlin\n");
 }

@@ -6,6 +6,8 @@ Usage: from_conda_forge.py REQUIREMENT... [--without=NAME...]
 import asyncio
 import importlib
 import json
+import os
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -35,16 +37,23 @@ def needed(records: list[Any], wanted: set[str], left_out: set[str]) -> list[Any
     return [by_name[name] for name in sorted(found)]
 
 
-def link_programs(wanted: set[str]) -> None:
+def write_launcher(program: Path) -> None:
+    """A link would not do: some packages find their files through CONDA_PREFIX."""
+    launcher = PROGRAMS / program.name
+    launcher.unlink(missing_ok=True)
+    launcher.write_text(f'#!/bin/sh\nCONDA_PREFIX={PREFIX} exec {shlex.quote(str(program))} "$@"\n')
+    launcher.chmod(0o755)
+
+
+def expose_programs(wanted: set[str]) -> None:
     """A dependency's programs stay off the path, where they would hide Debian's."""
     for path in (PREFIX / "conda-meta").glob("*.json"):
         package = json.loads(path.read_text())
         if package["name"] not in wanted:
             continue
         for file in map(Path, package["files"]):
-            if file.parent == Path("bin"):
-                (PROGRAMS / file.name).unlink(missing_ok=True)
-                (PROGRAMS / file.name).symlink_to(PREFIX / file)
+            if file.parent == Path("bin") and os.access(PREFIX / file, os.X_OK):
+                write_launcher(PREFIX / file)
 
 
 async def main() -> None:
@@ -58,7 +67,7 @@ async def main() -> None:
     await rattler.install(
         needed(records, wanted, left_out), PREFIX, execute_link_scripts=True, show_progress=False
     )
-    link_programs(wanted)
+    expose_programs(wanted)
     EARLIER_ARGUMENTS.write_text(json.dumps(arguments))
 
 
