@@ -42,6 +42,7 @@ class RunOptions(TypedDict, total=False):
     env: Mapping[str, str]
     command: Sequence[str]
     compile_args: Sequence[str]
+    compile_entrypoint_only: bool
     stdin: str | bytes
     limits: Limits
     collect: Sequence[str]
@@ -69,6 +70,7 @@ def execute(code: str, options: RunOptions, session_id: str = "") -> executor_pb
         env=options.get("env"),
         command=_list("command", options.get("command", ())),
         compile_args=_list("compile_args", options.get("compile_args", ())),
+        compile_entrypoint_only=options.get("compile_entrypoint_only", False),
         clearance=options.get("clearance", b""),
     )
     request = executor_pb2.ExecuteRequest(

@@ -164,6 +164,8 @@ pub struct Launch {
     pub env: Vec<(String, String)>,
     pub mode: Mode,
     pub terminal: Option<TerminalSize>,
+    /// The path of a file that is the program's stdin, in place of a pipe.
+    pub stdin_file: Option<String>,
     pub cpu_time: Duration,
     pub cpu_millicores: u32,
     /// For all the writable directories together.

@@ -68,6 +68,9 @@ impl Process {
             Some(size) => Self::on_terminal(size)?,
             None => Self::on_pipes(launch.mode)?,
         };
+        if let Some(path) = &launch.stdin_file {
+            (ends[0], process.stdin) = (File::open(path)?.into(), None);
+        }
         let mut command = command_for(launch)?;
         let extra = ends.split_off(3);
         let [stdin, stdout, stderr] = ends.try_into().map_err(|_| io::ErrorKind::InvalidInput)?;

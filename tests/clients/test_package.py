@@ -60,6 +60,14 @@ def test_every_option_reaches_the_program(client):
     assert result.files == {"b.out": "é".encode()}
 
 
+def test_a_source_can_include_another(client):
+    files = {"answer.c": "int answer() { return 42; }"}
+    code = '#include "answer.c"\nint main() { return answer(); }'
+    assert client.run(code, language="c", files=files).outcome == "compile_failed"
+    result = client.run(code, language="c", files=files, compile_entrypoint_only=True)
+    assert result.exit_code == 42
+
+
 def test_a_limit_is_an_outcome_and_a_refusal_is_an_error(client):
     result = client.run(FOREVER, limits=glovebox.Limits(wall_seconds=0.2))
     assert (result.outcome, result.exit_code) == ("wall_time_limit", None)

@@ -59,6 +59,18 @@ fn the_language_comes_from_the_extension_the_shebang_or_the_directory() {
 }
 
 #[test]
+fn a_compiled_program_adds_nothing_to_stderr_and_can_be_compiled_alone() {
+    let executor = Executor::start("");
+    let main = "#include \"greet.c\"\nint main() { greet(); }";
+    let greet = "#include <stdio.h>\nvoid greet() { puts(\"hello\"); }";
+    let dir = directory(&[("main.c", main), ("greet.c", greet)]);
+    let mut run = executor.glovebox();
+    run.args(["run", "--compile-entry-only", "--wall-time=80s"]);
+    let output = run.arg(dir.path()).output().unwrap();
+    assert_eq!((&*stdout(&output), &*stderr(&output)), ("hello\n", ""));
+}
+
+#[test]
 fn the_exit_code_tells_how_the_run_ended() {
     let executor = Executor::start("");
     for (code, flag, exit, words) in [

@@ -4,7 +4,10 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::prelude::*;
+use crate::{
+    calls::{echo_batch, judge, open_session},
+    prelude::*,
+};
 
 /// A tag that only this test uses. It is removed on drop.
 struct Tag(String);
@@ -145,6 +148,45 @@ fn an_image_that_was_built_elsewhere_is_used_as_it_is() {
     assert_eq!(succeed(&mut run), "here\n");
     let base = format!("{prefix}/base");
     assert_eq!(docker(&["images", "--quiet", &base]), "");
+}
+
+#[tokio::test]
+async fn a_server_builds_a_missing_image_if_it_is_told_to() {
+    let own = |name: &str| format!("test-{}-{name}", std::process::id());
+    let names = ["run", "batch", "checker", "session"].map(own);
+    let _tags = names.each_ref().map(|name| Tag(format!("glovebox/{name}")));
+    let broken = own("broken");
+    let mut languages =
+        format!("[languages.{broken}]\nextends = 'bash'\nrecipe.setup = ['echo no luck; false']\n");
+    for name in &names {
+        languages +=
+            &format!("[languages.{name}]\nextends = 'bash'\nrecipe.files.name = '{name}'\n");
+    }
+    let [for_run, for_batch, for_checker, for_session] = &names;
+    let show = "cat /opt/glovebox/name";
+
+    let refusal = Executor::start(&languages)
+        .refusal(snippet(for_run, show))
+        .await;
+    expect_status(&refusal, Code::FailedPrecondition, "glovebox images build");
+
+    let executor = Executor::start(&format!("images.build_on_demand = true\n{languages}"));
+    let shown = async || executor.run(snippet(for_run, show)).await.ok();
+    assert_eq!(
+        tokio::join!(shown(), shown()),
+        (for_run.clone(), for_run.clone())
+    );
+
+    let stub = executor.stub().await;
+    let batch = pb::ExecuteBatchRequest {
+        checker: Some(program(for_checker, "cmp \"$2\" \"$3\"")),
+        ..echo_batch(program(for_batch, show), &[for_batch])
+    };
+    assert_eq!(judge(&stub, batch).await.unwrap().1.passed, 1);
+    open_session(&stub, for_session).await.unwrap();
+
+    let refusal = executor.refusal(snippet(&broken, ":")).await;
+    expect_status(&refusal, Code::FailedPrecondition, "no luck");
 }
 
 #[tokio::test]

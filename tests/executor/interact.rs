@@ -1,11 +1,11 @@
 //! `Interact`: live stdin, signals and a terminal.
 
-use pb::interact_request::Action;
+use pb::{execute_request::Placement, execute_response::Event, interact_request::Action};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Status, Streaming};
 
-use super::prelude::*;
+use crate::{calls::open_session, prelude::*};
 
 struct Talk {
     actions: mpsc::UnboundedSender<pb::InteractRequest>,
@@ -60,6 +60,18 @@ impl Talk {
         }
     }
 
+    /// Reads until the program has compiled, or the call has ended. Gives whether it has compiled.
+    async fn has_compiled(&mut self) -> bool {
+        while let Some(event) = self.events.message().await.unwrap() {
+            let response = event.response.unwrap();
+            if matches!(&response.event, Some(Event::CompileOutput(bytes)) if bytes.is_empty()) {
+                return true;
+            }
+            self.run.add(response);
+        }
+        false
+    }
+
     async fn finish(mut self) -> Result<Run, Status> {
         while let Some(event) = self.events.message().await? {
             self.run.add(event.response.unwrap());
@@ -85,6 +97,63 @@ async fn a_program_is_answered_line_by_line_until_stdin_closes() {
             .ok()
             .ends_with("yes\n3145728\n")
     );
+}
+
+#[tokio::test]
+async fn stdin_is_a_file_on_request_unless_input_is_live() {
+    let executor = Executor::start("");
+    let seekable = |request: pb::ExecuteRequest| pb::ExecuteRequest {
+        seekable_stdin: true,
+        ..request.with_stdin(b"abc")
+    };
+    let in_python = "import os, sys\nsys.stdin.read()\nsys.stdin.seek(1)\n\
+                     print(os.fstat(0).st_size, sys.stdin.read(), *os.listdir())";
+    let in_c = "#include <stdio.h>\nint main() { fseek(stdin, -1, SEEK_END); putchar(getchar()); }";
+    for isolation in [pb::Isolation::Container, pb::Isolation::Cell] {
+        for (request, expected) in [
+            (python(in_python), "3 bc main.py\n"),
+            (snippet("c", in_c), "c"),
+        ] {
+            let mut request = seekable(request);
+            request.set_isolation(isolation);
+            assert_eq!(executor.run(request).await.ok(), expected);
+        }
+    }
+
+    let start = pb::InteractStart {
+        request: Some(seekable(bash("cat"))),
+        terminal: None,
+    };
+    let refusal = Talk::open(&executor, Action::Start(start)).await.err();
+    expect_status(&refusal.unwrap(), Code::InvalidArgument, "seekable_stdin");
+    let session = open_session(&executor.stub().await, "bash").await.unwrap();
+    let mut in_session = seekable(bash("cat"));
+    in_session.placement = Some(Placement::SessionId(session));
+    let refusal = executor.refusal(in_session).await;
+    expect_status(&refusal, Code::InvalidArgument, "seekable_stdin");
+}
+
+#[tokio::test]
+async fn one_empty_compile_output_says_that_the_program_has_compiled() {
+    let executor = Executor::start("");
+    let silent = "#warning noted\n#include <stdio.h>\nint main() { putchar(getchar()); }";
+    // The second time, the program comes from the cache.
+    for _ in 0..2 {
+        let mut talk = Talk::start(&executor, snippet("c", silent), None).await;
+        assert!(talk.has_compiled().await, "{:?}", talk.run);
+        assert!(String::from_utf8_lossy(&talk.run.compile_output).contains("noted"));
+        talk.send(Action::Stdin("x".into()));
+        assert!(!talk.has_compiled().await);
+        assert_eq!(talk.run.ok(), "x");
+    }
+    for (request, outcome) in [
+        (snippet("c", "not C"), Outcome::CompileFailed),
+        (bash(":"), Outcome::Exited),
+    ] {
+        let mut talk = Talk::start(&executor, request, None).await;
+        assert!(!talk.has_compiled().await);
+        talk.run.expect(outcome, "");
+    }
 }
 
 #[tokio::test]

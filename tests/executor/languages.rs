@@ -166,6 +166,27 @@ int main(int, char **v) { int n; std::cin >> n; std::cout << v[1] << ' ' << twic
 }
 
 #[tokio::test]
+async fn a_source_that_includes_another_is_compiled_alone_if_asked() {
+    let executor = Executor::start("");
+    let files = [
+        (
+            "main.c",
+            "#include \"answer.c\"\nint main() { return answer(); }",
+        ),
+        ("answer.c", "int answer() { return 0; }"),
+    ];
+    let together = request(project("c", &files));
+    let alone = together
+        .clone()
+        .with_program(|it| it.compile_entrypoint_only = true);
+    executor.run(alone).await.ok();
+    // The cache does not answer with the program that has just been compiled.
+    let failed = executor.run(together).await;
+    failed.expect(Outcome::CompileFailed, "exited with code 1");
+    assert!(String::from_utf8_lossy(&failed.compile_output).contains("multiple definition"));
+}
+
+#[tokio::test]
 async fn go_runs_with_and_without_a_module() {
     let main = |import: &str, double: &str| {
         format!(

@@ -9,6 +9,16 @@ use tonic_types::StatusExt;
 use super::prelude::*;
 
 #[tokio::test]
+async fn node_loses_no_output_when_the_program_exits_at_once() {
+    let executor = Executor::start("");
+    let code = "console.log('o'.repeat(9e5)); console.error('e'.repeat(9e5)); process.exit(0)";
+    for language in ["javascript", "typescript"] {
+        let run = executor.run(snippet(language, code)).await;
+        assert_eq!((run.stdout.len(), run.stderr.len()), (900_001, 900_001));
+    }
+}
+
+#[tokio::test]
 async fn output_arrives_while_the_program_runs_and_cancelling_kills_it() {
     let executor = Executor::start("");
     // The self-test's container must not be taken for the run's.

@@ -45,6 +45,8 @@ public final class Compile implements TaskListener {
     /** Options of {@code java} that {@code javac} does not have. */
     private static final Pattern ASSERTION_OPTION =
             Pattern.compile("-(ea|da|enableassertions|disableassertions)(:[\\w.$]+)?");
+    /** Our own option. It names the class to run, if that class has a main method. */
+    private static final String MAIN_CLASS_OPTION = "--main-class=";
     /** The image's jars, which every program can use. */
     private static final String IMAGE_JARS = "/opt/glovebox/jars/*";
 
@@ -97,12 +99,15 @@ public final class Compile implements TaskListener {
         options.addAll(List.of("-proc:none", "-implicit:none"));
         List<String> givenPaths = new ArrayList<>();
         List<String> runArguments = new ArrayList<>();
+        String mainClass = "";
         for (int index = separator + 1; index < args.length; index++) {
             String option = args[index];
             if (CLASS_PATH_OPTIONS.contains(option) && index + 1 < args.length) {
                 givenPaths.add(args[++index]);
             } else if (option.startsWith("--class-path=")) {
                 givenPaths.add(option.substring(option.indexOf('=') + 1));
+            } else if (option.startsWith(MAIN_CLASS_OPTION)) {
+                mainClass = option.substring(MAIN_CLASS_OPTION.length());
             } else if (ASSERTION_OPTION.matcher(option).matches()) {
                 runArguments.add(option);
             } else {
@@ -133,7 +138,7 @@ public final class Compile implements TaskListener {
         if (finder.candidates.isEmpty()) {
             fail("error: no class has a main method");
         }
-        runArguments.add(finder.candidates.get(0));
+        runArguments.add(finder.candidates.contains(mainClass) ? mainClass : finder.candidates.get(0));
         Files.writeString(Path.of(args[0], "main-class"), String.join(" ", runArguments));
         Files.writeString(Path.of(args[0], "class-path"), classPath);
     }

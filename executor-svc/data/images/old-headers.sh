@@ -29,3 +29,12 @@ others='algorithm array bitset chrono complex deque iterator list numeric queue 
   also_include ctime chrono
   also_include istream iterator
 }
+
+# From GCC 13, the allocator cannot be inlined if a `#pragma GCC target` comes before it.
+mkdir old-headers/bits
+cat >old-headers/bits/allocator.h <<'END'
+#pragma GCC push_options
+#pragma GCC reset_options
+#include_next <bits/allocator.h>
+#pragma GCC pop_options
+END

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use glovebox_common::identity::Caller;
-use glovebox_supervisor::message::{Launch, TerminalSize};
+use glovebox_supervisor::{
+    BUILD_DIR,
+    message::{Launch, TerminalSize},
+};
 
 use super::{
     Client, Collection, Event, Globs, InitialFiles, Input, JobContext, JobError, Process, Program,
@@ -12,7 +15,7 @@ use super::{
 };
 use crate::{
     limits::Limits,
-    sandbox::{Isolation, NetworkSettings, ReuseKey, Sandbox, SandboxSpec},
+    sandbox::{File, Isolation, NetworkSettings, ReuseKey, Sandbox, SandboxSpec},
 };
 
 pub struct Execution {
@@ -20,6 +23,8 @@ pub struct Execution {
     pub program: Program,
     pub limits: Limits,
     pub compile_limits: Limits,
+    /// Put in the build directory, and given to the program in place of a pipe.
+    pub stdin_file: Option<File>,
     pub collect: Globs,
     pub terminal: Option<TerminalSize>,
     pub network: Option<Arc<NetworkSettings>>,
@@ -96,8 +101,9 @@ async fn compile_and_run(
         Err(failure) => return Ok(failure),
     };
 
-    let build: &[&[_]] = if program.needs_compiling() {
-        &[&compiled.artifacts.files]
+    let stdin_file = execution.stdin_file.as_slice();
+    let build: &[&[_]] = if program.needs_compiling() || !stdin_file.is_empty() {
+        &[&compiled.artifacts.files, stdin_file]
     } else {
         &[]
     };
@@ -128,7 +134,10 @@ async fn compile_and_run(
         client.send(Event::CompileOutput(Bytes::new())).await?;
     }
     let mut launch = execution.launch(program.entry(), &sandbox);
-    launch.suits_standby = sandbox.has_standby(spec.standby);
+    let path = |file: &File| format!("{BUILD_DIR}/{}", file.path);
+    launch.stdin_file = stdin_file.first().map(path);
+    // A standby already has a pipe as its stdin.
+    launch.suits_standby = stdin_file.is_empty() && sandbox.has_standby(spec.standby);
     let process = Process::new(&mut sandbox, launch, limits, input);
     let mut result = process
         .with_out_of_memory_message(language.out_of_memory.as_deref())

@@ -29,6 +29,7 @@ const BUILT_IN_FILES: &[(&str, &str)] = built_in_files![
     "main.exe.config",
     "multi-file.sh",
     "old-headers.sh",
+    "old-python.sh",
     "run-sqlite.sh",
     "versioned-paths.sh",
 ];

@@ -51,6 +51,7 @@ pub fn launch_for(
         cpu_time: limits.cpu_time,
         cpu_millicores: limits.cpu_millicores,
         disk_bytes: limits.disk_bytes,
+        stdin_file: None,
         suits_standby: false,
     }
 }

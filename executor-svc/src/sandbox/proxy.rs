@@ -60,6 +60,7 @@ impl Proxy {
             cpu_time: Duration::MAX,
             cpu_millicores: 1000,
             disk_bytes: shape.disk_bytes,
+            stdin_file: None,
             suits_standby: false,
         };
         squid.queue(&Command::Start(launch), &[]);

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::SystemTime};
 
+use bytes::Bytes;
 use futures_util::{
     FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::try_join_all, stream::BoxStream,
 };
@@ -309,7 +310,14 @@ impl Handlers {
         let terminal = interaction
             .as_ref()
             .and_then(|interaction| interaction.terminal);
-        let (call, stdin) = (&validator.call, request.stdin.clone());
+        let call = &validator.call;
+        let stdin = match (request.seekable_stdin, &interaction) {
+            (false, _) => request.stdin.clone(),
+            (true, None) => Bytes::new(),
+            (true, Some(_)) => {
+                return Err(invalid("seekable_stdin", "a file cannot take live input"));
+            }
+        };
         let details = RequestDetails::of_execution(call, &request);
         let cleared = self
             .clearance

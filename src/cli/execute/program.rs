@@ -31,6 +31,9 @@ pub struct ProgramArgs {
     /// Add an argument for the compiler
     #[arg(long = "compile-arg", value_name = "ARG", allow_hyphen_values = true)]
     compile_args: Vec<String>,
+    /// Give the compiler only the entry point, and not every source file
+    #[arg(long)]
+    compile_entry_only: bool,
     /// Take ARGS as the command to run, in place of the language's own steps
     #[arg(long)]
     command: bool,
@@ -61,6 +64,7 @@ impl ProgramArgs {
             entrypoint: self.entry.clone().unwrap_or_default(),
             env: self.env.iter().cloned().collect(),
             compile_args: self.compile_args.clone(),
+            compile_entrypoint_only: self.compile_entry_only,
             ..Default::default()
         };
         *(if self.command {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use glovebox_common::{
     identity::Caller,
+    path::RelativePath,
     pb::{self, execute_request::Placement},
     text::quote,
     units::{ByteSize, TimeSpan},
@@ -34,7 +35,7 @@ use crate::{
     job::{Execution, Program},
     language::Language,
     limits::{LimitChoices, Limits},
-    sandbox::{Isolation, NetworkSettings, ReuseKey},
+    sandbox::{File, Isolation, NetworkSettings, ReuseKey},
     session::{Session, SessionSpec},
 };
 
@@ -82,8 +83,16 @@ impl Validator<'_> {
             Some(session) => self.limits_in_session(session, &asked)?,
             None => self.limits(&program, &asked)?,
         };
+        let stdin_file = request.seekable_stdin.then(|| File {
+            path: RelativePath::new(".stdin").expect("the name is valid"),
+            content: request.stdin.clone(),
+            executable: false,
+        });
         if session.is_none() {
             fields::check_fit("program.files", &[&program.files], &limits)?;
+            fields::check_fit("stdin", &[&program.files, stdin_file.as_slice()], &limits)?;
+        } else if request.seekable_stdin {
+            return Err(invalid("seekable_stdin", "a session's stdin is a pipe"));
         } else if !request.network.is_empty() {
             return Err(invalid(
                 "network",
@@ -114,6 +123,7 @@ impl Validator<'_> {
             program,
             limits,
             compile_limits,
+            stdin_file,
             collect: globs("collect", &request.collect)?,
             terminal,
             network: self.network(&request.network)?,
