@@ -33,7 +33,9 @@ class Notebook:
         config.InteractiveShell.colors = "NoColor"
         shells = importlib.import_module("IPython.core.interactiveshell")
         self.shell: Any = shells.InteractiveShell.instance(config=config)
-        # A kernel overrides the same two methods. There is no window, so no event loop is needed.
+        # A kernel overrides the same methods. There is no window, so no event loop is needed.
+        self.shell.displayhook.write_output_prompt = lambda: None
+        self.shell.displayhook.write_format_data = lambda *shown: self.shell.display_pub.publish(*shown)
         self.shell._showtraceback = self.keep_error
         self.shell.enable_gui = lambda gui=None: None
         self.shell.system = self.shell.system_raw

@@ -21,7 +21,7 @@ pub struct Mapping {
     pub compile_args: Vec<String>,
     /// Whether the compiler is given the source file alone, and not others that were sent.
     pub entry_only: bool,
-    /// Replaces the language's compile and run steps.
+    /// Replaces the language's compile and run steps. `{entry}` is the source file.
     pub command: Vec<String>,
 
     /// Judge0: the name under each of its ids, on the main server and on "Extra CE".
@@ -39,6 +39,9 @@ pub struct Mapping {
     pub oldest_major: u64,
     /// Piston: added to the name of a text file that has none.
     pub extension: Option<String>,
+
+    /// SandboxFusion: put before code that does not begin with it.
+    pub opening_tag: Option<String>,
 }
 
 /// An API's languages, by its own name for each.

@@ -26,6 +26,8 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a connection may go without a whole request head. It is longer than the minute for which
 /// proxies commonly keep an idle connection, so that they close it first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// How long a client may take none of a response before the kernel closes its connection.
+const STALL_TIMEOUT_MS: u32 = 60_000;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// A training loop opens hundreds of connections in the same instant.
 const BACKLOG: u32 = 4096;
@@ -114,6 +116,7 @@ struct Connection {
 impl Connection {
     async fn serve(self, socket: TcpStream, tls: Option<Arc<ServerConfig>>) {
         let _ = socket.set_nodelay(true);
+        let _ = rustix::net::sockopt::set_tcp_user_timeout(&socket, STALL_TIMEOUT_MS);
         let Some(tls) = tls else {
             return self.answer(socket).await;
         };

@@ -118,6 +118,20 @@ impl RequestMemory {
         permit.merge(more.map_err(|_| exhausted(self.limit))?);
         Ok(())
     }
+
+    /// Gives back what is beyond `bytes`.
+    pub fn shrink_to(&self, bytes: usize) {
+        let mut permit = self.permit.lock();
+        let needed = kibibytes((bytes as u64).max(MIN_REQUEST_BYTES)) as usize;
+        let spare = permit.num_permits().saturating_sub(needed);
+        drop(permit.split(spare));
+    }
+
+    /// Takes what is missing for it to be `bytes`.
+    pub fn grow_to(&self, bytes: usize) -> Result<(), String> {
+        let held = self.permit.lock().num_permits() * 1024;
+        self.grow(bytes.saturating_sub(held))
+    }
 }
 
 fn exhausted(limit: ByteSize) -> String {

@@ -1,14 +1,17 @@
-//! Reads a request's body, within limits on its size and time.
+//! Keeps the bodies of requests and responses within limits on their size and time.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::{Body, Bytes, HttpBody},
     http::StatusCode,
+    response::Response,
 };
 use futures_util::future::poll_fn;
 use glovebox_common::units::{ByteSize, TimeSpan};
 use tokio::time::timeout;
+
+use crate::access::RequestMemory;
 
 const READ_TIMEOUT: TimeSpan = TimeSpan::seconds(60);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
@@ -60,6 +63,30 @@ pub async fn discard(body: &mut Body, limit: ByteSize) {
         }
     };
     let _ = timeout(DISCARD_TIMEOUT, rest).await;
+}
+
+/// Counts `response` against `memory` until the client has taken it.
+pub async fn counted(response: Response, memory: Arc<RequestMemory>) -> Result<Response, String> {
+    let (head, body) = response.into_parts();
+    let bytes = axum::body::to_bytes(body, usize::MAX).await;
+    let bytes = bytes.map_err(|cause| cause.to_string())?;
+    memory.grow_to(bytes.len())?;
+    let body = Bytes::from_owner(Counted {
+        bytes,
+        _memory: memory,
+    });
+    Ok(Response::from_parts(head, body.into()))
+}
+
+struct Counted {
+    bytes: Bytes,
+    _memory: Arc<RequestMemory>,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 async fn next(body: &mut Body) -> Option<Result<Bytes, axum::Error>> {

@@ -106,6 +106,7 @@ impl Edge {
         let memory = timeout(MEMORY_WAIT, account.reserve(size)).await;
         let memory = memory.map_err(|_| api.overloaded(account.memory_exhausted()))?;
         let bytes = body::read(body, self.request_bytes).await.map_err(refuse)?;
+        memory.shrink_to(bytes.len());
         let caller = Caller {
             account: account.clone(),
             memory: memory.into(),
@@ -119,7 +120,7 @@ impl Edge {
 async fn answer(State(edge): State<Arc<Edge>>, request: Request) -> Response {
     let (mut head, mut body) = request.into_parts();
     let target = Target::of(&head.uri);
-    let api = Api::of(&target.path).name();
+    let api = Api::of(&target.path);
     let (response, token) = match edge.admit(&head, &target, &mut body).await {
         Ok((caller, bytes)) => {
             head.uri = target.uri(&head.uri);
@@ -128,8 +129,9 @@ async fn answer(State(edge): State<Arc<Edge>>, request: Request) -> Response {
                 .routes
                 .clone()
                 .oneshot(Request::from_parts(head, Body::from(bytes)));
+            let response = body::counted(routed.await.into_response(), caller.memory).await;
             (
-                routed.await.into_response(),
+                response.unwrap_or_else(|cause| api.overloaded(cause)),
                 Some(caller.account.name.clone()),
             )
         }
@@ -138,7 +140,7 @@ async fn answer(State(edge): State<Arc<Edge>>, request: Request) -> Response {
             (refusal, None)
         }
     };
-    let status = response.status();
+    let (api, status) = (api.name(), response.status());
     REQUESTS.increment([api, status.as_str()]);
     tracing::debug!(api, token, status = status.as_u16(), "answered");
     response

@@ -24,10 +24,6 @@ pub fn judge(submission: &Submission, mut run: Finished) -> Verdict {
             limit / 1024
         ));
     }
-    let is_not_a_program = run
-        .note
-        .as_ref()
-        .is_some_and(|note| note.contains("Exec format error"));
     let was_stopped = run.note.is_some();
     let run = run.with_note_printed();
 
@@ -76,7 +72,6 @@ pub fn judge(submission: &Submission, mut run: Finished) -> Verdict {
             }
             _ => (Status::Accepted, None, Some(0), None),
         },
-        Ending::Exited(code) if is_not_a_program => exited(Status::ExecFormatError, code),
         Ending::Exited(code) => exited(Status::NonZeroExit, code),
     };
     Verdict {

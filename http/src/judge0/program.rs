@@ -46,6 +46,8 @@ pub fn job(
         .clone()
         .map(|data| data.0)
         .unwrap_or_default();
+    // Fast readers ask for the input's size. With no input, a pipe lets the program start warm.
+    job.seekable_stdin = !job.stdin.is_empty();
     // To Judge0, a limit of zero is none.
     job.cpu_time = Some(limit(Limit::CpuTimeLimit))
         .filter(|time| *time > 0.0)

@@ -171,13 +171,15 @@ impl Worker {
                 "language with id {} is no longer allowed",
                 own.language_id
             ))?;
-            program::job(&own, language.mapping, service.archive_limits())
+            let mapping = language.mapping;
+            let job = program::job(&own, mapping, service.archive_limits());
+            job.map(|job| (job, mapping.compiled || mapping.multi_file))
                 .map_err(|(field, cause)| format!("{field} {cause}"))
         };
         let prepared = tokio::task::spawn_blocking(prepare)
             .await
             .unwrap_or_else(|cause| Err(cause.to_string()));
-        let mut job = prepared.map_err(RunError::Refused)?;
+        let (mut job, has_compile_stage) = prepared.map_err(RunError::Refused)?;
         job.submission = Some(self.lease.token.clone());
         job.network = self
             .account
@@ -187,10 +189,11 @@ impl Worker {
 
         let (mut runs, mut time, mut memory) = (0u32, 0.0, 0);
         loop {
-            let mut verdict = judge(
-                submission,
-                self.service.runner.run(slot, &self.account, &job).await?,
-            );
+            let mut run = self.service.runner.run(slot, &self.account, &job).await?;
+            if !has_compile_stage {
+                run = run.without_compile_stage();
+            }
+            let mut verdict = judge(submission, run);
             runs += 1;
             time += verdict.time.unwrap_or_default();
             memory += verdict.memory.unwrap_or_default();

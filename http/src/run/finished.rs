@@ -72,6 +72,17 @@ impl Finished {
         }
     }
 
+    /// For a run that was still going at its job's `stop_after`.
+    pub(super) fn stopped_after(mut self, wall_time: Duration) -> Self {
+        self.usage.wall_time = wall_time;
+        self.ending = Ending::TimeLimit;
+        self.note = Some(format!(
+            "stopped after {:.1} s, which includes compiling and waiting for a core",
+            wall_time.as_secs_f64()
+        ));
+        self
+    }
+
     pub fn end(self, result: pb::RunResult) -> Self {
         let (outcome, code) = (result.outcome(), result.exit_code);
         let ending = match outcome {

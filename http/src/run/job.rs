@@ -32,7 +32,12 @@ pub struct Job {
     pub compile_args: Vec<String>,
     pub args: Vec<String>,
     pub stdin: Bytes,
+    /// Whether stdin is a file and not a pipe.
+    pub seekable_stdin: bool,
     pub wall_time: Duration,
+    /// How long after its request arrived the run is stopped, if it is still going. On a busy
+    /// machine, the executor lets a run outlast `wall_time`.
+    pub stop_after: Option<Duration>,
     pub cpu_time: Option<Duration>,
     pub memory_bytes: Option<u64>,
     pub processes: Option<u32>,
@@ -55,16 +60,20 @@ impl File {
 
 impl Job {
     pub fn new(api: Api, mapping: &Mapping, files: Vec<File>, wall_time: Duration) -> Self {
+        let entry = format!("./{}", files[0].path);
+        let fill = |word: &String| word.replace("{entry}", &entry);
         Self {
             api,
             language: mapping.language.clone(),
-            command: mapping.command.clone(),
+            command: mapping.command.iter().map(fill).collect(),
             entry_only: mapping.entry_only,
             files,
             compile_args: mapping.compile_args.clone(),
             args: Vec::new(),
             stdin: Bytes::new(),
+            seekable_stdin: false,
             wall_time,
+            stop_after: None,
             cpu_time: None,
             memory_bytes: None,
             processes: None,
@@ -94,6 +103,7 @@ impl Job {
                 ..Default::default()
             }),
             stdin: self.stdin.clone(),
+            seekable_stdin: self.seekable_stdin,
             limits: Some(self.limits(limits)),
             collect: self
                 .collect
@@ -126,7 +136,8 @@ impl Job {
             .files
             .iter()
             .map(|file| (file.content.len() as u64).next_multiple_of(PAGE_BYTES));
-        let file_bytes: u64 = pages.sum();
+        let stdin_bytes = self.stdin.len() as u64 * u64::from(self.seekable_stdin);
+        let file_bytes = pages.sum::<u64>() + stdin_bytes;
         if file_bytes > memory / 16 {
             memory += (file_bytes * 2).next_multiple_of(MEMORY_STEP);
         }

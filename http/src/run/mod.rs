@@ -102,11 +102,12 @@ impl Runner {
     ) -> Result<Finished, RunError> {
         let start = async { Ok((self.slot(account).await, self.start(account, job).await)) };
         let (_slot, started) = within(arrived, patience, start).await?;
-        finish(started).await
+        let deadline = job.stop_after.and_then(|time| arrived.checked_add(time));
+        finish(started, deadline).await
     }
 
     pub async fn run(&self, _: &Slot, account: &Account, job: &Job) -> Result<Finished, RunError> {
-        finish(self.start(account, job).await).await
+        finish(self.start(account, job).await, None).await
     }
 
     /// Waits for a slot, and starts `job` with its input open.
@@ -164,6 +165,7 @@ async fn within<T>(
 
 async fn finish(
     started: Result<Streaming<pb::ExecuteResponse>, Status>,
+    deadline: Option<Instant>,
 ) -> Result<Finished, RunError> {
     let mut events = match started {
         Err(status) if is_unreadable_source(&status) => {
@@ -171,9 +173,16 @@ async fn finish(
         }
         started => started?,
     };
-    let mut finished = Finished::default();
-    while let Some(response) = events.message().await? {
-        match response.event {
+    let (mut finished, began) = (Finished::default(), Instant::now());
+    loop {
+        let response = match deadline {
+            Some(deadline) => timeout_at(deadline, events.message()).await,
+            None => Ok(events.message().await),
+        };
+        let Ok(response) = response else {
+            return Ok(finished.stopped_after(began.elapsed()));
+        };
+        match response?.ok_or_else(RunError::no_result)?.event {
             Some(Event::Result(result)) => {
                 // To drop a stream before its end would cancel the call.
                 let _ = events.message().await;
@@ -183,7 +192,6 @@ async fn finish(
             None => {}
         }
     }
-    Err(RunError::no_result())
 }
 
 /// The executor refuses a source file that is not text. To the three APIs, that is a failed program.

@@ -18,6 +18,8 @@ use crate::{
 /// verl waits for both timeouts and 10 s more, and scores a case as failed if that passes. So a run
 /// may queue for its `compile_timeout` and this long, which leaves it the time to run.
 const QUEUE_MARGIN: Duration = Duration::from_secs(5);
+/// A run is stopped this long after both timeouts, so that verl still takes its answer.
+const ANSWER_MARGIN: Duration = Duration::from_secs(9);
 
 /// Java's compiler demands that a file is named after its public class.
 static PUBLIC_CLASS: LazyLock<Regex> = LazyLock::new(|| {
@@ -29,13 +31,16 @@ pub fn read<'a>(
     languages: &'a Mappings,
     account: &Account,
 ) -> Result<(Request, &'a Mapping), Invalid> {
-    let code: String = fields.required("code", "string_type")?;
+    let mut code: String = fields.required("code", "string_type")?;
     let language: String = fields.required("language", "string_type")?;
     let mapping = fields::language(languages, account, "language", &language)?;
+    if let Some(tag) = &mapping.opening_tag {
+        let start = code.trim_start();
+        code = format!("{tag} {}", start.strip_prefix(tag).unwrap_or(start));
+    }
     let stdin: Option<String> = fields.optional("stdin", "string_type")?;
-    let patience = fields
-        .time("compile_timeout", 10.0)?
-        .saturating_add(QUEUE_MARGIN);
+    let compile_time = fields.time("compile_timeout", 10.0)?;
+    let patience = compile_time.saturating_add(QUEUE_MARGIN);
     let wall_time = fields.time("run_timeout", 10.0)?;
     let name = match mapping.file.split_once("{class}") {
         Some((start, end)) => {
@@ -46,6 +51,8 @@ pub fn read<'a>(
     };
     let mut request = fields.into_request(mapping, (&name, code), wall_time, patience)?;
     request.job.stdin = stdin.unwrap_or_default().into();
+    let both = compile_time.saturating_add(wall_time);
+    request.job.stop_after = Some(both.saturating_add(ANSWER_MARGIN));
     Ok((request, mapping))
 }
 

@@ -2,10 +2,7 @@
 
 use std::{collections::HashMap, num::NonZeroU32, sync::Arc, time::Duration};
 
-use glovebox_common::{
-    identity::Caller,
-    units::ByteSize,
-};
+use glovebox_common::{identity::Caller, units::ByteSize};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Code, Status};
