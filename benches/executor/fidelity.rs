@@ -41,7 +41,7 @@ pub async fn compare(files: &[String]) {
 }
 
 /// A problem's solution with its tests, and the same with a fault that gives a traceback.
-fn right_and_wrong(problem: &Value) -> [String; 2] {
+pub fn right_and_wrong(problem: &Value) -> [String; 2] {
     let text = |key: &str| problem[key].as_str().unwrap();
     let Some(tests) = problem["test_list"].as_array() else {
         let check = format!(

@@ -7,6 +7,9 @@ mod compiling;
 mod executor;
 mod fidelity;
 mod footprint;
+#[path = "../../tests/support/http.rs"]
+mod http;
+mod humaneval;
 mod latency;
 mod peers;
 mod service;
@@ -32,6 +35,11 @@ fn main() {
             && name == "fidelity"
         {
             return fidelity::compare(files).await;
+        }
+        if let [name, file] = &parts[..]
+            && name == "humaneval"
+        {
+            return humaneval::compare(file).await;
         }
         table::print_head();
         if wanted("cells") {

@@ -9,7 +9,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -47,6 +47,8 @@ struct Job {
     compile: Vec<String>,
     run: Vec<String>,
     cases: Vec<Case>,
+    /// If there are any, the lanes share them out, and each is run once as the last argument.
+    programs: Vec<String>,
     lanes: u32,
     repeats: u32,
 }
@@ -103,6 +105,17 @@ impl Unconfined {
         self.send(&self.job(code, cases))
     }
 
+    /// Runs each of `programs`, which print `passed`, in an interpreted language.
+    pub fn time_programs(&mut self, programs: &[String], lanes: u32) -> Duration {
+        let name = |number| format!("{number}-{}", self.language.snippet);
+        let mut job = self.job("", Vec::new());
+        job.programs = (0..programs.len()).map(name).collect();
+        let files = job.programs.iter().cloned().zip(programs.to_vec());
+        job.files.extend(files);
+        job.run.pop();
+        self.send(&Job { lanes, ..job })
+    }
+
     /// With the command lines and variables that the executor uses.
     fn job(&self, code: &str, cases: Vec<Case>) -> Job {
         let language = &self.language;
@@ -121,6 +134,7 @@ impl Unconfined {
             compile: placeholders.command(&language.compile),
             run: placeholders.command(&language.run),
             cases,
+            programs: Vec::new(),
             lanes: 1,
             repeats: 1,
         }
@@ -153,7 +167,13 @@ pub fn serve() {
         for (name, content) in &job.files {
             fs::write(name, content).unwrap();
         }
+        let programs = Mutex::new(job.programs.iter());
+        let next_program = || programs.lock().unwrap().next().cloned();
         let time = peers::time_in_lanes(job.lanes, job.repeats, || {
+            while let Some(program) = next_program() {
+                let argv = [job.run.clone(), vec![program]].concat();
+                assert_eq!(job.step(&argv, ""), "passed\n");
+            }
             if !job.compile.is_empty() {
                 job.step(&job.compile, "");
             }
