@@ -67,6 +67,7 @@ impl Settings {
 /// Times are in seconds, and sizes in KB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "these are Judge0's names")]
 pub enum Limit {
     CpuTimeLimit,
     CpuExtraTime,
