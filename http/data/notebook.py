@@ -1,7 +1,7 @@
 """Runs a notebook's cells in IPython, for SandboxFusion's run_jupyter.
 
-Standard input is a JSON object with `cells` and `cell_timeout`. After each cell, one line of JSON on
-standard output holds what it printed, displayed and raised.
+Standard input is a JSON object with `cells` and `cell_timeout`. After each cell, one line of JSON
+on standard output holds what it printed, displayed and raised.
 """
 
 import base64
@@ -35,14 +35,18 @@ class Notebook:
         self.shell: Any = shells.InteractiveShell.instance(config=config)
         # A kernel overrides the same methods. There is no window, so no event loop is needed.
         self.shell.displayhook.write_output_prompt = lambda: None
-        self.shell.displayhook.write_format_data = lambda *shown: self.shell.display_pub.publish(*shown)
+        self.shell.displayhook.write_format_data = lambda *shown: self.shell.display_pub.publish(
+            *shown
+        )
         self.shell._showtraceback = self.keep_error
         self.shell.enable_gui = lambda gui=None: None
         self.shell.system = self.shell.system_raw
         self.capture: Any = importlib.import_module("IPython.utils.capture").capture_output
         signal.signal(signal.SIGALRM, self.interrupt)
 
-    def keep_error(self, kind: type[BaseException], error: BaseException, traceback: list[str]) -> None:
+    def keep_error(
+        self, kind: type[BaseException], error: BaseException, traceback: list[str]
+    ) -> None:
         self.errors.append({"ename": kind.__name__, "evalue": str(error), "traceback": traceback})
 
     def interrupt(self, _signal: int, _frame: FrameType | None) -> NoReturn:
@@ -65,7 +69,12 @@ class Notebook:
             sys.stdout.flush()
             sys.stderr.flush()
             displays = [output.data for output in captured.outputs]
-            return {"stdout": text_of(stdout), "stderr": text_of(stderr), "display": displays, "error": self.errors}
+            return {
+                "stdout": text_of(stdout),
+                "stderr": text_of(stderr),
+                "display": displays,
+                "error": self.errors,
+            }
 
 
 def text_of(file: IO[bytes]) -> str:

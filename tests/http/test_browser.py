@@ -15,10 +15,15 @@ HANG_TIMEOUT_MS = 90_000
 
 @pytest.mark.parametrize(
     ("port", "expected"),
-    [(int(os.environ["PAGE_PORT"]), ["judged", "executed", "name? hello, web 4999"]), (0, ["refused"] * 3)],
+    [
+        (int(os.environ["PAGE_PORT"]), ["judged", "executed", "name? hello, web 4999"]),
+        (0, ["refused"] * 3),
+    ],
 )
 def test_the_page(port, expected):
-    files = functools.partial(SimpleHTTPRequestHandler, directory=Path(__file__).with_name("fixtures"))
+    files = functools.partial(
+        SimpleHTTPRequestHandler, directory=Path(__file__).with_name("fixtures")
+    )
     query = urlencode({"url": os.environ["SERVICE_URL"], "token": os.environ["SERVICE_TOKEN"]})
     with ThreadingHTTPServer(("127.0.0.1", port), files) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()

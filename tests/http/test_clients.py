@@ -1,4 +1,4 @@
-"""The published Python clients. Each is given the test's own URL, or it would turn to a public service."""
+"""The published Python clients. Without the test's own URL, each would turn to a public service."""
 
 import asyncio
 import base64
@@ -60,7 +60,9 @@ def test_aiopyston():
     async def use():
         client = pyston.PystonClient(api_key=TOKEN, base_url=f"{URL}/api/v2/piston/")
         assert "rust" in await client.languages()
-        output = await client.execute("js", [pyston.File("console.log(6 * 7)")], run_timeout=PATIENT_MS)
+        output = await client.execute(
+            "js", [pyston.File("console.log(6 * 7)")], run_timeout=PATIENT_MS
+        )
         assert (output.success, str(output)) == (True, "42\n")
         with pytest.raises(pyston.exceptions.ExecutionError, match="runtime is unknown"):
             await client.execute("cobol", [pyston.File("x")])
@@ -78,15 +80,25 @@ def test_sandbox_fusion_runs_code():
         fetch_files=["b"],
         run_timeout=80,
     )
-    for result in sandbox_fusion.run_code(request), asyncio.run(sandbox_fusion.run_code_async(request)):
-        assert (result.status, result.run_result.stdout, result.files) == ("Success", "in\n", {"b": "/w=="})
+    for result in (
+        sandbox_fusion.run_code(request),
+        asyncio.run(sandbox_fusion.run_code_async(request)),
+    ):
+        assert (result.status, result.run_result.stdout, result.files) == (
+            "Success",
+            "in\n",
+            {"b": "/w=="},
+        )
 
 
 def test_sandbox_fusion_tells_a_failed_compile_from_a_failed_run():
     mapping = sandbox_fusion.SummaryMapping(CompileFailed="compile", RunFailed="run")
     for code, summary in ("int main() { x }", "compile"), ("int main() { return 1; }", "run"):
         request = sandbox_fusion.RunCodeRequest(code=code, language="cpp", run_timeout=80)
-        assert sandbox_fusion.summary_run_code_result(sandbox_fusion.run_code(request), mapping) == summary
+        assert (
+            sandbox_fusion.summary_run_code_result(sandbox_fusion.run_code(request), mapping)
+            == summary
+        )
 
 
 def test_sandbox_fusion_runs_a_notebook():

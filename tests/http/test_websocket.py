@@ -18,11 +18,13 @@ def socket():
 
 
 def init(language, code):
-    return json.dumps({"type": "init", "language": language, "version": "*", "files": [{"content": code}]})
+    return json.dumps(
+        {"type": "init", "language": language, "version": "*", "files": [{"content": code}]}
+    )
 
 
 def read(socket, until=None):
-    """Gives the messages, with a stream's adjacent data joined, up to the data `until` or the close code."""
+    """Gives the messages up to the data `until` or the close code. Adjacent data is joined."""
     messages = []
     try:
         while not messages or until is None or messages[-1][-1] != until:
