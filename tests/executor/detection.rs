@@ -45,4 +45,9 @@ fn a_multi_file_directory_starts_from_its_run_script() {
     let executor = Executor::start("");
     let printed = output(executor.glovebox(), &files, &[".", "-l", "multi-file"]);
     assert_eq!(printed, "made\n");
+
+    let from_windows = [("compile", "echo made >a\r\n"), ("run", "cat a\r\n")];
+    let arguments = [".", "-l", "multi-file"];
+    let printed = output(executor.glovebox(), &from_windows, &arguments);
+    assert_eq!(printed, "made\n");
 }

@@ -46,6 +46,8 @@ pub struct Language {
     pub extensions: Vec<String>,
     /// Of files that are source text, but are not handed to the compiler.
     pub header_extensions: Vec<String>,
+    /// Paths that are source whatever their extension, such as a build script's.
+    pub script_paths: Vec<String>,
     pub shebangs: Vec<String>,
     /// The file that a request's `code` is saved as.
     pub snippet: String,
@@ -213,6 +215,7 @@ impl Language {
     pub(crate) fn is_source(&self, path: &RelativePath) -> bool {
         self.compiles(path)
             || has_extension(path.as_str(), &self.header_extensions)
+            || self.script_paths.iter().any(|it| it == path.as_str())
             || self.default_files.contains_key(path.as_str())
     }
 
