@@ -82,9 +82,11 @@ impl Language {
     /// The language that a request means by `name`, in lower case, on an executor with the
     /// built-in languages.
     pub fn from_request_name(name: &str) -> Option<Self> {
-        // These are Python with more libraries, or with another interpreter.
-        if matches!(name, "python-data" | "python-full" | "pypy" | "pypy3") {
-            return Some(Self::Python);
+        // These are the same language with more libraries, or with another runtime.
+        match name {
+            "python-data" | "python-full" | "pypy" | "pypy3" => return Some(Self::Python),
+            "dotnet" => return Some(Self::CSharp),
+            _ => {}
         }
         let is_called = |it: &Self| it.name() == name || it.aliases().contains(&name);
         Self::ALL.into_iter().find(is_called)

@@ -380,8 +380,8 @@ async fn every_language_is_listed_with_its_toolchains_version() {
     let names: Vec<_> = languages.iter().map(|language| &*language.name).collect();
     assert_eq!(
         names.join(" "),
-        "bash c cpp csharp go haskell java javascript kotlin lua multi-file pascal perl php pypy \
-         python python-data python-full r ruby rust sqlite typescript"
+        "bash c cpp csharp dotnet go haskell java javascript kotlin lua multi-file pascal perl php \
+         pypy python python-data python-full r ruby rust sqlite typescript"
     );
     for language in languages {
         assert!(

@@ -44,9 +44,9 @@ async fn check(samples: Samples<'_>) -> Executor {
 
 #[tokio::test]
 async fn csharp() {
-    let executor = check(Samples {
+    check(Samples {
         language: "csharp",
-        main: r#"using System; using System.Linq; using System.Numerics;
+        main: r#"using System; using System.Data; using System.Linq; using System.Numerics;
             class Solver { static void Main(string[] args) {
                 Console.WriteLine($"{args.First()} → {Maths.Twice(BigInteger.Parse(Console.ReadLine()))}"); } }"#,
         others: &[(
@@ -57,17 +57,35 @@ async fn csharp() {
         fails: r#"class A { static void Main() { throw new System.Exception("broken"); } }"#,
     })
     .await;
-    let asserts = || {
-        let code = "class A { static void Main() { System.Diagnostics.Debug.Assert(1 == 2); } }";
-        snippet("c#", code)
-    };
+}
+
+#[tokio::test]
+async fn dotnet() {
+    let executor = check(Samples {
+        language: "dotnet",
+        main: r#"Console.OutputEncoding = System.Text.Encoding.UTF8;
+            int Read() => int.Parse(Console.ReadLine());
+            List<int> all = [Read()];
+            Console.WriteLine($"{args.First()} → {new Maths(all[0]).Twice}");"#,
+        others: &[(
+            "lib/Maths.cs",
+            "record Maths(int N) { public int Twice => 2 * N; }",
+        )],
+        waits: r#"Console.WriteLine("up"); await Task.Delay(-1);"#,
+        fails: r#"Console.Error.WriteLine("broken"); return 3;"#,
+    })
+    .await;
+    let asserts = || snippet("dotnet", "System.Diagnostics.Debug.Assert(1 == 2);");
     executor.run(asserts()).await.ok();
     let debug = asserts().with_program(|it| it.compile_args = strings(&["-define:DEBUG"]));
     let failed = executor.run(debug).await;
     assert!(
-        failed.result.exit_code == Some(1) && failed.err().contains("Assertion failed"),
+        failed.result.signal == Some(6) && failed.err().contains("Assertion failed"),
         "{failed:?}"
     );
+    let hoards = "List<int[]> all = []; while (true) all.Add(new int[1 << 20]);";
+    let run = executor.run(snippet("dotnet", hoards)).await;
+    run.expect(Outcome::MemoryLimit, "memory limit");
 }
 
 #[tokio::test]
@@ -184,7 +202,7 @@ async fn haskell() {
 async fn pascal() {
     check(Samples {
         language: "pascal",
-        main: "uses SysUtils, StrUtils, Math, Maths; var n: integer;\n\
+        main: "uses cthreads, SysUtils, StrUtils, Math, Maths; var n: integer;\n\
                begin ReadLn(n); WriteLn(ParamStr(1), ' → ', IntToStr(Twice(n))) end.",
         others: &[(
             "maths.pas",

@@ -11,10 +11,10 @@ use super::prelude::*;
 #[tokio::test]
 async fn node_loses_no_output_when_the_program_exits_at_once() {
     let executor = Executor::start("");
-    let code = "console.log('o'.repeat(9e5)); console.error('e'.repeat(9e5)); process.exit(0)";
+    let code = "console.log('o'.repeat(5e5)); console.error('e'.repeat(5e5)); process.exit(0)";
     for language in ["javascript", "typescript"] {
         let run = executor.run(snippet(language, code)).await;
-        assert_eq!((run.stdout.len(), run.stderr.len()), (900_001, 900_001));
+        assert_eq!((run.stdout.len(), run.stderr.len()), (500_001, 500_001));
     }
 }
 

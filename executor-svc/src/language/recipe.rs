@@ -15,9 +15,9 @@ macro_rules! built_in_files {
 const BUILT_IN_FILES: &[(&str, &str)] = built_in_files![
     "Compile.java",
     "CompileKotlin.java",
-    "FailingAssertions.cs",
     "buffering.c",
     "compile-typescript.js",
+    "dotnet.sh",
     "gloveboxlive.pas",
     "go-test",
     "jest-transform.js",
@@ -26,7 +26,6 @@ const BUILT_IN_FILES: &[(&str, &str)] = built_in_files![
     "kotlin-compiler",
     "kotlin-script",
     "live-haskell.c",
-    "main.exe.config",
     "multi-file.sh",
     "old-headers.sh",
     "old-python.sh",

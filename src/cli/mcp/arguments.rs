@@ -17,9 +17,9 @@ pub struct Run {
     /// The program's text.
     code: String,
     /// Such as python (the default), python-data (with numpy, pandas and matplotlib), python-full
-    /// (also sympy and scikit-learn), pypy, javascript, typescript, bash, c, cpp, csharp, go, rust,
-    /// java, kotlin, ruby, php, perl, lua, r, haskell, pascal or sqlite. In a session: its own (the
-    /// default), or bash.
+    /// (also sympy and scikit-learn), pypy, javascript, typescript, bash, c, cpp, dotnet (C#),
+    /// go, rust, java, kotlin, ruby, php, perl, lua, r, haskell, pascal or sqlite. In a session: its
+    /// own (the default), or bash.
     language: String,
     /// From create_session. Without it, the sandbox is new and nothing of it is kept.
     session_id: String,
