@@ -99,15 +99,21 @@ impl Installation {
         command
     }
 
-    pub fn start(self: &Arc<Self>, config: &str) -> Http {
-        let mut options = fs::File::options();
-        let log = options.create(true).append(true).open(self.path("log"));
+    /// Also gives the first line that it prints, which is empty if it ended without one.
+    fn spawn(&self, config: &str, stderr: Stdio) -> (Child, String) {
         let mut command = self.command(config);
-        let command = command.stdout(Stdio::piped()).stderr(log.unwrap());
+        let command = command.stdout(Stdio::piped()).stderr(stderr);
         let (mut child, mut line) = (command.spawn().unwrap(), String::new());
         BufReader::new(child.stdout.as_mut().unwrap())
             .read_line(&mut line)
             .unwrap();
+        (child, line)
+    }
+
+    pub fn start(self: &Arc<Self>, config: &str) -> Http {
+        let mut options = fs::File::options();
+        let log = options.create(true).append(true).open(self.path("log"));
+        let (child, line) = self.spawn(config, log.unwrap().into());
         let address = line.trim().strip_prefix("listening on ");
         let http = Http {
             address: address.unwrap_or_default().into(),
@@ -121,12 +127,7 @@ impl Installation {
     /// What it says when it refuses to start with `config`.
     #[track_caller]
     pub fn refusal(&self, config: &str) -> String {
-        let mut command = self.command(config);
-        let command = command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, mut line) = (command.spawn().unwrap(), String::new());
-        BufReader::new(child.stdout.as_mut().unwrap())
-            .read_line(&mut line)
-            .unwrap();
+        let (mut child, line) = self.spawn(config, Stdio::piped());
         if !line.is_empty() {
             child.kill().unwrap();
         }

@@ -29,9 +29,9 @@ pub fn judge(submission: &Submission, mut run: Finished) -> Verdict {
 
     let cpu_limit = submission.limit(Limit::CpuTimeLimit);
     let is_late = cpu_limit > 0.0 && run.usage.cpu_time.as_secs_f64() > cpu_limit;
-    let exited = |status, code| {
+    let exited = |code| {
         (
-            status,
+            Status::NonZeroExit,
             Some(format!("Exited with error status {code}")),
             Some(code),
             None,
@@ -60,7 +60,7 @@ pub fn judge(submission: &Submission, mut run: Finished) -> Verdict {
         _ if is_late => late,
         Ending::OutputLimit => killed(Status::Sigxfsz, SIGXFSZ),
         // Judge0 has no status for memory, and its clients know this exit code.
-        Ending::Signaled(SIGKILL) if was_stopped => exited(Status::NonZeroExit, 128 + SIGKILL),
+        Ending::Signaled(SIGKILL) if was_stopped => exited(128 + SIGKILL),
         Ending::Signaled(signal @ 11) => killed(Status::Sigsegv, signal),
         Ending::Signaled(signal @ 8) => killed(Status::Sigfpe, signal),
         Ending::Signaled(signal @ 6) => killed(Status::Sigabrt, signal),
@@ -72,7 +72,7 @@ pub fn judge(submission: &Submission, mut run: Finished) -> Verdict {
             }
             _ => (Status::Accepted, None, Some(0), None),
         },
-        Ending::Exited(code) => exited(Status::NonZeroExit, code),
+        Ending::Exited(code) => exited(code),
     };
     Verdict {
         status,

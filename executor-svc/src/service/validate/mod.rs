@@ -90,7 +90,9 @@ impl Validator<'_> {
         });
         if session.is_none() {
             fields::check_fit("program.files", &[&program.files], &limits)?;
-            fields::check_fit("stdin", &[&program.files, stdin_file.as_slice()], &limits)?;
+            if request.seekable_stdin {
+                fields::check_fit("stdin", &[&program.files, stdin_file.as_slice()], &limits)?;
+            }
         } else if request.seekable_stdin {
             return Err(invalid("seekable_stdin", "a session's stdin is a pipe"));
         } else if !request.network.is_empty() {
