@@ -51,6 +51,7 @@
 
 mod dial;
 mod error;
+mod judge;
 mod replicas;
 mod target;
 
@@ -66,6 +67,7 @@ use tonic::{body::Body, client::GrpcService};
 
 pub use crate::{
     error::Error,
+    judge::{Judging, TestDataSet},
     replicas::Replicas,
     target::{Service, Target},
 };

@@ -22,7 +22,8 @@ impl Digest {
         Self(hex::encode(ring::digest::digest(&SHA256, bytes)))
     }
 
-    /// Covers every field of `program` as it was sent, except `args` and `clearance`.
+    /// Covers every field of `program` as it was sent, except `args`, `clearance` and
+    /// `strict_compile`, which do not change what code runs.
     pub fn of_program(program: &pb::Program) -> Self {
         // No `..`: a field added to the contract must be bound, or left out on purpose.
         let pb::Program {
@@ -36,6 +37,7 @@ impl Digest {
             command,
             compile_args,
             compile_entrypoint_only,
+            strict_compile: _,
         } = program;
         let mut hasher = Hasher::default();
         hasher.bytes("glovebox program 1");

@@ -11,10 +11,11 @@ use tokio::time::Instant;
 
 /// The RPCs that wait in a service's queue. An answer to any other RPC says nothing about the
 /// queue.
-const QUEUED: [&str; 5] = [
+const QUEUED: [&str; 6] = [
     "Execute",
     "Interact",
     "ExecuteBatch",
+    "Judge",
     "Review",
     "ReviewStream",
 ];

@@ -44,12 +44,14 @@ pub fn batch_response(event: Event) -> pb::ExecuteBatchResponse {
             passed: case.passed,
             output_truncated: case.output_truncated,
             feedback: case.feedback,
+            ..Default::default()
         })),
         Event::BatchResult(total) => Some(Wire::Result(pb::BatchResult {
             passed: count(total.passed),
             failed: count(total.failed),
             skipped: count(total.skipped),
             compile: total.compile.map(run_result),
+            ..Default::default()
         })),
         _ => None,
     };
@@ -94,6 +96,7 @@ fn limits(limits: &Limits) -> pb::Limits {
         disk_bytes: Some(limits.disk_bytes),
         output_bytes: Some(limits.output_bytes),
         cpu_millicores: Some(limits.cpu_millicores),
+        stack_bytes: None,
     }
 }
 

@@ -53,7 +53,12 @@ impl ExecutorService for Handlers {
     type ExecuteStream = Responses<pb::ExecuteResponse>;
     type InteractStream = Responses<pb::InteractResponse>;
     type ExecuteBatchStream = Responses<pb::ExecuteBatchResponse>;
+    type JudgeStream = Responses<pb::JudgeResponse>;
     type ReadFilesStream = Responses<pb::ReadFilesResponse>;
+
+    async fn judge(&self, _: Request<Streaming<pb::JudgeRequest>>) -> Reply<Self::JudgeStream> {
+        Err(Status::unimplemented("Judge"))
+    }
 
     async fn execute(&self, request: Request<pb::ExecuteRequest>) -> Reply<Self::ExecuteStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));

@@ -120,6 +120,7 @@ impl Job {
                 .into_iter()
                 .map(|(key, value)| (key.into(), value.into()))
                 .collect(),
+            ..Default::default()
         }
     }
 

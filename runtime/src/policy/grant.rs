@@ -21,10 +21,11 @@ pub(super) const ANY: &str = "*";
 pub(crate) const OTHER_RPC: &str = "Other";
 
 /// The RPCs of both services, since one file may serve both.
-pub(super) const RPCS: [&str; 11] = [
+pub(super) const RPCS: [&str; 12] = [
     "Execute",
     "Interact",
     "ExecuteBatch",
+    "Judge",
     "CreateSession",
     "WriteFiles",
     "ReadFiles",

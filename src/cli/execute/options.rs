@@ -19,6 +19,9 @@ pub struct LimitArgs {
     /// Memory, such as 512MiB
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
+    /// Stack size, up to the memory limit
+    #[arg(long, value_name = "SIZE")]
+    stack: Option<ByteSize>,
     /// Number of processes and threads
     #[arg(long, value_name = "COUNT")]
     processes: Option<u32>,
@@ -84,6 +87,7 @@ impl LimitArgs {
             disk_bytes: self.disk.map(|size| size.0),
             output_bytes: self.output_limit.map(|size| size.0),
             cpu_millicores: self.cpu_millicores,
+            stack_bytes: self.stack.map(|size| size.0),
         }
     }
 }

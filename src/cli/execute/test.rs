@@ -103,6 +103,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         checker,
         isolation: args.isolation.message().into(),
         labels: args.labels.message(),
+        ..Default::default()
     };
     let mut connection = Connection::open(config, &images).await?;
     let mut signals = StopSignals::listen()?;
@@ -277,7 +278,7 @@ async fn judge(
                 );
                 return Ok(u8::from(total.passed as usize != names.len()).into());
             }
-            Some(Event::Started(_)) | None => {}
+            Some(Event::Started(_) | Event::GroupResult(_)) | None => {}
         }
     }
     bail!("the executor ended the stream without a result")
