@@ -16,6 +16,7 @@ mod sandbox;
 mod service;
 mod session;
 mod tasks;
+mod test_data;
 
 pub use self::{
     limits::Limits,

@@ -6,6 +6,8 @@ use glovebox_common::units::{ByteSize, TimeSpan};
 use glovebox_runtime::policy::Ceilings;
 
 const MEBIBYTE: u64 = 1 << 20;
+/// Room for files comes in steps, because each limit has containers of its own.
+const ROOM_STEP: u64 = 16 * MEBIBYTE;
 /// Added to the default CPU time, so that the wall time limit is reached first unless the request
 /// sets a CPU time.
 const CPU_MARGIN: Duration = Duration::from_secs(1);
@@ -19,6 +21,10 @@ pub struct Limits {
     pub disk_bytes: u64,
     pub output_bytes: u64,
     pub cpu_millicores: u32,
+    /// Unset, the runtime has its usual stack.
+    pub stack_bytes: Option<u64>,
+    /// Memory that the sandbox has beyond `memory_bytes`, for the file that is the program's stdin.
+    pub stdin_room_bytes: u64,
 }
 
 /// Limits of which any may be left to a default. A policy's ceilings have the same keys.
@@ -40,6 +46,8 @@ impl Limits {
         disk_bytes: 64 * MEBIBYTE,
         output_bytes: MEBIBYTE,
         cpu_millicores: 1000,
+        stack_bytes: None,
+        stdin_room_bytes: 0,
     };
     pub const COMPILE: Self = Self {
         wall_time: Duration::from_secs(60),
@@ -57,6 +65,7 @@ impl Limits {
         disk_bytes: 2048 * MEBIBYTE,
         output_bytes: 2048 * MEBIBYTE,
         cpu_millicores: 4000,
+        ..Self::RUN
     };
     /// Below these, a container does not start or the kernel does not keep to the limit.
     const FLOOR: Self = Self {
@@ -67,6 +76,7 @@ impl Limits {
         disk_bytes: 4096,
         output_bytes: 1,
         cpu_millicores: 10,
+        ..Self::RUN
     };
 
     /// These limits, with those that `choices` sets in their place.
@@ -79,6 +89,7 @@ impl Limits {
             disk_bytes: choices.disk.map_or(self.disk_bytes, |size| size.0),
             output_bytes: choices.output.map_or(self.output_bytes, |size| size.0),
             cpu_millicores: choices.cpu_millicores.unwrap_or(self.cpu_millicores),
+            ..self
         }
     }
 
@@ -92,6 +103,7 @@ impl Limits {
             disk_bytes: self.disk_bytes.min(ceiling.disk_bytes),
             output_bytes: self.output_bytes.min(ceiling.output_bytes),
             cpu_millicores: self.cpu_millicores.min(ceiling.cpu_millicores),
+            ..self
         }
     }
 
@@ -130,6 +142,45 @@ impl Limits {
         Ok(limits)
     }
 
+    /// With the stack that was `asked` for, if any.
+    pub fn with_stack(self, asked: Option<u64>) -> Result<Self, LimitError> {
+        if let Some(bytes) = asked {
+            within(
+                "stack_bytes",
+                [bytes, MEBIBYTE, self.memory_bytes].map(ByteSize),
+            )?;
+        }
+        Ok(Self {
+            stack_bytes: asked.or(self.stack_bytes),
+            ..self
+        })
+    }
+
+    /// With room for a stdin file of `bytes`. A small one shares the program's own memory.
+    pub fn with_stdin_file(self, bytes: u64) -> Self {
+        let is_small = bytes <= self.memory_bytes / 256;
+        Self {
+            stdin_room_bytes: if is_small { 0 } else { room_for(bytes) },
+            ..self
+        }
+    }
+
+    /// With room for files of `bytes` that the executor adds. Small ones share the program's own disk.
+    pub fn with_added_files(self, bytes: u64) -> Self {
+        let is_small = bytes <= self.disk_bytes / 4;
+        let room = if is_small { 0 } else { room_for(bytes) };
+        Self {
+            memory_bytes: self.memory_bytes + room,
+            disk_bytes: self.disk_bytes + room,
+            ..self
+        }
+    }
+
+    /// The most that the sandbox holds.
+    pub fn sandbox_memory_bytes(&self) -> u64 {
+        self.memory_bytes + self.stdin_room_bytes
+    }
+
     /// Whether these allow as much memory, and as many processes, as `other`.
     pub fn has_room_for(&self, other: &Self) -> bool {
         self.memory_bytes >= other.memory_bytes && self.processes >= other.processes
@@ -156,6 +207,11 @@ impl Limits {
         )?;
         within("cpu_millicores", all.map(|limits| limits.cpu_millicores))
     }
+}
+
+/// The kernel needs a little memory of its own for each page of a file.
+fn room_for(bytes: u64) -> u64 {
+    (bytes + bytes / 256).next_multiple_of(ROOM_STEP)
 }
 
 fn within<T: Ord + Display>(

@@ -1,7 +1,7 @@
 //! PID 1 of a container or of a cell. It takes commands on stdin and answers on stdout, and exits
 //! when stdin closes, which ends every process beside it.
 //!
-//! It has one thread, holds no file in memory, and has no capability while a program runs.
+//! It has one thread, maps no file's content, and has no capability while a program runs.
 
 mod cell;
 mod cgroup;
@@ -12,6 +12,7 @@ mod meter;
 mod process;
 mod run;
 mod standby;
+mod stdin_file;
 mod system;
 mod wipe;
 mod writer;
@@ -80,6 +81,8 @@ fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()>
             }
             Command::Append => writer.append(&data),
             Command::Abandon => writer.abandon(),
+            Command::MakeDirectory { root, path } => writer.make_directories(root, path),
+            Command::AppendStdin => runner.stdin_file.append(&data)?,
             Command::ClearBuild => writer.clear_build(),
             Command::Sync => link.send(&Event::Synced(writer.finish()), &[])?,
             Command::List(root, purpose) => files::list(root, purpose, &mut link)?,
@@ -87,6 +90,7 @@ fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()>
             Command::Start(launch) => runner.run(&launch, &mut link)?,
             Command::Wipe if let Place::Container(initial_state) = &place => {
                 runner.dismiss_standby();
+                runner.stdin_file = Default::default();
                 initial_state.restore()?;
             }
             Command::WarmUp { command, standby }
@@ -116,6 +120,7 @@ fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()>
             | Command::Signal(_)
             | Command::Resize(_)
             | Command::AskTimes
+            | Command::AskBusyTime
             | Command::Stop
             | Command::Finish => {}
         }

@@ -21,6 +21,13 @@ pub enum Command {
     Append,
     /// Removes the file that was begun last, because the rest of it will not come.
     Abandon,
+    /// Makes a directory, and those above it.
+    MakeDirectory {
+        root: Root,
+        path: String,
+    },
+    /// Data for the file that is the next program's [`Stdin::File`].
+    AppendStdin,
     /// Empties the build directory, creating it if need be.
     ClearBuild,
     /// Answered by `Synced`.
@@ -60,6 +67,8 @@ pub enum Command {
     Resize(TerminalSize),
     /// Answered by `Times`.
     AskTimes,
+    /// Answered by `BusyTime`.
+    AskBusyTime,
     /// Ends the run by force.
     Stop,
     /// Ends the run, because the interpreter has said that its snippet is done.
@@ -88,6 +97,8 @@ pub enum Event {
         run: Duration,
         waited: Duration,
     },
+    /// How long the program has used a processor or waited for one.
+    BusyTime(Duration),
 
     // The rest come from the supervisor of a container that holds cells, and never from a cell.
     /// Data says why there will be no warm start, if one was asked for and failed.
@@ -164,14 +175,24 @@ pub struct Launch {
     pub env: Vec<(String, String)>,
     pub mode: Mode,
     pub terminal: Option<TerminalSize>,
-    /// The path of a file that is the program's stdin, in place of a pipe.
-    pub stdin_file: Option<String>,
+    pub stdin: Stdin,
+    /// Unset, the container's own limit stays.
+    pub stack_bytes: Option<u64>,
+    /// Set if the container may hold more than this, to have room for the stdin file.
+    pub memory_bytes: Option<u64>,
     pub cpu_time: Duration,
     pub cpu_millicores: u32,
     /// For all the writable directories together.
     pub disk_bytes: u64,
     /// Whether the sandbox's standby was started as this program would be, and so may become it.
     pub suits_standby: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Stdin {
+    Pipe,
+    /// A regular file that has no name, and that the program cannot change.
+    File,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -63,29 +63,36 @@ impl OomScore {
 }
 
 impl Process {
-    pub fn spawn(launch: &Launch, oom_score: &OomScore) -> io::Result<Self> {
+    pub fn spawn(
+        launch: &Launch,
+        stdin_file: Option<OwnedFd>,
+        oom_score: &OomScore,
+    ) -> io::Result<Self> {
         let (mut process, mut ends) = match launch.terminal {
             Some(size) => Self::on_terminal(size)?,
-            None => Self::on_pipes(launch.mode)?,
+            None => Self::on_pipes(launch.mode, stdin_file)?,
         };
-        if let Some(path) = &launch.stdin_file {
-            (ends[0], process.stdin) = (File::open(path)?.into(), None);
-        }
         let mut command = command_for(launch)?;
         let extra = ends.split_off(3);
         let [stdin, stdout, stderr] = ends.try_into().map_err(|_| io::ErrorKind::InvalidInput)?;
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        system::detach(&mut command, &extra)?;
+        system::detach(&mut command, &extra, launch.stack_bytes)?;
         drop(extra);
         process.pid = oom_score.raised(|| command.spawn())?.id().cast_signed();
         Ok(process)
     }
 
     /// A process that is yet to start, and the descriptors that it must have from 0 up.
-    pub fn on_pipes(mode: Mode) -> io::Result<(Self, Vec<OwnedFd>)> {
+    pub fn on_pipes(mode: Mode, stdin_file: Option<OwnedFd>) -> io::Result<(Self, Vec<OwnedFd>)> {
         let mut process = Self::default();
-        let (reader, writer) = input_pipe()?;
-        process.stdin = Some(writer);
+        let reader = match stdin_file {
+            Some(file) => file,
+            None => {
+                let (reader, writer) = input_pipe()?;
+                process.stdin = Some(writer);
+                reader
+            }
+        };
         let stdout = process.output_pipe(Stream::Stdout)?;
         let mut ends = vec![reader, stdout, process.output_pipe(Stream::Stderr)?];
         if mode == Mode::Interpreter {

@@ -53,21 +53,29 @@ pub struct HeadStart {
 }
 
 impl Standby {
-    pub fn spawn(launch: &Launch, oom_score: &OomScore) -> io::Result<Self> {
+    pub fn spawn(
+        launch: &Launch,
+        stdin_file: Option<OwnedFd>,
+        oom_score: &OomScore,
+    ) -> io::Result<Self> {
         let launch = Launch {
             mode: Mode::Interpreter,
             ..launch.clone()
         };
-        Self::new(Process::spawn(&launch, oom_score)?, None)
+        Self::new(Process::spawn(&launch, stdin_file, oom_score)?, None)
     }
 
     /// Gives its pipes to the process that the fork server has put in our cell, and that waits at
     /// the other end of `socket`. `None` if it has died.
-    pub fn adopt(socket: Option<OwnedFd>, inherited_bytes: u64) -> io::Result<Option<Self>> {
+    pub fn adopt(
+        socket: Option<OwnedFd>,
+        stdin_file: Option<OwnedFd>,
+        inherited_bytes: u64,
+    ) -> io::Result<Option<Self>> {
         let (Some(socket), [pid]) = (socket, &process::others().collect::<Vec<_>>()[..]) else {
             return Ok(None);
         };
-        let (mut process, ends) = Process::on_pipes(Mode::Interpreter)?;
+        let (mut process, ends) = Process::on_pipes(Mode::Interpreter, stdin_file)?;
         process.pid = *pid;
         let ends: Vec<_> = ends.iter().map(AsFd::as_fd).collect();
         let adopted = fs::write(format!("/proc/{pid}/oom_score_adj"), HIGHEST_OOM_SCORE)

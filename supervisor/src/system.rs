@@ -22,6 +22,7 @@ use rustix::{
         AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags,
         SocketType,
     },
+    process::{Resource, getrlimit, setrlimit},
     thread::{UnshareFlags, unshare_unsafe},
 };
 
@@ -203,12 +204,22 @@ pub fn watch_children() -> io::Result<OwnedFd> {
 }
 
 /// Makes `command` lead a new session with no signal blocked. If its stdin is a terminal, that
-/// becomes the controlling one. `extra` become its descriptors 3 and up.
-pub fn detach(command: &mut Command, extra: &[impl AsFd]) -> io::Result<()> {
+/// becomes the controlling one. `extra` become its descriptors 3 and up, and `stack_bytes` the soft
+/// limit on its stack.
+pub fn detach(
+    command: &mut Command,
+    extra: &[impl AsFd],
+    stack_bytes: Option<u64>,
+) -> io::Result<()> {
     let out_of_the_way = |end| rustix::io::fcntl_dupfd_cloexec(end, FIRST_SPARE_DESCRIPTOR);
     let extra: Vec<OwnedFd> = extra.iter().map(out_of_the_way).collect::<Result<_, _>>()?;
     let prepare = move || {
         rustix::process::setsid()?;
+        if stack_bytes.is_some() {
+            let mut limit = getrlimit(Resource::Stack);
+            limit.current = stack_bytes;
+            setrlimit(Resource::Stack, limit)?;
+        }
         // Fails harmlessly on a pipe.
         let _ = rustix::process::ioctl_tiocsctty(rustix::stdio::stdin());
         let mut none = MaybeUninit::<libc::sigset_t>::zeroed();

@@ -60,6 +60,14 @@ impl Writer {
         }
     }
 
+    pub fn make_directories(&mut self, root: Root, path: String) {
+        let made = descend(root, &path, make_directory)
+            .and_then(|(parent, name)| make_directory(&parent, name));
+        if let Err(errno) = made {
+            self.fail(path, &errno.into());
+        }
+    }
+
     pub fn clear_build(&mut self) {
         let name = &BUILD_DIR[TEMP_DIR.len() + 1..];
         let cleared = open_directory(CWD, TEMP_DIR).and_then(|temp| {

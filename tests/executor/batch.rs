@@ -40,7 +40,7 @@ async fn judge(
                 cases.push(case);
             }
             Event::Result(total) => return Ok((cases, total)),
-            Event::Started(_) | Event::CompileOutput(_) => {}
+            Event::Started(_) | Event::GroupResult(_) | Event::CompileOutput(_) => {}
         }
     }
 }

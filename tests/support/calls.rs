@@ -104,7 +104,7 @@ pub async fn judge(
         match response.event.unwrap() {
             Event::Started(started) => judged.0 = started.execution_id,
             Event::Result(total) => judged.1 = total,
-            Event::CaseResult(_) | Event::CompileOutput(_) => {}
+            Event::CaseResult(_) | Event::GroupResult(_) | Event::CompileOutput(_) => {}
         }
     }
     Ok(judged)

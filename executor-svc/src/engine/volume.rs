@@ -28,12 +28,13 @@ const MOUNT_POINT: &str = "/.glovebox";
 /// With networking off the engine leaves /etc/hosts empty, so this is bound over it.
 pub const HOSTS: &str = "hosts";
 /// `HOSTS` is written last, so if it is there, the other files are complete.
-const FILES: [(&str, &[u8]); 12] = [
+const FILES: [(&str, &[u8]); 13] = [
     (
         "supervisor",
         include_bytes!(concat!(env!("OUT_DIR"), "/supervisor")),
     ),
     script!("blocking_output.js"),
+    script!("check_each.sh"),
     script!("interpreter.py"),
     script!("interpreter.js"),
     script!("warm_start/forking.py"),

@@ -1,5 +1,7 @@
 //! What a job needs from the call that started it.
 
+use bytes::Bytes;
+
 use super::{Aborted, Event};
 use crate::sandbox::Isolation;
 
@@ -22,4 +24,7 @@ pub trait Client: Send {
 
     /// Waits while the client is behind.
     fn send(&mut self, event: Event) -> impl Future<Output = Result<(), Aborted>> + Send;
+
+    /// The next part of the test data that [`Event::Wanted`] asked for.
+    fn receive_data(&mut self) -> impl Future<Output = Result<Bytes, Aborted>> + Send;
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use glovebox_common::{identity::Caller, path::RelativePath, units::ByteSize};
-use glovebox_supervisor::message::{Launch, Listing, Mode, Root, Usage};
+use glovebox_common::{identity::Caller, units::ByteSize};
+use glovebox_supervisor::message::{Launch, Mode, Root, Usage};
 use ring::digest::{Context, SHA256};
 
 use super::{
@@ -15,13 +15,11 @@ use super::{
 use crate::{
     limits::Limits,
     sandbox::{
-        File, Part, Purpose, ReuseKey, Sandbox, SandboxError, SandboxGuard, SandboxSpec,
-        StandbySpec,
+        MAX_FETCHED_FILES, Purpose, ReuseKey, Sandbox, SandboxGuard, SandboxSpec, StandbySpec,
     },
 };
 
 const MAX_ARTIFACT_BYTES: ByteSize = ByteSize::mebibytes(128);
-const MAX_ARTIFACT_FILES: usize = 10_000;
 
 pub struct Compiled {
     pub artifacts: Arc<Artifacts>,
@@ -70,6 +68,12 @@ impl Compilation<'_> {
             shown,
             ..
         } = *self;
+        if let Some(defect) = &program.defect {
+            let image = context.sandboxes.image_id(&program.language).await?;
+            let isolation = context.sandboxes.isolation();
+            client.begin(&image, isolation).await?;
+            return Ok(Err(RunResult::cannot_start(defect.clone(), isolation)));
+        }
         if !program.needs_compiling() {
             return Ok(Ok(Compiled {
                 artifacts: Arc::default(),
@@ -80,7 +84,13 @@ impl Compilation<'_> {
         }
         let mut launch = program.compiler_launch(limits);
         let image = context.sandboxes.image_id(&program.language).await?;
-        if let Some(artifacts) = context.compilers.cached(&self.cache_key(&image, &launch)) {
+        let key = self.cache_key(&image, &launch);
+        // A contest's submissions arrive together, all with the same checker.
+        let _turn = match shown {
+            true => None,
+            false => Some(context.compilers.turn(key.clone()).await),
+        };
+        if let Some(artifacts) = context.compilers.cached(&key) {
             return Ok(Ok(Compiled {
                 cached_output: CachedOutput(
                     artifacts.output.iter().filter(|_| shown).cloned().collect(),
@@ -122,10 +132,21 @@ impl Compilation<'_> {
             }
             return Ok(Err(result.into_compile_failure()));
         }
-        let Some(files) = fetch_artifacts(&mut sandbox).await? else {
-            result.add_note(&format!("its output is over {MAX_ARTIFACT_BYTES} or {MAX_ARTIFACT_FILES} files, or cannot be read"));
+        let Some(files) = sandbox
+            .fetch(Root::Build, |_| true, MAX_ARTIFACT_BYTES.0)
+            .await?
+        else {
+            result.add_note(&format!("its output is over {MAX_ARTIFACT_BYTES} or {MAX_FETCHED_FILES} files, or cannot be read"));
             return Ok(Err(result.into_compile_failure()));
         };
+        if let Some(name) = program.language.executable().filter(|_| program.strict)
+            && !files
+                .iter()
+                .any(|file| file.executable && file.path.as_str() == name)
+        {
+            result.add_note("it made no program; is there a main function?");
+            return Ok(Err(result.into_compile_failure()));
+        }
         let artifacts = Arc::new(Artifacts {
             files,
             output: sink.kept,
@@ -156,7 +177,8 @@ impl Compilation<'_> {
                 image,
                 &self.program.language.name,
                 &launch.argv,
-                &launch.env
+                &launch.env,
+                self.program.strict
             )
         )
         .as_bytes());
@@ -193,46 +215,6 @@ pub async fn compile_in(
     } else {
         result.into_compile_failure()
     })
-}
-
-async fn fetch_artifacts(sandbox: &mut Sandbox) -> Result<Option<Vec<File>>, SandboxError> {
-    let (mut listed, mut bytes, mut usable) = (Vec::new(), 0u64, true);
-    let visit = |path: &[u8], entry: glovebox_supervisor::message::Entry| {
-        bytes = bytes.saturating_add(entry.size);
-        match str::from_utf8(path)
-            .ok()
-            .and_then(|path| RelativePath::new(path).ok())
-        {
-            Some(path) if entry.regular && listed.len() < MAX_ARTIFACT_FILES => {
-                listed.push((path, entry))
-            }
-            _ => usable = false,
-        }
-    };
-    if !sandbox.list(Root::Build, Listing::Plain, visit).await?
-        || !usable
-        || bytes > MAX_ARTIFACT_BYTES.0
-    {
-        return Ok(None);
-    }
-    let mut files = Vec::new();
-    for (path, entry) in listed {
-        let mut content = Vec::with_capacity(ByteSize(entry.size).as_usize());
-        let mut reader = sandbox.read(Root::Build, &path, entry.size);
-        loop {
-            match reader.next().await? {
-                Part::Data(bytes) => content.extend_from_slice(&bytes),
-                Part::End => break,
-                Part::Failed => return Ok(None),
-            }
-        }
-        files.push(File {
-            path,
-            content: content.into(),
-            executable: entry.executable,
-        });
-    }
-    Ok(Some(files))
 }
 
 struct CompilerOutput<'a, C> {

@@ -1,16 +1,23 @@
 //! What all compilations share: a limit on how many run at once, and a cache of their output.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::{
+    collections::HashMap,
+    num::NonZeroUsize,
+    sync::{Arc, Weak},
+};
 
 use bytes::Bytes;
 use glovebox_common::units::ByteSize;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use parking_lot::Mutex;
+use tokio::sync::{Mutex as Turns, OwnedMutexGuard, Semaphore, SemaphorePermit};
 
 use crate::sandbox::File;
 
 pub struct Compilers {
     slots: Semaphore,
     cache: moka::sync::Cache<Vec<u8>, Arc<Artifacts>>,
+    /// By the cache's key.
+    in_progress: Mutex<HashMap<Vec<u8>, Weak<Turns<()>>>>,
 }
 
 /// What a compiler left in the build directory. Empty for a program that needs no compiling.
@@ -33,6 +40,7 @@ impl Compilers {
         };
         Self {
             slots: Semaphore::new(slots.get()),
+            in_progress: Mutex::default(),
             cache: moka::sync::Cache::builder()
                 .max_capacity(cache_size.0)
                 .weigher(weigh)
@@ -44,6 +52,19 @@ impl Compilers {
     pub async fn slot(&self) -> SemaphorePermit<'_> {
         let slot = self.slots.acquire().await;
         slot.expect("the semaphore is never closed")
+    }
+
+    /// Waits until no other call has its turn at `key`. That call may have filled the cache by then.
+    pub(super) async fn turn(&self, key: Vec<u8>) -> OwnedMutexGuard<()> {
+        let turns = {
+            let mut in_progress = self.in_progress.lock();
+            in_progress.retain(|_, turns| turns.strong_count() > 0);
+            let entry = in_progress.entry(key).or_default();
+            let turns = entry.upgrade().unwrap_or_default();
+            *entry = Arc::downgrade(&turns);
+            turns
+        };
+        turns.lock_owned().await
     }
 
     pub(super) fn cached(&self, key: &[u8]) -> Option<Arc<Artifacts>> {

@@ -1,15 +1,26 @@
 //! Why a job ended without a result.
 
-use crate::sandbox::SandboxError;
+use crate::{sandbox::SandboxError, test_data::TestDataError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
-    #[error("the checker failed: {0}")]
-    Checker(String),
+    #[error(transparent)]
+    Checker(#[from] JudgeFault),
+    #[error(transparent)]
+    TestData(#[from] TestDataError),
     #[error(transparent)]
     Aborted(#[from] Aborted),
+}
+
+/// A program that judges has failed.
+#[derive(Debug, thiserror::Error)]
+#[error("the {role} failed: {cause}")]
+pub struct JudgeFault {
+    /// "checker", "interactor" or "grader".
+    pub role: &'static str,
+    pub cause: String,
 }
 
 /// The job's client tells it to stop: for example, the connection is gone, or the audit trail cannot

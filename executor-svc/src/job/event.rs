@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use glovebox_common::path::RelativePath;
 
-use super::{RunResult, replies::Display};
+use super::{Grade, RunResult, replies::Display};
+use crate::test_data::DataId;
 
 pub enum Event {
     Started {
@@ -18,7 +19,13 @@ pub enum Event {
     Omitted(Vec<String>),
     Result(Box<RunResult>),
     Case(Box<CaseResult>),
+    Group {
+        name: String,
+        grade: Grade,
+    },
     BatchResult(Box<BatchResult>),
+    /// Test data that the client must send.
+    Wanted(DataId),
 }
 
 pub struct FileChunk {
@@ -33,15 +40,19 @@ pub struct CaseResult {
     pub result: RunResult,
     pub stdout: Bytes,
     pub stderr: Bytes,
-    pub passed: bool,
     pub output_truncated: bool,
+    pub grade: Grade,
     pub feedback: String,
+    pub team_feedback: String,
+    pub passes: u32,
+    pub duplicate_of: Option<usize>,
 }
 
-#[derive(Default)]
 pub struct BatchResult {
     pub passed: usize,
     pub failed: usize,
+    pub judge_errors: usize,
     pub skipped: usize,
+    pub grade: Grade,
     pub compile: Option<RunResult>,
 }

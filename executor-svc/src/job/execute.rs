@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use glovebox_common::identity::Caller;
-use glovebox_supervisor::{
-    BUILD_DIR,
-    message::{Launch, TerminalSize},
-};
+use glovebox_supervisor::message::{Launch, Stdin, TerminalSize};
 
 use super::{
     Client, Collection, Event, Globs, InitialFiles, Input, JobContext, JobError, Process, Program,
@@ -15,7 +12,7 @@ use super::{
 };
 use crate::{
     limits::Limits,
-    sandbox::{File, Isolation, NetworkSettings, ReuseKey, Sandbox, SandboxSpec},
+    sandbox::{File, Isolation, NetworkSettings, ReuseKey, Sandbox, SandboxSpec, Streams},
 };
 
 pub struct Execution {
@@ -23,8 +20,11 @@ pub struct Execution {
     pub program: Program,
     pub limits: Limits,
     pub compile_limits: Limits,
-    /// Put in the build directory, and given to the program in place of a pipe.
-    pub stdin_file: Option<File>,
+    /// For the working directory. The compiler does not see them.
+    pub run_files: Vec<File>,
+    /// The program's stdin, if that is a regular file.
+    pub stdin_file: Option<Bytes>,
+    pub buffered_output: bool,
     pub collect: Globs,
     pub terminal: Option<TerminalSize>,
     pub network: Option<Arc<NetworkSettings>>,
@@ -42,7 +42,7 @@ impl Execution {
     pub fn launch(&self, entry: &str, sandbox: &Sandbox) -> Launch {
         let mut launch = self
             .program
-            .launch(entry, &self.limits, true, sandbox.proxy());
+            .launch(entry, &self.limits, self.streams(), sandbox.proxy());
         if self.terminal.is_some() {
             launch.terminal = self.terminal;
             launch
@@ -50,6 +50,16 @@ impl Execution {
                 .insert(0, ("TERM".into(), "xterm-256color".into()));
         }
         launch
+    }
+
+    fn streams(&self) -> Streams {
+        Streams {
+            stdin: self
+                .stdin_file
+                .as_ref()
+                .map_or(Stdin::Pipe, |_| Stdin::File),
+            unbuffered: !self.buffered_output,
+        }
     }
 }
 
@@ -78,7 +88,7 @@ async fn compile_and_run(
     } = execution;
     let (language, reuse_key) = (&*program.language, execution.reuse_key.as_ref());
     let sandboxes = context.sandboxes;
-    let standby = program.standby(limits, true);
+    let standby = program.standby(limits, execution.streams());
     let spec = SandboxSpec {
         network: execution.network.as_ref(),
         reuse_key,
@@ -101,14 +111,13 @@ async fn compile_and_run(
         Err(failure) => return Ok(failure),
     };
 
-    let stdin_file = execution.stdin_file.as_slice();
-    let build: &[&[_]] = if program.needs_compiling() || !stdin_file.is_empty() {
-        &[&compiled.artifacts.files, stdin_file]
+    let build: &[&[_]] = if program.needs_compiling() {
+        &[&compiled.artifacts.files]
     } else {
         &[]
     };
     let files = InitialFiles {
-        work: &[&program.files],
+        work: &[&program.files, &execution.run_files],
         build,
     };
     let mut sandbox = match files.in_sandbox(sandboxes, spec, None).await {
@@ -134,10 +143,10 @@ async fn compile_and_run(
         client.send(Event::CompileOutput(Bytes::new())).await?;
     }
     let mut launch = execution.launch(program.entry(), &sandbox);
-    let path = |file: &File| format!("{BUILD_DIR}/{}", file.path);
-    launch.stdin_file = stdin_file.first().map(path);
-    // A standby already has a pipe as its stdin.
-    launch.suits_standby = stdin_file.is_empty() && sandbox.has_standby(spec.standby);
+    launch.suits_standby = sandbox.has_standby(spec.standby);
+    if let Some(stdin) = &execution.stdin_file {
+        sandbox.append_stdin(stdin).await?;
+    }
     let process = Process::new(&mut sandbox, launch, limits, input);
     let mut result = process
         .with_out_of_memory_message(language.out_of_memory.as_deref())

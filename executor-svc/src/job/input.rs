@@ -57,6 +57,21 @@ impl Input {
         }
     }
 
+    /// Stays open until [`Self::close`].
+    pub(super) fn open() -> Self {
+        Self::default()
+    }
+
+    /// Adds to stdin. The bytes are copied, so that a few do not keep a connection's whole buffer alive.
+    pub(super) fn write(&mut self, bytes: &[u8]) {
+        self.push(Bytes::copy_from_slice(bytes));
+    }
+
+    /// Closes stdin once all that was written has been sent.
+    pub(super) fn close(&mut self) {
+        self.closing = true;
+    }
+
     pub fn is_live(&self) -> bool {
         self.controls.is_some()
     }
@@ -105,9 +120,8 @@ impl Input {
         match controls.next().await.transpose()? {
             Some(Control::Signal(signal)) => return Ok(Some(Command::Signal(signal))),
             Some(Control::Resize(size)) => return Ok(Some(Command::Resize(size))),
-            // A copy, so that a few bytes do not keep the connection's whole buffer alive.
-            Some(Control::Stdin(bytes)) => self.push(Bytes::copy_from_slice(&bytes)),
-            Some(Control::CloseStdin) => self.closing = true,
+            Some(Control::Stdin(bytes)) => self.write(&bytes),
+            Some(Control::CloseStdin) => self.close(),
             None => (self.closing, self.controls) = (true, None),
         }
         Ok(None)

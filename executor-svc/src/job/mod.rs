@@ -4,7 +4,6 @@ mod batch;
 mod client;
 mod clock;
 mod collect;
-mod compare;
 mod compile;
 mod compilers;
 mod context;
@@ -18,15 +17,17 @@ mod process;
 mod program;
 mod replies;
 mod result;
-mod runner;
 mod setup;
+mod verdict;
 mod versions;
 
 pub use self::{
-    batch::{Batch, Case, Judge, run_batch},
+    batch::{
+        Batch, BatchProgram, Case, CaseInput, Comparison, Convention, Data, DataFile, GroupRules,
+        Plan, ScoreAggregation, Tolerance, VerdictAggregation, run_batch,
+    },
     client::Client,
     collect::{CollectLimits, Collection, Globs},
-    compare::Comparison,
     compile::compile_in,
     compilers::Compilers,
     context::JobContext,
@@ -39,7 +40,7 @@ pub use self::{
     program::Program,
     replies::{Replies, Reply},
     result::{Outcome, RunResult},
-    runner::BatchProgram,
     setup::InitialFiles,
+    verdict::{Grade, Verdict},
     versions::Versions,
 };

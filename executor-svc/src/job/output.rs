@@ -33,13 +33,19 @@ pub struct Captured {
     pub stderr: Vec<u8>,
 }
 
-impl Sink for Captured {
-    async fn accept(&mut self, output: Output) -> Result<(), Aborted> {
+impl Captured {
+    pub fn add(&mut self, output: Output) {
         match output {
             Output::Stdout(bytes) => self.stdout.extend_from_slice(&bytes),
             Output::Stderr(bytes) => self.stderr.extend_from_slice(&bytes),
             Output::Display(_) => {}
         }
+    }
+}
+
+impl Sink for Captured {
+    async fn accept(&mut self, output: Output) -> Result<(), Aborted> {
+        self.add(output);
         Ok(())
     }
 }

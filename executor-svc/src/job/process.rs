@@ -1,14 +1,14 @@
 //! Drives one program in a sandbox. The wall clock and the output cap are kept here, on the host,
 //! so they hold whatever has become of the supervisor.
 
-use std::pin::pin;
+use std::{pin::pin, time::Duration};
 
 use bytes::Bytes;
 use glovebox_supervisor::message::{Command, Event, Launch, Report, Stream};
 use tokio::time::{Instant, sleep_until};
 
 use super::{
-    Input, JobError, Replies, Reply, RunResult,
+    Aborted, Input, JobError, Replies, Reply, RunResult,
     clock::WallClock,
     output::{Output, Sink},
     result::{Cutoff, MAX_DISPLAY_BYTES, Termination},
@@ -34,6 +34,19 @@ pub struct Process<'a> {
     stderr_tail: Vec<u8>,
     cutoff: Option<Cutoff>,
     snippet_exit_code: Option<u8>,
+}
+
+pub(super) enum Wakeup {
+    Alarm,
+    Control(Result<Option<Command>, Aborted>),
+    Received(Result<(Event, Bytes), SandboxError>),
+}
+
+pub(super) enum Progress {
+    None,
+    Output(Vec<Output>),
+    BusyTime(Duration),
+    Ended(Box<RunResult>),
 }
 
 impl<'a> Process<'a> {
@@ -76,54 +89,88 @@ impl<'a> Process<'a> {
     /// Hands the output to `sink`. Time spent in `sink` is not wall time.
     pub async fn run(mut self, sink: &mut impl Sink) -> Result<RunResult, JobError> {
         loop {
-            self.input.feed(self.sandbox);
-            let received = tokio::select! {
-                biased;
-                () = sleep_until(self.clock.alarm()) => {
-                    if self.cutoff.is_some() {
-                        return self.give_up().await;
-                    }
-                    if self.clock.may_ask() {
-                        self.sandbox.queue(&Command::AskTimes, &[]);
-                    } else {
-                        self.stop(Cutoff::WallTime);
-                    }
-                    continue;
-                }
-                command = self.input.next_control() => {
-                    if let Some(command) = command? {
-                        self.sandbox.queue(&command, &[]);
-                        // Sent now, so that a flood of them cannot pile up here.
-                        self.sandbox.flush().await.ok();
-                    }
-                    continue;
-                }
-                received = self.sandbox.receive() => received,
-            };
-            match received {
-                Ok((Event::Times { run, waited }, _)) => {
-                    if self.cutoff.is_none() && !self.clock.extend(run, waited) {
-                        self.stop(Cutoff::WallTime);
-                    }
-                }
-                Ok((Event::Taken(bytes), _)) => self.input.note_taken(bytes),
-                Ok((Event::Output(stream), bytes)) => {
-                    for output in self.outputs(stream, bytes) {
+            let wakeup = self.wait().await;
+            match self.handle(wakeup).await? {
+                Progress::Output(outputs) => {
+                    for output in outputs {
                         self.deliver(output, sink).await?;
                     }
                 }
-                Ok((Event::Ended(report), _)) => return Ok(self.result(Some(report))),
-                Ok(_) => return Err(self.sandbox.distrust(SandboxError::Unexpected).into()),
-                Err(error @ SandboxError::Closed(_)) => {
-                    if !self.sandbox.died_of_memory().await? {
-                        return Err(error.into());
-                    }
-                    self.cutoff.get_or_insert(Cutoff::Memory);
-                    return Ok(self.result(None));
-                }
-                Err(error) => return Err(error.into()),
+                Progress::Ended(result) => return Ok(*result),
+                Progress::BusyTime(_) | Progress::None => {}
             }
         }
+    }
+
+    /// Waits for something to [handle](Self::handle). It is cancel-safe.
+    pub(super) async fn wait(&mut self) -> Wakeup {
+        self.input.feed(self.sandbox);
+        tokio::select! {
+            biased;
+            () = sleep_until(self.clock.alarm()) => Wakeup::Alarm,
+            command = self.input.next_control() => Wakeup::Control(command),
+            received = self.sandbox.receive() => Wakeup::Received(received),
+        }
+    }
+
+    pub(super) async fn handle(&mut self, wakeup: Wakeup) -> Result<Progress, JobError> {
+        match wakeup {
+            Wakeup::Alarm if self.cutoff.is_some() => {
+                // The supervisor has not reported. If that is the engine's fault, the program is not
+                // to blame.
+                self.sandbox.check_engine().await?;
+                return Ok(self.end(None));
+            }
+            Wakeup::Alarm if self.clock.may_ask() => self.sandbox.queue(&Command::AskTimes, &[]),
+            Wakeup::Alarm => self.stop(Cutoff::WallTime),
+            Wakeup::Control(command) => {
+                if let Some(command) = command? {
+                    self.sandbox.queue(&command, &[]);
+                    // Sent now, so that a flood of them cannot pile up here.
+                    self.sandbox.flush().await.ok();
+                }
+            }
+            Wakeup::Received(Ok((event, bytes))) => return self.on_event(event, bytes),
+            Wakeup::Received(Err(error @ SandboxError::Closed(_))) => {
+                if !self.sandbox.died_of_memory().await? {
+                    return Err(error.into());
+                }
+                self.cutoff.get_or_insert(Cutoff::Memory);
+                return Ok(self.end(None));
+            }
+            Wakeup::Received(Err(error)) => return Err(error.into()),
+        }
+        Ok(Progress::None)
+    }
+
+    pub(super) fn input(&mut self) -> &mut Input {
+        &mut self.input
+    }
+
+    /// Takes `pause` off its wall time.
+    pub(super) fn exclude(&mut self, pause: Duration) {
+        self.clock.exclude(pause);
+    }
+
+    /// The answer comes as [`Progress::BusyTime`].
+    pub(super) fn ask_busy_time(&mut self) {
+        self.sandbox.queue(&Command::AskBusyTime, &[]);
+    }
+
+    fn on_event(&mut self, event: Event, bytes: Bytes) -> Result<Progress, JobError> {
+        match event {
+            Event::Times { run, waited } => {
+                if self.cutoff.is_none() && !self.clock.extend(run, waited) {
+                    self.stop(Cutoff::WallTime);
+                }
+            }
+            Event::Taken(bytes) => self.input.note_taken(bytes),
+            Event::BusyTime(time) => return Ok(Progress::BusyTime(time)),
+            Event::Output(stream) => return Ok(Progress::Output(self.outputs(stream, bytes))),
+            Event::Ended(report) => return Ok(self.end(Some(report))),
+            _ => return Err(self.sandbox.distrust(SandboxError::Unexpected).into()),
+        }
+        Ok(Progress::None)
     }
 
     fn outputs(&mut self, stream: Stream, mut bytes: Bytes) -> Vec<Output> {
@@ -198,7 +245,7 @@ impl<'a> Process<'a> {
         Ok(())
     }
 
-    fn stop(&mut self, cause: Cutoff) {
+    pub(super) fn stop(&mut self, cause: Cutoff) {
         if self.cutoff.is_none() {
             self.cutoff = Some(cause);
             self.clock.allow_grace();
@@ -206,13 +253,7 @@ impl<'a> Process<'a> {
         }
     }
 
-    /// The supervisor has not reported. If that is the engine's fault, the program is not to blame.
-    async fn give_up(self) -> Result<RunResult, JobError> {
-        self.sandbox.check_engine().await?;
-        Ok(self.result(None))
-    }
-
-    fn result(self, report: Option<Report>) -> RunResult {
+    fn end(&self, report: Option<Report>) -> Progress {
         let tail = String::from_utf8_lossy(&self.stderr_tail);
         let termination = Termination {
             report,
@@ -225,6 +266,6 @@ impl<'a> Process<'a> {
             program: &self.program,
             isolation: self.sandbox.isolation(),
         };
-        termination.into_result(self.limits)
+        Progress::Ended(termination.into_result(self.limits).into())
     }
 }

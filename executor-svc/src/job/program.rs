@@ -8,7 +8,7 @@ use glovebox_supervisor::message::{Launch, Mode};
 use crate::{
     language::{Language, Placeholders},
     limits::Limits,
-    sandbox::{File, StandbySpec, launch_for},
+    sandbox::{File, StandbySpec, Streams, launch_for},
 };
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
@@ -27,11 +27,16 @@ pub struct Program {
     pub compile_args: Vec<String>,
     /// Whether the compiler is given no source but the entry point.
     pub compile_entry_only: bool,
+    /// Whether a program that could never start counts as one that does not compile.
+    pub strict: bool,
+    /// Why one of its sources is not text. Unless it is `strict`, such a program is refused.
+    pub defect: Option<String>,
 }
 
 impl Program {
     pub fn needs_compiling(&self) -> bool {
-        self.language.is_compiled() && self.command.is_empty()
+        let is_checked = self.strict && !self.language.syntax_check.is_empty();
+        (self.language.is_compiled() || is_checked) && self.command.is_empty()
     }
 
     /// Whether, in a session, it goes to the process that keeps variables from run to run.
@@ -45,11 +50,13 @@ impl Program {
 
     /// The most memory that compiling it and then running it has at any one time.
     pub fn peak_memory(&self, limits: &Limits, compile_limits: &Limits) -> u64 {
-        limits.memory_bytes.max(if self.needs_compiling() {
-            compile_limits.memory_bytes
-        } else {
-            0
-        })
+        limits
+            .sandbox_memory_bytes()
+            .max(if self.needs_compiling() {
+                compile_limits.memory_bytes
+            } else {
+                0
+            })
     }
 
     pub fn entry(&self) -> &str {
@@ -83,15 +90,19 @@ impl Program {
             compile_args: &compile_args,
             limits,
         };
-        launch_for(language, &language.compile, &placeholders, false)
+        let template = match language.is_compiled() {
+            true => &language.compile,
+            false => &language.syntax_check,
+        };
+        launch_for(language, template, &placeholders, Streams::PIPES)
     }
 
-    /// `entry` is where the entry point is. `live` says whether the output is streamed.
+    /// `entry` is where the entry point is.
     pub fn launch(
         &self,
         entry: &str,
         limits: &Limits,
-        live: bool,
+        streams: Streams,
         proxy: Option<SocketAddrV4>,
     ) -> Launch {
         let placeholders = Placeholders {
@@ -100,7 +111,7 @@ impl Program {
             compile_args: &[],
             limits,
         };
-        let mut launch = launch_for(&self.language, &self.language.run, &placeholders, live);
+        let mut launch = launch_for(&self.language, &self.language.run, &placeholders, streams);
         if !self.command.is_empty() {
             launch.argv.clone_from(&self.command);
         }
@@ -111,9 +122,9 @@ impl Program {
     }
 
     /// The standby that could become it. There is none if the request changes how the runtime starts.
-    pub fn standby(&self, limits: &Limits, live: bool) -> Option<Arc<StandbySpec>> {
+    pub fn standby(&self, limits: &Limits, streams: Streams) -> Option<Arc<StandbySpec>> {
         let is_usual = self.command.is_empty() && self.env.is_empty();
-        StandbySpec::for_program(&self.language, limits, live).filter(|_| is_usual)
+        StandbySpec::for_program(&self.language, limits, streams).filter(|_| is_usual)
     }
 
     /// For the process that runs a session's snippets. Arguments and variables come with each of those.
@@ -128,7 +139,7 @@ impl Program {
             &self.language,
             &self.language.interpreter,
             &placeholders,
-            true,
+            Streams::LIVE,
         );
         launch.env.extend(proxy_environment(proxy));
         Launch {

@@ -73,6 +73,8 @@ pub(super) enum Cutoff {
     Displays,
     /// The supervisor itself was killed for memory.
     Memory,
+    /// The interactor has rejected the program.
+    Rejected,
 }
 
 /// All that is known about how a run ended.
@@ -101,6 +103,16 @@ impl RunResult {
         Self {
             outcome: Outcome::DiskLimit,
             message,
+            isolation,
+            ..Self::default()
+        }
+    }
+
+    /// For a program that could never start.
+    pub(super) fn cannot_start(cause: String, isolation: Isolation) -> Self {
+        Self {
+            outcome: Outcome::CompileFailed,
+            message: cause,
             isolation,
             ..Self::default()
         }
@@ -197,6 +209,9 @@ impl Termination<'_> {
                 && report.is_some_and(|report| !report.denied_a_process && !report.disk_full),
             ..RunResult::default()
         };
+        if self.cutoff == Some(Cutoff::Rejected) && signal == Some(SIGKILL) {
+            result.add_note("it was stopped because the interactor had ended");
+        }
         if outcome == Outcome::WallTimeLimit && starved {
             let longest = TimeSpan(longest_run(limits.wall_time));
             result.add_note(&format!(

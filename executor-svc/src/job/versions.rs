@@ -10,7 +10,7 @@ use super::{Input, JobContext, JobError, Process, output::Captured};
 use crate::{
     language::{Language, Placeholders},
     limits::Limits,
-    sandbox::{SandboxError, SandboxSpec, launch_for},
+    sandbox::{SandboxError, SandboxSpec, Streams, launch_for},
 };
 
 const MAX_VERSION_CHARS: usize = 200;
@@ -76,7 +76,7 @@ impl Versions {
             compile_args: &[],
             limits,
         };
-        let launch = launch_for(language, &language.version, &placeholders, false);
+        let launch = launch_for(language, &language.version, &placeholders, Streams::PIPES);
         let mut output = Captured::default();
         Process::new(&mut sandbox, launch, limits, Input::fixed(Bytes::new()))
             .run(&mut output)

@@ -58,7 +58,12 @@ pub struct Language {
     pub compile: Vec<String>,
     /// Each is left out if `compile_args` has the same option, up to its `=`.
     pub default_compile_args: Vec<String>,
+    /// For an interpreted language, a command that fails if a source has a syntax error.
+    pub syntax_check: Vec<String>,
     pub run: Vec<String>,
+    /// What `{stack_args}` stands for, and further variables, in a run that has a stack limit.
+    pub stack_args: Vec<String>,
+    pub stack_env: BTreeMap<String, String>,
     /// Keeps a session's state from run to run.
     pub interpreter: Vec<String>,
     /// A command that reads what a run will, for an idle container to fill its file cache with.
@@ -95,7 +100,7 @@ impl Catalogue {
         giving_way::make_room(&mut tables, &overrides);
         for (name, table) in &mut tables {
             if let (Value::Table(table), Some(Value::Table(over))) = (table, overrides.get(name)) {
-                warm_start::drop_if_outdated(table, over);
+                drop_outdated(table, over);
             }
         }
         config::merge(&mut tables, overrides);
@@ -190,6 +195,11 @@ impl Language {
             .any(|word| word == "{sources}" || word == "{entry_dir}")
     }
 
+    /// The file that the compiler must make, if `run` starts that file itself.
+    pub(crate) fn executable(&self) -> Option<&str> {
+        self.run.first()?.strip_prefix("{build}/")
+    }
+
     /// Whether the compiler is given this file.
     pub(crate) fn compiles(&self, path: &RelativePath) -> bool {
         has_extension(path.as_str(), &self.extensions)
@@ -258,7 +268,8 @@ impl Language {
 
     /// Whether a program's variables are known only once there is a request.
     pub(crate) fn env_needs_request(&self) -> bool {
-        let mut values = self.env.values().chain(self.live_env.values());
+        let tables = [&self.env, &self.live_env, &self.stack_env];
+        let mut values = tables.into_iter().flat_map(BTreeMap::values);
         values.any(|value| warm_start::needs_request(value))
     }
 
@@ -313,11 +324,14 @@ impl Language {
             .run
             .iter()
             .chain(&self.compile)
+            .chain(&self.syntax_check)
+            .chain(&self.stack_args)
             .chain(&self.interpreter)
             .chain(&self.warm_up);
         commands
             .chain(self.env.values())
             .chain(self.live_env.values())
+            .chain(self.stack_env.values())
             .try_for_each(|word| template::check(word))
     }
 }
@@ -329,6 +343,15 @@ fn add_built_in_names(tables: &mut Table) {
             table.insert("aliases".into(), language.aliases().to_vec().into());
             table.insert("shebangs".into(), language.interpreters().to_vec().into());
         }
+    }
+}
+
+/// For a language's `table` that `over` is about to be laid over. Another interpreter may have
+/// another syntax.
+fn drop_outdated(table: &mut Table, over: &Table) {
+    warm_start::drop_if_outdated(table, over);
+    if over.contains_key("run") {
+        table.remove("syntax_check");
     }
 }
 
@@ -348,7 +371,7 @@ fn inherit(tables: &Table, name: &str, depth: usize) -> Result<Table, String> {
     )?;
     // The parent's recipe is in the image that this one is built on.
     table.retain(|key, _| !OWN_KEYS.contains(&key) && key != "recipe" && key != "disabled");
-    warm_start::drop_if_outdated(&mut table, own);
+    drop_outdated(&mut table, own);
     config::merge(&mut table, own.clone());
     Ok(table)
 }

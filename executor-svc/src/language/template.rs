@@ -10,7 +10,7 @@ use crate::limits::Limits;
 
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$?\{([a-z_]+)\}").expect("the pattern is valid"));
-const WORDS: [&str; 7] = [
+const WORDS: [&str; 9] = [
     "entry",
     "entry_dir",
     "build",
@@ -18,10 +18,14 @@ const WORDS: [&str; 7] = [
     "heap_mib",
     "max_heap_mib",
     "young_heap_mib",
+    "stack_kib",
+    "stack_bytes",
 ];
 /// What a JVM needs beside its heap, apart from tables that grow with the heap.
 const RUNTIME_MIB: u64 = 32;
-const LISTS: [&str; 2] = ["{sources}", "{compile_args}"];
+/// The most that a JVM accepts.
+const MAX_STACK_KIB: u64 = 1 << 20;
+const LISTS: [&str; 3] = ["{sources}", "{compile_args}", "{stack_args}"];
 
 pub struct Placeholders<'a> {
     /// Relative to the working directory, or absolute.
@@ -32,7 +36,8 @@ pub struct Placeholders<'a> {
 }
 
 impl Placeholders<'_> {
-    pub fn command(&self, template: &[String]) -> Vec<String> {
+    /// `stack_args` are the language's.
+    pub fn command(&self, template: &[String], stack_args: &[String]) -> Vec<String> {
         let mut argv = Vec::new();
         for word in template {
             match word.as_str() {
@@ -40,6 +45,8 @@ impl Placeholders<'_> {
                     argv.extend(self.sources.iter().map(|path| as_argument(path.as_str())))
                 }
                 "{compile_args}" => argv.extend_from_slice(self.compile_args),
+                "{stack_args}" if self.limits.stack_bytes.is_none() => {}
+                "{stack_args}" => argv.extend(stack_args.iter().map(|word| self.word(word))),
                 word => argv.push(self.word(word)),
             }
         }
@@ -51,6 +58,9 @@ impl Placeholders<'_> {
         // The rest is for the runtime itself, its stacks and its compiled code.
         let heap = memory * 3 / 4;
         let max_heap = heap.max((memory - memory / 64).saturating_sub(RUNTIME_MIB));
+        // A runtime must find its stack full before the kernel does.
+        let stack = self.limits.stack_bytes.unwrap_or_default() >> 10;
+        let stack = (stack - stack / 16).min(MAX_STACK_KIB);
         let fill = |found: &Captures<'_>| match &found[0] {
             "{entry}" => as_argument(self.entry),
             "{entry_dir}" => format!(
@@ -62,6 +72,8 @@ impl Placeholders<'_> {
             "{heap_mib}" => heap.to_string(),
             "{max_heap_mib}" => max_heap.to_string(),
             "{young_heap_mib}" => max_heap.div_ceil(10).to_string(),
+            "{stack_kib}" => stack.to_string(),
+            "{stack_bytes}" => (stack << 10).to_string(),
             other => other.into(),
         };
         PLACEHOLDER.replace_all(template, fill).into()
@@ -106,7 +118,7 @@ mod tests {
         let template =
             ["{entry}", "{sources}", "{compile_args}", "-Xmx{heap_mib}m"].map(String::from);
         assert_eq!(
-            placeholders.command(&template),
+            placeholders.command(&template, &[]),
             ["./-o {cores}/$(x).c", "./@flags.c", "{build}", "-Xmx192m"]
         );
     }

@@ -13,7 +13,7 @@ use crate::{
     limits::{LimitChoices, Limits},
     sandbox::{
         Isolation, ReuseKey, Route, Sandbox, SandboxError, SandboxGuard, SandboxProvider,
-        SandboxSpec, Shape, StandbySpec, WarmUp,
+        SandboxSpec, Shape, StandbySpec, Streams, WarmUp,
     },
 };
 
@@ -203,12 +203,16 @@ impl ContainerProvider {
         }
         // It does not depend on the request, so that one pool serves every request with these limits.
         // Behind a proxy, a program's variables are not known ahead.
+        let limits = Limits {
+            stack_bytes: None,
+            ..*spec.limits
+        };
         shape.standby = match spec.network {
             Some(_) => None,
             None if spec.language.has_room_to_compile(spec.limits) => {
-                StandbySpec::for_compiler(spec.language, spec.limits)
+                StandbySpec::for_compiler(spec.language, &limits)
             }
-            None => StandbySpec::for_program(spec.language, spec.limits, true),
+            None => StandbySpec::for_program(spec.language, &limits, Streams::LIVE),
         };
         Ok(shape)
     }

@@ -2,7 +2,7 @@
 
 use glovebox_supervisor::{
     TEMP_DIR, WORK_DIR,
-    message::{Launch, Mode},
+    message::{Launch, Mode, Stdin},
 };
 
 use crate::language::{Language, Placeholders};
@@ -17,13 +17,38 @@ const THREAD_VARIABLES: [&str; 6] = [
     "RAYON_NUM_THREADS",
 ];
 
-/// Fills in `template`. `live` says whether the output is streamed to the client. In the result, a
-/// later variable replaces an earlier one of the same name.
+/// How a program's stdin and stdout are set up.
+#[derive(Debug, Clone, Copy)]
+pub struct Streams {
+    pub stdin: Stdin,
+    /// Whether the runtime's buffering is turned off, so that a client sees output as it is printed.
+    pub unbuffered: bool,
+}
+
+impl Streams {
+    /// As in a shell's pipeline.
+    pub const PIPES: Self = Self {
+        stdin: Stdin::Pipe,
+        unbuffered: false,
+    };
+    /// What a run has unless it asks for something else.
+    pub const LIVE: Self = Self {
+        unbuffered: true,
+        ..Self::PIPES
+    };
+    /// As in `program < file`.
+    pub const FROM_FILE: Self = Self {
+        stdin: Stdin::File,
+        ..Self::PIPES
+    };
+}
+
+/// Fills in `template`. In the result, a later variable replaces an earlier one of the same name.
 pub fn launch_for(
     language: &Language,
     template: &[String],
     placeholders: &Placeholders<'_>,
-    live: bool,
+    streams: Streams,
 ) -> Launch {
     let limits = placeholders.limits;
     let basics = [
@@ -41,17 +66,25 @@ pub fn launch_for(
     let own = language
         .env
         .iter()
-        .chain(language.live_env.iter().filter(|_| live));
+        .chain(language.live_env.iter().filter(|_| streams.unbuffered))
+        .chain(
+            language
+                .stack_env
+                .iter()
+                .filter(|_| limits.stack_bytes.is_some()),
+        );
     env.extend(own.map(|(name, value)| (name.clone(), placeholders.word(value))));
     Launch {
-        argv: placeholders.command(template),
+        argv: placeholders.command(template, &language.stack_args),
         env,
         mode: Mode::Alone,
         terminal: None,
         cpu_time: limits.cpu_time,
         cpu_millicores: limits.cpu_millicores,
         disk_bytes: limits.disk_bytes,
-        stdin_file: None,
+        stdin: streams.stdin,
+        stack_bytes: limits.stack_bytes,
+        memory_bytes: (limits.stdin_room_bytes > 0).then_some(limits.memory_bytes),
         suits_standby: false,
     }
 }

@@ -23,12 +23,12 @@ use self::link::Link;
 pub use self::{
     error::{NoCells, SandboxError},
     guard::SandboxGuard,
-    launch::launch_for,
+    launch::{Streams, launch_for},
     network::NetworkSettings,
     provider::{Purpose, ReuseKey, SandboxProvider, SandboxSpec},
     shape::{Isolation, Route, Shape},
     standby::StandbySpec,
-    transfer::{File, Part},
+    transfer::{File, MAX_FETCHED_FILES, Part},
     warm_up::WarmUp,
 };
 use crate::engine::{Attachment, Container, ContainerSpec, Engine, EngineError, Resources};

@@ -4,7 +4,7 @@
 use std::{net::SocketAddrV4, time::Duration};
 
 use glovebox_common::path::RelativePath;
-use glovebox_supervisor::message::{Command, Event, Launch, Mode, Root};
+use glovebox_supervisor::message::{Command, Event, Launch, Mode, Root, Stdin};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{File, NetworkSettings, Route, Sandbox, SandboxError, Shape};
@@ -60,7 +60,9 @@ impl Proxy {
             cpu_time: Duration::MAX,
             cpu_millicores: 1000,
             disk_bytes: shape.disk_bytes,
-            stdin_file: None,
+            stdin: Stdin::Pipe,
+            stack_bytes: None,
+            memory_bytes: None,
             suits_standby: false,
         };
         squid.queue(&Command::Start(launch), &[]);

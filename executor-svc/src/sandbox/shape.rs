@@ -48,7 +48,7 @@ pub struct Route {
 impl Shape {
     pub fn new(image: Arc<Image>, limits: &Limits, route: Option<Route>) -> Self {
         let resources = Resources {
-            memory_bytes: limits.memory_bytes,
+            memory_bytes: limits.sandbox_memory_bytes(),
             processes: limits.processes,
             cpu_millicores: limits.cpu_millicores,
         };

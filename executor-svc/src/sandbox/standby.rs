@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use glovebox_supervisor::message::{Launch, Standby};
 
-use super::launch_for;
+use super::{Streams, launch_for};
 use crate::{
     language::{Language, Placeholders, WarmStart},
     limits::Limits,
@@ -23,13 +23,22 @@ pub struct StandbySpec {
 }
 
 impl StandbySpec {
-    /// For the language's `run` command. `live` says whether the output is streamed.
-    pub fn for_program(language: &Language, limits: &Limits, live: bool) -> Option<Arc<Self>> {
-        Self::new(language, &language.warm_start, limits, live)
+    /// For the language's `run` command.
+    pub fn for_program(
+        language: &Language,
+        limits: &Limits,
+        streams: Streams,
+    ) -> Option<Arc<Self>> {
+        Self::new(language, &language.warm_start, limits, streams)
     }
 
     pub fn for_compiler(language: &Language, limits: &Limits) -> Option<Arc<Self>> {
-        Self::new(language, &language.compile_warm_start, limits, false)
+        Self::new(
+            language,
+            &language.compile_warm_start,
+            limits,
+            Streams::PIPES,
+        )
     }
 
     /// The standby of a container that serves one run. It has no imports, whose memory would count
@@ -52,7 +61,7 @@ impl StandbySpec {
         language: &Language,
         start: &WarmStart,
         limits: &Limits,
-        live: bool,
+        streams: Streams,
     ) -> Option<Arc<Self>> {
         let has_room =
             limits.cpu_millicores >= MIN_CPU_MILLICORES && limits.memory_bytes >= MIN_MEMORY_BYTES;
@@ -68,7 +77,7 @@ impl StandbySpec {
         let launch = Launch {
             // The run brings its own, and runs with different times can share a container.
             cpu_time: Duration::ZERO,
-            ..launch_for(language, &start.command, &placeholders, live)
+            ..launch_for(language, &start.command, &placeholders, streams)
         };
         let imports = start.forks.then(|| start.imports.clone());
         Some(Arc::new(Self { launch, imports }))

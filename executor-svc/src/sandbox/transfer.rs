@@ -1,7 +1,7 @@
 //! Files into and out of a sandbox. They travel over the link: the host opens no path of a job's.
 
 use bytes::Bytes;
-use glovebox_common::path::RelativePath;
+use glovebox_common::{path::RelativePath, units::ByteSize};
 use glovebox_supervisor::{
     frame::MAX_DATA_BYTES,
     message::{Command, Entry, Event, Listing, Root},
@@ -11,6 +11,7 @@ use super::{Sandbox, SandboxError};
 
 /// How much is queued before it is sent.
 const FLUSH_BYTES: usize = 256 << 10;
+pub const MAX_FETCHED_FILES: usize = 10_000;
 
 #[derive(Debug, Clone)]
 pub struct File {
@@ -40,9 +41,24 @@ impl Sandbox {
         );
     }
 
+    pub fn make_directory(&mut self, root: Root, path: &str) {
+        let path = path.into();
+        self.queue(&Command::MakeDirectory { root, path }, &[]);
+    }
+
+    /// Adds to the file that was begun last.
     pub async fn append(&mut self, data: &[u8]) -> Result<(), SandboxError> {
+        self.send_parts(&Command::Append, data).await
+    }
+
+    /// Adds to the file that is the next program's stdin.
+    pub async fn append_stdin(&mut self, data: &[u8]) -> Result<(), SandboxError> {
+        self.send_parts(&Command::AppendStdin, data).await
+    }
+
+    async fn send_parts(&mut self, command: &Command, data: &[u8]) -> Result<(), SandboxError> {
         for part in data.chunks(MAX_DATA_BYTES) {
-            self.queue(&Command::Append, part);
+            self.queue(command, part);
             if self.link.queued_bytes() >= FLUSH_BYTES {
                 self.flush().await?;
             }
@@ -82,6 +98,53 @@ impl Sandbox {
             }
         }
         Err(self.distrust(SandboxError::Unexpected))
+    }
+
+    /// The files beneath `root` whose paths are `wanted`. Gives `None` if they are more than
+    /// `max_bytes` or [`MAX_FETCHED_FILES`], or if one is not a readable regular file.
+    pub async fn fetch(
+        &mut self,
+        root: Root,
+        wanted: impl Fn(&[u8]) -> bool,
+        max_bytes: u64,
+    ) -> Result<Option<Vec<File>>, SandboxError> {
+        let (mut listed, mut bytes, mut usable) = (Vec::new(), 0u64, true);
+        let visit = |path: &[u8], entry: Entry| {
+            if !wanted(path) {
+                return;
+            }
+            bytes = bytes.saturating_add(entry.size);
+            match str::from_utf8(path)
+                .ok()
+                .and_then(|path| RelativePath::new(path).ok())
+            {
+                Some(path) if entry.regular && listed.len() < MAX_FETCHED_FILES => {
+                    listed.push((path, entry))
+                }
+                _ => usable = false,
+            }
+        };
+        if !self.list(root, Listing::Plain, visit).await? || !usable || bytes > max_bytes {
+            return Ok(None);
+        }
+        let mut files = Vec::new();
+        for (path, entry) in listed {
+            let mut content = Vec::with_capacity(ByteSize(entry.size).as_usize());
+            let mut reader = self.read(root, &path, entry.size);
+            loop {
+                match reader.next().await? {
+                    Part::Data(bytes) => content.extend_from_slice(&bytes),
+                    Part::End => break,
+                    Part::Failed => return Ok(None),
+                }
+            }
+            files.push(File {
+                path,
+                content: content.into(),
+                executable: entry.executable,
+            });
+        }
+        Ok(Some(files))
     }
 
     /// Begins to read a regular file that was listed with `size` bytes.

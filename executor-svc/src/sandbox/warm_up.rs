@@ -6,7 +6,7 @@
 use glovebox_common::path::RelativePath;
 use glovebox_supervisor::message::Launch;
 
-use super::launch_for;
+use super::{Streams, launch_for};
 use crate::{
     language::{Language, Placeholders},
     limits::Limits,
@@ -44,7 +44,7 @@ impl WarmUp {
             compile_args: &language.default_compile_args,
             limits: &limits,
         };
-        let launch = launch_for(language, template, &placeholders, false);
+        let launch = launch_for(language, template, &placeholders, Streams::PIPES);
         Some(Self { files, launch })
     }
 }

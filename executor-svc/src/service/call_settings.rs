@@ -13,6 +13,8 @@ pub struct CallSettings {
     /// How long, in all, a call may wait on a client that reads or writes slowly.
     pub client_stall: TimeSpan,
     pub batch_time: TimeSpan,
+    /// The ceiling on a case's output, which is held in memory with its answer until it is judged.
+    pub case_output: ByteSize,
     pub collect_files: usize,
     pub collect_bytes: ByteSize,
 }
@@ -25,6 +27,7 @@ impl Default for CallSettings {
             cases: 10_000,
             client_stall: TimeSpan::seconds(300),
             batch_time: TimeSpan::seconds(3600),
+            case_output: ByteSize::mebibytes(64),
             collect_files: 1000,
             collect_bytes: ByteSize::mebibytes(256),
         }

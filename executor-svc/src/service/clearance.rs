@@ -30,6 +30,8 @@ pub struct ClearanceCheck(Option<Watched<Vec<PublicKey>>>);
 pub struct Cleared {
     pub program: Option<String>,
     pub checker: Option<String>,
+    pub interactor: Option<String>,
+    pub grader: Option<String>,
 }
 
 impl ClearanceCheck {
@@ -54,10 +56,13 @@ impl ClearanceCheck {
         if let Some(pb::execute_request::Placement::SessionId(_)) = request.placement {
             refuse_sessions(call)?;
         }
+        if !request.run_files.is_empty() {
+            demand(call, format_args!("run_files are not reviewed"))?;
+        }
         let program = self.check(call, catalogue, "program", request.program.as_ref())?;
         Ok(Cleared {
             program,
-            checker: None,
+            ..Cleared::default()
         })
     }
 
@@ -67,24 +72,46 @@ impl ClearanceCheck {
         catalogue: &Catalogue,
         request: &pb::ExecuteBatchRequest,
     ) -> Result<Cleared, Status> {
-        let has_command = request
-            .program
-            .as_ref()
-            .is_some_and(|program| !program.command.is_empty());
+        let has_command = |program: &Option<pb::Program>| {
+            program
+                .as_ref()
+                .is_some_and(|program| !program.command.is_empty())
+        };
+        let changes_command = |field: std::fmt::Arguments<'_>| {
+            demand(
+                call,
+                format_args!("{field} would change the reviewed command"),
+            )
+        };
         for (index, case) in request.cases.iter().enumerate() {
             if !case.files.is_empty() {
                 demand(call, format_args!("cases[{index}].files are not reviewed"))?;
             }
-            if has_command && !case.args.is_empty() {
+            if !case.data_files.is_empty() {
                 demand(
                     call,
-                    format_args!("cases[{index}].args would change the reviewed command"),
+                    format_args!("cases[{index}].data_files are not reviewed"),
                 )?;
+            }
+            if has_command(&request.program) && !case.args.is_empty() {
+                changes_command(format_args!("cases[{index}].args"))?;
+            }
+            if (has_command(&request.checker) || has_command(&request.interactor))
+                && !case.checker_args.is_empty()
+            {
+                changes_command(format_args!("cases[{index}].checker_args"))?;
+            }
+        }
+        for (index, group) in request.groups.iter().enumerate() {
+            if has_command(&request.grader) && !group.grader_args.is_empty() {
+                changes_command(format_args!("groups[{index}].grader_args"))?;
             }
         }
         Ok(Cleared {
             program: self.check(call, catalogue, "program", request.program.as_ref())?,
             checker: self.check(call, catalogue, "checker", request.checker.as_ref())?,
+            interactor: self.check(call, catalogue, "interactor", request.interactor.as_ref())?,
+            grader: self.check(call, catalogue, "grader", request.grader.as_ref())?,
         })
     }
 

@@ -2,12 +2,21 @@
 
 use std::{sync::LazyLock, time::Duration};
 
+use bytes::Bytes;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use glovebox_common::units::TimeSpan;
-use glovebox_runtime::telemetry::metrics::{Histogram, SECONDS};
+use glovebox_runtime::{
+    status::invalid,
+    telemetry::metrics::{Histogram, SECONDS},
+};
 use tokio::{
     sync::mpsc::{self, error::TrySendError},
     time::Instant,
 };
+use tonic::Status;
 
 use super::{
     audit::AuditRecorder,
@@ -32,6 +41,8 @@ pub struct StreamClient {
     pub execution_id: String,
     pub recorder: AuditRecorder,
     pub abort_reason: AbortReason,
+    /// The parts of test data that the client sends. Only `Judge` has any.
+    pub data: BoxStream<'static, Result<Bytes, Status>>,
     events: mpsc::Sender<Event>,
     started: bool,
     admitted: Instant,
@@ -54,6 +65,7 @@ impl StreamClient {
             execution_id: random::id(),
             recorder,
             abort_reason: AbortReason::default(),
+            data: stream::empty().boxed(),
             events,
             started: false,
             admitted: Instant::now(),
@@ -96,6 +108,18 @@ impl Client for StreamClient {
             }
         };
         sent.map_err(|error| self.abort_reason.set(error))
+    }
+
+    async fn receive_data(&mut self) -> Result<Bytes, Aborted> {
+        let received = match self.stall_budget.wait(self.data.next()).await {
+            Ok(Some(part)) => part,
+            Ok(None) => Err(invalid(
+                "data",
+                "the stream ended before the wanted test data did",
+            )),
+            Err(error) => Err(error.into()),
+        };
+        received.map_err(|status| self.abort_reason.set(status))
     }
 }
 

@@ -20,6 +20,7 @@ use crate::{
     pool::{CellSettings, PoolSettings},
     sandbox::NetworkSettings,
     session::SessionSettings,
+    test_data::TestDataSettings,
 };
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -38,6 +39,7 @@ pub struct Config {
     pub(crate) ceilings: LimitChoices,
     pub calls: CallSettings,
     pub sessions: SessionSettings,
+    pub test_data: TestDataSettings,
     pub images: ImageSettings,
     pub(crate) networks: BTreeMap<String, NetworkSettings>,
     /// Overrides and additions to the built-in languages.

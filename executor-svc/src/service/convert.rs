@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use glovebox_common::pb::{self, execute_batch_response, execute_response};
+use glovebox_common::pb::{self, execute_batch_response, execute_response, judge_response};
 use glovebox_supervisor::message::Usage;
 
 use crate::{
-    job::{Event, FileChunk, Outcome, RunResult},
+    job::{Event, FileChunk, Outcome, RunResult, Verdict},
     language::Language,
     limits::{LimitChoices, Limits},
     sandbox::Isolation,
@@ -26,7 +26,11 @@ pub fn execute_response(event: Event) -> pb::ExecuteResponse {
         })),
         Event::File(chunk) => Some(Wire::FileChunk(file_chunk(chunk))),
         Event::Result(result) => Some(Wire::Result(run_result(*result))),
-        Event::Omitted(_) | Event::Case(_) | Event::BatchResult(_) => None,
+        Event::Omitted(_)
+        | Event::Case(_)
+        | Event::Group { .. }
+        | Event::BatchResult(_)
+        | Event::Wanted(_) => None,
     };
     pb::ExecuteResponse { event }
 }
@@ -41,21 +45,46 @@ pub fn batch_response(event: Event) -> pb::ExecuteBatchResponse {
             result: Some(run_result(case.result)),
             stdout: case.stdout,
             stderr: case.stderr,
-            passed: case.passed,
+            passed: case.grade.is_accepted(),
             output_truncated: case.output_truncated,
             feedback: case.feedback,
-            ..Default::default()
+            verdict: verdict(case.grade.verdict).into(),
+            score: case.grade.score,
+            team_feedback: case.team_feedback,
+            passes: case.passes,
+            duplicate_of: case.duplicate_of.map(count),
+        })),
+        Event::Group { name, grade } => Some(Wire::GroupResult(pb::GroupResult {
+            name,
+            verdict: verdict(grade.verdict).into(),
+            score: grade.score,
+            feedback: grade.fault,
         })),
         Event::BatchResult(total) => Some(Wire::Result(pb::BatchResult {
             passed: count(total.passed),
             failed: count(total.failed),
             skipped: count(total.skipped),
             compile: total.compile.map(run_result),
-            ..Default::default()
+            judge_errors: count(total.judge_errors),
+            verdict: verdict(total.grade.verdict).into(),
+            score: total.grade.score,
+            feedback: total.grade.fault,
         })),
         _ => None,
     };
     pb::ExecuteBatchResponse { event }
+}
+
+pub fn judge_response(event: Event) -> pb::JudgeResponse {
+    use judge_response::Event as Wire;
+    let event = match event {
+        Event::Wanted(id) => Wire::Wanted(pb::TestData {
+            sha256: hex::encode(id.sha256),
+            size_bytes: id.size,
+        }),
+        event => Wire::Response(batch_response(event)),
+    };
+    pb::JudgeResponse { event: Some(event) }
 }
 
 pub fn read_response(event: Event) -> pb::ReadFilesResponse {
@@ -96,7 +125,7 @@ fn limits(limits: &Limits) -> pb::Limits {
         disk_bytes: Some(limits.disk_bytes),
         output_bytes: Some(limits.output_bytes),
         cpu_millicores: Some(limits.cpu_millicores),
-        stack_bytes: None,
+        stack_bytes: limits.stack_bytes,
     }
 }
 
@@ -128,6 +157,20 @@ fn run_result(result: RunResult) -> pb::RunResult {
         message: result.message,
         state_lost: result.state_lost,
         omitted_paths: result.omitted_paths,
+    }
+}
+
+fn verdict(verdict: Verdict) -> pb::Verdict {
+    match verdict {
+        Verdict::JudgeError => pb::Verdict::JudgeError,
+        Verdict::CompileError => pb::Verdict::CompileError,
+        Verdict::RuntimeError => pb::Verdict::RuntimeError,
+        Verdict::MemoryLimit => pb::Verdict::MemoryLimit,
+        Verdict::TimeLimit => pb::Verdict::TimeLimit,
+        Verdict::OutputLimit => pb::Verdict::OutputLimit,
+        Verdict::WrongAnswer => pb::Verdict::WrongAnswer,
+        Verdict::Skipped => pb::Verdict::Skipped,
+        Verdict::Accepted => pb::Verdict::Accepted,
     }
 }
 

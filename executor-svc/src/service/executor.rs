@@ -20,6 +20,7 @@ use crate::{
     pool::{Cells, ContainerProvider},
     sandbox::{Isolation, NetworkSettings, ReuseKey, SandboxProvider, SandboxSpec},
     session::Sessions,
+    test_data::TestDataStore,
 };
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(2);
@@ -56,6 +57,7 @@ pub struct Executor {
     /// Held while an image is built on demand.
     pub image_builds: tokio::sync::Mutex<()>,
     compilers: Compilers,
+    test_data: TestDataStore,
 }
 
 impl Executor {
@@ -108,6 +110,7 @@ impl Executor {
             images,
             image_builds: Default::default(),
             compilers: Compilers::new(config.admission.compile_slots, config.pool.compile_cache),
+            test_data: TestDataStore::new(&config.test_data),
             engine,
             config,
         });
@@ -133,6 +136,7 @@ impl Executor {
         JobContext {
             sandboxes,
             compilers: &self.compilers,
+            test_data: &self.test_data,
             collect_limits: CollectLimits {
                 files: self.config.calls.collect_files,
                 bytes: self.config.calls.collect_bytes.0,
@@ -181,6 +185,7 @@ impl Executor {
         self.sessions.expire();
         self.containers.expire_reused();
         self.cells.expire();
+        self.test_data.expire();
         self.engine.ping().await?;
         self.containers.refresh_images().await?;
         self.keep_warm().await;

@@ -56,10 +56,6 @@ impl ExecutorService for Handlers {
     type JudgeStream = Responses<pb::JudgeResponse>;
     type ReadFilesStream = Responses<pb::ReadFilesResponse>;
 
-    async fn judge(&self, _: Request<Streaming<pb::JudgeRequest>>) -> Reply<Self::JudgeStream> {
-        Err(Status::unimplemented("Judge"))
-    }
-
     async fn execute(&self, request: Request<pb::ExecuteRequest>) -> Reply<Self::ExecuteStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
         let events = self
@@ -98,54 +94,28 @@ impl ExecutorService for Handlers {
         request: Request<pb::ExecuteBatchRequest>,
     ) -> Reply<Self::ExecuteBatchStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
-        let (call, request) = (&validator.call, request.into_inner());
-        let details = RequestDetails::of_batch(call, &request);
-        let cleared = self
-            .clearance
-            .batch(call, &self.executor.catalogue, &request)?;
-        let details = details.cleared_by(cleared);
-        let batch = validator.batch(request)?;
-        self.check_ready(call)?;
-        ensure_image(&self.executor, &batch.solution.program.language).await?;
-        if let job::Judge::Checker(checker) = &batch.judge {
-            ensure_image(&self.executor, &checker.program.language).await?;
-        }
-        let permit = self
-            .executor
-            .admission
-            .admit(&batch.caller, batch.memory_bytes())
+        let events = self
+            .batch(&validator, deadline, request.into_inner(), None)
             .await?;
-        let recorder = details
-            .into_recorder(
-                call,
-                &batch.solution.program.language,
-                &batch.solution.limits,
-            )
-            .await?;
-        let latest = Instant::now() + self.executor.config.calls.batch_time.0;
-        let stop = self.stop_conditions(
-            Some(deadline.map_or(latest, |deadline| deadline.min(latest))),
-            None,
-        );
-        let events = stream::spawn(stop, recorder, |executor, client| {
-            async move {
-                let _permit = permit;
-                let sandboxes =
-                    executor.sandboxes(batch.isolation, &batch.caller, batch.reuse_key.as_ref());
-                let context = executor.job_context(&*sandboxes);
-                let result = job::run_batch(context, &batch, client).await?;
-                tracing::info!(
-                    language = batch.solution.program.language.name,
-                    result.passed,
-                    result.failed,
-                    "judged"
-                );
-                Ok(Some(Event::BatchResult(result.into())))
-            }
-            .boxed()
-        });
         Ok(Response::new(
             events.map_ok(convert::batch_response).boxed(),
+        ))
+    }
+
+    async fn judge(
+        &self,
+        request: Request<Streaming<pb::JudgeRequest>>,
+    ) -> Reply<Self::JudgeStream> {
+        let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
+        let mut messages = request.into_inner();
+        let first = self.stall_budget().wait(messages.message()).await??;
+        let request = super::validate::judge_start(first)?;
+        let data = super::validate::data_parts(messages);
+        let events = self
+            .batch(&validator, deadline, request, Some(data))
+            .await?;
+        Ok(Response::new(
+            events.map_ok(convert::judge_response).boxed(),
         ))
     }
 
@@ -368,6 +338,64 @@ impl Handlers {
                 let language = &execution.program.language.name;
                 tracing::info!(language, outcome = ?result.outcome, "ran");
                 Ok(Some(Event::Result(result.into())))
+            }
+            .boxed()
+        }))
+    }
+
+    /// `data` has the test data that the client of a `Judge` call sends.
+    async fn batch(
+        &self,
+        validator: &Validator<'_>,
+        deadline: Option<Instant>,
+        request: pb::ExecuteBatchRequest,
+        data: Option<BoxStream<'static, Result<Bytes, Status>>>,
+    ) -> Result<Events, Status> {
+        let call = &validator.call;
+        let details = RequestDetails::of_batch(call, &request);
+        let cleared = self
+            .clearance
+            .batch(call, &self.executor.catalogue, &request)?;
+        let details = details.cleared_by(cleared);
+        let batch = validator.batch(request, data.is_some())?;
+        self.check_ready(call)?;
+        for each in batch.programs().collect::<Vec<_>>() {
+            ensure_image(&self.executor, &each.program.language).await?;
+        }
+        let permit = self
+            .executor
+            .admission
+            .admit(&batch.caller, batch.memory_bytes())
+            .await?;
+        let recorder = details
+            .into_recorder(
+                call,
+                &batch.solution.program.language,
+                &batch.solution.limits,
+            )
+            .await?;
+        let latest = Instant::now() + self.executor.config.calls.batch_time.0;
+        let stop = self.stop_conditions(
+            Some(deadline.map_or(latest, |deadline| deadline.min(latest))),
+            None,
+        );
+        Ok(stream::spawn(stop, recorder, |executor, client| {
+            async move {
+                let _permit = permit;
+                if let Some(data) = data {
+                    client.data = data;
+                }
+                let sandboxes =
+                    executor.sandboxes(batch.isolation, &batch.caller, batch.reuse_key.as_ref());
+                let context = executor.job_context(&*sandboxes);
+                let result = job::run_batch(context, &batch, client).await?;
+                tracing::info!(
+                    language = batch.solution.program.language.name,
+                    result.passed,
+                    result.failed,
+                    "judged"
+                );
+                Ok(Some(Event::BatchResult(result.into())))
             }
             .boxed()
         }))

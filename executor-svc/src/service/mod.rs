@@ -16,7 +16,10 @@ mod validate;
 
 use std::sync::Arc;
 
-use glovebox_common::pb::executor_service_server::{ExecutorServiceServer, SERVICE_NAME};
+use glovebox_common::{
+    pb::executor_service_server::{ExecutorServiceServer, SERVICE_NAME},
+    units::{ByteSize, TimeSpan},
+};
 use glovebox_runtime::server::{self, Guard, LimitLists, ListLimits, Server};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{service::Routes, transport::Channel};
@@ -87,7 +90,8 @@ pub async fn embedded(mut config: Config) -> Result<Embedded, StartError> {
         config.pool.warm,
     ) = (0, 0, Vec::new());
     // The only client may be piping its output to a pager, and nobody else is waiting.
-    config.calls.client_stall = glovebox_common::units::TimeSpan::seconds(86_400);
+    config.calls.client_stall = TimeSpan::seconds(86_400);
+    config.calls.case_output = config.calls.case_output.max(ByteSize::mebibytes(1024));
     // A server's own instance name would make this one sweep that server's containers away.
     config.engine.instance = None;
     let executor = Executor::new(config, EMBEDDED_INSTANCE).await?;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use glovebox_common::units::TimeSpan;
-use glovebox_runtime::status::{refuse, retry_after};
+use glovebox_runtime::status::{invalid, refuse, retry_after};
 use tonic::{Code, Status};
 
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
     job::{Aborted, JobError},
     sandbox::SandboxError,
     session::SessionError,
+    test_data::TestDataError,
 };
 
 const BUSY_RETRY: Duration = Duration::from_millis(250);
@@ -84,6 +85,11 @@ impl From<JobError> for Status {
         match error {
             JobError::Sandbox(error) => error.into(),
             JobError::Checker(_) => refuse(Code::FailedPrecondition, "CHECKER_FAILED", error),
+            JobError::TestData(TestDataError::Mismatch(_)) => invalid("data", error),
+            JobError::TestData(TestDataError::Disk(_)) => {
+                tracing::error!(error = error.to_string(), "a call failed");
+                refuse(Code::FailedPrecondition, "TEST_DATA_FAILED", error)
+            }
             // A job that can be aborted has an `AbortReason`, which gives the real status.
             JobError::Aborted(_) => CallError::Internal.into(),
         }

@@ -74,7 +74,7 @@ impl Lease {
             &[]
         };
         InitialFiles {
-            work: &[files, &defaults],
+            work: &[files, &defaults, &execution.run_files],
             build,
         }
         .write(sandbox)

@@ -34,6 +34,9 @@ pub struct ProgramArgs {
     /// Give the compiler only the entry point, and not every source file
     #[arg(long)]
     compile_entry_only: bool,
+    /// Report a syntax error, a missing main function or a binary source as a compile error
+    #[arg(long, conflicts_with = "command")]
+    strict_compile: bool,
     /// Take ARGS as the command to run, in place of the language's own steps
     #[arg(long)]
     command: bool,
@@ -65,6 +68,7 @@ impl ProgramArgs {
             env: self.env.iter().cloned().collect(),
             compile_args: self.compile_args.clone(),
             compile_entrypoint_only: self.compile_entry_only,
+            strict_compile: self.strict_compile,
             ..Default::default()
         };
         *(if self.command {

@@ -10,6 +10,7 @@ use glovebox_executor::language::Catalogue;
 use super::{
     clearance,
     connection::Connection,
+    files::read_named,
     options::{IsolationArgs, LabelArgs, LimitArgs, duration},
     program::{ProgramArgs, Source, require_language},
     stream::{self, StreamArgs},
@@ -53,6 +54,13 @@ pub struct RunArgs {
     /// The program's arguments
     #[arg(last = true)]
     args: Vec<String>,
+    /// A file for the working directory that the compiler does not see, so that changing it
+    /// does not compile the program again
+    #[arg(long = "run-file", value_name = "FILE")]
+    run_files: Vec<PathBuf>,
+    /// Let the program buffer its output as usual, so that it appears only when it is flushed
+    #[arg(long)]
+    buffered: bool,
     #[command(flatten)]
     pub program: ProgramArgs,
     #[command(flatten)]
@@ -101,6 +109,12 @@ impl RunArgs {
             limits: Some(limits),
             collect: self.stream.collect.clone(),
             labels: self.labels.message(),
+            run_files: self
+                .run_files
+                .iter()
+                .map(|path| read_named(path))
+                .collect::<Result<_>>()?,
+            buffered_output: self.buffered,
             ..Default::default()
         })
     }

@@ -28,6 +28,7 @@ use crate::{
     cgroup::field,
     process::{self, command_for},
     standby::START_TIME,
+    stdin_file::StdinFile,
     system::{self, is_readable, poll, send_descriptors, socket_pair},
 };
 
@@ -49,10 +50,11 @@ impl ForkServer {
         let (socket, theirs) = socket_pair()?;
         let (output, writer) = io::pipe()?;
         let mut command = command_for(launch)?;
-        // Pipes, because it looks at its standard streams once, and a standby's are pipes too.
-        command.stdin(Stdio::piped());
+        // It looks at its standard streams once, so they must be of the same kinds as a standby's.
+        let stdin_file = StdinFile::default().for_process(launch)?;
+        command.stdin(stdin_file.map_or_else(Stdio::piped, Stdio::from));
         command.stdout(writer.try_clone()?).stderr(writer);
-        system::detach(&mut command, &[theirs])?;
+        system::detach(&mut command, &[theirs], launch.stack_bytes)?;
         let mut server = Self {
             socket: socket.into(),
             child: command.spawn()?,

@@ -26,7 +26,7 @@ impl Inheritance {
         command.args([IN_CELL, &self.outsiders.memory_bytes.to_string()]);
         let mut descriptors = vec![self.outsiders.relay_times.as_fd()];
         descriptors.extend(self.fork_socket.as_ref().map(AsFd::as_fd));
-        system::detach(&mut command, &descriptors)?;
+        system::detach(&mut command, &descriptors, None)?;
         Ok(command)
     }
 

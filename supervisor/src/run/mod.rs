@@ -25,6 +25,7 @@ use crate::{
     meter::Meter,
     process::{self, OomScore, Process},
     standby::Standby,
+    stdin_file::StdinFile,
     system::{self, kill, reap},
 };
 
@@ -42,6 +43,7 @@ pub struct Runner {
     child_signals: OwnedFd,
     interpreter: Option<Process>,
     standby: Option<Standby>,
+    pub stdin_file: StdinFile,
 }
 
 struct Run<'a> {
@@ -62,6 +64,7 @@ impl Runner {
             child_signals: system::watch_children()?,
             interpreter: None,
             standby: None,
+            stdin_file: StdinFile::default(),
         })
     }
 
@@ -71,9 +74,13 @@ impl Runner {
 
     pub fn run(&mut self, launch: &Launch, link: &mut Link) -> io::Result<()> {
         self.reap_ended(None);
+        let stdin_file = self.stdin_file.finish(launch)?;
         let (mut usage, started) = match self.start_warm(launch) {
             Some((usage, process)) => (usage, Ok(process)),
-            None => (UsageTracker::begin(&self.meter, launch), self.start(launch)),
+            None => (
+                UsageTracker::begin(&self.meter, launch),
+                self.start(launch, stdin_file),
+            ),
         };
         let (exit, stopped) = match started {
             Ok(process) => {
@@ -109,7 +116,7 @@ impl Runner {
     /// A command that fails only leaves the container as cold as it was.
     pub fn warm_up(&mut self, launch: &Launch, link: &Link) -> io::Result<()> {
         if !link.has_unread()
-            && let Ok(_pipes) = Process::spawn(launch, &self.oom_score)
+            && let Ok(_pipes) = Process::spawn(launch, None, &self.oom_score)
         {
             let mut waits = [
                 PollFd::from_borrowed_fd(stdin(), PollFlags::IN),
@@ -125,7 +132,8 @@ impl Runner {
     /// it: if it is not ready in time, the program starts anew.
     pub fn start_standby(&mut self, launch: &Launch, link: &Link) -> io::Result<()> {
         if !link.has_unread() && !system::is_readable(link.input, Some(Duration::ZERO))? {
-            self.standby = Standby::spawn(launch, &self.oom_score).ok();
+            let stdin_file = self.stdin_file.for_process(launch)?;
+            self.standby = Standby::spawn(launch, stdin_file, &self.oom_score).ok();
         }
         Ok(())
     }
@@ -149,10 +157,14 @@ impl Runner {
         source: &message::Standby,
         fork_socket: Option<OwnedFd>,
     ) -> io::Result<()> {
+        let (message::Standby::Started(launch) | message::Standby::Forked(launch)) = source;
+        let stdin_file = self.stdin_file.for_process(launch)?;
         let standby = match source {
-            message::Standby::Started(launch) => Standby::spawn(launch, &self.oom_score).ok(),
+            message::Standby::Started(_) => {
+                Standby::spawn(launch, stdin_file, &self.oom_score).ok()
+            }
             message::Standby::Forked(_) => {
-                Standby::adopt(fork_socket, self.meter.outside_memory())?
+                Standby::adopt(fork_socket, stdin_file, self.meter.outside_memory())?
             }
         };
         self.standby = standby.and_then(Standby::once_ready);
@@ -177,7 +189,7 @@ impl Runner {
         })
     }
 
-    fn start(&mut self, launch: &Launch) -> io::Result<Process> {
+    fn start(&mut self, launch: &Launch, stdin_file: Option<OwnedFd>) -> io::Result<Process> {
         let process = match self
             .interpreter
             .take_if(|_| launch.mode == Mode::Interpreter)
@@ -186,7 +198,7 @@ impl Runner {
                 interpreter.reopen_stdin()?;
                 interpreter
             }
-            None => Process::spawn(launch, &self.oom_score)?,
+            None => Process::spawn(launch, stdin_file, &self.oom_score)?,
         };
         if launch.mode != Mode::Alone {
             kill(ALL_PROCESSES, libc::SIGCONT);
@@ -296,6 +308,7 @@ impl Run<'_> {
             Command::Resize(size) => self.process.resize(size),
             Command::Stop => self.stop(StopCause::Asked),
             Command::AskTimes => link.queue(&self.usage.times(meter), &[]),
+            Command::AskBusyTime => link.queue(&self.usage.busy_time(meter), &[]),
             Command::Finish => {
                 self.usage.sample_cpu_wait(meter);
                 self.exit = Some(Exit::Finished);

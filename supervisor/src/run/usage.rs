@@ -22,6 +22,9 @@ pub struct UsageTracker {
     wall_time: Duration,
     cpu_limit: Duration,
     disk_limit: u64,
+    /// Set if the kernel's limit is higher.
+    memory_limit: Option<u64>,
+    over_memory_limit: bool,
     peak_memory_bytes: u64,
     peak_disk_bytes: u64,
     disk_was_full: bool,
@@ -63,6 +66,8 @@ impl UsageTracker {
             cpu_limit: launch.cpu_time,
             // A session that is already over its limit must still be able to clean up.
             disk_limit: launch.disk_bytes.max(before.disk.used_bytes) + DISK_SLACK_BYTES,
+            memory_limit: launch.memory_bytes,
+            over_memory_limit: false,
             peak_memory_bytes: 0,
             peak_disk_bytes: 0,
             disk_was_full: false,
@@ -86,8 +91,10 @@ impl UsageTracker {
         self.refaulted_before
             .get_or_insert_with(|| meter.cgroup.refaulted_bytes());
         // A process's own peak is exact, but only the cgroup adds several together.
-        self.note_memory(meter.anonymous_memory());
-        self.note_disk();
+        let memory = meter.anonymous_memory();
+        self.note_memory(memory);
+        let files = self.note_disk();
+        self.check_memory(memory + files);
         if self.cpu_wait.is_due() {
             self.sample_cpu_wait(meter);
         }
@@ -102,6 +109,7 @@ impl UsageTracker {
 
     pub fn note_memory(&mut self, bytes: u64) {
         self.peak_memory_bytes = self.peak_memory_bytes.max(bytes);
+        self.check_memory(bytes);
     }
 
     /// Notes the peak of one process, which includes whatever it inherited.
@@ -120,6 +128,11 @@ impl UsageTracker {
             run: self.started.elapsed(),
             waited: self.cpu_wait.total(),
         }
+    }
+
+    pub fn busy_time(&mut self, meter: &Meter) -> Event {
+        self.sample_cpu_wait(meter);
+        Event::BusyTime(self.cpu_time(meter) + self.cpu_wait.total())
     }
 
     pub fn stop_clock(&mut self) {
@@ -166,10 +179,16 @@ impl UsageTracker {
         }
     }
 
-    fn note_disk(&mut self) {
+    fn check_memory(&mut self, bytes: u64) {
+        self.over_memory_limit |= self.memory_limit.is_some_and(|limit| bytes > limit);
+    }
+
+    /// Gives what the files take now.
+    fn note_disk(&mut self) -> u64 {
         let disk = meter::disk();
         self.peak_disk_bytes = self.peak_disk_bytes.max(disk.used_bytes);
         self.disk_was_full |= disk.full;
+        disk.used_bytes
     }
 
     fn cpu_time(&self, meter: &Meter) -> Duration {
@@ -177,7 +196,7 @@ impl UsageTracker {
     }
 
     fn out_of_memory(&self, meter: &Meter) -> bool {
-        meter.cgroup.oom_kills() > self.before.oom_kills
+        self.over_memory_limit || meter.cgroup.oom_kills() > self.before.oom_kills
     }
 
     fn thrashed(&self, meter: &Meter) -> bool {

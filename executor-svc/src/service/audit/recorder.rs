@@ -83,6 +83,9 @@ impl AuditRecorder {
     /// Adds up the usage of a batch's cases.
     pub fn observe(&mut self, event: &Event) {
         let Event::Case(case) = event else { return };
+        if case.duplicate_of.is_some() {
+            return;
+        }
         let (total, usage) = (
             self.case_usage.get_or_insert_default(),
             case.result.usage.unwrap_or_default(),
@@ -109,6 +112,9 @@ impl AuditRecorder {
                     "passed": total.passed,
                     "failed": total.failed,
                     "skipped": total.skipped,
+                    "judge_errors": (total.judge_errors > 0).then_some(total.judge_errors),
+                    "verdict": total.grade.verdict.name(),
+                    "score": total.grade.score,
                     "compile_usage": compile.and_then(|result| result.compile_usage).map(usage),
                 })
             }

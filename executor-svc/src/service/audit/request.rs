@@ -30,6 +30,9 @@ impl RequestDetails {
         let members = &mut details.members;
         members["stdin_sha256"] = digest(&request.stdin);
         members["network"] = text(&request.network);
+        let run_files = Some(&request.run_files).filter(|files| !files.is_empty());
+        members["run_files_sha256"] =
+            json!(run_files.map(|it| Hasher::default().files(it).finish()));
         match &request.placement {
             Some(Placement::ReuseKey(key)) => members["reuse_key_sha256"] = digest(key.as_bytes()),
             Some(Placement::SessionId(id)) => members["session_id"] = text(id),
@@ -52,14 +55,25 @@ impl RequestDetails {
                 .iter()
                 .fold(&mut cases, Hasher::bytes)
                 .files(&case.files);
+            add_test_data(&mut cases, case);
         }
         let mut details = Self::of_program(call, program, &request.labels);
         let members = &mut details.members;
         members["cases"] = request.cases.len().into();
         members["cases_sha256"] = json!(cases.finish());
         members["reuse_key_sha256"] = digest(request.reuse_key.as_bytes());
-        members["checker_sha256"] = json!(request.checker.as_ref().map(Digest::of_program));
-        details.retain(call, "checker_source_sha256", request.checker.as_ref());
+        for (program, digest, source) in [
+            (&request.checker, "checker_sha256", "checker_source_sha256"),
+            (
+                &request.interactor,
+                "interactor_sha256",
+                "interactor_source_sha256",
+            ),
+            (&request.grader, "grader_sha256", "grader_source_sha256"),
+        ] {
+            details.members[digest] = json!(program.as_ref().map(Digest::of_program));
+            details.retain(call, source, program.as_ref());
+        }
         details
     }
 
@@ -75,6 +89,8 @@ impl RequestDetails {
     pub fn cleared_by(mut self, reviews: Cleared) -> Self {
         self.members["review_id"] = reviews.program.into();
         self.members["checker_review_id"] = reviews.checker.into();
+        self.members["interactor_review_id"] = reviews.interactor.into();
+        self.members["grader_review_id"] = reviews.grader.into();
         self
     }
 
@@ -123,6 +139,29 @@ impl RequestDetails {
     }
 }
 
+/// A case that has none of these keeps the digest that earlier releases gave it. The mark is too large
+/// to be the length with which a next case begins.
+fn add_test_data(cases: &mut Hasher, case: &pb::Case) {
+    let named = [&case.stdin_data, &case.expected_stdout_data];
+    if named == [&None, &None] && case.data_files.is_empty() && case.checker_args.is_empty() {
+        return;
+    }
+    fn sha256(data: &Option<pb::TestData>) -> &str {
+        data.as_ref().map_or("", |data| &data.sha256)
+    }
+    cases.number(usize::MAX).words(&case.checker_args);
+    cases
+        .bytes(sha256(named[0]))
+        .bytes(sha256(named[1]))
+        .number(case.data_files.len());
+    for file in &case.data_files {
+        cases
+            .bytes(&file.path)
+            .bytes(sha256(&file.data))
+            .number(file.executable.into());
+    }
+}
+
 // An empty field has no member in the record.
 
 fn digest(bytes: &[u8]) -> Value {
@@ -146,5 +185,6 @@ fn describe_limits(limits: &Limits) -> Value {
         "disk_bytes": limits.disk_bytes,
         "output_bytes": limits.output_bytes,
         "cpu_millicores": limits.cpu_millicores,
+        "stack_bytes": limits.stack_bytes,
     })
 }

@@ -26,18 +26,41 @@ const MAX_WORDS_BYTES: ByteSize = ByteSize(256 << 10);
 /// A tmpfs gives each file whole pages.
 const PAGE_BYTES: u64 = 4096;
 
-pub fn limits(limits: Option<&pb::Limits>) -> Result<LimitChoices, Status> {
-    let Some(limits) = limits else {
-        return Ok(LimitChoices::default());
-    };
-    Ok(LimitChoices {
-        wall_time: time("limits.wall_time", limits.wall_time)?,
-        cpu_time: time("limits.cpu_time", limits.cpu_time)?,
+/// What a request's field of limits asks for.
+pub struct AskedLimits {
+    field: &'static str,
+    pub choices: LimitChoices,
+    pub stack_bytes: Option<u64>,
+}
+
+impl AskedLimits {
+    /// Adds the stack to the limits that were `granted`, or words their refusal.
+    pub fn complete(&self, granted: Result<Limits, LimitError>) -> Result<Limits, Status> {
+        granted
+            .and_then(|limits| limits.with_stack(self.stack_bytes))
+            .map_err(|error| self.refusal(error.field, error.cause))
+    }
+
+    pub fn refusal(&self, limit: &str, cause: String) -> Status {
+        invalid(format!("{}.{limit}", self.field), cause)
+    }
+}
+
+pub fn limits(field: &'static str, limits: Option<pb::Limits>) -> Result<AskedLimits, Status> {
+    let limits = limits.unwrap_or_default();
+    let choices = LimitChoices {
+        wall_time: time(&format!("{field}.wall_time"), limits.wall_time)?,
+        cpu_time: time(&format!("{field}.cpu_time"), limits.cpu_time)?,
         memory: limits.memory_bytes.map(ByteSize),
         processes: limits.processes,
         disk: limits.disk_bytes.map(ByteSize),
         output: limits.output_bytes.map(ByteSize),
         cpu_millicores: limits.cpu_millicores,
+    };
+    Ok(AskedLimits {
+        field,
+        choices,
+        stack_bytes: limits.stack_bytes,
     })
 }
 
@@ -127,12 +150,21 @@ fn words<'a>(
     Ok(())
 }
 
-/// Refuses files that would not fit in the disk limit.
-pub fn check_fit(field: &str, groups: &[&[File]], limits: &Limits) -> Result<(), Status> {
-    let files = groups.iter().copied().flatten();
-    let bytes: u64 = files
-        .map(|file| (file.content.len() as u64).next_multiple_of(PAGE_BYTES))
-        .sum();
+pub fn enumeration<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T, Status> {
+    T::try_from(number).map_err(|_| invalid(field, format!("{number} is not a known value")))
+}
+
+pub fn sizes(files: &[File]) -> impl Iterator<Item = u64> {
+    files.iter().map(|file| file.content.len() as u64)
+}
+
+/// Refuses files of these `sizes` if they would not fit in the disk limit.
+pub fn check_fit(
+    field: &str,
+    sizes: impl Iterator<Item = u64>,
+    limits: &Limits,
+) -> Result<(), Status> {
+    let bytes: u64 = sizes.map(|size| size.next_multiple_of(PAGE_BYTES)).sum();
     if bytes > limits.disk_bytes {
         let (needed, limit) = (ByteSize(bytes), ByteSize(limits.disk_bytes));
         return Err(invalid(

@@ -2,8 +2,11 @@
 //! touched before this is done.
 
 mod batch;
+mod cases;
 mod fields;
+mod groups;
 mod interact;
+mod judge;
 mod program;
 mod upload;
 
@@ -11,7 +14,6 @@ use std::sync::Arc;
 
 use glovebox_common::{
     identity::Caller,
-    path::RelativePath,
     pb::{self, execute_request::Placement},
     text::quote,
     units::{ByteSize, TimeSpan},
@@ -25,9 +27,11 @@ use glovebox_supervisor::message::TerminalSize;
 use prost::Message;
 use tonic::{Code, Status};
 
+use self::fields::{AskedLimits, sizes};
 pub use self::{
     fields::globs,
     interact::{controls, interact_start},
+    judge::{data_parts, judge_start},
     upload::Upload,
 };
 use super::executor::Executor;
@@ -35,7 +39,7 @@ use crate::{
     job::{Execution, Program},
     language::Language,
     limits::{LimitChoices, Limits},
-    sandbox::{File, Isolation, NetworkSettings, ReuseKey},
+    sandbox::{Isolation, NetworkSettings, ReuseKey},
     session::{Session, SessionSpec},
 };
 
@@ -75,24 +79,29 @@ impl Validator<'_> {
             session
                 .as_ref()
                 .map_or(&language, |session| &session.spec.language),
+            "a session takes larger files",
         )?;
         let program = self.program("program", message, language, session.is_some())?;
-        let asked = fields::limits(request.limits.as_ref())?;
+        let run_files = self.files(
+            "run_files",
+            request.run_files,
+            &mut Self::paths_of(&program)?,
+        )?;
+        let asked = fields::limits("limits", request.limits)?;
 
-        let (limits, compile_limits) = match &session {
+        let (mut limits, compile_limits) = match &session {
             Some(session) => self.limits_in_session(session, &asked)?,
             None => self.limits(&program, &asked)?,
         };
-        let stdin_file = request.seekable_stdin.then(|| File {
-            path: RelativePath::new(".stdin").expect("the name is valid"),
-            content: request.stdin.clone(),
-            executable: false,
-        });
+        let stdin_file = request.seekable_stdin.then_some(request.stdin);
         if session.is_none() {
-            fields::check_fit("program.files", &[&program.files], &limits)?;
-            if request.seekable_stdin {
-                fields::check_fit("stdin", &[&program.files, stdin_file.as_slice()], &limits)?;
-            }
+            fields::check_fit("program.files", sizes(&program.files), &limits)?;
+            fields::check_fit(
+                "run_files",
+                sizes(&program.files).chain(sizes(&run_files)),
+                &limits,
+            )?;
+            limits = limits.with_stdin_file(stdin_file.as_ref().map_or(0, |it| it.len() as u64));
         } else if request.seekable_stdin {
             return Err(invalid("seekable_stdin", "a session's stdin is a pipe"));
         } else if !request.network.is_empty() {
@@ -104,6 +113,11 @@ impl Validator<'_> {
             return Err(invalid(
                 "start.terminal",
                 "a session's snippets have no terminal; use `bash` or a `command`",
+            ));
+        } else if request.buffered_output && program.uses_interpreter() {
+            return Err(invalid(
+                "buffered_output",
+                "a session's snippets are not buffered; use `bash` or a `command`",
             ));
         }
         if session.is_some() && request.isolation == i32::from(pb::Isolation::Cell) {
@@ -125,7 +139,9 @@ impl Validator<'_> {
             program,
             limits,
             compile_limits,
+            run_files,
             stdin_file,
+            buffered_output: request.buffered_output,
             collect: globs("collect", &request.collect)?,
             terminal,
             network: self.network(&request.network)?,
@@ -138,8 +154,8 @@ impl Validator<'_> {
         fields::labels(&request.labels)?;
         let language = self.language("language", &request.language)?;
         self.call.grant.check_language(&language.name)?;
-        let asked = fields::limits(request.limits.as_ref())?;
-        let limits = language.toolchain_limits(&asked, &self.ceiling);
+        let asked = fields::limits("limits", request.limits)?;
+        let limits = language.toolchain_limits(&asked.choices, &self.ceiling);
         let settings = &self.executor.config.sessions;
         let idle_timeout =
             fields::time("idle_timeout", request.idle_timeout)?.unwrap_or(settings.idle_timeout);
@@ -151,8 +167,8 @@ impl Validator<'_> {
         }
         Ok(SessionSpec {
             caller: self.call.caller.clone(),
-            limits: limits.map_err(fields::limit_refusal)?,
-            cpu_time: asked.cpu_time,
+            limits: asked.complete(limits)?,
+            cpu_time: asked.choices.cpu_time,
             language,
             network: self.network(&request.network)?,
             idle_timeout: idle_timeout.0,
@@ -206,7 +222,8 @@ impl Validator<'_> {
         }
     }
 
-    fn check_size(&self, bytes: usize, language: &Language) -> Result<(), Status> {
+    /// `remedy` says what takes more.
+    fn check_size(&self, bytes: usize, language: &Language, remedy: &str) -> Result<(), Status> {
         let limit = language
             .request_bytes
             .unwrap_or(self.executor.config.calls.request_bytes);
@@ -214,27 +231,25 @@ impl Validator<'_> {
             let size = ByteSize(bytes as u64);
             return Err(invalid(
                 "request",
-                format!(
-                    "its size of {size} is above the limit of {limit}; a session takes larger files"
-                ),
+                format!("its size of {size} is above the limit of {limit}; {remedy}"),
             ));
         }
         Ok(())
     }
 
     /// The limits for the program, and for its compiler.
-    fn limits(&self, program: &Program, asked: &LimitChoices) -> Result<(Limits, Limits), Status> {
+    fn limits(&self, program: &Program, asked: &AskedLimits) -> Result<(Limits, Limits), Status> {
         let language = &program.language;
         let limits = if program.command.is_empty() {
-            language.run_limits(asked, &self.ceiling)
+            language.run_limits(&asked.choices, &self.ceiling)
         } else {
-            language.toolchain_limits(asked, &self.ceiling)
+            language.toolchain_limits(&asked.choices, &self.ceiling)
         };
         // The compiler's limits are the operator's choice, not the caller's.
         let compile_limits =
             language.toolchain_limits(&LimitChoices::default(), &self.executor.ceiling);
         Ok((
-            limits.map_err(fields::limit_refusal)?,
+            asked.complete(limits)?,
             compile_limits.map_err(fields::limit_refusal)?,
         ))
     }
@@ -243,12 +258,15 @@ impl Validator<'_> {
     fn limits_in_session(
         &self,
         session: &Session,
-        asked: &LimitChoices,
+        asked: &AskedLimits,
     ) -> Result<(Limits, Limits), Status> {
         let own = session.spec.limits;
+        let same_stack = asked.stack_bytes.or(own.stack_bytes) == own.stack_bytes;
+        let asked = &asked.choices;
         let wanted = own.with(asked);
         for (field, same) in [
             ("memory_bytes", wanted.memory_bytes == own.memory_bytes),
+            ("stack_bytes", same_stack),
             ("processes", wanted.processes == own.processes),
             ("disk_bytes", wanted.disk_bytes == own.disk_bytes),
             (
@@ -294,9 +312,7 @@ impl Validator<'_> {
 
     fn isolation(&self, asked: i32) -> Result<Isolation, Status> {
         let grant = &self.call.grant;
-        let asked = pb::Isolation::try_from(asked)
-            .map_err(|_| invalid("isolation", format!("{asked} is not a known value")))?;
-        match (asked, grant.isolation) {
+        match (fields::enumeration("isolation", asked)?, grant.isolation) {
             (pb::Isolation::Cell, _) | (pb::Isolation::Unspecified, DefaultIsolation::Cell) => {
                 grant.check_cells().map(|()| Isolation::Cell)
             }

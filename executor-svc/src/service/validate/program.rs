@@ -39,6 +39,13 @@ impl Validator<'_> {
             ));
         }
 
+        if message.strict_compile && (in_session || !message.command.is_empty()) {
+            return Err(invalid(
+                at("strict_compile"),
+                "it is not for a `command` or a session",
+            ));
+        }
+
         let (mut paths, mut files) = (PathSet::default(), Vec::new());
         let has_snippet = !message.code.is_empty();
         if has_snippet {
@@ -78,6 +85,7 @@ impl Validator<'_> {
                 Some(path)
             }
         };
+        let mut defect = None;
         for (index, file) in files.iter_mut().skip(usize::from(has_snippet)).enumerate() {
             let is_entry = Some(&file.path) == entry.as_ref();
             if is_entry || language.is_source(&file.path) {
@@ -87,11 +95,11 @@ impl Validator<'_> {
                         if is_entry
                             || (language.is_compiled() && language.compiles(&file.path)) =>
                     {
-                        let field = format!("{field}.files[{index}].content");
-                        return Err(invalid(
-                            field,
-                            format!("{}: {cause}", quote(file.path.as_str())),
-                        ));
+                        let cause = format!("{}: {cause}", quote(file.path.as_str()));
+                        if !message.strict_compile {
+                            return Err(invalid(format!("{field}.files[{index}].content"), cause));
+                        }
+                        defect.get_or_insert(cause);
                     }
                     // It may never be loaded. If it is, the runtime says what is wrong.
                     Err(_) => {}
@@ -113,6 +121,7 @@ impl Validator<'_> {
             command,
             compile_args,
             compile_entrypoint_only,
+            strict_compile,
             ..
         } = message;
         Ok(Program {
@@ -125,7 +134,20 @@ impl Validator<'_> {
             command,
             compile_args,
             compile_entry_only: compile_entrypoint_only,
+            strict: strict_compile,
+            defect,
         })
+    }
+
+    /// The paths of its files, to check others against.
+    pub(super) fn paths_of(program: &Program) -> Result<PathSet, Status> {
+        let mut paths = PathSet::default();
+        for file in &program.files {
+            paths
+                .insert(&file.path)
+                .map_err(|cause| invalid("program.files", cause))?;
+        }
+        Ok(paths)
     }
 
     /// Checks files, which must be able to exist beside those in `paths`, and adds them to it.
@@ -135,16 +157,7 @@ impl Validator<'_> {
         files: Vec<pb::SourceFile>,
         paths: &mut PathSet,
     ) -> Result<Vec<File>, Status> {
-        let limit = self.executor.config.calls.files;
-        if files.len() > limit {
-            return Err(invalid(
-                field,
-                format!(
-                    "there are {} files, above the limit of {limit}",
-                    files.len()
-                ),
-            ));
-        }
+        self.check_file_count(field, files.len())?;
         let check = |(index, file): (usize, pb::SourceFile)| {
             let path =
                 RelativePath::new(&file.path).and_then(|path| paths.insert(&path).map(|()| path));
@@ -156,5 +169,16 @@ impl Validator<'_> {
             })
         };
         files.into_iter().enumerate().map(check).collect()
+    }
+
+    pub(super) fn check_file_count(&self, field: &str, count: usize) -> Result<(), Status> {
+        let limit = self.executor.config.calls.files;
+        if count > limit {
+            return Err(invalid(
+                field,
+                format!("there are {count} files, above the limit of {limit}"),
+            ));
+        }
+        Ok(())
     }
 }
