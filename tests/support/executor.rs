@@ -270,6 +270,7 @@ pub struct Run {
     pub files: BTreeMap<String, Vec<u8>>,
     /// By media type.
     pub displays: BTreeMap<String, Vec<u8>>,
+    pub tests: Vec<pb::TestResult>,
     pub result: pb::RunResult,
 }
 
@@ -285,6 +286,7 @@ impl Run {
                 let display = self.displays.entry(part.media_type).or_default();
                 display.extend(part.data);
             }
+            Event::TestResult(test) => self.tests.push(test),
             Event::Result(result) => self.result = result,
         }
     }

@@ -113,6 +113,7 @@ pub fn language(language: &Language, version: String, ceiling: &Limits) -> pb::L
             .as_ref()
             .map(limits),
         max_limits: Some(limits(ceiling)),
+        test_frameworks: Vec::new(),
     }
 }
 
@@ -157,6 +158,7 @@ fn run_result(result: RunResult) -> pb::RunResult {
         message: result.message,
         state_lost: result.state_lost,
         omitted_paths: result.omitted_paths,
+        test_summary: None,
     }
 }
 

@@ -68,7 +68,7 @@ impl Finished {
                 .entry(chunk.path)
                 .or_default()
                 .extend_from_slice(&chunk.data),
-            Event::Started(_) | Event::Display(_) | Event::Result(_) => {}
+            Event::Started(_) | Event::Display(_) | Event::TestResult(_) | Event::Result(_) => {}
         }
     }
 

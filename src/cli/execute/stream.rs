@@ -194,7 +194,7 @@ impl EventPrinter {
                     self.display(&part.media_type, data)?;
                 }
             }
-            Event::Started(_) | Event::Result(_) => {}
+            Event::Started(_) | Event::TestResult(_) | Event::Result(_) => {}
         }
         Ok(())
     }

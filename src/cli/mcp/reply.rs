@@ -55,7 +55,7 @@ impl Reply {
 
     pub fn add(&mut self, event: Event) {
         match event {
-            Event::Started(_) => {}
+            Event::Started(_) | Event::TestResult(_) => {}
             Event::CompileOutput(bytes) => self.compiler.push(&bytes),
             Event::Stdout(bytes) => self.stdout.push(&bytes),
             Event::Stderr(bytes) => self.stderr.push(&bytes),
