@@ -1,48 +1,19 @@
 //! `ExecuteBatch`: one compile, many cases.
 
-use pb::execute_batch_response::Event;
 use tonic::Status;
 
 use super::prelude::*;
-
-fn case(stdin: &str, expected: &str) -> pb::Case {
-    pb::Case {
-        stdin: stdin.to_owned().into(),
-        expected_stdout: Some(expected.to_owned().into()),
-        ..Default::default()
-    }
-}
-
-fn batch(program: pb::Program, cases: Vec<pb::Case>) -> pb::ExecuteBatchRequest {
-    pb::ExecuteBatchRequest {
-        program: Some(program),
-        cases,
-        limits: Some(patient()),
-        ..Default::default()
-    }
-}
+use crate::batches::{self, batch, case};
 
 async fn judge(
     executor: &Executor,
     request: pb::ExecuteBatchRequest,
 ) -> Result<(Vec<pb::CaseResult>, pb::BatchResult), Status> {
-    let mut events = executor
-        .stub()
-        .await
-        .execute_batch(request)
-        .await?
-        .into_inner();
-    let mut cases = Vec::new();
-    loop {
-        match events.message().await?.unwrap().event.unwrap() {
-            Event::CaseResult(case) => {
-                assert_eq!(case.result.as_ref().unwrap().isolation(), ISOLATION);
-                cases.push(case);
-            }
-            Event::Result(total) => return Ok((cases, total)),
-            Event::Started(_) | Event::GroupResult(_) | Event::CompileOutput(_) => {}
-        }
+    let judged = batches::judge(executor, request).await?;
+    for case in &judged.cases {
+        assert_eq!(case.result.as_ref().unwrap().isolation(), ISOLATION);
     }
+    Ok((judged.cases, judged.total))
 }
 
 fn passes(cases: &[pb::CaseResult]) -> Vec<bool> {
@@ -154,6 +125,36 @@ async fn tokens_are_compared_within_a_tolerance() {
     assert_eq!(
         passes(&judge(&Executor::start(""), request).await.unwrap().0),
         [true, false]
+    );
+}
+
+#[tokio::test]
+async fn stdin_is_a_regular_file_that_takes_none_of_the_programs_room() {
+    let inspect = "import mmap, os, sys
+size = os.fstat(0).st_size
+start = os.read(0, 2)
+sys.stdin.seek(0)
+assert sys.stdin.read(2).encode() == start == mmap.mmap(0, 2, prot=mmap.PROT_READ)[:]
+assert open('/dev/stdin', 'rb').read(2) == start
+if start == b'up': kept = b'x' * (40 << 20)
+if start == b'ow': os.write(0, b'!')
+print(size)";
+    let large = "x".repeat(30 << 20);
+    let cases = vec![
+        case("ab", "2"),
+        case(&large, "31457280"),
+        case("up", "2"),
+        case("ow", "2"),
+    ];
+    let mut request = batch(program("python", inspect), cases);
+    request.limits.as_mut().unwrap().memory_bytes = Some(32 * MIB);
+    let (cases, _) = judge(&Executor::start(""), request).await.unwrap();
+    let verdicts: Vec<_> = cases.iter().map(pb::CaseResult::verdict).collect();
+    use pb::Verdict::*;
+    assert_eq!(
+        verdicts,
+        [Accepted, Accepted, MemoryLimit, RuntimeError],
+        "{cases:?}"
     );
 }
 

@@ -208,7 +208,7 @@ async fn compilers_and_checkers_have_containers_of_their_own() {
                 note(&case.stderr, "solution");
                 note(case.feedback.as_bytes(), "checker");
             }
-            Event::Started(_) | Event::Result(_) => {}
+            Event::Started(_) | Event::GroupResult(_) | Event::Result(_) => {}
         }
     }
     assert!(purposes.len() >= 3);

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::prelude::*;
 
-fn directory(files: &[(&str, &str)]) -> TempDir {
+pub fn directory(files: &[(&str, &str)]) -> TempDir {
     let dir = TempDir::new().unwrap();
     for (path, text) in files {
         let path = dir.path().join(path);
@@ -132,41 +132,6 @@ fn collected_files_are_written_only_beneath_the_given_directory() {
     assert_eq!(collect("mkdir .git; echo new > .git/config"), Some(125));
     assert_eq!(fs::read_to_string(at("out/file")).unwrap(), "new\n");
     assert_eq!(fs::read_to_string(at("elsewhere/kept")).unwrap(), "kept");
-}
-
-#[test]
-fn test_prints_a_verdict_table_with_the_first_difference() {
-    let dir = directory(&[
-        ("solve.py", "print(0); print(12 // int(input()))"),
-        ("cases/2.in", "\u{feff}3\r\n"),
-        ("cases/2.out", "\u{feff}0\r\n4\r\n"),
-        ("cases/3.in", "0"),
-        ("cases/3.ans", ""),
-        ("cases/10.in", "2"),
-        ("cases/10.out", "0\n7\n"),
-    ]);
-    let output = glovebox()
-        .current_dir(&dir)
-        .args(["test", "--timeout=60s", "solve.py", "cases"])
-        .output()
-        .unwrap();
-    let table = stdout(&output);
-    let rows: Vec<_> = table.lines().collect();
-    assert_eq!(
-        (output.status.code(), rows.len()),
-        (Some(1), 5),
-        "{output:?}"
-    );
-    assert!(rows[1].starts_with("2     passed"), "{table}");
-    assert!(
-        rows[2].contains("runtime error") && rows[2].contains("ZeroDivisionError"),
-        "{table}"
-    );
-    assert!(
-        rows[3].contains("wrong answer") && rows[3].ends_with(r#"line 2: expected "7", got "6""#),
-        "{table}"
-    );
-    assert!(rows[4].starts_with("1 of 3 cases passed"), "{table}");
 }
 
 #[test]

@@ -10,6 +10,8 @@ mod collect;
 mod crowd;
 #[path = "interact.rs"]
 mod interact;
+#[path = "interactors.rs"]
+mod interactors;
 #[path = "isolation.rs"]
 mod isolation;
 #[path = "languages.rs"]

@@ -144,6 +144,34 @@ async fn no_batch_checker_case_or_command_gets_round_it() {
             changed(&|it| (it.program, it.cases[0].args) = (Some(command.clone()), smuggled())),
             "cases[0].args",
         ),
+        (
+            changed(&|it| it.interactor = Some(checker.clone())),
+            "interactor.clearance",
+        ),
+        (
+            changed(&|it| it.grader = Some(checker.clone())),
+            "grader.clearance",
+        ),
+        (
+            changed(&|it| it.cases[0].data_files = vec![Default::default()]),
+            "cases[0].data_files",
+        ),
+        (
+            changed(&|it| {
+                (it.checker, it.cases[0].checker_args) = (Some(command.clone()), smuggled())
+            }),
+            "cases[0].checker_args",
+        ),
+        (
+            changed(&|it| {
+                let group = pb::Group {
+                    grader_args: smuggled(),
+                    ..Default::default()
+                };
+                (it.grader, it.groups) = (Some(command.clone()), vec![group]);
+            }),
+            "groups[0].grader_args",
+        ),
     ] {
         assert_denied(judge(&client, batch).await, "CLEARANCE_REQUIRED", words);
     }
@@ -152,6 +180,13 @@ async fn no_batch_checker_case_or_command_gets_round_it() {
         judge(&client, borrowed).await,
         "CLEARANCE_REFUSED",
         "checker",
+    );
+    let with_file =
+        request(good.program.clone().unwrap()).with(|it| it.run_files = vec![file("cat", "id")]);
+    assert_denied(
+        execute(&client, with_file).await,
+        "CLEARANCE_REQUIRED",
+        "run_files",
     );
     let with_args = request(command).with_program(|program| program.args = smuggled());
     assert_denied(

@@ -61,9 +61,8 @@ pub struct Language {
     /// For an interpreted language, a command that fails if a source has a syntax error.
     pub syntax_check: Vec<String>,
     pub run: Vec<String>,
-    /// What `{stack_args}` stands for, and further variables, in a run that has a stack limit.
+    /// What `{stack_args}` stands for in a run that has a stack limit.
     pub stack_args: Vec<String>,
-    pub stack_env: BTreeMap<String, String>,
     /// Keeps a session's state from run to run.
     pub interpreter: Vec<String>,
     /// A command that reads what a run will, for an idle container to fill its file cache with.
@@ -268,8 +267,7 @@ impl Language {
 
     /// Whether a program's variables are known only once there is a request.
     pub(crate) fn env_needs_request(&self) -> bool {
-        let tables = [&self.env, &self.live_env, &self.stack_env];
-        let mut values = tables.into_iter().flat_map(BTreeMap::values);
+        let mut values = self.env.values().chain(self.live_env.values());
         values.any(|value| warm_start::needs_request(value))
     }
 
@@ -331,7 +329,6 @@ impl Language {
         commands
             .chain(self.env.values())
             .chain(self.live_env.values())
-            .chain(self.stack_env.values())
             .try_for_each(|word| template::check(word))
     }
 }

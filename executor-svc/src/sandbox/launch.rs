@@ -66,13 +66,7 @@ pub fn launch_for(
     let own = language
         .env
         .iter()
-        .chain(language.live_env.iter().filter(|_| streams.unbuffered))
-        .chain(
-            language
-                .stack_env
-                .iter()
-                .filter(|_| limits.stack_bytes.is_some()),
-        );
+        .chain(language.live_env.iter().filter(|_| streams.unbuffered));
     env.extend(own.map(|(name, value)| (name.clone(), placeholders.word(value))));
     Launch {
         argv: placeholders.command(template, &language.stack_args),

@@ -15,6 +15,7 @@ pub mod session;
 mod stream;
 mod terminal;
 pub mod test;
+mod testlib;
 
 /// `run` keeps the low exit codes for the program. This one means that Glovebox itself failed.
 pub const GLOVEBOX_FAILED: u8 = 125;

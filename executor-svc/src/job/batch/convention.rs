@@ -117,17 +117,20 @@ impl Convention {
             }
             (_, 0) => ruling(Verdict::Accepted),
             (_, 1) | (Self::Testlib, 2 | 4 | 8) => ruling(Verdict::WrongAnswer),
+            (Self::Glovebox, 2 | 4 | 7 | 8 | 42 | 43) => Err(format!(
+                "{}; if that is a verdict of testlib's or Kattis's, choose that checker convention",
+                exited(code, &printed)
+            )),
             _ => Err(exited(code, &printed)),
         }
     }
 
-    /// Whether a judge that exited so has accepted.
-    pub fn may_accept(self, exit_code: Option<i32>) -> bool {
-        match self {
-            Self::Glovebox => exit_code == Some(0),
-            // A partial verdict can have any code.
-            Self::Testlib => !matches!(exit_code, None | Some(1..=4 | 8)),
-            Self::Kattis => exit_code == Some(42),
+    /// Whether a judge that ended so may have accepted.
+    pub fn may_accept(self, exit_code: Option<i32>, stderr: &[u8]) -> bool {
+        match (self, exit_code) {
+            (Self::Kattis, code) => code == Some(42),
+            (Self::Testlib, Some(code)) if testlib_points(code, stderr).is_some() => true,
+            (_, code) => code == Some(0),
         }
     }
 }
@@ -135,18 +138,21 @@ impl Convention {
 /// The text of the points in testlib's message, if its verdict is one that has points. The code of a
 /// partial verdict is its points, so only the message tells it from the others.
 fn testlib_points(code: i32, stderr: &[u8]) -> Option<String> {
+    const PARTIAL: &str = "partially correct (";
+    const VERDICTS: [&str; 6] = ["ok", "wrong", "unexpected eof", "FAIL", "points", PARTIAL];
     let stderr = String::from_utf8_lossy(stderr);
-    let last_after = |prefix| stderr.lines().rev().find_map(|it| it.strip_prefix(prefix));
-    let partial = last_after("partially correct (").and_then(|rest| rest.split(')').next());
-    let is_exit_code = |points: &&str| points.parse().is_ok_and(|it: i32| it % 256 == code);
-    match partial.filter(is_exit_code) {
-        Some(points) => Some(points.into()),
-        None if code == 7 => {
-            let rest = last_after("points ").unwrap_or(&stderr);
-            Some(rest.split_whitespace().next().unwrap_or_default().into())
+    // Later lines may quote the solution's output.
+    let is_verdict = |line: &&str| VERDICTS.iter().any(|word| line.starts_with(word));
+    let line = stderr.lines().find(is_verdict).unwrap_or_default();
+    let points = match line.strip_prefix(PARTIAL) {
+        Some(rest) => {
+            let is_exit_code = |it: &&str| it.parse().is_ok_and(|points: i32| points % 256 == code);
+            rest.split(')').next().filter(is_exit_code)?
         }
-        None => None,
-    }
+        None if code == 7 => line.split_whitespace().nth(1).unwrap_or_default(),
+        None => return None,
+    };
+    Some(points.into())
 }
 
 fn read_kattis(

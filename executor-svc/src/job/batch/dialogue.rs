@@ -182,7 +182,10 @@ impl<'a> Dialogue<'a> {
             }
             Progress::Ended(result) => {
                 self.solution.process.input().close();
-                if !self.convention.may_accept(result.exit_code) {
+                if !self
+                    .convention
+                    .may_accept(result.exit_code, &self.interactor.output.stderr)
+                {
                     // One that ends by itself leaves a container that can be used again.
                     self.stop_at = Some(Instant::now() + TICK);
                 }
