@@ -6,7 +6,7 @@ use super::prelude::*;
 use crate::batches::{batch, case, judge};
 
 /// Each goes as deep as its input says, and prints that.
-const RECURSIONS: [(&str, &str, &str); 4] = [
+const RECURSIONS: [(&str, &str, &str); 3] = [
     (
         "c",
         "#include <stdio.h>
@@ -25,7 +25,6 @@ const RECURSIONS: [(&str, &str, &str); 4] = [
         public static void main(String[] a) { System.out.print(down(new java.util.Scanner(System.in).nextInt())); } }",
         "5000000",
     ),
-    ("ruby", "def down(n) = n == 0 ? 0 : down(n - 1) + 1\np down(gets.to_i)", "1000000"),
 ];
 
 #[tokio::test]

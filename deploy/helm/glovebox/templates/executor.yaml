@@ -89,12 +89,14 @@ spec:
           volumeMounts:
             {{- include "glovebox.mounts" $this | nindent 12 }}
             - { name: state, mountPath: /var/lib/glovebox, subPathExpr: $(POD_NAME) }
+            - { name: test-data, mountPath: /var/tmp }
             - { name: socket, mountPath: {{ ternary "/run/engine" "/run/engine/docker.sock" $inPod }} }
       volumes:
         {{- include "glovebox.volumes" $this | nindent 8 }}
         - {{ include "glovebox.stateVolume" $executor.stateVolume }}
         - {{- include "glovebox.registryVolume" (list "registry" .Values.sandboxes.pullSecret) | nindent 10 }}
         - { name: scratch, emptyDir: {} }
+        - { name: test-data, emptyDir: {} }
         {{- if $inPod }}
         - { name: socket, emptyDir: {} }
         - { name: engine, emptyDir: {} }
