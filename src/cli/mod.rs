@@ -41,6 +41,10 @@ enum Command {
     ///
     /// Exits 0 if every case passed, 1 if not, and 2 on an error.
     Test(Box<execute::test::Args>),
+    /// Judge the submissions of an ICPC problem package, and check them against their labels
+    ///
+    /// Exits 0 if every verdict fits its label, 1 if not, and 2 on an error.
+    Judge(Box<execute::judge::Args>),
     /// Manage sessions: sandboxes that keep files and variables between runs
     Session(execute::session::Args),
     /// List the languages that the executor can run now
@@ -108,6 +112,7 @@ impl Command {
         match self {
             Self::Run(args) => execute::run::run(*args).await,
             Self::Test(args) => execute::test::run(*args).await,
+            Self::Judge(args) => execute::judge::run(*args).await,
             Self::Session(args) => execute::session::run(args).await,
             Self::Languages(args) => execute::languages::run(args).await,
             Self::Images(args) => images::run(args).await,

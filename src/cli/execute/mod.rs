@@ -1,4 +1,4 @@
-//! The commands that run code: `run`, `test`, `session` and `languages`.
+//! The commands that run code: `run`, `test`, `judge`, `session` and `languages`.
 
 pub mod clearance;
 pub mod connection;
@@ -6,6 +6,7 @@ mod detect;
 mod entry_point;
 mod failure;
 mod files;
+pub mod judge;
 pub mod languages;
 mod options;
 mod output;
