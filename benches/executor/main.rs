@@ -10,6 +10,7 @@ mod footprint;
 #[path = "../../tests/support/http.rs"]
 mod http;
 mod humaneval;
+mod judging;
 mod latency;
 mod peers;
 mod service;
@@ -59,6 +60,15 @@ fn main() {
         }
         if wanted("compile") {
             compiling::hello_world().await;
+        }
+        if wanted("verdicts") {
+            judging::near_the_limit().await;
+        }
+        if wanted("interactor") {
+            judging::round_trips().await;
+        }
+        if wanted("test-data") {
+            judging::large_data().await;
         }
         if wanted("output") {
             throughput::output().await;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 const POLICY: &str = "version = 1\n[callers.'spiffe://glovebox/client/*']\n\
-                      rpcs = ['Execute', 'ExecuteBatch']\nlanguages = ['*']";
+                      rpcs = ['Execute', 'ExecuteBatch', 'Judge']\nlanguages = ['*']";
 /// The hundredths of a second of CPU time that an idle machine may use while it is watched.
 const IDLE_TICKS: u64 = 3;
 pub const PRINT: &str = "print(1)";

@@ -32,7 +32,7 @@ async fn every_list_of_every_request_is_refused_before_it_is_decoded() {
         (&services.reviewer, "ReviewService"),
     ] {
         let mut declared = contract.file.iter().flat_map(|file| &file.service);
-        let before = peak_memory(server);
+        let before = server.memory_bytes("VmHWM");
         for method in &declared.find(|it| it.name() == service).unwrap().method {
             let path = format!("/glovebox.v1.{service}/{}", method.name());
             for (name, numbers) in lists_in(&contract, method.input_type()) {
@@ -47,7 +47,7 @@ async fn every_list_of_every_request_is_refused_before_it_is_decoded() {
             }
         }
         // Decoding any one of them takes more than 100 MiB, and most take several times that.
-        let growth = peak_memory(server) - before;
+        let growth = server.memory_bytes("VmHWM") - before;
         assert!(growth < 64 * MIB, "{service} grew by {growth} bytes");
     }
     for name in [
@@ -134,17 +134,6 @@ async fn refusal(server: &Server, path: &str, message: Vec<u8>) -> Status {
         Ok(responses) => responses.into_inner().message().await.unwrap_err(),
         Err(refusal) => refusal,
     }
-}
-
-fn peak_memory(server: &Server) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
-    let (_, rest) = status.split_once("VmHWM:").unwrap();
-    rest.split_whitespace()
-        .next()
-        .unwrap()
-        .parse::<u64>()
-        .unwrap()
-        << 10
 }
 
 /// Sends messages that are encoded already.

@@ -94,7 +94,7 @@ async fn a_slow_client_loses_nothing_and_costs_neither_wall_time_nor_memory() {
         .into_inner();
     let mut run = Run::default();
     run.read_until(&mut events, "\0").await;
-    let before = peak_memory(executor.pid());
+    let before = executor.memory_bytes("VmHWM");
     tokio::time::sleep(Duration::from_secs(16)).await;
     while let Some(response) = events.message().await.unwrap() {
         assert!(response.encoded_len() as u64 <= MIB);
@@ -102,7 +102,7 @@ async fn a_slow_client_loses_nothing_and_costs_neither_wall_time_nor_memory() {
     }
     assert!(run.result.succeeded, "{:?}", run.result);
     assert_eq!(run.stdout.len() as u64, 96 * MIB);
-    assert!(peak_memory(executor.pid()) - before < 32 * MIB);
+    assert!(executor.memory_bytes("VmHWM") - before < 32 * MIB);
 }
 
 #[tokio::test]
@@ -152,18 +152,4 @@ async fn past_the_queue_a_call_is_refused_with_retry_information() {
         calls.join_next().await.unwrap().unwrap().unwrap().ok(),
         "queued\n"
     );
-}
-
-fn peak_memory(pid: u32) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status
-        .lines()
-        .find(|line| line.starts_with("VmHWM"))
-        .unwrap();
-    line.split_whitespace()
-        .nth(1)
-        .unwrap()
-        .parse::<u64>()
-        .unwrap()
-        * KIB
 }

@@ -106,13 +106,7 @@ async fn an_input_far_above_every_memory_limit_is_streamed() {
     request.limits.as_mut().unwrap().memory_bytes = Some(32 * MIB);
     let judged = files.judge(executor.stub().await, &request).await.unwrap();
     assert_eq!(judged.verdicts(), [Accepted], "{judged:?}");
-    let status = std::fs::read_to_string(format!("/proc/{}/status", executor.pid())).unwrap();
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap();
-    let peak_kib: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
-    assert!(peak_kib * KIB < 128 * MIB, "{peak}");
+    assert!(executor.memory_bytes("VmHWM") < 128 * MIB);
 }
 
 #[tokio::test]

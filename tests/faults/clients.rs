@@ -29,7 +29,7 @@ async fn a_client_that_never_reads_gives_up_its_slot_and_costs_little_memory() {
 
     assert_another_is_served(&executor).await;
     assert_eq!(site.records("ended")[0]["reason"], "CLIENT_STALLED");
-    assert!(memory_bytes(&executor, "VmHWM") < 200 * MIB);
+    assert!(executor.memory_bytes("VmHWM") < 200 * MIB);
     executor.expect_no_containers().await;
 }
 
@@ -78,7 +78,7 @@ async fn stalled_handshakes_and_thousands_of_silent_streams_keep_nobody_out() {
         assert_refused(outcome, Code::ResourceExhausted, "CONCURRENCY_LIMITED");
     }
     assert_another_is_served(&executor).await;
-    assert!(memory_bytes(&executor, "VmHWM") < 300 * MIB);
+    assert!(executor.memory_bytes("VmHWM") < 300 * MIB);
 
     drop(silent);
     let client = executor.stub().await;

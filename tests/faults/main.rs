@@ -42,14 +42,4 @@ mod prelude {
         let what = format!("serving is {serving}");
         eventually(&what, async || is_serving(&channel).await == serving).await;
     }
-
-    /// A row of the executor's status: `VmHWM` is its peak, and `RssAnon` leaves out its code, which
-    /// the kernel may drop at any time.
-    pub fn memory_bytes(executor: &Executor, row: &str) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", executor.pid())).unwrap();
-        let mut words = status
-            .split_whitespace()
-            .skip_while(|word| !word.starts_with(row));
-        words.nth(1).unwrap().parse::<u64>().unwrap() * KIB
-    }
 }

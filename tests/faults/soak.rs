@@ -103,7 +103,7 @@ async fn every_run_gets_its_own_result_and_records_and_nothing_builds_up() {
     }
     // The starting level is taken once each kind of run has loaded its code.
     let mut expected = round(&executor, &stubs, CYCLE).await;
-    let level = || (descriptors(&executor), memory_bytes(&executor, "RssAnon"));
+    let level = || (descriptors(&executor), executor.memory_bytes("RssAnon"));
     let mut before = level();
     for _ in 0..10 {
         tokio::time::sleep(Duration::from_millis(50)).await;

@@ -58,7 +58,7 @@ async fn face<const N: usize>(
 
     assert_eq!(bystander.finish("on\n").await.unwrap().ok(), "up\non\n");
     executor.expect_no_containers().await;
-    assert!(memory_bytes(&executor, "VmHWM") < 200 * MIB);
+    assert!(executor.memory_bytes("VmHWM") < 200 * MIB);
     assert!(!stop(executor.server).await.contains("panicked"));
     assert_eq!(site.records("ended").len(), N + 1);
     site.assert_verifies();

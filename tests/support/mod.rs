@@ -251,6 +251,16 @@ impl Server {
         self.child.id()
     }
 
+    /// A row of its status: `VmHWM` is its peak, and `RssAnon` leaves out its code, which the kernel
+    /// may drop at any time.
+    pub fn memory_bytes(&self, row: &str) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let mut words = status
+            .split_whitespace()
+            .skip_while(|word| !word.starts_with(row));
+        words.nth(1).unwrap().parse::<u64>().unwrap() << 10
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

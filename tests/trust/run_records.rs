@@ -3,6 +3,7 @@
 use std::fs;
 
 use glovebox_client::pb;
+use glovebox_client::{Judging, TestDataSet};
 use glovebox_runtime::digest::Digest;
 use serde_json::{Value, json};
 
@@ -101,7 +102,7 @@ async fn limits_cancellations_batches_and_refusals_are_recorded() {
     assert_holds(&started, expected);
     assert_holds(
         &ended,
-        json!({ "outcome": "judged", "passed": 2, "failed": 1 }),
+        json!({ "outcome": "judged", "passed": 2, "failed": 1, "verdict": "wrong_answer" }),
     );
     assert!(ended["usage"]["wall_time_us"].as_u64().unwrap() > 0);
     let [refused] = site.records("refused").try_into().unwrap();
@@ -109,6 +110,39 @@ async fn limits_cancellations_batches_and_refusals_are_recorded() {
         json!({ "rpc": "Execute", "status": "InvalidArgument", "field": "program.language" });
     assert_holds(&refused, expected);
     assert_eq!(refused["code_sha256"], sha256("x"));
+}
+
+#[tokio::test]
+async fn a_judge_call_needs_its_own_grant_and_records_its_interactor_and_test_data() {
+    let site = Site::new(
+        "'~client' = { rpcs = ['Judge'], languages = ['*'] }
+         '~other' = { rpcs = ['ExecuteBatch'], languages = ['*'] }",
+    );
+    let executor = site.executor("");
+    let interactor = program("bash", "exit 0");
+    let judge = async |caller, input: &'static str| {
+        let mut data = TestDataSet::default();
+        let mut batch = echo_batch(program("bash", ":"), &[""]);
+        batch.cases[0].stdin_data = data.add(move || Ok(input.as_bytes())).ok();
+        batch.interactor = Some(interactor.clone());
+        let mut judging =
+            Judging::start(&mut executor.stub_as(caller).await, batch, data.into()).await?;
+        while judging.message().await?.is_some() {}
+        Ok(())
+    };
+    judge("client", "a").await.unwrap();
+    judge("client", "b").await.unwrap();
+    expect_status(
+        &judge("other", "a").await.unwrap_err(),
+        Code::PermissionDenied,
+        "Judge",
+    );
+    stop(executor.server).await;
+
+    let [first, second] = site.records("started").try_into().unwrap();
+    let expected = json!({ "rpc": "Judge", "interactor_sha256": Digest::of_program(&interactor) });
+    assert_holds(&first, expected);
+    assert_ne!(first["cases_sha256"], second["cases_sha256"]);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use std::{
 
 use glovebox_supervisor::{
     frame::MAX_DATA_BYTES,
-    message::{Event, Port},
+    message::{Event, INPUT_WINDOW_BYTES, Port},
 };
 use rustix::{
     event::{PollFd, PollFlags},
@@ -23,10 +23,14 @@ use crate::{link::Link, process::Process, system::poll};
 const END_OF_FILE_KEY: u8 = 4;
 /// A terminal does not say how much it holds, but it is less than this.
 const TERMINAL_BUFFER_BYTES: usize = 128 << 10;
+/// Less is not reported, because an event for each line would slow a dialogue down.
+const MIN_TAKEN_BYTES: usize = INPUT_WINDOW_BYTES / 8;
 
 pub struct Pump {
     stdin: VecDeque<u8>,
     requests: VecDeque<u8>,
+    /// Input that has left us, of which the executor has not been told.
+    taken: usize,
     closing: bool,
     mid_line: bool,
     buffer: Vec<u8>,
@@ -37,6 +41,7 @@ impl Default for Pump {
         Self {
             stdin: VecDeque::new(),
             requests: VecDeque::new(),
+            taken: 0,
             closing: false,
             mid_line: false,
             buffer: Vec::with_capacity(MAX_DATA_BYTES),
@@ -75,9 +80,10 @@ impl Pump {
         children: &OwnedFd,
         timeout: Duration,
     ) -> io::Result<bool> {
-        let taken = feed(&mut self.stdin, &mut process.stdin)
+        self.taken += feed(&mut self.stdin, &mut process.stdin)
             + feed(&mut self.requests, &mut process.requests);
-        if taken > 0 {
+        if self.taken >= MIN_TAKEN_BYTES {
+            let taken = std::mem::take(&mut self.taken);
             link.queue(&Event::Taken(u32::try_from(taken).unwrap_or(u32::MAX)), &[]);
         }
         if self.closing && self.stdin.is_empty() {

@@ -142,7 +142,11 @@ impl<'a> Dialogue<'a> {
                     self.solution.output.add(output);
                 }
             }
-            Progress::Ended(result) => {
+            Progress::Ended(mut result) => {
+                if let Some(usage) = &mut result.usage {
+                    // What was allowed for is an estimate, and a generous one.
+                    usage.wall_time = usage.wall_time.max(usage.cpu_time);
+                }
                 // A solution may crash on the interactor's last word, such as "-1", faster than the
                 // interactor exits. The end is held back until the interactor waits for more.
                 let may_be_rejected = self.has_answered && !result.succeeded();

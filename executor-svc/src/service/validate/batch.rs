@@ -132,7 +132,7 @@ impl Validator<'_> {
             // Its stdout is the solution's input.
             Some(interactor) => {
                 let ByteSize(most) = self.executor.config.calls.case_output;
-                interactor.limits.output_bytes = most;
+                interactor.limits.output_bytes = most.min(self.ceiling.output_bytes);
             }
             None => batch.solution.limits = batch.solution.limits.with_stdin_file(input),
         }
