@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 
 import grpc
 
-from . import _requests
+from . import _async_calls, _batch_requests, _requests
+from ._async_interaction import AsyncInteraction
+from ._batch import BatchOptions, Case
+from ._batch_results import BatchEvent, BatchReport, BatchResult, whole_result
 from ._errors import GloveboxError
+from ._interaction import InteractionState, TerminalSize
 from ._requests import Files, Limits, RunOptions
 from ._results import Result, gather_read
 from ._retries import Progress, Retries
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Events = AsyncGenerator[executor_pb2.ExecuteResponse, None]
+BatchEvents = AsyncGenerator[BatchEvent, None]
 
 
 class AsyncClient:
@@ -41,6 +46,39 @@ class AsyncClient:
 
     def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
         return self._execute(self.executor(), _requests.execute(code, options))
+
+    async def interact(
+        self, code: str = "", *, terminal: TerminalSize | None = None, **options: Unpack[RunOptions]
+    ) -> AsyncInteraction:
+        return await self._interact(self.executor(), _requests.execute(code, options), terminal)
+
+    async def batch(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchResult:
+        return whole_result([it async for it in self.stream_batch(code, cases=cases, **options)])
+
+    def stream_batch(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchEvents:
+        stub = self.executor()
+        return self._report(
+            partial(_batch_requests.execute_batch, code, list(cases), options),
+            lambda request: _async_calls.responses(stub.ExecuteBatch(request)),
+        )
+
+    async def judge(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchResult:
+        return whole_result([it async for it in self.stream_judge(code, cases=cases, **options)])
+
+    def stream_judge(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchEvents:
+        data = _batch_requests.NamedData()
+        return self._report(
+            partial(_batch_requests.judge, code, list(cases), options, data),
+            partial(_async_calls.judge, self.executor(), data),
+        )
 
     async def session(
         self,
@@ -89,14 +127,45 @@ class AsyncClient:
             self._channels[service, address] = grpc.aio.secure_channel(*arguments)
         return self._channels[service, address]
 
-    async def _execute(
+    def _execute(
         self, stub: ExecutorServiceAsyncStub, request: executor_pb2.ExecuteRequest
     ) -> Events:
+        return self._stream(lambda: _async_calls.responses(stub.Execute(request)))
+
+    async def _interact(
+        self,
+        stub: ExecutorServiceAsyncStub,
+        request: executor_pb2.ExecuteRequest,
+        terminal: TerminalSize | None,
+    ) -> AsyncInteraction:
+        return await self._retry(
+            lambda: AsyncInteraction._start(stub, InteractionState(request, terminal), self._runs),
+            self._runs,
+        )
+
+    async def _report(
+        self,
+        build: Callable[[], executor_pb2.ExecuteBatchRequest],
+        attempt: Callable[
+            [executor_pb2.ExecuteBatchRequest],
+            AsyncGenerator[executor_pb2.ExecuteBatchResponse, None],
+        ],
+    ) -> BatchEvents:
+        # Building the request reads or hashes files.
+        request = await asyncio.to_thread(build)
+        report = BatchReport(request)
+        async with aclosing(self._stream(partial(attempt, request))) as responses:
+            async for response in responses:
+                if event := report.add(response):
+                    yield event
+
+    async def _stream(
+        self, attempt: Callable[[], AsyncGenerator[T, None]]
+    ) -> AsyncGenerator[T, None]:
         retries = Retries(self._retry_timeout, self._runs)
         while True:
-            call, began = stub.Execute(request), False
+            events, began = attempt(), False
             try:
-                events = aiter(call)
                 while True:
                     with self._runs.stage("running" if began else "sent"):
                         event = await anext(events, None)
@@ -110,7 +179,7 @@ class AsyncClient:
                 with retries.pause_after(error) as seconds:
                     await asyncio.sleep(seconds)
             finally:
-                call.cancel()
+                await events.aclose()
 
     async def _retry(self, call: Callable[[], Awaitable[T]], progress: Progress | None = None) -> T:
         # Only runs and reviews queue. An answer to any other call says nothing about the queue.
@@ -141,6 +210,12 @@ class AsyncSession:
 
     def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
         return self._client._execute(self._owner, _requests.execute(code, options, self.id))
+
+    async def interact(
+        self, code: str = "", *, terminal: TerminalSize | None = None, **options: Unpack[RunOptions]
+    ) -> AsyncInteraction:
+        request = _requests.execute(code, options, self.id)
+        return await self._client._interact(self._owner, request, terminal)
 
     async def write_files(self, files: Files) -> None:
         if files:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ._suites import TestResult, TestSummary
 from .v1 import executor_pb2
 
 
@@ -16,8 +17,23 @@ class Display:
     data: bytes
 
 
+class TextOutput:
+    """Gives a result's output as text."""
+
+    stdout_bytes: bytes
+    stderr_bytes: bytes
+
+    @property
+    def stdout(self) -> str:
+        return self.stdout_bytes.decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self.stderr_bytes.decode(errors="replace")
+
+
 @dataclass(frozen=True)
-class Result:
+class Result(TextOutput):
     """All that a run produced. A limit or a crash is an `outcome`, not an exception."""
 
     execution_id: str
@@ -29,6 +45,8 @@ class Result:
     displays: list[Display]
     #: The `RunResult` message, which also has the resource usage.
     details: executor_pb2.RunResult
+    #: With a `test_framework`, the tests in the order in which they ended.
+    tests: tuple[TestResult, ...] = ()
 
     @classmethod
     def gather(cls, events: Iterable[executor_pb2.ExecuteResponse]) -> Self:
@@ -36,6 +54,7 @@ class Result:
         stdout, stderr, compiler, shown = bytearray(), bytearray(), bytearray(), bytearray()
         chunks: list[executor_pb2.FileChunk] = []
         displays: list[Display] = []
+        tests: list[TestResult] = []
         for event in events:
             stdout += event.stdout
             stderr += event.stderr
@@ -50,18 +69,13 @@ class Result:
                     if event.display.last:
                         displays.append(Display(event.display.media_type, bytes(shown)))
                         shown.clear()
+                case "test_result":
+                    tests.append(TestResult.from_message(event.test_result))
                 case "result":
                     details = event.result
         text, files = compiler.decode(errors="replace"), _gather_files(chunks)
-        return cls(execution_id, bytes(stdout), bytes(stderr), text, files, displays, details)
-
-    @property
-    def stdout(self) -> str:
-        return self.stdout_bytes.decode(errors="replace")
-
-    @property
-    def stderr(self) -> str:
-        return self.stderr_bytes.decode(errors="replace")
+        output = bytes(stdout), bytes(stderr)
+        return cls(execution_id, *output, text, files, displays, details, tuple(tests))
 
     @property
     def succeeded(self) -> bool:
@@ -88,6 +102,13 @@ class Result:
             executor_pb2.ISOLATION_CELL: "cell",
         }
         return names.get(self.details.isolation, "unknown")
+
+    @property
+    def test_summary(self) -> TestSummary | None:
+        """None unless the program ran as a test suite."""
+        if not self.details.HasField("test_summary"):
+            return None
+        return TestSummary.from_message(self.details.test_summary)
 
     @property
     def value(self) -> str | None:

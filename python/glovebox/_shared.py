@@ -1,4 +1,4 @@
-"""The client behind `glovebox.run` and `glovebox.review`.
+"""The client behind `glovebox.run` and the package's other functions.
 
 Calls that overlap share one, so that a thousand threads use one connection and wait for each
 other. It is closed when the last of them ends, and none is left open for a `fork` to inherit.

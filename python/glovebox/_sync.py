@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from functools import partial
 from typing import Self, TypeVar, Unpack
 
 import grpc
 
-from . import _requests
+from . import _batch_requests, _requests, _sync_calls
+from ._batch import BatchOptions, Case
+from ._batch_results import BatchEvent, BatchReport, BatchResult, whole_result
 from ._errors import GloveboxError
+from ._interaction import InteractionState, TerminalSize
 from ._requests import Files, Limits, RunOptions
 from ._results import Result, gather_read
 from ._retries import Progress, Retries
 from ._settings import Service, Settings, endpoint
+from ._sync_interaction import Interaction
 from .v1 import executor_pb2, review_pb2
 from .v1.executor_pb2_grpc import ExecutorServiceStub
 from .v1.review_pb2_grpc import ReviewServiceStub
 
 T = TypeVar("T")
 Events = Generator[executor_pb2.ExecuteResponse, None, None]
+BatchEvents = Generator[BatchEvent, None, None]
 
 
 class Client:
@@ -47,6 +52,40 @@ class Client:
     def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
         """Yields a program's events as they happen. Closing the generator kills the program."""
         return self._execute(self.executor(), _requests.execute(code, options))
+
+    def interact(
+        self, code: str = "", *, terminal: TerminalSize | None = None, **options: Unpack[RunOptions]
+    ) -> Interaction:
+        """Starts a program whose stdin stays open. Use the result in a `with` block."""
+        return self._interact(self.executor(), _requests.execute(code, options), terminal)
+
+    def batch(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchResult:
+        """Compiles a program once and judges it on each case. All content is in one request."""
+        return whole_result(list(self.stream_batch(code, cases=cases, **options)))
+
+    def stream_batch(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchEvents:
+        """Yields each case's and group's result, and then the batch's. Closing it stops them."""
+        request = _batch_requests.execute_batch(code, cases, options)
+        stub = self.executor()
+        return self._report(request, lambda: _sync_calls.responses(stub.ExecuteBatch(request)))
+
+    def judge(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchResult:
+        """Like `batch`, but it sends a case's content only if the executor does not have it."""
+        return whole_result(list(self.stream_judge(code, cases=cases, **options)))
+
+    def stream_judge(
+        self, code: str = "", *, cases: Iterable[Case], **options: Unpack[BatchOptions]
+    ) -> BatchEvents:
+        """Like `stream_batch`, but it sends content as `judge` does."""
+        data = _batch_requests.NamedData()
+        request = _batch_requests.judge(code, cases, options, data)
+        return self._report(request, partial(_sync_calls.judge, self.executor(), data, request))
 
     def session(
         self,
@@ -102,13 +141,38 @@ class Client:
             return self._channels[service, address]
 
     def _execute(self, stub: ExecutorServiceStub, request: executor_pb2.ExecuteRequest) -> Events:
+        return self._stream(lambda: _sync_calls.responses(stub.Execute(request)))
+
+    def _interact(
+        self,
+        stub: ExecutorServiceStub,
+        request: executor_pb2.ExecuteRequest,
+        terminal: TerminalSize | None,
+    ) -> Interaction:
+        return self._retry(
+            lambda: Interaction._start(stub, InteractionState(request, terminal), self._runs),
+            self._runs,
+        )
+
+    def _report(
+        self,
+        request: executor_pb2.ExecuteBatchRequest,
+        attempt: Callable[[], Generator[executor_pb2.ExecuteBatchResponse, None, None]],
+    ) -> BatchEvents:
+        report = BatchReport(request)
+        with closing(self._stream(attempt)) as responses:
+            for response in responses:
+                if event := report.add(response):
+                    yield event
+
+    def _stream(self, attempt: Callable[[], Generator[T, None, None]]) -> Generator[T, None, None]:
         retries = Retries(self._retry_timeout, self._runs)
         while True:
-            call, began = stub.Execute(request), False
+            events, began = attempt(), False
             try:
                 while True:
                     with self._runs.stage("running" if began else "sent"):
-                        event = next(call, None)
+                        event = next(events, None)
                     if event is None:
                         return
                     began = True
@@ -119,7 +183,7 @@ class Client:
                 with retries.pause_after(error) as seconds:
                     time.sleep(seconds)
             finally:
-                call.cancel()
+                events.close()
 
     def _retry(self, call: Callable[[], T], progress: Progress | None = None) -> T:
         # Only runs and reviews queue. An answer to any other call says nothing about the queue.
@@ -151,6 +215,12 @@ class Session:
 
     def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
         return self._client._execute(self._owner, _requests.execute(code, options, self.id))
+
+    def interact(
+        self, code: str = "", *, terminal: TerminalSize | None = None, **options: Unpack[RunOptions]
+    ) -> Interaction:
+        request = _requests.execute(code, options, self.id)
+        return self._client._interact(self._owner, request, terminal)
 
     def write_files(self, files: Files) -> None:
         if files:

@@ -9,28 +9,38 @@ use crate::{
     support::{command, succeed},
 };
 
+/// Room for one run, so that a second is refused.
+const ONE_SLOT: &str = "admission.slots = 1\nadmission.queue = 0";
+
 #[test]
 fn the_wheel_builds_installs_and_works() {
-    // With room for one run, so that a second is refused.
-    test_installed(
-        "admission.slots = 1\nadmission.queue = 0",
-        "test_package.py",
-    );
+    test_installed(ONE_SLOT, &["test_package.py"]);
+}
+
+#[test]
+fn the_package_judges_batches_and_interacts() {
+    let config = format!("{ONE_SLOT}\ncalls.request_bytes = '1MiB'");
+    test_installed(&config, &["test_judging.py", "test_interaction.py"]);
+}
+
+#[test]
+fn the_package_retries_streamed_requests() {
+    test_installed("server.max_calls_per_caller = 1", &["test_refusals.py"]);
 }
 
 #[test]
 fn the_package_works_across_processes() {
-    test_installed("", "test_processes.py");
+    test_installed("", &["test_processes.py"]);
 }
 
 #[test]
 fn the_package_gets_every_result_of_a_flood() {
     let config = format!("{SMALL_QUEUE}\nserver.max_connections_per_caller = 8");
-    test_installed(&config, "test_flood.py");
+    test_installed(&config, &["test_flood.py"]);
 }
 
-/// Builds and installs the wheel, and runs the tests in `file` against an executor with `config`.
-fn test_installed(config: &str, file: &str) {
+/// Builds and installs the wheel, and runs the tests in `files` against an executor with `config`.
+fn test_installed(config: &str, files: &[&str]) {
     let scratch = TempDir::new().unwrap();
     let pip = |args: &[&str]| {
         let mut pip = command("python3");
@@ -50,7 +60,9 @@ fn test_installed(config: &str, file: &str) {
     succeed(&mut pip(&["install", "--no-deps", "--target=site", &wheel]));
 
     let services = Services::start(config);
-    let mut python = services.client("python3");
-    python.current_dir(&scratch);
-    pytest(python.env("PYTHONPATH", scratch.path().join("site")), file);
+    for file in files {
+        let mut python = services.client("python3");
+        python.current_dir(&scratch);
+        pytest(python.env("PYTHONPATH", scratch.path().join("site")), file);
+    }
 }

@@ -68,6 +68,30 @@ def test_a_source_can_include_another(client):
     assert result.exit_code == 42
 
 
+def test_run_files_do_not_compile_the_program_again(client):
+    code = '#include <stdio.h>\nint main() { putchar(fgetc(fopen("data.txt", "r"))); }'
+    code += f"// Not compiled before: {os.urandom(8).hex()}"
+    first, second = (
+        client.run(code, language="c", run_files={"data.txt": data}, isolation="cell")
+        for data in "ab"
+    )
+    assert (first.stdout, second.stdout) == ("a", "b")
+    assert first.details.compile_usage.cpu_time.ToNanoseconds() > 0
+    assert second.details.compile_usage.cpu_time.ToNanoseconds() == 0
+
+
+def test_stdin_buffering_the_stack_and_strict_compiling_can_be_chosen(client):
+    code = """import os, resource, sys
+print(sys.stdin.seekable(), resource.getrlimit(resource.RLIMIT_STACK)[0] == 3 << 20)
+os.write(1, b"direct\\n")"""
+    assert client.run(code, isolation="cell").stdout == "False False\ndirect\n"
+    limits = glovebox.Limits(stack_bytes=3 << 20)
+    chosen = {"seekable_stdin": True, "buffered_output": True, "limits": limits}
+    assert client.run(code, isolation="cell", **chosen).stdout == "direct\nTrue True\n"
+    assert client.run("(", isolation="cell").outcome == "exited"
+    assert client.run("(", isolation="cell", strict_compile=True).outcome == "compile_failed"
+
+
 def test_a_limit_is_an_outcome_and_a_refusal_is_an_error(client):
     result = client.run(FOREVER, limits=glovebox.Limits(wall_seconds=0.2))
     assert (result.outcome, result.exit_code) == ("wall_time_limit", None)

@@ -1,0 +1,127 @@
+"""What the two forms of an interaction share: the messages to send, and what has arrived."""
+
+from dataclasses import dataclass
+
+import grpc
+
+from ._errors import GloveboxError
+from ._requests import CHUNK_BYTES, to_bytes
+from ._results import Result
+from .v1 import executor_pb2
+from .v1.executor_pb2 import ExecuteResponse, InteractRequest
+
+_LAST_SIGNAL = 64
+_LONGEST_SIDE = 65535
+
+
+@dataclass(frozen=True)
+class TerminalSize:
+    """The size of a terminal, in characters."""
+
+    rows: int = 24
+    columns: int = 80
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.rows <= _LONGEST_SIDE and 1 <= self.columns <= _LONGEST_SIDE):
+            raise ValueError(f"rows and columns must be from 1 to {_LONGEST_SIDE}")
+
+
+class InteractionState:
+    """One attempt's messages in both directions. It does no I/O and never waits.
+
+    The executor kills a program whose client sends a bad message, so those are refused here.
+    """
+
+    def __init__(self, request: executor_pb2.ExecuteRequest, terminal: TerminalSize | None) -> None:
+        size = None if terminal is None else _size(terminal)
+        start = executor_pb2.InteractStart(request=request, terminal=size)
+        self.start = InteractRequest(start=start)
+        self._has_terminal, self._stdin_closed = terminal is not None, False
+        self._events: list[ExecuteResponse] = []
+        self._events_read = 0
+        self._unread_stdout = bytearray()
+        # A marker, and the offset before which it does not begin in the unread output.
+        self._searched = b"", 0
+        self._ended = False
+        self._failure: Exception | None = None
+
+    def write(self, data: str | bytes) -> list[InteractRequest]:
+        if self._stdin_closed:
+            raise ValueError("stdin is closed")
+        whole = to_bytes(data)
+        starts = range(0, len(whole), CHUNK_BYTES)
+        return [InteractRequest(stdin=whole[start : start + CHUNK_BYTES]) for start in starts]
+
+    def close_stdin(self) -> list[InteractRequest]:
+        self._stdin_closed = True
+        return [InteractRequest(close_stdin=True)]
+
+    def signal(self, number: int) -> list[InteractRequest]:
+        if not 1 <= number <= _LAST_SIGNAL:
+            raise ValueError(f"a signal is from 1 to {_LAST_SIGNAL}, not {number}")
+        return [InteractRequest(signal=number)]
+
+    def resize(self, rows: int, columns: int) -> list[InteractRequest]:
+        if not self._has_terminal:
+            raise ValueError("the run has no terminal; pass `terminal` to `interact`")
+        return [InteractRequest(resize=_size(TerminalSize(rows, columns)))]
+
+    def add(self, message: executor_pb2.InteractResponse) -> None:
+        if not self._ended:
+            self._events.append(message.response)
+            self._unread_stdout += message.response.stdout
+            self._ended = message.response.HasField("result")
+
+    def fail(self, error: grpc.RpcError | None = None) -> None:
+        """Records that the call failed with `error`, or was closed, unless it had ended."""
+        if self._ended:
+            return
+        self._ended = True
+        if error is None:
+            self._failure = ValueError("the interaction was closed before the run ended")
+        else:
+            self._failure = GloveboxError(error)
+
+    def has_ended(self) -> bool:
+        return self._ended
+
+    def has_event(self) -> bool:
+        return self._ended or self._events_read < len(self._events)
+
+    def has_text(self, marker: bytes) -> bool:
+        return self._ended or self._find(marker) >= 0
+
+    def take_event(self) -> ExecuteResponse | None:
+        if self._events_read == len(self._events):
+            self._raise_failure()
+            return None
+        self._events_read += 1
+        return self._events[self._events_read - 1]
+
+    def take_text(self, marker: bytes) -> str:
+        if (found := self._find(marker)) < 0:
+            self._raise_failure()
+        end = len(self._unread_stdout) if found < 0 else found + len(marker)
+        text = self._unread_stdout[:end].decode(errors="replace")
+        del self._unread_stdout[:end]
+        self._searched = b"", 0
+        return text
+
+    def result(self) -> Result:
+        self._raise_failure()
+        return Result.gather(self._events)
+
+    def _find(self, marker: bytes) -> int:
+        last_marker, offset = self._searched
+        found = self._unread_stdout.find(marker, offset if marker == last_marker else 0)
+        if found < 0:
+            self._searched = marker, max(len(self._unread_stdout) - len(marker), 0)
+        return found
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+
+def _size(size: TerminalSize) -> executor_pb2.TerminalSize:
+    return executor_pb2.TerminalSize(rows=size.rows, columns=size.columns)

@@ -1,0 +1,97 @@
+"""One attempt at a streaming call, for the blocking client. Closing it cancels the call."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Generic, Protocol, TypeVar
+
+import grpc
+
+from ._batch_requests import NamedData
+from .v1 import executor_pb2
+from .v1.executor_pb2_grpc import ExecutorServiceStub
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Call(Protocol[T_co]):
+    def __iter__(self) -> Iterator[T_co]: ...
+    def cancel(self) -> bool: ...
+
+
+def responses(call: Call[Response]) -> Generator[Response, None, None]:
+    try:
+        yield from call
+    finally:
+        call.cancel()
+
+
+def judge(
+    stub: ExecutorServiceStub, data: NamedData, batch: executor_pb2.ExecuteBatchRequest
+) -> Generator[executor_pb2.ExecuteBatchResponse, None, None]:
+    """Yields what `ExecuteBatch` would, and sends the test data that the executor asks for."""
+    with closing(TwoWayCall(stub.Judge, executor_pb2.JudgeRequest(batch=batch))) as call:
+        while message := call.receive():
+            if message.HasField("wanted"):
+                call.send(data.messages(message.wanted))
+            else:
+                yield message.response
+
+
+class TwoWayCall(Generic[Request, Response]):
+    """A call whose requests are streamed too. gRPC sends them from a thread of its own."""
+
+    def __init__(self, rpc: Callable[[Iterator[Request]], Call[Response]], first: Request) -> None:
+        self._waiting: deque[Iterable[Request]] = deque([[first]])
+        self._changed, self._closed = threading.Condition(), False
+        self._failure: OSError | None = None
+        self._call = rpc(self._requests())
+        self._responses = iter(self._call)
+
+    def send(self, messages: Iterable[Request]) -> None:
+        """Queues `messages`. Each is taken from the iterable only when gRPC has room for it."""
+        with self._changed:
+            if not self._closed:
+                self._waiting.append(messages)
+                self._changed.notify_all()
+
+    def wait_for_room(self) -> None:
+        """Waits until gRPC has begun on all that is queued, or until this is closed."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._waiting)
+
+    def receive(self) -> Response | None:
+        """The next response, or None at the end."""
+        try:
+            return next(self._responses, None)
+        except grpc.RpcError:
+            if self._failure:
+                raise self._failure from None
+            raise
+
+    def close(self) -> None:
+        self._call.cancel()
+        with self._changed:
+            self._closed = True
+            self._waiting.clear()
+            self._changed.notify_all()
+
+    def _requests(self) -> Iterator[Request]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                if self._closed:
+                    return
+                messages = self._waiting.popleft()
+                self._changed.notify_all()
+            try:
+                yield from messages
+            except OSError as failure:
+                # gRPC would only log it. The executor fails a call whose requests end too soon.
+                self._failure = failure
+                return
