@@ -45,6 +45,10 @@ enum Command {
     ///
     /// Exits 0 if every verdict fits its label, 1 if not, and 2 on an error.
     Judge(Box<execute::judge::Args>),
+    /// Run a pytest, JUnit, Go or Jest suite, and show the result of each test
+    ///
+    /// Exits 0 if the suite is complete and nothing failed, 1 if not, and 2 on an error.
+    Suite(Box<execute::suite::Args>),
     /// Manage sessions: sandboxes that keep files and variables between runs
     Session(execute::session::Args),
     /// List the languages that the executor can run now
@@ -113,6 +117,7 @@ impl Command {
             Self::Run(args) => execute::run::run(*args).await,
             Self::Test(args) => execute::test::run(*args).await,
             Self::Judge(args) => execute::judge::run(*args).await,
+            Self::Suite(args) => execute::suite::run(*args).await,
             Self::Session(args) => execute::session::run(args).await,
             Self::Languages(args) => execute::languages::run(args).await,
             Self::Images(args) => images::run(args).await,

@@ -45,6 +45,7 @@ mod suites;
 mod terminal;
 mod test_command;
 mod test_data;
+mod test_results;
 mod validation;
 mod warm_start;
 

@@ -28,7 +28,7 @@ const MOUNT_POINT: &str = "/.glovebox";
 /// With networking off the engine leaves /etc/hosts empty, so this is bound over it.
 pub const HOSTS: &str = "hosts";
 /// `HOSTS` is written last, so if it is there, the other files are complete.
-const FILES: [(&str, &[u8]); 13] = [
+const FILES: [(&str, &[u8]); 20] = [
     (
         "supervisor",
         include_bytes!(concat!(env!("OUT_DIR"), "/supervisor")),
@@ -37,6 +37,13 @@ const FILES: [(&str, &[u8]); 13] = [
     script!("check_each.sh"),
     script!("interpreter.py"),
     script!("interpreter.js"),
+    script!("suites/go.jq"),
+    script!("suites/go.sh"),
+    script!("suites/jest_reporter.js"),
+    script!("suites/junit.sh"),
+    script!("suites/junit/GloveboxReporter.java"),
+    script!("suites/junit/META-INF/services/org.junit.platform.launcher.TestExecutionListener"),
+    script!("suites/run_pytest.py"),
     script!("warm_start/forking.py"),
     script!("warm_start/launching.py"),
     script!("warm_start/native.py"),

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use glovebox_common::path::RelativePath;
 
-use super::{Grade, RunResult, replies::Display};
+use super::{Grade, RunResult, TestResult, replies::Display};
 use crate::test_data::DataId;
 
 pub enum Event {
@@ -14,6 +14,7 @@ pub enum Event {
     Stdout(Bytes),
     Stderr(Bytes),
     Display(Display),
+    Test(Box<TestResult>),
     File(FileChunk),
     /// Paths that matched a glob, but whose files were not sent.
     Omitted(Vec<String>),

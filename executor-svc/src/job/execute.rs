@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use glovebox_common::identity::Caller;
-use glovebox_supervisor::message::{Launch, Stdin, TerminalSize};
+use glovebox_supervisor::message::{Launch, Mode, Stdin, TerminalSize};
 
 use super::{
     Client, Collection, Event, Globs, InitialFiles, Input, JobContext, JobError, Process, Program,
-    RunResult, compile::Compilation, count_run,
+    RunResult, TestSummary, compile::Compilation, count_run, suite::SuiteReport,
 };
 use crate::{
     limits::Limits,
@@ -25,6 +25,8 @@ pub struct Execution {
     /// The program's stdin, if that is a regular file.
     pub stdin_file: Option<Bytes>,
     pub buffered_output: bool,
+    /// Whether the program's `command` is a test framework's, which reports each test.
+    pub is_suite: bool,
     pub collect: Globs,
     pub terminal: Option<TerminalSize>,
     pub network: Option<Arc<NetworkSettings>>,
@@ -49,6 +51,10 @@ impl Execution {
                 .env
                 .insert(0, ("TERM".into(), "xterm-256color".into()));
         }
+        if self.is_suite {
+            // Only an interpreter is given the descriptor 4 that the report is written to.
+            launch.mode = Mode::Interpreter;
+        }
         launch
     }
 
@@ -69,7 +75,10 @@ pub async fn execute(
     input: Input,
     client: &mut impl Client,
 ) -> Result<RunResult, JobError> {
-    let result = compile_and_run(context, execution, input, client).await?;
+    let mut result = compile_and_run(context, execution, input, client).await?;
+    if execution.is_suite && result.tests.is_none() {
+        result.tests = Some(TestSummary::not_run(&result.message));
+    }
     count_run(&execution.program.language, &result);
     Ok(result)
 }
@@ -147,11 +156,22 @@ async fn compile_and_run(
     if let Some(stdin) = &execution.stdin_file {
         sandbox.append_stdin(stdin).await?;
     }
+    let mut suite = execution.is_suite.then(SuiteReport::default);
     let process = Process::new(&mut sandbox, launch, limits, input);
     let mut result = process
         .with_out_of_memory_message(language.out_of_memory.as_deref())
+        .with_suite(suite.as_mut())
         .run(client)
         .await?;
+    if let Some(suite) = suite {
+        let (unfinished, summary) = suite.finish(&result);
+        for test in unfinished {
+            client.send(Event::Test(test.into())).await?;
+        }
+        result.tests = Some(summary);
+        // What an interpreter leaves running is only suspended, and a wipe would not end it.
+        result.sandbox_reusable = false;
+    }
     result.compile_usage = compiled.usage;
     Collection::new(&execution.collect, context.collect_limits)
         .finish(&mut sandbox, client, &mut result)

@@ -18,6 +18,8 @@ mod program;
 mod replies;
 mod result;
 mod setup;
+mod suite;
+mod test_result;
 mod verdict;
 mod versions;
 
@@ -41,6 +43,7 @@ pub use self::{
     replies::{Replies, Reply},
     result::{Outcome, RunResult},
     setup::InitialFiles,
+    test_result::{TestResult, TestStatus, TestSummary},
     verdict::{Grade, Verdict},
     versions::Versions,
 };

@@ -2,12 +2,13 @@
 
 use bytes::Bytes;
 
-use super::{Aborted, Client, Event, replies::Display};
+use super::{Aborted, Client, Event, TestResult, replies::Display};
 
 pub enum Output {
     Stdout(Bytes),
     Stderr(Bytes),
     Display(Display),
+    Test(Box<TestResult>),
 }
 
 /// Where a program's output goes.
@@ -21,6 +22,7 @@ impl<C: Client> Sink for C {
             Output::Stdout(bytes) => Event::Stdout(bytes),
             Output::Stderr(bytes) => Event::Stderr(bytes),
             Output::Display(display) => Event::Display(display),
+            Output::Test(test) => Event::Test(test),
         };
         self.send(event).await
     }
@@ -38,7 +40,7 @@ impl Captured {
         match output {
             Output::Stdout(bytes) => self.stdout.extend_from_slice(&bytes),
             Output::Stderr(bytes) => self.stderr.extend_from_slice(&bytes),
-            Output::Display(_) => {}
+            Output::Display(_) | Output::Test(_) => {}
         }
     }
 }

@@ -11,7 +11,8 @@ use super::{
     Aborted, Input, JobError, Replies, Reply, RunResult,
     clock::WallClock,
     output::{Output, Sink},
-    result::{Cutoff, MAX_DISPLAY_BYTES, Termination},
+    result::{Cutoff, MAX_REPLY_BYTES, Termination},
+    suite::SuiteReport,
 };
 use crate::{
     limits::Limits,
@@ -26,11 +27,12 @@ pub struct Process<'a> {
     limits: &'a Limits,
     input: Input,
     replies: Option<&'a mut Replies>,
+    suite: Option<&'a mut SuiteReport>,
     out_of_memory: Option<&'a str>,
     program: String,
     clock: WallClock,
     output_left: u64,
-    display_left: u64,
+    replies_left: u64,
     stderr_tail: Vec<u8>,
     cutoff: Option<Cutoff>,
     snippet_exit_code: Option<u8>,
@@ -59,11 +61,12 @@ impl<'a> Process<'a> {
             limits,
             input,
             replies: None,
+            suite: None,
             out_of_memory: None,
             program,
             clock: WallClock::start(limits.wall_time),
             output_left: limits.output_bytes,
-            display_left: MAX_DISPLAY_BYTES,
+            replies_left: MAX_REPLY_BYTES,
             stderr_tail: Vec::new(),
             cutoff: None,
             snippet_exit_code: None,
@@ -76,6 +79,11 @@ impl<'a> Process<'a> {
             replies: Some(replies),
             ..self
         }
+    }
+
+    /// For a test suite, whose results become [`Output::Test`].
+    pub(super) fn with_suite(self, suite: Option<&'a mut SuiteReport>) -> Self {
+        Self { suite, ..self }
     }
 
     /// A failed run that printed `message` last is taken to have run out of memory.
@@ -175,7 +183,7 @@ impl<'a> Process<'a> {
 
     fn outputs(&mut self, stream: Stream, mut bytes: Bytes) -> Vec<Output> {
         let left = if stream == Stream::Replies {
-            &mut self.display_left
+            &mut self.replies_left
         } else {
             &mut self.output_left
         };
@@ -183,10 +191,10 @@ impl<'a> Process<'a> {
         bytes.truncate(usize::try_from(*left).unwrap_or(usize::MAX));
         *left -= bytes.len() as u64;
         if over {
-            self.stop(if stream == Stream::Replies {
-                Cutoff::Displays
-            } else {
-                Cutoff::Output
+            self.stop(match stream {
+                Stream::Replies if self.suite.is_some() => Cutoff::TestReport,
+                Stream::Replies => Cutoff::Displays,
+                Stream::Stdout | Stream::Stderr => Cutoff::Output,
             });
         }
         match stream {
@@ -199,6 +207,10 @@ impl<'a> Process<'a> {
                         .drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
                 }
                 vec![Output::Stderr(bytes)]
+            }
+            Stream::Replies if let Some(suite) = &mut self.suite => {
+                let tests = suite.push(&bytes).into_iter();
+                tests.map(|test| Output::Test(test.into())).collect()
             }
             Stream::Replies => {
                 let replies = self.replies.as_mut().map(|replies| replies.push(&bytes));

@@ -121,6 +121,17 @@ impl Program {
         launch
     }
 
+    /// Fills in the placeholders of a `command` that is the language's own, and not a caller's.
+    pub fn fill_in_command(&mut self, limits: &Limits) {
+        let placeholders = Placeholders {
+            entry: self.entry(),
+            sources: &[],
+            compile_args: &[],
+            limits,
+        };
+        self.command = placeholders.command(&self.command, &self.language.stack_args);
+    }
+
     /// The standby that could become it. There is none if the request changes how the runtime starts.
     pub fn standby(&self, limits: &Limits, streams: Streams) -> Option<Arc<StandbySpec>> {
         let is_usual = self.command.is_empty() && self.env.is_empty();

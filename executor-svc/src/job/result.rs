@@ -8,11 +8,11 @@ use glovebox_common::{
 };
 use glovebox_supervisor::message::{Exit, Report, StopCause, Usage};
 
-use super::clock::longest_run;
+use super::{clock::longest_run, test_result::TestSummary};
 use crate::{limits::Limits, sandbox::Isolation};
 
-/// The limit on one run's plots and values together, as the interpreter encodes them.
-pub(super) const MAX_DISPLAY_BYTES: u64 = 64 << 20;
+/// The limit on what a run writes to its descriptor 4: its plots and values, or its test report.
+pub(super) const MAX_REPLY_BYTES: u64 = 64 << 20;
 const SIGKILL: i32 = 9;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -58,6 +58,8 @@ pub struct RunResult {
     pub omitted_paths: Vec<String>,
     pub isolation: Isolation,
     pub warm_start: bool,
+    /// Set if the run was a test suite.
+    pub tests: Option<TestSummary>,
     /// False if the supervisor did not report: the container is of no further use.
     pub sandbox_alive: bool,
     pub interpreter_alive: bool,
@@ -71,6 +73,7 @@ pub(super) enum Cutoff {
     WallTime,
     Output,
     Displays,
+    TestReport,
     /// The supervisor itself was killed for memory.
     Memory,
     /// The interactor has rejected the program.
@@ -91,7 +94,9 @@ pub(super) struct Termination<'a> {
 
 impl RunResult {
     pub fn succeeded(&self) -> bool {
-        self.outcome == Outcome::Exited && self.exit_code == Some(0)
+        self.outcome == Outcome::Exited
+            && self.exit_code == Some(0)
+            && self.tests.as_ref().is_none_or(TestSummary::is_pass)
     }
 
     /// For a program whose files did not fit, so that it never ran.
@@ -245,7 +250,13 @@ impl Termination<'_> {
             over(
                 Outcome::OutputLimit,
                 "display output",
-                &ByteSize(MAX_DISPLAY_BYTES),
+                &ByteSize(MAX_REPLY_BYTES),
+            )
+        } else if self.cutoff == Some(Cutoff::TestReport) {
+            over(
+                Outcome::OutputLimit,
+                "test report",
+                &ByteSize(MAX_REPLY_BYTES),
             )
         } else if self.cutoff == Some(Cutoff::Memory)
             || seen(|report| report.out_of_memory)

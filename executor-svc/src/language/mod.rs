@@ -63,6 +63,8 @@ pub struct Language {
     pub run: Vec<String>,
     /// What `{stack_args}` stands for in a run that has a stack limit.
     pub stack_args: Vec<String>,
+    /// For each test framework, the command that runs a suite and reports its tests.
+    pub test_frameworks: BTreeMap<String, Vec<String>>,
     /// Keeps a session's state from run to run.
     pub interpreter: Vec<String>,
     /// A command that reads what a run will, for an idle container to fill its file cache with.
@@ -306,6 +308,9 @@ impl Language {
         if self.run.is_empty() {
             return Err("`run` is missing".into());
         }
+        if let Some((name, _)) = self.test_frameworks.iter().find(|(_, it)| it.is_empty()) {
+            return Err(format!("`test_frameworks.{name}` has no command"));
+        }
         for path in self.default_files.keys().chain([&self.snippet]) {
             RelativePath::new(path)
                 .map_err(|cause| format!("`snippet` or `default_files`: {cause}"))?;
@@ -324,6 +329,7 @@ impl Language {
             .chain(&self.compile)
             .chain(&self.syntax_check)
             .chain(&self.stack_args)
+            .chain(self.test_frameworks.values().flatten())
             .chain(&self.interpreter)
             .chain(&self.warm_up);
         commands
@@ -344,11 +350,12 @@ fn add_built_in_names(tables: &mut Table) {
 }
 
 /// For a language's `table` that `over` is about to be laid over. Another interpreter may have
-/// another syntax.
+/// another syntax, and must not have its tests run by the old one.
 fn drop_outdated(table: &mut Table, over: &Table) {
     warm_start::drop_if_outdated(table, over);
     if over.contains_key("run") {
         table.remove("syntax_check");
+        table.remove("test_frameworks");
     }
 }
 
@@ -446,6 +453,7 @@ mod tests {
         for (overrides, fault) in [
             ("new.snippet = 'a'", "languages.new: `run` is missing"),
             ("c.runn = []", "runn"),
+            ("c.test_frameworks.a = []", "has no command"),
             ("c.run = ['{entyr}']", "{entyr}"),
             ("a.extends = 'b'\nb.extends = 'a'", "circle"),
             ("c.recipe.base = 'none'", "`none` is not a language"),

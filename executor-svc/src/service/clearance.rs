@@ -59,6 +59,13 @@ impl ClearanceCheck {
         if !request.run_files.is_empty() {
             demand(call, format_args!("run_files are not reviewed"))?;
         }
+        // A framework also runs files that are not reviewed as code, such as a doctest in a text file.
+        if !request.test_framework.is_empty() {
+            demand(
+                call,
+                format_args!("test_framework would change the reviewed command"),
+            )?;
+        }
         let program = self.check(call, catalogue, "program", request.program.as_ref())?;
         Ok(Cleared {
             program,

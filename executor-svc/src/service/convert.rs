@@ -6,7 +6,7 @@ use glovebox_common::pb::{self, execute_batch_response, execute_response, judge_
 use glovebox_supervisor::message::Usage;
 
 use crate::{
-    job::{Event, FileChunk, Outcome, RunResult, Verdict},
+    job::{Event, FileChunk, Outcome, RunResult, TestResult, TestStatus, TestSummary, Verdict},
     language::Language,
     limits::{LimitChoices, Limits},
     sandbox::Isolation,
@@ -24,6 +24,7 @@ pub fn execute_response(event: Event) -> pb::ExecuteResponse {
             data: part.data,
             last: part.last,
         })),
+        Event::Test(test) => Some(Wire::TestResult(test_result(*test))),
         Event::File(chunk) => Some(Wire::FileChunk(file_chunk(chunk))),
         Event::Result(result) => Some(Wire::Result(run_result(*result))),
         Event::Omitted(_)
@@ -113,7 +114,7 @@ pub fn language(language: &Language, version: String, ceiling: &Limits) -> pb::L
             .as_ref()
             .map(limits),
         max_limits: Some(limits(ceiling)),
-        test_frameworks: Vec::new(),
+        test_frameworks: language.test_frameworks.keys().cloned().collect(),
     }
 }
 
@@ -158,7 +159,37 @@ fn run_result(result: RunResult) -> pb::RunResult {
         message: result.message,
         state_lost: result.state_lost,
         omitted_paths: result.omitted_paths,
-        test_summary: None,
+        test_summary: result.tests.map(test_summary),
+    }
+}
+
+fn test_result(test: TestResult) -> pb::TestResult {
+    let status = match test.status {
+        TestStatus::Passed => pb::TestStatus::Passed,
+        TestStatus::Failed => pb::TestStatus::Failed,
+        TestStatus::Error => pb::TestStatus::Error,
+        TestStatus::Skipped => pb::TestStatus::Skipped,
+    };
+    pb::TestResult {
+        suite: test.suite,
+        name: test.name,
+        status: status.into(),
+        duration: duration(test.duration),
+        message: test.message,
+        details: test.details,
+        unfinished: test.unfinished,
+        truncated: test.truncated,
+    }
+}
+
+fn test_summary(summary: TestSummary) -> pb::TestSummary {
+    pb::TestSummary {
+        passed: count(summary.passed),
+        failed: count(summary.failed),
+        errors: count(summary.errors),
+        skipped: count(summary.skipped),
+        complete: summary.incomplete.is_none(),
+        message: summary.incomplete.unwrap_or_default(),
     }
 }
 

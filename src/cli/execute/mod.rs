@@ -14,6 +14,7 @@ mod program;
 pub mod run;
 pub mod session;
 mod stream;
+pub mod suite;
 mod terminal;
 pub mod test;
 mod testlib;

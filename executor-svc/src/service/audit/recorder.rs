@@ -197,6 +197,13 @@ fn run_result(result: &RunResult) -> Value {
         "signal": result.signal,
         "usage": result.usage.map(usage),
         "compile_usage": result.compile_usage.map(usage),
+        "tests": result.tests.as_ref().map(|tests| json!({
+            "passed": tests.passed,
+            "failed": tests.failed,
+            "errors": tests.errors,
+            "skipped": tests.skipped,
+            "complete": tests.incomplete.is_none(),
+        })),
     })
 }
 

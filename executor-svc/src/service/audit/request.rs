@@ -30,6 +30,7 @@ impl RequestDetails {
         let members = &mut details.members;
         members["stdin_sha256"] = digest(&request.stdin);
         members["network"] = text(&request.network);
+        members["test_framework"] = text(&request.test_framework);
         let run_files = Some(&request.run_files).filter(|files| !files.is_empty());
         members["run_files_sha256"] =
             json!(run_files.map(|it| Hasher::default().files(it).finish()));

@@ -8,6 +8,7 @@ mod groups;
 mod interact;
 mod judge;
 mod program;
+mod suite;
 mod upload;
 
 use std::sync::Arc;
@@ -67,7 +68,7 @@ impl Validator<'_> {
             Some(Placement::SessionId(id)) => (None, Some(self.find_session(id)?)),
             None => (None, None),
         };
-        let message = request
+        let mut message = request
             .program
             .ok_or_else(|| invalid("program", "it is missing"))?;
         let language = match &session {
@@ -81,7 +82,20 @@ impl Validator<'_> {
                 .map_or(&language, |session| &session.spec.language),
             "a session takes larger files",
         )?;
-        let program = self.program("program", message, language, session.is_some())?;
+        let is_suite = !request.test_framework.is_empty();
+        if is_suite {
+            if session.is_some() {
+                return Err(invalid(
+                    "test_framework",
+                    "a test suite needs a new sandbox, and cannot run in a session",
+                ));
+            }
+            if terminal.is_some() {
+                return Err(invalid("start.terminal", "a test suite has no terminal"));
+            }
+            message.command = suite::command(&request.test_framework, &message, &language)?;
+        }
+        let mut program = self.program("program", message, language, session.is_some())?;
         let run_files = self.files(
             "run_files",
             request.run_files,
@@ -93,6 +107,9 @@ impl Validator<'_> {
             Some(session) => self.limits_in_session(session, &asked)?,
             None => self.limits(&program, &asked)?,
         };
+        if is_suite {
+            program.fill_in_command(&limits);
+        }
         let stdin_file = request.seekable_stdin.then_some(request.stdin);
         if session.is_none() {
             fields::check_fit("program.files", sizes(&program.files), &limits)?;
@@ -142,6 +159,7 @@ impl Validator<'_> {
             run_files,
             stdin_file,
             buffered_output: request.buffered_output,
+            is_suite,
             collect: globs("collect", &request.collect)?,
             terminal,
             network: self.network(&request.network)?,
