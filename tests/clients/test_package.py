@@ -92,6 +92,30 @@ os.write(1, b"direct\\n")"""
     assert client.run("(", isolation="cell", strict_compile=True).outcome == "compile_failed"
 
 
+def test_a_suite_reports_each_test(client):
+    tests = """import pytest
+def test_right(): pass
+def test_wrong(): assert 1 + 1 == 3
+def test_later(): pytest.skip()
+def test_broken(no_such_fixture): pass"""
+    suite = {"files": {"test_a.py": tests}, "test_framework": "pytest", "limits": LONG}
+    result = client.run(isolation="cell", **suite)
+    assert [(test.suite, test.name, test.status) for test in result.tests] == [
+        ("test_a.py", "test_right", glovebox.TestStatus.PASSED),
+        ("test_a.py", "test_wrong", glovebox.TestStatus.FAILED),
+        ("test_a.py", "test_later", glovebox.TestStatus.SKIPPED),
+        ("test_a.py", "test_broken", glovebox.TestStatus.ERROR),
+    ]
+    right, wrong, *_ = result.tests
+    assert right.passed and not wrong.passed and not result.succeeded
+    assert "== 3" in wrong.message and "def test_wrong" in wrong.details and wrong.seconds > 0
+    assert result.test_summary == glovebox.TestSummary(
+        passed=1, failed=1, errors=1, skipped=1, complete=True, message=""
+    )
+    plain = client.run("pass", isolation="cell")
+    assert (plain.tests, plain.test_summary) == ((), None)
+
+
 def test_a_limit_is_an_outcome_and_a_refusal_is_an_error(client):
     result = client.run(FOREVER, limits=glovebox.Limits(wall_seconds=0.2))
     assert (result.outcome, result.exit_code) == ("wall_time_limit", None)
