@@ -1,7 +1,5 @@
 //! Requests with millions of empty elements, in every list and map of the contract.
 
-use std::fs;
-
 use bytes::{Buf, BufMut, Bytes};
 use glovebox_client::{Code, Status, never_started, pb};
 use prost::{

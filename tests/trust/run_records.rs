@@ -134,7 +134,7 @@ async fn a_judge_call_needs_its_own_grant_and_records_its_interactor_and_test_da
     judge("client", "b").await.unwrap();
     expect_status(
         &judge("other", "a").await.unwrap_err(),
-        Code::PermissionDenied,
+        tonic::Code::PermissionDenied,
         "Judge",
     );
     stop(executor.server).await;
