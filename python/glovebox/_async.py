@@ -220,7 +220,7 @@ class AsyncSession:
     async def write_files(self, files: Files) -> None:
         if files:
             chunks = list(_requests.write_files(self.id, files))
-            await self._client._retry(lambda: self._owner.WriteFiles(iter(chunks)))
+            await self._client._retry(lambda: _async_calls.upload(self._owner, chunks))
 
     async def read_files(self, *globs: str) -> dict[str, bytes]:
         request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)

@@ -42,6 +42,17 @@ async def judge(
                 yield message.response
 
 
+async def upload(
+    stub: ExecutorServiceAsyncStub, chunks: Iterable[executor_pb2.WriteFilesRequest]
+) -> None:
+    call = stub.WriteFiles(iter(chunks))
+    status = ServiceStatus(call)
+    try:
+        await call
+    except grpc.RpcError as reported:
+        raise await status.instead_of(reported) from None
+
+
 class TwoWayCall(Generic[Request, Response]):
     """A call whose requests are streamed too. Each method does what the blocking one does."""
 

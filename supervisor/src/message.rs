@@ -176,7 +176,7 @@ pub struct Launch {
     pub mode: Mode,
     pub terminal: Option<TerminalSize>,
     pub stdin: Stdin,
-    /// Unset, the container's own limit stays.
+    /// Unset, the container's own limit stays. The largest number means no limit.
     pub stack_bytes: Option<u64>,
     /// Set if the container may hold more than this, to have room for the stdin file.
     pub memory_bytes: Option<u64>,

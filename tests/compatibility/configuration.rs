@@ -25,6 +25,7 @@ async fn the_executor_obeys_its_file() {
         let listed = languages(&executor.stub_as("agent").await).await.unwrap();
         let joined = listed.iter().find(|it| it.name == "joined").unwrap();
         let defaults = pb::Limits {
+            stack_bytes: None,
             wall_time: seconds(80.0),
             cpu_time: seconds(70.0),
             memory_bytes: Some(128 * MIB),

@@ -6,7 +6,7 @@ use super::prelude::*;
 use crate::batches::{batch, case, judge};
 
 /// Each goes as deep as its input says, and prints that.
-const RECURSIONS: [(&str, &str, &str); 3] = [
+const RECURSIONS: [(&str, &str, &str); 4] = [
     (
         "c",
         "#include <stdio.h>
@@ -25,6 +25,7 @@ const RECURSIONS: [(&str, &str, &str); 3] = [
         public static void main(String[] a) { System.out.print(down(new java.util.Scanner(System.in).nextInt())); } }",
         "5000000",
     ),
+    ("ruby", "def down(n) = n == 0 ? 0 : down(n - 1) + 1\np down(gets.to_i)", "1000000"),
 ];
 
 #[tokio::test]
@@ -120,6 +121,12 @@ async fn a_program_that_could_never_start_is_a_compile_error_on_request() {
         .run(strict(broken_module))
         .await
         .expect(Outcome::CompileFailed, "");
+
+    // Perl runs this while it checks the syntax, and PyPy would compute a huge constant.
+    let greedy = executor
+        .run(strict(program("perl", "BEGIN { $a = 'x' x 2**30 }")))
+        .await;
+    greedy.expect(Outcome::MemoryLimit, "");
 
     let library = executor.run(strict(program("go", "package library"))).await;
     library.expect(Outcome::CompileFailed, "is there a main function?");

@@ -8,7 +8,8 @@ use glovebox_supervisor::message::{Launch, Mode, Root, Usage};
 use ring::digest::{Context, SHA256};
 
 use super::{
-    Aborted, Client, Event, InitialFiles, Input, JobContext, JobError, Process, Program, RunResult,
+    Aborted, Client, Event, InitialFiles, Input, JobContext, JobError, Outcome, Process, Program,
+    RunResult,
     compilers::Artifacts,
     output::{Output, Sink},
 };
@@ -29,6 +30,17 @@ pub struct Compiled {
     /// The compiler's container, wiped. Holding it delays its removal, which would compete with
     /// the program for the CPU.
     pub sandbox: Option<SandboxGuard>,
+}
+
+impl Compiled {
+    fn nothing(usage: Option<Usage>) -> Self {
+        Self {
+            artifacts: Arc::default(),
+            cached_output: CachedOutput::default(),
+            usage,
+            sandbox: None,
+        }
+    }
 }
 
 /// What the compiler printed when it made a cached program. It waits until the program has a sandbox,
@@ -75,12 +87,7 @@ impl Compilation<'_> {
             return Ok(Err(RunResult::cannot_start(defect.clone(), isolation)));
         }
         if !program.needs_compiling() {
-            return Ok(Ok(Compiled {
-                artifacts: Arc::default(),
-                cached_output: CachedOutput::default(),
-                usage: None,
-                sandbox: None,
-            }));
+            return Ok(Ok(Compiled::nothing(None)));
         }
         let mut launch = program.compiler_launch(limits);
         let image = context.sandboxes.image_id(&program.language).await?;
@@ -126,6 +133,10 @@ impl Compilation<'_> {
         let mut result = Process::new(&mut sandbox, launch, limits, Input::fixed(Bytes::new()))
             .run(&mut sink)
             .await?;
+        // A syntax check that reaches a limit has found no error. The run will show what is wrong.
+        if !program.language.is_compiled() && result.outcome != Outcome::Exited {
+            return Ok(Ok(Compiled::nothing(result.usage)));
+        }
         if !result.succeeded() {
             if !shown {
                 result.add_note(String::from_utf8_lossy(&sink.kept.concat()).trim());

@@ -61,8 +61,11 @@ pub struct Language {
     /// For an interpreted language, a command that fails if a source has a syntax error.
     pub syntax_check: Vec<String>,
     pub run: Vec<String>,
-    /// What `{stack_args}` stands for in a run that has a stack limit.
+    /// What `{stack_args}` stands for, and further variables, in a run that has a stack limit.
     pub stack_args: Vec<String>,
+    pub stack_env: BTreeMap<String, String>,
+    /// Whether the kernel sets no limit on the stack, unless a run's is below its memory limit.
+    pub unlimited_stack: bool,
     /// For each test framework, the command that runs a suite and reports its tests.
     pub test_frameworks: BTreeMap<String, Vec<String>>,
     /// Keeps a session's state from run to run.
@@ -269,7 +272,8 @@ impl Language {
 
     /// Whether a program's variables are known only once there is a request.
     pub(crate) fn env_needs_request(&self) -> bool {
-        let mut values = self.env.values().chain(self.live_env.values());
+        let tables = [&self.env, &self.live_env, &self.stack_env];
+        let mut values = tables.into_iter().flat_map(BTreeMap::values);
         values.any(|value| warm_start::needs_request(value))
     }
 
@@ -335,6 +339,7 @@ impl Language {
         commands
             .chain(self.env.values())
             .chain(self.live_env.values())
+            .chain(self.stack_env.values())
             .try_for_each(|word| template::check(word))
     }
 }

@@ -10,7 +10,7 @@ use crate::limits::Limits;
 
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$?\{([a-z_]+)\}").expect("the pattern is valid"));
-const WORDS: [&str; 8] = [
+const WORDS: [&str; 9] = [
     "entry",
     "entry_dir",
     "build",
@@ -19,6 +19,7 @@ const WORDS: [&str; 8] = [
     "max_heap_mib",
     "young_heap_mib",
     "stack_kib",
+    "stack_bytes",
 ];
 /// What a JVM needs beside its heap, apart from tables that grow with the heap.
 const RUNTIME_MIB: u64 = 32;
@@ -72,6 +73,7 @@ impl Placeholders<'_> {
             "{max_heap_mib}" => max_heap.to_string(),
             "{young_heap_mib}" => max_heap.div_ceil(10).to_string(),
             "{stack_kib}" => stack.to_string(),
+            "{stack_bytes}" => (stack << 10).to_string(),
             other => other.into(),
         };
         PLACEHOLDER.replace_all(template, fill).into()

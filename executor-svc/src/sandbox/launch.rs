@@ -66,7 +66,13 @@ pub fn launch_for(
     let own = language
         .env
         .iter()
-        .chain(language.live_env.iter().filter(|_| streams.unbuffered));
+        .chain(language.live_env.iter().filter(|_| streams.unbuffered))
+        .chain(
+            language
+                .stack_env
+                .iter()
+                .filter(|_| limits.stack_bytes.is_some()),
+        );
     env.extend(own.map(|(name, value)| (name.clone(), placeholders.word(value))));
     Launch {
         argv: placeholders.command(template, &language.stack_args),
@@ -77,7 +83,10 @@ pub fn launch_for(
         cpu_millicores: limits.cpu_millicores,
         disk_bytes: limits.disk_bytes,
         stdin: streams.stdin,
-        stack_bytes: limits.stack_bytes,
+        stack_bytes: match limits.stack_bytes.unwrap_or(limits.memory_bytes) {
+            bytes if language.unlimited_stack && bytes >= limits.memory_bytes => Some(u64::MAX),
+            _ => limits.stack_bytes,
+        },
         memory_bytes: (limits.stdin_room_bytes > 0).then_some(limits.memory_bytes),
         suits_standby: false,
     }
