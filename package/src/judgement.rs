@@ -111,13 +111,7 @@ impl Judgement {
         let failed = |case: &&CaseOutcome| case.cause != pb::Verdict::Accepted;
         let first = self.cases.iter().find(failed).map(|case| case.cause);
         match self.result.as_ref().map(pb::BatchResult::verdict) {
-            _ if self
-                .cases
-                .iter()
-                .any(|it| it.cause == pb::Verdict::JudgeError) =>
-            {
-                pb::Verdict::JudgeError
-            }
+            _ if self.has_case(pb::Verdict::JudgeError) => pb::Verdict::JudgeError,
             None | Some(pb::Verdict::Skipped) => first.unwrap_or(pb::Verdict::JudgeError),
             Some(cause) => cause,
         }
@@ -153,6 +147,10 @@ impl Judgement {
             score: self.group_score(name),
             cpu_seconds: cases().map(|it| it.cpu_seconds).fold(0.0, f64::max),
         })
+    }
+
+    pub fn has_case(&self, cause: pb::Verdict) -> bool {
+        self.cases.iter().any(|it| it.cause == cause)
     }
 
     pub fn cpu_seconds(&self) -> Option<f64> {
@@ -203,7 +201,11 @@ impl CaseOutcome {
         let timeouts = [pb::Outcome::CpuTimeLimit, pb::Outcome::WallTimeLimit];
         let timed_out = cause == pb::Verdict::TimeLimit && timeouts.contains(&run.outcome());
         let crashed = cause == pb::Verdict::RuntimeError;
+        let cpu_seconds = time.seconds as f64 + f64::from(time.nanos) / 1e9;
         let message = match run.exit_code {
+            _ if cause == pb::Verdict::TimeLimit && !timed_out => {
+                format!("it took {cpu_seconds:.2} s")
+            }
             _ if !case.feedback.is_empty() || cause == pb::Verdict::Accepted => case.feedback,
             Some(code) if crashed && run.message.is_empty() => format!("exit code {code}"),
             _ => run.message,
@@ -212,7 +214,7 @@ impl CaseOutcome {
         Self {
             name,
             cause,
-            cpu_seconds: time.seconds as f64 + f64::from(time.nanos) / 1e9,
+            cpu_seconds,
             message,
             timed_out,
             stderr: String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(8 << 10)..]).into(),

@@ -28,3 +28,6 @@ pub use request::Requests;
 pub use submissions::Submission;
 pub use time_limit::{MEASURING_SECONDS, TimeLimit, TimeLimitSource, Timing};
 pub use validators::{InputValidator, Validator};
+
+#[cfg(test)]
+mod tests;

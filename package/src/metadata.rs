@@ -12,7 +12,7 @@ use crate::{
 
 const FILE: &str = "problem.yaml";
 const KEYS: &str = "problem_format_version type name uuid version author credits source source_url \
-    license rights_owner embargo_until limits validation validator_flags grading scoring keywords \
+    license rights_owner embargo_until limits validation validator validator_flags grading scoring keywords \
     languages allow_file_writing constants";
 const LIMIT_KEYS: &str = "time_limit time_resolution time_multipliers time_multiplier \
     time_safety_margin memory output code compilation_time compilation_memory validation_time \
@@ -98,10 +98,19 @@ impl Metadata {
             "grading"
         })?;
         let minimizes = grading.choice("objective", &[("min", true), ("max", false)])?;
+        let mut kinds = read_kinds(&problem)?;
+        // The format's first packages have both the kind of validator and its flags under one key.
+        let mut validator_flags = problem.words("validator")?.unwrap_or_default();
+        validator_flags.retain(|word| {
+            let kind = KINDS.iter().find(|(name, _)| name == word);
+            kinds.extend(kind.map(|(_, kind)| kind));
+            kind.is_none()
+        });
+        validator_flags.extend(problem.words("validator_flags")?.unwrap_or_default());
         Ok(Self {
             version,
-            kinds: read_kinds(&problem)?,
-            validator_flags: problem.words("validator_flags")?.unwrap_or_default(),
+            kinds,
+            validator_flags,
             grading,
             minimizes: minimizes.unwrap_or(false),
             timing: read_timing(tree, &limits, version, warnings)?,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     data::{Checking, Data},
     error::{Error, Result},
-    label::Labeller,
+    label::{Labeller, any_has_score},
     metadata::{Kind, Metadata, Version},
     program::{Builder, Languages, Program, Sources},
     submissions::{self, Submission},
@@ -72,7 +72,16 @@ impl Package {
             Some(_) => Checking::CustomValidator,
             None => Checking::DefaultValidator,
         };
-        let data = Data::read(&tree, &metadata, checking, &mut warnings)?;
+        let mut data = Data::read(&tree, &metadata, checking, &mut warnings)?;
+        if metadata.is(Kind::Scoring)
+            && data.groups.graded
+            && any_has_score(&tree, &builder.sources)
+        {
+            data.groups.score_as_domjudge();
+            warnings.push(
+                "data: a submission has @EXPECTED_SCORE@, so `accept_score` counts once for each group, as in DOMjudge".into(),
+            );
+        }
         let needs_grader = data.groups.all.iter().any(|it| it.rules.use_grader);
         let grader = needs_grader.then(|| validators.grader()).transpose()?;
         let input_validators = options

@@ -14,6 +14,8 @@ use crate::{
 };
 
 const MEBIBYTE: u64 = 1 << 20;
+/// The most that a server allows by default.
+const LARGER_OUTPUT_LIMIT: u64 = 64 * MEBIBYTE;
 /// Wall time leaves out the waits for a core and for the interactor. This covers the rest.
 const WALL_SLACK_SECONDS: f64 = 1.0;
 
@@ -90,6 +92,13 @@ impl Requests<'_> {
         }
     }
 
+    /// A larger output limit to try, if the package states none. Other tools do not count stderr
+    /// towards theirs, or enforce none.
+    pub fn larger_output_limit(&self) -> Option<u64> {
+        let is_open = self.package.metadata.limits.output.is_none();
+        (is_open && self.output_limit() < LARGER_OUTPUT_LIMIT).then_some(LARGER_OUTPUT_LIMIT)
+    }
+
     /// A batch in which `validator` reads each input, and must exit with code 42.
     pub fn input_check(
         &self,
@@ -131,8 +140,14 @@ impl Requests<'_> {
         let cases = self.package.data.cases.iter();
         let answers = cases.filter_map(|it| it.message.expected_stdout_data.as_ref());
         let longest = answers.map(|it| it.size_bytes).max().unwrap_or(0);
-        let roomy = (2 * longest).next_multiple_of(MEBIBYTE).max(8 * MEBIBYTE);
-        self.package.metadata.limits.output.unwrap_or(roomy)
+        let roomy = (2 * longest)
+            .clamp(8 * MEBIBYTE, LARGER_OUTPUT_LIMIT)
+            .max(longest + MEBIBYTE);
+        self.package
+            .metadata
+            .limits
+            .output
+            .unwrap_or(roomy.next_multiple_of(MEBIBYTE))
     }
 }
 

@@ -37,8 +37,7 @@ impl Finder<'_> {
             if names.is_empty() && may_be_source(&directory) {
                 unlabelled.push(directory.clone());
             }
-            let is_kept =
-                |name: &&String| !name.ends_with(".disabled") && directory != "check_manually";
+            let is_kept = |name: &&String| !name.ends_with(".disabled");
             paths.extend(
                 names
                     .iter()

@@ -57,6 +57,21 @@ impl Groups {
         self.all.iter().find(|group| group.rules.name == name)
     }
 
+    /// DOMjudge gives `accept_score` once to a group whose cases all pass, and not to each case. A
+    /// group without one scores only what the validator gives.
+    pub fn score_as_domjudge(&mut self) {
+        let names: Vec<String> = self.all.iter().map(|it| it.rules.name.clone()).collect();
+        for Group { rules, .. } in &mut self.all {
+            let prefix = format!("{}/", rules.name);
+            let is_innermost = prefix != "/" && !names.iter().any(|it| it.starts_with(&prefix));
+            if is_innermost && rules.accepted_case_score.is_some() {
+                rules.set_score_aggregation(ScoreAggregation::Min);
+            }
+            rules.accepted_case_score.get_or_insert(0.0);
+            rules.set_verdict_aggregation(VerdictAggregation::FirstError);
+        }
+    }
+
     fn add_graded(
         &mut self,
         directory: &Directory,

@@ -112,10 +112,8 @@ impl Label {
             .all(|rule| rule.has_seen_enough(judgement))
     }
 
-    pub fn allows_compile_error(&self) -> bool {
-        self.overall
-            .as_ref()
-            .is_some_and(|it| it.has(Verdict::CompileError))
+    pub fn requires_timeout(&self) -> bool {
+        self.is_only(Verdict::TimeLimit) || self.rules.iter().any(Rule::bounds_from_above)
     }
 
     /// Whether it is enough to fit with the safety margin as the time limit, as in problemtools.

@@ -8,7 +8,7 @@ mod verdicts;
 
 use glovebox_client::pb;
 
-pub use self::expected::Label;
+pub use self::{expected::Label, tags::any_has_score};
 use self::{
     pattern::Pattern,
     rule::Rule,
@@ -109,6 +109,9 @@ impl<'a> Labeller<'a> {
         };
         let named = verdict_named(directory);
         let mut tags = Tags::read(files);
+        if tags.is_open || directory == "check_manually" {
+            return None;
+        }
         if named.is_some_and(|it| !tags.verdicts.is_empty() && !tags.verdicts.contains(&it)) {
             warnings.push(format!(
                 "submissions/{path}: its @EXPECTED_RESULTS@ contradicts its directory, and is ignored"

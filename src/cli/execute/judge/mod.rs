@@ -5,6 +5,7 @@ mod inputs;
 mod languages;
 mod progress;
 mod report;
+mod runner;
 mod schedule;
 mod table;
 
@@ -15,7 +16,7 @@ use glovebox_common::{text::printable_json, units::TimeSpan};
 use glovebox_package::{Options, Package};
 use glovebox_runtime::server::StopSignals;
 
-use self::{calls::Caller, progress::Progress, report::Report, schedule::Schedule};
+use self::{calls::Caller, progress::Progress, report::Report, runner::Runner, schedule::Schedule};
 use super::{
     connection::Connection,
     options::{IsolationArgs, LabelArgs, pair},
@@ -114,7 +115,9 @@ async fn judge(connection: &Connection, package: &Package, args: &Args) -> Resul
     let caller = Caller::new(executor, args.isolation.message(), args.labels.message())?;
     inputs::check(&caller, package).await?;
     let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let schedule = Schedule::new(&caller, package, Progress::new(package), args.all_cases);
+    let progress = Progress::new(package);
+    let runner = Runner::new(&caller, package, &progress, args.all_cases);
+    let schedule = Schedule::new(&runner, package, &progress);
     let (limit, judged) = schedule.run(args.jobs.unwrap_or_else(cores)).await?;
     Ok(Report::new(package, limit, &judged))
 }

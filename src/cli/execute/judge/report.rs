@@ -7,7 +7,7 @@ use glovebox_package::{
 };
 use serde::Serialize;
 
-use super::schedule::Judged;
+use super::runner::Judged;
 use crate::cli::execute::failure::reported_error;
 
 #[derive(Serialize)]
@@ -142,11 +142,7 @@ impl Row {
                 "it fits its label only with {margin} times the time limit"
             ));
         }
-        row.warnings.extend(
-            judged
-                .fallback
-                .map(|flags| format!("it compiles only with {flags}")),
-        );
+        row.warnings.extend(judged.concessions.iter().cloned());
         for (name, (low, high)) in package.groups() {
             let Some(group) = judgement.group(name) else {
                 continue;

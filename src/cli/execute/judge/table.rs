@@ -154,7 +154,7 @@ fn summary(report: &Report) -> Vec<String> {
         ));
     }
     let mut total = format!(
-        "{} of {} fit their labels",
+        "Fitting their labels: {} of {}",
         count(|it| it.matches == Some(true)),
         counted(count(|it| it.matches.is_some()), "submission"),
     );
