@@ -8,14 +8,17 @@
 def max_text: 16385;
 
 # Of a long output, the middle is dropped. A test's failure is usually at the end.
-def append($text):
-  . + $text | if length > max_text then .[:8000] + "\n...\n" + .[8005 - max_text:] else . end;
+def shorten: if length > max_text then .[:8000] + "\n...\n" + .[8005 - max_text:] else . end;
+
+# Counting characters is slow, so this lets the text grow well past its limit first.
+def append($text): . + $text | if utf8bytelength > 5 * max_text then shorten else . end;
 
 def first_line(pattern): capture("(^|\n)(?<it>\(pattern).*)").it;
 
 def panic: first_line("(panic|fatal error): ");
 
-def is_heading: test("^(=== (RUN|PAUSE|CONT|NAME) |\\s*--- (PASS|FAIL|SKIP): )");
+def is_heading:
+  (startswith("=== ") or contains("--- ")) and test("^(=== (RUN|PAUSE|CONT|NAME) |\\s*--- (PASS|FAIL|SKIP): )");
 
 # Why a test did not pass: its panic, or else what it logged, or else what it printed.
 def brief:
@@ -27,7 +30,7 @@ def brief:
 
 def result($suite; $name; $status; $output):
   {event: "result", suite: $suite, name: $name, status: $status}
-  + if $status == "passed" then {} else {message: ($output | brief), details: $output} end;
+  + if $status == "passed" then {} else $output | shorten | {message: brief, details: .} end;
 
 def test_event($event; $suite; $name):
   {pass: "passed", fail: "failed", skip: "skipped"}[$event.Action] as $status
@@ -83,13 +86,12 @@ def step($event):
     elif $event.Action == "output" then
       if $event.Output | is_heading then .
       else
-        .packages[$suite] |= (
-          .output[if .output[$name] then $name else "" end] |= append($event.Output)
-          | if $name != "" then .
-            elif $event.Output == "PASS\n" or $event.Output == "FAIL\n" then .closed = true
-            elif $event.Output == "testing: warning: no tests to run\n" then .has_no_tests = true
-            else . end
-        )
+        ["packages", $suite, "output", if .packages[$suite].output[$name] then $name else "" end] as $path
+        | setpath($path; getpath($path) | append($event.Output))
+        | if $name != "" then .
+          elif $event.Output == "PASS\n" or $event.Output == "FAIL\n" then .packages[$suite].closed = true
+          elif $event.Output == "testing: warning: no tests to run\n" then .packages[$suite].has_no_tests = true
+          else . end
       end
     elif $name != "" then test_event($event; $suite; $name)
     elif $event.Test then .
