@@ -58,7 +58,7 @@ impl Groups {
     }
 
     /// DOMjudge gives `accept_score` once to a group whose cases all pass, and not to each case. A
-    /// group without one scores only what the validator gives.
+    /// group without one scores only what the validator gives, and samples then do not count.
     pub fn score_as_domjudge(&mut self) {
         let names: Vec<String> = self.all.iter().map(|it| it.rules.name.clone()).collect();
         for Group { rules, .. } in &mut self.all {
@@ -67,6 +67,7 @@ impl Groups {
             if is_innermost && rules.accepted_case_score.is_some() {
                 rules.set_score_aggregation(ScoreAggregation::Min);
             }
+            rules.ignored |= rules.name == "sample" && rules.accepted_case_score.is_none();
             rules.accepted_case_score.get_or_insert(0.0);
             rules.set_verdict_aggregation(VerdictAggregation::FirstError);
         }

@@ -35,7 +35,7 @@ pub enum Program {
     Absent(String),
 }
 
-pub struct Runnable(pb::Program);
+pub struct Runnable(Box<pb::Program>);
 
 /// What the package says about a program, beyond its files.
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Builder<'_> {
         if may_have_scripts && files.iter().any(|file| is_script(&file.path)) {
             let program = scripts::program(files).map_err(|cause| Error::new(path, cause))?;
             return Ok(Some(match self.languages.find(scripts::LANGUAGE) {
-                Some(_) => Program::Runnable(Runnable(program)),
+                Some(_) => Program::Runnable(Runnable(program.into())),
                 None => Program::Absent(scripts::LANGUAGE.into()),
             }));
         }
@@ -110,14 +110,15 @@ impl Builder<'_> {
             return Ok(Some(Program::Absent(code)));
         };
         let is_online = role == Role::Submission && ["c", "cpp"].contains(&language);
-        Ok(Some(Program::Runnable(Runnable(pb::Program {
+        let program = pb::Program {
             language: language.into(),
             files,
             entrypoint,
             compile_args: Vec::from_iter(is_online.then(|| "-DONLINE_JUDGE".into())),
             strict_compile: true,
             ..Default::default()
-        }))))
+        };
+        Ok(Some(Program::Runnable(Runnable(program.into()))))
     }
 
     fn included_files(&self, code: &str) -> Result<Vec<pb::SourceFile>> {
@@ -152,7 +153,7 @@ impl Runnable {
     }
 
     pub(crate) fn message(&self, attempt: usize) -> pb::Program {
-        let mut program = self.0.clone();
+        let mut program = (*self.0).clone();
         let flags = self.fallback(attempt).unwrap_or_default();
         program
             .compile_args

@@ -148,12 +148,12 @@ fn a_package_with_domjudges_score_tags_is_scored_as_there() {
             ("submissions/accepted/a.py", source),
         ]);
         let groups = batch(&package).groups;
-        (groups[1].accepted_case_score, groups[2].score_aggregation())
+        (groups[1].ignored, groups[2].score_aggregation())
     };
-    assert_eq!(groups(""), (None, ScoreAggregation::Unspecified));
+    assert_eq!(groups(""), (false, ScoreAggregation::Unspecified));
     assert_eq!(
         groups("# @EXPECTED_SCORE@: 7"),
-        (Some(0.0), ScoreAggregation::Min)
+        (true, ScoreAggregation::Min)
     );
 }
 
