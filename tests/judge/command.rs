@@ -189,7 +189,7 @@ async fn a_server_judges_and_ctrl_c_stops_its_programs() {
     client
         .arg("judge")
         .arg(package.path(""))
-        .arg("--time-limit=140");
+        .args(["--time-limit=140", "--jobs=2"]);
     let mut client = client
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
