@@ -120,7 +120,7 @@ fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()>
             | Command::Signal(_)
             | Command::Resize(_)
             | Command::AskTimes
-            | Command::AskBusyTime
+            | Command::AskActivity
             | Command::Stop
             | Command::Finish => {}
         }

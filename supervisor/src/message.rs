@@ -67,8 +67,8 @@ pub enum Command {
     Resize(TerminalSize),
     /// Answered by `Times`.
     AskTimes,
-    /// Answered by `BusyTime`.
-    AskBusyTime,
+    /// Answered by `Activity`.
+    AskActivity,
     /// Ends the run by force.
     Stop,
     /// Ends the run, because the interpreter has said that its snippet is done.
@@ -97,8 +97,7 @@ pub enum Event {
         run: Duration,
         waited: Duration,
     },
-    /// How long the program has used a processor or waited for one.
-    BusyTime(Duration),
+    Activity(Activity),
 
     // The rest come from the supervisor of a container that holds cells, and never from a cell.
     /// Data says why there will be no warm start, if one was asked for and failed.
@@ -109,6 +108,15 @@ pub enum Event {
         /// What the container holds while it is idle.
         memory_bytes: u64,
     },
+}
+
+/// What a running program has done so far.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Activity {
+    pub cpu_time: Duration,
+    pub cpu_wait_time: Duration,
+    /// If this is set, all of its stdout has been sent.
+    pub closed_stdout: bool,
 }
 
 /// What is the same in every cell of a container.

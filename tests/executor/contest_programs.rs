@@ -130,6 +130,13 @@ async fn a_program_that_could_never_start_is_a_compile_error_on_request() {
 
     let library = executor.run(strict(program("go", "package library"))).await;
     library.expect(Outcome::CompileFailed, "is there a main function?");
+    let wrong_main = executor
+        .run(strict(program(
+            "java",
+            "class A { static int main() { return 0; } }",
+        )))
+        .await;
+    wrong_main.expect(Outcome::CompileFailed, "");
     let binary = pb::Program {
         files: vec![file("a.py", b"\x7fELF\0\0\xff\xfe")],
         ..program("python", "")

@@ -42,6 +42,15 @@ async fn verdicts_come_in_the_formats_order() {
         ("echo 42; cat; seq 100000", asks, Accepted),
         ("", "cat; seq 300000 && exit 42", Accepted),
         ("exit 1", "cat; exit 1", JudgeError),
+        // A flood is judged as if a pipe had held it up, but nobody waits for all of it to be read.
+        (
+            "yes",
+            "for i in {1..30000}; do :; done; exit 43",
+            WrongAnswer,
+        ),
+        ("yes", "while read -r; do sleep 0.1; done", OutputLimit),
+        // An interactor may end its output, and go on reading.
+        ("wc -l", "seq 42; exec >&-; read -r n; exit $n", Accepted),
         (
             "find /work /tmp -type f",
             "[[ $(cat) == /work/main.sh ]] && exit 42",

@@ -24,6 +24,7 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.Set;
 import java.util.regex.Pattern;
+import javax.lang.model.element.Modifier;
 import javax.tools.FileObject;
 import javax.tools.ForwardingJavaFileManager;
 import javax.tools.ForwardingJavaFileObject;
@@ -53,9 +54,12 @@ public final class Compile implements TaskListener {
     private final String entry;
     /** Classes with a main method. Those of the entry file come first. */
     private final List<String> candidates = new ArrayList<>();
+    /** Whether a main method need not be static, or have a parameter. */
+    private final boolean allowsSimpleMain;
 
-    private Compile(String entry) {
+    private Compile(String entry, boolean preview) {
         this.entry = entry;
+        this.allowsSimpleMain = preview || Runtime.version().feature() >= 25;
     }
 
     public static void main(String[] args) throws IOException {
@@ -125,7 +129,7 @@ public final class Compile implements TaskListener {
         javac.getStandardFileManager(null, null, null)
                 .getJavaFileObjectsFromStrings(words.subList(2, separator))
                 .forEach(file -> sources.add(new AnyName(file)));
-        Compile finder = new Compile(args[1]);
+        Compile finder = new Compile(args[1], options.contains("--enable-preview"));
         try {
             JavacTask task = (JavacTask) javac.getTask(null, null, null, options, null, sources);
             task.addTaskListener(finder);
@@ -224,11 +228,11 @@ public final class Compile implements TaskListener {
         candidates.addAll(isEntry ? 0 : candidates.size(), found);
     }
 
-    private static void collect(List<? extends Tree> trees, String prefix, List<String> found) {
+    private void collect(List<? extends Tree> trees, String prefix, List<String> found) {
         for (Tree tree : trees) {
             if (tree instanceof ClassTree type) {
                 String name = prefix + type.getSimpleName();
-                if (type.getMembers().stream().anyMatch(Compile::isMain)) {
+                if (type.getMembers().stream().anyMatch(this::isMain)) {
                     found.add(name);
                 }
                 collect(type.getMembers(), name + "$", found);
@@ -236,8 +240,13 @@ public final class Compile implements TaskListener {
         }
     }
 
-    private static boolean isMain(Tree member) {
-        return member instanceof MethodTree method && method.getName().contentEquals("main");
+    private boolean isMain(Tree member) {
+        if (!(member instanceof MethodTree method) || !method.getName().contentEquals("main")) {
+            return false;
+        }
+        boolean isClassic = method.getParameters().size() == 1
+                && method.getModifiers().getFlags().contains(Modifier.STATIC);
+        return (isClassic || allowsSimpleMain) && String.valueOf(method.getReturnType()).equals("void");
     }
 
     private static void fail(String message) {

@@ -4,7 +4,7 @@
 use std::{pin::pin, time::Duration};
 
 use bytes::Bytes;
-use glovebox_supervisor::message::{Command, Event, Launch, Report, Stream};
+use glovebox_supervisor::message::{Activity, Command, Event, Launch, Report, Stream};
 use tokio::time::{Instant, sleep_until};
 
 use super::{
@@ -47,7 +47,7 @@ pub(super) enum Wakeup {
 pub(super) enum Progress {
     None,
     Output(Vec<Output>),
-    BusyTime(Duration),
+    Activity(Activity),
     Ended(Box<RunResult>),
 }
 
@@ -105,7 +105,7 @@ impl<'a> Process<'a> {
                     }
                 }
                 Progress::Ended(result) => return Ok(*result),
-                Progress::BusyTime(_) | Progress::None => {}
+                Progress::Activity(_) | Progress::None => {}
             }
         }
     }
@@ -160,9 +160,9 @@ impl<'a> Process<'a> {
         self.clock.exclude(pause);
     }
 
-    /// The answer comes as [`Progress::BusyTime`].
-    pub(super) fn ask_busy_time(&mut self) {
-        self.sandbox.queue(&Command::AskBusyTime, &[]);
+    /// The answer comes as [`Progress::Activity`].
+    pub(super) fn ask_activity(&mut self) {
+        self.sandbox.queue(&Command::AskActivity, &[]);
     }
 
     fn on_event(&mut self, event: Event, bytes: Bytes) -> Result<Progress, JobError> {
@@ -173,7 +173,7 @@ impl<'a> Process<'a> {
                 }
             }
             Event::Taken(bytes) => self.input.note_taken(bytes),
-            Event::BusyTime(time) => return Ok(Progress::BusyTime(time)),
+            Event::Activity(activity) => return Ok(Progress::Activity(activity)),
             Event::Output(stream) => return Ok(Progress::Output(self.outputs(stream, bytes))),
             Event::Ended(report) => return Ok(self.end(Some(report))),
             _ => return Err(self.sandbox.distrust(SandboxError::Unexpected).into()),

@@ -76,8 +76,8 @@ pub(super) enum Cutoff {
     TestReport,
     /// The supervisor itself was killed for memory.
     Memory,
-    /// The interactor has rejected the program.
-    Rejected,
+    /// The other side of its dialogue has ended, and has decided the verdict.
+    Unheard,
 }
 
 /// All that is known about how a run ended.
@@ -214,8 +214,8 @@ impl Termination<'_> {
                 && report.is_some_and(|report| !report.denied_a_process && !report.disk_full),
             ..RunResult::default()
         };
-        if self.cutoff == Some(Cutoff::Rejected) && signal == Some(SIGKILL) {
-            result.add_note("it was stopped because the interactor had ended");
+        if self.cutoff == Some(Cutoff::Unheard) && signal == Some(SIGKILL) {
+            result.add_note("it was stopped because the other side had ended");
         }
         if outcome == Outcome::WallTimeLimit && starved {
             let longest = TimeSpan(longest_run(limits.wall_time));

@@ -11,7 +11,7 @@ use std::{
 };
 
 use glovebox_supervisor::message::{
-    self, Command, Confinement, Event, Exit, Launch, Mode, StopCause,
+    self, Command, Confinement, Event, Exit, Launch, Mode, StopCause, Stream,
 };
 use rustix::{
     event::{PollFd, PollFlags},
@@ -308,7 +308,11 @@ impl Run<'_> {
             Command::Resize(size) => self.process.resize(size),
             Command::Stop => self.stop(StopCause::Asked),
             Command::AskTimes => link.queue(&self.usage.times(meter), &[]),
-            Command::AskBusyTime => link.queue(&self.usage.busy_time(meter), &[]),
+            Command::AskActivity => {
+                let mut open = self.process.outputs.iter().map(|(stream, _)| *stream);
+                let closed_stdout = open.all(|stream| stream != Stream::Stdout);
+                link.queue(&self.usage.activity(meter, closed_stdout), &[]);
+            }
             Command::Finish => {
                 self.usage.sample_cpu_wait(meter);
                 self.exit = Some(Exit::Finished);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use glovebox_supervisor::message::{Event, Exit, Launch, Mode, Report, StopCause, Usage};
+use glovebox_supervisor::message::{Activity, Event, Exit, Launch, Mode, Report, StopCause, Usage};
 
 use super::cpu_wait::CpuWait;
 use crate::{
@@ -130,9 +130,13 @@ impl UsageTracker {
         }
     }
 
-    pub fn busy_time(&mut self, meter: &Meter) -> Event {
+    pub fn activity(&mut self, meter: &Meter, closed_stdout: bool) -> Event {
         self.sample_cpu_wait(meter);
-        Event::BusyTime(self.cpu_time(meter) + self.cpu_wait.total())
+        Event::Activity(Activity {
+            cpu_time: self.cpu_time(meter),
+            cpu_wait_time: self.cpu_wait.total(),
+            closed_stdout,
+        })
     }
 
     pub fn stop_clock(&mut self) {

@@ -8,7 +8,8 @@ use super::{
     convention::{OUTPUT, Pass, Ruling},
     data::DataSource,
     dialogue::Dialogue,
-    runner::{Finished, Runner, Setup},
+    runner::Runner,
+    setup::{Finished, Setup},
 };
 use crate::job::{Client, Input, JobError, RunResult, Verdict, count_run, error::JudgeFault};
 
@@ -139,8 +140,12 @@ impl CaseJudge<'_> {
             .unload(its_sandbox, &its_setup, result, output)
             .await?;
 
+        let failure = failure(self.batch, &solution.result);
+        if ending.interactor_stopped {
+            return Ok((solution, failure));
+        }
         let decision = read(self.batch, "interactor", case, &judge)?;
-        let decision = match (decision.0.verdict, failure(self.batch, &solution.result)) {
+        let decision = match (decision.0.verdict, failure) {
             (Verdict::JudgeError, _) => decision,
             (Verdict::WrongAnswer, _) if ending.interactor_first => decision,
             (_, Some(failure)) => failure,

@@ -5,7 +5,7 @@ use glovebox_supervisor::BUILD_DIR;
 
 use super::{
     CaseInput, Data, DataFile,
-    runner::{Finished, Setup},
+    setup::{Finished, Setup},
 };
 use crate::{
     job::{Outcome, Verdict},

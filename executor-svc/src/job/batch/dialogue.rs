@@ -1,15 +1,16 @@
 //! Runs a solution and its interactor together, and passes each one's stdout to the other's stdin.
 //!
-//! Neither sees the end of its input before the other has ended, and neither is ever hurt by writing
-//! to a side that has gone. So it is known which of them ended first.
+//! The interactor does not see the end of its input before the solution has ended, so it is known
+//! which of them ended first. Neither is ever hurt by writing to a side that has gone.
 
 use std::time::Duration;
 
+use glovebox_supervisor::message::Activity;
 use tokio::time::{Instant, sleep_until};
 
 use super::Convention;
 use crate::job::{
-    JobError, Process, RunResult,
+    JobError, Outcome, Process, RunResult,
     clock::longest_run,
     output::{Captured, Output},
     process::Progress,
@@ -20,6 +21,8 @@ use crate::job::{
 const TICK: Duration = Duration::from_millis(50);
 /// The most that passing one message on is taken to last.
 const MAX_RELAY_TIME: Duration = Duration::from_millis(10);
+/// How long an interactor may go on after the solution has failed. It may have much left to read.
+const GRACE: Duration = Duration::from_secs(3);
 
 /// How one side ended. The interactor's stdout is not kept.
 pub type Ended = (RunResult, Captured);
@@ -29,6 +32,8 @@ pub struct Ending {
     pub interactor: Ended,
     /// Whether the interactor ended without learning that the solution had.
     pub interactor_first: bool,
+    /// Whether the interactor was stopped, after the solution had failed.
+    pub interactor_stopped: bool,
 }
 
 struct Side<'a> {
@@ -48,12 +53,15 @@ pub struct Dialogue<'a> {
     /// How much more may be taken off the solution's wall time.
     allowance: Duration,
     /// The interactor's, at its last report.
-    busy_time: Duration,
-    awaits_busy_time: bool,
+    activity: Activity,
+    awaits_activity: bool,
     last_tick: Instant,
     interactor_saw_the_end: bool,
     /// When a solution that has been rejected is stopped.
     stop_at: Option<Instant>,
+    /// When an interactor is stopped whose solution has failed.
+    give_up_at: Option<Instant>,
+    gave_up: bool,
 }
 
 impl<'a> Dialogue<'a> {
@@ -76,11 +84,13 @@ impl<'a> Dialogue<'a> {
             asked_at: None,
             has_answered: false,
             allowance: longest_run(wall_time),
-            busy_time: Duration::ZERO,
-            awaits_busy_time: false,
+            activity: Activity::default(),
+            awaits_activity: false,
             last_tick: Instant::now(),
             interactor_saw_the_end: false,
             stop_at: None,
+            give_up_at: None,
+            gave_up: false,
         }
     }
 
@@ -97,10 +107,10 @@ impl<'a> Dialogue<'a> {
                     solution: (first.clone(), std::mem::take(&mut solution.output)),
                     interactor: (second.clone(), std::mem::take(&mut interactor.output)),
                     interactor_first: !self.interactor_saw_the_end,
+                    interactor_stopped: self.gave_up,
                 });
             }
             tokio::select! {
-                biased;
                 () = sleep_until(next_tick) => self.tick(),
                 wakeup = solution.process.wait(), if solution.result.is_none() => {
                     let progress = solution.process.handle(wakeup).await?;
@@ -120,13 +130,19 @@ impl<'a> Dialogue<'a> {
             // The solution must not be able to use up the interactor's time.
             self.interactor.process.exclude(self.last_tick - since);
         }
-        if self.interactor.result.is_none() && !std::mem::replace(&mut self.awaits_busy_time, true)
-        {
-            self.interactor.process.ask_busy_time();
+        let has_reported =
+            self.interactor.result.is_none() && !std::mem::replace(&mut self.awaits_activity, true);
+        if has_reported {
+            self.interactor.process.ask_activity();
         }
         if self.stop_at.is_some_and(|time| time <= self.last_tick) && self.solution.result.is_none()
         {
-            self.solution.process.stop(Cutoff::Rejected);
+            self.solution.process.stop(Cutoff::Unheard);
+        }
+        // While the machine keeps it waiting, an answer may be on its way that moves the time on.
+        if has_reported && self.give_up_at.is_some_and(|time| time <= self.last_tick) {
+            self.gave_up = true;
+            self.interactor.process.stop(Cutoff::Unheard);
         }
     }
 
@@ -149,13 +165,16 @@ impl<'a> Dialogue<'a> {
                 }
                 // A solution may crash on the interactor's last word, such as "-1", faster than the
                 // interactor exits. The end is held back until the interactor waits for more.
-                let may_be_rejected = self.has_answered && !result.succeeded();
+                // The same goes for a flood, which a pipe would have held up.
+                let is_flood = result.outcome == Outcome::OutputLimit;
+                let may_be_rejected = is_flood || (self.has_answered && !result.succeeded());
+                self.give_up_at = (!result.succeeded()).then(|| Instant::now() + GRACE);
                 self.solution.result = Some(*result);
                 if self.interactor.result.is_none() && !may_be_rejected {
                     self.end_interactors_input();
                 }
             }
-            Progress::BusyTime(_) | Progress::None => {}
+            Progress::Activity(_) | Progress::None => {}
         }
     }
 
@@ -175,15 +194,7 @@ impl<'a> Dialogue<'a> {
                     }
                 }
             }
-            Progress::BusyTime(total) => {
-                self.awaits_busy_time = false;
-                let busy = total.saturating_sub(self.busy_time);
-                self.busy_time = total.max(self.busy_time);
-                self.allow(busy);
-                if self.solution.result.is_some() && busy < TICK / 50 {
-                    self.end_interactors_input();
-                }
-            }
+            Progress::Activity(activity) => self.on_activity(activity),
             Progress::Ended(result) => {
                 self.solution.process.input().close();
                 if !self
@@ -196,6 +207,24 @@ impl<'a> Dialogue<'a> {
                 self.interactor.result = Some(*result);
             }
             Progress::None => {}
+        }
+    }
+
+    fn on_activity(&mut self, now: Activity) {
+        self.awaits_activity = false;
+        let before = std::mem::replace(&mut self.activity, now);
+        let waited = now.cpu_wait_time.saturating_sub(before.cpu_wait_time);
+        let busy = waited.saturating_add(now.cpu_time.saturating_sub(before.cpu_time));
+        self.allow(busy);
+        if now.closed_stdout && !before.closed_stdout {
+            self.solution.process.input().close();
+            self.has_answered = true;
+        }
+        if self.solution.result.is_some() && busy < TICK / 50 {
+            self.end_interactors_input();
+        }
+        if let Some(time) = &mut self.give_up_at {
+            *time += waited.min(GRACE);
         }
     }
 

@@ -5,7 +5,8 @@ use glovebox_common::text::quote;
 use super::{
     Data, GroupRules,
     convention::{exited, message, number},
-    runner::{Finished, Runner, Setup},
+    runner::Runner,
+    setup::{Finished, Setup},
 };
 use crate::job::{Client, Grade, JobError, Verdict, error::JudgeFault};
 

@@ -12,6 +12,7 @@ mod request;
 mod run;
 mod runner;
 mod scoring;
+mod setup;
 mod tally;
 
 pub use self::{
@@ -19,7 +20,8 @@ pub use self::{
     convention::Convention,
     data::{Data, DataFile},
     plan::Plan,
-    request::{Batch, BatchProgram, Case, CaseInput},
+    request::{Batch, BatchProgram, Case},
     run::run_batch,
     scoring::{GroupRules, ScoreAggregation, VerdictAggregation},
+    setup::CaseInput,
 };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use glovebox_common::identity::Caller;
 
-use super::{Comparison, Convention, Data, DataFile, Plan};
+use super::{CaseInput, Comparison, Convention, Plan};
 use crate::{
     job::Program,
     limits::Limits,
@@ -43,16 +43,6 @@ pub struct Case {
     pub label: String,
     pub input: CaseInput,
     pub comparison: Comparison,
-}
-
-/// What the solution and its judges are given.
-#[derive(PartialEq, Eq, Hash)]
-pub struct CaseInput {
-    pub stdin: Data,
-    pub args: Vec<String>,
-    pub files: Vec<DataFile>,
-    pub expected_stdout: Option<Data>,
-    pub checker_args: Vec<String>,
 }
 
 impl Batch {

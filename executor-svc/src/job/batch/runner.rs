@@ -12,7 +12,11 @@ use glovebox_supervisor::{
     message::{Launch, Root},
 };
 
-use super::{Batch, BatchProgram, Data, DataFile, data::DataSource};
+use super::{
+    Batch, BatchProgram,
+    data::DataSource,
+    setup::{Finished, Setup},
+};
 use crate::{
     job::{
         Client, InitialFiles, Input, JobContext, JobError, Process, RunResult,
@@ -22,35 +26,12 @@ use crate::{
         output::Captured,
     },
     sandbox::{
-        File, Isolation, Purpose, ReuseKey, Sandbox, SandboxError, SandboxGuard, SandboxProvider,
+        Isolation, Purpose, ReuseKey, Sandbox, SandboxError, SandboxGuard, SandboxProvider,
         SandboxSpec, StandbySpec, Streams,
     },
 };
 
 type Loaded = Result<SandboxGuard, SandboxError>;
-
-/// What one run is given, besides the program.
-#[derive(Default)]
-pub struct Setup {
-    /// A solution has them in its working directory, and a judge in its build directory.
-    pub files: Vec<DataFile>,
-    /// A directory to make beside the files.
-    pub directory: Option<&'static str>,
-    /// Unused if stdin is a pipe.
-    pub stdin: Data,
-    pub args: Vec<String>,
-    /// The files to bring back from the build directory: how their paths begin, and how large they
-    /// may be together.
-    pub wanted: Option<(&'static str, u64)>,
-}
-
-/// A run that has ended.
-pub struct Finished {
-    pub result: RunResult,
-    pub output: Captured,
-    /// The files that were wanted, or `None` if they are too large or cannot be read.
-    pub files: Option<Vec<File>>,
-}
 
 pub struct Runner<'a> {
     loader: Loader<'a>,
@@ -328,17 +309,6 @@ impl<'a> Runner<'a> {
             }
         }
         run.await
-    }
-}
-
-/// For a program that never started.
-impl From<RunResult> for Finished {
-    fn from(result: RunResult) -> Self {
-        Self {
-            result,
-            output: Captured::default(),
-            files: None,
-        }
     }
 }
 
