@@ -66,7 +66,7 @@ pub struct Metadata {
 
 /// Sizes are in bytes, and times in seconds.
 pub struct Limits {
-    pub memory: u64,
+    pub memory: Option<u64>,
     pub output: Option<u64>,
     pub code: Option<u64>,
     pub validation_time: f64,
@@ -142,7 +142,7 @@ impl Limits {
         };
         let passes = whole("validation_passes", 1)?.and_then(|it| it.try_into().ok());
         Ok(Self {
-            memory: whole("memory", 1 << 20)?.unwrap_or(2048 << 20),
+            memory: whole("memory", 1 << 20)?,
             output: whole("output", 1 << 20)?,
             code: whole("code", 1 << 10)?,
             validation_time: limits.amount("validation_time")?.unwrap_or(60.0),

@@ -56,7 +56,7 @@ impl Requests<'_> {
             limits: Some(pb::Limits {
                 cpu_time: duration(kill),
                 wall_time: duration(kill + WALL_SLACK_SECONDS),
-                memory_bytes: Some(metadata.limits.memory),
+                memory_bytes: Some(metadata.limits.memory.unwrap_or(2048 * MEBIBYTE)),
                 output_bytes: Some(self.output_limit()),
                 ..Default::default()
             }),
@@ -90,6 +90,13 @@ impl Requests<'_> {
                 .iter_mut()
                 .for_each(|it| it.stop_on_failure = false);
         }
+    }
+
+    /// A smaller memory limit to try, if the package states none. It is the default of problemtools,
+    /// where the usual one is that of BAPCtools and DOMjudge.
+    pub fn smaller_memory_limit(&self) -> Option<u64> {
+        let is_open = self.package.metadata.limits.memory.is_none();
+        is_open.then_some(1024 * MEBIBYTE)
     }
 
     /// A larger output limit to try, if the package states none. Other tools do not count stderr

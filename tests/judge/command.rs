@@ -175,6 +175,22 @@ fn an_output_limit_is_strict_only_if_the_package_states_it() {
     );
 }
 
+#[test]
+fn a_crash_may_rely_on_the_smaller_default_memory_limit() {
+    let hoards = "name = input()\nhoard = name * (400 << 20)\nprint('hello', hoard[:3])\n";
+    let package = Package::bare("greeting")
+        .with("problem.yaml", "limits: {time_limit: 30}\n")
+        .with("submissions/run_time_error/hoards.py", hoards);
+    assert_eq!(
+        package
+            .judge(0, &["--language=py=python"])
+            .rows(&["cause", "warnings"]),
+        [
+            r#"run_time_error/hoards.py memory_limit ["it fits only with 1 GiB of memory; set `limits.memory`"]"#
+        ]
+    );
+}
+
 #[tokio::test]
 async fn a_server_judges_and_ctrl_c_stops_its_programs() {
     need_images(&["pypy"]);

@@ -48,6 +48,7 @@ struct Attempt<'a> {
     /// Which of the compiler's fallbacks to use. The first attempt has none.
     fallback: usize,
     output_limit: Option<u64>,
+    memory_limit: Option<u64>,
     extra_time: bool,
 }
 
@@ -81,6 +82,7 @@ impl<'a> Runner<'a> {
             goal,
             fallback: 0,
             output_limit: None,
+            memory_limit: None,
             extra_time: false,
         };
         let (mut judgement, mut concessions) = (self.call(attempt).await?, Vec::new());
@@ -107,6 +109,17 @@ impl<'a> Runner<'a> {
                 judgement = again;
                 concessions
                     .push("it needs an output limit above the default; set `limits.output`".into());
+            }
+        }
+        if label.name == "run_time_error"
+            && misfits(&judgement)
+            && let Some(smaller) = self.requests().smaller_memory_limit()
+        {
+            attempt.memory_limit = Some(smaller);
+            let again = self.call(attempt).await?;
+            if !misfits(&again) {
+                judgement = again;
+                concessions.push("it fits only with 1 GiB of memory; set `limits.memory`".into());
             }
         }
         let mut cases = judgement.cases.iter();
@@ -183,6 +196,9 @@ impl<'a> Runner<'a> {
         let mut batch = requests.batch(attempt.program, attempt.fallback, limit, kill);
         if let Some(larger) = attempt.output_limit {
             batch.limits.get_or_insert_default().output_bytes = Some(larger);
+        }
+        if let Some(smaller) = attempt.memory_limit {
+            batch.limits.get_or_insert_default().memory_bytes = Some(smaller);
         }
         if self.all_cases || label.needs_every_case() {
             requests.run_every_case(&mut batch);
