@@ -131,8 +131,8 @@ impl Unconfined {
         Job {
             files,
             env: language.env.iter().map(fill).collect(),
-            compile: placeholders.command(&language.compile),
-            run: placeholders.command(&language.run),
+            compile: placeholders.command(&language.compile, &[]),
+            run: placeholders.command(&language.run, &[]),
             cases,
             programs: Vec::new(),
             lanes: 1,
