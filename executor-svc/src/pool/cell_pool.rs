@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     engine::Image,
-    sandbox::{Purpose, SandboxError, Shape},
+    sandbox::{Purpose, RUNS_WORTH_A_SPARE, SandboxError, Shape},
     tasks::Tasks,
 };
 
@@ -46,6 +46,8 @@ struct Group<S> {
     idle: VecDeque<(S, Instant)>,
     /// How many are making their next cell.
     renewing: usize,
+    /// How many cells have been given back.
+    runs: usize,
     waiters: VecDeque<oneshot::Sender<S>>,
 }
 
@@ -76,7 +78,8 @@ impl<S: CellHolder> CellPool<S> {
             group.waiters.retain(|waiter| !waiter.is_closed());
             group.waiters.push_back(sender);
             // With one container to spare, the next cell is made while this run is going on.
-            group.renewing > group.waiters.len()
+            let spares = usize::from(group.runs >= RUNS_WORTH_A_SPARE);
+            group.renewing >= group.waiters.len() + spares
         };
         let mut unused = std::pin::pin!(unused);
         tokio::select! {
@@ -106,10 +109,9 @@ impl<S: CellHolder> CellPool<S> {
             return;
         }
         let mut groups = self.0.groups.lock();
-        groups
-            .entry(tenancy.clone())
-            .or_insert_with(Group::new)
-            .renewing += 1;
+        let group = groups.entry(tenancy.clone()).or_insert_with(Group::new);
+        group.renewing += 1;
+        group.runs += 1;
         drop(groups);
         let pool = self.clone();
         self.0.tasks.spawn(async move {
@@ -197,6 +199,7 @@ impl<S: CellHolder> Group<S> {
         Self {
             idle: VecDeque::new(),
             renewing: 0,
+            runs: 0,
             waiters: VecDeque::new(),
         }
     }

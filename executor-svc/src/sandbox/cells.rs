@@ -12,6 +12,10 @@ const MAX_RESERVE: Reserve = Reserve {
     processes: 64,
 };
 
+/// Starting a container takes as long as making some dozens of cells. For fewer runs than this, it is
+/// quicker to wait for each cell than to have a second container make the next one meanwhile.
+pub const RUNS_WORTH_A_SPARE: usize = 32;
+
 impl Sandbox {
     /// Starts a container for cells, and waits until its first cell is ready.
     pub(super) async fn start_cells(engine: &Engine, shape: &Shape) -> Result<Self, SandboxError> {

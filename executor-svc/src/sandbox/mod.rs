@@ -21,6 +21,7 @@ use glovebox_supervisor::message::{Command, Confinement, Event};
 
 use self::link::Link;
 pub use self::{
+    cells::RUNS_WORTH_A_SPARE,
     error::{NoCells, SandboxError},
     guard::SandboxGuard,
     launch::{Streams, launch_for},

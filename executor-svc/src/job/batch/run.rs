@@ -18,7 +18,7 @@ use crate::{
         Client, Event, Grade, JobContext, JobError, Verdict,
         event::{BatchResult, CaseResult},
     },
-    sandbox::Streams,
+    sandbox::{RUNS_WORTH_A_SPARE, Streams},
 };
 
 /// How much of stdout, and of stderr, is returned, so that a case's result fits in one message.
@@ -128,7 +128,8 @@ impl<'a> BatchRun<'a> {
         let (duplicate_of, judged) = match earlier {
             Some((first, judged)) => (Some(*first), judged.clone()),
             None => {
-                self.judge.solution.expects_more = index + 1 < batch.cases.len();
+                let count = batch.cases.len();
+                self.judge.solution.loads_ahead = count >= RUNS_WORTH_A_SPARE && index + 1 < count;
                 (None, self.judge.judge(client, case).await?)
             }
         };

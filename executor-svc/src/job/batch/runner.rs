@@ -41,8 +41,8 @@ pub struct Runner<'a> {
     cached_output: CachedOutput,
     /// Left by the last case, if that ended normally.
     wiped: Option<SandboxGuard>,
-    /// Whether another run is likely to follow the next one.
-    pub expects_more: bool,
+    /// Whether, during the next run, a cell is loaded for the run after it.
+    pub loads_ahead: bool,
     /// The next case's sandbox, if that began to load while the last case ran.
     loading: Option<MaybeDone<BoxFuture<'a, Loaded>>>,
     /// The compiler's container, which is removed once the last case has run.
@@ -149,7 +149,7 @@ impl<'a> Runner<'a> {
                 compile_result: compiled.usage.map(success),
                 cached_output: compiled.cached_output,
                 wiped: None,
-                expects_more: false,
+                loads_ahead: false,
                 loading: None,
                 _compiler_sandbox: compiled.sandbox,
             }
@@ -299,7 +299,7 @@ impl<'a> Runner<'a> {
     /// With cells, the next one is loaded while the program runs.
     async fn load_next_during<T>(&mut self, run: impl Future<Output = T>) -> T {
         let mut run = pin!(run);
-        if self.expects_more && self.loader.sandboxes.isolation() == Isolation::Cell {
+        if self.loads_ahead && self.loader.sandboxes.isolation() == Isolation::Cell {
             let loader = self.loader.clone();
             let loading = async move { loader.load(None).await };
             tokio::select! {
