@@ -82,9 +82,12 @@ async fn a_container_goes_back_only_to_its_own_caller() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_run_takes_whichever_comes_first_and_one_spare_is_enough() {
+async fn a_caller_with_many_runs_gets_a_spare_and_one_is_enough() {
     let cells = Cells::new("");
-    cells.serve(&["a"]).await;
+    for _ in 0..crate::sandbox::RUNS_WORTH_A_SPARE {
+        cells.serve(&["a"]).await;
+    }
+    assert_eq!(cells.engine.starts(), 1);
     let (_held, time) = cells.take("a").await;
     assert!(time <= RENEW.into());
     assert_eq!(cells.engine.starts(), 2);
