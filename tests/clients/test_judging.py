@@ -106,7 +106,7 @@ def test_results_come_as_they_happen_and_leaving_cancels_the_rest(either, method
 def test_a_large_file_is_sent_in_parts_and_only_once(either, tmp_path, monkeypatch):
     size = 12 << 20
     path = saved(tmp_path / "large.in", os.urandom(size))
-    answer = hashlib.md5(path.read_bytes()).hexdigest() + "  -"
+    answer = hashlib.sha256(path.read_bytes()).hexdigest() + "  -"
     readers, chunks = set(), TestData.chunks
 
     def watched_chunks(data):
@@ -118,16 +118,16 @@ def test_a_large_file_is_sent_in_parts_and_only_once(either, tmp_path, monkeypat
     tracemalloc.start()
     try:
         cases = glovebox.hash_cases([Case(path, answer)])
-        assert either.judge("md5sum", cases=cases, **BASH).accepted
+        assert either.judge("sha256sum", cases=cases, **BASH).accepted
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
     assert peak < size / 3
     assert readers and "loop" not in readers
     with pytest.raises(glovebox.GloveboxError, match="above the limit"):
-        either.batch("md5sum", cases=[Case(bytes(2 << 20))], **BASH)
+        either.batch("sha256sum", cases=[Case(bytes(2 << 20))], **BASH)
     path.unlink()
-    assert either.judge("cat | md5sum", cases=pickle.loads(pickle.dumps(cases)), **BASH).accepted
+    assert either.judge("cat | sha256sum", cases=pickle.loads(pickle.dumps(cases)), **BASH).accepted
 
 
 def test_a_file_that_changed_after_hashing_is_an_error(either, tmp_path):
