@@ -1,10 +1,11 @@
 //! The executor that a command talks to: the one in `GLOVEBOX_EXECUTOR`, or an embedded one.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use glovebox_client::{
     Replicas, Service, Target, pb::executor_service_client::ExecutorServiceClient,
 };
 use glovebox_executor::{Config, Embedded, images::Freshness};
+use glovebox_runtime::server::StopSignals;
 
 use crate::cli::images;
 
@@ -39,6 +40,20 @@ impl Connection {
             executor: glovebox_client::executor(embedded.channel.clone().into()),
             embedded: Some(embedded),
         })
+    }
+
+    /// Runs `work` until it ends or a signal interrupts it, and then [closes](Self::close).
+    pub async fn run_and_close<T>(
+        mut self,
+        work: impl AsyncFnOnce(&mut Executor) -> Result<T>,
+    ) -> Result<T> {
+        let mut signals = StopSignals::listen()?;
+        let outcome = tokio::select! {
+            outcome = work(&mut self.executor) => outcome,
+            () = signals.next() => Err(anyhow!("interrupted")),
+        };
+        self.close().await;
+        outcome
     }
 
     /// Leaves no container behind.

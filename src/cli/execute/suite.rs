@@ -7,7 +7,6 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 use glovebox_client::pb::{self, execute_response::Event};
-use glovebox_runtime::server::StopSignals;
 
 use self::print::{Finished, Format};
 use super::{
@@ -79,14 +78,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         labels: args.labels.message(),
         ..Default::default()
     };
-    let mut connection = Connection::open(config, &[language]).await?;
-    let mut signals = StopSignals::listen()?;
-    let outcome = tokio::select! {
-        outcome = run_suite(&mut connection.executor, request, &args) => outcome,
-        () = signals.next() => Err(anyhow::anyhow!("interrupted")),
-    };
-    connection.close().await;
-    outcome
+    let connection = Connection::open(config, &[language]).await?;
+    connection
+        .run_and_close(async |executor| run_suite(executor, request, &args).await)
+        .await
 }
 
 fn read_files(args: &Args) -> Result<Vec<pb::SourceFile>> {

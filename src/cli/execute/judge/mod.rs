@@ -11,14 +11,13 @@ mod table;
 
 use std::{io::Write, num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use glovebox_common::{text::printable_json, units::TimeSpan};
 use glovebox_package::{Options, Package};
-use glovebox_runtime::server::StopSignals;
 
 use self::{calls::Caller, progress::Progress, report::Report, runner::Runner, schedule::Schedule};
 use super::{
-    connection::Connection,
+    connection::{Connection, Executor},
     options::{IsolationArgs, LabelArgs, pair},
 };
 use crate::cli::{config::load_for_calls, images::ConfigArg, messages::warn};
@@ -87,13 +86,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     package.warnings.iter().for_each(|warning| warn(warning));
 
     let connection = Connection::open(config, &package.languages()).await?;
-    let mut signals = StopSignals::listen()?;
-    let report = tokio::select! {
-        report = judge(&connection, &package, &args) => report,
-        () = signals.next() => Err(anyhow!("interrupted")),
-    };
-    connection.close().await;
-    let report = report?;
+    let report = connection
+        .run_and_close(async |executor| judge(executor.clone(), &package, &args).await)
+        .await?;
 
     let text = match args.format {
         Format::Text => table::render(&report),
@@ -110,8 +105,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(u8::from(!fits).into())
 }
 
-async fn judge(connection: &Connection, package: &Package, args: &Args) -> Result<Report> {
-    let executor = connection.executor.clone();
+async fn judge(executor: Executor, package: &Package, args: &Args) -> Result<Report> {
     let caller = Caller::new(executor, args.isolation.message(), args.labels.message())?;
     inputs::check(&caller, package).await?;
     let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);

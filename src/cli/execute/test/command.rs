@@ -11,7 +11,6 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use glovebox_client::{Judging, TestDataSet, pb};
 use glovebox_executor::Limits;
-use glovebox_runtime::server::StopSignals;
 use prost::Message;
 
 use super::{
@@ -106,15 +105,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .flatten()
         .map(|it| it.language.clone())
         .collect();
-    let mut connection = Connection::open(config, &images).await?;
-    let mut signals = StopSignals::listen()?;
     let report = Report::new(args.format, &request);
-    let outcome = tokio::select! {
-        outcome = judge(&mut connection.executor, request, data, report) => outcome,
-        () = signals.next() => Err(anyhow::anyhow!("interrupted")),
-    };
-    connection.close().await;
-    outcome
+    let connection = Connection::open(config, &images).await?;
+    connection
+        .run_and_close(async |executor| judge(executor, request, data, report).await)
+        .await
 }
 
 /// The cases' content goes in the request if it fits in `request_limit`, since a policy may allow
