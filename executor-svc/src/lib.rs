@@ -20,5 +20,5 @@ mod test_data;
 
 pub use self::{
     limits::Limits,
-    service::{Config, Embedded, StartError, doctor, embedded, serve},
+    service::{Config, Embedded, StartError, doctor, embedded, embedded_with_pool, serve},
 };

@@ -83,6 +83,7 @@ async fn refusals_have_the_specified_code_reason_and_trailer() {
                 last: true,
                 executable: false,
             }),
+            ..Default::default()
         };
         let written = stub.write_files(tokio_stream::once(upload)).await;
         assert_refused(&written.unwrap_err(), name);

@@ -59,6 +59,7 @@ impl Session {
         let requests = chunks.into_iter().map(move |chunk| pb::WriteFilesRequest {
             session_id: id.clone(),
             chunk: Some(chunk),
+            ..Default::default()
         });
         self.stub
             .clone()
@@ -71,6 +72,7 @@ impl Session {
         let request = pb::ReadFilesRequest {
             session_id: self.id.clone(),
             globs: strings(&[glob]),
+            ..Default::default()
         };
         let mut responses = self
             .stub

@@ -135,6 +135,7 @@ pub async fn upload(stub: &Stub, session: &str, path: &str, text: &str) -> Resul
             last: true,
             executable: false,
         }),
+        ..Default::default()
     };
     let requests = tokio_stream::once(request);
     stub.clone().write_files(requests).await.map(drop)
@@ -145,6 +146,7 @@ pub async fn download(stub: &Stub, session: &str) -> Result<Vec<u8>, Status> {
     let request = pb::ReadFilesRequest {
         session_id: session.into(),
         globs: vec!["**".into()],
+        ..Default::default()
     };
     let mut responses = stub.clone().read_files(request).await?.into_inner();
     let mut bytes = Vec::new();

@@ -15,6 +15,8 @@ use crate::{
 pub struct PoolSettings {
     /// Languages kept ready from the start. Others are kept ready after their first use.
     pub warm: Vec<String>,
+    /// Likewise, for live sessions with the default limits.
+    pub warm_live_sessions: Vec<String>,
     /// Ready containers of each shape: demand moves the number between these two.
     pub min_ready: usize,
     pub max_ready: usize,
@@ -60,6 +62,7 @@ impl Default for PoolSettings {
     fn default() -> Self {
         Self {
             warm: Vec::new(),
+            warm_live_sessions: Vec::new(),
             min_ready: 2,
             max_ready: 8,
             max_shapes: 16,
@@ -93,12 +96,14 @@ impl PoolSettings {
     }
 
     pub(crate) fn check_languages(&self, catalogue: &Catalogue) -> Result<(), ConfigError> {
-        match self.warm.iter().find(|name| catalogue.find(name).is_none()) {
-            Some(name) => Err(ConfigError::new(
-                "pool.warm",
-                format!("`{name}` is not a language"),
-            )),
-            None => Ok(()),
+        for (key, names) in [
+            ("pool.warm", &self.warm),
+            ("pool.warm_live_sessions", &self.warm_live_sessions),
+        ] {
+            if let Some(name) = names.iter().find(|name| catalogue.find(name).is_none()) {
+                return Err(ConfigError::new(key, format!("`{name}` is not a language")));
+            }
         }
+        Ok(())
     }
 }

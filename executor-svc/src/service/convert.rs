@@ -92,11 +92,11 @@ pub fn read_response(event: Event) -> pb::ReadFilesResponse {
     match event {
         Event::File(chunk) => pb::ReadFilesResponse {
             chunk: Some(file_chunk(chunk)),
-            omitted_paths: Vec::new(),
+            ..Default::default()
         },
         Event::Omitted(omitted_paths) => pb::ReadFilesResponse {
-            chunk: None,
             omitted_paths,
+            ..Default::default()
         },
         _ => pb::ReadFilesResponse::default(),
     }
@@ -160,6 +160,7 @@ fn run_result(result: RunResult) -> pb::RunResult {
         state_lost: result.state_lost,
         omitted_paths: result.omitted_paths,
         test_summary: result.tests.map(test_summary),
+        other_processes_killed: 0,
     }
 }
 

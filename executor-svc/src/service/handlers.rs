@@ -54,6 +54,11 @@ impl ExecutorService for Handlers {
     type InteractStream = Responses<pb::InteractResponse>;
     type ExecuteBatchStream = Responses<pb::ExecuteBatchResponse>;
     type JudgeStream = Responses<pb::JudgeResponse>;
+    type ListSessionsStream = Responses<pb::ListSessionsResponse>;
+    type ListFilesStream = Responses<pb::ListFilesResponse>;
+    type AttachProcessStream = Responses<pb::AttachProcessResponse>;
+    type ForwardPortStream = Responses<pb::ForwardPortResponse>;
+    type ListSnapshotsStream = Responses<pb::ListSnapshotsResponse>;
     type ReadFilesStream = Responses<pb::ReadFilesResponse>;
 
     async fn execute(&self, request: Request<pb::ExecuteRequest>) -> Reply<Self::ExecuteStream> {
@@ -153,6 +158,7 @@ impl ExecutorService for Handlers {
         let session = self.stop_conditions(None, None).enforce(creation).await?;
         Ok(Response::new(pb::CreateSessionResponse {
             session_id: session.id.clone(),
+            session: None,
             executor_address: self.executor.config.sessions.executor_address.clone(),
             expire_time: Some((SystemTime::now() + session.spec.idle_timeout).into()),
         }))
@@ -200,7 +206,7 @@ impl ExecutorService for Handlers {
         recorder.finish(written.as_ref().map(|()| None));
         written?;
         lease.release();
-        Ok(Response::new(pb::WriteFilesResponse {}))
+        Ok(Response::new(pb::WriteFilesResponse::default()))
     }
 
     async fn read_files(
@@ -252,6 +258,113 @@ impl ExecutorService for Handlers {
             .find_session(&request.get_ref().session_id)?;
         self.executor.sessions.delete(&session, EndReason::Deleted);
         Ok(Response::new(pb::DeleteSessionResponse {}))
+    }
+
+    async fn get_session(
+        &self,
+        _: Request<pb::GetSessionRequest>,
+    ) -> Reply<pb::GetSessionResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn list_sessions(
+        &self,
+        _: Request<pb::ListSessionsRequest>,
+    ) -> Reply<Self::ListSessionsStream> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn extend_session(
+        &self,
+        _: Request<pb::ExtendSessionRequest>,
+    ) -> Reply<pb::ExtendSessionResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn stat_files(&self, _: Request<pb::StatFilesRequest>) -> Reply<pb::StatFilesResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn list_files(&self, _: Request<pb::ListFilesRequest>) -> Reply<Self::ListFilesStream> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn make_directories(
+        &self,
+        _: Request<pb::MakeDirectoriesRequest>,
+    ) -> Reply<pb::MakeDirectoriesResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn move_files(&self, _: Request<pb::MoveFilesRequest>) -> Reply<pb::MoveFilesResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn delete_files(
+        &self,
+        _: Request<pb::DeleteFilesRequest>,
+    ) -> Reply<pb::DeleteFilesResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn start_process(
+        &self,
+        _: Request<pb::StartProcessRequest>,
+    ) -> Reply<pb::StartProcessResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn list_processes(
+        &self,
+        _: Request<pb::ListProcessesRequest>,
+    ) -> Reply<pb::ListProcessesResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn attach_process(
+        &self,
+        _: Request<pb::AttachProcessRequest>,
+    ) -> Reply<Self::AttachProcessStream> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn signal_process(
+        &self,
+        _: Request<pb::SignalProcessRequest>,
+    ) -> Reply<pb::SignalProcessResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn send_input(&self, _: Request<pb::SendInputRequest>) -> Reply<pb::SendInputResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn forward_port(
+        &self,
+        _: Request<Streaming<pb::ForwardPortRequest>>,
+    ) -> Reply<Self::ForwardPortStream> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn create_snapshot(
+        &self,
+        _: Request<pb::CreateSnapshotRequest>,
+    ) -> Reply<pb::CreateSnapshotResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn list_snapshots(
+        &self,
+        _: Request<pb::ListSnapshotsRequest>,
+    ) -> Reply<Self::ListSnapshotsStream> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn delete_snapshot(
+        &self,
+        _: Request<pb::DeleteSnapshotRequest>,
+    ) -> Reply<pb::DeleteSnapshotResponse> {
+        Err(Status::unimplemented("not served yet"))
     }
 
     async fn list_languages(

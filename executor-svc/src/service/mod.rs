@@ -89,6 +89,11 @@ pub async fn embedded(mut config: Config) -> Result<Embedded, StartError> {
         config.pool.max_ready,
         config.pool.warm,
     ) = (0, 0, Vec::new());
+    embedded_with_pool(config).await
+}
+
+/// Starts an embedded executor that keeps containers ready, as `config.pool` says.
+pub async fn embedded_with_pool(mut config: Config) -> Result<Embedded, StartError> {
     // The only client may be piping its output to a pager, and nobody else is waiting.
     config.calls.client_stall = TimeSpan::seconds(86_400);
     config.calls.case_output = config.calls.case_output.max(ByteSize::mebibytes(1024));
@@ -96,6 +101,7 @@ pub async fn embedded(mut config: Config) -> Result<Embedded, StartError> {
     config.engine.instance = None;
     let executor = Executor::new(config, EMBEDDED_INSTANCE).await?;
     executor.engine.sweep().await?;
+    executor.keep_warm().await;
     let shutdown = CancellationToken::new();
     Ok(Embedded {
         channel: server::embed(routes(&executor, &shutdown, ClearanceCheck::default())),

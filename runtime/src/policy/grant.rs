@@ -21,7 +21,7 @@ pub(super) const ANY: &str = "*";
 pub(crate) const OTHER_RPC: &str = "Other";
 
 /// The RPCs of both services, since one file may serve both.
-pub(super) const RPCS: [&str; 12] = [
+pub(super) const RPCS: [&str; 29] = [
     "Execute",
     "Interact",
     "ExecuteBatch",
@@ -31,6 +31,23 @@ pub(super) const RPCS: [&str; 12] = [
     "ReadFiles",
     "DeleteSession",
     "ListLanguages",
+    "GetSession",
+    "ListSessions",
+    "ExtendSession",
+    "StatFiles",
+    "ListFiles",
+    "MakeDirectories",
+    "MoveFiles",
+    "DeleteFiles",
+    "StartProcess",
+    "ListProcesses",
+    "AttachProcess",
+    "SignalProcess",
+    "SendInput",
+    "ForwardPort",
+    "CreateSnapshot",
+    "ListSnapshots",
+    "DeleteSnapshot",
     "Review",
     "ReviewStream",
     "ListRules",
@@ -54,6 +71,8 @@ pub struct Grant {
     pub isolation: DefaultIsolation,
     /// Unset: it may use them.
     allow_cells: Option<bool>,
+    /// Unset: it may create them, if it may call `CreateSession`.
+    allow_live_sessions: Option<bool>,
     /// Whether this is the default grant of a service that has no policy file.
     #[serde(skip)]
     pub is_implicit: bool,
@@ -107,6 +126,18 @@ impl Grant {
         Err(status::refuse(
             Code::PermissionDenied,
             "ISOLATION_DENIED",
+            message,
+        ))
+    }
+
+    pub fn check_live_sessions(&self) -> Result<(), Status> {
+        if self.allow_live_sessions != Some(false) {
+            return Ok(());
+        }
+        let message = "the policy does not let this caller use live sessions";
+        Err(status::refuse(
+            Code::PermissionDenied,
+            "LIVE_SESSION_DENIED",
             message,
         ))
     }

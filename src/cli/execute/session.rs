@@ -91,6 +91,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 idle_timeout: duration(idle_timeout),
                 network: network.unwrap_or_default(),
                 labels: labels.message(),
+                ..Default::default()
             };
             println!(
                 "{}",
@@ -115,6 +116,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 .read_files(pb::ReadFilesRequest {
                     session_id: id,
                     globs,
+                    ..Default::default()
                 })
                 .await?
                 .into_inner();
@@ -165,6 +167,7 @@ async fn put(executor: &mut Executor, session_id: String, paths: &[PathBuf]) -> 
                     .blocking_send(pb::WriteFilesRequest {
                         session_id: session_id.clone(),
                         chunk: Some(chunk),
+                        ..Default::default()
                     })
                     .is_ok()
             };

@@ -85,7 +85,11 @@ impl Tools {
         call: Call,
     ) -> CallToolResult {
         let work = async {
-            let request = pb::ReadFilesRequest { session_id, globs };
+            let request = pb::ReadFilesRequest {
+                session_id,
+                globs,
+                ..Default::default()
+            };
             let mut executor = self.services.executor().await?;
             let mut parts = executor.read_files(request).await?.into_inner();
             let mut reply = Reply::new(self.limit);
