@@ -28,7 +28,7 @@ const MOUNT_POINT: &str = "/.glovebox";
 /// With networking off the engine leaves /etc/hosts empty, so this is bound over it.
 pub const HOSTS: &str = "hosts";
 /// `HOSTS` is written last, so if it is there, the other files are complete.
-const FILES: [(&str, &[u8]); 20] = [
+const FILES: [(&str, &[u8]); 21] = [
     (
         "supervisor",
         include_bytes!(concat!(env!("OUT_DIR"), "/supervisor")),
@@ -37,6 +37,7 @@ const FILES: [(&str, &[u8]); 20] = [
     script!("check_each.sh"),
     script!("interpreter.py"),
     script!("interpreter.js"),
+    script!("offline_pip.py"),
     script!("suites/go.jq"),
     script!("suites/go.sh"),
     script!("suites/jest_reporter.js"),
