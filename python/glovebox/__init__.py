@@ -12,32 +12,46 @@ from collections.abc import Iterable
 from typing import Unpack
 
 from . import _shared
-from ._async import AsyncClient, AsyncSession
+from ._async import AsyncClient
 from ._async_interaction import AsyncInteraction
+from ._async_ports import AsyncPortConnection, AsyncPortForward
+from ._async_process import AsyncProcess
+from ._async_session import AsyncSession
 from ._batch import BatchOptions, Case, ComparisonOptions, Group, Program, hash_cases
-from ._batch_results import BatchEvent, BatchResult, CaseResult, GroupResult, RunSummary
+from ._batch_results import BatchEvent, BatchResult, CaseResult, GroupResult
 from ._enums import (
     CheckerConvention,
     Comparison,
     Outcome,
+    OutcomeName,
     ScoreAggregation,
     TestStatus,
     Verdict,
     VerdictAggregation,
 )
 from ._errors import GloveboxError
+from ._file_errors import FileError, FileFailure, FileFailureReason
+from ._files import FileInfo, FileKind
 from ._interaction import TerminalSize
-from ._requests import Files, Limits, RunOptions
-from ._results import Display, Result
+from ._processes import DroppedOutput, OutputChunk, ProcessEvent, ProcessInfo, ProcessOutput
+from ._requests import Files, Limits, RunOptions, SessionRunOptions
+from ._results import Display, Result, RunSummary
+from ._sessions import SessionInfo, Snapshot
 from ._suites import TestResult, TestSummary
-from ._sync import Client, Session
+from ._sync import Client
 from ._sync_interaction import Interaction
+from ._sync_ports import PortConnection, PortForward
+from ._sync_process import Process
+from ._sync_session import Session
 from ._test_data import Content, TestData
 from .v1.review_pb2 import ReviewResponse
 
 __all__ = [
     "AsyncClient",
     "AsyncInteraction",
+    "AsyncPortConnection",
+    "AsyncPortForward",
+    "AsyncProcess",
     "AsyncSession",
     "BatchEvent",
     "BatchOptions",
@@ -50,6 +64,12 @@ __all__ = [
     "ComparisonOptions",
     "Content",
     "Display",
+    "DroppedOutput",
+    "FileError",
+    "FileFailure",
+    "FileFailureReason",
+    "FileInfo",
+    "FileKind",
     "Files",
     "GloveboxError",
     "Group",
@@ -57,6 +77,14 @@ __all__ = [
     "Interaction",
     "Limits",
     "Outcome",
+    "OutcomeName",
+    "OutputChunk",
+    "PortConnection",
+    "PortForward",
+    "Process",
+    "ProcessEvent",
+    "ProcessInfo",
+    "ProcessOutput",
     "Program",
     "Result",
     "ReviewResponse",
@@ -64,6 +92,9 @@ __all__ = [
     "RunSummary",
     "ScoreAggregation",
     "Session",
+    "SessionInfo",
+    "SessionRunOptions",
+    "Snapshot",
     "TerminalSize",
     "TestData",
     "TestResult",

@@ -1,48 +1,32 @@
 """The asyncio client. Each method does what `Client`'s of the same name does."""
 
-from __future__ import annotations
-
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from contextlib import aclosing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Self, TypeVar, Unpack
+from typing import Unpack
 
-import grpc
-
-from . import _async_calls, _batch_requests, _requests
+from . import _async_calls, _batch_requests, _requests, _sessions
 from ._async_interaction import AsyncInteraction
+from ._async_session import AsyncSession
+from ._async_transport import AsyncTransport, Events, gather
 from ._batch import BatchOptions, Case
 from ._batch_results import BatchEvent, BatchReport, BatchResult, whole_result
 from ._errors import GloveboxError
-from ._interaction import InteractionState, TerminalSize
+from ._interaction import TerminalSize
 from ._requests import Files, Limits, RunOptions
-from ._results import Result, gather_read
-from ._retries import Progress, Retries
-from ._settings import Service, Settings, endpoint
+from ._results import Result
+from ._sessions import SessionInfo, Snapshot
 from .v1 import executor_pb2, review_pb2
-from .v1.executor_pb2_grpc import ExecutorServiceStub
-from .v1.review_pb2_grpc import ReviewServiceStub
 
-if TYPE_CHECKING:
-    from .v1.executor_pb2_grpc import ExecutorServiceAsyncStub
-    from .v1.review_pb2_grpc import ReviewServiceAsyncStub
-
-T = TypeVar("T")
-Events = AsyncGenerator[executor_pb2.ExecuteResponse, None]
 BatchEvents = AsyncGenerator[BatchEvent, None]
 
 
-class AsyncClient:
+class AsyncClient(AsyncTransport):
     """Connections to both services, for one event loop. Cancelling a task kills its program."""
 
-    def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
-        self._retry_timeout, self._settings = patience, settings
-        self._runs, self._reviews = Progress(), Progress()
-        self._channels: dict[tuple[Service, str], grpc.aio.Channel] = {}
-
     async def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
-        return await _gather(self.stream(code, **options))
+        return await gather(self.stream(code, **options))
 
     def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
         return self._execute(self.executor(), _requests.execute(code, options))
@@ -82,14 +66,45 @@ class AsyncClient:
 
     async def session(
         self,
-        language: str = "python",
+        language: str | None = None,
         *,
+        live: bool = False,
+        snapshot: Snapshot | str | None = None,
         limits: Limits | None = None,
         idle_seconds: float | None = None,
         network: str = "",
+        labels: Mapping[str, str] | None = None,
+        delete_on_close: bool = True,
     ) -> AsyncSession:
-        request = _requests.create_session(language, limits, idle_seconds, network)
-        return AsyncSession(self, await self._retry(lambda: self.executor().CreateSession(request)))
+        call = _sessions.create(language, live, snapshot, limits, idle_seconds, network, labels)
+        if snapshot is None:
+            created = await self._call(self.executor(), call)
+        else:
+            created = await self._find(call, _sessions.holder(snapshot))
+        session = AsyncSession(self, created, delete_on_close)
+        if error := _sessions.ignored(created, live, snapshot):
+            with suppress(GloveboxError):
+                await session.delete()
+            raise error
+        return session
+
+    async def attach_session(
+        self, session_id: str, *, executor_address: str = "", delete_on_close: bool = False
+    ) -> AsyncSession:
+        found = await self._find(_sessions.attach(session_id), executor_address)
+        return AsyncSession(self, found, delete_on_close)
+
+    async def get_session(self, session_id: str, *, executor_address: str = "") -> SessionInfo:
+        return await self._find(_sessions.get(session_id), executor_address)
+
+    async def list_sessions(self, *, executor_address: str = "") -> list[SessionInfo]:
+        return _sessions.merge(await self._ask_each(_sessions.list_sessions(), executor_address))
+
+    async def list_snapshots(self, *, executor_address: str = "") -> list[Snapshot]:
+        return _sessions.merge(await self._ask_each(_sessions.list_snapshots(), executor_address))
+
+    async def delete_snapshot(self, snapshot: Snapshot | str) -> None:
+        await self._find(_sessions.delete_snapshot(snapshot), _sessions.holder(snapshot))
 
     async def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
         request = _requests.review(files, config)
@@ -100,48 +115,6 @@ class AsyncClient:
     ) -> review_pb2.ReviewResponse:
         request = _requests.review_program(code, options)
         return await self._retry(lambda: self.reviewer().Review(request), self._reviews)
-
-    def executor(self, address: str = "") -> ExecutorServiceAsyncStub:
-        return ExecutorServiceStub(self._channel("executor", address))
-
-    def reviewer(self) -> ReviewServiceAsyncStub:
-        return ReviewServiceStub(self._channel("reviewer", ""))
-
-    async def close(self) -> None:
-        while self._channels:
-            await self._channels.popitem()[1].close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    def __reduce__(self) -> tuple[object, ...]:
-        # A copy has the same settings, and connections of its own.
-        return partial(type(self), patience=self._retry_timeout, **self._settings), ()
-
-    def _channel(self, service: Service, address: str) -> grpc.aio.Channel:
-        if (service, address) not in self._channels:
-            arguments = endpoint(self._settings, service, address).channel_arguments()
-            self._channels[service, address] = grpc.aio.secure_channel(*arguments)
-        return self._channels[service, address]
-
-    def _execute(
-        self, stub: ExecutorServiceAsyncStub, request: executor_pb2.ExecuteRequest
-    ) -> Events:
-        return self._stream(lambda: _async_calls.responses(stub.Execute(request)))
-
-    async def _interact(
-        self,
-        stub: ExecutorServiceAsyncStub,
-        request: executor_pb2.ExecuteRequest,
-        terminal: TerminalSize | None,
-    ) -> AsyncInteraction:
-        return await self._retry(
-            lambda: AsyncInteraction._start(stub, InteractionState(request, terminal), self._runs),
-            self._runs,
-        )
 
     async def _report(
         self,
@@ -158,93 +131,3 @@ class AsyncClient:
             async for response in responses:
                 if event := report.add(response):
                     yield event
-
-    async def _stream(
-        self, attempt: Callable[[], AsyncGenerator[T, None]]
-    ) -> AsyncGenerator[T, None]:
-        retries = Retries(self._retry_timeout, self._runs)
-        while True:
-            events, began = attempt(), False
-            try:
-                while True:
-                    with self._runs.stage("running" if began else "sent"):
-                        event = await anext(events, None)
-                    if event is None:
-                        return
-                    began = True
-                    yield event
-            except grpc.RpcError as error:
-                if began:
-                    raise GloveboxError(error) from error
-                with retries.pause_after(error) as seconds:
-                    await asyncio.sleep(seconds)
-            finally:
-                await events.aclose()
-
-    async def _retry(self, call: Callable[[], Awaitable[T]], progress: Progress | None = None) -> T:
-        # Only runs and reviews queue. An answer to any other call says nothing about the queue.
-        progress = progress or Progress()
-        retries = Retries(self._retry_timeout, progress)
-        while True:
-            try:
-                with progress.stage("sent"):
-                    return await call()
-            except grpc.RpcError as error:
-                with retries.pause_after(error) as seconds:
-                    await asyncio.sleep(seconds)
-
-
-class AsyncSession:
-    """A sandbox that keeps its state between runs. Leaving `async with` deletes it."""
-
-    def __init__(self, client: AsyncClient, created: executor_pb2.CreateSessionResponse) -> None:
-        self.id = created.session_id
-        self._client, self._owner = client, client.executor(created.executor_address)
-        self._created = created
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._client, self._created)
-
-    async def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
-        return await _gather(self.stream(code, **options))
-
-    def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
-        return self._client._execute(self._owner, _requests.execute(code, options, self.id))
-
-    async def interact(
-        self, code: str = "", *, terminal: TerminalSize | None = None, **options: Unpack[RunOptions]
-    ) -> AsyncInteraction:
-        request = _requests.execute(code, options, self.id)
-        return await self._client._interact(self._owner, request, terminal)
-
-    async def write_files(self, files: Files) -> None:
-        if files:
-            chunks = list(_requests.write_files(self.id, files))
-            await self._client._retry(lambda: _async_calls.upload(self._owner, chunks))
-
-    async def read_files(self, *globs: str) -> dict[str, bytes]:
-        request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)
-
-        async def read() -> list[executor_pb2.ReadFilesResponse]:
-            return [part async for part in self._owner.ReadFiles(request)]
-
-        return gather_read(await self._client._retry(read))
-
-    async def close(self) -> None:
-        request = executor_pb2.DeleteSessionRequest(session_id=self.id)
-        try:
-            await self._client._retry(lambda: self._owner.DeleteSession(request))
-        except GloveboxError as error:
-            if error.code != grpc.StatusCode.NOT_FOUND:
-                raise
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-
-async def _gather(events: Events) -> Result:
-    async with aclosing(events):
-        return Result.gather([event async for event in events])

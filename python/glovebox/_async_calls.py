@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import aclosing, closing
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import grpc
 
 from ._async_status import ServiceStatus
 from ._batch_requests import NamedData
+from ._stdin import RunAttempt, is_event
 from .v1 import executor_pb2
 
 if TYPE_CHECKING:
@@ -42,13 +43,26 @@ async def judge(
                 yield message.response
 
 
-async def upload(
-    stub: ExecutorServiceAsyncStub, chunks: Iterable[executor_pb2.WriteFilesRequest]
-) -> None:
-    call = stub.WriteFiles(iter(chunks))
+async def run(
+    stub: ExecutorServiceAsyncStub, attempt: RunAttempt
+) -> AsyncGenerator[executor_pb2.ExecuteResponse, None]:
+    """Yields what `Execute` would, however the attempt sends stdin."""
+    if not attempt.is_streamed:
+        async with aclosing(responses(stub.Execute(attempt.request))) as events:
+            async for event in events:
+                yield event
+        return
+    with closing(TwoWayCall(stub.Interact, attempt.start())) as call:
+        call.send(attempt.stdin())
+        while message := await call.receive():
+            if is_event(message):
+                yield message.response
+
+
+async def upload(call: grpc.aio.StreamUnaryCall[Request, Response]) -> Response:
     status = ServiceStatus(call)
     try:
-        await call
+        return await call
     except grpc.RpcError as reported:
         raise await status.instead_of(reported) from None
 
@@ -61,14 +75,15 @@ class TwoWayCall(Generic[Request, Response]):
         rpc: Callable[[AsyncIterator[Request]], grpc.aio.StreamStreamCall[Request, Response]],
         first: Request,
     ) -> None:
-        self._waiting: asyncio.Queue[Iterable[Request] | AsyncIterator[Request]] = asyncio.Queue()
+        self._waiting: asyncio.Queue[Iterable[Request] | AsyncIterator[Request] | None]
+        self._waiting = asyncio.Queue()
         self._closed = False
         self._failure: OSError | None = None
         self.send([first])
         self._call = rpc(self._requests())
         self._responses, self._status = aiter(self._call), ServiceStatus(self._call)
 
-    def send(self, messages: Iterable[Request] | AsyncIterator[Request]) -> None:
+    def send(self, messages: Iterable[Request] | AsyncIterator[Request] | None) -> None:
         if not self._closed:
             self._waiting.put_nowait(messages)
 
@@ -100,6 +115,8 @@ class TwoWayCall(Generic[Request, Response]):
         while not self._closed:
             messages = await self._waiting.get()
             self._waiting.task_done()
+            if messages is None:
+                return
             try:
                 if isinstance(messages, Iterable):
                     for message in messages:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Self
 
-import grpc
-
 from ._async_calls import TwoWayCall
+from ._async_receiver import AsyncReceiver
 from ._interaction import InteractionState
 from ._requests import to_bytes
 from ._results import Result
@@ -29,8 +27,7 @@ class AsyncInteraction:
         progress: Progress,
     ) -> None:
         self._call, self._state, self._progress = call, state, progress
-        self._arrived = asyncio.Event()
-        self._receiver = asyncio.create_task(self._receive())
+        self._receiver = AsyncReceiver(call, state)
 
     @classmethod
     async def _start(
@@ -79,8 +76,7 @@ class AsyncInteraction:
         return self._state.result()
 
     async def close(self) -> None:
-        self._end()
-        await asyncio.wait([self._receiver])
+        await self._receiver.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -90,23 +86,4 @@ class AsyncInteraction:
 
     async def _wait(self, is_ready: Callable[[], bool], timeout: float | None) -> None:
         with self._progress.stage("running"):
-            async with asyncio.timeout(timeout):
-                while not is_ready():
-                    self._arrived.clear()
-                    await self._arrived.wait()
-
-    async def _receive(self) -> None:
-        try:
-            while message := await self._call.receive():
-                self._state.add(message)
-                self._arrived.set()
-        except grpc.RpcError as error:
-            self._end(error)
-        finally:
-            # gRPC reports a call that was cancelled on this side as the cancellation of this task.
-            self._end()
-
-    def _end(self, error: grpc.RpcError | None = None) -> None:
-        self._state.fail(error)
-        self._arrived.set()
-        self._call.close()
+            await self._receiver.wait(is_ready, timeout)

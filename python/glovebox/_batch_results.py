@@ -1,28 +1,12 @@
 """A batch's responses, as results of its cases, of its groups and of the whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeAlias
 
-from ._enums import Outcome, Verdict, decode
-from ._results import TextOutput
+from ._enums import Verdict, decode
+from ._results import RunSummary, TextOutput, summarize
 from .v1 import executor_pb2
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunSummary:
-    """How a case's program or the compiler ended, and what it used."""
-
-    outcome: Outcome
-    exit_code: int | None
-    signal: int | None
-    #: Says which limit was hit, and its value.
-    message: str
-    cpu_seconds: float
-    wall_seconds: float
-    peak_memory_bytes: int
-    #: The `RunResult` message, which has the rest.
-    details: executor_pb2.RunResult = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +112,7 @@ class BatchReport:
             stdout_bytes=message.stdout,
             stderr_bytes=message.stderr,
             output_truncated=message.output_truncated,
-            run=_run(message.result),
+            run=summarize(message.result),
             passes=message.passes,
             duplicate_of=message.duplicate_of if message.HasField("duplicate_of") else None,
         )
@@ -146,7 +130,7 @@ class BatchReport:
             judge_errors=message.judge_errors,
             skipped=message.skipped,
             compile_output=self._compile_output.decode(errors="replace"),
-            compile=_run(message.compile) if message.HasField("compile") else None,
+            compile=summarize(message.compile) if message.HasField("compile") else None,
         )
 
 
@@ -160,20 +144,4 @@ def _group(message: executor_pb2.GroupResult) -> GroupResult:
     verdict = decode(Verdict, message.verdict)
     return GroupResult(
         verdict=verdict, score=message.score, feedback=message.feedback, name=message.name
-    )
-
-
-def _run(message: executor_pb2.RunResult) -> RunSummary:
-    # A copy, so that it does not keep the whole response, with its output, alive.
-    details = executor_pb2.RunResult()
-    details.CopyFrom(message)
-    return RunSummary(
-        outcome=decode(Outcome, message.outcome),
-        exit_code=message.exit_code if message.HasField("exit_code") else None,
-        signal=message.signal if message.HasField("signal") else None,
-        message=message.message,
-        cpu_seconds=message.usage.cpu_time.ToNanoseconds() / 1e9,
-        wall_seconds=message.usage.wall_time.ToNanoseconds() / 1e9,
-        peak_memory_bytes=message.usage.peak_memory_bytes,
-        details=details,
     )

@@ -1,19 +1,14 @@
 """The contract's enums. Each member has the name of the contract's value, without its prefix."""
 
 from enum import StrEnum, auto
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from .v1 import executor_pb2
 
 E = TypeVar("E", bound=StrEnum)
 
 
-class _Enum(StrEnum):
-    def __init__(self, value: str) -> None:
-        """Stands in for `Enum`'s, whose untyped `**kwds` the list of public names cannot read."""
-
-
-class Verdict(_Enum):
+class Verdict(StrEnum):
     """What was decided about a case, a group or a whole batch."""
 
     ACCEPTED = auto()
@@ -32,7 +27,7 @@ class Verdict(_Enum):
     UNKNOWN = auto()
 
 
-class Outcome(_Enum):
+class Outcome(StrEnum):
     """How a program ended. Each member equals the string that `Result.outcome` has for it."""
 
     EXITED = auto()
@@ -47,7 +42,33 @@ class Outcome(_Enum):
     UNKNOWN = auto()
 
 
-class TestStatus(_Enum):
+#: The type of `Result.outcome`, which is a plain string. A type checker lets any string be compared
+#: with an `Outcome`, and no `Outcome` with a literal string, so this lists both spellings.
+OutcomeName: TypeAlias = Literal[
+    "exited",
+    "signaled",
+    "compile_failed",
+    "wall_time_limit",
+    "cpu_time_limit",
+    "memory_limit",
+    "output_limit",
+    "process_limit",
+    "disk_limit",
+    "unknown",
+    Outcome.EXITED,
+    Outcome.SIGNALED,
+    Outcome.COMPILE_FAILED,
+    Outcome.WALL_TIME_LIMIT,
+    Outcome.CPU_TIME_LIMIT,
+    Outcome.MEMORY_LIMIT,
+    Outcome.OUTPUT_LIMIT,
+    Outcome.PROCESS_LIMIT,
+    Outcome.DISK_LIMIT,
+    Outcome.UNKNOWN,
+]
+
+
+class TestStatus(StrEnum):
     """How one test of a suite ended."""
 
     __test__ = False  # Or pytest would collect it from a module that imports it.
@@ -60,7 +81,7 @@ class TestStatus(_Enum):
     UNKNOWN = auto()
 
 
-class Comparison(_Enum):
+class Comparison(StrEnum):
     """How a case's output is compared with the expected output."""
 
     #: Ignores line-end style, trailing spaces and trailing blank lines.
@@ -69,7 +90,7 @@ class Comparison(_Enum):
     EXACT = auto()
 
 
-class CheckerConvention(_Enum):
+class CheckerConvention(StrEnum):
     """How a checker or an interactor is called, and how it answers."""
 
     GLOVEBOX = auto()
@@ -77,7 +98,7 @@ class CheckerConvention(_Enum):
     KATTIS = auto()
 
 
-class VerdictAggregation(_Enum):
+class VerdictAggregation(StrEnum):
     """How a group's verdict follows from those of its members."""
 
     FIRST_ERROR = auto()
@@ -85,7 +106,7 @@ class VerdictAggregation(_Enum):
     ALWAYS_ACCEPT = auto()
 
 
-class ScoreAggregation(_Enum):
+class ScoreAggregation(StrEnum):
     """How a group's score follows from those of its members."""
 
     SUM = auto()
@@ -98,9 +119,13 @@ class ScoreAggregation(_Enum):
 
 def decode(kind: type[E], number: int) -> E:
     """The member that the contract's `number` stands for, or else `UNKNOWN`."""
-    value = executor_pb2.DESCRIPTOR.enum_types_by_name[kind.__name__].values_by_number.get(number)
-    name = value.name.removeprefix(_prefix(kind)) if value else ""
-    return kind.__members__.get(name, kind["UNKNOWN"])
+    return kind.__members__.get(value_name(kind.__name__, number).upper(), kind["UNKNOWN"])
+
+
+def value_name(enum: str, number: int) -> str:
+    """The name of a value of the contract's `enum`, in lower case, or else `unknown`."""
+    value = executor_pb2.DESCRIPTOR.enum_types_by_name[enum].values_by_number.get(number)
+    return value.name.removeprefix(_prefix(enum)).lower() if value and number else "unknown"
 
 
 def encode(kind: type[E], member: E) -> Any:
@@ -109,10 +134,11 @@ def encode(kind: type[E], member: E) -> Any:
     The stubs admit only numbers, each enum's with a type of its own, so this is not typed `str`.
     """
     name = kind(member).name
-    return _prefix(kind) + ("UNSPECIFIED" if member == CheckerConvention.GLOVEBOX else name)
+    name = "UNSPECIFIED" if member == CheckerConvention.GLOVEBOX else name
+    return _prefix(kind.__name__) + name
 
 
-def _prefix(kind: type[E]) -> str:
+def _prefix(enum: str) -> str:
     # The first value of each of the contract's enums is PREFIX_UNSPECIFIED.
-    first: str = executor_pb2.DESCRIPTOR.enum_types_by_name[kind.__name__].values[0].name
+    first: str = executor_pb2.DESCRIPTOR.enum_types_by_name[enum].values[0].name
     return first.removesuffix("UNSPECIFIED")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import grpc
 
 from ._errors import GloveboxError
-from ._requests import CHUNK_BYTES, to_bytes
+from ._requests import chunks, to_bytes
 from ._results import Result
 from .v1 import executor_pb2
 from .v1.executor_pb2 import ExecuteResponse, InteractRequest
@@ -33,8 +33,7 @@ class InteractionState:
     """
 
     def __init__(self, request: executor_pb2.ExecuteRequest, terminal: TerminalSize | None) -> None:
-        size = None if terminal is None else _size(terminal)
-        start = executor_pb2.InteractStart(request=request, terminal=size)
+        start = executor_pb2.InteractStart(request=request, terminal=encode_size(terminal))
         self.start = InteractRequest(start=start)
         self._has_terminal, self._stdin_closed = terminal is not None, False
         self._events: list[ExecuteResponse] = []
@@ -48,23 +47,19 @@ class InteractionState:
     def write(self, data: str | bytes) -> list[InteractRequest]:
         if self._stdin_closed:
             raise ValueError("stdin is closed")
-        whole = to_bytes(data)
-        starts = range(0, len(whole), CHUNK_BYTES)
-        return [InteractRequest(stdin=whole[start : start + CHUNK_BYTES]) for start in starts]
+        return [InteractRequest(stdin=part) for part in chunks(to_bytes(data))]
 
     def close_stdin(self) -> list[InteractRequest]:
         self._stdin_closed = True
         return [InteractRequest(close_stdin=True)]
 
     def signal(self, number: int) -> list[InteractRequest]:
-        if not 1 <= number <= _LAST_SIGNAL:
-            raise ValueError(f"a signal is from 1 to {_LAST_SIGNAL}, not {number}")
-        return [InteractRequest(signal=number)]
+        return [InteractRequest(signal=checked_signal(number))]
 
     def resize(self, rows: int, columns: int) -> list[InteractRequest]:
         if not self._has_terminal:
             raise ValueError("the run has no terminal; pass `terminal` to `interact`")
-        return [InteractRequest(resize=_size(TerminalSize(rows, columns)))]
+        return [InteractRequest(resize=encode_size(TerminalSize(rows, columns)))]
 
     def add(self, message: executor_pb2.InteractResponse) -> None:
         if not self._ended:
@@ -81,6 +76,10 @@ class InteractionState:
             self._failure = ValueError("the interaction was closed before the run ended")
         else:
             self._failure = GloveboxError(error)
+
+    def has_room(self) -> bool:
+        # The run's output limit bounds what is held.
+        return True
 
     def has_ended(self) -> bool:
         return self._ended
@@ -123,5 +122,11 @@ class InteractionState:
             raise self._failure
 
 
-def _size(size: TerminalSize) -> executor_pb2.TerminalSize:
-    return executor_pb2.TerminalSize(rows=size.rows, columns=size.columns)
+def checked_signal(number: int) -> int:
+    if not 1 <= number <= _LAST_SIGNAL:
+        raise ValueError(f"a signal is from 1 to {_LAST_SIGNAL}, not {number}")
+    return number
+
+
+def encode_size(size: TerminalSize | None) -> executor_pb2.TerminalSize | None:
+    return None if size is None else executor_pb2.TerminalSize(rows=size.rows, columns=size.columns)

@@ -1,6 +1,6 @@
 """Builds the contract's requests from plain Python values."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
@@ -54,6 +54,8 @@ class RunOptions(ProgramOptions, total=False):
     files: Files
     #: Files that the compiler does not see, so that changing them does not compile again.
     run_files: Files
+    #: The paths among `files` and `run_files` that are made executable.
+    executable: Sequence[str]
     stdin: str | bytes
     #: Makes stdin a regular file and not a pipe.
     seekable_stdin: bool
@@ -69,8 +71,15 @@ class RunOptions(ProgramOptions, total=False):
     labels: Mapping[str, str]
 
 
+class SessionRunOptions(RunOptions, total=False):
+    """The options of a run in a session; `language` defaults to the session's."""
+
+    #: The directory in which the run starts, in a live session.
+    cwd: str
+
+
 def execute(code: str, options: RunOptions, session_id: str = "") -> executor_pb2.ExecuteRequest:
-    check_names(options, RunOptions)
+    check_names(options, SessionRunOptions if session_id else RunOptions)
     if session_id and "reuse_key" in options:
         raise TypeError("a run in a session takes no reuse_key")
     request = executor_pb2.ExecuteRequest(
@@ -86,31 +95,15 @@ def execute(code: str, options: RunOptions, session_id: str = "") -> executor_pb
         network=options.get("network", ""),
         labels=options.get("labels"),
     )
+    files = [*request.program.files, *request.run_files]
+    executable = executable_paths(options.get("executable", ()), (it.path for it in files))
+    for file in files:
+        file.executable = file.path in executable
     if session_id:
         request.session_id = session_id
     elif "reuse_key" in options:
         request.reuse_key = options["reuse_key"]
     return request
-
-
-def create_session(
-    language: str, limits: Limits | None, idle_seconds: float | None, network: str
-) -> executor_pb2.CreateSessionRequest:
-    return executor_pb2.CreateSessionRequest(
-        language=language,
-        limits=encode_limits(limits),
-        idle_timeout=duration(idle_seconds),
-        network=network,
-    )
-
-
-def write_files(session_id: str, files: Files) -> Iterator[executor_pb2.WriteFilesRequest]:
-    for path, content in files.items():
-        data = to_bytes(content)
-        for start in range(0, max(len(data), 1), CHUNK_BYTES):
-            end = start + CHUNK_BYTES
-            chunk = executor_pb2.FileChunk(path=path, data=data[start:end], last=end >= len(data))
-            yield executor_pb2.WriteFilesRequest(session_id=session_id, chunk=chunk)
 
 
 def review(files: Files, config: str) -> review_pb2.ReviewRequest:
@@ -181,7 +174,14 @@ def source_files(files: Files) -> list[source_pb2.SourceFile]:
     ]
 
 
-def string_list(name: str, values: Sequence[str]) -> list[str]:
+def executable_paths(chosen: Sequence[str], given: Iterable[str]) -> set[str]:
+    paths = set(string_list("executable", chosen))
+    if unknown := paths.difference(given):
+        raise ValueError(f"executable names what is not among the files: {sorted(unknown)}")
+    return paths
+
+
+def string_list(name: str, values: Iterable[str]) -> list[str]:
     # A string is a sequence too, and would be sent letter by letter.
     if isinstance(values, str):
         raise TypeError(f"{name} takes a list of strings, such as [{values!r}]")
@@ -189,4 +189,13 @@ def string_list(name: str, values: Sequence[str]) -> list[str]:
 
 
 def to_bytes(content: str | bytes) -> bytes:
-    return content.encode() if isinstance(content, str) else content
+    if isinstance(content, str):
+        return content.encode()
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise TypeError(f"content is text or bytes, not {type(content).__name__}")
+    return bytes(content)
+
+
+def chunks(data: bytes) -> Iterator[bytes]:
+    """`data` in parts that each fit in a message."""
+    return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))

@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Literal, Self, cast
 
+from ._enums import Outcome, OutcomeName, decode
 from ._suites import TestResult, TestSummary
 from .v1 import executor_pb2
 
@@ -30,6 +31,22 @@ class TextOutput:
     @property
     def stderr(self) -> str:
         return self.stderr_bytes.decode(errors="replace")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary:
+    """How a case's program, a compiler or a detached process ended, and what it used."""
+
+    outcome: Outcome
+    exit_code: int | None
+    signal: int | None
+    #: Says which limit was hit, and its value.
+    message: str
+    cpu_seconds: float
+    wall_seconds: float
+    peak_memory_bytes: int
+    #: The `RunResult` message, which has the rest.
+    details: executor_pb2.RunResult = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -86,16 +103,46 @@ class Result(TextOutput):
         return self.details.exit_code if self.details.HasField("exit_code") else None
 
     @property
-    def outcome(self) -> str:
-        """Such as `exited` or `memory_limit`; `unknown` for one that is newer than this package."""
-        if self.details.outcome not in executor_pb2.Outcome.values():
-            return "unknown"
-        return executor_pb2.Outcome.Name(self.details.outcome).removeprefix("OUTCOME_").lower()
+    def signal(self) -> int | None:
+        return self.details.signal if self.details.HasField("signal") else None
 
     @property
-    def isolation(self) -> str:
+    def outcome(self) -> OutcomeName:
+        """Such as `exited` or `memory_limit`; `unknown` for one that is newer than this package."""
+        return cast(OutcomeName, decode(Outcome, self.details.outcome).value)
+
+    @property
+    def message(self) -> str:
+        """Says which limit was hit, and its value."""
+        return self.details.message
+
+    @property
+    def wall_seconds(self) -> float:
+        return self.details.usage.wall_time.ToNanoseconds() / 1e9
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.details.usage.cpu_time.ToNanoseconds() / 1e9
+
+    @property
+    def peak_memory(self) -> int:
+        """In bytes."""
+        return self.details.usage.peak_memory_bytes
+
+    @property
+    def state_lost(self) -> bool:
+        """Whether the session's interpreter was restarted. Its files are kept."""
+        return self.details.state_lost
+
+    @property
+    def other_processes_killed(self) -> int:
+        """How many processes that earlier runs of the session had left died at this run's limit."""
+        return self.details.other_processes_killed
+
+    @property
+    def isolation(self) -> Literal["container", "cell", "unknown"]:
         """`container` or `cell`; `unknown` for a kind that is newer than this package."""
-        names = {
+        names: dict[int, Literal["container", "cell"]] = {
             # An executor from before there were cells does not say.
             executor_pb2.ISOLATION_UNSPECIFIED: "container",
             executor_pb2.ISOLATION_CONTAINER: "container",
@@ -117,10 +164,26 @@ class Result(TextOutput):
         return texts[-1].decode(errors="replace") if texts else None
 
 
+def summarize(message: executor_pb2.RunResult) -> RunSummary:
+    # A copy, so that it does not keep the whole response, with its output, alive.
+    details = executor_pb2.RunResult()
+    details.CopyFrom(message)
+    return RunSummary(
+        outcome=decode(Outcome, message.outcome),
+        exit_code=message.exit_code if message.HasField("exit_code") else None,
+        signal=message.signal if message.HasField("signal") else None,
+        message=message.message,
+        cpu_seconds=message.usage.cpu_time.ToNanoseconds() / 1e9,
+        wall_seconds=message.usage.wall_time.ToNanoseconds() / 1e9,
+        peak_memory_bytes=message.usage.peak_memory_bytes,
+        details=details,
+    )
+
+
 def gather_read(parts: Sequence[executor_pb2.ReadFilesResponse]) -> dict[str, bytes]:
     if omitted := [path for part in parts for path in part.omitted_paths]:
         cause = "not regular files, or past the executor's limits"
-        warnings.warn(f"left out, as {cause}: {omitted}", stacklevel=3)
+        warnings.warn(f"left out, as {cause}: {omitted}", stacklevel=5)
     return _gather_files(part.chunk for part in parts if part.HasField("chunk"))
 
 

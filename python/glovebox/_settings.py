@@ -44,6 +44,9 @@ class Endpoint(NamedTuple):
             ("grpc.ssl_target_name_override", self.name),
             ("grpc.lb_policy_name", "round_robin"),
             ("grpc.max_receive_message_length", _MAX_RESPONSE_BYTES),
+            # A call that waits for a quiet process must notice a connection that died silently.
+            ("grpc.keepalive_time_ms", 30_000),
+            ("grpc.http2.max_pings_without_data", 0),
         ]
         return self.target, grpc.ssl_channel_credentials(self.ca, self.key, self.cert), options
 
@@ -58,6 +61,17 @@ def endpoint(settings: Settings, service: Service, address: str = "") -> Endpoin
     return Endpoint(target, name, ca, cert, key)
 
 
+def executors(settings: Settings) -> list[str]:
+    """The address of each executor. If there is just one, it is empty, as `endpoint` takes it."""
+    listed = _split(_setting(settings, "executor"))
+    try:
+        found = _resolve(listed)
+    except socket.gaierror:
+        # Connecting then either reports that, or succeeds over IPv6.
+        return [""]
+    return found if len(found) > 1 else [""]
+
+
 def _setting(settings: Settings, name: str, default: str = "") -> str:
     variable = f"GLOVEBOX_{name.upper()}"
     given = settings.get(name)
@@ -69,16 +83,26 @@ def _setting(settings: Settings, name: str, default: str = "") -> str:
 
 def _target(addresses: str) -> str:
     """gRPC follows one DNS name as it changes, but takes a list only as fixed IP addresses."""
+    listed = _split(addresses)
+    return f"dns:///{listed[0]}" if len(listed) == 1 else "ipv4:" + ",".join(_resolve(listed))
+
+
+def _split(addresses: str) -> list[str]:
     listed = addresses.replace(",", " ").split()
-    sockets: set[str] = set()
     for address in listed:
         host, _, port = address.rpartition(":")
         if not host or not port.isdecimal():
             raise ValueError(f"{address!r} is not an address of the form HOST:PORT")
-        if len(listed) > 1:
-            found = socket.getaddrinfo(host, port, socket.AF_INET, socket.SOCK_STREAM)
-            sockets.update(f"{ip}:{port}" for *_, (ip, *_) in found)
-    return f"dns:///{listed[0]}" if len(listed) == 1 else "ipv4:" + ",".join(sorted(sockets))
+    return listed
+
+
+def _resolve(addresses: list[str]) -> list[str]:
+    sockets: set[str] = set()
+    for address in addresses:
+        host, _, port = address.rpartition(":")
+        found = socket.getaddrinfo(host, port, socket.AF_INET, socket.SOCK_STREAM)
+        sockets.update(f"{ip}:{port}" for *_, (ip, *_) in found)
+    return sorted(sockets)
 
 
 def _read_pem(path: str) -> bytes:

@@ -1,48 +1,33 @@
 """The blocking client."""
 
-from __future__ import annotations
-
-import threading
-import time
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing, suppress
 from functools import partial
-from typing import Self, TypeVar, Unpack
+from typing import Unpack
 
-import grpc
-
-from . import _batch_requests, _requests, _sync_calls
+from . import _batch_requests, _requests, _sessions, _sync_calls
 from ._batch import BatchOptions, Case
 from ._batch_results import BatchEvent, BatchReport, BatchResult, whole_result
 from ._errors import GloveboxError
-from ._interaction import InteractionState, TerminalSize
+from ._interaction import TerminalSize
 from ._requests import Files, Limits, RunOptions
-from ._results import Result, gather_read
-from ._retries import Progress, Retries
-from ._settings import Service, Settings, endpoint
+from ._results import Result
+from ._sessions import SessionInfo, Snapshot
 from ._sync_interaction import Interaction
+from ._sync_session import Session
+from ._sync_transport import Events, Transport
 from .v1 import executor_pb2, review_pb2
-from .v1.executor_pb2_grpc import ExecutorServiceStub
-from .v1.review_pb2_grpc import ReviewServiceStub
 
-T = TypeVar("T")
-Events = Generator[executor_pb2.ExecuteResponse, None, None]
 BatchEvents = Generator[BatchEvent, None, None]
 
 
-class Client:
+class Client(Transport):
     """Connections to both services, which threads may share.
 
     `patience` is the retry timeout in seconds. The client retries only temporary refusals that
     come before any code starts, such as a full queue, so nothing runs twice. If the service is
     full, the timeout restarts whenever it serves another of this client's calls.
     """
-
-    def __init__(self, *, patience: float = 10, **settings: Unpack[Settings]) -> None:
-        self._retry_timeout, self._settings = patience, settings
-        self._runs, self._reviews = Progress(), Progress()
-        self._channels: dict[tuple[Service, str], grpc.Channel] = {}
-        self._lock = threading.Lock()
 
     def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
         """Runs a program to its end."""
@@ -89,15 +74,54 @@ class Client:
 
     def session(
         self,
-        language: str = "python",
+        language: str | None = None,
         *,
+        live: bool = False,
+        snapshot: Snapshot | str | None = None,
         limits: Limits | None = None,
         idle_seconds: float | None = None,
         network: str = "",
+        labels: Mapping[str, str] | None = None,
+        delete_on_close: bool = True,
     ) -> Session:
-        """Opens a sandbox whose files and variables last between runs."""
-        request = _requests.create_session(language, limits, idle_seconds, network)
-        return Session(self, self._retry(lambda: self.executor().CreateSession(request)))
+        """Opens a sandbox whose files and variables last between runs.
+
+        A `live` one serves several calls at once, and its processes run on between calls. With a
+        `snapshot`, it starts from that one's files. `language` is the snapshot's, or else python.
+        """
+        call = _sessions.create(language, live, snapshot, limits, idle_seconds, network, labels)
+        if snapshot is None:
+            created = self._call(self.executor(), call)
+        else:
+            created = self._find(call, _sessions.holder(snapshot))
+        session = Session(self, created, delete_on_close)
+        if error := _sessions.ignored(created, live, snapshot):
+            with suppress(GloveboxError):
+                session.delete()
+            raise error
+        return session
+
+    def attach_session(
+        self, session_id: str, *, executor_address: str = "", delete_on_close: bool = False
+    ) -> Session:
+        """Takes up a session by its id. Closing it leaves the session as it is, by default."""
+        found = self._find(_sessions.attach(session_id), executor_address)
+        return Session(self, found, delete_on_close)
+
+    def get_session(self, session_id: str, *, executor_address: str = "") -> SessionInfo:
+        """Describes a session. This does not keep it alive."""
+        return self._find(_sessions.get(session_id), executor_address)
+
+    def list_sessions(self, *, executor_address: str = "") -> list[SessionInfo]:
+        """This caller's sessions, oldest first."""
+        return _sessions.merge(self._ask_each(_sessions.list_sessions(), executor_address))
+
+    def list_snapshots(self, *, executor_address: str = "") -> list[Snapshot]:
+        """This caller's snapshots, oldest first."""
+        return _sessions.merge(self._ask_each(_sessions.list_snapshots(), executor_address))
+
+    def delete_snapshot(self, snapshot: Snapshot | str) -> None:
+        self._find(_sessions.delete_snapshot(snapshot), _sessions.holder(snapshot))
 
     def review(self, files: Files, *, config: str = "") -> review_pb2.ReviewResponse:
         """Analyses files without running them. `config` is a `[review]` table's TOML."""
@@ -111,49 +135,6 @@ class Client:
         request = _requests.review_program(code, options)
         return self._retry(lambda: self.reviewer().Review(request), self._reviews)
 
-    def executor(self, address: str = "") -> ExecutorServiceStub:
-        """The generated stub, for the RPCs that have no method here. It does not retry."""
-        return ExecutorServiceStub(self._channel("executor", address))
-
-    def reviewer(self) -> ReviewServiceStub:
-        return ReviewServiceStub(self._channel("reviewer", ""))
-
-    def close(self) -> None:
-        with self._lock:
-            while self._channels:
-                self._channels.popitem()[1].close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __reduce__(self) -> tuple[object, ...]:
-        # A copy has the same settings, and connections of its own.
-        return partial(type(self), patience=self._retry_timeout, **self._settings), ()
-
-    def _channel(self, service: Service, address: str) -> grpc.Channel:
-        with self._lock:
-            if (service, address) not in self._channels:
-                arguments = endpoint(self._settings, service, address).channel_arguments()
-                self._channels[service, address] = grpc.secure_channel(*arguments)
-            return self._channels[service, address]
-
-    def _execute(self, stub: ExecutorServiceStub, request: executor_pb2.ExecuteRequest) -> Events:
-        return self._stream(lambda: _sync_calls.responses(stub.Execute(request)))
-
-    def _interact(
-        self,
-        stub: ExecutorServiceStub,
-        request: executor_pb2.ExecuteRequest,
-        terminal: TerminalSize | None,
-    ) -> Interaction:
-        return self._retry(
-            lambda: Interaction._start(stub, InteractionState(request, terminal), self._runs),
-            self._runs,
-        )
-
     def _report(
         self,
         request: executor_pb2.ExecuteBatchRequest,
@@ -164,86 +145,3 @@ class Client:
             for response in responses:
                 if event := report.add(response):
                     yield event
-
-    def _stream(self, attempt: Callable[[], Generator[T, None, None]]) -> Generator[T, None, None]:
-        retries = Retries(self._retry_timeout, self._runs)
-        while True:
-            events, began = attempt(), False
-            try:
-                while True:
-                    with self._runs.stage("running" if began else "sent"):
-                        event = next(events, None)
-                    if event is None:
-                        return
-                    began = True
-                    yield event
-            except grpc.RpcError as error:
-                if began:
-                    raise GloveboxError(error) from error
-                with retries.pause_after(error) as seconds:
-                    time.sleep(seconds)
-            finally:
-                events.close()
-
-    def _retry(self, call: Callable[[], T], progress: Progress | None = None) -> T:
-        # Only runs and reviews queue. An answer to any other call says nothing about the queue.
-        progress = progress or Progress()
-        retries = Retries(self._retry_timeout, progress)
-        while True:
-            try:
-                with progress.stage("sent"):
-                    return call()
-            except grpc.RpcError as error:
-                with retries.pause_after(error) as seconds:
-                    time.sleep(seconds)
-
-
-class Session:
-    """A sandbox that keeps its state between runs. Leaving its `with` block deletes it."""
-
-    def __init__(self, client: Client, created: executor_pb2.CreateSessionResponse) -> None:
-        self.id = created.session_id
-        self._client, self._owner = client, client.executor(created.executor_address)
-        self._created = created
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._client, self._created)
-
-    def run(self, code: str = "", **options: Unpack[RunOptions]) -> Result:
-        with closing(self.stream(code, **options)) as events:
-            return Result.gather(events)
-
-    def stream(self, code: str = "", **options: Unpack[RunOptions]) -> Events:
-        return self._client._execute(self._owner, _requests.execute(code, options, self.id))
-
-    def interact(
-        self, code: str = "", *, terminal: TerminalSize | None = None, **options: Unpack[RunOptions]
-    ) -> Interaction:
-        request = _requests.execute(code, options, self.id)
-        return self._client._interact(self._owner, request, terminal)
-
-    def write_files(self, files: Files) -> None:
-        if files:
-            self._client._retry(
-                lambda: self._owner.WriteFiles(_requests.write_files(self.id, files))
-            )
-
-    def read_files(self, *globs: str) -> dict[str, bytes]:
-        """The regular files that match, by path. Warns of a match that is left out."""
-        request = executor_pb2.ReadFilesRequest(session_id=self.id, globs=globs)
-        return gather_read(self._client._retry(lambda: list(self._owner.ReadFiles(request))))
-
-    def close(self) -> None:
-        """Deletes the session, unless it is gone already."""
-        request = executor_pb2.DeleteSessionRequest(session_id=self.id)
-        try:
-            self._client._retry(lambda: self._owner.DeleteSession(request))
-        except GloveboxError as error:
-            if error.code != grpc.StatusCode.NOT_FOUND:
-                raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -11,6 +11,7 @@ from typing import Generic, Protocol, TypeVar
 import grpc
 
 from ._batch_requests import NamedData
+from ._stdin import RunAttempt, is_event
 from .v1 import executor_pb2
 from .v1.executor_pb2_grpc import ExecutorServiceStub
 
@@ -43,18 +44,35 @@ def judge(
                 yield message.response
 
 
+def run(
+    stub: ExecutorServiceStub, attempt: RunAttempt
+) -> Generator[executor_pb2.ExecuteResponse, None, None]:
+    """Yields what `Execute` would, however the attempt sends stdin."""
+    if not attempt.is_streamed:
+        yield from responses(stub.Execute(attempt.request))
+        return
+    with closing(TwoWayCall(stub.Interact, attempt.start())) as call:
+        call.send(attempt.stdin())
+        while message := call.receive():
+            if is_event(message):
+                yield message.response
+
+
 class TwoWayCall(Generic[Request, Response]):
     """A call whose requests are streamed too. gRPC sends them from a thread of its own."""
 
     def __init__(self, rpc: Callable[[Iterator[Request]], Call[Response]], first: Request) -> None:
-        self._waiting: deque[Iterable[Request]] = deque([[first]])
+        self._waiting: deque[Iterable[Request] | None] = deque([[first]])
         self._changed, self._closed = threading.Condition(), False
         self._failure: OSError | None = None
         self._call = rpc(self._requests())
         self._responses = iter(self._call)
 
-    def send(self, messages: Iterable[Request]) -> None:
-        """Queues `messages`. Each is taken from the iterable only when gRPC has room for it."""
+    def send(self, messages: Iterable[Request] | None) -> None:
+        """Queues `messages`, or with None the end of the requests.
+
+        Each is taken from the iterable only when gRPC has room for it.
+        """
         with self._changed:
             if not self._closed:
                 self._waiting.append(messages)
@@ -89,6 +107,8 @@ class TwoWayCall(Generic[Request, Response]):
                     return
                 messages = self._waiting.popleft()
                 self._changed.notify_all()
+            if messages is None:
+                return
             try:
                 yield from messages
             except OSError as failure:

@@ -1,17 +1,15 @@
 """A running program with live input, for the blocking client."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
-
-import grpc
 
 from ._interaction import InteractionState
 from ._requests import to_bytes
 from ._results import Result
 from ._retries import Progress
 from ._sync_calls import TwoWayCall
+from ._sync_receiver import Receiver
 from .v1.executor_pb2 import ExecuteResponse, InteractRequest, InteractResponse
 from .v1.executor_pb2_grpc import ExecutorServiceStub
 
@@ -31,9 +29,7 @@ class Interaction:
         progress: Progress,
     ) -> None:
         self._call, self._state, self._progress = call, state, progress
-        self._arrived = threading.Condition()
-        self._receiver = threading.Thread(target=self._receive, name="glovebox", daemon=True)
-        self._receiver.start()
+        self._receiver = Receiver(call, state)
 
     @classmethod
     def _start(cls, stub: ExecutorServiceStub, state: InteractionState, progress: Progress) -> Self:
@@ -87,8 +83,7 @@ class Interaction:
 
     def close(self) -> None:
         """Kills the program, unless it has ended."""
-        self._end()
-        self._receiver.join()
+        self._receiver.close()
 
     def __enter__(self) -> Self:
         return self
@@ -98,27 +93,7 @@ class Interaction:
 
     @contextmanager
     def _when(self, is_ready: Callable[[], bool], timeout: float | None) -> Iterator[None]:
-        with self._arrived:
-            # Only a program that its caller waits for is progress. The caller of an idle one may
-            # itself be waiting for the slot that it holds.
-            with self._progress.stage("running"):
-                if not self._arrived.wait_for(is_ready, timeout):
-                    raise TimeoutError(f"still waiting for the program after {timeout} s")
+        # Only a program that its caller waits for is progress. The caller of an idle one may
+        # itself be waiting for the slot that it holds.
+        with self._progress.stage("running"), self._receiver.when(is_ready, timeout):
             yield
-
-    def _receive(self) -> None:
-        try:
-            while message := self._call.receive():
-                with self._arrived:
-                    self._state.add(message)
-                    self._arrived.notify_all()
-        except grpc.RpcError as error:
-            self._end(error)
-        finally:
-            self._end()
-
-    def _end(self, error: grpc.RpcError | None = None) -> None:
-        with self._arrived:
-            self._state.fail(error)
-            self._arrived.notify_all()
-        self._call.close()

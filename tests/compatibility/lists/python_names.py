@@ -7,6 +7,7 @@ import sys
 import tempfile
 import typing
 from collections.abc import Callable, Iterator
+from enum import Enum
 from inspect import Parameter
 from pathlib import Path
 
@@ -24,6 +25,9 @@ def facts(name: str, thing: object) -> Iterator[str]:
             value = getattr(thing, member, None)
             is_public = not member.startswith("_") and not hasattr(Exception, member)
             if typing.is_typeddict(thing) and member not in thing.__annotations__:
+                continue
+            # An enum's `__init__` is Python's own, and no program calls it.
+            if issubclass(thing, Enum) and member in SPECIAL:
                 continue
             if is_public or (member in SPECIAL and inspect.isfunction(value)):
                 yield from facts(f"{name}.{member}", getattr(value, "__func__", value))
