@@ -73,8 +73,10 @@ class AsyncPortForward:
         self.local_port: int = self._listener.getsockname()[1]
         self.url: str = f"http://{_ports.LOOPBACK}:{self.local_port}"
         self._open: set[asyncio.Task[None]] = set()
+        self._is_closed = False
 
     async def close(self) -> None:
+        self._is_closed = True
         self._server.close()
         for task in self._open:
             task.cancel()
@@ -91,8 +93,9 @@ class AsyncPortForward:
         return self
 
     def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if not self._server.is_serving():
-            return writer.transport.abort()
+        if self._is_closed:
+            writer.transport.abort()
+            return
         task = asyncio.create_task(self._serve(reader, writer, len(self._open) + 1))
         self._open.add(task)
         task.add_done_callback(self._open.remove)
@@ -105,7 +108,7 @@ class AsyncPortForward:
             _ports.check_room(count)
             async with await self._connect() as remote:
                 await _carry(reader, writer, remote)
-        except (GloveboxError, OSError) as cause:
+        except _ports.FAILURES as cause:
             _ports.reset(writer.get_extra_info("socket"), self._port, cause)
 
 
@@ -116,7 +119,7 @@ async def _carry(
         try:
             while data := await reader.read(_ports.READ_BYTES):
                 # The server may have answered and closed. `receive` reports any other failure.
-                with suppress(GloveboxError, BrokenPipeError):
+                with suppress(GloveboxError, ConnectionError):
                     await remote.send(data)
             await remote.close_write()
         except OSError:

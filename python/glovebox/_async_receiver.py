@@ -33,6 +33,7 @@ class AsyncReceiver(Generic[Request, Response]):
             while message := await self._call.receive():
                 await self.wait(self._inbox.has_room, None)
                 self._inbox.add(message)
+            self._inbox.finish()
         except grpc.RpcError as error:
             self._end(error)
         finally:

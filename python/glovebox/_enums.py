@@ -43,7 +43,8 @@ class Outcome(StrEnum):
 
 
 #: The type of `Result.outcome`, which is a plain string. A type checker lets any string be compared
-#: with an `Outcome`, and no `Outcome` with a literal string, so this lists both spellings.
+#: with an `Outcome`, and no `Outcome` with a literal string, so this lists both spellings. It
+#: leaves out `Outcome.UNKNOWN`, because mypy would take the full set of members for `Outcome`.
 OutcomeName: TypeAlias = Literal[
     "exited",
     "signaled",
@@ -64,7 +65,6 @@ OutcomeName: TypeAlias = Literal[
     Outcome.OUTPUT_LIMIT,
     Outcome.PROCESS_LIMIT,
     Outcome.DISK_LIMIT,
-    Outcome.UNKNOWN,
 ]
 
 

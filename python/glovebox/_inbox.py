@@ -11,7 +11,10 @@ class Inbox(Protocol[Response_contra]):
     def add(self, message: Response_contra) -> None: ...
 
     def has_room(self) -> bool:
-        """Whether to receive more. It must be true once `fail` has been called."""
+        """Whether to receive more. It must be true once the call has ended."""
+
+    def finish(self) -> None:
+        """Records that the service ended the call with the status OK."""
 
     def fail(self, error: grpc.RpcError | None = None) -> None:
-        """Records the end of the call. Only the first time counts."""
+        """Records that the call failed with `error`, or was closed, unless it had ended."""

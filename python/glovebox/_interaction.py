@@ -67,8 +67,11 @@ class InteractionState:
             self._unread_stdout += message.response.stdout
             self._ended = message.response.HasField("result")
 
+    def finish(self) -> None:
+        # Only a result ends a run.
+        self.fail()
+
     def fail(self, error: grpc.RpcError | None = None) -> None:
-        """Records that the call failed with `error`, or was closed, unless it had ended."""
         if self._ended:
             return
         self._ended = True

@@ -18,6 +18,8 @@ LOOPBACK = "127.0.0.1"
 #: Each is a call, and more would leave the client's other calls too little of its connection.
 MOST_CONNECTIONS = 64
 READ_BYTES = 256 << 10
+#: What can end a carried connection. gRPC raises the last two once the client is closed.
+FAILURES = GloveboxError, OSError, ValueError, grpc.aio.UsageError
 #: Past this much unread data, no more is received, which slows the server down.
 _UNREAD_BYTES = 4 << 20
 _LAST_PORT = 65535
@@ -51,10 +53,13 @@ class PortState:
             self._unread.append(message.data)
             self._unread_bytes += len(message.data)
 
+    def finish(self) -> None:
+        self._ended = True
+
     def fail(self, error: grpc.RpcError | None = None) -> None:
-        """Records that the call failed with `error`, or else that it ended or was closed."""
         if not self._ended:
-            self._ended, self._failure = True, None if error is None else GloveboxError(error)
+            closed = ConnectionAbortedError("the connection was closed on this side")
+            self._ended, self._failure = True, closed if error is None else GloveboxError(error)
 
     def has_room(self) -> bool:
         return self._ended or self._unread_bytes < _UNREAD_BYTES
@@ -95,7 +100,7 @@ def check_room(open_connections: int) -> None:
 def reset(local: socket.socket, port: int, cause: Exception) -> None:
     """Makes closing `local` reset it, so that its peer cannot take a failure for a clean end."""
     # A local peer that goes away is ordinary.
-    if not isinstance(cause, BrokenPipeError | ConnectionResetError):
+    if not isinstance(cause, BrokenPipeError | ConnectionResetError | ConnectionAbortedError):
         _log.warning("a connection to the session's port %d failed: %r", port, str(cause))
     with suppress(OSError):
         local.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -9,10 +9,11 @@ from typing import Literal, TypeAlias
 import grpc
 
 from ._calls import Call, nothing
+from ._enums import OutcomeName
 from ._errors import GloveboxError, refusal
 from ._interaction import TerminalSize, checked_signal, encode_size
 from ._requests import chunks, to_bytes
-from ._results import RunSummary, TextOutput, summarize
+from ._results import RunSummary, TextOutput, outcome_name, summarize
 from .v1 import executor_pb2
 from .v1.executor_pb2 import AttachProcessRequest, AttachProcessResponse
 
@@ -44,6 +45,10 @@ class ProcessInfo:
     end_offset: int
     #: The id of its run in the audit log.
     execution_id: str
+
+    @property
+    def outcome(self) -> OutcomeName | None:
+        return outcome_name(self.result.details) if self.result else None
 
     @property
     def exit_code(self) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self, cast
 
-from ._enums import Outcome, OutcomeName, decode
+from ._enums import Outcome, OutcomeName, decode, value_name
 from ._suites import TestResult, TestSummary
 from .v1 import executor_pb2
 
@@ -109,7 +109,7 @@ class Result(TextOutput):
     @property
     def outcome(self) -> OutcomeName:
         """Such as `exited` or `memory_limit`; `unknown` for one that is newer than this package."""
-        return cast(OutcomeName, decode(Outcome, self.details.outcome).value)
+        return outcome_name(self.details)
 
     @property
     def message(self) -> str:
@@ -162,6 +162,10 @@ class Result(TextOutput):
         """In a session, the last expression as the interpreter shows it."""
         texts = [shown.data for shown in self.displays if shown.media_type.startswith("text/plain")]
         return texts[-1].decode(errors="replace") if texts else None
+
+
+def outcome_name(message: executor_pb2.RunResult) -> OutcomeName:
+    return cast(OutcomeName, value_name("Outcome", message.outcome))
 
 
 def summarize(message: executor_pb2.RunResult) -> RunSummary:

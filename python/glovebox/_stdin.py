@@ -18,7 +18,8 @@ _DEFAULT_REQUEST_BYTES = 32 << 20
 class RunAttempt:
     request: ExecuteRequest
     is_streamed: bool
-    is_last: bool
+    #: Whether there is any stdin that could be streamed.
+    has_stdin: bool
     #: Why the attempt before this one was refused.
     earlier: GloveboxError | None = None
     failure: GloveboxError | None = None
@@ -34,13 +35,15 @@ class RunAttempt:
 
     def give_way(self, error: GloveboxError) -> None:
         """Raises `error`, unless the next attempt may succeed where this one was refused."""
-        if self._is_about_the_way(error):
-            if not self.is_last:
-                self.failure = error
-                return
-            if self.earlier:
-                error.add_note(f"Sending stdin the other way failed too: {self.earlier}")
-        raise error
+        if not self._is_about_the_way(error):
+            raise error
+        if self.earlier:
+            denied, large = (error, self.earlier) if self.is_streamed else (self.earlier, error)
+            large.add_note(f"Streaming stdin was refused too: {denied}")
+            raise large from None
+        if not self.has_stdin:
+            raise error
+        self.failure = error
 
     def _is_about_the_way(self, error: GloveboxError) -> bool:
         is_refused = error.reason == "RPC_DENIED" if self.is_streamed else error.field == "request"
@@ -49,9 +52,9 @@ class RunAttempt:
 
 def attempts(request: ExecuteRequest) -> Iterator[RunAttempt]:
     size = 0 if request.seekable_stdin else len(request.stdin)
-    first = RunAttempt(request, is_streamed=size >= _DEFAULT_REQUEST_BYTES, is_last=not size)
+    first = RunAttempt(request, is_streamed=size >= _DEFAULT_REQUEST_BYTES, has_stdin=size > 0)
     yield first
-    yield RunAttempt(request, not first.is_streamed, is_last=True, earlier=first.failure)
+    yield RunAttempt(request, not first.is_streamed, has_stdin=True, earlier=first.failure)
 
 
 def is_event(message: InteractResponse) -> bool:

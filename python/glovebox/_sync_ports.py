@@ -126,7 +126,7 @@ class PortForward:
                             return
                         self._open[local] = remote
                     _carry(local, remote)
-            except (GloveboxError, OSError) as cause:
+            except _ports.FAILURES as cause:
                 _ports.reset(local, self._port, cause)
             finally:
                 with self._lock:
@@ -138,7 +138,7 @@ def _carry(local: socket.socket, remote: PortConnection) -> None:
         try:
             while data := local.recv(_ports.READ_BYTES):
                 # The server may have answered and closed. `receive` reports any other failure.
-                with suppress(GloveboxError, BrokenPipeError):
+                with suppress(GloveboxError, ConnectionError):
                     remote.send(data)
             remote.close_write()
         except OSError:

@@ -36,6 +36,8 @@ class Receiver(Generic[Request, Response]):
             while message := self._call.receive():
                 with self.when(self._inbox.has_room, None):
                     self._inbox.add(message)
+            with self._changed:
+                self._inbox.finish()
         except grpc.RpcError as error:
             self._end(error)
         finally:

@@ -259,7 +259,8 @@ def test_mistakes_are_named(either):
 
 def test_the_package_has_every_value_and_field_of_the_contract():
     contract = executor_pb2.DESCRIPTOR
-    for name in set(contract.enum_types_by_name) - {"Isolation"}:
+    # These three are literal types, and not enums.
+    for name in set(contract.enum_types_by_name) - {"Isolation", "FileKind", "FileError"}:
         kind = getattr(glovebox, name)
         sent = {_enums.encode(kind, member) for member in kind if member.name != "UNKNOWN"}
         values = contract.enum_types_by_name[name].values
