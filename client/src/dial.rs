@@ -13,6 +13,9 @@ use crate::error::Error;
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
+/// Room for each of a server's 256 calls on a connection to fill its own window of 2 MiB, so that
+/// a stream which nobody reads does not stop the others.
+const CONNECTION_WINDOW: u32 = 512 << 20;
 
 type Connection = TokioIo<TlsStream<TcpStream>>;
 
@@ -49,7 +52,9 @@ impl Dialer {
         Ok(Self {
             address: address.to_owned(),
             name: ServerName::try_from(host.to_owned()).map_err(|_| invalid())?,
-            endpoint: endpoint.http2_keep_alive_interval(KEEPALIVE_INTERVAL),
+            endpoint: endpoint
+                .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
+                .initial_connection_window_size(CONNECTION_WINDOW),
             credentials: credentials.clone(),
             identity: identity.to_owned(),
         })

@@ -21,7 +21,7 @@ use super::{
     members::{Link, Load},
     progress::{InStage, Progress, Stage},
     rejection::Rejection,
-    sessions,
+    resource::executor_rpc,
 };
 
 pub(super) enum Attempt {
@@ -47,7 +47,10 @@ impl Attempt {
 
 pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progress) -> Attempt {
     let _sent = progress.enter(Stage::Sent);
-    let to_executor = request.uri().path().starts_with(sessions::EXECUTOR);
+    // An executor may refuse after the headers, up to its first event. But the reviewer's first
+    // message needs the whole request, and a process may be silent until it gets input. The caller
+    // may send neither until this returns.
+    let awaits_first = executor_rpc(request.uri().path()).is_some_and(|rpc| rpc != "AttachProcess");
     let response = match link.channel.clone().oneshot(request).await {
         Ok(response) => response,
         Err(error) if never_sent(&error) => {
@@ -66,10 +69,8 @@ pub(super) async fn send(link: &Link, request: Request<Body>, progress: &Progres
         return Attempt::Rejected(rejection);
     }
     let (head, mut rest) = response.into_parts();
-    // An executor may refuse after the headers, up to its first event. The reviewer's first message
-    // needs the whole request, which the caller may not send until this returns.
     let mut first = None;
-    if to_executor {
+    if awaits_first {
         first = Some(std::future::poll_fn(|context| Pin::new(&mut rest).poll_frame(context)).await);
     }
     let frame = first

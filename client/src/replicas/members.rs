@@ -10,7 +10,7 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use tonic::transport::Channel;
+use tonic::{Status, transport::Channel};
 
 use super::rejection::Rejection;
 use crate::dial::{CONNECT_TIMEOUT, Dialer};
@@ -27,7 +27,7 @@ const CONNECTIONS_PER_ADDRESS: usize = 6;
 pub(super) struct Members {
     dialers: Vec<Dialer>,
     resolved: tokio::sync::Mutex<Resolved>,
-    /// The executors that hold this client's sessions.
+    /// The executors that hold this client's sessions and snapshots.
     owners: Mutex<Vec<std::sync::Weak<Member>>>,
     /// Rotates the list, so that idle replicas take turns. It starts at a random value, so that
     /// clients that make only one call are spread too.
@@ -37,6 +37,8 @@ pub(super) struct Members {
 #[derive(Default)]
 struct Resolved {
     members: Vec<Arc<Member>>,
+    /// Each configured name for which no replica is known, with the cause.
+    unknown: Vec<(String, Status)>,
     at: Option<Instant>,
 }
 
@@ -98,8 +100,7 @@ impl Members {
         let all_avoided = resolved.members.iter().all(|member| member.rank().0);
         let stale = resolved.at.is_none_or(|at| at.elapsed() > RESOLVE_INTERVAL);
         if !self.dialers.is_empty() && (stale || all_avoided) {
-            resolved.members = self.resolve(&resolved.members).await?;
-            resolved.at = Some(Instant::now());
+            *resolved = self.resolve(&resolved.members).await?;
         }
         let mut members = resolved.members.clone();
         drop(resolved);
@@ -108,6 +109,11 @@ impl Members {
         members.rotate_left(rotation % count);
         members.sort_by_cached_key(|member| member.rank());
         Ok(members)
+    }
+
+    /// The configured names that [`Self::by_preference`] had to leave out, with the causes.
+    pub(super) async fn unknown(&self) -> Vec<(String, Status)> {
+        self.resolved.lock().await.unknown.clone()
     }
 
     /// A connection to the executor that reported `address` as its own. Unless `address` is one of
@@ -136,21 +142,27 @@ impl Members {
     }
 
     /// Resolves each configured name. A name that fails to resolve keeps its previous replicas.
-    async fn resolve(&self, known: &[Arc<Member>]) -> Result<Vec<Arc<Member>>, Rejection> {
+    async fn resolve(&self, known: &[Arc<Member>]) -> Result<Resolved, Rejection> {
         let (mut members, mut failure) = (Vec::<Arc<Member>>::new(), None);
+        let mut unknown = Vec::new();
         for dialer in &self.dialers {
             let lookup =
                 tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::lookup_host(dialer.address()));
             let sockets = match lookup.await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(sockets) => sockets,
                 Err(cause) => {
-                    failure = Some(Rejection::unreachable(dialer.label(), cause));
+                    let rejection = Rejection::unreachable(dialer.label(), cause);
+                    let before = members.len();
                     members.extend(
                         known
                             .iter()
                             .filter(|member| member.label() == dialer.label())
                             .cloned(),
                     );
+                    if members.len() == before {
+                        unknown.push((dialer.label().to_owned(), rejection.status.clone()));
+                    }
+                    failure = Some(rejection);
                     continue;
                 }
             };
@@ -172,7 +184,11 @@ impl Members {
         }
         match failure {
             Some(failure) if members.is_empty() => Err(failure),
-            _ => Ok(members),
+            _ => Ok(Resolved {
+                members,
+                unknown,
+                at: Some(Instant::now()),
+            }),
         }
     }
 }
@@ -219,6 +235,10 @@ impl Member {
         self.dialer
             .as_ref()
             .is_some_and(|dialer| dialer.address() == address)
+    }
+
+    pub(super) fn address(&self) -> &str {
+        self.dialer.as_ref().map_or("the service", Dialer::address)
     }
 
     fn label(&self) -> &str {
