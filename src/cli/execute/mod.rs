@@ -3,6 +3,7 @@
 pub mod clearance;
 pub mod connection;
 mod detect;
+mod displays;
 mod entry_point;
 mod failure;
 mod files;

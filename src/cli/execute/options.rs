@@ -58,6 +58,12 @@ enum Isolation {
     Cell,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
 impl IsolationArgs {
     pub fn message(&self) -> pb::Isolation {
         match self.isolation {

@@ -11,14 +11,23 @@ use anyhow::{Context, Result};
 use glovebox_client::pb;
 use glovebox_common::{path::RelativePath, text::quote};
 use rustix::{
-    fs::{AtFlags, Mode, OFlags, mkdirat, openat, unlinkat},
+    fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat},
     io::Errno,
 };
 
 pub struct OutputDir {
     path: PathBuf,
-    current: Option<File>,
+    current: Option<PartialFile>,
     pub files_written: usize,
+}
+
+/// A file that is still arriving. It has a temporary name until it is whole, so that a transfer
+/// which fails leaves an older file of its name as it was.
+struct PartialFile {
+    file: File,
+    directory: OwnedFd,
+    temporary_name: String,
+    name: String,
 }
 
 impl OutputDir {
@@ -33,13 +42,18 @@ impl OutputDir {
 
     pub fn write(&mut self, chunk: &pb::FileChunk) -> Result<()> {
         let mut attempt = || {
-            let mut file = match self.current.take() {
-                Some(file) => file,
+            let mut partial = match self.current.take() {
+                Some(partial) => partial,
                 None => self.create(&RelativePath::new(&chunk.path)?, chunk.executable)?,
             };
-            file.write_all(&chunk.data)?;
-            self.files_written += usize::from(chunk.last);
-            self.current = (!chunk.last).then_some(file);
+            partial.file.write_all(&chunk.data)?;
+            if chunk.last {
+                let directory = &partial.directory;
+                renameat(directory, &partial.temporary_name, directory, &partial.name)?;
+                self.files_written += 1;
+            } else {
+                self.current = Some(partial);
+            }
             anyhow::Ok(())
         };
         attempt().with_context(|| {
@@ -51,8 +65,13 @@ impl OutputDir {
         })
     }
 
+    /// Throws away the file whose last chunk has not come.
+    pub fn discard(&mut self) {
+        self.current = None;
+    }
+
     /// Follows no link that is already in the directory.
-    fn create(&self, path: &RelativePath, executable: bool) -> Result<File> {
+    fn create(&self, path: &RelativePath, executable: bool) -> Result<PartialFile> {
         // A program must not be able to plant a hook that git would run on this machine.
         anyhow::ensure!(
             !path
@@ -66,29 +85,27 @@ impl OutputDir {
         let mut names = path.as_str().split('/');
         names.next_back();
         for name in names {
-            allow(
-                mkdirat(&directory, name, Mode::from_raw_mode(0o777)),
-                Errno::EXIST,
-            )?;
+            match mkdirat(&directory, name, Mode::from_raw_mode(0o777)) {
+                Ok(()) | Err(Errno::EXIST) => {}
+                Err(errno) => return Err(errno.into()),
+            }
             let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
             directory = openat(&directory, name, flags, Mode::empty())?;
         }
-        allow(
-            unlinkat(&directory, path.file_name(), AtFlags::empty()),
-            Errno::NOENT,
-        )?;
+        let temporary_name = format!(".glovebox-{}", uuid::Uuid::new_v4().simple());
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let mode = Mode::from_raw_mode(if executable { 0o777 } else { 0o666 });
-        Ok(openat(&directory, path.file_name(), flags, mode)?.into())
+        Ok(PartialFile {
+            file: openat(&directory, &temporary_name, flags, mode)?.into(),
+            directory,
+            temporary_name,
+            name: path.file_name().into(),
+        })
     }
 }
 
-fn allow(outcome: rustix::io::Result<()>, harmless: Errno) -> rustix::io::Result<()> {
-    outcome.or_else(|errno| {
-        if errno == harmless {
-            Ok(())
-        } else {
-            Err(errno)
-        }
-    })
+impl Drop for PartialFile {
+    fn drop(&mut self) {
+        let _ = unlinkat(&self.directory, &self.temporary_name, AtFlags::empty());
+    }
 }

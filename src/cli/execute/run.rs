@@ -94,19 +94,26 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl RunArgs {
+    /// The request for a run that this command waits for.
     pub async fn request(&self, catalogue: &Catalogue) -> Result<pb::ExecuteRequest> {
+        let mut request = self.plain_request(catalogue).await?;
+        let limits = request.limits.get_or_insert_default();
+        limits.wall_time = limits
+            .wall_time
+            .or(duration(self.stream.tty.then_some(TERMINAL_WALL_TIME)));
+        Ok(request)
+    }
+
+    /// The request with no limits but those that the flags give.
+    pub async fn plain_request(&self, catalogue: &Catalogue) -> Result<pb::ExecuteRequest> {
         let source = match (&self.source, &self.code) {
             (Some(path), _) => Source::Path(path),
             (None, Some(code)) => Source::Code(code),
             (None, None) => Source::Nothing,
         };
-        let mut limits = self.limits.message();
-        limits.wall_time = limits
-            .wall_time
-            .or(duration(self.stream.tty.then_some(TERMINAL_WALL_TIME)));
         Ok(pb::ExecuteRequest {
             program: Some(self.program.read(source, &self.args, catalogue).await?),
-            limits: Some(limits),
+            limits: Some(self.limits.message()),
             collect: self.stream.collect.clone(),
             labels: self.labels.message(),
             run_files: self

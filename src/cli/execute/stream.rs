@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use glovebox_client::pb::{self, Outcome, execute_response::Event, interact_request::Action};
 use glovebox_common::text::printable;
 use tokio::{
@@ -18,6 +18,7 @@ use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 
 use super::{
     connection::Executor,
+    displays::Displays,
     options::warn_of_fallback,
     output::OutputDir,
     terminal::{self, EscapeFilter, RawMode},
@@ -44,6 +45,9 @@ pub struct StreamArgs {
     /// Print the time and memory that the program used
     #[arg(long)]
     usage: bool,
+    /// Only a session has displays, so `session run` has the flag for this.
+    #[arg(skip)]
+    pub all_displays: bool,
 }
 
 /// Runs `request`, and gives the exit code that stands for its result.
@@ -91,16 +95,17 @@ pub async fn run(
     match result {
         Ok(result) => {
             warn_of_fallback(asked.unwrap_or_default(), &result);
-            Ok(report_result(&result, args))
+            Ok(report_result(&result, args.usage))
         }
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            Ok(killed_by(SIGPIPE))
-        }
-        Err(error) => Err(error),
+        Err(error) => end_quietly_on_broken_pipe(error),
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is not worth a message.
+pub fn end_quietly_on_broken_pipe(error: anyhow::Error) -> Result<ExitCode> {
+    match error.downcast_ref().map(std::io::Error::kind) {
+        Some(std::io::ErrorKind::BrokenPipe) => Ok(killed_by(SIGPIPE)),
+        _ => Err(error),
     }
 }
 
@@ -155,8 +160,7 @@ struct EventPrinter {
     stdout: OutputWriter<std::io::Stdout>,
     stderr: OutputWriter<std::io::Stderr>,
     files: OutputDir,
-    output_dir: PathBuf,
-    display: Vec<u8>,
+    displays: Displays,
 }
 
 /// Writes a program's output. On a terminal, without `--tty`, unsafe control sequences are shown
@@ -177,8 +181,7 @@ impl EventPrinter {
             stdout,
             stderr,
             files: OutputDir::new(&args.output_dir),
-            output_dir: args.output_dir.clone(),
-            display: Vec::new(),
+            displays: Displays::new(&args.output_dir, args.all_displays),
         }
     }
 
@@ -188,36 +191,13 @@ impl EventPrinter {
             Event::Stderr(bytes) | Event::CompileOutput(bytes) => self.stderr.write(&bytes)?,
             Event::FileChunk(chunk) => self.files.write(&chunk)?,
             Event::Display(part) => {
-                self.display.extend_from_slice(&part.data);
-                if part.last {
-                    let data = std::mem::take(&mut self.display);
-                    self.display(&part.media_type, data)?;
+                if let Some(text) = self.displays.add(&part)? {
+                    self.stdout.write(&text)?;
                 }
             }
             Event::Started(_) | Event::TestResult(_) | Event::Result(_) => {}
         }
         Ok(())
-    }
-
-    /// A value is printed and a picture is saved. Other forms only repeat the value.
-    fn display(&mut self, media_type: &str, data: Vec<u8>) -> Result<()> {
-        let extension = match media_type {
-            "text/plain" => return Ok(self.stdout.write(&[&data[..], b"\n"].concat())?),
-            "image/png" => "png",
-            "image/svg+xml" => "svg",
-            _ => return Ok(()),
-        };
-        let mut names = (1..).map(|number| format!("display-{number}.{extension}"));
-        let path = names
-            .find(|name| !self.output_dir.join(name).exists())
-            .context("no name is free")?;
-        eprintln!("glovebox: wrote {}", self.output_dir.join(&path).display());
-        self.files.write(&pb::FileChunk {
-            path,
-            data: data.into(),
-            last: true,
-            executable: false,
-        })
     }
 }
 
@@ -248,14 +228,15 @@ impl<W: Write> Drop for OutputWriter<W> {
     }
 }
 
-fn report_result(result: &pb::RunResult, args: &StreamArgs) -> ExitCode {
+/// Prints what `result` has to say, and gives the exit code that stands for it.
+pub fn report_result(result: &pb::RunResult, with_usage: bool) -> ExitCode {
     if !result.message.is_empty() {
         eprintln!("glovebox: {}", printable(&result.message));
     }
     for path in &result.omitted_paths {
         eprintln!("glovebox: left out {}", printable(path));
     }
-    if let Some(usage) = result.usage.filter(|_| args.usage) {
+    if let Some(usage) = result.usage.filter(|_| with_usage) {
         let (wall, cpu) = (seconds(usage.wall_time), seconds(usage.cpu_time));
         let waited = seconds(usage.cpu_wait_time);
         let (memory, read, written) = (

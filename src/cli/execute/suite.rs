@@ -8,11 +8,11 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Context, Result, bail, ensure};
 use glovebox_client::pb::{self, execute_response::Event};
 
-use self::print::{Finished, Format};
+use self::print::Finished;
 use super::{
     connection::{Connection, Executor},
     files::{read_directory, read_named},
-    options::{IsolationArgs, LabelArgs, LimitArgs, pair, warn_of_fallback},
+    options::{Format, IsolationArgs, LabelArgs, LimitArgs, pair, warn_of_fallback},
 };
 use crate::cli::{config::load_for_calls, images::ConfigArg};
 

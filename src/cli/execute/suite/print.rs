@@ -12,12 +12,6 @@ const MESSAGE_LINES: usize = 8;
 /// How much of the framework's output is shown when no result says what went wrong.
 const OUTPUT_LINES: usize = 20;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
-
 pub struct Finished<'a> {
     pub framework: &'a str,
     pub tests: &'a [pb::TestResult],

@@ -17,13 +17,13 @@ use super::{
     case_file::CaseFile,
     cases::{self, FoundCase},
     judging::JudgingArgs,
-    report::{Format, Report},
+    report::Report,
 };
 use crate::cli::{
     config::load_for_calls,
     execute::{
         connection::{Connection, Executor},
-        options::{IsolationArgs, LabelArgs, LimitArgs},
+        options::{Format, IsolationArgs, LabelArgs, LimitArgs},
         program::{ProgramArgs, Source, require_language},
     },
     images::ConfigArg,

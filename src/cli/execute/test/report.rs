@@ -9,15 +9,9 @@ use serde_json::{Value, json};
 
 use super::verdict;
 use crate::cli::execute::{
-    options::warn_of_fallback,
+    options::{Format, warn_of_fallback},
     stream::{OutputWriter, seconds},
 };
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
 
 pub struct Report {
     format: Format,
