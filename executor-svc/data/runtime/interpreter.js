@@ -12,21 +12,18 @@ const readline = require("node:readline");
 const util = require("node:util");
 const vm = require("node:vm");
 
-/** @typedef {{code: string, path: string, args: string[], env: Record<string, string>}} Request */
+/** @typedef {{code: string, path: string, args: string[], env: Record<string, string>, cwd?: string}} Request */
 /** @typedef {Record<string, any>} Node A node of acorn's syntax tree. */
 
 const DISPLAY_PART_BYTES = 32 * 1024;
 /** What a snippet's run waits for. Servers and sockets stay open for later runs. */
 const AWAITED = /^(Timeout|Immediate|ProcessWrap|.*Req.*|ConnectWrap)$/;
 const INTERRUPTED = 130;
+const WORK = "/work";
 
 const inspector = new Session();
-const load = vm.runInThisContext("(name) => import(name)", {
-  filename: "/work/snippet.js",
-  importModuleDynamically: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
-});
 /** What the snippets' side and ours both reach. */
-const shared = { load, value: /** @type {unknown} */ (undefined) };
+const shared = { load: importerIn(WORK), value: /** @type {unknown} */ (undefined) };
 let count = 0;
 /** @type {(exitCode: number) => void} */
 let abort = () => {};
@@ -42,11 +39,11 @@ class Exit {
 async function serve() {
   inspector.connect();
   Object.defineProperty(globalThis, "__glovebox", { value: shared });
-  Object.assign(globalThis, { require: createRequire("/work/"), module: { exports: {} } });
+  Object.assign(globalThis, { require: createRequire(`${WORK}/`), module: { exports: {} } });
   // Loading a module this way prints a warning about our own means, once.
   const emitWarning = process.emitWarning;
   process.emitWarning = () => {};
-  await load("node:path");
+  await shared.load("node:path");
   process.emitWarning = emitWarning;
   process.exit = (code) => {
     throw new Exit(Number(code ?? process.exitCode ?? 0));
@@ -61,19 +58,24 @@ async function serve() {
 }
 
 /** @param {Request} request */
-async function run({ code, path, args, env }) {
+async function run({ code, path, args, env: given, cwd }) {
   const name = path || `snippet-${++count}`;
+  const env = cwd ? { PWD: cwd, ...given } : given;
   const overridden = Object.keys(env).map((key) => ({ key, value: process.env[key] }));
   Object.assign(process.env, env);
   process.argv = [process.argv[0], name, ...args];
   process.exitCode = undefined;
   renewStdin();
   let ended = false;
+  let leave = () => {};
   const exitCode = await new Promise((resolve) => {
     abort = resolve;
     const finish = async () => {
+      if (cwd) {
+        leave = enter(cwd);
+      }
       const earlier = awaitedCount();
-      await evaluate(code || fs.readFileSync(`/work/${path}`, "utf8"), name);
+      await evaluate(code || fs.readFileSync(`${WORK}/${path}`, "utf8"), name);
       do {
         await new Promise((wake) => setTimeout(wake, 1));
         await new Promise(setImmediate);
@@ -83,11 +85,47 @@ async function run({ code, path, args, env }) {
     finish().then(resolve, (error) => resolve(report(error)));
   });
   ended = true;
+  leave();
   for (const { key, value } of overridden) {
     delete process.env[key];
     Object.assign(process.env, value === undefined ? {} : { [key]: value });
   }
   return exitCode;
+}
+
+/**
+ * Moves to a directory, from which `require` and `import` then start. Gives the way back.
+ * @param {string} directory
+ */
+function enter(directory) {
+  let earlier = WORK;
+  try {
+    earlier = process.cwd();
+  } catch {
+    // It has been deleted.
+  }
+  process.chdir(directory);
+  const { load } = shared;
+  const usual = Reflect.get(globalThis, "require");
+  Object.assign(globalThis, { require: createRequire(`${directory}/`) });
+  shared.load = importerIn(directory);
+  return () => {
+    Object.assign(globalThis, { require: usual });
+    shared.load = load;
+    try {
+      process.chdir(earlier);
+    } catch {
+      process.chdir(WORK);
+    }
+  };
+}
+
+/** @param {string} directory */
+function importerIn(directory) {
+  return vm.runInThisContext("(name) => import(name)", {
+    filename: `${directory}/snippet.js`,
+    importModuleDynamically: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
+  });
 }
 
 /**

@@ -28,13 +28,27 @@ const MOUNT_POINT: &str = "/.glovebox";
 /// With networking off the engine leaves /etc/hosts empty, so this is bound over it.
 pub const HOSTS: &str = "hosts";
 /// `HOSTS` is written last, so if it is there, the other files are complete.
-const FILES: [(&str, &[u8]); 21] = [
+const FILES: [(&str, &[u8]); 35] = [
     (
         "supervisor",
         include_bytes!(concat!(env!("OUT_DIR"), "/supervisor")),
     ),
     script!("blocking_output.js"),
     script!("check_each.sh"),
+    script!("glovebox_notebook/__init__.py"),
+    script!("glovebox_notebook/calls.py"),
+    script!("glovebox_notebook/displays.py"),
+    script!("glovebox_notebook/evaluation.py"),
+    script!("glovebox_notebook/forms.py"),
+    script!("glovebox_notebook/imports.py"),
+    script!("glovebox_notebook/magics.py"),
+    script!("glovebox_notebook/reloading.py"),
+    script!("glovebox_notebook/replies.py"),
+    script!("glovebox_notebook/shell.py"),
+    script!("glovebox_notebook/stand_in.py"),
+    script!("glovebox_notebook/syntax.py"),
+    script!("glovebox_notebook/timing.py"),
+    script!("glovebox_notebook/workspace.py"),
     script!("interpreter.py"),
     script!("interpreter.js"),
     script!("offline_pip.py"),
