@@ -3,7 +3,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    num::NonZeroUsize,
+    num::{NonZeroU32, NonZeroUsize},
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -39,6 +39,8 @@ pub struct AdmissionSettings {
     pub queue_timeout: TimeSpan,
     /// What the memory limits of all runs and sessions may add up to. Unset: 75% of the engine's.
     pub memory: Option<ByteSize>,
+    /// The CPU for the background processes of all live sessions. Unset: half of the engine's cores.
+    pub background_millicores: Option<NonZeroU32>,
 }
 
 impl Default for AdmissionSettings {
@@ -51,6 +53,7 @@ impl Default for AdmissionSettings {
             // Time for 64 runs to use their default 10 s on two cores.
             queue_timeout: TimeSpan::seconds(360),
             memory: None,
+            background_millicores: None,
         }
     }
 }
@@ -63,6 +66,8 @@ pub enum AdmissionError {
     QueueTimeout(TimeSpan),
     #[error("the executor's memory is all promised to sessions and runs")]
     MemoryFull,
+    #[error("the executor's CPU for background processes, {0} millicores, is all in use")]
+    BackgroundCpuFull(u32),
 }
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@
 //! module holds and never knows, and `tests/layout` checks the source against that page.
 
 mod admission;
+mod cpu_budget;
 pub mod engine;
 pub mod images;
 mod job;
@@ -15,6 +16,7 @@ mod random;
 mod sandbox;
 mod service;
 mod session;
+mod spool;
 mod tasks;
 mod test_data;
 

@@ -57,6 +57,14 @@ impl Limits {
         disk_bytes: 256 * MEBIBYTE,
         ..Self::RUN
     };
+    /// The least that a live session has by default.
+    pub const LIVE: Self = Self {
+        wall_time: Duration::from_secs(60),
+        memory_bytes: 512 * MEBIBYTE,
+        processes: 256,
+        output_bytes: 16 * MEBIBYTE,
+        ..Self::RUN
+    };
     pub const CEILING: Self = Self {
         wall_time: Duration::from_secs(300),
         cpu_time: Duration::from_secs(1201),
@@ -103,6 +111,17 @@ impl Limits {
             disk_bytes: self.disk_bytes.min(ceiling.disk_bytes),
             output_bytes: self.output_bytes.min(ceiling.output_bytes),
             cpu_millicores: self.cpu_millicores.min(ceiling.cpu_millicores),
+            ..self
+        }
+    }
+
+    /// The higher of the limits on wall time, memory, processes and output.
+    pub fn at_least(self, floor: &Self) -> Self {
+        Self {
+            wall_time: self.wall_time.max(floor.wall_time),
+            memory_bytes: self.memory_bytes.max(floor.memory_bytes),
+            processes: self.processes.max(floor.processes),
+            output_bytes: self.output_bytes.max(floor.output_bytes),
             ..self
         }
     }

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use glovebox_supervisor::frame::{self, MAX_COMMAND_BYTES, MAX_DATA_BYTES};
+use glovebox_supervisor::frame::{MAX_COMMAND_BYTES, MAX_DATA_BYTES};
 use rustix::{
     buffer::spare_capacity,
     event::{PollFd, PollFlags},
@@ -16,17 +16,18 @@ use rustix::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::system::{poll, set_nonblocking};
+use crate::{
+    buffers::{Inbox, Outbox},
+    system::{poll, set_nonblocking},
+};
 
 pub struct Link<Fd = BorrowedFd<'static>> {
     pub input: Fd,
     pub output: Fd,
     /// The largest frame that may come in.
     limit: usize,
-    incoming: Vec<u8>,
-    /// How much of `incoming` has been decoded.
-    consumed: usize,
-    outgoing: Vec<u8>,
+    inbox: Inbox,
+    pub outbox: Outbox,
 }
 
 impl Link {
@@ -44,9 +45,8 @@ impl<Fd: AsFd> Link<Fd> {
             input,
             output,
             limit,
-            incoming: Vec::new(),
-            consumed: 0,
-            outgoing: Vec::new(),
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
         })
     }
 
@@ -71,25 +71,19 @@ impl<Fd: AsFd> Link<Fd> {
 
     /// The next message, if it has already arrived.
     pub fn buffered<M: DeserializeOwned>(&mut self) -> io::Result<Option<(M, Vec<u8>)>> {
-        let unread = &self.incoming[self.consumed..];
-        let Some(frame) = frame::decode(unread, self.limit).map_err(io::Error::other)? else {
-            return Ok(None);
-        };
-        self.consumed += frame.data.end;
-        Ok(Some((frame.message, unread[frame.data].to_vec())))
+        self.inbox.next(self.limit)
     }
 
     /// Whether any part of a message has been read and not yet taken.
     pub fn has_unread(&self) -> bool {
-        self.consumed < self.incoming.len()
+        self.inbox.has_unread()
     }
 
     /// Reads what the input has now. Its end is `UnexpectedEof`.
     pub fn fill(&mut self) -> io::Result<()> {
-        self.incoming.drain(..self.consumed);
-        self.consumed = 0;
-        self.incoming.reserve(MAX_DATA_BYTES);
-        match rustix::io::read(&self.input, spare_capacity(&mut self.incoming)) {
+        let unread = self.inbox.unread();
+        unread.reserve(MAX_DATA_BYTES);
+        match rustix::io::read(&self.input, spare_capacity(unread)) {
             Ok(0) => Err(io::ErrorKind::UnexpectedEof.into()),
             Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
             Err(errno) => Err(errno.into()),
@@ -99,6 +93,11 @@ impl<Fd: AsFd> Link<Fd> {
     /// Sends a message, and waits until it and all before it have left.
     pub fn send(&mut self, message: &impl Serialize, data: &[u8]) -> io::Result<()> {
         self.queue(message, data);
+        self.send_queued()
+    }
+
+    /// Waits until all that is queued has left.
+    pub fn send_queued(&mut self) -> io::Result<()> {
         self.flush()?;
         while self.is_backed_up() {
             let mut waits = [
@@ -115,14 +114,14 @@ impl<Fd: AsFd> Link<Fd> {
     }
 
     pub fn queue(&mut self, message: &impl Serialize, data: &[u8]) {
-        frame::encode(&mut self.outgoing, message, data);
+        self.outbox.queue(message, data);
     }
 
     /// Writes as much as the output takes now.
     pub fn flush(&mut self) -> io::Result<()> {
         if self.is_backed_up() {
-            match rustix::io::write(&self.output, &self.outgoing) {
-                Ok(written) => drop(self.outgoing.drain(..written)),
+            match rustix::io::write(&self.output, &self.outbox.0) {
+                Ok(written) => drop(self.outbox.0.drain(..written)),
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 Err(errno) => return Err(errno.into()),
             }
@@ -131,10 +130,10 @@ impl<Fd: AsFd> Link<Fd> {
     }
 
     pub fn is_backed_up(&self) -> bool {
-        !self.outgoing.is_empty()
+        !self.outbox.0.is_empty()
     }
 
     pub fn queued_bytes(&self) -> usize {
-        self.outgoing.len()
+        self.outbox.0.len()
     }
 }

@@ -3,26 +3,38 @@
 //!
 //! It has one thread, maps no file's content, and has no capability while a program runs.
 
+mod buffers;
 mod cell;
 mod cgroup;
+mod directory;
 mod files;
 mod guard;
+mod leftovers;
 mod link;
+mod live;
 mod meter;
 mod process;
+mod pump;
 mod run;
 mod standby;
 mod stdin_file;
 mod system;
 mod wipe;
-mod writer;
 
 use std::{io, os::fd::OwnedFd, process::ExitCode};
 
-use glovebox_supervisor::message::{Command, Confinement, Event};
+use glovebox_supervisor::{
+    BUILD_DIR,
+    message::{Command, Confinement, Event},
+};
 
 use crate::{
-    cell::Inheritance, link::Link, meter::Meter, run::Runner, wipe::InitialState, writer::Writer,
+    cell::Inheritance,
+    files::{Area, Files},
+    link::Link,
+    meter::Meter,
+    run::Runner,
+    wipe::InitialState,
 };
 
 fn main() -> ExitCode {
@@ -67,26 +79,21 @@ enum Place {
 }
 
 fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()> {
-    let mut writer = Writer::default();
+    let mut files = Files::new(Area::default(), BUILD_DIR.into());
     loop {
         let (command, data) = link.receive(None)?;
-        match command {
-            Command::Create {
-                root,
-                path,
-                executable,
-            } => {
-                runner.dismiss_unready_standby();
-                writer.create(root, path, executable);
+        if matches!(command, Command::Create { .. } | Command::Import) {
+            runner.dismiss_unready_standby();
+        }
+        let Some(command) = files.handle(command, &data, &mut link.outbox) else {
+            while files.is_busy() || link.is_backed_up() {
+                files.work(&mut link.outbox);
+                link.send_queued()?;
             }
-            Command::Append => writer.append(&data),
-            Command::Abandon => writer.abandon(),
-            Command::MakeDirectory { root, path } => writer.make_directories(root, path),
+            continue;
+        };
+        match command {
             Command::AppendStdin => runner.stdin_file.append(&data)?,
-            Command::ClearBuild => writer.clear_build(),
-            Command::Sync => link.send(&Event::Synced(writer.finish()), &[])?,
-            Command::List(root, purpose) => files::list(root, purpose, &mut link)?,
-            Command::Read { root, path } => files::read(root, &path, &mut link)?,
             Command::Start(launch) => runner.run(&launch, &mut link)?,
             Command::Wipe if let Place::Container(initial_state) = &place => {
                 runner.dismiss_standby();
@@ -96,7 +103,7 @@ fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()>
             Command::WarmUp { command, standby }
                 if let Place::Container(initial_state) = &place =>
             {
-                writer.finish();
+                files.finish_writing();
                 command.map_or(Ok(()), |launch| runner.warm_up(&launch, &link))?;
                 initial_state.restore()?;
                 standby.map_or(Ok(()), |launch| runner.start_standby(&launch, &link))?;
@@ -104,25 +111,16 @@ fn serve(mut link: Link, mut runner: Runner, mut place: Place) -> io::Result<()>
             Command::HoldCells(spec) if let Place::Container(_) = place => {
                 return cell::hold(&spec, link);
             }
+            Command::ServeChannels { disk_bytes } if let Place::Container(_) = place => {
+                return live::serve(link, runner, disk_bytes);
+            }
             Command::AwaitStandby(standby) if let Place::Cell(fork_socket) = &mut place => {
                 runner.await_standby(&standby, fork_socket.take())?;
                 link.send(&Event::Synced(None), &[])?;
             }
-            Command::Wipe
-            | Command::WarmUp { .. }
-            | Command::HoldCells(_)
-            | Command::NewCell
-            | Command::AwaitStandby(_) => {
-                return Err(io::Error::other("a command for another kind of sandbox"));
-            }
-            Command::Input(_)
-            | Command::CloseStdin
-            | Command::Signal(_)
-            | Command::Resize(_)
-            | Command::AskTimes
-            | Command::AskActivity
-            | Command::Stop
-            | Command::Finish => {}
+            // Its run has ended.
+            command if command.is_for_a_run() => {}
+            _ => return Err(io::Error::other("a command for another kind of sandbox")),
         }
     }
 }

@@ -7,6 +7,17 @@ use serde::{Deserialize, Serialize};
 /// The most input that the executor sends ahead of [`Event::Taken`]. The supervisor can then always
 /// read its own stdin, and so always sees a `Stop` or the executor's end.
 pub const INPUT_WINDOW_BYTES: usize = 256 << 10;
+/// The most that the supervisor sends on a channel ahead of [`Command::Credit`]. A call whose client
+/// is slow then holds up no other.
+pub const CHANNEL_WINDOW_BYTES: usize = 256 << 10;
+
+/// The `errno` for a path that leads out of the writable directories.
+pub const OUTSIDE: i32 = libc::EXDEV;
+/// The `errno` for a pipe or a socket where a regular file is needed.
+pub const NOT_REGULAR: i32 = libc::ENXIO;
+
+/// Names one of the conversations that share a live session's link. None is used twice.
+pub type ChannelId = u64;
 
 /// From the executor.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +50,10 @@ pub enum Command {
         root: Root,
         path: String,
     },
+    /// Answered by `Described`, `Content` and `Failed` as each says, and then by `Done`.
+    Files(FileCommand),
+    /// Data is the next part of what an [`FileCommand::Export`] gave. `Sync` reports a failure.
+    Import,
     /// Returns the sandbox to its initial state. The supervisor exits if it cannot.
     Wipe,
     /// Answered by output, and then `Ended`.
@@ -59,6 +74,21 @@ pub enum Command {
     /// ready or has failed.
     AwaitStandby(Standby),
 
+    /// Turns a new container into a live session's. From then on it takes only the next three.
+    ServeChannels {
+        disk_bytes: u64,
+    },
+    /// Data is the next bytes of a channel's commands, which are frames themselves. A channel is
+    /// like a sandbox's own link, except that its run leaves the other processes alone.
+    Channel(ChannelId),
+    /// The executor has taken this many more bytes of the channel's events.
+    Credit(ChannelId, u32),
+    /// Ends a channel, with its run, its connection and the file that it was writing.
+    Close(ChannelId),
+    /// On a channel: connects to this port on loopback. Answered by `Synced`. The connection then
+    /// takes `Input` and `CloseStdin`, and gives `Output` until `Disconnected`.
+    Connect(u16),
+
     // The rest act on the current run, and are ignored if it has ended.
     /// Data for the program.
     Input(Port),
@@ -75,6 +105,50 @@ pub enum Command {
     Finish,
 }
 
+impl Command {
+    pub fn is_for_a_run(&self) -> bool {
+        use Command::{AskActivity, AskTimes, CloseStdin, Finish, Input, Resize, Signal, Stop};
+        matches!(
+            self,
+            Input(_) | CloseStdin | Signal(_) | Resize(_) | AskTimes | AskActivity | Stop | Finish
+        )
+    }
+}
+
+/// Every path is absolute.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileCommand {
+    /// Gives one `Described`.
+    Stat {
+        path: String,
+        follow: bool,
+    },
+    /// Gives a `Described` for each entry, down to `depth` levels.
+    List {
+        path: String,
+        depth: u32,
+    },
+    /// Gives one `Described`, and then `Content`.
+    Read {
+        path: String,
+        max_bytes: u64,
+    },
+    MakeDirectories(String),
+    Move {
+        source: String,
+        destination: String,
+        overwrite: bool,
+    },
+    Delete {
+        path: String,
+        recursive: bool,
+    },
+    /// Fails unless a program can start there. It need not be a writable directory.
+    CheckDirectory(String),
+    /// Gives the files of the working, temporary and home directories, as `Content`.
+    Export,
+}
+
 /// From the supervisor. The executor trusts none of it for its own safety.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
@@ -84,6 +158,13 @@ pub enum Event {
     Synced(Option<WriteFailure>),
     /// Data is the path, which need not be UTF-8.
     Entry(Entry),
+    /// Data is its path beneath the command's, which need not be UTF-8.
+    Described(FileInfo),
+    /// Data is as for `Described`. After an `Export`, it is the whole path.
+    Failed {
+        errno: i32,
+        at_destination: bool,
+    },
     Content,
     Done {
         complete: bool,
@@ -98,6 +179,15 @@ pub enum Event {
         waited: Duration,
     },
     Activity(Activity),
+    Disconnected,
+
+    // These two come from a live session's supervisor, outside any channel.
+    /// Data is the next bytes of a channel's events.
+    Channel(ChannelId),
+    /// The CPU that the container has lately used while it had only detached runs, or none.
+    BackgroundLoad {
+        millicores: u32,
+    },
 
     // The rest come from the supervisor of a container that holds cells, and never from a cell.
     /// Data says why there will be no warm start, if one was asked for and failed.
@@ -146,6 +236,8 @@ pub struct Reserve {
 pub enum Root {
     Work,
     Build,
+    /// For `Create`: the path is absolute, and a file that is there keeps its permissions.
+    Writable,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -181,6 +273,8 @@ pub struct Launch {
     pub argv: Vec<String>,
     /// Laid over the image's own environment.
     pub env: Vec<(String, String)>,
+    /// Unset, it starts in the working directory.
+    pub directory: Option<String>,
     pub mode: Mode,
     pub terminal: Option<TerminalSize>,
     pub stdin: Stdin,
@@ -207,8 +301,11 @@ pub enum Stdin {
 pub enum Mode {
     /// Every process ends with the first one.
     Alone,
-    /// In a session: other processes survive the run, and are suspended until the next one.
+    /// In a session: other processes survive the run. Unless the session is live, they are
+    /// suspended until the next one.
     Session,
+    /// As `Session`, in a live session, for a run that no call waits for.
+    Detached,
     /// As `Session`, and the process itself survives too. It is started only if it is not running.
     Interpreter,
 }
@@ -242,6 +339,25 @@ pub struct Entry {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileInfo {
+    pub kind: FileKind,
+    pub size: u64,
+    /// The permission bits.
+    pub mode: u32,
+    /// Seconds and nanoseconds since 1970.
+    pub modified: (i64, u32),
+    pub link_target: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileKind {
+    File,
+    Directory,
+    Link,
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub exit: Exit,
     /// Why the supervisor ended the run, if it did.
@@ -251,8 +367,38 @@ pub struct Report {
     pub denied_a_process: bool,
     pub disk_full: bool,
     pub interpreter_alive: bool,
+    /// Whether an interpreter had to be started for this run.
+    pub new_interpreter: bool,
     /// Whether the program ran in a standby.
     pub warm_start: bool,
+    pub killed: Killed,
+}
+
+/// A session's other processes that have been killed, and that no report has counted yet.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Killed {
+    /// With this run, because it reached a limit.
+    pub with_run: u32,
+    /// By the kernel, at a live session's memory limit.
+    pub for_memory: u32,
+    /// Because they had filled a live session's process limit.
+    pub for_processes: u32,
+}
+
+impl Killed {
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            with_run: self.with_run.saturating_add(more.with_run),
+            for_memory: self.for_memory.saturating_add(more.for_memory),
+            for_processes: self.for_processes.saturating_add(more.for_processes),
+        }
+    }
+
+    pub fn total(self) -> u32 {
+        self.with_run
+            .saturating_add(self.for_memory)
+            .saturating_add(self.for_processes)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

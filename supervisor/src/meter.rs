@@ -16,6 +16,10 @@ use crate::{
 
 /// /proc counts CPU time in these on every architecture that Docker runs on.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
+/// Where a process's `stat` has two times of its own, and then two of its children's, counting the
+/// fields after its name.
+const OWN_TIMES: usize = 11;
+const CHILDRENS_TIMES: usize = 13;
 
 pub struct Meter {
     pub cgroup: Cgroup,
@@ -130,8 +134,12 @@ impl Traffic {
 }
 
 pub fn disk() -> Disk {
+    disk_of(WRITABLE_DIRS.into_iter().map(|(path, _)| path))
+}
+
+pub fn disk_of<'a>(directories: impl Iterator<Item = &'a str>) -> Disk {
     let mut disk = Disk::default();
-    for (directory, _) in WRITABLE_DIRS {
+    for directory in directories {
         if let Ok(space) = rustix::fs::statvfs(directory) {
             disk.used_bytes += (space.f_blocks - space.f_bfree) * space.f_frsize;
             disk.full |= space.f_bavail == 0 || (space.f_files > 0 && space.f_ffree == 0);
@@ -140,21 +148,34 @@ pub fn disk() -> Disk {
     disk
 }
 
+/// The CPU time of a process that is still running, with that of the children it has waited for.
+pub fn cpu_time_of(pid: i32) -> Duration {
+    CLOCK_TICK * ticks(pid, OWN_TIMES)
+}
+
+/// What a process that is still running has in memory.
+pub fn memory_of(pid: i32) -> u64 {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    field(&String::from_utf8_lossy(&status), "VmRSS:").unwrap_or(0) << 10
+}
+
 /// For runtimes that show no cgroup, such as gVisor.
 fn cpu_time_from_proc() -> Duration {
-    // After the name, fields 11 and 12 are a process's own times, and 13 and 14 its children's.
-    let ticks = |pid: i32, first: usize| -> u32 {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        let fields = stat
-            .rsplit(')')
-            .next()
-            .unwrap_or_default()
-            .split_whitespace();
-        fields
-            .take(15)
-            .skip(first)
-            .filter_map(|field| field.parse::<u32>().ok())
-            .sum()
-    };
-    CLOCK_TICK * (ticks(1, 13) + others().map(|pid| ticks(pid, 11)).sum::<u32>())
+    CLOCK_TICK * ticks(1, CHILDRENS_TIMES) + others().map(cpu_time_of).sum::<Duration>()
+}
+
+/// The sum of the times in a process's `stat`, from field `first` on.
+fn ticks(pid: i32, first: usize) -> u32 {
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let stat = String::from_utf8_lossy(&stat);
+    let fields = stat
+        .rsplit(')')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace();
+    fields
+        .take(CHILDRENS_TIMES + 2)
+        .skip(first)
+        .filter_map(|field| field.parse::<u32>().ok())
+        .sum()
 }

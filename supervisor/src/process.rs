@@ -15,6 +15,7 @@ use glovebox_supervisor::{
     message::{Launch, Mode, Stream, TerminalSize},
 };
 use rustix::{
+    event::{PollFd, PollFlags},
     fs::OFlags,
     pipe::{PipeFlags, pipe_with},
     pty::{self, OpenptFlags},
@@ -144,6 +145,12 @@ impl Process {
         io::copy(&mut stale, &mut io::sink()).map(drop)
     }
 
+    /// One for each of its outputs, in their order.
+    pub fn output_waits(&self) -> impl Iterator<Item = PollFd<'_>> {
+        let pipes = self.outputs.iter();
+        pipes.map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN))
+    }
+
     /// Signals the program's group: on a terminal, the group in the foreground.
     pub fn signal(&self, signal: i32) {
         let foreground = self
@@ -181,7 +188,7 @@ pub fn command_for(launch: &Launch) -> io::Result<Command> {
     let mut command = Command::new(program);
     command
         .args(args)
-        .current_dir(WORK_DIR)
+        .current_dir(launch.directory.as_deref().unwrap_or(WORK_DIR))
         .env_remove("HOSTNAME")
         .envs(launch.env.clone());
     Ok(command)

@@ -34,6 +34,8 @@ pub struct Reaped {
     pub pid: i32,
     pub exit: Exit,
     pub peak_memory_bytes: u64,
+    /// With that of the children that it waited for.
+    pub cpu_time: Duration,
 }
 
 pub fn poll(waits: &mut [PollFd<'_>], timeout: Option<Duration>) -> io::Result<()> {
@@ -154,12 +156,45 @@ pub fn kill(target: i32, signal: i32) {
 
 /// Takes the next child that has ended. Fails with `ECHILD` when there are no children at all.
 pub fn reap(options: i32) -> Result<Option<Reaped>, Errno> {
+    reap_child(-1, options)
+}
+
+/// The next child that has ended, which is left to be reaped. Fails as [`reap`] does.
+pub fn ended_child() -> Result<Option<i32>, Errno> {
+    let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
+    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
+    // SAFETY: the pointer is to a live `siginfo_t`. That is all integers, so it is valid whether
+    // zeroed or filled in, and `waitid` fills in the variant that has a process id.
+    let (failed, pid) = unsafe {
+        let failed = libc::waitid(libc::P_ALL, 0, info.as_mut_ptr(), options) < 0;
+        (failed, info.assume_init().si_pid())
+    };
+    if failed {
+        Err(Errno::CHILD)
+    } else {
+        Ok((pid > 0).then_some(pid))
+    }
+}
+
+/// The soft limit on resident memory of a process, which may have ended but not been reaped.
+pub fn resident_limit(pid: i32) -> Option<u64> {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: the new limit may be null, and the other pointer is to a live `rlimit`.
+    let outcome = unsafe { libc::prlimit(pid, libc::RLIMIT_RSS, std::ptr::null(), &raw mut limit) };
+    (outcome == 0).then_some(limit.rlim_cur)
+}
+
+/// As [`reap`], for the child `target`.
+pub fn reap_child(target: i32, options: i32) -> Result<Option<Reaped>, Errno> {
     let mut status = 0;
     let mut usage = MaybeUninit::<libc::rusage>::zeroed();
     // SAFETY: both pointers are to live values of the types that `wait4` writes.
     let pid = unsafe {
         libc::wait4(
-            -1,
+            target,
             &raw mut status,
             options | libc::__WALL,
             usage.as_mut_ptr(),
@@ -169,7 +204,11 @@ pub fn reap(options: i32) -> Result<Option<Reaped>, Errno> {
         return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::CHILD));
     }
     // SAFETY: `rusage` is all integers, so it is valid whether zeroed or filled in.
-    let kibibytes = unsafe { usage.assume_init() }.ru_maxrss;
+    let usage = unsafe { usage.assume_init() };
+    let time = |it: libc::timeval| {
+        Duration::from_secs(it.tv_sec.unsigned_abs())
+            + Duration::from_micros(it.tv_usec.unsigned_abs())
+    };
     let exit = if libc::WIFSIGNALED(status) {
         Exit::Signal(libc::WTERMSIG(status))
     } else {
@@ -178,7 +217,8 @@ pub fn reap(options: i32) -> Result<Option<Reaped>, Errno> {
     Ok((pid > 0).then_some(Reaped {
         pid,
         exit,
-        peak_memory_bytes: kibibytes.unsigned_abs() << 10,
+        peak_memory_bytes: usage.ru_maxrss.unsigned_abs() << 10,
+        cpu_time: time(usage.ru_utime) + time(usage.ru_stime),
     }))
 }
 
@@ -201,6 +241,14 @@ pub fn watch_children() -> io::Result<OwnedFd> {
             descriptor => Ok(OwnedFd::from_raw_fd(descriptor)),
         }
     }
+}
+
+/// Takes what has made the descriptor of [`watch_children`] readable.
+pub fn clear_child_signals(child_signals: impl AsFd) {
+    while !matches!(
+        rustix::io::read(&child_signals, &mut [0; 1024]),
+        Err(Errno::AGAIN)
+    ) {}
 }
 
 /// Makes `command` lead a new session with no signal blocked. If its stdin is a terminal, that

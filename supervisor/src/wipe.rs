@@ -12,7 +12,7 @@ use rustix::{
 };
 
 use crate::{
-    files::{MAX_DEPTH, names, open_directory},
+    directory::{MAX_DEPTH, names, open_directory},
     system::reread,
 };
 

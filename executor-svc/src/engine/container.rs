@@ -16,9 +16,10 @@ use bollard::{
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
 use glovebox_supervisor::{
-    SUPERVISOR_PATH, WRITABLE_DIRS,
+    HOME_DIR, SUPERVISOR_PATH, WRITABLE_DIRS,
     confinement::{USER, tmpfs_options},
 };
+use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 
 use super::{Engine, EngineError, Image, security::Security, volume};
@@ -52,6 +53,8 @@ pub struct ContainerSpec<'a> {
     pub image: &'a Image,
     pub resources: Resources,
     pub disk_bytes: u64,
+    /// Whether it has a home directory among its writable ones.
+    pub has_home: bool,
     pub attachment: Attachment<'a>,
 }
 
@@ -72,7 +75,7 @@ pub struct Container {
     engine: Engine,
     pub(super) name: String,
     /// Dropped once the container is gone.
-    dependents: Vec<Box<dyn Send + Sync>>,
+    dependents: Mutex<Vec<Box<dyn Send + Sync>>>,
 }
 
 /// The supervisor's stdin, and its stdout (`Ok`) and stderr (`Err`).
@@ -135,7 +138,7 @@ impl Engine {
         let container = Container {
             engine: self.clone(),
             name: self.claim_name(),
-            dependents: Vec::new(),
+            dependents: Mutex::default(),
         };
         let options = CreateContainerOptions {
             name: Some(container.name.clone()),
@@ -313,8 +316,8 @@ impl Container {
     }
 
     /// Keeps `dependent` until this container has been removed.
-    pub fn keep(&mut self, dependent: impl Send + Sync + 'static) {
-        self.dependents.push(Box::new(dependent));
+    pub fn keep(&self, dependent: impl Send + Sync + 'static) {
+        self.dependents.lock().push(Box::new(dependent));
     }
 
     pub fn engine(&self) -> &Engine {
@@ -325,7 +328,7 @@ impl Container {
 impl Drop for Container {
     fn drop(&mut self) {
         let (engine, name) = (self.engine.clone(), std::mem::take(&mut self.name));
-        let dependents = std::mem::take(&mut self.dependents);
+        let dependents = std::mem::take(self.dependents.get_mut());
         self.engine.tasks().spawn(async move {
             engine.wait(&name, "not-running", EXIT_GRACE).await;
             engine.remove_container(&name).await;
@@ -373,6 +376,10 @@ fn writable_space(spec: &ContainerSpec<'_>) -> HashMap<String, String> {
         .map(|path| (path.trim_end_matches('/').into(), "ro,size=4k".into()));
     covered
         .chain(WRITABLE_DIRS.map(|(path, _)| (path.into(), options.clone())))
+        .chain(
+            spec.has_home
+                .then(|| (HOME_DIR.into(), format!("{options},mode=755"))),
+        )
         .collect()
 }
 

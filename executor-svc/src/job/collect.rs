@@ -190,7 +190,7 @@ async fn send_file(
 ) -> Result<bool, JobError> {
     let chunk = |data, last| {
         Event::File(FileChunk {
-            path: path.clone(),
+            path: path.to_string(),
             data,
             last,
             executable: entry.executable,

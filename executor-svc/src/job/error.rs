@@ -1,6 +1,11 @@
 //! Why a job ended without a result.
 
-use crate::{sandbox::SandboxError, test_data::TestDataError};
+use glovebox_common::text::quote;
+
+use crate::{
+    sandbox::{FileError, SandboxError},
+    test_data::TestDataError,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
@@ -10,6 +15,9 @@ pub enum JobError {
     Checker(#[from] JudgeFault),
     #[error(transparent)]
     TestData(#[from] TestDataError),
+    /// The directory that a run was to start in, and what is wrong with it.
+    #[error("{}: {}", quote(.0), .1)]
+    Directory(String, FileError),
     #[error(transparent)]
     Aborted(#[from] Aborted),
 }

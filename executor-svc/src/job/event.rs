@@ -1,10 +1,9 @@
 //! What a job sends to its client.
 
 use bytes::Bytes;
-use glovebox_common::path::RelativePath;
 
 use super::{Grade, RunResult, TestResult, replies::Display};
-use crate::test_data::DataId;
+use crate::{sandbox::FileFailure, test_data::DataId};
 
 pub enum Event {
     Started {
@@ -18,6 +17,8 @@ pub enum Event {
     File(FileChunk),
     /// Paths that matched a glob, but whose files were not sent.
     Omitted(Vec<String>),
+    /// A file that was asked for by its path, and could not be sent.
+    FileFailure(FileFailure),
     Result(Box<RunResult>),
     Case(Box<CaseResult>),
     Group {
@@ -30,7 +31,7 @@ pub enum Event {
 }
 
 pub struct FileChunk {
-    pub path: RelativePath,
+    pub path: String,
     pub data: Bytes,
     pub last: bool,
     pub executable: bool,

@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream::BoxStream};
+use futures_util::{StreamExt, future::OptionFuture, stream::BoxStream};
 use glovebox_supervisor::{
     frame::MAX_DATA_BYTES,
     message::{Command, INPUT_WINDOW_BYTES, Port, TerminalSize},
 };
+
+use tokio::sync::mpsc;
 
 use super::Aborted;
 use crate::sandbox::Sandbox;
@@ -35,6 +37,10 @@ pub struct Input {
     closing: bool,
     closed: bool,
     controls: Option<Controls>,
+    /// Unlike those among `controls`, these overtake stdin that the program does not read.
+    signals: Option<mpsc::Receiver<i32>>,
+    /// Unset, it is `MAX_BACKLOG_BYTES`.
+    max_backlog_bytes: Option<usize>,
 }
 
 impl Input {
@@ -54,6 +60,20 @@ impl Input {
             closing: false,
             controls: Some(controls),
             ..Self::fixed(stdin)
+        }
+    }
+
+    /// As [`Self::live`], but `controls` is read only a little ahead of the program. This is for what
+    /// holds no slot, and so can be many.
+    pub fn unbuffered(
+        stdin: Bytes,
+        controls: Controls,
+        signals: Option<mpsc::Receiver<i32>>,
+    ) -> Self {
+        Self {
+            signals,
+            max_backlog_bytes: Some(INPUT_WINDOW_BYTES),
+            ..Self::live(stdin, controls)
         }
     }
 
@@ -112,12 +132,17 @@ impl Input {
 
     /// Waits for the caller's next message, and gives the command that it calls for at once, if any.
     pub(super) async fn next_control(&mut self) -> Result<Option<Command>, Aborted> {
-        let room =
-            self.backlog_bytes < MAX_BACKLOG_BYTES && self.backlog.len() < MAX_BACKLOG_MESSAGES;
-        let Some(controls) = self.controls.as_mut().filter(|_| room) else {
-            return std::future::pending().await;
+        let room = self.backlog_bytes < self.max_backlog_bytes.unwrap_or(MAX_BACKLOG_BYTES)
+            && self.backlog.len() < MAX_BACKLOG_MESSAGES;
+        let control =
+            OptionFuture::from(self.controls.as_mut().filter(|_| room).map(StreamExt::next));
+        let signal = OptionFuture::from(self.signals.as_mut().map(mpsc::Receiver::recv));
+        let control = tokio::select! {
+            Some(Some(signal)) = signal => Some(Control::Signal(signal)),
+            Some(control) = control => control.transpose()?,
+            else => std::future::pending().await,
         };
-        match controls.next().await.transpose()? {
+        match control {
             Some(Control::Signal(signal)) => return Ok(Some(Command::Signal(signal))),
             Some(Control::Resize(size)) => return Ok(Some(Command::Resize(size))),
             Some(Control::Stdin(bytes)) => self.write(&bytes),

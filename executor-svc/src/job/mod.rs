@@ -6,6 +6,7 @@ mod clock;
 mod collect;
 mod compile;
 mod compilers;
+mod connection;
 mod context;
 mod error;
 mod event;
@@ -32,6 +33,7 @@ pub use self::{
     collect::{CollectLimits, Collection, Globs},
     compile::compile_in,
     compilers::Compilers,
+    connection::{connect, relay},
     context::JobContext,
     error::{Aborted, JobError},
     event::{Event, FileChunk},
@@ -39,7 +41,7 @@ pub use self::{
     input::{Control, Controls, Input},
     metrics::count_run,
     process::Process,
-    program::Program,
+    program::{Program, Site},
     replies::{Replies, Reply},
     result::{Outcome, RunResult},
     setup::InitialFiles,

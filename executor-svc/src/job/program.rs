@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, net::SocketAddrV4, sync::Arc};
 
 use glovebox_common::path::RelativePath;
-use glovebox_supervisor::message::{Launch, Mode};
+use glovebox_supervisor::{
+    BUILD_DIR,
+    message::{Launch, Mode},
+};
 
 use crate::{
     language::{Language, Placeholders},
@@ -31,6 +34,27 @@ pub struct Program {
     pub strict: bool,
     /// Why one of its sources is not text. Unless it is `strict`, such a program is refused.
     pub defect: Option<String>,
+    pub site: Site,
+}
+
+/// Where a program runs in its sandbox. Only a live session has another than the default.
+#[derive(Debug, Clone)]
+pub struct Site {
+    /// Unset, it is the working directory.
+    pub directory: Option<String>,
+    pub build_dir: String,
+    /// Laid over the language's variables, and under the request's.
+    pub env: Vec<(String, String)>,
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self {
+            directory: None,
+            build_dir: BUILD_DIR.into(),
+            env: Vec::new(),
+        }
+    }
 }
 
 impl Program {
@@ -88,7 +112,7 @@ impl Program {
             entry: self.entry(),
             sources: &sources,
             compile_args: &compile_args,
-            limits,
+            ..self.placeholders(limits)
         };
         let template = match language.is_compiled() {
             true => &language.compile,
@@ -107,15 +131,18 @@ impl Program {
     ) -> Launch {
         let placeholders = Placeholders {
             entry,
-            sources: &[],
-            compile_args: &[],
-            limits,
+            ..self.placeholders(limits)
         };
         let mut launch = launch_for(&self.language, &self.language.run, &placeholders, streams);
         if !self.command.is_empty() {
             launch.argv.clone_from(&self.command);
         }
         launch.argv.extend_from_slice(&self.args);
+        launch.directory.clone_from(&self.site.directory);
+        launch
+            .env
+            .extend(launch.directory.clone().map(|it| ("PWD".into(), it)));
+        launch.env.extend_from_slice(&self.site.env);
         launch.env.extend(proxy_environment(proxy));
         launch.env.extend(self.env.clone());
         launch
@@ -125,9 +152,7 @@ impl Program {
     pub fn fill_in_command(&mut self, limits: &Limits) {
         let placeholders = Placeholders {
             entry: self.entry(),
-            sources: &[],
-            compile_args: &[],
-            limits,
+            ..Placeholders::new(limits)
         };
         self.command = placeholders.command(&self.command, &self.language.stack_args);
     }
@@ -140,18 +165,14 @@ impl Program {
 
     /// For the process that runs a session's snippets. Arguments and variables come with each of those.
     pub fn interpreter_launch(&self, limits: &Limits, proxy: Option<SocketAddrV4>) -> Launch {
-        let placeholders = Placeholders {
-            entry: "",
-            sources: &[],
-            compile_args: &[],
-            limits,
-        };
+        let placeholders = self.placeholders(limits);
         let mut launch = launch_for(
             &self.language,
             &self.language.interpreter,
             &placeholders,
             Streams::LIVE,
         );
+        launch.env.extend_from_slice(&self.site.env);
         launch.env.extend(proxy_environment(proxy));
         Launch {
             mode: Mode::Interpreter,
@@ -175,6 +196,13 @@ impl Program {
         defaults
             .filter(|default| self.files.iter().all(|file| file.path != default.path))
             .collect()
+    }
+
+    fn placeholders<'a>(&'a self, limits: &'a Limits) -> Placeholders<'a> {
+        Placeholders {
+            build_dir: &self.site.build_dir,
+            ..Placeholders::new(limits)
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use glovebox_common::{
     text::quote,
     units::{ByteSize, TimeSpan},
 };
-use glovebox_supervisor::message::{Exit, Report, StopCause, Usage};
+use glovebox_supervisor::message::{Exit, Killed, Report, StopCause, Usage};
 
 use super::{clock::longest_run, test_result::TestSummary};
 use crate::{limits::Limits, sandbox::Isolation};
@@ -63,6 +63,8 @@ pub struct RunResult {
     /// False if the supervisor did not report: the container is of no further use.
     pub sandbox_alive: bool,
     pub interpreter_alive: bool,
+    pub new_interpreter: bool,
+    pub killed: Killed,
     /// The program ended by itself and met no limit, so its container may be wiped and used again.
     pub sandbox_reusable: bool,
 }
@@ -210,6 +212,8 @@ impl Termination<'_> {
             warm_start: report.is_some_and(|report| report.warm_start),
             sandbox_alive: report.is_some(),
             interpreter_alive: report.is_some_and(|report| report.interpreter_alive),
+            new_interpreter: report.is_some_and(|report| report.new_interpreter),
+            killed: report.map(|report| report.killed).unwrap_or_default(),
             sandbox_reusable: outcome == Outcome::Exited
                 && report.is_some_and(|report| !report.denied_a_process && !report.disk_full),
             ..RunResult::default()

@@ -70,12 +70,7 @@ impl Versions {
         // With `acquire`, the provider would keep sandboxes of every language ready.
         let spec = SandboxSpec::new(language, limits);
         let mut sandbox = context.sandboxes.acquire_once(spec).await?;
-        let placeholders = Placeholders {
-            entry: "",
-            sources: &[],
-            compile_args: &[],
-            limits,
-        };
+        let placeholders = Placeholders::new(limits);
         let launch = launch_for(language, &language.version, &placeholders, Streams::PIPES);
         let mut output = Captured::default();
         Process::new(&mut sandbox, launch, limits, Input::fixed(Bytes::new()))

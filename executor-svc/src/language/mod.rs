@@ -270,6 +270,19 @@ impl Language {
         }
     }
 
+    /// The limits for a live session, whose disk is half of its memory unless it is asked for.
+    pub(crate) fn live_limits(
+        &self,
+        asked: &LimitChoices,
+        ceiling: &Limits,
+    ) -> Result<Limits, LimitError> {
+        let mut base = self
+            .toolchain_limits(&LimitChoices::default(), ceiling)?
+            .at_least(&Limits::LIVE);
+        base.disk_bytes = asked.disk.map_or(u64::MAX, |_| base.memory_bytes / 2);
+        base.grant(&LimitChoices::default(), asked, ceiling)
+    }
+
     /// Whether a program's variables are known only once there is a request.
     pub(crate) fn env_needs_request(&self) -> bool {
         let tables = [&self.env, &self.live_env, &self.stack_env];

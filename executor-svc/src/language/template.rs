@@ -30,12 +30,24 @@ const LISTS: [&str; 3] = ["{sources}", "{compile_args}", "{stack_args}"];
 pub struct Placeholders<'a> {
     /// Relative to the working directory, or absolute.
     pub entry: &'a str,
+    pub build_dir: &'a str,
     pub sources: &'a [&'a RelativePath],
     pub compile_args: &'a [String],
     pub limits: &'a Limits,
 }
 
-impl Placeholders<'_> {
+impl<'a> Placeholders<'a> {
+    /// For a command that names no source.
+    pub fn new(limits: &'a Limits) -> Self {
+        Self {
+            entry: "",
+            build_dir: BUILD_DIR,
+            sources: &[],
+            compile_args: &[],
+            limits,
+        }
+    }
+
     /// `stack_args` are the language's.
     pub fn command(&self, template: &[String], stack_args: &[String]) -> Vec<String> {
         let mut argv = Vec::new();
@@ -67,7 +79,7 @@ impl Placeholders<'_> {
                 "./{}",
                 self.entry.rsplit_once('/').map_or("", |(dir, _)| dir)
             ),
-            "{build}" => BUILD_DIR.into(),
+            "{build}" => self.build_dir.into(),
             "{cores}" => self.limits.cores().to_string(),
             "{heap_mib}" => heap.to_string(),
             "{max_heap_mib}" => max_heap.to_string(),
@@ -113,7 +125,7 @@ mod tests {
             entry: "-o {cores}/$(x).c",
             sources: &[&source],
             compile_args: &["{build}".into()],
-            limits: &Limits::RUN,
+            ..Placeholders::new(&Limits::RUN)
         };
         let template =
             ["{entry}", "{sources}", "{compile_args}", "-Xmx{heap_mib}m"].map(String::from);

@@ -12,7 +12,7 @@ use crate::{
     language::{Catalogue, Language},
     limits::{LimitChoices, Limits},
     sandbox::{
-        Isolation, ReuseKey, Route, Sandbox, SandboxError, SandboxGuard, SandboxProvider,
+        Isolation, Purpose, ReuseKey, Route, Sandbox, SandboxError, SandboxGuard, SandboxProvider,
         SandboxSpec, Shape, StandbySpec, Streams, WarmUp,
     },
 };
@@ -106,7 +106,8 @@ impl ContainerProvider {
         self.warm.job_ended();
     }
 
-    /// Keeps containers with the default limits ready for the languages in `pool.warm`.
+    /// Keeps containers with the default limits ready for the languages in `pool.warm` and
+    /// `pool.warm_live_sessions`.
     pub async fn keep_warm(&self, catalogue: &Catalogue, ceiling: &Limits) {
         if self.settings.max_ready == 0 {
             return;
@@ -125,6 +126,14 @@ impl ContainerProvider {
             for limits in all_limits.iter().flatten() {
                 // A language may have no image yet. Whoever asks for it gets the error.
                 let _ = self.prepare(SandboxSpec::new(language, limits)).await;
+            }
+        }
+        let names = self.settings.warm_live_sessions.iter();
+        for language in names.filter_map(|name| catalogue.find(name)) {
+            if let Ok(limits) = language.live_limits(&LimitChoices::default(), ceiling) {
+                let _ = self
+                    .prepare(SandboxSpec::for_live_session(language, &limits))
+                    .await;
             }
         }
     }
@@ -198,6 +207,7 @@ impl ContainerProvider {
         };
         let image = self.image(&spec.language.name, &spec.language.tag).await?;
         let mut shape = Shape::new(image, spec.limits, route);
+        shape.live = spec.purpose == Purpose::LiveSession;
         if self.needs_warm_up {
             shape.warm_up = WarmUp::new(spec.language, spec.limits).map(Arc::new);
         }
@@ -209,6 +219,7 @@ impl ContainerProvider {
         };
         shape.standby = match spec.network {
             Some(_) => None,
+            None if shape.live => None,
             None if spec.language.has_room_to_compile(spec.limits) => {
                 StandbySpec::for_compiler(spec.language, &limits)
             }

@@ -20,6 +20,8 @@ pub enum SandboxError {
     /// With what the supervisor wrote to stderr.
     #[error("the sandbox stopped unexpectedly{}", if .0.is_empty() { String::new() } else { format!(": {}", quote(.0)) })]
     Closed(String),
+    #[error("the session already has {0} runs, transfers and connections in progress")]
+    TooManyChannels(usize),
     #[error("the sandbox does not answer")]
     Timeout,
     #[error("the sandbox broke the protocol: {0}")]

@@ -63,20 +63,11 @@ pub fn launch_for(
         .map(|(name, value)| (name.into(), value.into()))
         .into();
     env.extend(THREAD_VARIABLES.map(|name| (name.into(), limits.cores().to_string())));
-    let own = language
-        .env
-        .iter()
-        .chain(language.live_env.iter().filter(|_| streams.unbuffered))
-        .chain(
-            language
-                .stack_env
-                .iter()
-                .filter(|_| limits.stack_bytes.is_some()),
-        );
-    env.extend(own.map(|(name, value)| (name.clone(), placeholders.word(value))));
+    env.extend(language_environment(language, placeholders, streams));
     Launch {
         argv: placeholders.command(template, &language.stack_args),
         env,
+        directory: None,
         mode: Mode::Alone,
         terminal: None,
         cpu_time: limits.cpu_time,
@@ -90,4 +81,18 @@ pub fn launch_for(
         memory_bytes: (limits.stdin_room_bytes > 0).then_some(limits.memory_bytes),
         suits_standby: false,
     }
+}
+
+/// The variables that the language's own definition sets.
+pub fn language_environment(
+    language: &Language,
+    placeholders: &Placeholders<'_>,
+    streams: Streams,
+) -> Vec<(String, String)> {
+    let live = language.live_env.iter().filter(|_| streams.unbuffered);
+    let has_stack = placeholders.limits.stack_bytes.is_some();
+    let stack = language.stack_env.iter().filter(|_| has_stack);
+    let all = language.env.iter().chain(live).chain(stack);
+    all.map(|(name, value)| (name.clone(), placeholders.word(value)))
+        .collect()
 }

@@ -25,7 +25,7 @@ pub struct Link {
     stderr: Vec<u8>,
 }
 
-struct Outgoing {
+pub struct Outgoing {
     input: Pin<Box<dyn AsyncWrite + Send>>,
     bytes: Vec<u8>,
     /// How many of `bytes` have been written.
@@ -36,19 +36,23 @@ impl Link {
     pub fn new((input, output): Pipes) -> Self {
         Self {
             output,
-            outgoing: Outgoing {
-                input,
-                bytes: Vec::new(),
-                written: 0,
-            },
+            outgoing: Outgoing::new(input),
             incoming: BytesMut::new(),
             stderr: Vec::new(),
         }
     }
 
+    /// Takes the sending side away, so that it can wait apart from the receiving one.
+    pub fn take_outgoing(&mut self) -> Outgoing {
+        std::mem::replace(
+            &mut self.outgoing,
+            Outgoing::new(Box::pin(tokio::io::sink())),
+        )
+    }
+
     /// Adds a command to those that the next `flush` or `receive` sends.
     pub fn queue(&mut self, command: &Command, data: &[u8]) {
-        frame::encode(&mut self.outgoing.bytes, command, data);
+        self.outgoing.queue(command, data);
     }
 
     pub fn queued_bytes(&self) -> usize {
@@ -98,7 +102,19 @@ impl Link {
 }
 
 impl Outgoing {
-    async fn send(&mut self) -> io::Result<()> {
+    fn new(input: Pin<Box<dyn AsyncWrite + Send>>) -> Self {
+        Self {
+            input,
+            bytes: Vec::new(),
+            written: 0,
+        }
+    }
+
+    pub fn queue(&mut self, command: &Command, data: &[u8]) {
+        frame::encode(&mut self.bytes, command, data);
+    }
+
+    pub async fn send(&mut self) -> io::Result<()> {
         while self.written < self.bytes.len() {
             match self.input.write(&self.bytes[self.written..]).await? {
                 0 => return Err(io::ErrorKind::WriteZero.into()),

@@ -1,7 +1,9 @@
 //! A running sandbox and the exchange with its supervisor. Jobs get one from a [`SandboxProvider`].
 
 mod cells;
+mod channels;
 mod error;
+mod files;
 mod guard;
 mod launch;
 mod link;
@@ -22,9 +24,11 @@ use glovebox_supervisor::message::{Command, Confinement, Event};
 use self::link::Link;
 pub use self::{
     cells::RUNS_WORTH_A_SPARE,
+    channels::Channels,
     error::{NoCells, SandboxError},
+    files::{FileError, FileFailure, FileReply},
     guard::SandboxGuard,
-    launch::{Streams, launch_for},
+    launch::{Streams, language_environment, launch_for},
     network::NetworkSettings,
     provider::{Purpose, ReuseKey, SandboxProvider, SandboxSpec},
     shape::{Isolation, Route, Shape},
@@ -38,7 +42,8 @@ use crate::engine::{Attachment, Container, ContainerSpec, Engine, EngineError, R
 pub struct Sandbox {
     // Before `container`, so that the supervisor's stdin closes before the removal begins.
     link: Link,
-    container: Container,
+    /// The channels of a live session share it.
+    container: Arc<Container>,
     shape: Shape,
     proxy: Option<SocketAddrV4>,
     /// Commands whose last event has not come yet.
@@ -69,6 +74,7 @@ impl Sandbox {
                 image: &shape.image,
                 resources,
                 disk_bytes,
+                has_home: shape.live,
                 attachment,
             })
             .await?;
@@ -76,17 +82,7 @@ impl Sandbox {
             resources: resources.to_start(),
             ..shape.clone()
         };
-        let mut sandbox = Self {
-            link: Link::new(pipes),
-            container,
-            shape,
-            proxy: None,
-            unanswered: 0,
-            runs: 0,
-            standby: None,
-            idle_memory_bytes: 0,
-            faulty: false,
-        };
+        let mut sandbox = Self::new(Link::new(pipes), container.into(), shape);
         let (Event::Ready(found), _) = sandbox.reply().await? else {
             return Err(SandboxError::Unexpected);
         };
@@ -96,6 +92,20 @@ impl Sandbox {
         }
         sandbox.set_resources(resources).await?;
         Ok(sandbox)
+    }
+
+    fn new(link: Link, container: Arc<Container>, shape: Shape) -> Self {
+        Self {
+            link,
+            container,
+            shape,
+            proxy: None,
+            unanswered: 0,
+            runs: 0,
+            standby: None,
+            idle_memory_bytes: 0,
+            faulty: false,
+        }
     }
 
     /// Gives an unused sandbox a shape that it [can become](Shape::can_become).
@@ -177,9 +187,12 @@ impl Sandbox {
     }
 
     pub fn queue(&mut self, command: &Command, data: &[u8]) {
-        use Command::{List, Read, Start, Sync};
+        use Command::{Connect, Files, List, Read, Start, Sync};
         self.runs += u32::from(matches!(command, Start(_)));
-        self.unanswered += usize::from(matches!(command, Start(_) | Sync | List(..) | Read { .. }));
+        self.unanswered += usize::from(matches!(
+            command,
+            Start(_) | Sync | List(..) | Read { .. } | Files(_) | Connect(_)
+        ));
         self.link.queue(command, data);
     }
 

@@ -30,6 +30,8 @@ pub enum Purpose {
     Compiler,
     /// It sees the expected output.
     Checker,
+    /// It has a home directory, and no standby.
+    LiveSession,
 }
 
 /// Runs with the same caller and key may use the same sandbox, one after another.
@@ -77,6 +79,13 @@ impl<'a> SandboxSpec<'a> {
             reuse_key: None,
             purpose: Purpose::Program,
             standby: None,
+        }
+    }
+
+    pub fn for_live_session(language: &'a Language, limits: &'a Limits) -> Self {
+        Self {
+            purpose: Purpose::LiveSession,
+            ..Self::new(language, limits)
         }
     }
 }

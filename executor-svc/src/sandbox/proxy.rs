@@ -55,6 +55,7 @@ impl Proxy {
                 .map(String::from)
                 .into(),
             env: Vec::new(),
+            directory: None,
             mode: Mode::Alone,
             terminal: None,
             cpu_time: Duration::MAX,

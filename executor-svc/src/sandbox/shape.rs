@@ -14,6 +14,8 @@ pub struct Shape {
     pub image: Arc<Image>,
     pub resources: Resources,
     pub disk_bytes: u64,
+    /// Whether it is for a live session, and so has a home directory.
+    pub live: bool,
     pub route: Option<Route>,
     pub isolation: Isolation,
     pub warm_up: Option<Arc<WarmUp>>,
@@ -56,6 +58,7 @@ impl Shape {
             image,
             resources,
             disk_bytes: limits.disk_bytes,
+            live: false,
             route,
             isolation: Isolation::Container,
             warm_up: None,
@@ -67,7 +70,7 @@ impl Shape {
     /// has fitted its limits and its first cell to its own shape.
     pub fn can_become(&self, other: &Self) -> bool {
         [self.isolation, other.isolation] == [Isolation::Container; 2]
-            && (&self.image, self.disk_bytes, &self.route)
-                == (&other.image, other.disk_bytes, &other.route)
+            && (&self.image, self.disk_bytes, self.live, &self.route)
+                == (&other.image, other.disk_bytes, other.live, &other.route)
     }
 }

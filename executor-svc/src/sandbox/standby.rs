@@ -68,12 +68,7 @@ impl StandbySpec {
         if start.command.is_empty() || !has_room || language.env_needs_request() {
             return None;
         }
-        let placeholders = Placeholders {
-            entry: "",
-            sources: &[],
-            compile_args: &[],
-            limits,
-        };
+        let placeholders = Placeholders::new(limits);
         let launch = Launch {
             // The run brings its own, and runs with different times can share a container.
             cpu_time: Duration::ZERO,

@@ -34,7 +34,7 @@ impl Sandbox {
         }
         self.queue(&Command::ClearBuild, &[]);
         for (path, content) in warm_up.iter().flat_map(|warm_up| &warm_up.files) {
-            self.begin_file(Root::Work, path, false);
+            self.begin_file(Root::Work, path.as_str(), false);
             for part in content.as_bytes().chunks(MAX_DATA_BYTES) {
                 self.queue(&Command::Append, part);
             }

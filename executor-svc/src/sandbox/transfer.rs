@@ -24,13 +24,13 @@ impl Sandbox {
     /// Sends files. Whether they were written is known at the next [`Self::sync`].
     pub async fn put(&mut self, root: Root, files: &[File]) -> Result<(), SandboxError> {
         for file in files {
-            self.begin_file(root, &file.path, file.executable);
+            self.begin_file(root, file.path.as_str(), file.executable);
             self.append(&file.content).await?;
         }
         Ok(())
     }
 
-    pub fn begin_file(&mut self, root: Root, path: &RelativePath, executable: bool) {
+    pub fn begin_file(&mut self, root: Root, path: &str, executable: bool) {
         self.queue(
             &Command::Create {
                 root,
@@ -56,7 +56,7 @@ impl Sandbox {
         self.send_parts(&Command::AppendStdin, data).await
     }
 
-    async fn send_parts(&mut self, command: &Command, data: &[u8]) -> Result<(), SandboxError> {
+    pub async fn send_parts(&mut self, command: &Command, data: &[u8]) -> Result<(), SandboxError> {
         for part in data.chunks(MAX_DATA_BYTES) {
             self.queue(command, part);
             if self.link.queued_bytes() >= FLUSH_BYTES {

@@ -42,7 +42,7 @@ impl WarmUp {
             entry: snippet.as_str(),
             sources: &[&snippet],
             compile_args: &language.default_compile_args,
-            limits: &limits,
+            ..Placeholders::new(&limits)
         };
         let launch = launch_for(language, template, &placeholders, Streams::PIPES);
         Some(Self { files, launch })

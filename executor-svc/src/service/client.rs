@@ -4,7 +4,7 @@ use std::{sync::LazyLock, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{
-    StreamExt,
+    StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
 use glovebox_common::units::TimeSpan;
@@ -23,7 +23,7 @@ use super::{
     status::{AbortReason, CallError},
 };
 use crate::{
-    job::{Aborted, Client, Event},
+    job::{Aborted, Client, Control, Controls, Event},
     random,
     sandbox::Isolation,
 };
@@ -71,6 +71,24 @@ impl StreamClient {
             admitted: Instant::now(),
             stall_budget: StallBudget::new(stall_limit),
         }
+    }
+
+    /// For a call that holds no slot, and so may wait for its client for any length of time.
+    pub fn wait_without_limit(&mut self) {
+        self.stall_budget = StallBudget::UNLIMITED;
+    }
+
+    /// Takes the client's later messages. What it sends is hashed for the audit trail, and a bad
+    /// message aborts the job.
+    pub fn watch(&self, controls: BoxStream<'static, Result<Control, Status>>) -> Controls {
+        let (input, abort_reason) = (self.recorder.input(), self.abort_reason.clone());
+        let hash = move |control: &Control| {
+            if let Control::Stdin(bytes) = control {
+                input.add(bytes)
+            }
+        };
+        let abort = move |status| abort_reason.set(status);
+        controls.inspect_ok(hash).map_err(abort).boxed()
     }
 
     pub fn has_started(&self) -> bool {
@@ -124,6 +142,11 @@ impl Client for StreamClient {
 }
 
 impl StallBudget {
+    pub const UNLIMITED: Self = Self {
+        limit: TimeSpan(Duration::MAX),
+        left: Duration::MAX,
+    };
+
     pub fn new(limit: TimeSpan) -> Self {
         Self {
             limit,

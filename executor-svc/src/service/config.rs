@@ -19,7 +19,7 @@ use crate::{
     limits::LimitChoices,
     pool::{CellSettings, PoolSettings},
     sandbox::NetworkSettings,
-    session::SessionSettings,
+    session::{SessionSettings, SnapshotSettings},
     test_data::TestDataSettings,
 };
 
@@ -39,6 +39,7 @@ pub struct Config {
     pub(crate) ceilings: LimitChoices,
     pub calls: CallSettings,
     pub sessions: SessionSettings,
+    pub snapshots: SnapshotSettings,
     pub test_data: TestDataSettings,
     pub images: ImageSettings,
     pub(crate) networks: BTreeMap<String, NetworkSettings>,

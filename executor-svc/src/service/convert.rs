@@ -28,6 +28,7 @@ pub fn execute_response(event: Event) -> pb::ExecuteResponse {
         Event::File(chunk) => Some(Wire::FileChunk(file_chunk(chunk))),
         Event::Result(result) => Some(Wire::Result(run_result(*result))),
         Event::Omitted(_)
+        | Event::FileFailure(_)
         | Event::Case(_)
         | Event::Group { .. }
         | Event::BatchResult(_)
@@ -88,20 +89,6 @@ pub fn judge_response(event: Event) -> pb::JudgeResponse {
     pb::JudgeResponse { event: Some(event) }
 }
 
-pub fn read_response(event: Event) -> pb::ReadFilesResponse {
-    match event {
-        Event::File(chunk) => pb::ReadFilesResponse {
-            chunk: Some(file_chunk(chunk)),
-            ..Default::default()
-        },
-        Event::Omitted(omitted_paths) => pb::ReadFilesResponse {
-            omitted_paths,
-            ..Default::default()
-        },
-        _ => pb::ReadFilesResponse::default(),
-    }
-}
-
 pub fn language(language: &Language, version: String, ceiling: &Limits) -> pb::Language {
     pb::Language {
         name: language.name.clone(),
@@ -118,7 +105,7 @@ pub fn language(language: &Language, version: String, ceiling: &Limits) -> pb::L
     }
 }
 
-fn limits(limits: &Limits) -> pb::Limits {
+pub fn limits(limits: &Limits) -> pb::Limits {
     pb::Limits {
         wall_time: duration(limits.wall_time),
         cpu_time: duration(limits.cpu_time),
@@ -131,7 +118,7 @@ fn limits(limits: &Limits) -> pb::Limits {
     }
 }
 
-fn run_result(result: RunResult) -> pb::RunResult {
+pub fn run_result(result: RunResult) -> pb::RunResult {
     let outcome = match result.outcome {
         Outcome::Exited => pb::Outcome::Exited,
         Outcome::Signaled => pb::Outcome::Signaled,
@@ -160,7 +147,7 @@ fn run_result(result: RunResult) -> pb::RunResult {
         state_lost: result.state_lost,
         omitted_paths: result.omitted_paths,
         test_summary: result.tests.map(test_summary),
-        other_processes_killed: 0,
+        other_processes_killed: result.killed.total(),
     }
 }
 
@@ -220,19 +207,19 @@ fn usage(usage: Usage) -> pb::Usage {
     }
 }
 
-fn file_chunk(chunk: FileChunk) -> pb::FileChunk {
+pub fn file_chunk(chunk: FileChunk) -> pb::FileChunk {
     pb::FileChunk {
-        path: chunk.path.to_string(),
+        path: chunk.path,
         data: chunk.data,
         last: chunk.last,
         executable: chunk.executable,
     }
 }
 
-fn duration(duration: Duration) -> Option<prost_types::Duration> {
+pub fn duration(duration: Duration) -> Option<prost_types::Duration> {
     duration.try_into().ok()
 }
 
-fn count(count: usize) -> u32 {
+pub fn count(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }

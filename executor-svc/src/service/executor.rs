@@ -12,6 +12,7 @@ use glovebox_runtime::{config::ConfigError, server::ServerError};
 use super::Config;
 use crate::{
     admission::Admission,
+    cpu_budget::CpuBudget,
     engine::{Engine, EngineError, EngineHealth, EngineInfo},
     images::{ImageTracker, proxy_tag},
     job::{CollectLimits, Compilers, JobContext, Versions},
@@ -19,7 +20,7 @@ use crate::{
     limits::{LimitChoices, Limits},
     pool::{Cells, ContainerProvider},
     sandbox::{Isolation, NetworkSettings, ReuseKey, SandboxProvider, SandboxSpec},
-    session::Sessions,
+    session::{Sessions, Snapshots},
     test_data::TestDataStore,
 };
 
@@ -53,6 +54,7 @@ pub struct Executor {
     pub cells: Cells,
     pub versions: Versions,
     pub sessions: Sessions,
+    pub snapshots: Snapshots,
     pub images: Arc<ImageTracker>,
     /// Held while an image is built on demand.
     pub image_builds: tokio::sync::Mutex<()>,
@@ -84,6 +86,9 @@ impl Executor {
         let health = EngineHealth::new(engine.clone());
         let images = Arc::new(ImageTracker::new(engine.clone()));
         let admission = Admission::new(&config.admission, memory);
+        let background = config.admission.background_millicores;
+        let cpu_budget =
+            CpuBudget::new(background.map_or(engine_info.cores.saturating_mul(500), Into::into));
         let containers = Arc::new(ContainerProvider::new(
             &engine,
             &engine_info,
@@ -105,7 +110,13 @@ impl Executor {
             cells: Cells::new(containers.clone(), config.cells.clone()),
             containers,
             versions: Versions::new(&ceiling),
-            sessions: Sessions::new(&config.sessions, admission.clone(), engine.tasks().clone()),
+            sessions: Sessions::new(
+                &config.sessions,
+                admission.clone(),
+                cpu_budget,
+                engine.tasks().clone(),
+            ),
+            snapshots: Snapshots::new(&config.snapshots),
             admission,
             images,
             image_builds: Default::default(),
@@ -183,6 +194,7 @@ impl Executor {
 
     async fn maintenance_round(&self, sweep: bool) -> Result<(), EngineError> {
         self.sessions.expire();
+        self.snapshots.expire();
         self.containers.expire_reused();
         self.cells.expire();
         self.test_data.expire();

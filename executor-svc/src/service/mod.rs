@@ -6,10 +6,12 @@ mod clearance;
 mod client;
 mod config;
 mod convert;
+mod convert_session;
 pub mod doctor;
 mod executor;
 mod handlers;
 mod on_demand;
+mod session_call;
 mod status;
 mod stream;
 mod validate;
@@ -57,6 +59,7 @@ pub async fn serve(config: Config) -> Result<(), StartError> {
         }
         executor.keep_warm().await;
         let (health, mut engine_up) = (server.health(), executor.health.subscribe());
+        let draining = health.draining();
         let _health = AbortOnDropHandle::new(tokio::spawn(async move {
             while engine_up.changed().await.is_ok() {
                 let up = *engine_up.borrow_and_update();
@@ -65,7 +68,7 @@ pub async fn serve(config: Config) -> Result<(), StartError> {
         }));
         Ok(server
             .guarded_by(&guard)
-            .serve(routes(&executor, &shutdown, clearance))
+            .serve(routes(&executor, &shutdown, draining, clearance))
             .await?)
     };
     let outcome = served.await;
@@ -104,7 +107,12 @@ pub async fn embedded_with_pool(mut config: Config) -> Result<Embedded, StartErr
     executor.keep_warm().await;
     let shutdown = CancellationToken::new();
     Ok(Embedded {
-        channel: server::embed(routes(&executor, &shutdown, ClearanceCheck::default())),
+        channel: server::embed(routes(
+            &executor,
+            &shutdown,
+            shutdown.clone(),
+            ClearanceCheck::default(),
+        )),
         executor,
         shutdown,
     })
@@ -121,6 +129,7 @@ impl Embedded {
 fn routes(
     executor: &Arc<Executor>,
     shutdown: &CancellationToken,
+    draining: CancellationToken,
     clearance: ClearanceCheck,
 ) -> Routes {
     let largest = executor
@@ -131,6 +140,7 @@ fn routes(
     let handlers = Handlers {
         executor: executor.clone(),
         shutdown: shutdown.clone(),
+        draining,
         clearance,
     };
     let server = ExecutorServiceServer::new(handlers)

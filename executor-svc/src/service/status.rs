@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use glovebox_common::units::TimeSpan;
+use glovebox_common::{text::quote, units::TimeSpan};
 use glovebox_runtime::status::{invalid, refuse, retry_after};
 use tonic::{Code, Status};
 
@@ -15,7 +15,7 @@ use crate::{
     admission::AdmissionError,
     engine::EngineError,
     job::{Aborted, JobError},
-    sandbox::SandboxError,
+    sandbox::{FileError, FileFailure, SandboxError},
     session::SessionError,
     test_data::TestDataError,
 };
@@ -71,7 +71,23 @@ impl From<SessionError> for Status {
     fn from(error: SessionError) -> Self {
         let (code, reason) = match error {
             SessionError::NotFound => (Code::NotFound, "SESSION_NOT_FOUND"),
-            SessionError::Busy => (Code::Aborted, "SESSION_BUSY"),
+            SessionError::Busy | SessionError::InterpreterBusy(_) => {
+                (Code::Aborted, "SESSION_BUSY")
+            }
+            SessionError::NotLive => (Code::FailedPrecondition, "SESSION_NOT_LIVE"),
+            SessionError::NoProcess(_) => (Code::NotFound, "PROCESS_NOT_FOUND"),
+            SessionError::TooManyProcesses(_) => (Code::ResourceExhausted, "TOO_MANY_PROCESSES"),
+            SessionError::StdinClosed => (Code::FailedPrecondition, "STDIN_CLOSED"),
+            SessionError::PortClosed(..) => (Code::FailedPrecondition, "PORT_CLOSED"),
+            SessionError::NoSnapshot => (Code::NotFound, "SNAPSHOT_NOT_FOUND"),
+            SessionError::TooManySnapshots(_)
+            | SessionError::SnapshotsTooLarge(_)
+            | SessionError::SnapshotsFull => (Code::ResourceExhausted, "SNAPSHOTS_FULL"),
+            SessionError::Unsaveable(..) => (Code::FailedPrecondition, "SNAPSHOT_FAILED"),
+            SessionError::SnapshotDisk(_) => {
+                tracing::error!(error = error.to_string(), "a call failed");
+                (Code::FailedPrecondition, "SNAPSHOT_FAILED")
+            }
             SessionError::TooMany(_) => (Code::ResourceExhausted, "TOO_MANY_SESSIONS"),
             SessionError::Admission(error) => return error.into(),
             SessionError::Sandbox(error) => return error.into(),
@@ -80,11 +96,26 @@ impl From<SessionError> for Status {
     }
 }
 
+/// For a call that stops at the first file that it cannot write.
+pub fn write_failure(FileFailure { path, error }: FileFailure) -> Status {
+    let (code, reason) = match error {
+        FileError::InvalidPath(cause) => return invalid("chunk.path", cause),
+        FileError::DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
+        _ => (Code::FailedPrecondition, "WRITE_FAILED"),
+    };
+    refuse(
+        code,
+        reason,
+        format!("cannot write {}: {error}", quote(&path)),
+    )
+}
+
 impl From<JobError> for Status {
     fn from(error: JobError) -> Self {
         match error {
             JobError::Sandbox(error) => error.into(),
             JobError::Checker(_) => refuse(Code::FailedPrecondition, "CHECKER_FAILED", error),
+            JobError::Directory(..) => invalid("working_directory", error),
             JobError::TestData(TestDataError::Mismatch(_)) => invalid("data", error),
             JobError::TestData(TestDataError::Disk(_)) => {
                 tracing::error!(error = error.to_string(), "a call failed");
@@ -104,6 +135,9 @@ impl From<AdmissionError> for Status {
                 (Code::ResourceExhausted, "QUEUE_TIMEOUT", BUSY_RETRY)
             }
             AdmissionError::MemoryFull => (Code::ResourceExhausted, "MEMORY_FULL", ENGINE_RETRY),
+            AdmissionError::BackgroundCpuFull(_) => {
+                (Code::ResourceExhausted, "BACKGROUND_CPU_FULL", ENGINE_RETRY)
+            }
         };
         retry_after(code, reason, error, delay)
     }
@@ -114,6 +148,7 @@ impl From<SandboxError> for Status {
         let (code, reason) = match error {
             SandboxError::Engine(error) => return error.into(),
             SandboxError::ImageMissing { .. } => (Code::FailedPrecondition, "IMAGE_MISSING"),
+            SandboxError::TooManyChannels(_) => (Code::Aborted, "SESSION_BUSY"),
             SandboxError::Stopping => (Code::Unavailable, "DRAINING"),
             SandboxError::Write { .. } if error.is_disk_full() => {
                 (Code::ResourceExhausted, "DISK_FULL")

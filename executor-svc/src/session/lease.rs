@@ -1,18 +1,18 @@
-//! One call's exclusive use of a session. However the call ends, the session is left ready for
-//! the next one.
+//! One call's use of a session. However the call ends, the session is left ready for the next one.
 
 use std::{
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use glovebox_supervisor::message::{Command, Event, Stream};
-use tokio::{
-    sync::OwnedMutexGuard,
-    time::{Instant, timeout},
+use glovebox_common::units::TimeSpan;
+use glovebox_supervisor::{
+    build_dir_of,
+    message::{Command, Event, Stream},
 };
+use tokio::{sync::OwnedMutexGuard, time::timeout};
 
-use super::{Session, SessionError, State};
+use super::{InUse, Session, SessionError, State};
 use crate::{
     job::Reply,
     sandbox::{Sandbox, SandboxError},
@@ -26,14 +26,32 @@ const RECOVERY_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Lease {
     pub(super) session: Arc<Session>,
     /// Absent only during `drop`.
-    guard: Option<OwnedMutexGuard<Option<State>>>,
+    held: Option<Held>,
     /// The call may have left the sandbox in the middle of something.
     needs_recovery: bool,
     pub(super) runs_interpreter: bool,
+    /// Set if it has a channel of its own.
+    pub(super) build_dir: Option<String>,
+    /// Absent for a detached process, which does not keep its session alive.
+    in_use: Option<InUse>,
+}
+
+enum Held {
+    /// The session's one sandbox or, if the session is live, its interpreter's channel.
+    Shared(OwnedMutexGuard<Option<State>>),
+    /// A channel of a live session. Dropping it ends whatever it has in progress.
+    Own(Box<State>),
 }
 
 impl Session {
+    /// In a live session this waits for no other call.
     pub async fn lease(self: &Arc<Self>) -> Result<Lease, SessionError> {
+        if let Ok(live) = self.live() {
+            let (id, channel) = live.channels.open()?;
+            let mut lease = self.hold(Held::Own(State::new(channel).into()))?;
+            lease.build_dir = Some(build_dir_of(id));
+            return Ok(lease);
+        }
         let mut locking = std::pin::pin!(self.state.clone().lock_owned());
         let guard = match timeout(BUSY_WAIT, &mut locking).await {
             Ok(guard) => guard,
@@ -42,14 +60,34 @@ impl Session {
                 .map_err(|_| SessionError::Busy)?,
             Err(_) => return Err(SessionError::Busy),
         };
-        if guard.is_none() || self.ended.is_cancelled() {
+        self.hold(Held::Shared(guard))
+    }
+
+    /// For a snippet. In a live session it waits its turn, for up to `patience`.
+    pub async fn lease_interpreter(
+        self: &Arc<Self>,
+        patience: TimeSpan,
+    ) -> Result<Lease, SessionError> {
+        if !self.spec.live {
+            return self.lease().await;
+        }
+        let guard = timeout(patience.0, self.state.clone().lock_owned()).await;
+        self.hold(Held::Shared(
+            guard.map_err(|_| SessionError::InterpreterBusy(patience))?,
+        ))
+    }
+
+    fn hold(self: &Arc<Self>, held: Held) -> Result<Lease, SessionError> {
+        if self.ended.is_cancelled() || matches!(&held, Held::Shared(guard) if guard.is_none()) {
             return Err(SessionError::NotFound);
         }
         Ok(Lease {
             session: self.clone(),
-            guard: Some(guard),
+            held: Some(held),
             needs_recovery: false,
             runs_interpreter: false,
+            build_dir: None,
+            in_use: Some(self.enter()),
         })
     }
 }
@@ -64,10 +102,13 @@ impl Lease {
         &mut self.state().sandbox
     }
 
-    /// The id of the image that the session runs in.
-    pub fn image_id(&self) -> &str {
-        let state = self.guard.as_ref().and_then(|guard| guard.as_ref());
-        state.map_or("", |state| state.sandbox.image_id())
+    /// Makes it a detached process's.
+    pub fn detach(&mut self) {
+        self.in_use = None;
+    }
+
+    pub(super) fn is_detached(&self) -> bool {
+        self.in_use.is_none()
     }
 
     /// Ends a call that left nothing half done.
@@ -77,18 +118,18 @@ impl Lease {
 
     pub(super) fn state(&mut self) -> &mut State {
         self.needs_recovery = true;
-        self.guard
-            .as_mut()
-            .and_then(|guard| guard.as_mut())
-            .expect("a lease is made only of a live session")
+        let state = self.held.as_mut().and_then(|held| match held {
+            Held::Shared(guard) => guard.as_mut(),
+            Held::Own(state) => Some(state),
+        });
+        state.expect("a lease is made only of a session that has its sandbox")
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let (session, runs_interpreter) = (self.session.clone(), self.runs_interpreter);
-        *session.last_used.lock() = Instant::now();
-        let Some(mut guard) = self.guard.take() else {
+        let Some(Held::Shared(mut guard)) = self.held.take() else {
             return;
         };
         if session.ended.is_cancelled() {
@@ -124,9 +165,11 @@ async fn recover(state: &mut State, runs_interpreter: bool) -> Result<(), Sandbo
                     state.sandbox.queue(&Command::Finish, &[]);
                 }
             }
-            (Event::Ended(report), _) => {
-                state.note_interpreter(runs_interpreter, report.interpreter_alive)
-            }
+            (Event::Ended(report), _) => state.note_interpreter(
+                runs_interpreter,
+                report.new_interpreter,
+                report.interpreter_alive,
+            ),
             _ => {}
         }
     }

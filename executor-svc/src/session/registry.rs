@@ -5,13 +5,16 @@ use std::{collections::HashMap, sync::Arc};
 use glovebox_common::identity::Caller;
 use glovebox_runtime::telemetry::metrics::{Gauge, on_scrape};
 use parking_lot::Mutex;
-use tokio::{sync::OwnedMutexGuard, time::Instant};
+use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::DropGuard;
 
-use super::{EndReason, Session, SessionError, SessionSettings, SessionSpec, State};
+use super::{
+    EndReason, Live, Session, SessionError, SessionSettings, SessionSpec, Snapshot, State,
+};
 use crate::{
-    admission::Admission,
-    job::{InitialFiles, Replies},
+    admission::{Admission, AdmissionError},
+    cpu_budget::CpuBudget,
+    job::InitialFiles,
     sandbox::{Sandbox, SandboxProvider, SandboxSpec},
     tasks::Tasks,
 };
@@ -19,6 +22,7 @@ use crate::{
 pub struct Sessions {
     per_caller: usize,
     admission: Admission,
+    cpu_budget: CpuBudget,
     tasks: Tasks,
     by_id: Arc<Mutex<HashMap<String, Arc<Session>>>>,
 }
@@ -26,17 +30,24 @@ pub struct Sessions {
 /// A session whose sandbox has started, but which no call can use until it is opened. Dropping it
 /// ends the session.
 pub struct NewSession {
-    pub sandbox: Sandbox,
+    sandbox: Sandbox,
+    live: Option<Live>,
     end_on_drop: DropGuard,
     state: OwnedMutexGuard<Option<State>>,
     pub session: Arc<Session>,
 }
 
 impl Sessions {
-    pub fn new(settings: &SessionSettings, admission: Admission, tasks: Tasks) -> Self {
+    pub fn new(
+        settings: &SessionSettings,
+        admission: Admission,
+        cpu_budget: CpuBudget,
+        tasks: Tasks,
+    ) -> Self {
         Self {
             per_caller: settings.per_caller,
             admission,
+            cpu_budget,
             tasks,
             by_id: Arc::default(),
         }
@@ -46,7 +57,11 @@ impl Sessions {
         &self,
         sandboxes: &dyn SandboxProvider,
         spec: SessionSpec,
+        snapshot: Option<&Snapshot>,
     ) -> Result<NewSession, SessionError> {
+        if spec.live {
+            self.admit_background_work()?;
+        }
         let memory = self.admission.reserve(spec.limits.memory_bytes)?;
         let session = Arc::new(Session::new(spec, memory, self.tasks.clone()));
         let state = session.state.clone().lock_owned().await;
@@ -54,20 +69,55 @@ impl Sessions {
         // If the sandbox does not start or the call is cancelled, the session must not count against
         // its caller.
         let end_on_drop = session.ended.clone().drop_guard();
+        let SessionSpec {
+            language,
+            limits,
+            network,
+            ..
+        } = &session.spec;
         let spec = SandboxSpec {
-            network: session.spec.network.as_ref(),
-            ..SandboxSpec::new(&session.spec.language, &session.spec.limits)
+            network: network.as_ref(),
+            ..match session.spec.live {
+                true => SandboxSpec::for_live_session(language, limits),
+                false => SandboxSpec::new(language, limits),
+            }
         };
         let sandbox = InitialFiles::default()
             .in_sandbox(sandboxes, spec, None)
             .await?
             .into_inner();
+        let (mut sandbox, live) = if session.spec.live {
+            let live = Live::new(sandbox, &self.cpu_budget);
+            (live.channels.open()?.1, Some(live))
+        } else {
+            (sandbox, None)
+        };
+        if let Some(snapshot) = snapshot {
+            snapshot.restore(&mut sandbox).await?;
+        }
         Ok(NewSession {
             sandbox,
+            live,
             end_on_drop,
             state,
             session,
         })
+    }
+
+    /// Refuses if the sessions that are busy in the background would each get too little CPU.
+    pub fn admit_background_work(&self) -> Result<(), AdmissionError> {
+        let full = AdmissionError::BackgroundCpuFull(self.cpu_budget.millicores);
+        self.cpu_budget.has_room().then_some(()).ok_or(full)
+    }
+
+    /// The caller's sessions that have started, oldest first.
+    pub fn list(&self, caller: &Caller) -> Vec<Arc<Session>> {
+        let is_own = |it: &&Arc<Session>| {
+            it.spec.caller == *caller && it.image_id.get().is_some() && !it.is_over()
+        };
+        let mut own: Vec<_> = self.by_id.lock().values().filter(is_own).cloned().collect();
+        own.sort_by_key(|session| session.created);
+        own
     }
 
     /// Another caller's session is not found, so that its id cannot be probed for.
@@ -98,6 +148,7 @@ impl Sessions {
 
     /// Reports the number of sessions at each scrape.
     pub fn export_gauges(&self) {
+        self.cpu_budget.export_gauges();
         let open = Gauge::new("sessions", "Open sessions", []);
         let sessions = Arc::downgrade(&self.by_id);
         on_scrape(move || {
@@ -121,15 +172,20 @@ impl Sessions {
 }
 
 impl NewSession {
+    pub fn image_id(&self) -> &str {
+        self.sandbox.image_id()
+    }
+
     /// Lets calls use the session. Its idle time counts from here.
     pub fn open(mut self) -> Arc<Session> {
-        *self.state = Some(State {
-            sandbox: self.sandbox,
-            replies: Replies::default(),
-            interpreter_alive: false,
-            state_lost: false,
-        });
-        *self.session.last_used.lock() = Instant::now();
+        self.session.extend(None);
+        if let Some(live) = self.live {
+            self.session.live.get_or_init(|| live);
+        }
+        self.session
+            .image_id
+            .get_or_init(|| self.sandbox.image_id().into());
+        *self.state = Some(State::new(self.sandbox));
         self.end_on_drop.disarm();
         self.session
     }

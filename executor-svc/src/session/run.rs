@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use futures_util::future::OptionFuture;
 use glovebox_supervisor::{
-    BUILD_DIR,
-    message::{Launch, Listing, Mode, Root},
+    HOME_DIR, WORK_DIR,
+    message::{FileCommand, Killed, Launch, Listing, Mode, Root},
 };
 use serde_json::json;
 
@@ -12,9 +13,10 @@ use super::{EndReason, Lease, Sessions};
 use crate::{
     job::{
         Client, Collection, Execution, InitialFiles, Input, JobContext, JobError, Process, Program,
-        RunResult, compile_in, count_run,
+        Replies, RunResult, compile_in, count_run,
     },
-    sandbox::{File, Sandbox, SandboxError},
+    language::Placeholders,
+    sandbox::{File, Isolation, Sandbox, SandboxError, Streams, language_environment},
 };
 
 impl Lease {
@@ -23,14 +25,26 @@ impl Lease {
         mut self,
         context: JobContext<'_>,
         sessions: &Sessions,
-        execution: &Execution,
+        mut execution: Execution,
         input: Input,
         client: &mut impl Client,
     ) -> Result<RunResult, JobError> {
-        let mut result = self.run_program(context, execution, input, client).await?;
+        let live = self.session.live().ok();
+        let _foreground = live
+            .filter(|_| !self.is_detached())
+            .map(|it| it.cpu.begin_run());
+        if live.is_some() {
+            self.prepare_site(&mut execution);
+        }
+        let mut result = self.run_program(context, &execution, input, client).await?;
+        note_killed(&mut result);
         let runs_interpreter = self.runs_interpreter;
         let state = self.state();
-        state.note_interpreter(runs_interpreter, result.interpreter_alive);
+        state.note_interpreter(
+            runs_interpreter,
+            result.new_interpreter,
+            result.interpreter_alive,
+        );
         result.state_lost = std::mem::take(&mut state.state_lost);
         if !result.sandbox_alive {
             result.add_note("the session has ended, because its sandbox went with the program");
@@ -41,6 +55,53 @@ impl Lease {
         self.release();
         count_run(&execution.program.language, &result);
         Ok(result)
+    }
+
+    /// Gives a run in a live session its home, its build directory, and the variables of the
+    /// session's language, so that a program behaves alike whether or not a shell starts it.
+    fn prepare_site(&self, execution: &mut Execution) {
+        let (own, program) = (&self.session.spec.language, &mut execution.program);
+        if own.name != program.language.name {
+            let streams = if execution.buffered_output {
+                Streams::PIPES
+            } else {
+                Streams::LIVE
+            };
+            program.site.env =
+                language_environment(own, &Placeholders::new(&execution.limits), streams);
+        }
+        program.site.env.push(("HOME".into(), HOME_DIR.into()));
+        if let Some(build_dir) = &self.build_dir {
+            program.site.build_dir.clone_from(build_dir);
+        }
+    }
+
+    /// Writes the run's files, and checks its directory, which they may have made.
+    async fn write_files(
+        &mut self,
+        execution: &Execution,
+        transient: bool,
+    ) -> Result<(), JobError> {
+        let (program, interpreted) = (&execution.program, self.runs_interpreter);
+        let (snippet, files) = program.files.split_at(usize::from(transient));
+        let sandbox = self.sandbox();
+        let defaults = missing_default_files(sandbox, program).await?;
+        let build: &[&[File]] = if program.needs_compiling() || (transient && !interpreted) {
+            &[snippet]
+        } else {
+            &[]
+        };
+        InitialFiles {
+            work: &[files, &defaults, &execution.run_files],
+            build,
+        }
+        .write(sandbox)
+        .await?;
+        let Some(directory) = &program.site.directory else {
+            return Ok(());
+        };
+        let failure = self.change(directory, FileCommand::CheckDirectory).await?;
+        failure.map_or(Ok(()), |it| Err(JobError::Directory(it.path, it.error)))
     }
 
     async fn run_program(
@@ -54,53 +115,49 @@ impl Lease {
             program, limits, ..
         } = execution;
         let language = &*program.language;
-        let interpreted = program.uses_interpreter();
+        let (session, detached) = (self.session.clone(), self.is_detached());
+        let interpreted = program.uses_interpreter() && !detached;
         self.runs_interpreter = interpreted;
-        let state = self.state();
-        let sandbox = &mut state.sandbox;
 
         // Recorded before its files are written, since they outlast the call.
         client
-            .record(sandbox.image_id(), sandbox.isolation())
+            .record(session.image_id(), Isolation::Container)
             .await?;
+        let compiling = session.live().ok().filter(|_| program.needs_compiling());
+        let compiling = OptionFuture::from(compiling.map(|live| live.compiling.lock())).await;
         // A snippet that is only run, not compiled or named by a command, is not left among the files.
         let transient =
             program.snippet_is_entry() && program.command.is_empty() && !language.is_compiled();
-        let (snippet, files) = program.files.split_at(usize::from(transient));
-        let defaults = missing_default_files(sandbox, program).await?;
-        let build: &[&[File]] = if program.needs_compiling() || (transient && !interpreted) {
-            &[snippet]
-        } else {
-            &[]
-        };
-        InitialFiles {
-            work: &[files, &defaults, &execution.run_files],
-            build,
-        }
-        .write(sandbox)
-        .await?;
+        self.write_files(execution, transient).await?;
+        let state = self.state();
+        let sandbox = &mut state.sandbox;
         let mut collection = Collection::new(&execution.collect, context.collect_limits);
         collection.take_baseline(sandbox).await?;
 
         client
             .begin(sandbox.image_id(), sandbox.isolation())
             .await?;
-        let mut compile_usage = None;
+        let mut compiled = RunResult::default();
         if program.needs_compiling() {
             let _slot = context.compilers.slot().await;
-            let compiled = compile_in(sandbox, program, &execution.compile_limits, client).await?;
+            compiled = compile_in(sandbox, program, &execution.compile_limits, client).await?;
             if !compiled.succeeded() {
                 return Ok(compiled);
             }
-            compile_usage = compiled.usage;
         }
+        drop(compiling);
         let process = if interpreted {
-            let code = snippet
-                .first()
-                .map(|snippet| String::from_utf8_lossy(&snippet.content));
-            let path = if transient { "" } else { program.entry() };
-            let request = json!({ "code": code.unwrap_or_default(), "path": path, "args": program.args, "env": program.env });
+            let (code, path) = match transient {
+                true => (String::from_utf8_lossy(&program.files[0].content), ""),
+                false => ("".into(), program.entry()),
+            };
+            let cwd = program.site.directory.as_deref().unwrap_or_default();
+            let request = json!({ "code": code, "path": path, "args": program.args, "env": program.env, "cwd": cwd });
             let launch = program.interpreter_launch(limits, sandbox.proxy());
+            if session.spec.live {
+                // The rest of a line that was begun has been dropped meanwhile.
+                state.replies = Replies::default();
+            }
             Process::new(
                 sandbox,
                 launch,
@@ -109,14 +166,18 @@ impl Lease {
             )
             .with_replies(&mut state.replies)
         } else {
-            let entry = if transient {
-                &format!("{BUILD_DIR}/{}", program.entry())
-            } else {
-                program.entry()
+            let entry = match (transient, &program.site.directory) {
+                (true, _) => format!("{}/{}", program.site.build_dir, program.entry()),
+                (false, Some(_)) => format!("{WORK_DIR}/{}", program.entry()),
+                (false, None) => program.entry().into(),
             };
             let launch = Launch {
-                mode: Mode::Session,
-                ..execution.launch(entry, sandbox)
+                mode: if detached {
+                    Mode::Detached
+                } else {
+                    Mode::Session
+                },
+                ..execution.launch(&entry, sandbox)
             };
             Process::new(sandbox, launch, limits, input)
         };
@@ -124,11 +185,35 @@ impl Lease {
             .with_out_of_memory_message(language.out_of_memory.as_deref())
             .run(client)
             .await?;
-        result.compile_usage = compile_usage;
+        result.compile_usage = compiled.usage;
+        result.killed = result.killed.plus(compiled.killed);
         collection
             .finish(&mut state.sandbox, client, &mut result)
             .await?;
         Ok(result)
+    }
+}
+
+fn note_killed(result: &mut RunResult) {
+    let Killed {
+        with_run,
+        for_memory,
+        for_processes,
+    } = result.killed;
+    for (count, what) in [
+        (
+            with_run,
+            "that earlier runs had left were killed with this run; in a live session they would go on",
+        ),
+        (for_memory, "of the session were killed at its memory limit"),
+        (
+            for_processes,
+            "that an earlier run had left were killed, because they filled the process limit",
+        ),
+    ] {
+        if count > 0 {
+            result.add_note(&format!("{count} process(es) {what}"));
+        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! The test data that callers have sent, kept on disk by its content so that it is sent only once.
 
-mod spool;
-
 use std::{io, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
@@ -14,8 +12,8 @@ use ring::digest::{Context, SHA256};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-pub use self::spool::Extent;
-use self::spool::Spool;
+pub use crate::spool::Extent;
+use crate::spool::Spool;
 
 /// The cache weighs each file in whole units of this size.
 const UNIT_BYTES: u64 = 4096;

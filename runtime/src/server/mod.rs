@@ -210,6 +210,11 @@ impl Health {
             .await;
     }
 
+    /// Cancelled when the server begins to drain. A call that could last for ever must end then.
+    pub fn draining(&self) -> CancellationToken {
+        self.draining.clone()
+    }
+
     fn follow_audit(&self, mut writable: watch::Receiver<bool>) -> AbortOnDropHandle<()> {
         let health = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {

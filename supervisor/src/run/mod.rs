@@ -1,36 +1,38 @@
 //! One run: start the program, move its bytes, hold it to its limits, and report.
 
 mod cpu_wait;
-mod pump;
 mod usage;
 
 use std::{
+    collections::HashSet,
     io,
     os::fd::OwnedFd,
     time::{Duration, Instant},
 };
 
 use glovebox_supervisor::message::{
-    self, Command, Confinement, Event, Exit, Launch, Mode, StopCause, Stream,
+    self, Command, Confinement, Event, Exit, Killed, Launch, Mode, Report, StopCause, Stream,
 };
 use rustix::{
     event::{PollFd, PollFlags},
-    io::Errno,
-    stdio::stdin,
+    stdio::{stdin, stdout},
 };
 
-use self::{pump::Pump, usage::UsageTracker};
+pub use self::usage::DISK_SLACK_BYTES;
+use self::usage::UsageTracker;
 use crate::{
+    leftovers::Leftovers,
     link::Link,
     meter::Meter,
     process::{self, OomScore, Process},
+    pump::Pump,
     standby::Standby,
     stdin_file::StdinFile,
     system::{self, kill, reap},
 };
 
 /// How long an interrupted interpreter has to give up its snippet before it is killed.
-const INTERRUPT_GRACE: Duration = Duration::from_millis(700);
+pub const INTERRUPT_GRACE: Duration = Duration::from_millis(700);
 const WARM_UP_TIME: Duration = Duration::from_secs(30);
 const ALL_PROCESSES: i32 = -1;
 /// A stopped run's processes can fork while they are being killed one by one.
@@ -43,6 +45,7 @@ pub struct Runner {
     child_signals: OwnedFd,
     interpreter: Option<Process>,
     standby: Option<Standby>,
+    leftovers: Leftovers,
     pub stdin_file: StdinFile,
 }
 
@@ -54,6 +57,10 @@ struct Run<'a> {
     exit: Option<Exit>,
     stopped: Option<StopCause>,
     kill_at: Option<Instant>,
+    /// The processes that a session's earlier runs have left.
+    earlier: HashSet<i32>,
+    /// How many of those were killed with this run.
+    others_killed: u32,
 }
 
 impl Runner {
@@ -64,8 +71,15 @@ impl Runner {
             child_signals: system::watch_children()?,
             interpreter: None,
             standby: None,
+            leftovers: Leftovers::default(),
             stdin_file: StdinFile::default(),
         })
+    }
+
+    /// What a live session's supervisor needs of it.
+    pub fn into_parts(mut self) -> (Meter, OomScore, OwnedFd) {
+        self.dismiss_standby();
+        (self.meter, self.oom_score, self.child_signals)
     }
 
     pub fn confinement(&self) -> Confinement {
@@ -75,6 +89,15 @@ impl Runner {
     pub fn run(&mut self, launch: &Launch, link: &mut Link) -> io::Result<()> {
         self.reap_ended(None);
         let stdin_file = self.stdin_file.finish(launch)?;
+        let new_interpreter = launch.mode == Mode::Interpreter && self.interpreter.is_none();
+        let mut killed = Killed::default();
+        let earlier = match launch.mode {
+            Mode::Alone => HashSet::new(),
+            // A standby is no caller's process, and is about to be killed.
+            _ => process::others()
+                .filter(|_| self.standby.is_none())
+                .collect(),
+        };
         let (mut usage, started) = match self.start_warm(launch) {
             Some((usage, process)) => (usage, Ok(process)),
             None => (
@@ -93,13 +116,18 @@ impl Runner {
                     exit: None,
                     stopped: None,
                     kill_at: None,
+                    earlier,
+                    others_killed: 0,
                 };
                 let exit = self.supervise(&mut run, link)?;
                 run.usage.stop_clock();
                 self.clean_up(&mut run);
-                run.pump.drain(&run.process, link)?;
+                run.pump.drain(&run.process, &mut link.outbox)?;
+                killed.with_run = run.others_killed;
                 if exit == Exit::Finished && run.exit == Some(exit) {
                     self.interpreter = Some(run.process);
+                } else if launch.mode != Mode::Alone {
+                    self.leftovers.adopt(run.process);
                 }
                 usage = run.usage;
                 (exit, run.stopped)
@@ -109,7 +137,12 @@ impl Runner {
                 None,
             ),
         };
-        let report = usage.report(&self.meter, exit, stopped, self.interpreter.is_some());
+        let report = Report {
+            interpreter_alive: self.interpreter.is_some(),
+            new_interpreter,
+            killed,
+            ..usage.report(&self.meter, exit, stopped)
+        };
         link.send(&Event::Ended(report), &[])
     }
 
@@ -218,10 +251,7 @@ impl Runner {
             }
             let wake_at = run.kill_at.unwrap_or(run.usage.next_check);
             let timeout = wake_at.saturating_duration_since(Instant::now());
-            if run
-                .pump
-                .poll_once(&mut run.process, link, &self.child_signals, timeout)?
-            {
+            if self.poll_once(run, link, timeout)? {
                 // A process's counts go when it is reaped.
                 run.usage.sample_cpu_wait(&self.meter);
                 self.reap_ended(Some(run));
@@ -237,6 +267,43 @@ impl Runner {
         }
     }
 
+    /// Waits up to `timeout` for bytes to move, and moves them. Says whether a child has ended.
+    fn poll_once(
+        &mut self,
+        run: &mut Run<'_>,
+        link: &mut Link,
+        timeout: Duration,
+    ) -> io::Result<bool> {
+        run.pump.feed(&mut run.process, &mut link.outbox);
+        link.flush()?;
+        let mut waits = vec![
+            PollFd::from_borrowed_fd(stdin(), PollFlags::IN),
+            PollFd::new(&self.child_signals, PollFlags::IN),
+        ];
+        // While the link is backed up the program's pipes fill, and that is what slows it.
+        let reading = !link.is_backed_up();
+        if reading {
+            waits.extend(run.process.output_waits());
+        } else {
+            waits.push(PollFd::from_borrowed_fd(stdout(), PollFlags::OUT));
+        }
+        waits.extend(run.pump.input_waits(&run.process));
+        waits.extend(self.leftovers.waits());
+        system::poll(&mut waits, Some(timeout))?;
+        let ready: Vec<bool> = waits.iter().map(|it| !it.revents().is_empty()).collect();
+
+        if ready[0] {
+            link.fill()?;
+        }
+        if reading {
+            let outputs = ready[2..].iter().copied();
+            run.pump
+                .read_outputs(&mut run.process, outputs, &mut link.outbox);
+        }
+        self.leftovers.discard();
+        Ok(ready[1])
+    }
+
     /// Kills every process that is left or, in a session, suspends them until the next run.
     fn clean_up(&mut self, run: &mut Run<'_>) {
         if run.launch.mode == Mode::Alone {
@@ -250,6 +317,9 @@ impl Runner {
         run.usage.note_memory(self.meter.anonymous_memory());
         // After a limit, what is left may be what broke it, and would break the next run too.
         if run.stopped.is_some() || run.usage.denied_a_process(&self.meter) {
+            if run.stopped.is_none() {
+                run.note_earlier_survivors();
+            }
             for _ in 0..KILL_ROUNDS {
                 self.reap_ended(Some(run));
                 let idle = self.interpreter.as_ref().map(|interpreter| interpreter.pid);
@@ -260,23 +330,26 @@ impl Runner {
                 if leftovers.is_empty() {
                     break;
                 }
-                leftovers
-                    .into_iter()
-                    .for_each(|pid| kill(pid, libc::SIGKILL));
+                for pid in leftovers {
+                    kill(pid, libc::SIGKILL);
+                }
                 std::thread::sleep(Duration::from_millis(1));
             }
+            // The interpreter's own loss is reported as such.
+            let idle = self.interpreter.as_ref().map(|interpreter| interpreter.pid);
+            run.earlier
+                .retain(|pid| *pid != run.process.pid && Some(*pid) != idle);
+            run.others_killed = run.earlier.len().try_into().unwrap_or(u32::MAX);
         }
         self.reap_ended(Some(run));
     }
 
     fn reap_ended(&mut self, mut run: Option<&mut Run<'_>>) {
-        while !matches!(
-            rustix::io::read(&self.child_signals, &mut [0; 1024]),
-            Err(Errno::AGAIN)
-        ) {}
+        system::clear_child_signals(&self.child_signals);
         while let Ok(Some(child)) = reap(libc::WNOHANG) {
-            self.interpreter
-                .take_if(|interpreter| interpreter.pid == child.pid);
+            if let Some(ended) = self.interpreter.take_if(|it| it.pid == child.pid) {
+                self.leftovers.adopt(ended);
+            }
             if let Some(run) = run.as_mut() {
                 run.usage.note_peak(child.peak_memory_bytes);
                 if child.pid == run.process.pid {
@@ -331,11 +404,19 @@ impl Run<'_> {
             return;
         }
         self.stopped = Some(cause);
+        self.note_earlier_survivors();
         if self.launch.mode == Mode::Interpreter {
             self.process.signal(libc::SIGINT);
             self.kill_at = Some(Instant::now() + INTERRUPT_GRACE);
         } else {
             self.kill();
+        }
+    }
+
+    /// Forgets the earlier processes that have ended by themselves.
+    fn note_earlier_survivors(&mut self) {
+        if !self.earlier.is_empty() {
+            self.earlier = &self.earlier & &process::others().collect();
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use glovebox_supervisor::message::{Activity, Event, Exit, Launch, Mode, Report, StopCause, Usage};
+use glovebox_supervisor::message::{
+    Activity, Event, Exit, Killed, Launch, Mode, Report, StopCause, Usage,
+};
 
 use super::cpu_wait::CpuWait;
 use crate::{
@@ -12,7 +14,7 @@ use crate::{
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(25);
 /// A program that has filled one directory, and copes with that, may have a little in another.
-const DISK_SLACK_BYTES: u64 = 1 << 20;
+pub const DISK_SLACK_BYTES: u64 = 1 << 20;
 /// With less memory to spare than this, a program's own code may no longer fit.
 const CODE_ROOM_BYTES: u64 = 16 << 20;
 
@@ -49,7 +51,7 @@ impl UsageTracker {
     pub fn begin(meter: &Meter, launch: &Launch) -> Self {
         let traffic = match launch.mode {
             Mode::Alone => Meter::traffic_of_ended,
-            Mode::Session | Mode::Interpreter => Meter::traffic_of_all,
+            Mode::Session | Mode::Detached | Mode::Interpreter => Meter::traffic_of_all,
         };
         let before = Counters {
             cpu_time: meter.cpu_time(),
@@ -147,13 +149,7 @@ impl UsageTracker {
         meter.cgroup.denied_forks() > self.before.denied_forks
     }
 
-    pub fn report(
-        &mut self,
-        meter: &Meter,
-        exit: Exit,
-        stopped: Option<StopCause>,
-        interpreter_alive: bool,
-    ) -> Report {
+    pub fn report(&mut self, meter: &Meter, exit: Exit, stopped: Option<StopCause>) -> Report {
         self.note_disk();
         let cpu_time = self.cpu_time(meter);
         let traffic = (self.traffic)(meter).since(self.before.traffic);
@@ -178,7 +174,9 @@ impl UsageTracker {
             out_of_memory: stalled || self.out_of_memory(meter),
             denied_a_process: self.denied_a_process(meter),
             disk_full: self.disk_was_full,
-            interpreter_alive,
+            interpreter_alive: false,
+            new_interpreter: false,
+            killed: Killed::default(),
             warm_start: self.head_start.is_some(),
         }
     }

@@ -260,14 +260,14 @@ impl<'a> Runner<'a> {
     ) -> Result<(), JobError> {
         let root = match self.loader.purpose {
             Purpose::Checker => Root::Build,
-            Purpose::Program | Purpose::Compiler => Root::Work,
+            Purpose::Program | Purpose::Compiler | Purpose::LiveSession => Root::Work,
         };
         if let Some(path) = setup.directory {
             sandbox.make_directory(root, path);
         }
         for file in &setup.files {
             let mut reader = self.data.open(&file.data, client).await?;
-            sandbox.begin_file(root, &file.path, file.executable);
+            sandbox.begin_file(root, file.path.as_str(), file.executable);
             while let Some(part) = reader.next().await? {
                 sandbox.append(&part).await?;
             }

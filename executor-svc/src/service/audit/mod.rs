@@ -3,4 +3,7 @@
 mod recorder;
 mod request;
 
-pub use self::{recorder::AuditRecorder, request::RequestDetails};
+pub use self::{
+    recorder::{AuditRecorder, microseconds},
+    request::{RequestDetails, labels, of_paths},
+};

@@ -75,9 +75,19 @@ impl AuditRecorder {
         if self.entry.is_none() {
             self.details["image"] = image.into();
             self.details["isolation"] = isolation.name().into();
-            self.entry = Some(self.call.begin(id, self.details.take()).await?);
+            self.begin_without_sandbox(id).await?;
         }
         Ok(())
+    }
+
+    pub async fn begin_without_sandbox(&mut self, id: &str) -> Result<(), Status> {
+        self.entry = Some(self.call.begin(id, self.details.take()).await?);
+        Ok(())
+    }
+
+    /// Sets a member of the first record.
+    pub fn note(&mut self, member: &str, value: impl Into<Value>) {
+        self.details[member] = value.into();
     }
 
     /// Adds up the usage of a batch's cases.
@@ -121,6 +131,12 @@ impl AuditRecorder {
             Ok(_) => json!({ "outcome": "transferred" }),
             Err(status) => Entry::failure(status),
         });
+    }
+
+    /// Records the end of a call that ran no code.
+    pub fn finish_call<T>(mut self, outcome: &Result<T, Status>) {
+        let done = |_: &T| json!({ "outcome": "done" });
+        self.end(outcome.as_ref().map_or_else(Entry::failure, done));
     }
 
     /// Records the end of a session.
@@ -196,6 +212,7 @@ fn run_result(result: &RunResult) -> Value {
         "exit_code": result.exit_code,
         "signal": result.signal,
         "usage": result.usage.map(usage),
+        "other_processes_killed": Some(result.killed.total()).filter(|count| *count > 0),
         "compile_usage": result.compile_usage.map(usage),
         "tests": result.tests.as_ref().map(|tests| json!({
             "passed": tests.passed,
@@ -219,6 +236,6 @@ fn usage(usage: Usage) -> Value {
     })
 }
 
-pub(super) fn microseconds(time: Duration) -> u64 {
+pub fn microseconds(time: Duration) -> u64 {
     time.as_micros().try_into().unwrap_or(u64::MAX)
 }

@@ -30,6 +30,7 @@ impl RequestDetails {
         let members = &mut details.members;
         members["stdin_sha256"] = digest(&request.stdin);
         members["network"] = text(&request.network);
+        members["working_directory_sha256"] = digest(request.working_directory.as_bytes());
         members["test_framework"] = text(&request.test_framework);
         let run_files = Some(&request.run_files).filter(|files| !files.is_empty());
         members["run_files_sha256"] =
@@ -140,6 +141,12 @@ impl RequestDetails {
     }
 }
 
+/// For a call on a session's files. Their names may be as private as their content.
+pub fn of_paths<'a>(paths: impl IntoIterator<Item = &'a String>) -> Value {
+    let paths: Vec<String> = paths.into_iter().cloned().collect();
+    json!({ "paths": paths.len(), "paths_sha256": Hasher::default().words(&paths).finish() })
+}
+
 /// A case that has none of these keeps the digest that earlier releases gave it. The mark is too large
 /// to be the length with which a next case begins.
 fn add_test_data(cases: &mut Hasher, case: &pb::Case) {
@@ -173,7 +180,7 @@ fn text(text: &str) -> Value {
     json!((!text.is_empty()).then_some(text))
 }
 
-fn labels(labels: &BTreeMap<String, String>) -> Value {
+pub fn labels(labels: &BTreeMap<String, String>) -> Value {
     json!((!labels.is_empty()).then_some(labels))
 }
 

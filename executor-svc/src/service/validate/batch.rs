@@ -98,7 +98,7 @@ impl Validator<'_> {
             ));
         }
         let language = self.language(&format!("{field}.language"), &message.language)?;
-        let program = self.program(field, message, language, false)?;
+        let program = self.program(field, message, language, None)?;
         let (mut limits, compile_limits) = self.limits(&program, asked)?;
         check_fit(&format!("{field}.files"), sizes(&program.files), &limits)?;
         limits.output_bytes = limits.output_bytes.min(most.0);

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use glovebox_common::{
+    path::PathError,
     pb,
     text::quote,
     units::{ByteSize, TimeSpan},
@@ -23,6 +24,8 @@ const MAX_LABEL_VALUE_BYTES: usize = 1024;
 const MAX_WORD_BYTES: usize = (128 << 10) - 1;
 /// For each list of arguments, and for the environment, counting a pointer for each word.
 const MAX_WORDS_BYTES: ByteSize = ByteSize(256 << 10);
+const MAX_LIVE_WORDS_BYTES: ByteSize = ByteSize(1536 << 10);
+const MAX_REPEATED_PATH_BYTES: usize = 2048;
 /// A tmpfs gives each file whole pages.
 const PAGE_BYTES: u64 = 4096;
 
@@ -95,13 +98,44 @@ pub fn labels(labels: &BTreeMap<String, String>) -> Result<(), Status> {
 }
 
 pub fn arguments(field: &str, arguments: &[String]) -> Result<(), Status> {
+    arguments_within(field, arguments, MAX_WORDS_BYTES)
+}
+
+/// For a live session, where agents pass whole files as arguments.
+pub fn long_arguments(field: &str, arguments: &[String]) -> Result<(), Status> {
+    arguments_within(field, arguments, MAX_LIVE_WORDS_BYTES)
+}
+
+fn arguments_within(field: &str, arguments: &[String], limit: ByteSize) -> Result<(), Status> {
+    let numbered = arguments.iter().enumerate();
     words(
         field,
-        arguments
-            .iter()
-            .enumerate()
-            .map(|(index, word)| (index.to_string(), word, word.len())),
+        numbered.map(|(index, word)| (index.to_string(), word, word.len())),
+        limit,
     )
+}
+
+/// Checks what the response must have room to repeat. Whether each is a path is reported there.
+pub fn paths<'a>(
+    field: &str,
+    paths: impl IntoIterator<Item = &'a String>,
+    most: usize,
+) -> Result<(), Status> {
+    let lengths: Vec<usize> = paths.into_iter().map(String::len).collect();
+    if lengths.len() > most {
+        let cause = format!(
+            "there are {} paths, above the limit of {most}",
+            lengths.len()
+        );
+        return Err(invalid(field, cause));
+    }
+    match lengths
+        .iter()
+        .any(|length| *length > MAX_REPEATED_PATH_BYTES)
+    {
+        true => Err(invalid(field, PathError::TooLong)),
+        false => Ok(()),
+    }
 }
 
 pub fn environment(field: &str, env: &BTreeMap<String, String>) -> Result<(), Status> {
@@ -120,6 +154,7 @@ pub fn environment(field: &str, env: &BTreeMap<String, String>) -> Result<(), St
         field,
         env.iter()
             .map(|(name, value)| (quote(name), value, name.len() + 1 + value.len())),
+        MAX_WORDS_BYTES,
     )
 }
 
@@ -127,6 +162,7 @@ pub fn environment(field: &str, env: &BTreeMap<String, String>) -> Result<(), St
 fn words<'a>(
     field: &str,
     words: impl Iterator<Item = (String, &'a String, usize)>,
+    limit: ByteSize,
 ) -> Result<(), Status> {
     let mut total = 0;
     for (key, word, bytes) in words {
@@ -140,10 +176,10 @@ fn words<'a>(
             ));
         }
         total += bytes + size_of::<usize>();
-        if total > MAX_WORDS_BYTES.as_usize() {
+        if total > limit.as_usize() {
             return Err(invalid(
                 field,
-                format!("together they are larger than {MAX_WORDS_BYTES}"),
+                format!("together they are larger than {limit}"),
             ));
         }
     }

@@ -42,11 +42,7 @@ pub fn controls(
             closed = true;
             Ok(Control::CloseStdin)
         }
-        Some(Action::Signal(signal @ 1..=LAST_SIGNAL)) => Ok(Control::Signal(signal)),
-        Some(Action::Signal(signal)) => Err(invalid(
-            "signal",
-            format!("{signal} is not from 1 to {LAST_SIGNAL}"),
-        )),
+        Some(Action::Signal(number)) => signal(number).map(Control::Signal),
         Some(Action::Resize(size)) if has_terminal => {
             terminal_size("resize", size).map(Control::Resize)
         }
@@ -58,15 +54,30 @@ pub fn controls(
         )),
     };
     messages
-        .map(move |message| match message {
-            // tonic has no other code for a connection that broke.
-            Err(status) if status.code() == Code::Unknown => Err(CallError::Cancelled.into()),
-            message => control(message?.action),
-        })
+        .map(move |message| control(received(message)?.action))
         .boxed()
 }
 
-fn terminal_size(field: &str, size: pb::TerminalSize) -> Result<TerminalSize, Status> {
+/// A client's message, or why the stream has no more.
+pub(super) fn received<T>(message: Result<T, Status>) -> Result<T, Status> {
+    match message {
+        // tonic has no other code for a connection that broke.
+        Err(status) if status.code() == Code::Unknown => Err(CallError::Cancelled.into()),
+        message => message,
+    }
+}
+
+pub fn signal(number: i32) -> Result<i32, Status> {
+    match number {
+        1..=LAST_SIGNAL => Ok(number),
+        _ => Err(invalid(
+            "signal",
+            format!("{number} is not from 1 to {LAST_SIGNAL}"),
+        )),
+    }
+}
+
+pub(super) fn terminal_size(field: &str, size: pb::TerminalSize) -> Result<TerminalSize, Status> {
     match (u16::try_from(size.rows), u16::try_from(size.columns)) {
         (Ok(rows @ 1..), Ok(columns @ 1..)) => Ok(TerminalSize { rows, columns }),
         _ => Err(invalid(

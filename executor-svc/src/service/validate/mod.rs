@@ -7,7 +7,10 @@ mod fields;
 mod groups;
 mod interact;
 mod judge;
+mod port;
+mod process;
 mod program;
+mod session;
 mod suite;
 mod upload;
 
@@ -17,7 +20,7 @@ use glovebox_common::{
     identity::Caller,
     pb::{self, execute_request::Placement},
     text::quote,
-    units::{ByteSize, TimeSpan},
+    units::ByteSize,
 };
 use glovebox_runtime::{
     policy::DefaultIsolation,
@@ -28,11 +31,16 @@ use glovebox_supervisor::message::TerminalSize;
 use prost::Message;
 use tonic::{Code, Status};
 
-use self::fields::{AskedLimits, sizes};
+use self::{
+    fields::{AskedLimits, sizes},
+    session::working_directory,
+};
 pub use self::{
-    fields::globs,
-    interact::{controls, interact_start},
+    fields::{globs, labels, paths},
+    interact::{controls, interact_start, signal},
     judge::{data_parts, judge_start},
+    port::{port_data, port_start},
+    process::{Detachment, input},
     upload::Upload,
 };
 use super::executor::Executor;
@@ -41,12 +49,10 @@ use crate::{
     language::Language,
     limits::{LimitChoices, Limits},
     sandbox::{Isolation, NetworkSettings, ReuseKey},
-    session::{Session, SessionSpec},
+    session::Session,
 };
 
 const MAX_REUSE_KEY_BYTES: usize = 256;
-/// The language that any session can run besides its own.
-const SHELL: &str = "bash";
 
 pub struct Validator<'a> {
     pub executor: &'a Executor,
@@ -60,6 +66,7 @@ impl Validator<'_> {
         &self,
         request: pb::ExecuteRequest,
         terminal: Option<TerminalSize>,
+        detached: bool,
     ) -> Result<(Execution, Option<Arc<Session>>), Status> {
         let size = request.encoded_len();
         fields::labels(&request.labels)?;
@@ -95,7 +102,9 @@ impl Validator<'_> {
             }
             message.command = suite::command(&request.test_framework, &message, &language)?;
         }
-        let mut program = self.program("program", message, language, session.is_some())?;
+        let mut program = self.program("program", message, language, session.as_deref())?;
+        program.site.directory = working_directory(session.as_deref(), &request.working_directory)?;
+        let is_snippet = program.uses_interpreter() && !detached;
         let run_files = self.files(
             "run_files",
             request.run_files,
@@ -104,7 +113,7 @@ impl Validator<'_> {
         let asked = fields::limits("limits", request.limits)?;
 
         let (mut limits, compile_limits) = match &session {
-            Some(session) => self.limits_in_session(session, &asked)?,
+            Some(session) => self.limits_in_session(session, &asked, detached)?,
             None => self.limits(&program, &asked)?,
         };
         if is_suite {
@@ -126,12 +135,12 @@ impl Validator<'_> {
                 "network",
                 "a session's network is chosen when it is created",
             ));
-        } else if terminal.is_some() && program.uses_interpreter() {
+        } else if terminal.is_some() && is_snippet {
             return Err(invalid(
                 "start.terminal",
                 "a session's snippets have no terminal; use `bash` or a `command`",
             ));
-        } else if request.buffered_output && program.uses_interpreter() {
+        } else if request.buffered_output && is_snippet {
             return Err(invalid(
                 "buffered_output",
                 "a session's snippets are not buffered; use `bash` or a `command`",
@@ -168,38 +177,6 @@ impl Validator<'_> {
         Ok((execution, session))
     }
 
-    pub fn session(&self, request: pb::CreateSessionRequest) -> Result<SessionSpec, Status> {
-        fields::labels(&request.labels)?;
-        let language = self.language("language", &request.language)?;
-        self.call.grant.check_language(&language.name)?;
-        let asked = fields::limits("limits", request.limits)?;
-        let limits = language.toolchain_limits(&asked.choices, &self.ceiling);
-        let settings = &self.executor.config.sessions;
-        let idle_timeout =
-            fields::time("idle_timeout", request.idle_timeout)?.unwrap_or(settings.idle_timeout);
-        if idle_timeout < TimeSpan::seconds(1) || idle_timeout > settings.max_idle_timeout {
-            return Err(invalid(
-                "idle_timeout",
-                format!("it must be from 1 s to {}", settings.max_idle_timeout),
-            ));
-        }
-        Ok(SessionSpec {
-            caller: self.call.caller.clone(),
-            limits: asked.complete(limits)?,
-            cpu_time: asked.choices.cpu_time,
-            language,
-            network: self.network(&request.network)?,
-            idle_timeout: idle_timeout.0,
-        })
-    }
-
-    pub fn find_session(&self, id: &str) -> Result<Arc<Session>, Status> {
-        if id.is_empty() {
-            return Err(invalid("session_id", "it is empty"));
-        }
-        Ok(self.executor.sessions.find(&self.call.caller, id)?)
-    }
-
     fn language(&self, field: &str, name: &str) -> Result<Arc<Language>, Status> {
         let catalogue = &self.executor.catalogue;
         let unknown = || {
@@ -213,31 +190,6 @@ impl Validator<'_> {
             )
         };
         catalogue.find(name).cloned().ok_or_else(unknown)
-    }
-
-    /// A session also accepts a language that its own extends: one of `python-data` accepts `python`.
-    fn session_language(&self, session: &Session, name: &str) -> Result<Arc<Language>, Status> {
-        let own = &session.spec.language;
-        if name.is_empty() {
-            return Ok(own.clone());
-        }
-        let asked = self.language("program.language", name)?;
-        let mut ancestry = std::iter::successors(Some(own), |language| {
-            self.executor.catalogue.parent(language)
-        });
-        if ancestry.any(|language| language.name == asked.name) {
-            Ok(own.clone())
-        } else if asked.name == SHELL {
-            Ok(asked)
-        } else {
-            Err(invalid(
-                "program.language",
-                format!(
-                    "this session runs {} and {SHELL}, not {}",
-                    own.name, asked.name
-                ),
-            ))
-        }
     }
 
     /// `remedy` says what takes more.
@@ -269,62 +221,6 @@ impl Validator<'_> {
         Ok((
             asked.complete(limits)?,
             compile_limits.map_err(fields::limit_refusal)?,
-        ))
-    }
-
-    /// Time and output may differ from run to run. The rest are the container's.
-    fn limits_in_session(
-        &self,
-        session: &Session,
-        asked: &AskedLimits,
-    ) -> Result<(Limits, Limits), Status> {
-        let own = session.spec.limits;
-        let same_stack = asked.stack_bytes.or(own.stack_bytes) == own.stack_bytes;
-        let asked = &asked.choices;
-        let wanted = own.with(asked);
-        for (field, same) in [
-            ("memory_bytes", wanted.memory_bytes == own.memory_bytes),
-            ("stack_bytes", same_stack),
-            ("processes", wanted.processes == own.processes),
-            ("disk_bytes", wanted.disk_bytes == own.disk_bytes),
-            (
-                "cpu_millicores",
-                wanted.cpu_millicores == own.cpu_millicores,
-            ),
-        ] {
-            if !same {
-                return Err(invalid(
-                    format!("limits.{field}"),
-                    "in a session, it is set when the session is created",
-                ));
-            }
-        }
-        let times = LimitChoices {
-            wall_time: asked.wall_time,
-            cpu_time: asked.cpu_time,
-            output: asked.output,
-            ..LimitChoices::default()
-        };
-        let defaults = LimitChoices {
-            cpu_time: session.spec.cpu_time,
-            ..LimitChoices::default()
-        };
-        let granted = own
-            .grant(&defaults, &times, &self.ceiling)
-            .map_err(fields::limit_refusal)?;
-        let per_run = |of: Limits| Limits {
-            wall_time: of.wall_time,
-            cpu_time: of.cpu_time,
-            output_bytes: of.output_bytes,
-            ..own
-        };
-        let compiler = session
-            .spec
-            .language
-            .toolchain_limits(&LimitChoices::default(), &self.executor.ceiling);
-        Ok((
-            per_run(granted),
-            per_run(compiler.map_err(fields::limit_refusal)?),
         ))
     }
 

@@ -11,7 +11,12 @@ use glovebox_runtime::status::invalid;
 use tonic::Status;
 
 use super::{Validator, fields};
-use crate::{job::Program, language::Language, sandbox::File};
+use crate::{
+    job::{Program, Site},
+    language::Language,
+    sandbox::File,
+    session::Session,
+};
 
 impl Validator<'_> {
     /// In a session, the entry point may be a file that is already there.
@@ -20,12 +25,17 @@ impl Validator<'_> {
         field: &str,
         message: pb::Program,
         language: Arc<Language>,
-        in_session: bool,
+        session: Option<&Session>,
     ) -> Result<Program, Status> {
         let at = |name: &str| format!("{field}.{name}");
         self.call.grant.check_language(&language.name)?;
-        fields::arguments(&at("args"), &message.args)?;
-        fields::arguments(&at("command"), &message.command)?;
+        let in_session = session.is_some();
+        let arguments = match session.is_some_and(|session| session.spec.live) {
+            true => fields::long_arguments,
+            false => fields::arguments,
+        };
+        arguments(&at("args"), &message.args)?;
+        arguments(&at("command"), &message.command)?;
         fields::arguments(&at("compile_args"), &message.compile_args)?;
         fields::environment(&at("env"), &message.env)?;
         if message.command.first().is_some_and(String::is_empty) {
@@ -136,6 +146,7 @@ impl Validator<'_> {
             compile_entry_only: compile_entrypoint_only,
             strict: strict_compile,
             defect,
+            site: Site::default(),
         })
     }
 

@@ -69,7 +69,7 @@ impl Drop for Extent {
     fn drop(&mut self) {
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         if let Err(error) = fallocate(&self.file, flags, self.start, self.room) {
-            tracing::error!(%error, "cannot free the disk space of test data");
+            tracing::error!(%error, "cannot free the disk space of a stored file");
         }
     }
 }

@@ -1,10 +1,9 @@
-//! Moves bytes between the link and a program, without ever blocking on either.
+//! Moves bytes between the executor and a program, without ever blocking on either.
 
 use std::{
     collections::VecDeque,
     io,
     os::fd::{AsFd, OwnedFd},
-    time::Duration,
 };
 
 use glovebox_supervisor::{
@@ -14,10 +13,9 @@ use glovebox_supervisor::{
 use rustix::{
     event::{PollFd, PollFlags},
     io::{Errno, read, write},
-    stdio::{stdin, stdout},
 };
 
-use crate::{link::Link, process::Process, system::poll};
+use crate::{buffers::Outbox, process::Process};
 
 /// Ctrl-D: a terminal cannot be half closed.
 const END_OF_FILE_KEY: u8 = 4;
@@ -72,82 +70,63 @@ impl Pump {
             .extend(std::iter::repeat_n(END_OF_FILE_KEY, presses));
     }
 
-    /// Waits up to `timeout` for something to move, and moves it. Says whether `children` is ready.
-    pub fn poll_once(
-        &mut self,
-        process: &mut Process,
-        link: &mut Link,
-        children: &OwnedFd,
-        timeout: Duration,
-    ) -> io::Result<bool> {
+    /// Writes the input that the program's pipes take now.
+    pub fn feed(&mut self, process: &mut Process, outbox: &mut Outbox) {
         self.taken += feed(&mut self.stdin, &mut process.stdin)
             + feed(&mut self.requests, &mut process.requests);
         if self.taken >= MIN_TAKEN_BYTES {
             let taken = std::mem::take(&mut self.taken);
-            link.queue(&Event::Taken(u32::try_from(taken).unwrap_or(u32::MAX)), &[]);
+            outbox.queue(&Event::Taken(u32::try_from(taken).unwrap_or(u32::MAX)), &[]);
         }
         if self.closing && self.stdin.is_empty() {
             process.stdin = None;
         }
-        link.flush()?;
-
-        let mut waits = vec![
-            PollFd::from_borrowed_fd(stdin(), PollFlags::IN),
-            PollFd::new(children, PollFlags::IN),
-        ];
-        // While the link is backed up the program's pipes fill, and that is what slows it.
-        let reading = !link.is_backed_up();
-        if reading {
-            waits.extend(
-                process
-                    .outputs
-                    .iter()
-                    .map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)),
-            );
-        } else {
-            waits.push(PollFd::from_borrowed_fd(stdout(), PollFlags::OUT));
-        }
-        for (queue, pipe) in [
-            (&self.stdin, &process.stdin),
-            (&self.requests, &process.requests),
-        ] {
-            let pipe = pipe.as_ref().filter(|_| !queue.is_empty());
-            waits.extend(pipe.map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
-        }
-        poll(&mut waits, Some(timeout))?;
-        let ready: Vec<bool> = waits
-            .iter()
-            .map(|wait| !wait.revents().is_empty())
-            .collect();
-
-        if ready[0] {
-            link.fill()?;
-        }
-        if reading {
-            let mut ready = ready[2..].iter();
-            process.outputs.retain(|(stream, pipe)| {
-                if ready.next() != Some(&true) {
-                    return true;
-                }
-                let open = self.read(pipe);
-                if !self.buffer.is_empty() {
-                    link.queue(&Event::Output(*stream), &self.buffer);
-                }
-                open
-            });
-        }
-        Ok(ready[1])
     }
 
-    /// Sends what the program wrote before it ended, but not what a survivor writes from now on.
-    pub fn drain(&mut self, process: &Process, link: &mut Link) -> io::Result<()> {
+    /// The pipes for which input is waiting.
+    pub fn input_waits<'a>(
+        &self,
+        process: &'a Process,
+    ) -> impl Iterator<Item = PollFd<'a>> + use<'a> {
+        let stdin = process.stdin.as_ref().filter(|_| !self.stdin.is_empty());
+        let requests = process
+            .requests
+            .as_ref()
+            .filter(|_| !self.requests.is_empty());
+        stdin
+            .into_iter()
+            .chain(requests)
+            .map(|pipe| PollFd::new(pipe, PollFlags::OUT))
+    }
+
+    /// Reads once from each of the program's outputs that is `ready`.
+    pub fn read_outputs(
+        &mut self,
+        process: &mut Process,
+        mut ready: impl Iterator<Item = bool>,
+        outbox: &mut Outbox,
+    ) {
+        process.outputs.retain(|(stream, pipe)| {
+            if ready.next() != Some(true) {
+                return true;
+            }
+            let open = self.read(pipe);
+            if !self.buffer.is_empty() {
+                outbox.queue(&Event::Output(*stream), &self.buffer);
+            }
+            open
+        });
+    }
+
+    /// Queues what the program wrote before it ended, but not what a survivor writes from now on.
+    pub fn drain(&mut self, process: &Process, outbox: &mut Outbox) -> io::Result<()> {
         for (stream, pipe) in &process.outputs {
             let mut left = match process.terminal {
                 Some(_) => TERMINAL_BUFFER_BYTES,
                 None => usize::try_from(rustix::io::ioctl_fionread(pipe)?).unwrap_or(0),
             };
             while left > 0 && self.read(pipe) && !self.buffer.is_empty() {
-                link.send(&Event::Output(*stream), &self.buffer)?;
+                outbox.queue(&Event::Output(*stream), &self.buffer);
                 left = left.saturating_sub(self.buffer.len());
             }
         }
