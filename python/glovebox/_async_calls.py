@@ -102,6 +102,13 @@ class TwoWayCall(Generic[Request, Response]):
             raise error
         return None
 
+    async def receive_first(self) -> Response | None:
+        try:
+            return await self.receive()
+        except BaseException:
+            self.close()
+            raise
+
     def close(self) -> None:
         self._call.cancel()
         while not self._waiting.empty():

@@ -34,13 +34,9 @@ class AsyncInteraction:
         cls, stub: ExecutorServiceAsyncStub, state: InteractionState, progress: Progress
     ) -> Self:
         call = TwoWayCall(stub.Interact, state.start)
-        try:
-            if first := await call.receive():
-                state.add(first)
-            return cls(call, state, progress)
-        except BaseException:
-            call.close()
-            raise
+        if first := await call.receive_first():
+            state.add(first)
+        return cls(call, state, progress)
 
     async def write(self, data: str | bytes) -> None:
         await self._call.wait_for_room()

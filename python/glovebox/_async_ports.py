@@ -28,12 +28,8 @@ class AsyncPortConnection:
     @classmethod
     async def _open(cls, stub: ExecutorServiceAsyncStub, start: ForwardPortRequest) -> Self:
         call = TwoWayCall(stub.ForwardPort, start)
-        try:
-            await call.receive()
-            return cls(call)
-        except BaseException:
-            call.close()
-            raise
+        await call.receive_first()
+        return cls(call)
 
     async def send(self, data: str | bytes) -> None:
         await self._call.wait_for_room()

@@ -1,8 +1,10 @@
 """A session, for the asyncio client."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
-from typing import Self, TypeVar, Unpack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 
 import grpc
 
@@ -19,30 +21,20 @@ from ._interaction import TerminalSize
 from ._processes import ProcessInfo
 from ._requests import Files, SessionRunOptions
 from ._results import Result
-from ._sessions import SessionInfo, Snapshot
-from .v1 import executor_pb2
+from ._sessions import BaseSession, SessionInfo, Snapshot
+
+if TYPE_CHECKING:
+    from .v1.executor_pb2_grpc import ExecutorServiceAsyncStub
 
 T = TypeVar("T")
 
 
-class AsyncSession:
+class AsyncSession(BaseSession[AsyncTransport]):
     """A sandbox that keeps its state between runs. Each method does what `Session`'s does."""
 
-    def __init__(
-        self,
-        client: AsyncTransport,
-        created: executor_pb2.CreateSessionResponse,
-        delete_on_close: bool = True,
-    ) -> None:
-        self.id: str = created.session_id
-        self.live: bool = created.session.live
-        self.executor_address: str = created.executor_address
-        self.delete_on_close = delete_on_close
-        self._client, self._owner = client, client.executor(created.executor_address)
-        self._created = created
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._client, self._created, self.delete_on_close)
+    @cached_property
+    def _owner(self) -> ExecutorServiceAsyncStub:
+        return self._client.executor(self.executor_address)
 
     async def run(self, code: str = "", **options: Unpack[SessionRunOptions]) -> Result:
         return await gather(self.stream(code, **options))

@@ -15,6 +15,9 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 _RPCS = executor_pb2.DESCRIPTOR.services_by_name["ExecutorService"].methods_by_name
+_LOCATED = executor_pb2.CreateSessionResponse, executor_pb2.Session, executor_pb2.Snapshot
+#: If every executor fails, the failure that comes first here is the one to report.
+_TRY_ANOTHER = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.NOT_FOUND, grpc.StatusCode.UNIMPLEMENTED
 
 
 @dataclass(frozen=True)
@@ -44,14 +47,13 @@ def nothing(_: Sequence[Message]) -> None:
 
 def located(responses: list[Message], address: str) -> list[Message]:
     """Gives `address` to each session and snapshot whose executor has not named itself."""
-    for response in responses if address else ():
-        for part in response, getattr(response, "session", 0), getattr(response, "snapshot", 0):
-            if isinstance(part, _LOCATED) and part.ByteSize() and not part.executor_address:
-                part.executor_address = address
+    for response in responses:
+        inner = (getattr(response, name, None) for name in ("session", "snapshot"))
+        for part in response, *inner:
+            # An empty part is one that the response does not have.
+            if isinstance(part, _LOCATED) and part.ByteSize():
+                part.executor_address = part.executor_address or address
     return responses
-
-
-_LOCATED = executor_pb2.CreateSessionResponse, executor_pb2.Session, executor_pb2.Snapshot
 
 
 class Search:
@@ -73,9 +75,6 @@ class Search:
     def failure(self) -> GloveboxError:
         # An executor that did not answer may have it, so that is no proof that it is gone.
         return min(self._failures, key=lambda it: _TRY_ANOTHER.index(it.code))
-
-
-_TRY_ANOTHER = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.NOT_FOUND, grpc.StatusCode.UNIMPLEMENTED
 
 
 def in_groups(items: Iterable[T], size: int) -> list[list[T]]:

@@ -10,7 +10,7 @@ from ._calls import Call, in_groups
 from ._enums import value_name
 from ._errors import too_old
 from ._file_errors import FileFailure, decode_failure
-from ._requests import Files, chunks, executable_paths, string_list, to_bytes
+from ._requests import Files, checked_path, chunks, executable_paths, string_list, to_bytes
 from ._results import gather_read
 from .v1 import executor_pb2
 from .v1.executor_pb2 import FileChunk, WriteFilesRequest
@@ -43,7 +43,7 @@ def write(
     # gRPC would only log an error that is raised while it sends, so all is checked before that.
     chosen = executable_paths(executable, files)
     prepared = [
-        (FileChunk(path=path, executable=path in chosen), to_bytes(content))
+        (FileChunk(path=checked_path(path), executable=path in chosen), to_bytes(content))
         for path, content in files.items()
     ]
 
@@ -106,7 +106,9 @@ def stat(
 def list_directory(session_id: str, path: str, depth: int) -> Call[list[FileInfo | FileFailure]]:
     if depth < 1:
         raise ValueError(f"depth is at least 1, not {depth}")
-    request = executor_pb2.ListFilesRequest(session_id=session_id, path=path, depth=depth)
+    request = executor_pb2.ListFilesRequest(
+        session_id=session_id, path=checked_path(path), depth=depth
+    )
     return Call("ListFiles", [request], _entries)
 
 
@@ -119,7 +121,10 @@ def make_directories(session_id: str, paths: Iterable[str]) -> Call[list[FileFai
 
 
 def move(session_id: str, moves: Mapping[str, str], overwrite: bool) -> Call[list[FileFailure]]:
-    listed = [executor_pb2.FileMove(source=old, destination=new) for old, new in moves.items()]
+    listed = [
+        executor_pb2.FileMove(source=checked_path(old), destination=checked_path(new))
+        for old, new in moves.items()
+    ]
     requests = [
         executor_pb2.MoveFilesRequest(session_id=session_id, moves=group, overwrite=overwrite)
         for group in in_groups(listed, _PATHS_IN_A_CALL)
@@ -151,7 +156,7 @@ def _entries(
 
 
 def _distinct(paths: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(string_list("paths", paths)))
+    return list(dict.fromkeys(map(checked_path, string_list("paths", paths))))
 
 
 def _info(message: executor_pb2.FileInfo) -> FileInfo:

@@ -181,6 +181,13 @@ def executable_paths(chosen: Sequence[str], given: Iterable[str]) -> set[str]:
     return paths
 
 
+def checked_path(path: str) -> str:
+    # Protobuf's own error for a `pathlib.Path` names neither the value nor the cause.
+    if not isinstance(path, str):
+        raise TypeError(f"a path in a session is a str, not {type(path).__name__}")
+    return path
+
+
 def string_list(name: str, values: Iterable[str]) -> list[str]:
     # A string is a sequence too, and would be sent letter by letter.
     if isinstance(values, str):

@@ -136,7 +136,7 @@ class Result(TextOutput):
 
     @property
     def other_processes_killed(self) -> int:
-        """How many processes that earlier runs of the session had left died at this run's limit."""
+        """How many of the session's other processes a limit has killed. `message` says more."""
         return self.details.other_processes_killed
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import grpc
 
@@ -57,6 +57,24 @@ class Snapshot:
 
 
 Listed = TypeVar("Listed", SessionInfo, Snapshot)
+Client = TypeVar("Client")
+
+
+class BaseSession(Generic[Client]):
+    """What a session of either form knows without making a call."""
+
+    def __init__(
+        self, client: Client, created: CreateSessionResponse, delete_on_close: bool = True
+    ) -> None:
+        self.id: str = created.session_id
+        self.live: bool = created.session.live
+        #: The executor that holds it, where there are several.
+        self.executor_address: str = created.executor_address
+        self.delete_on_close = delete_on_close
+        self._client, self._created = client, created
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._client, self._created, self.delete_on_close)
 
 
 def create(
@@ -159,7 +177,7 @@ def execute(
     if cwd := options.get("cwd"):
         # An older executor would ignore it, and run the code somewhere else.
         require_live(created, "cwd")
-        request.working_directory = cwd
+        request.working_directory = _requests.checked_path(cwd)
     return request
 
 

@@ -92,6 +92,14 @@ class TwoWayCall(Generic[Request, Response]):
                 raise self._failure from None
             raise
 
+    def receive_first(self) -> Response | None:
+        """Like `receive`, but if that fails or is interrupted, it closes the call."""
+        try:
+            return self.receive()
+        except BaseException:
+            self.close()
+            raise
+
     def close(self) -> None:
         self._call.cancel()
         with self._changed:

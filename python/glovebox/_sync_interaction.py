@@ -35,13 +35,9 @@ class Interaction:
     def _start(cls, stub: ExecutorServiceStub, state: InteractionState, progress: Progress) -> Self:
         # Nothing else is sent before the first response, so a retry has no input to repeat.
         call = TwoWayCall(stub.Interact, state.start)
-        try:
-            if first := call.receive():
-                state.add(first)
-            return cls(call, state, progress)
-        except BaseException:
-            call.close()
-            raise
+        if first := call.receive_first():
+            state.add(first)
+        return cls(call, state, progress)
 
     def write(self, data: str | bytes) -> None:
         """Writes to stdin. Like a pipe, it waits if the program is far behind in reading."""

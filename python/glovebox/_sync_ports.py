@@ -29,12 +29,8 @@ class PortConnection:
     @classmethod
     def _open(cls, stub: ExecutorServiceStub, start: ForwardPortRequest) -> Self:
         call = TwoWayCall(stub.ForwardPort, start)
-        try:
-            call.receive()
-            return cls(call)
-        except BaseException:
-            call.close()
-            raise
+        call.receive_first()
+        return cls(call)
 
     def send(self, data: str | bytes) -> None:
         """Queues all of `data`. It waits if the server is far behind in reading."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from typing import Self, TypeVar, Unpack
 
 import grpc
@@ -16,17 +16,17 @@ from ._interaction import TerminalSize
 from ._processes import ProcessInfo
 from ._requests import Files, SessionRunOptions
 from ._results import Result
-from ._sessions import SessionInfo, Snapshot
+from ._sessions import BaseSession, SessionInfo, Snapshot
 from ._sync_interaction import Interaction
 from ._sync_ports import PortConnection, PortForward
 from ._sync_process import Process
 from ._sync_transport import Events, Transport
-from .v1 import executor_pb2
+from .v1.executor_pb2_grpc import ExecutorServiceStub
 
 T = TypeVar("T")
 
 
-class Session:
+class Session(BaseSession[Transport]):
     """A sandbox that keeps its state between runs. Threads may use a live one at once.
 
     Closing it, or leaving its `with` block, deletes it if `delete_on_close` is set. A path is
@@ -34,22 +34,9 @@ class Session:
     one whose name begins with `try_` serves all the paths that it can and returns the failures.
     """
 
-    def __init__(
-        self,
-        client: Transport,
-        created: executor_pb2.CreateSessionResponse,
-        delete_on_close: bool = True,
-    ) -> None:
-        self.id: str = created.session_id
-        self.live: bool = created.session.live
-        #: The executor that holds it, where there are several.
-        self.executor_address: str = created.executor_address
-        self.delete_on_close = delete_on_close
-        self._client, self._owner = client, client.executor(created.executor_address)
-        self._created = created
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._client, self._created, self.delete_on_close)
+    @cached_property
+    def _owner(self) -> ExecutorServiceStub:
+        return self._client.executor(self.executor_address)
 
     def run(self, code: str = "", **options: Unpack[SessionRunOptions]) -> Result:
         with closing(self.stream(code, **options)) as events:
