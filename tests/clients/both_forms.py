@@ -17,20 +17,31 @@ FORMS = ["blocking", "asyncio"]
 
 
 @contextmanager
-def connect(form, patience=HANG_TIMEOUT):
+def connect(form, patience=HANG_TIMEOUT, **settings):
     if form == "blocking":
-        with glovebox.Client(patience=patience) as client:
+        with glovebox.Client(patience=patience, **settings) as client:
             yield client
         return
     with closing(asyncio.new_event_loop()) as loop:
         thread = threading.Thread(target=loop.run_forever, name="loop", daemon=True)
         thread.start()
         try:
-            with Blocking(glovebox.AsyncClient(patience=patience), loop) as client:
+            with Blocking(glovebox.AsyncClient(patience=patience, **settings), loop) as client:
                 yield client
         finally:
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
+
+
+@contextmanager
+def live_session(form):
+    with connect(form) as client, client.session(live=True, limits=LONG) as session:
+        yield session
+
+
+def shell(script):
+    """The options that run `script` as a command."""
+    return {"command": ["sh", "-c", script]}
 
 
 class Blocking:
@@ -41,11 +52,14 @@ class Blocking:
 
     def __getattr__(self, name):
         method = getattr(self._target, "aclose" if self._is_stream(name) else name)
+        if not callable(method):
+            return method
 
         async def call(*args, **options):
             value = method(*args, **options)
             value = await value if inspect.isawaitable(value) else value
             is_async = hasattr(value, "__aenter__") or inspect.isasyncgen(value)
+            is_async |= isinstance(value, glovebox.AsyncProcess)
             return Blocking(value, self._loop) if is_async else value
 
         return lambda *args, **options: asyncio.run_coroutine_threadsafe(

@@ -39,6 +39,19 @@ fn the_package_gets_every_result_of_a_flood() {
     test_installed(&config, &["test_flood.py"]);
 }
 
+#[test]
+fn the_package_works_in_live_sessions() {
+    let files = [
+        "test_live_sessions.py",
+        "test_files.py",
+        "test_detached.py",
+        "test_ports.py",
+        "test_other_executors.py",
+        "test_typing.py",
+    ];
+    test_installed("", &files);
+}
+
 /// Builds and installs the wheel, and runs the tests in `files` against an executor with `config`.
 fn test_installed(config: &str, files: &[&str]) {
     let scratch = TempDir::new().unwrap();
