@@ -37,12 +37,9 @@ pub(super) fn made_by(rpc: &str, frame: &Bytes) -> Option<(Resource, String)> {
     }
 }
 
-fn reader_of(rpc: &str) -> Option<fn(&Bytes) -> Option<Resource>> {
-    macro_rules! session_of {
-        ($request:ident) => {
-            |frame| Some(Resource::Session(decode::<pb::$request>(frame)?.session_id))
-        };
-    }
+type Reader = fn(&Bytes) -> Option<Resource>;
+
+fn reader_of(rpc: &str) -> Option<Reader> {
     Some(match rpc {
         "Execute" => |frame| of_run(decode(frame)?),
         "StartProcess" => |frame| of_run(decode::<pb::StartProcessRequest>(frame)?.request?),
@@ -62,6 +59,18 @@ fn reader_of(rpc: &str) -> Option<fn(&Bytes) -> Option<Resource>> {
         "DeleteSnapshot" => {
             |frame| of_snapshot(decode::<pb::DeleteSnapshotRequest>(frame)?.snapshot_id)
         }
+        _ => return session_id_reader_of(rpc),
+    })
+}
+
+/// For the RPCs whose requests have a `session_id` of their own.
+fn session_id_reader_of(rpc: &str) -> Option<Reader> {
+    macro_rules! session_of {
+        ($request:ident) => {
+            |frame| Some(Resource::Session(decode::<pb::$request>(frame)?.session_id))
+        };
+    }
+    Some(match rpc {
         "AttachProcess" => session_of!(AttachProcessRequest),
         "CreateSnapshot" => session_of!(CreateSnapshotRequest),
         "DeleteFiles" => session_of!(DeleteFilesRequest),

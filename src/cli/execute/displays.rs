@@ -20,11 +20,12 @@ const PICTURES: [(&str, &str); 4] = [
     ("image/gif", "gif"),
 ];
 /// These usually repeat the text that came before them, so they are saved only on request.
-const DOCUMENTS: [(&str, &str); 5] = [
+const DOCUMENTS: [(&str, &str); 6] = [
     ("text/html", "html"),
     ("text/markdown", "md"),
     ("text/latex", "tex"),
     ("application/json", "json"),
+    ("application/javascript", "js"),
     ("application/pdf", "pdf"),
 ];
 

@@ -58,7 +58,16 @@ pub async fn run(executor: &mut Executor, args: Args) -> Result<()> {
         session_id: args.id,
         port: args.port.into(),
     };
-    let mut connections = JoinSet::new();
+    forward_connections(executor, listener, start).await
+}
+
+/// Carries each connection of `listener` to the session's port, until no later one could succeed.
+pub async fn forward_connections(
+    executor: &Executor,
+    listener: TcpListener,
+    start: pb::ForwardPortStart,
+) -> Result<()> {
+    let (mut connections, mut has_warned) = (JoinSet::new(), false);
     loop {
         tokio::select! {
             biased;
@@ -69,7 +78,7 @@ pub async fn run(executor: &mut Executor, args: Args) -> Result<()> {
                     accepted => accepted.context("cannot accept a connection")?.0,
                 };
                 connections.spawn(serve(executor.clone(), start.clone(), socket));
-                if connections.len() == MAX_CONNECTIONS {
+                if connections.len() == MAX_CONNECTIONS && !std::mem::replace(&mut has_warned, true) {
                     warn(&format!("{MAX_CONNECTIONS} connections are open, and further ones wait"));
                 }
             }

@@ -18,6 +18,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::Subcommand;
 use tonic::{Code, Status};
 
+pub use self::{forward::forward_connections, processes::signal_number};
 use super::{
     connection::{self, Executor},
     stream::end_quietly_on_broken_pipe,

@@ -107,7 +107,7 @@ pub async fn input(executor: &mut Executor, args: InputArgs) -> Result<()> {
     Ok(())
 }
 
-fn signal_number(text: &str) -> Result<i32, String> {
+pub fn signal_number(text: &str) -> Result<i32, String> {
     let upper = text.to_ascii_uppercase();
     let name = upper.strip_prefix("SIG").unwrap_or(&upper);
     let named = SIGNALS.iter().find(|(known, _)| *known == name);
