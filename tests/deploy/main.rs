@@ -12,6 +12,7 @@ mod helm;
 mod metrics;
 mod package;
 mod replicas;
+mod session_routes;
 mod traces;
 
 /// What nearly every module here uses.

@@ -14,23 +14,23 @@ use tonic::{Code, Status};
 
 use crate::prelude::*;
 
-type Client = ExecutorServiceClient<Replicas>;
+pub type Client = ExecutorServiceClient<Replicas>;
 
-struct Fleet {
-    replicas: Vec<Replica>,
+pub struct Fleet {
+    pub replicas: Vec<Replica>,
     pki: Arc<Pki>,
     audit: TempDir,
 }
 
-struct Replica {
-    server: Server,
+pub struct Replica {
+    pub server: Server,
     config: String,
-    port: u16,
-    probes: u16,
+    pub port: u16,
+    pub probes: u16,
 }
 
 impl Fleet {
-    fn start(count: usize, more_config: &str) -> Self {
+    pub fn start(count: usize, more_config: &str) -> Self {
         let (pki, audit) = (Arc::new(Pki::new()), TempDir::new().unwrap());
         let start = |number: usize| {
             let (port, probes) = (free_port(), free_port());
@@ -61,7 +61,7 @@ impl Fleet {
         }
     }
 
-    fn addresses(&self) -> String {
+    pub fn addresses(&self) -> String {
         let all: Vec<_> = self
             .replicas
             .iter()
@@ -70,13 +70,13 @@ impl Fleet {
         all.join(",")
     }
 
-    fn target(&self, address: &str) -> Target {
+    pub fn target(&self, address: &str) -> Target {
         self.pki
             .target(Service::Executor, address, "client")
             .patience(HANG_TIMEOUT)
     }
 
-    fn client(&self, address: &str) -> Client {
+    pub fn client(&self, address: &str) -> Client {
         glovebox_client::executor(self.target(address).balanced().unwrap())
     }
 
