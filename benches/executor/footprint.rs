@@ -41,7 +41,7 @@ pub fn memory(pid: u32, field: &str) -> String {
 }
 
 /// Of the threads that it has now.
-fn cpu_time(pid: u32) -> Duration {
+pub fn cpu_time(pid: u32) -> Duration {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let of_thread = |thread: fs::DirEntry| {
         let statistics = fs::read_to_string(thread.path().join("schedstat")).ok()?;

@@ -12,8 +12,11 @@ mod http;
 mod humaneval;
 mod judging;
 mod latency;
+#[path = "../../tests/support/live.rs"]
+mod live_session;
 mod peers;
 mod service;
+mod sessions;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod table;
@@ -75,6 +78,10 @@ fn main() {
         }
         if wanted("idle") {
             footprint::idle().await;
+        }
+        if wanted("sessions") {
+            sessions::command_cost().await;
+            sessions::idle().await;
         }
         if wanted("load") {
             latency::away_from_the_best_case().await;

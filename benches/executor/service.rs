@@ -13,7 +13,7 @@ use crate::{
 };
 
 const POLICY: &str = "version = 1\n[callers.'spiffe://glovebox/client/*']\n\
-                      rpcs = ['Execute', 'ExecuteBatch', 'Judge']\nlanguages = ['*']";
+                      rpcs = ['*']\nlanguages = ['*']";
 /// The hundredths of a second of CPU time that an idle machine may use while it is watched.
 const IDLE_TICKS: u64 = 3;
 pub const PRINT: &str = "print(1)";
@@ -27,6 +27,11 @@ pub struct Service {
 impl Service {
     /// With the default pool, and `language` ready in it.
     pub async fn start(language: &str) -> Self {
+        Self::with(language, "").await
+    }
+
+    /// `config` is further lines of dotted keys.
+    pub async fn with(language: &str, config: &str) -> Self {
         // Not under /tmp, where a sync may cost nothing.
         let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (keys, policy) = (Pki::new(), dir.path().join("policy.toml"));
@@ -36,7 +41,7 @@ impl Service {
             keys.path("signing/executor-audit.key"),
         );
         let executor = Executor::start(&format!(
-            "policy.file = {policy:?}\naudit = {{ dir = {trail:?}, key = {key:?} }}\n\
+            "policy.file = {policy:?}\naudit = {{ dir = {trail:?}, key = {key:?} }}\n{config}\n\
              [pool]\nwarm = [{language:?}]"
         ));
         let service = Self {

@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use super::{images::ConfigArg, messages::warn};
 
 /// The keys that an embedded executor ignores.
-const SERVER_KEYS: [&str; 11] = [
+const SERVER_KEYS: [&str; 12] = [
     "server",
     "telemetry",
     "policy",
@@ -20,6 +20,7 @@ const SERVER_KEYS: [&str; 11] = [
     "clearance",
     "engine.instance",
     "pool.warm",
+    "pool.warm_live_sessions",
     "pool.min_ready",
     "pool.max_ready",
     "calls.client_stall",

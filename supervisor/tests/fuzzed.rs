@@ -12,7 +12,7 @@ fn byte() -> impl Strategy<Value = u8> {
 
 fn frame() -> impl Strategy<Value = Vec<u8>> {
     let wrong_length = proptest::option::weighted(0.1, prop_oneof![0..80u32, any::<u32>()]);
-    (0..13u8, vec(byte(), 0..40), wrong_length).prop_map(|(kind, rest, wrong_length)| {
+    (0..18u8, vec(byte(), 0..40), wrong_length).prop_map(|(kind, rest, wrong_length)| {
         let length = wrong_length.unwrap_or(u32::try_from(rest.len() + 1).unwrap());
         [&length.to_le_bytes()[..], &[kind], &rest].concat()
     })

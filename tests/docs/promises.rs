@@ -31,7 +31,9 @@ fn the_specification_has_every_rpc() {
     let contract =
         read("proto/glovebox/v1/executor.proto") + &read("proto/glovebox/v1/review.proto");
     let page = read("docs/SPEC.md");
-    let headings = matches("(?m)^## (.*)", &page);
+    // One section may be on several, as in "GetSession, ListSessions and ExtendSession".
+    let headings = matches("(?m)^## (.*)", &page).join(" ");
+    let headings = matches(r"(\w+)", &headings);
     let rpcs = matches(r"rpc (\w+)\(", &contract);
     assert!(rpcs.contains(&"Execute"));
     for rpc in rpcs {

@@ -7,6 +7,8 @@
 mod calls;
 #[path = "../support/executor.rs"]
 mod executor;
+#[path = "../support/live.rs"]
+mod live_session;
 #[path = "../support/site.rs"]
 mod site;
 #[path = "../support/mod.rs"]
@@ -31,6 +33,7 @@ mod interactors;
 mod isolation;
 mod languages;
 mod limits;
+mod live;
 mod machine;
 mod more_languages;
 mod multi_file;

@@ -7,6 +7,8 @@
 mod calls;
 #[path = "../support/executor.rs"]
 mod executor;
+#[path = "../support/live.rs"]
+mod live_session;
 #[path = "../support/site.rs"]
 mod site;
 #[path = "../support/mod.rs"]

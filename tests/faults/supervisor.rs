@@ -5,11 +5,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use glovebox_supervisor::{
     frame::{self, MAX_DATA_BYTES, MAX_EVENT_BYTES},
-    message::{Event, Exit, Report, Stream, Usage},
+    message::{Event, Exit, Killed, Report, Stream, Usage},
 };
 use tokio::time::timeout;
 
 use crate::{
+    live_session::Session,
     prelude::*,
     proxy::{Impostor, Proxy, Then},
 };
@@ -124,7 +125,13 @@ async fn the_output_limit_holds_and_absurd_figures_break_nothing() {
         denied_a_process: false,
         disk_full: false,
         interpreter_alive: true,
+        new_interpreter: true,
         warm_start: true,
+        killed: Killed {
+            with_run: u32::MAX,
+            for_memory: u32::MAX,
+            for_processes: u32::MAX,
+        },
     };
     let lie = frames(&[Event::Ended(report)], b"");
     let [flooded, lied] = face([says(flood, Then::Repeat), says(lie, Then::Wait)], 80.0).await;
@@ -133,6 +140,53 @@ async fn the_output_limit_holds_and_absurd_figures_break_nothing() {
     assert_eq!(flooded.stdout.len() as u64, MIB);
     let result = lied.unwrap().result;
     assert!(!result.succeeded && result.usage.unwrap().wall_time.unwrap().seconds <= 80);
+}
+
+#[tokio::test]
+async fn a_live_sessions_channels_hold_no_more_than_their_windows() {
+    // The interpreter's channel is the first, and nobody reads it. The run's is the second.
+    let (idle, own) = (Event::Channel(1), Event::Channel(2));
+    let load = Event::BackgroundLoad {
+        millicores: u32::MAX,
+    };
+    let cases = [
+        (frames(std::slice::from_ref(&idle), b"x"), false),
+        (frames(&[idle], b""), false),
+        (frames(&[own], GARBAGE), false),
+        (frames(&[Event::Synced(None)], b""), false),
+        (frames(&[Event::Channel(9)], b"x"), true),
+        (frames(&[load], b""), true),
+    ];
+    let (site, proxy) = (Site::new(OPEN), Proxy::new());
+    let cue = |number| format!("cue-{number}-");
+    let impostors = cases
+        .iter()
+        .enumerate()
+        .map(|(number, (bytes, _))| Impostor {
+            cue: cue(number),
+            ..says(bytes.repeat(100), Then::Repeat)
+        });
+    proxy.impersonate(impostors.collect());
+    let executor = site.executor(&proxy.config());
+    let client = executor.stub().await;
+    for (number, (_, only_chatters)) in cases.into_iter().enumerate() {
+        let session = Session::open(&client, "bash").await;
+        let request = bash(":")
+            .with_program(|program| program.args = vec![cue(number)])
+            .with_limits(|limits| {
+                limits.wall_time = seconds(if only_chatters { 0.1 } else { 300.0 })
+            });
+        let outcome = timeout(HANG_TIMEOUT, session.send(request)).await.unwrap();
+        match only_chatters {
+            true => outcome.unwrap().expect(Outcome::WallTimeLimit, "too busy"),
+            false => assert_broke_off(outcome, &["SANDBOX_FAILED", "SESSION_NOT_FOUND"]),
+        }
+        // Some are lost already.
+        let _ = session.delete().await;
+    }
+    executor.expect_no_containers().await;
+    assert!(executor.memory_bytes("VmHWM") < 200 * MIB);
+    assert!(!stop(executor.server).await.contains("panicked"));
 }
 
 #[tokio::test]

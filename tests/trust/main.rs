@@ -6,6 +6,8 @@
 mod calls;
 #[path = "../support/executor.rs"]
 mod executor;
+#[path = "../support/live.rs"]
+mod live_session;
 #[path = "../support/site.rs"]
 mod site;
 #[path = "../support/mod.rs"]
@@ -17,6 +19,7 @@ mod cleared_runs;
 mod clearing;
 mod connections;
 mod grants;
+mod live_sessions;
 mod policy;
 mod queue;
 mod reviews;

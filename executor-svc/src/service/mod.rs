@@ -92,6 +92,7 @@ pub async fn embedded(mut config: Config) -> Result<Embedded, StartError> {
         config.pool.max_ready,
         config.pool.warm,
     ) = (0, 0, Vec::new());
+    config.pool.warm_live_sessions.clear();
     embedded_with_pool(config).await
 }
 

@@ -205,6 +205,12 @@ impl Session {
     }
 }
 
+impl InUse {
+    pub fn session(&self) -> &Session {
+        &self.0
+    }
+}
+
 impl Drop for InUse {
     fn drop(&mut self) {
         self.0.extend(None);

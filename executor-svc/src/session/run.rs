@@ -38,6 +38,18 @@ impl Lease {
         }
         let mut result = self.run_program(context, &execution, input, client).await?;
         note_killed(&mut result);
+        count_run(&execution.program.language, &result);
+        if !result.sandbox_alive
+            && self
+                .session
+                .live()
+                .is_ok_and(|live| live.channels.is_alive())
+        {
+            // The session's other processes may be starving its supervisor. Dropping the lease ends
+            // the run as soon as that gets its turn.
+            result.add_note("the session was too busy to confirm that the run has stopped");
+            return Ok(result);
+        }
         let runs_interpreter = self.runs_interpreter;
         let state = self.state();
         state.note_interpreter(
@@ -53,7 +65,6 @@ impl Lease {
             result.add_note("the interpreter's variables are lost; the session's files are kept");
         }
         self.release();
-        count_run(&execution.program.language, &result);
         Ok(result)
     }
 

@@ -10,7 +10,7 @@ use rustix::{
 
 use super::{
     archive::{Exporter, Importer},
-    area::Place,
+    area::{Area, Place},
     task::{self, Failure, Step, Task},
     walk::{Access, Node, Visit, Walk},
 };
@@ -31,7 +31,12 @@ pub fn delete(node: Node, recursive: bool) -> Result<Task, Failure> {
     Ok(task::done())
 }
 
-pub fn rename(source: Node, destination: Place, overwrite: bool) -> Result<Task, Failure> {
+pub fn rename(
+    source: Node,
+    destination: Place,
+    overwrite: bool,
+    area: Area,
+) -> Result<Task, Failure> {
     check_removable(&source)?;
     if destination.name == b"." {
         return Err(Failure::at_destination(Errno::EXIST));
@@ -50,14 +55,19 @@ pub fn rename(source: Node, destination: Place, overwrite: bool) -> Result<Task,
         flags,
     ) {
         Ok(()) => Ok(task::done()),
-        Err(Errno::XDEV) => move_by_copy(source, destination, flags),
+        Err(Errno::XDEV) => move_by_copy(source, destination, flags, area),
         Err(errno @ (Errno::NOENT | Errno::ACCESS)) => Err(errno.into()),
         Err(errno) => Err(Failure::at_destination(errno)),
     }
 }
 
-/// The source is deleted only when its copy is whole and in place.
-fn move_by_copy(source: Node, destination: Place, flags: RenameFlags) -> Result<Task, Failure> {
+/// The source is deleted only when its copy is whole and in place, so both must fit.
+fn move_by_copy(
+    source: Node,
+    destination: Place,
+    flags: RenameFlags,
+    area: Area,
+) -> Result<Task, Failure> {
     let Place { directory, name } = destination;
     if !flags.is_empty() && statat(&directory, &name[..], AtFlags::SYMLINK_NOFOLLOW).is_ok() {
         return Err(Failure::at_destination(Errno::EXIST));
@@ -83,7 +93,9 @@ fn move_by_copy(source: Node, destination: Place, flags: RenameFlags) -> Result<
         }
         let copied = match exporter.next()? {
             Some((record, _)) if importer.is_at_top() => importer.add(record, &draft.name),
-            Some((record, data)) => importer.add(record, &data),
+            Some((record, data)) => area
+                .check_room(data.len())
+                .and_then(|()| importer.add(record, &data)),
             None => {
                 deletion = Some(delete_tree(source.clone(), Access::Forced));
                 let directory = &draft.directory;

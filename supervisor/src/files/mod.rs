@@ -211,7 +211,12 @@ impl Files {
                 let place = self
                     .area
                     .locate(&destination, making_parents(Lookup::default()));
-                return change::rename(source, place.map_err(Failure::at_destination)?, overwrite);
+                return change::rename(
+                    source,
+                    place.map_err(Failure::at_destination)?,
+                    overwrite,
+                    self.area,
+                );
             }
             FileCommand::Delete { path, recursive } => {
                 return change::delete(find(&path, Lookup::default())?, recursive);

@@ -20,7 +20,7 @@ use crate::{
         stream::{self, deadline_of},
         validate::{self, Detachment},
     },
-    session::{DetachedProcess, InUse},
+    session::{DetachedProcess, InUse, Session, SessionError},
 };
 
 impl Handlers {
@@ -123,8 +123,7 @@ impl Handlers {
             .begin_on_process(&request, (&session_id, &process_id), check)
             .await?;
         call.stream(StallBudget::UNLIMITED, |responder| async move {
-            let _in_use = in_use;
-            send_output(&process, offset, follow, responder).await
+            send_output(in_use.session(), &process, offset, follow, responder).await
         })
     }
 
@@ -192,6 +191,7 @@ impl Handlers {
 
 /// Sends the output from `offset` on, and then the process as it was before the last of it was read.
 async fn send_output(
+    session: &Session,
     process: &DetachedProcess,
     mut offset: u64,
     follow: bool,
@@ -211,6 +211,10 @@ async fn send_output(
             let response = convert_session::attach_response(offset, kept);
             offset = response.next_offset;
             responder.send(response).await?;
+        }
+        // Its processes end with it, and that must not look like the end of this one alone.
+        if session.ended.is_cancelled() {
+            return Err(SessionError::NotFound.into());
         }
         if !(follow && described.running) {
             let event = Some(attach_process_response::Event::Process(described));
