@@ -42,6 +42,7 @@ mod packages;
 mod pooled;
 mod reuse;
 mod services;
+mod session_commands;
 mod sessions;
 mod streams;
 mod suites;
