@@ -25,7 +25,15 @@ def reaches(address, port):
         return False
 "#;
 
-/// A web server on the host, at the address that containers on the default bridge know it by.
+/// The address that containers on the default bridge know the host by.
+pub fn host_address() -> String {
+    let template = "{{range .IPAM.Config}}{{.Subnet}} {{end}}";
+    let subnet = docker(&["network", "inspect", "bridge", "--format", template]);
+    let first: std::net::Ipv4Addr = subnet.split('/').next().unwrap().parse().unwrap();
+    std::net::Ipv4Addr::from_bits(first.to_bits() + 1).to_string()
+}
+
+/// A web server on the host.
 struct Site {
     host: String,
     port: u16,
@@ -35,10 +43,7 @@ struct Site {
 impl Site {
     fn start() -> Self {
         need_images(&["proxy"]);
-        let template = "{{range .IPAM.Config}}{{.Subnet}} {{end}}";
-        let subnet = docker(&["network", "inspect", "bridge", "--format", template]);
-        let first: std::net::Ipv4Addr = subnet.split('/').next().unwrap().parse().unwrap();
-        let host = std::net::Ipv4Addr::from_bits(first.to_bits() + 1).to_string();
+        let host = host_address();
         let listener = TcpListener::bind("0.0.0.0:0").unwrap();
         let (port, visits) = (
             listener.local_addr().unwrap().port(),

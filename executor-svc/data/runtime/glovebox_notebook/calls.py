@@ -54,10 +54,11 @@ class Call:
             return self.evaluator.parse("\n" * self.line_number + self.body, self.file)
         tree = self.evaluator.parse("\n" * (self.line_number - 1) + statement, self.file)
         written = linecache.getline(self.file, self.line_number).encode()
-        shift = max(written.rfind(statement.encode()), 0)
-        for node in ast.walk(tree):
-            for column in {"col_offset", "end_col_offset"} & vars(node).keys():
-                vars(node)[column] += shift
+        shift = max(written.rfind(statement.partition("\n")[0].encode()), 0)
+        for node in map(vars, ast.walk(tree)):
+            for prefix in ("", "end_"):
+                if node.get(f"{prefix}lineno") == self.line_number:
+                    node[f"{prefix}col_offset"] += shift
         return tree
 
     def run(self, tree: ast.Module) -> object:

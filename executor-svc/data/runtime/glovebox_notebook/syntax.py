@@ -1,17 +1,22 @@
 """Translates magics and shell commands to Python, line for line."""
 
 import ast
+import contextlib
 import io
 import re
 import tokenize
+from collections.abc import Iterator
 
 from . import MAGICS_NAME
 
 CELL = re.compile(r"%%(\w+|!)[ \t]*(.*)")
-LINE = re.compile(r"(!!?|%%? ?\w+)[ \t]*(.*)")
+LINE = re.compile(r"(!!?|%%? ?\w+)[ \t]*(.*)", re.DOTALL)
 HELP = re.compile(r"(\?{0,2})([^\W\d][\w.]*)(\?{0,2})\s*")
 BARE_PIP = re.compile(r"pip[ \t]+(install|uninstall|download|list|show|freeze)\b")
-SHELL_MAGICS = {"!": "system", "!!": "sx"}
+# These need no percent sign if they are the whole snippet.
+BARE_COMMAND = re.compile(r"(cat|cd|ls|mkdir|time|timeit)[ \t]+[\w./~$'\"-]")
+# What follows these is Python, which goes on for as long as a bracket is open.
+TAKES_CODE = re.compile(r"% ?(time|timeit|prun)\b")
 
 
 class Translation:
@@ -54,42 +59,49 @@ class Translation:
             magic = "pinfo" if marks == "?" else "pinfo2"
             self.replace(index, indent, f"line({magic!r}, {asked[2]!r})")
             return index + 1
-        if LINE.match(line, indent) or BARE_PIP.match(line, indent):
+        is_bare = BARE_COMMAND.match(line) and "".join(self.lines).strip() == line.strip()
+        if is_bare or LINE.match(line, indent) or BARE_PIP.match(line, indent):
             return self.translate_magic(index, indent)
         return self.scan_python(index)
 
     def scan_python(self, index: int) -> int:
-        """Python's own tokenizer knows where strings and brackets end."""
-        lines = (self.lines[it] for it in range(index, len(self.lines)))
         depth = 0
-        try:
-            for token in tokenize.generate_tokens(lines.__next__):
-                row = index + token.end[0] - 1
-                if token.type == tokenize.NEWLINE:
-                    return row + 1
-                if token.type != tokenize.OP:
-                    continue
-                depth += (token.string in "([{") - (token.string in ")]}")
-                if token.string == "=" and depth == 0:
-                    line = self.lines[row]
-                    column = len(line) - len(line[token.end[1] :].lstrip())
-                    if LINE.match(line, column):
-                        return self.translate_magic(row, column, assigned=True)
-        except (SyntaxError, tokenize.TokenError):
-            # The compiler will say what is wrong with it.
-            pass
+        for token in self.tokens_from(index):
+            row = index + token.end[0] - 1
+            if token.type == tokenize.NEWLINE:
+                return row + 1
+            if token.type != tokenize.OP:
+                continue
+            depth += (token.string in "([{") - (token.string in ")]}")
+            if token.string == "=" and depth == 0:
+                line = self.lines[row]
+                column = len(line) - len(line[token.end[1] :].lstrip())
+                if LINE.match(line, column):
+                    return self.translate_magic(row, column, assigned=True)
         return len(self.lines)
 
+    def tokens_from(self, index: int) -> Iterator[tokenize.TokenInfo]:
+        """Python's own tokenizer knows where strings and brackets end."""
+        lines = (self.lines[it] for it in range(index, len(self.lines)))
+        # The compiler will say what is wrong with it.
+        with contextlib.suppress(SyntaxError, tokenize.TokenError):
+            yield from tokenize.generate_tokens(lines.__next__)
+
     def translate_magic(self, index: int, column: int, *, assigned: bool = False) -> int:
-        text, end = self.lines[index][column:].rstrip("\n"), index + 1
-        while text.endswith("\\") and end < len(self.lines):
-            text = text[:-1] + self.lines[end].rstrip("\n")
-            self.lines[end] = "\n"
-            end += 1
+        end = index + 1
+        if TAKES_CODE.match(self.lines[index], column):
+            ends = (it.end[0] for it in self.tokens_from(index) if it.type == tokenize.NEWLINE)
+            end = index + next(ends, 1)
+            text = "".join(self.lines[index:end])[column:]
+        else:
+            while self.lines[end - 1].endswith("\\\n") and end < len(self.lines):
+                end += 1
+            text = "".join(self.lines[index:end])[column:].replace("\\\n", "")
         magic = LINE.match(text) or LINE.match(f"%{text}")
         assert magic
-        name = "sx" if assigned and magic[1] == "!" else SHELL_MAGICS.get(magic[1])
-        name = name or magic[1][1:].replace(" ", "")
+        shell = "sx" if assigned or magic[1] == "!!" else "system"
+        name = shell if magic[1].startswith("!") else magic[1][1:].replace(" ", "")
+        self.lines[index + 1 : end] = ["\n"] * (end - index - 1)
         self.replace(index, column, f"line({name!r}, {magic[2].strip()!r})")
         return end
 
