@@ -19,6 +19,9 @@ const DISPLAY_PART_BYTES = 32 * 1024;
 /** What a snippet's run waits for. Servers and sockets stay open for later runs. */
 const AWAITED = /^(Timeout|Immediate|ProcessWrap|.*Req.*|ConnectWrap)$/;
 const INTERRUPTED = 130;
+const STILL_WAITING =
+  "glovebox: the snippet was waiting for a timer, a request or a child process. " +
+  "Call .unref() on a timer or a process to leave it running.\n";
 const WORK = "/work";
 
 const inspector = new Session();
@@ -67,6 +70,7 @@ async function run({ code, path, args, env: given, cwd }) {
   process.exitCode = undefined;
   renewStdin();
   let ended = false;
+  let waiting = false;
   let leave = () => {};
   const exitCode = await new Promise((resolve) => {
     abort = resolve;
@@ -76,16 +80,21 @@ async function run({ code, path, args, env: given, cwd }) {
       }
       const earlier = awaitedCount();
       await evaluate(code || fs.readFileSync(`${WORK}/${path}`, "utf8"), name);
+      waiting = true;
       do {
         await new Promise((wake) => setTimeout(wake, 1));
         await new Promise(setImmediate);
       } while (!ended && awaitedCount() > earlier);
+      waiting = false;
       return Number(process.exitCode ?? 0);
     };
     finish().then(resolve, (error) => resolve(report(error)));
   });
   ended = true;
   leave();
+  if (waiting && exitCode === INTERRUPTED) {
+    process.stderr.write(STILL_WAITING);
+  }
   for (const { key, value } of overridden) {
     delete process.env[key];
     Object.assign(process.env, value === undefined ? {} : { [key]: value });
