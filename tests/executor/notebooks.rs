@@ -185,6 +185,7 @@ const MAGICS: &[(&str, &str)] = &[
         "%timeit -q -n1 -r1 calls.extend([1,\n    2])\nlen(calls)",
         "8\n",
     ),
+    ("!true\nfrom __future__ import division\n1 / 2", "0.5\n"),
     ("cat m.py | wc -l", "2\n"),
     ("%%markdown\n# a", "# a\n[text/markdown]\n"),
 ];

@@ -90,6 +90,7 @@ class Call:
 
     def expand_braces(self) -> list[tuple[str, str]]:
         """Pairs of text and the value that follows it. It fails unless every field is Python."""
+        # glovebox:ignore python.command-injection a snippet's values go into its own commands
         formatter, pieces = string.Formatter(), []
         for text, field, spec, conversion in formatter.parse(self.line):
             if field is None:

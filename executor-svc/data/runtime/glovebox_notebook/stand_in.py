@@ -134,6 +134,11 @@ class IFrame(DisplayObject):
         super().__init__(url=src, width=width, height=height)
 
 
+class YouTubeVideo(IFrame):
+    def __init__(self, id: str, width: object = 400, height: object = 300, **_: object) -> None:
+        super().__init__(f"https://www.youtube.com/embed/{id}", width, height)
+
+
 class FileLink(HTML):
     def __init__(self, path: Any, **_options: object) -> None:
         name = html.escape(os.fspath(path))
@@ -148,7 +153,7 @@ class InteractiveShell:
 
 CLASSES = (
     *(DisplayObject, Pretty, HTML, Markdown, Latex, Math, SVG, Javascript, Code, JSON),
-    *(Image, Video, Audio, IFrame, FileLink),
+    *(Image, Video, Audio, IFrame, YouTubeVideo, FileLink),
 )
 
 
@@ -180,7 +185,7 @@ def fill(module: types.ModuleType, functions: Mapping[str, Any]) -> None:
         names.update(InteractiveShell=InteractiveShell)
     elif module.__name__.endswith(".display"):
         names.update(functions, **{kind.__name__: kind for kind in CLASSES})
-        for media_type, method in METHODS.items():
+        for media_type, method in {**METHODS, "text/plain": "_repr_pretty_"}.items():
             name = f"display_{method.split('_')[2]}"
             names[name] = functools.partial(display_as, functions["display"], media_type)
         names["set_matplotlib_formats"] = lambda *_, **__: None

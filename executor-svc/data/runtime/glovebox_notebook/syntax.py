@@ -42,6 +42,8 @@ class Translation:
     def parse(self, name: str) -> ast.Module:
         tree = compile("".join(self.lines), name, "exec", ast.PyCF_ONLY_AST)
         assert isinstance(tree, ast.Module)
+        # Notebooks put magics above these imports, which Python wants first.
+        tree.body.sort(key=lambda it: getattr(it, "module", None) != "__future__")
         # A traceback shows the line as it was written, and underlines these columns of it.
         for node in ast.walk(tree):
             if isinstance(node, ast.expr) and node.lineno in self.spans:
