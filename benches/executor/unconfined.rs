@@ -123,7 +123,7 @@ impl Unconfined {
             entry: &language.snippet,
             sources: &[&RelativePath::new(&language.snippet).unwrap()],
             compile_args: &language.default_compile_args,
-            limits: &Limits::COMPILE,
+            ..Placeholders::new(&Limits::COMPILE)
         };
         let mut files = language.default_files.clone();
         files.insert(language.snippet.clone(), code.into());

@@ -19,7 +19,6 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
-use self::runs::Interaction;
 use super::{
     clearance::{ClearanceCheck, refuse_sessions},
     client::StallBudget,
@@ -71,17 +70,8 @@ impl ExecutorService for Handlers {
         request: Request<Streaming<pb::InteractRequest>>,
     ) -> Reply<Self::InteractStream> {
         let (validator, deadline) = (self.validator(&request)?, deadline_of(&request));
-        let mut messages = request.into_inner();
-        let first = self.stall_budget().wait(messages.message()).await??;
-        let (request, terminal) = validate::interact_start(first)?;
-        let controls = validate::controls(messages, terminal.is_some());
         let events = self
-            .run(
-                &validator,
-                deadline,
-                request,
-                Some(Interaction { terminal, controls }),
-            )
+            .run_interactively(&validator, deadline, request.into_inner())
             .await?;
         let respond = |event| pb::InteractResponse {
             response: Some(convert::execute_response(event)),

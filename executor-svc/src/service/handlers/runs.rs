@@ -8,7 +8,7 @@ use glovebox_common::pb;
 use glovebox_runtime::status::invalid;
 use glovebox_supervisor::message::TerminalSize;
 use tokio::time::Instant;
-use tonic::Status;
+use tonic::{Status, Streaming};
 
 use super::Handlers;
 use crate::{
@@ -19,18 +19,31 @@ use crate::{
         executor::Executor,
         on_demand::ensure_image,
         stream::{self, Events},
-        validate::Validator,
+        validate::{self, Validator},
     },
     session::{Lease, Session},
 };
 
 /// What `Interact` adds to `Execute`.
 pub struct Interaction {
-    pub terminal: Option<TerminalSize>,
-    pub controls: BoxStream<'static, Result<Control, Status>>,
+    terminal: Option<TerminalSize>,
+    controls: BoxStream<'static, Result<Control, Status>>,
 }
 
 impl Handlers {
+    pub(super) async fn run_interactively(
+        &self,
+        validator: &Validator<'_>,
+        deadline: Option<Instant>,
+        mut messages: Streaming<pb::InteractRequest>,
+    ) -> Result<Events, Status> {
+        let first = self.stall_budget().wait(messages.message()).await??;
+        let (request, terminal) = validate::interact_start(first)?;
+        let controls = validate::controls(messages, terminal.is_some());
+        let interaction = Some(Interaction { terminal, controls });
+        self.run(validator, deadline, request, interaction).await
+    }
+
     pub(super) async fn run(
         &self,
         validator: &Validator<'_>,

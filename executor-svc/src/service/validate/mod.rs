@@ -31,10 +31,7 @@ use glovebox_supervisor::message::TerminalSize;
 use prost::Message;
 use tonic::{Code, Status};
 
-use self::{
-    fields::{AskedLimits, sizes},
-    session::working_directory,
-};
+use self::fields::{AskedLimits, sizes};
 pub use self::{
     fields::{globs, labels, paths},
     interact::{controls, interact_start, signal},
@@ -103,7 +100,8 @@ impl Validator<'_> {
             message.command = suite::command(&request.test_framework, &message, &language)?;
         }
         let mut program = self.program("program", message, language, session.as_deref())?;
-        program.site.directory = working_directory(session.as_deref(), &request.working_directory)?;
+        program.site.directory =
+            Self::working_directory(session.as_deref(), &request.working_directory)?;
         let is_snippet = program.uses_interpreter() && !detached;
         let run_files = self.files(
             "run_files",

@@ -205,20 +205,23 @@ impl Validator<'_> {
             per_run(compiler.map_err(fields::limit_refusal)?),
         ))
     }
-}
 
-/// The absolute form of a run's `path`, if it has one.
-pub fn working_directory(session: Option<&Session>, path: &str) -> Result<Option<String>, Status> {
-    if path.is_empty() {
-        return Ok(None);
+    /// The absolute form of a run's `path`, if it has one.
+    pub(super) fn working_directory(
+        session: Option<&Session>,
+        path: &str,
+    ) -> Result<Option<String>, Status> {
+        if path.is_empty() {
+            return Ok(None);
+        }
+        let refusal = |cause: &dyn std::fmt::Display| invalid("working_directory", cause);
+        let session = session.filter(|session| session.spec.live);
+        let session = session.ok_or_else(|| refusal(&"it is only for a run in a live session"))?;
+        session
+            .absolute(path)
+            .map(Some)
+            .map_err(|error| refusal(&error))
     }
-    let refusal = |cause: &dyn std::fmt::Display| invalid("working_directory", cause);
-    let session = session.filter(|session| session.spec.live);
-    let session = session.ok_or_else(|| refusal(&"it is only for a run in a live session"))?;
-    session
-        .absolute(path)
-        .map(Some)
-        .map_err(|error| refusal(&error))
 }
 
 fn bounded_time(
