@@ -87,7 +87,8 @@ async fn a_port_is_the_sessions_own_and_gives_it_no_network() {
 async fn an_open_connection_or_attachment_does_not_hold_up_a_stop() {
     let executor = Executor::start("");
     let session = Session::open(&executor.stub().await, "python").await;
-    let server = session.serve_echo("127.0.0.1", 8000).await;
+    // Some servers take `localhost` for this address alone.
+    let server = session.serve_echo("::1", 8000).await;
     let mut following = session.attach(&server, 3, true).await.unwrap();
     let mut connection = session.connect(8000).await.unwrap();
     let stopping = crate::site::stop(executor.server);
