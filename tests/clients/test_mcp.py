@@ -1,23 +1,37 @@
-"""`glovebox mcp`, whose binary is in SERVER, through the official client."""
+"""Running and reviewing through `glovebox mcp`, and its flags."""
 
 import base64
-import os
 import re
 import struct
-import time
 
 import anyio
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import MCPError
+from mcp_calls import (
+    EMBEDDED,
+    HANG_TIMEOUT,
+    REMOTE,
+    Session,
+    call,
+    connect,
+    eventually,
+    open_session,
+    refusal,
+)
 
 pytestmark = pytest.mark.anyio
 
-REMOTE = {name: value for name, value in os.environ.items() if name.startswith("GLOVEBOX_")}
-EMBEDDED = {name: value for name, value in os.environ.items() if name == "DOCKER_HOST"}
 INJECTION = "import os\nfrom flask import request\nos.system(request.args['host'])\n"
 # A made-up key, in two halves so that no scanner takes it for one here.
 KEY = "AKIA" + "Q3RT7ZK2MW5XB4NV"
-HANG_TIMEOUT = 90
+WITHOUT_SESSIONS = {"run", "review", "list_languages"}
+IN_SESSIONS = {
+    *("create_session", "list_sessions", "extend_session", "delete_session"),
+    *("create_snapshot", "delete_snapshot"),
+    *("write_files", "edit_file", "read_file", "read_files"),
+    *("list_files", "move_file", "delete_files"),
+    *("start_process", "list_processes", "read_process", "send_input", "signal_process"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -31,33 +45,9 @@ async def client():
         yield client
 
 
-def connect(env, *flags, **options):
-    server = StdioServerParameters(command=os.environ["SERVER"], args=["mcp", *flags], env=env)
-    return Client(server, read_timeout_seconds=3 * HANG_TIMEOUT, **options)
-
-
-async def call(client, tool, **arguments):
-    """The blocks of a call that must succeed: text as str, and images as bytes."""
-    result = await client.call_tool(tool, arguments)
-    assert not result.is_error, result.content
-    return [it.text if it.type == "text" else base64.b64decode(it.data) for it in result.content]
-
-
-async def refusal(client, tool, **arguments):
-    result = await client.call_tool(tool, arguments)
-    assert result.is_error, result.content
-    return result.content[0].text
-
-
-async def open_session(client, **arguments):
-    (text,) = await call(client, "create_session", **arguments)
-    return text.removeprefix("session_id: ")
-
-
 async def test_every_tool_is_described(client):
     tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    sessions = {"create_session", "read_files", "delete_session"}
-    assert tools.keys() == {"run", "review", "list_languages"} | sessions
+    assert tools.keys() == WITHOUT_SESSIONS | IN_SESSIONS
     assert all(tool.description for tool in tools.values())
     assert "python-data" in tools["run"].input_schema["properties"]["language"]["description"]
 
@@ -95,7 +85,7 @@ async def test_long_output_is_trimmed_with_a_note(client):
     assert len(files) == 10 and note.startswith("[glovebox: 25 more not shown")
 
 
-async def test_plots_come_back_as_images(client):
+async def test_plots_come_back_as_images_and_values_in_one_form(client):
     session_id = await open_session(client, language="python-data")
     draw = "import matplotlib.pyplot as plt\nplt.plot([1, 4, 9])\n"
     patient = {"session_id": session_id, "timeout_seconds": 2 * HANG_TIMEOUT}
@@ -104,6 +94,14 @@ async def test_plots_come_back_as_images(client):
     (image,) = (block for block in result.content if block.type == "image")
     assert image.mime_type == "image/png"
     assert min(struct.unpack(">II", base64.b64decode(image.data)[16:24])) > 300
+
+    table = "import pandas\ndisplay(pandas.DataFrame({'a': [7]}))\n"
+    marked_up = "class A:\n    def _repr_html_(self): return '<b>A</b>'\nA()"
+    assert await call(client, "run", code=table + marked_up, **patient) == [
+        "exit code 0",
+        "value:\n   a\n0  7",
+        "value:\n<b>A</b>",
+    ]
 
     await call(client, "run", code=draw + "plt.savefig('a.jpg'); plt.close()", **patient)
     title, jpeg = await call(client, "read_files", session_id=session_id, globs=["*.jpg"])
@@ -135,46 +133,73 @@ async def test_bad_calls_are_errors_that_name_the_cause(client):
         ({"code": "1", "files": {"../a": ""}}, "files[0].path"),
         ({"files": {"a.py": "", "b.py": ""}}, "entrypoint"),
         ({"code": "1", "session_id": "none"}, "SESSION_NOT_FOUND"),
+        ({"code": "1", "working_directory": "/tmp"}, "only a run in a session"),
         ({}, "nothing to run"),
     ]:
         assert words in await refusal(client, "run", **arguments)
 
 
-async def test_cancelling_a_call_kills_its_program(client):
-    session = {"session_id": await open_session(client)}
-    code = "import time; open('began', 'w').close(); time.sleep(250)"
-    give_up = time.monotonic() + HANG_TIMEOUT
-    wait = 0.5
-    while True:
-        with anyio.move_on_after(wait):
-            await client.call_tool("run", {"code": code, "timeout_seconds": 280, **session})
-        await anyio.sleep(wait / 2)
-        # Until the program is dead, its session is busy.
-        read = await client.call_tool("read_files", {"globs": ["began"], **session})
-        if not read.is_error and any('file "began"' in it.text for it in read.content):
-            break
-        assert time.monotonic() < give_up
-        wait *= 2
-    await call(client, "delete_session", **session)
+async def test_outside_a_session_a_lone_file_is_the_program(client):
+    assert await call(client, "run", files={"a.py": "print(1)"}) == ["exit code 0", "stdout:\n1\n"]
 
 
-async def test_a_session_left_open_ends_with_the_server(client):
+async def test_a_long_run_sends_progress_and_cancelling_it_kills_its_program(client):
+    session = Session(client, await open_session(client))
+    code = "echo $$ > pid; echo four; sleep 280"
+    run = {"language": "bash", "code": code, "timeout_seconds": 290, "session_id": session.id}
+    seen = []
+
+    async def note(progress, _total, message):
+        if message == "running, with 5 bytes of output so far":
+            seen.append(progress)
+        if len(seen) == 2:
+            scope.cancel()
+
+    with anyio.fail_after(HANG_TIMEOUT), anyio.CancelScope() as scope:
+        await client.call_tool("run", run, progress_callback=note)
+    assert 0 < seen[0] < seen[1]
+    await session.bash("pid=$(< pid) && while [ -e /proc/$pid ]; do sleep 0.1; done")
+    await session.call("delete_session")
+
+
+async def test_sessions_and_snapshots_end_with_the_server_that_made_them(client):
     async with connect(REMOTE, mode="legacy") as other:
         session_id = await open_session(other)
         assert await call(other, "run", code="1", session_id=session_id) == [
             "exit code 0",
             "value:\n1",
         ]
+        saved, _ = await call(other, "create_snapshot", session_id=session_id)
+        assert session_id not in (await call(client, "list_sessions"))[0]
+    snapshot_id = saved.removeprefix("snapshot_id: ")
+    assert "SNAPSHOT_NOT_FOUND" in await refusal(client, "create_session", snapshot_id=snapshot_id)
     assert "SESSION_NOT_FOUND" in await refusal(client, "run", code="1", session_id=session_id)
 
 
-async def test_with_no_address_both_services_are_embedded():
-    async with connect(EMBEDDED) as client:
-        session = {"session_id": await open_session(client), "timeout_seconds": HANG_TIMEOUT}
-        await call(client, "run", code="n = 6", **session)
-        assert await call(client, "run", code="n * 7", **session) == ["exit code 0", "value:\n42"]
-        await call(client, "delete_session", session_id=session["session_id"])
+async def test_an_embedded_executor_keeps_containers_ready_from_first_use_to_exit():
+    # Every embedded executor uses one label, so this one's containers are told by their memory.
+    async def containers():
+        listing = ["docker", "ps", "--all", "--quiet", "--filter=label=dev.glovebox.instance"]
+        ids = (await anyio.run_process(listing)).stdout.decode().split()
+        inspect = ["docker", "inspect", "--format={{.HostConfig.Memory}}", *ids]
+        sizes = (await anyio.run_process(inspect, check=False)).stdout.split()
+        return sum(777 <= int(size) >> 20 < 800 for size in sizes)
+
+    async def two_are_ready():
+        return await containers() >= 2
+
+    async def none_is_left():
+        return await containers() == 0
+
+    memory = {"GLOVEBOX_EXECUTOR__LANGUAGES__PYTHON__LIMITS__MEMORY": "777MiB"}
+    async with connect(EMBEDDED | memory) as client:
+        await call(client, "review", files={"a.py": "print(1)"})
         assert "unknown language" in await refusal(client, "run", code="1", language="cobol")
+        assert await none_is_left()
+        await call(client, "run", code="1", language="bash", timeout_seconds=HANG_TIMEOUT)
+        await eventually(two_are_ready)
+        await Session(client, await open_session(client)).start(command=["sleep", "999"])
+    await eventually(none_is_left)
 
 
 async def test_review_needs_no_engine_and_masks_secrets(tmp_path):
@@ -184,6 +209,21 @@ async def test_review_needs_no_engine_and_masks_secrets(tmp_path):
         assert "python.command-injection" in report and "os.system(request" in report
         assert "key = '" in report and KEY not in report and "Review failed" in report
         assert "Docker" in await refusal(client, "run", code="1")
+
+
+async def test_waiting_for_an_image_sends_progress(tmp_path):
+    async def note(_progress, _total, message):
+        if message.startswith('preparing the image for "go"'):
+            scope.cancel()
+
+    # An engine that never answers.
+    async with (
+        await anyio.create_unix_listener(tmp_path / "engine"),
+        connect({"DOCKER_HOST": f"unix://{tmp_path}/engine"}) as client,
+    ):
+        with anyio.fail_after(HANG_TIMEOUT), anyio.CancelScope() as scope:
+            await client.call_tool("create_session", {"language": "go"}, progress_callback=note)
+    assert scope.cancelled_caught
 
 
 async def test_a_review_that_is_too_long_lists_fewer_places_of_a_cause():
@@ -201,8 +241,12 @@ async def test_a_review_that_is_too_long_lists_fewer_places_of_a_cause():
 @pytest.mark.parametrize("env", [REMOTE, EMBEDDED], ids=["remote", "embedded"])
 async def test_with_review_only_what_passes_runs(env):
     async with connect(env, "--review") as client:
-        assert not any("session" in tool.name for tool in (await client.list_tools()).tools)
-        assert "no sessions" in await refusal(client, "run", code="1", session_id="any")
+        assert {tool.name for tool in (await client.list_tools()).tools} == WITHOUT_SESSIONS
+        for tool in IN_SESSIONS | {"forward_port"}:
+            with pytest.raises(MCPError, match="tool not found"):
+                await client.call_tool(tool, {"session_id": "any"})
+        for program in [{"code": "1"}, {"files": {"a.py": ""}}]:
+            assert "no sessions" in await refusal(client, "run", session_id="any", **program)
         assert "python.command-injection" in await refusal(client, "run", code=INJECTION)
         blocks = await call(client, "run", code="print(1)", timeout_seconds=HANG_TIMEOUT)
         assert blocks == ["exit code 0", "stdout:\n1\n"]

@@ -3,17 +3,14 @@
 //! How the run ended is the first block, and each output is a block of its own, so that nothing a
 //! program prints can pass for our own words.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use glovebox_client::pb::{self, Outcome, execute_response::Event};
 use glovebox_common::text::{printable, quote};
 use rmcp::model::ContentBlock;
 
-use super::trim::Trimmed;
+use super::{attachment::Attachment, displays::Displays, trim::Trimmed};
 
 /// Files, plots and values in one reply.
 const MAX_ATTACHMENTS: usize = 10;
-/// In base64 this is 4 MiB, which the usual models' APIs accept.
-const MAX_IMAGE_BYTES: usize = 3 << 20;
 /// Paths that a note names.
 const MAX_NAMED: usize = 20;
 
@@ -24,17 +21,12 @@ pub struct Reply {
     stderr: Trimmed,
     /// The file or display whose last part has not come yet.
     arriving: Option<Attachment>,
+    displays: Displays,
     attached: Vec<ContentBlock>,
     attachments: usize,
     /// The first `MAX_NAMED` of what is not shown, and how many there are in all.
     left_out: (Vec<String>, usize),
     result: Option<pb::RunResult>,
-}
-
-struct Attachment {
-    text: Trimmed,
-    /// Up to one byte more than an image may have.
-    start: Vec<u8>,
 }
 
 impl Reply {
@@ -46,6 +38,7 @@ impl Reply {
             stdout: Trimmed::new(limit),
             stderr: Trimmed::new(limit),
             arriving: None,
+            displays: Displays::default(),
             attached: Vec::new(),
             attachments: 0,
             left_out: Default::default(),
@@ -60,15 +53,17 @@ impl Reply {
             Event::Stdout(bytes) => self.stdout.push(&bytes),
             Event::Stderr(bytes) => self.stderr.push(&bytes),
             Event::FileChunk(chunk) => {
-                let title = format!("file {}", quote(&chunk.path));
-                self.attach(title, &chunk.data, chunk.last);
+                self.end_displays();
+                if let Some(file) = self.assemble(&chunk.data, chunk.last) {
+                    self.attach(format!("file {}", quote(&chunk.path)), file);
+                }
             }
-            Event::Display(part) => match part.media_type.as_str() {
-                "text/plain" => self.attach("value".into(), &part.data, part.last),
-                "image/png" => self.attach("plot".into(), &part.data, part.last),
-                // HTML and SVG only repeat the value, at length.
-                _ => {}
-            },
+            Event::Display(part) => {
+                if let Some(form) = self.assemble(&part.data, part.last) {
+                    self.displays.add(&part.media_type, form);
+                    self.attach_displays();
+                }
+            }
             Event::Result(result) => {
                 self.omit(&result.omitted_paths);
                 self.result = Some(result);
@@ -83,7 +78,12 @@ impl Reply {
         }
     }
 
-    pub fn finish(self) -> Vec<ContentBlock> {
+    pub fn output_bytes(&self) -> usize {
+        self.compiler.total() + self.stdout.total() + self.stderr.total()
+    }
+
+    pub fn finish(mut self) -> Vec<ContentBlock> {
+        self.end_displays();
         let mut texts = Vec::from_iter(self.result.as_ref().map(ending));
         for (title, output) in [
             ("compiler", self.compiler),
@@ -108,26 +108,30 @@ impl Reply {
         blocks
     }
 
-    fn attach(&mut self, title: String, data: &[u8], last: bool) {
+    /// Adds a part to the file or display that is arriving, and gives the whole after its last.
+    fn assemble(&mut self, data: &[u8], last: bool) -> Option<Attachment> {
+        let new = || Attachment::new(self.limit);
+        self.arriving.get_or_insert_with(new).push(data);
+        self.arriving.take_if(|_| last)
+    }
+
+    fn attach_displays(&mut self) {
+        for (title, display) in self.displays.take_chosen() {
+            self.attach(title.into(), display);
+        }
+    }
+
+    fn end_displays(&mut self) {
+        self.displays.end_value();
+        self.attach_displays();
+    }
+
+    fn attach(&mut self, title: String, attachment: Attachment) {
         if self.attachments == MAX_ATTACHMENTS {
-            if last {
-                self.leave_out(title);
-            }
-            return;
+            return self.leave_out(title);
         }
-        let mut attachment = self.arriving.take().unwrap_or_else(|| Attachment {
-            text: Trimmed::new(self.limit),
-            start: Vec::new(),
-        });
-        attachment.text.push(data);
-        let room = MAX_IMAGE_BYTES + 1 - attachment.start.len();
-        attachment.start.extend(&data[..data.len().min(room)]);
-        if last {
-            self.attachments += 1;
-            self.attached.extend(attachment.blocks(&title));
-        } else {
-            self.arriving = Some(attachment);
-        }
+        self.attachments += 1;
+        self.attached.extend(attachment.blocks(&title));
     }
 
     fn leave_out(&mut self, title: String) {
@@ -139,35 +143,8 @@ impl Reply {
     }
 }
 
-impl Attachment {
-    fn blocks(self, title: &str) -> Vec<ContentBlock> {
-        let size = self.text.total();
-        let text = match image_type(&self.start) {
-            Some(media_type) if size <= MAX_IMAGE_BYTES => {
-                let image = ContentBlock::image(BASE64_STANDARD.encode(self.start), media_type);
-                return vec![ContentBlock::text(format!("{title}:")), image];
-            }
-            Some(_) => format!(
-                "{title}: an image of {size} bytes, not shown; the most is {MAX_IMAGE_BYTES}"
-            ),
-            None if self.start.contains(&0) => format!("{title}: {size} binary bytes, not shown"),
-            None => format!("{title}:\n{}", self.text.text()),
-        };
-        vec![ContentBlock::text(text)]
-    }
-}
-
-/// Detects the type from the content, since a model's API rejects a whole conversation for one
-/// mislabelled image.
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        _ => None,
-    }
-}
-
-fn ending(result: &pb::RunResult) -> String {
+/// How a run ended, in a line.
+pub fn ending(result: &pb::RunResult) -> String {
     let outcome = match result.outcome() {
         Outcome::Exited => format!("exit code {}", result.exit_code()),
         other => (other.as_str_name().trim_start_matches("OUTCOME_")).to_lowercase(),

@@ -3,20 +3,19 @@
 //! Each is started by the first call that needs it, so review works on a machine without Docker,
 //! and a failure to start reaches the model as that call's error.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc};
 
 use anyhow::Result;
-use glovebox_client::{Replicas, pb, pb::review_service_client::ReviewServiceClient};
+use glovebox_client::{Replicas, pb::review_service_client::ReviewServiceClient};
+use glovebox_common::text::quote;
 use glovebox_executor::{Config, Embedded, images::Freshness};
 use tokio::sync::{Mutex, OnceCell};
 
+use super::progress;
 use crate::cli::{
     execute::connection::{self, Executor},
     images, review,
 };
-
-/// How long to wait at exit for a remote executor to delete our sessions. They expire in any case.
-const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Services {
     config: Config,
@@ -24,9 +23,10 @@ pub struct Services {
     remote: Option<Executor>,
     embedded: Mutex<Option<Embedded>>,
     /// The languages whose images are known to be there.
-    built: Mutex<HashSet<String>>,
+    built: parking_lot::Mutex<HashSet<String>>,
+    /// Images share their lower layers, so they are built one at a time.
+    building: Mutex<()>,
     reviewer: OnceCell<ReviewServiceClient<Replicas>>,
-    sessions: Mutex<HashSet<String>>,
 }
 
 impl Services {
@@ -36,9 +36,9 @@ impl Services {
             network,
             remote: connection::remote()?,
             embedded: Mutex::default(),
-            built: Mutex::default(),
+            built: Default::default(),
+            building: Mutex::default(),
             reviewer: OnceCell::new(),
-            sessions: Mutex::default(),
         })
     }
 
@@ -52,25 +52,27 @@ impl Services {
 
     /// The executor. If it is embedded, the image of `language` is built first.
     pub async fn executor_for(self: &Arc<Self>, language: &str) -> Result<Executor> {
-        if self.remote.is_none() {
+        if self.remote.is_none() && !self.built.lock().contains(language) {
+            progress::report(format!(
+                "preparing the image for {}, which takes minutes if it has to be built",
+                quote(language)
+            ));
             // Build in a separate task, so that the build continues if the client times out and
             // retries.
             let (this, language) = (self.clone(), language.to_owned());
             tokio::spawn(async move { this.build(language).await }).await??;
         }
+        progress::report("waiting for a sandbox");
         self.executor().await
     }
 
-    pub async fn executor(&self) -> Result<Executor> {
+    pub async fn executor(self: &Arc<Self>) -> Result<Executor> {
         if let Some(remote) = &self.remote {
             return Ok(remote.clone());
         }
-        let mut slot = self.embedded.lock().await;
-        let embedded = match &mut *slot {
-            Some(embedded) => embedded,
-            None => slot.insert(glovebox_executor::embedded(self.config.clone()).await?),
-        };
-        Ok(glovebox_client::executor(embedded.channel.clone().into()))
+        // A cancelled call must not drop an executor that has begun to start containers.
+        let this = self.clone();
+        tokio::spawn(async move { this.embed().await }).await?
     }
 
     pub async fn reviewer(&self) -> Result<ReviewServiceClient<Replicas>> {
@@ -81,53 +83,28 @@ impl Services {
             .clone())
     }
 
-    pub async fn create_session(
-        self: &Arc<Self>,
-        mut request: pb::CreateSessionRequest,
-    ) -> Result<String> {
-        request.network = self.network();
-        let mut executor = self.executor_for(&request.language).await?;
-        let id = executor
-            .create_session(request)
-            .await?
-            .into_inner()
-            .session_id;
-        self.sessions.lock().await.insert(id.clone());
-        Ok(id)
-    }
-
-    pub async fn delete_session(&self, session_id: String) -> Result<()> {
-        let request = pb::DeleteSessionRequest {
-            session_id: session_id.clone(),
-        };
-        self.executor().await?.delete_session(request).await?;
-        self.sessions.lock().await.remove(&session_id);
-        Ok(())
-    }
-
-    /// Leaves no container behind.
+    /// Leaves no container of an embedded executor behind.
     pub async fn close(&self) {
         if let Some(embedded) = self.embedded.lock().await.take() {
-            return embedded.shut_down().await;
+            embedded.shut_down().await;
         }
-        let sessions = self.sessions.lock().await.clone();
-        let delete_all = async {
-            for id in sessions {
-                // It may have expired.
-                let _ = self.delete_session(id).await;
-            }
+    }
+
+    async fn embed(&self) -> Result<Executor> {
+        let mut slot = self.embedded.lock().await;
+        let embedded = match &mut *slot {
+            Some(embedded) => embedded,
+            None => slot.insert(glovebox_executor::embedded_with_pool(self.config.clone()).await?),
         };
-        let _ = tokio::time::timeout(CLEANUP_TIMEOUT, delete_all).await;
+        Ok(glovebox_client::executor(embedded.channel.clone().into()))
     }
 
     async fn build(&self, language: String) -> Result<()> {
-        let mut built = self.built.lock().await;
-        if !built.contains(&language) {
-            let proxy = self.network.iter().map(|_| images::PROXY.to_owned());
-            let names = Vec::from_iter(proxy.chain([language.clone()]));
-            images::build(&self.config, &names, Freshness::Present).await?;
-            built.insert(language);
-        }
+        let _turn = self.building.lock().await;
+        let proxy = self.network.iter().map(|_| images::PROXY.to_owned());
+        let names = Vec::from_iter(proxy.chain([language.clone()]));
+        images::build(&self.config, &names, Freshness::Present).await?;
+        self.built.lock().insert(language);
         Ok(())
     }
 }
