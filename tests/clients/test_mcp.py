@@ -139,8 +139,11 @@ async def test_bad_calls_are_errors_that_name_the_cause(client):
         assert words in await refusal(client, "run", **arguments)
 
 
-async def test_outside_a_session_a_lone_file_is_the_program(client):
-    assert await call(client, "run", files={"a.py": "print(1)"}) == ["exit code 0", "stdout:\n1\n"]
+async def test_outside_a_session_even_a_lone_file_runs_only_if_it_is_named(client):
+    files = {"a.py": "print(1)"}
+    assert "entrypoint" in await refusal(client, "run", files=files)
+    named = await call(client, "run", files=files, entrypoint="a.py")
+    assert named == ["exit code 0", "stdout:\n1\n"]
 
 
 async def test_a_long_run_sends_progress_and_cancelling_it_kills_its_program(client):

@@ -112,10 +112,9 @@ impl Run {
     }
 
     pub fn into_request(self) -> Result<pb::ExecuteRequest> {
-        // The executor would take the first file, and the keys of a JSON object have no order. A
-        // lone file is the program, since a sandbox that is thrown away has no other use for it.
+        // The executor would take the first file for the program.
         ensure!(
-            !self.has_only_files() || self.files.len() == 1,
+            !self.has_only_files(),
             "entrypoint: say which of the files to run; only a session keeps files for later"
         );
         ensure!(

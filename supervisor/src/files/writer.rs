@@ -78,7 +78,14 @@ impl Writer {
             };
             check_regular(&old)?;
             accessat(directory, name, Access::WRITE_OK, AtFlags::empty())?;
-            let mode = Mode::from_raw_mode(old.st_mode | if executable { 0o111 } else { 0 });
+            // Those who may read it may run it, unless its owner has already chosen who may.
+            let is_new = executable && old.st_mode & 0o100 == 0;
+            let added = if is_new {
+                (old.st_mode & 0o444) >> 2
+            } else {
+                0
+            };
+            let mode = Mode::from_raw_mode(old.st_mode | added);
             let new = Unfinished::create(place, path, mode)?;
             fchmod(&new.file, mode).map(|()| Unfinished { area, ..new })
         });

@@ -86,6 +86,25 @@ async fn files_are_written_read_and_listed_in_every_writable_directory() {
         File
     );
 
+    let script = pb::WriteFilesRequest {
+        session_id: session.id.clone(),
+        chunk: Some(pb::FileChunk {
+            path: "a/b".into(),
+            last: true,
+            executable: true,
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    session.sh("chmod 640 a/b").await;
+    session
+        .stub
+        .clone()
+        .write_files(tokio_stream::once(script))
+        .await
+        .unwrap();
+    assert_eq!(session.sh("stat -c %a a/b").await, "750\n");
+
     // As a program's own write would, this keeps the link and the file's mode.
     session.write(&[("link", b"new")], false).await.unwrap();
     assert_eq!(

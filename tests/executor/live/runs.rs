@@ -286,6 +286,7 @@ async fn a_command_has_a_home_long_arguments_and_the_sessions_variables() {
     let executor = Executor::start("");
     let session = Session::open(&executor.stub().await, "python").await;
     session.sh("mkdir -p ~/.local/bin; echo 'echo $# $PYTHONUNBUFFERED' > ~/.local/bin/own; chmod +x ~/.local/bin/own").await;
+    assert_eq!(session.sh("bash --login -c own").await, "0 1\n");
     let with_arguments =
         |count| bash("own \"$@\"").with_program(|it| it.args = vec!["x".repeat(64 << 10); count]);
     assert_eq!(
