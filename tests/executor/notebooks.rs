@@ -2,12 +2,9 @@
 
 use pb::execute_response::Event;
 
-use crate::prelude::*;
+use crate::{live_session::Session, prelude::*};
 
-pub struct Notebook {
-    stub: Stub,
-    id: String,
-}
+pub struct Notebook(Session);
 
 impl Notebook {
     pub async fn open(executor: &Executor, language: &str, live: bool) -> Self {
@@ -20,15 +17,15 @@ impl Notebook {
     }
 
     pub async fn create(executor: &Executor, request: pb::CreateSessionRequest) -> Self {
-        let mut stub = executor.stub().await;
-        let id = stub.create_session(request).await.unwrap();
-        let id = id.into_inner().session_id;
-        Self { stub, id }
+        Self(
+            Session::create(&executor.stub().await, request)
+                .await
+                .unwrap(),
+        )
     }
 
     pub async fn send(&self, request: pb::ExecuteRequest) -> Run {
-        let request = request.in_session(&self.id);
-        run(&mut self.stub.clone(), request).await.unwrap()
+        self.0.send(request).await.unwrap()
     }
 
     /// All that a snippet shows, in order. A display is a line: its text, or its type in brackets.
@@ -37,8 +34,8 @@ impl Notebook {
     }
 
     pub async fn shown_by(&self, request: pb::ExecuteRequest) -> String {
-        let mut stub = self.stub.clone();
-        let events = stub.execute(request.in_session(&self.id)).await;
+        let mut stub = self.0.stub.clone();
+        let events = stub.execute(request.in_session(&self.0.id)).await;
         let mut events = events.unwrap().into_inner();
         let (mut run, mut shown) = (Run::default(), Vec::new());
         while let Some(response) = events.message().await.unwrap() {
