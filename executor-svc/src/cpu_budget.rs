@@ -1,17 +1,18 @@
 //! Shares out the CPU that live sessions may use while no call of theirs holds a slot.
 //!
 //! A session counts with what it really uses, so an idle one costs nothing. When together they want
-//! more than the budget, each that wants more than a fair share is held to that share.
+//! more than the budget, it is shared equally among callers, and each caller's part among its sessions.
 
 use std::{collections::HashMap, sync::Arc};
 
+use glovebox_common::identity::Caller;
 use glovebox_runtime::telemetry::metrics::{Gauge, on_scrape};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 /// The lowest quota that the kernel keeps to.
 const MIN_SHARE: u32 = 10;
-/// When the fair share is below this, no more background work is taken on.
+/// A caller whose sessions would each get less than this is refused more background work.
 const MIN_USEFUL_SHARE: u32 = 100;
 /// A share is rounded down to this many binary digits, since each change is a call to the engine.
 const SHARE_DIGITS: u32 = 4;
@@ -26,16 +27,17 @@ pub struct CpuBudget {
 struct State {
     members: HashMap<u64, Member>,
     last_id: u64,
-    /// Unset while the budget covers what everyone wants.
-    fair_share: Option<u32>,
 }
 
 struct Member {
+    caller: Caller,
     /// The session's own limit.
     limit: u32,
     load: u32,
     /// What it would use if it were not held back.
     demand: u32,
+    /// The most for one session of its caller. Unset while that caller gets all that it wants.
+    fair_share: Option<u32>,
     /// Its runs that hold a slot. While there is one, it has its own limit.
     runs: usize,
     quota: watch::Sender<u32>,
@@ -58,24 +60,32 @@ impl CpuBudget {
         Self { millicores, state }
     }
 
-    /// Whether one more busy session would still get a useful share.
-    pub fn has_room(&self) -> bool {
+    /// Whether one more busy session of `caller` would still get a useful share.
+    pub fn has_room(&self, caller: &Caller) -> bool {
         let state = self.state.lock();
-        let demands = state.members.values().map(|it| it.demand);
-        let share = fair_share(self.millicores, demands.chain([MIN_USEFUL_SHARE]));
-        state.fair_share.is_none() || share.is_none_or(|share| share >= MIN_USEFUL_SHARE)
+        let is_used_up = state.members.values().any(|it| it.fair_share.is_some());
+        let shares = fair_shares(
+            self.millicores,
+            state.demands().chain([(caller, MIN_USEFUL_SHARE)]),
+        );
+        !is_used_up
+            || shares
+                .get(caller)
+                .is_none_or(|share| *share >= MIN_USEFUL_SHARE)
     }
 
     /// For a session whose own CPU limit is `limit`.
-    pub fn join(&self, limit: u32) -> Arc<CpuShare> {
+    pub fn join(&self, caller: &Caller, limit: u32) -> Arc<CpuShare> {
         let (sender, quota) = watch::channel(limit);
         let mut state = self.state.lock();
         state.last_id += 1;
         let (id, budget) = (state.last_id, self.clone());
         let member = Member {
+            caller: caller.clone(),
             limit,
             load: 0,
             demand: 0,
+            fair_share: None,
             runs: 0,
             quota: sender,
         };
@@ -106,12 +116,17 @@ impl CpuBudget {
     }
 
     fn rebalance(&self, state: &mut State) {
-        let demands = state.members.values().map(|it| it.demand);
-        state.fair_share = fair_share(self.millicores, demands).map(round_down);
-        state
-            .members
-            .values()
-            .for_each(|it| it.publish(state.fair_share));
+        let shares = fair_shares(self.millicores, state.demands());
+        for member in state.members.values_mut() {
+            member.fair_share = shares.get(&member.caller).copied().map(round_down);
+            member.publish();
+        }
+    }
+}
+
+impl State {
+    fn demands(&self) -> impl Iterator<Item = (&Caller, u32)> {
+        self.members.values().map(|it| (&it.caller, it.demand))
     }
 }
 
@@ -119,10 +134,9 @@ impl CpuShare {
     /// Takes what the session has lately used in the background.
     pub fn report(&self, millicores: u32) {
         let mut state = self.budget.state.lock();
-        let fair_share = state.fair_share;
         if let Some(member) = state.members.get_mut(&self.id) {
             let is_held = member
-                .share(fair_share)
+                .share()
                 .is_some_and(|share| millicores >= share / 4 * 3);
             member.load = millicores.min(member.limit);
             member.demand = if is_held { member.limit } else { member.load };
@@ -136,24 +150,23 @@ impl CpuShare {
     }
 
     fn change_runs(&self, change: fn(usize) -> usize) {
-        let mut state = self.budget.state.lock();
-        let fair_share = state.fair_share;
-        if let Some(member) = state.members.get_mut(&self.id) {
+        if let Some(member) = self.budget.state.lock().members.get_mut(&self.id) {
             member.runs = change(member.runs);
-            member.publish(fair_share);
+            member.publish();
         }
     }
 }
 
 impl Member {
     /// What it is held to between runs. One that is far below the fair share is left alone.
-    fn share(&self, fair_share: Option<u32>) -> Option<u32> {
-        fair_share.filter(|share| *share < self.limit && self.demand > share / 2)
+    fn share(&self) -> Option<u32> {
+        self.fair_share
+            .filter(|share| *share < self.limit && self.demand > share / 2)
     }
 
-    fn publish(&self, fair_share: Option<u32>) {
+    fn publish(&self) {
         let quota = self
-            .share(fair_share)
+            .share()
             .filter(|_| self.runs == 0)
             .unwrap_or(self.limit);
         self.quota
@@ -173,6 +186,25 @@ impl Drop for Foreground {
     fn drop(&mut self) {
         self.0.change_runs(|runs| runs - 1);
     }
+}
+
+/// For each caller that cannot have all that its sessions want, the most that one of them may have.
+fn fair_shares<'a>(
+    budget: u32,
+    demands: impl Iterator<Item = (&'a Caller, u32)>,
+) -> HashMap<Caller, u32> {
+    let mut by_caller: HashMap<&Caller, Vec<u32>> = HashMap::new();
+    for (caller, demand) in demands {
+        by_caller.entry(caller).or_default().push(demand);
+    }
+    let totals = by_caller.values().map(|own| own.iter().sum());
+    let Some(part) = fair_share(budget, totals) else {
+        return HashMap::new();
+    };
+    let within_part = |(caller, own): (&Caller, Vec<u32>)| {
+        Some((caller.clone(), fair_share(part, own.into_iter())?))
+    };
+    by_caller.into_iter().filter_map(within_part).collect()
 }
 
 /// The most that each may have, so that together they stay within `budget`. `None` if all fit.
@@ -199,7 +231,7 @@ mod tests {
     use super::*;
 
     fn using(budget: &CpuBudget, millicores: u32) -> Arc<CpuShare> {
-        let share = budget.join(1000);
+        let share = budget.join(&Caller::local(), 1000);
         share.report(millicores);
         share
     }
@@ -242,10 +274,20 @@ mod tests {
         let budget = CpuBudget::new(300);
         let _idle: Vec<_> = (0..500).map(|_| using(&budget, 0)).collect();
         let mut busy = vec![using(&budget, 1000), using(&budget, 1000)];
-        assert!(budget.has_room());
+        assert!(budget.has_room(&Caller::local()));
         busy.push(using(&budget, 1000));
-        assert!(!budget.has_room());
+        assert!(!budget.has_room(&Caller::local()));
         busy.pop();
-        assert!(budget.has_room());
+        assert!(budget.has_room(&Caller::local()));
+    }
+
+    #[test]
+    fn a_caller_with_many_busy_sessions_neither_starves_another_nor_shuts_it_out() {
+        let (budget, other) = (CpuBudget::new(1024), Caller::named("other"));
+        let crowd: Vec<_> = (0..16).map(|_| using(&budget, 1000)).collect();
+        assert!(!budget.has_room(&Caller::local()) && budget.has_room(&other));
+        let single = budget.join(&other, 1000);
+        single.report(1000);
+        assert_eq!((quota(&single), quota(&crowd[0])), (512, 32));
     }
 }

@@ -42,6 +42,20 @@ pub fn live(language: &str) -> pb::CreateSessionRequest {
     }
 }
 
+pub fn live_with(language: &str, change: impl FnOnce(&mut pb::Limits)) -> pb::CreateSessionRequest {
+    let mut request = live(language);
+    change(request.limits.get_or_insert_default());
+    request
+}
+
+/// A session that is not live.
+pub fn plain(language: &str) -> pb::CreateSessionRequest {
+    pb::CreateSessionRequest {
+        live: false,
+        ..live(language)
+    }
+}
+
 /// With no time limit.
 pub fn detached(code: &str) -> pb::StartProcessRequest {
     let request = pb::ExecuteRequest {

@@ -1,6 +1,5 @@
 //! Policy, clearances and the audit trail, for every call on a live session.
 
-use glovebox_client::pb;
 use tonic::{Code, Status};
 
 use crate::{
@@ -75,11 +74,7 @@ async fn no_call_gets_round_a_policy_even_in_a_session_from_before_it() {
         }
         assert_eq!(started(), before);
     }
-    let plain = pb::CreateSessionRequest {
-        live: false,
-        ..live("bash")
-    };
-    Session::create(&session.stub, plain).await.unwrap();
+    Session::create(&session.stub, plain("bash")).await.unwrap();
 
     site.set_policy("'*' = { rpcs = ['*'], languages = ['python'], ceilings.memory = '256MiB' }");
     eventually("the policy is reloaded", async || {

@@ -1,12 +1,16 @@
 //! What a live session has that another has not.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::processes::Processes;
 use crate::{
-    cpu_budget::{CpuBudget, CpuShare},
+    cpu_budget::CpuShare,
     sandbox::{Channels, Sandbox},
 };
 
@@ -24,16 +28,14 @@ pub struct Live {
 }
 
 impl Live {
-    pub(super) fn new(sandbox: Sandbox, budget: &CpuBudget) -> Self {
-        let cpu = budget.join(sandbox.shape().resources.cpu_millicores);
+    pub(super) fn new(sandbox: Sandbox, cpu: Arc<CpuShare>) -> Self {
         let channels = Arc::new(sandbox.into_channels());
+        let load = channels.background_load.clone();
+        let quota = keep_to_quota(Arc::downgrade(&channels), load, cpu.clone());
         Self {
             processes: Processes::default(),
             compiling: Default::default(),
-            _quota: AbortOnDropHandle::new(tokio::spawn(keep_to_quota(
-                channels.clone(),
-                cpu.clone(),
-            ))),
+            _quota: AbortOnDropHandle::new(tokio::spawn(quota)),
             channels,
             cpu,
         }
@@ -46,8 +48,13 @@ impl Live {
 }
 
 /// Tells the budget what the container uses, and holds the container to what the budget answers.
-async fn keep_to_quota(channels: Arc<Channels>, cpu: Arc<CpuShare>) {
-    let (mut load, mut quota) = (channels.background_load.clone(), cpu.quota.clone());
+/// It does not own the container, whose removal must begin as soon as the session is dropped.
+async fn keep_to_quota(
+    channels: Weak<Channels>,
+    mut load: watch::Receiver<u32>,
+    cpu: Arc<CpuShare>,
+) {
+    let mut quota = cpu.quota.clone();
     let mut applied = *quota.borrow();
     loop {
         tokio::select! {
@@ -62,7 +69,9 @@ async fn keep_to_quota(channels: Arc<Channels>, cpu: Arc<CpuShare>) {
         }
         tokio::time::sleep(QUOTA_DELAY).await;
         let wanted = *quota.borrow_and_update();
-        if wanted != applied {
+        if wanted != applied
+            && let Some(channels) = channels.upgrade()
+        {
             // After a failure, the next report of its load brings another try.
             match channels.set_cpu(wanted).await {
                 Ok(()) => applied = wanted,

@@ -60,7 +60,7 @@ impl Sessions {
         snapshot: Option<&Snapshot>,
     ) -> Result<NewSession, SessionError> {
         if spec.live {
-            self.admit_background_work()?;
+            self.admit_background_work(&spec.caller)?;
         }
         let memory = self.admission.reserve(spec.limits.memory_bytes)?;
         let session = Arc::new(Session::new(spec, memory, self.tasks.clone()));
@@ -87,7 +87,11 @@ impl Sessions {
             .await?
             .into_inner();
         let (mut sandbox, live) = if session.spec.live {
-            let live = Live::new(sandbox, &self.cpu_budget);
+            let live = Live::new(
+                sandbox,
+                self.cpu_budget
+                    .join(&session.spec.caller, limits.cpu_millicores),
+            );
             (live.channels.open()?.1, Some(live))
         } else {
             (sandbox, None)
@@ -104,10 +108,10 @@ impl Sessions {
         })
     }
 
-    /// Refuses if the sessions that are busy in the background would each get too little CPU.
-    pub fn admit_background_work(&self) -> Result<(), AdmissionError> {
+    /// Refuses if the caller's sessions that are busy in the background would each get too little CPU.
+    pub fn admit_background_work(&self, caller: &Caller) -> Result<(), AdmissionError> {
         let full = AdmissionError::BackgroundCpuFull(self.cpu_budget.millicores);
-        self.cpu_budget.has_room().then_some(()).ok_or(full)
+        self.cpu_budget.has_room(caller).then_some(()).ok_or(full)
     }
 
     /// The caller's sessions that have started, oldest first.

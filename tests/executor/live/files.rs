@@ -6,14 +6,7 @@ const NONE: [&str; 0] = [];
 
 async fn session() -> (Executor, Session) {
     let executor = Executor::start("");
-    let limits = pb::Limits {
-        disk_bytes: Some(8 * MIB),
-        ..Default::default()
-    };
-    let request = pb::CreateSessionRequest {
-        limits: Some(limits),
-        ..live("bash")
-    };
+    let request = live_with("bash", |it| it.disk_bytes = Some(8 * MIB));
     let session = Session::create(&executor.stub().await, request)
         .await
         .unwrap();
@@ -349,11 +342,7 @@ async fn a_move_keeps_a_tree_whole_even_between_file_systems_and_loses_nothing_i
 #[tokio::test]
 async fn a_session_that_is_not_live_has_the_calls_on_files_but_not_the_others() {
     let executor = Executor::start("");
-    let plain = pb::CreateSessionRequest {
-        live: false,
-        ..live("bash")
-    };
-    let session = Session::create(&executor.stub().await, plain)
+    let session = Session::create(&executor.stub().await, plain("bash"))
         .await
         .unwrap();
     let refused = session

@@ -152,14 +152,7 @@ async fn a_limit_or_a_cancellation_ends_its_own_runs_processes_and_no_others() {
 #[tokio::test]
 async fn a_run_is_not_charged_for_another_processs_cpu_time_or_files() {
     let executor = Executor::start("");
-    let limits = pb::Limits {
-        disk_bytes: Some(8 * MIB),
-        ..Default::default()
-    };
-    let request = pb::CreateSessionRequest {
-        limits: Some(limits),
-        ..live("bash")
-    };
+    let request = live_with("bash", |it| it.disk_bytes = Some(8 * MIB));
     let session = Session::create(&executor.stub().await, request)
         .await
         .unwrap();
@@ -184,15 +177,10 @@ async fn a_run_is_not_charged_for_another_processs_cpu_time_or_files() {
 #[tokio::test]
 async fn what_is_killed_in_the_background_is_reported_by_the_next_result() {
     let executor = Executor::start("");
-    let limits = pb::Limits {
-        memory_bytes: Some(128 * MIB),
-        processes: Some(32),
-        ..Default::default()
-    };
-    let request = pb::CreateSessionRequest {
-        limits: Some(limits),
-        ..live("python")
-    };
+    let request = live_with("python", |it| {
+        it.memory_bytes = Some(128 * MIB);
+        it.processes = Some(32);
+    });
     let session = Session::create(&executor.stub().await, request)
         .await
         .unwrap();
@@ -331,11 +319,7 @@ async fn a_client_that_does_not_read_holds_up_no_other_call() {
 #[tokio::test]
 async fn another_session_keeps_a_servers_output_open_and_says_when_a_limit_kills_it() {
     let executor = Executor::start("");
-    let plain = pb::CreateSessionRequest {
-        live: false,
-        ..live("python")
-    };
-    let session = Session::create(&executor.stub().await, plain)
+    let session = Session::create(&executor.stub().await, plain("python"))
         .await
         .unwrap();
     let timing_out = || bash("sleep 600 & sleep 600").with_limits(|it| it.wall_time = seconds(1.0));

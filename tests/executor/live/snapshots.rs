@@ -6,15 +6,10 @@ use super::prelude::*;
 async fn each_new_session_gets_the_files_as_they_were() {
     let executor = Executor::start("");
     let stub = executor.stub().await;
-    let limits = pb::Limits {
-        processes: Some(77),
-        disk_bytes: Some(16 * MIB),
-        ..Default::default()
-    };
-    let request = pb::CreateSessionRequest {
-        limits: Some(limits),
-        ..live("python")
-    };
+    let request = live_with("python", |it| {
+        it.processes = Some(77);
+        it.disk_bytes = Some(16 * MIB);
+    });
     let session = Session::create(&stub, request).await.unwrap();
     session.sh("mkdir -p a/b/empty ~/.config shut; head -c 3M /dev/urandom > a/random; ln a/random hard; ln -s /etc/passwd soft
         echo home > ~/.config/x; echo temp > /var/tmp/t; touch $'\\xff\\n'; touch -d @1000000000.25 a/b; chmod 751 a/b
@@ -68,12 +63,8 @@ async fn a_snapshot_is_its_callers_alone_bounded_and_expiring() {
         "snapshots = { per_caller = 2, size_per_caller = '5MiB', size = '7MiB', max_lifetime = '1h' }",
     );
     let (stub, other) = (executor.stub().await, executor.stub_as("other").await);
-    let plain = pb::CreateSessionRequest {
-        live: false,
-        ..live("bash")
-    };
     let (session, theirs) = (
-        Session::create(&stub, plain).await.unwrap(),
+        Session::create(&stub, plain("bash")).await.unwrap(),
         Session::open(&other, "bash").await,
     );
     session.sh("head -c 3M /dev/urandom > large").await;

@@ -37,7 +37,7 @@ impl Handlers {
         let (execution, _, details) =
             self.check_run(&validator, asked.request, asked.terminal, true)?;
         let (executor, call) = (&self.executor, &validator.call);
-        executor.sessions.admit_background_work()?;
+        executor.sessions.admit_background_work(&call.caller)?;
         // It holds a slot only until it has started.
         let _slot = executor.admission.admit(&execution.caller, 0).await?;
         let memory = executor.admission.reserve(asked.kept_output.0)?;
