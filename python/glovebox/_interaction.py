@@ -126,10 +126,12 @@ class InteractionState:
 
 
 def checked_signal(number: int) -> int:
-    if not 1 <= number <= _LAST_SIGNAL:
-        raise ValueError(f"a signal is from 1 to {_LAST_SIGNAL}, not {number}")
+    if number not in range(1, _LAST_SIGNAL + 1):
+        raise ValueError(f"a signal is from 1 to {_LAST_SIGNAL}, not {number!r}")
     return number
 
 
 def encode_size(size: TerminalSize | None) -> executor_pb2.TerminalSize | None:
+    if not isinstance(size, TerminalSize | None):
+        raise TypeError(f"terminal takes a glovebox.TerminalSize, not {size!r}")
     return None if size is None else executor_pb2.TerminalSize(rows=size.rows, columns=size.columns)

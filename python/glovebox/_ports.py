@@ -81,8 +81,8 @@ def start(session_id: str, port: int) -> ForwardPortRequest:
 
 
 def checked_port(port: int) -> int:
-    if not 1 <= port <= _LAST_PORT:
-        raise ValueError(f"a port is from 1 to {_LAST_PORT}, not {port}")
+    if port not in range(1, _LAST_PORT + 1):
+        raise ValueError(f"a port is from 1 to {_LAST_PORT}, not {port!r}")
     return port
 
 

@@ -88,6 +88,11 @@ pub enum Command {
     /// On a channel: connects to this port on loopback. Answered by `Synced`. The connection then
     /// takes `Input` and `CloseStdin`, and gives `Output` until `Disconnected`.
     Connect(u16),
+    /// On a channel: signals the processes that the run of another, closed channel has left.
+    SignalLeftovers {
+        of: ChannelId,
+        signal: i32,
+    },
 
     // The rest act on the current run, and are ignored if it has ended.
     /// Data for the program.

@@ -64,8 +64,11 @@ def test_a_process_is_signalled_or_killed(session):
     first.signal(signal.SIGTERM)
     assert first.wait().result.signal == signal.SIGTERM
     assert second.kill().result.signal == second.kill().result.signal == signal.SIGKILL
-    with pytest.raises(ValueError, match="from 1 to 64"):
-        first.signal(0)
+    for wrong in 0, "INT":
+        with pytest.raises(ValueError, match="from 1 to 64"):
+            first.signal(wrong)
+    with pytest.raises(TypeError, match="TerminalSize"):
+        session.start_process("1", terminal=True)
     for method in ("info", "read", "wait", "kill"):
         with pytest.raises(glovebox.GloveboxError, match="PROCESS_NOT_FOUND"):
             getattr(session.process("none"), method)()

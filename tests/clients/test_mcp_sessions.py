@@ -163,7 +163,8 @@ async def test_a_process_takes_input_and_is_read_from_an_offset(session):
         "stderr:\nbye\n",
     ]
     assert (await session.call("read_process", offset=-2, **process))[1] == "stderr:\ne\n"
-    assert await session.call("signal_process", **process) == ["it had already ended: exit code 1"]
+    [late] = await session.call("signal_process", **process)
+    assert late.startswith("it had already ended: exit code 1;")
 
     flood = await session.start(command=["head", "-c", "3M", "/dev/zero"])
     first, _ = await session.call("read_process", process_id=flood, **PATIENT)

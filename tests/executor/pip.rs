@@ -102,6 +102,13 @@ async fn a_project_and_a_virtual_environment_install_with_no_network() {
         ("own\nalpha 2\n", "")
     );
     assert_eq!(notebook.shown("import own; own.main()").await, "own\n");
+
+    // Without `src`, setuptools installs an import hook, which is no module of the user's.
+    let flat = "!mkdir -p other/flat; touch other/flat/__init__.py; sed s/own/flat/ project/pyproject.toml >other/pyproject.toml\n\
+        %pip install -q --no-index -e other\n\
+        import flat";
+    let installed = notebook.send(snippet("", flat)).await;
+    assert_eq!((&*installed.ok(), &*installed.err()), ("", ""));
 }
 
 #[tokio::test]

@@ -262,6 +262,7 @@ fn what_comes_out_of_a_session_stays_in_the_output_directory() {
     );
     assert_eq!(user.names_in("elsewhere"), ["keep"]);
     assert_eq!(user.read("out/c"), "4\n");
+    user.expect("get ID ./c none -o out", 0, &["none was not copied"]);
 }
 
 #[test]

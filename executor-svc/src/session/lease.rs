@@ -6,10 +6,7 @@ use std::{
 };
 
 use glovebox_common::units::TimeSpan;
-use glovebox_supervisor::{
-    build_dir_of,
-    message::{Command, Event, Stream},
-};
+use glovebox_supervisor::message::{ChannelId, Command, Event, Stream};
 use tokio::{sync::OwnedMutexGuard, time::timeout};
 
 use super::{InUse, Session, SessionError, State};
@@ -31,7 +28,7 @@ pub struct Lease {
     needs_recovery: bool,
     pub(super) runs_interpreter: bool,
     /// Set if it has a channel of its own.
-    pub(super) build_dir: Option<String>,
+    pub(super) channel: Option<ChannelId>,
     /// Absent for a detached process, which does not keep its session alive.
     in_use: Option<InUse>,
 }
@@ -49,7 +46,7 @@ impl Session {
         if let Ok(live) = self.live() {
             let (id, channel) = live.channels.open()?;
             let mut lease = self.hold(Held::Own(State::new(channel).into()))?;
-            lease.build_dir = Some(build_dir_of(id));
+            lease.channel = Some(id);
             return Ok(lease);
         }
         let mut locking = std::pin::pin!(self.state.clone().lock_owned());
@@ -86,7 +83,7 @@ impl Session {
             held: Some(held),
             needs_recovery: false,
             runs_interpreter: false,
-            build_dir: None,
+            channel: None,
             in_use: Some(self.enter()),
         })
     }
@@ -102,9 +99,10 @@ impl Lease {
         &mut self.state().sandbox
     }
 
-    /// Makes it a detached process's.
-    pub fn detach(&mut self) {
+    /// Makes it a detached process's, and gives the channel that it has in its live session.
+    pub fn detach(&mut self) -> Result<ChannelId, SessionError> {
         self.in_use = None;
+        self.channel.ok_or(SessionError::NotLive)
     }
 
     pub(super) fn is_detached(&self) -> bool {

@@ -8,10 +8,10 @@ use std::{
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::processes::Processes;
+use super::processes::{DetachedProcess, Processes};
 use crate::{
     cpu_budget::CpuShare,
-    sandbox::{Channels, Sandbox},
+    sandbox::{Channels, Sandbox, SandboxError},
 };
 
 /// A run that is over within this time is not worth two calls to the engine.
@@ -39,6 +39,10 @@ impl Live {
             channels,
             cpu,
         }
+    }
+
+    pub async fn signal(&self, process: &DetachedProcess, signal: i32) -> Result<(), SandboxError> {
+        process.signal(signal, &self.channels).await
     }
 
     /// What its container is held to at present, in millicores.

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::SystemTime};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use glovebox_supervisor::message::Stream;
+use glovebox_supervisor::message::{ChannelId, Command, Stream};
 use parking_lot::Mutex;
+use rustix::process::Signal;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -13,6 +14,7 @@ use super::{SessionError, kept_output::KeptOutput};
 use crate::{
     admission::Permit,
     job::{Control, Event, Input, RunResult},
+    sandbox::{Channels, SandboxError},
 };
 
 /// Running and ended ones together.
@@ -35,6 +37,7 @@ pub struct DetachedProcess {
     pub description: String,
     pub started: SystemTime,
     pub state: watch::Sender<ProcessState>,
+    channel: ChannelId,
     /// Absent once its stdin is closed. The lock keeps concurrent writes in order.
     stdin: tokio::sync::Mutex<Option<mpsc::Sender<Bytes>>>,
     signals: mpsc::Sender<i32>,
@@ -54,7 +57,7 @@ impl Processes {
     /// Enters a process that is about to start, and gives the input for its run.
     pub fn add(
         &self,
-        description: String,
+        (channel, description): (ChannelId, String),
         (stdin, keep_stdin_open): (Bytes, bool),
         (kept_bytes, memory): (usize, Permit),
     ) -> Result<(Arc<DetachedProcess>, Input), SessionError> {
@@ -71,6 +74,7 @@ impl Processes {
         let process = Arc::new(DetachedProcess {
             id: format!("p{}", table.started),
             description,
+            channel,
             started: SystemTime::now(),
             state: watch::Sender::new(ProcessState {
                 execution_id: String::new(),
@@ -126,9 +130,26 @@ impl DetachedProcess {
         });
     }
 
-    /// Nothing happens if it has ended.
-    pub async fn signal(&self, signal: i32) {
-        let _ = self.signals.send(signal).await;
+    /// If it has ended, the signal goes to what it has left in the session of `channels`.
+    pub(super) async fn signal(
+        &self,
+        signal: i32,
+        channels: &Channels,
+    ) -> Result<(), SandboxError> {
+        let was_running = self.is_running() && self.signals.send(signal).await.is_ok();
+        // It may end by itself before the signal reaches it, and a kill must miss nothing.
+        if was_running && signal != Signal::KILL.as_raw() {
+            return Ok(());
+        }
+        let (_, mut channel) = channels.open()?;
+        channel.queue(
+            &Command::SignalLeftovers {
+                of: self.channel,
+                signal,
+            },
+            &[],
+        );
+        channel.sync().await
     }
 
     /// Waits while the process is behind with its input.

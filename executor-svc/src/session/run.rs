@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use futures_util::future::OptionFuture;
+use glovebox_common::units::ByteSize;
 use glovebox_supervisor::{
-    HOME_DIR, WORK_DIR,
+    HOME_DIR, WORK_DIR, build_dir_of,
     message::{FileCommand, Killed, Launch, Listing, Mode, Root},
 };
 use serde_json::json;
@@ -12,8 +13,8 @@ use serde_json::json;
 use super::{EndReason, Lease, Sessions};
 use crate::{
     job::{
-        Client, Collection, Execution, InitialFiles, Input, JobContext, JobError, Process, Program,
-        Replies, RunResult, compile_in, count_run,
+        Client, Collection, Execution, InitialFiles, Input, JobContext, JobError, Outcome, Process,
+        Program, Replies, RunResult, compile_in, count_run,
     },
     language::Placeholders,
     sandbox::{File, Isolation, Sandbox, SandboxError, Streams, language_environment},
@@ -38,6 +39,13 @@ impl Lease {
         }
         let mut result = self.run_program(context, &execution, input, client).await?;
         note_killed(&mut result);
+        let files = result.usage.map_or(0, |usage| usage.disk_bytes);
+        if result.outcome == Outcome::WallTimeLimit && files > execution.limits.disk_bytes {
+            let files = ByteSize(files);
+            result.add_note(&format!(
+                "the session's files take {files} of its memory, which may stall it; delete some"
+            ));
+        }
         count_run(&execution.program.language, &result);
         if !result.sandbox_alive
             && self
@@ -82,8 +90,8 @@ impl Lease {
                 language_environment(own, &Placeholders::new(&execution.limits), streams);
         }
         program.site.env.push(("HOME".into(), HOME_DIR.into()));
-        if let Some(build_dir) = &self.build_dir {
-            program.site.build_dir.clone_from(build_dir);
+        if let Some(channel) = self.channel {
+            program.site.build_dir = build_dir_of(channel);
         }
     }
 

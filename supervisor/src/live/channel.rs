@@ -9,7 +9,7 @@ use glovebox_supervisor::{
 };
 use rustix::event::PollFd;
 
-use super::{host::Host, port::Connection, run::Run};
+use super::{family::Family, host::Host, port::Connection, run::Run};
 use crate::{
     buffers::{Inbox, Outbox},
     files::Files,
@@ -128,8 +128,10 @@ impl Channel {
                 let interpreter = self
                     .interpreter
                     .take_if(|_| launch.mode == Mode::Interpreter);
-                self.run = Some(Run::start(launch, interpreter, host));
+                let family = host.new_family(self.id, launch.mode);
+                self.run = Some(Run::start(launch, family, interpreter, host));
             }
+            Some(Command::SignalLeftovers { of, signal }) => Family::of_channel(of).signal(signal),
             Some(Command::Connect(port)) => {
                 let opened = Connection::open(port);
                 let failure = opened.as_ref().err().map(|error| WriteFailure {

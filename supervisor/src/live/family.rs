@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 
+use glovebox_supervisor::message::ChannelId;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use crate::{
@@ -23,10 +24,13 @@ const STOP_ROUNDS: usize = 100;
 pub struct Family(u64);
 
 impl Family {
-    /// That of the session's run with this number.
-    pub fn numbered(number: u64) -> Self {
-        let highest = getrlimit(Resource::Rss).maximum.unwrap_or(HIGHEST_MARK);
-        Self(highest.min(HIGHEST_MARK).saturating_sub(number))
+    /// That of the one program that a channel runs, with its compiler.
+    pub fn of_channel(id: ChannelId) -> Self {
+        Self::numbered(id * 2)
+    }
+
+    pub fn of_snippet(number: u64) -> Self {
+        Self::numbered(number * 2 + 1)
     }
 
     pub fn of(pid: i32) -> Option<Self> {
@@ -47,6 +51,13 @@ impl Family {
         others().filter(move |pid| Self::of(*pid) == Some(self))
     }
 
+    pub fn signal(self, signal: i32) {
+        match signal {
+            libc::SIGKILL => drop(self.kill(None)),
+            _ => self.members().for_each(|pid| kill(pid, signal)),
+        }
+    }
+
     /// Kills all but `spared`, and says how many those were. They are stopped first, because each
     /// that died would leave the others room to fork.
     pub fn kill(self, spared: Option<i32>) -> usize {
@@ -63,5 +74,10 @@ impl Family {
         }
         stopped.iter().for_each(|pid| kill(*pid, libc::SIGKILL));
         stopped.len()
+    }
+
+    fn numbered(number: u64) -> Self {
+        let highest = getrlimit(Resource::Rss).maximum.unwrap_or(HIGHEST_MARK);
+        Self(highest.min(HIGHEST_MARK).saturating_sub(number))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use glovebox_supervisor::message::Killed;
+use glovebox_supervisor::message::{ChannelId, Killed, Mode};
 
 use super::{family::Family, load::Load};
 use crate::{
@@ -20,7 +20,7 @@ pub struct Host {
     pub load: Load,
     /// Whether there is any process but us.
     pub has_processes: bool,
-    runs: u64,
+    snippets: u64,
     /// The cgroup's counts, as far as they have been acted on.
     oom_kills: u64,
     denied_forks: u64,
@@ -37,7 +37,7 @@ impl Host {
             leftovers: Leftovers::default(),
             load: Load::new(&meter),
             has_processes: false,
-            runs: 0,
+            snippets: 0,
             oom_kills: meter.cgroup.oom_kills(),
             denied_forks: meter.cgroup.denied_forks(),
             killed_for_processes: 0,
@@ -45,12 +45,15 @@ impl Host {
         }
     }
 
-    /// For a run that is about to start.
-    pub fn new_family(&mut self) -> Family {
-        self.runs += 1;
+    /// For a run that is about to start on `channel`. Each of an interpreter's snippets has its own.
+    pub fn new_family(&mut self, channel: ChannelId, mode: Mode) -> Family {
         self.has_processes = true;
         self.load.expect_activity();
-        Family::numbered(self.runs)
+        if mode != Mode::Interpreter {
+            return Family::of_channel(channel);
+        }
+        self.snippets += 1;
+        Family::of_snippet(self.snippets)
     }
 
     /// What no report has counted yet. A run that was itself killed for memory is not among it.

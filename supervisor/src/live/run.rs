@@ -32,8 +32,13 @@ pub struct Run {
 
 impl Run {
     /// A snippet goes to `interpreter`, if there is one. If it cannot start, the run has its `exit`.
-    pub fn start(mut launch: Launch, interpreter: Option<Process>, host: &mut Host) -> Self {
-        let (family, idle) = (host.new_family(), interpreter.as_ref().map(|it| it.pid));
+    pub fn start(
+        mut launch: Launch,
+        family: Family,
+        interpreter: Option<Process>,
+        host: &Host,
+    ) -> Self {
+        let idle = interpreter.as_ref().map(|it| it.pid);
         let usage = UsageTracker::begin(host, &launch, family, idle);
         family.mark(idle);
         let started = match interpreter {
@@ -153,7 +158,7 @@ impl Run {
 
     fn signal(&self, signal: i32) {
         if self.mode == Mode::Interpreter {
-            self.family.members().for_each(|pid| kill(pid, signal));
+            self.family.signal(signal);
         } else {
             self.process.signal(signal);
         }

@@ -111,6 +111,12 @@ async fn signals_and_limits_reach_a_process_even_behind_input_that_it_does_not_r
     session.signal(&polite, libc::SIGTERM).await.unwrap();
     assert_eq!(ended(&polite).await.output, "bye\n");
 
+    let parent = session.start(detached("setsid sleep 605 &")).await.unwrap();
+    ended(&parent).await;
+    sleepers_become(&session, "602 603 605").await;
+    session.signal(&parent, libc::SIGTERM).await.unwrap();
+    sleepers_become(&session, "602 603").await;
+
     let megabyte = vec![0; 1 << 20];
     session.input(&deaf, &megabyte, false).await.unwrap();
     session.input(&deaf, &megabyte, false).await.unwrap();

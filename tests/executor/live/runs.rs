@@ -170,6 +170,12 @@ async fn a_run_is_not_charged_for_another_processs_cpu_time_or_files() {
         .bash("for at in /work /tmp ~; do head -c 7M /dev/zero > $at/large; done; sleep 600")
         .await;
     filling.expect(Outcome::DiskLimit, "8 MiB");
+    let stalled = bash("sleep 600").with_limits(|it| it.wall_time = seconds(0.1));
+    session
+        .send(stalled)
+        .await
+        .unwrap()
+        .expect(Outcome::WallTimeLimit, "delete some");
     session.sh("rm -f {/work,/tmp,~}/large; echo > done").await;
     run.read_all(events).await.unwrap().ok();
 }

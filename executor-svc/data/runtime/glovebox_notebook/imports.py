@@ -97,7 +97,8 @@ class UserPackages:
         if "IPython" in names:
             for name in list(filter(is_stand_in, STAND_INS)):
                 del sys.modules[name]
-        for name in names:
+        # A .pth file may import a new module, so those come last.
+        for name in sorted(names, key=lambda it: it.endswith(".pth")):
             if name.endswith(".pth"):
                 site.addpackage(self.directory, name, None)
             # A namespace package, such as `google`, has no file, and takes new members as it is.

@@ -45,9 +45,9 @@ impl Handlers {
             .into_recorder(call, &execution.program.language, &execution.limits)
             .await?;
         let mut lease = session.lease().await?;
-        lease.detach();
+        let channel = lease.detach()?;
         let (process, input) = processes.add(
-            asked.description,
+            (channel, asked.description),
             stdin,
             (asked.kept_output.as_usize(), memory),
         )?;
@@ -137,12 +137,12 @@ impl Handlers {
             signal,
         } = request.get_ref();
         let check = |_: &DetachedProcess| Ok(json!({ "signal": validate::signal(*signal)? }));
-        let (call, process, _in_use) = self
+        let (call, process, in_use) = self
             .begin_on_process(&request, (session_id, process_id), check)
             .await?;
         call.act(async {
             let described = Some(convert_session::process(&process));
-            process.signal(*signal).await;
+            in_use.session().live()?.signal(&process, *signal).await?;
             Ok(pb::SignalProcessResponse { process: described })
         })
         .await

@@ -1,6 +1,10 @@
 //! The chunks of a `WriteFiles` stream.
 
-use glovebox_common::{path::RelativePath, pb, text::quote};
+use glovebox_common::{
+    path::{PathError, RelativePath},
+    pb,
+    text::quote,
+};
 use glovebox_runtime::status::invalid;
 use tonic::Status;
 
@@ -30,7 +34,12 @@ impl Upload {
                 fields::paths("chunk.path", [&chunk.path], 1).map(|()| chunk.path.clone())?
             }
             _ => RelativePath::new(&chunk.path)
-                .map_err(|cause| invalid("chunk.path", cause))?
+                .map_err(|cause| match cause {
+                    PathError::Absolute => {
+                        invalid("chunk.path", format!("{cause}, which needs a live session"))
+                    }
+                    _ => invalid("chunk.path", cause),
+                })?
                 .to_string(),
         };
         if self.open.as_ref().is_some_and(|open| *open != path) {

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use glovebox_client::pb::{self, FileKind};
-use glovebox_common::text::printable;
+use glovebox_common::{path::RelativePath, text::printable};
 
 use super::{failures::Failures, paths};
 use crate::cli::execute::{connection::Executor, files::file_name, output::OutputDir};
@@ -54,7 +54,16 @@ pub async fn run(executor: &mut Executor, args: Args) -> Result<()> {
         download.read(wanted, Vec::new()).await?;
     }
     if !globs.is_empty() {
-        download.read(&[], globs).await?;
+        download.read(&[], globs.clone()).await?;
+    }
+    let names = globs
+        .iter()
+        .filter(|glob| !glob.contains(['*', '?', '[', '{', '\\']));
+    for name in names.flat_map(|name| RelativePath::new(name)) {
+        if !download.taken.contains(name.as_str()) {
+            let name = printable(name.as_str());
+            eprintln!("glovebox: {name} was not copied; if it is a directory, write {name}/");
+        }
     }
     download.failures.finish()?;
     ensure!(download.output.files_written > 0, "no regular file matches");

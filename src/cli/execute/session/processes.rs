@@ -70,7 +70,9 @@ pub async fn signal(executor: &mut Executor, args: SignalArgs) -> Result<()> {
     };
     let response = executor.signal_process(request).await?.into_inner();
     if response.process.is_some_and(|process| !process.running) {
-        eprintln!("glovebox: the process had already ended");
+        eprintln!(
+            "glovebox: the process had already ended; the signal went to any that it had left"
+        );
     }
     Ok(())
 }

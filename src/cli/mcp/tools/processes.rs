@@ -207,7 +207,10 @@ impl Tools {
             let process = sent.into_inner().process.unwrap_or_default();
             Ok(match process.running {
                 true => self.text("sent"),
-                false => self.text(&format!("it had already ended: {}", state(&process))),
+                false => self.text(&format!(
+                    "it had already ended: {}; the signal went to any process that it had left",
+                    state(&process)
+                )),
             })
         };
         self.answer(call, work).await
