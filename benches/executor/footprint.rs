@@ -40,9 +40,12 @@ pub fn memory(pid: u32, field: &str) -> String {
     format!("{:.1} MiB", kibibytes / 1024.0)
 }
 
-/// Of the threads that it has now.
+/// Of the threads that it has now, if any.
 pub fn cpu_time(pid: u32) -> Duration {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
     let of_thread = |thread: fs::DirEntry| {
         let statistics = fs::read_to_string(thread.path().join("schedstat")).ok()?;
         let nanoseconds = statistics.split(' ').next()?.parse().ok()?;

@@ -5,21 +5,23 @@ use std::time::{Duration, Instant};
 use glovebox_client::pb;
 
 use crate::{
-    executor::{MIB, docker},
+    executor::MIB,
     footprint::cpu_time,
     live_session::{Session, detached, live},
     peers,
     service::{self, Service},
-    support::command,
+    support::{command, stdout},
     table::{self, Samples},
 };
 
 const ROUNDS: u32 = 300;
 const SPACING: Duration = Duration::from_millis(10);
 const IDLE_SESSIONS: usize = 100;
-const WATCH_SECONDS: u32 = 20;
-/// Long enough for every supervisor to have found that nothing happens.
-const QUIET: Duration = Duration::from_secs(10);
+const WATCH_SECONDS: u32 = 30;
+/// Long enough for the pool to settle.
+const SETTLING: Duration = Duration::from_secs(10);
+/// With the two settlings and a watch, long enough for a supervisor to sample as seldom as it ever does.
+const QUIET: Duration = Duration::from_secs(70);
 
 pub async fn command_cost() {
     let service = Service::start("python").await;
@@ -98,33 +100,32 @@ pub async fn idle() {
         session.start(detached("exec sleep 3600")).await.unwrap();
     }
     report(", each with an interpreter and a sleeping process").await;
+    tokio::time::sleep(QUIET).await;
+    report(" with the same, two minutes later").await;
 }
 
 /// The milliseconds of CPU time a second that all its containers' processes use, and that it does.
 async fn watch(service: &Service) -> (f64, f64) {
     let mut inside = Vec::new();
     for container in service.executor.containers() {
-        let listed = docker(&["top", &container, "-o", "pid"]);
+        // The pool may have removed a spare one since.
+        let listed = command("docker")
+            .args(["top", &container, "-o", "pid"])
+            .output();
+        let listed = stdout(&listed.unwrap());
         inside.extend(
             listed
                 .lines()
                 .filter_map(|pid| pid.trim().parse::<u32>().ok()),
         );
     }
-    tokio::time::sleep(QUIET).await;
-    let times = || {
-        (
-            inside.iter().map(|pid| cpu_time(*pid)).sum::<Duration>(),
-            cpu_time(service.executor.pid()),
-        )
-    };
-    let before = times();
+    tokio::time::sleep(SETTLING).await;
+    let pids = [service.executor.pid()].into_iter().chain(inside);
+    let before = Vec::from_iter(pids.map(|pid| (pid, cpu_time(pid))));
     tokio::time::sleep(Duration::from_secs(WATCH_SECONDS.into())).await;
-    let (after, rate) = (times(), |time: Duration| {
-        time.as_secs_f64() * 1e3 / f64::from(WATCH_SECONDS)
+    let mut rates = before.into_iter().map(|(pid, before)| {
+        cpu_time(pid).saturating_sub(before).as_secs_f64() * 1e3 / f64::from(WATCH_SECONDS)
     });
-    (
-        rate(after.0 - before.0),
-        rate(after.1.saturating_sub(before.1)),
-    )
+    let executor = rates.next().unwrap();
+    (rates.sum(), executor)
 }

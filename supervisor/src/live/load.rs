@@ -4,9 +4,11 @@ use std::time::{Duration, Instant};
 
 use crate::meter::Meter;
 
-const BUSY_INTERVAL: Duration = Duration::from_millis(500);
-/// The interval doubles up to this while nothing happens, so that an idle session costs next to nothing.
-const IDLE_INTERVAL: Duration = Duration::from_secs(4);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(500);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
+/// Between those, the interval is the time that the container has been quiet, divided by this. An idle
+/// session then costs next to nothing, and one that sleeps in order to spin unseen gains little.
+const QUIET_PER_INTERVAL: u32 = 4;
 /// The kernel hands out a quota in periods of 100 ms, so a shorter sample says little.
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(300);
 /// Less than this counts as nothing.
@@ -14,7 +16,7 @@ const MIN_MILLICORES: u128 = 3;
 
 pub struct Load {
     next_sample: Instant,
-    interval: Duration,
+    quiet_since: Instant,
     /// When the counter was last read, and what it said.
     last: (Instant, Duration),
     in_background: bool,
@@ -28,7 +30,7 @@ impl Load {
     pub fn new(meter: &Meter) -> Self {
         Self {
             next_sample: Instant::now(),
-            interval: BUSY_INTERVAL,
+            quiet_since: Instant::now(),
             last: (Instant::now(), total(meter)),
             in_background: true,
             span: Duration::ZERO,
@@ -44,8 +46,8 @@ impl Load {
 
     /// Starts afresh, because a run has started.
     pub fn expect_activity(&mut self) {
-        self.interval = BUSY_INTERVAL;
-        self.next_sample = self.next_sample.min(Instant::now() + BUSY_INTERVAL);
+        self.quiet_since = Instant::now();
+        self.next_sample = self.next_sample.min(Instant::now() + SHORTEST_INTERVAL);
     }
 
     pub fn set_in_background(&mut self, in_background: bool, meter: &Meter) {
@@ -70,11 +72,11 @@ impl Load {
             news = (millicores > 0 || self.reported > 0).then_some(millicores);
             (self.span, self.used, self.reported) = (Duration::ZERO, Duration::ZERO, millicores);
         }
-        self.interval = match self.reported {
-            0 => (self.interval * 2).min(IDLE_INTERVAL),
-            _ => BUSY_INTERVAL,
-        };
-        self.next_sample = Instant::now() + self.interval;
+        if self.reported > 0 || !self.in_background {
+            self.quiet_since = Instant::now();
+        }
+        let interval = self.quiet_since.elapsed() / QUIET_PER_INTERVAL;
+        self.next_sample = Instant::now() + interval.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
         news
     }
 
@@ -85,7 +87,7 @@ impl Load {
             self.used += now.1.saturating_sub(self.last.1);
         }
         // After a long sleep, a process that has just begun to spin must not be averaged away.
-        self.span = self.span.min(IDLE_INTERVAL * 2);
+        self.span = self.span.min(LONGEST_INTERVAL * 2);
         self.last = now;
     }
 }
