@@ -12,7 +12,7 @@ use std::{
 
 use glovebox_supervisor::{
     WORK_DIR,
-    message::{Launch, Mode, Stream, TerminalSize},
+    message::{Exit, Launch, Mode, Stream, TerminalSize},
 };
 use rustix::{
     event::{PollFd, PollFlags},
@@ -192,6 +192,11 @@ pub fn command_for(launch: &Launch) -> io::Result<Command> {
         .env_remove("HOSTNAME")
         .envs(launch.env.clone());
     Ok(command)
+}
+
+/// The end of a program that could not be started.
+pub fn not_started(error: &io::Error) -> Exit {
+    Exit::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL))
 }
 
 /// Every process in the sandbox but us.

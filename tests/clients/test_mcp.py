@@ -35,11 +35,6 @@ IN_SESSIONS = {
 
 
 @pytest.fixture(scope="module")
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
 async def client():
     async with connect(REMOTE) as client:
         yield client

@@ -8,11 +8,6 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(scope="module")
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
 async def session():
     async with connect(REMOTE) as client:
         opened, note = await call(client, "create_session", memory_mib=600)

@@ -23,11 +23,6 @@ pytestmark = pytest.mark.anyio
 PATIENT = {"wait_seconds": HANG_TIMEOUT}
 
 
-@pytest.fixture(scope="module")
-def anyio_backend():
-    return "asyncio"
-
-
 @pytest.fixture(scope="module", params=[REMOTE, EMBEDDED], ids=["remote", "embedded"])
 async def session(request):
     async with connect(request.param, "--trim", "1KiB", "--forward-ports") as client:

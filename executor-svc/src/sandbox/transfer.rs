@@ -88,9 +88,7 @@ impl Sandbox {
         mut visit: impl FnMut(&[u8], Entry),
     ) -> Result<bool, SandboxError> {
         self.queue(&Command::List(root, purpose), &[]);
-        // More than the file system has inodes for.
-        let most = (self.shape.disk_bytes / 1024).max(16 << 10);
-        for _ in 0..most {
+        for _ in 0..self.max_listed_entries() {
             match self.reply().await? {
                 (Event::Entry(entry), path) => visit(&path, entry),
                 (Event::Done { complete }, _) => return Ok(complete),
@@ -98,6 +96,11 @@ impl Sandbox {
             }
         }
         Err(self.distrust(SandboxError::Unexpected))
+    }
+
+    /// More than a file system of its has inodes for, so that only a false listing reaches it.
+    pub fn max_listed_entries(&self) -> u64 {
+        (self.shape.disk_bytes / 1024).max(16 << 10)
     }
 
     /// The files beneath `root` whose paths are `wanted`. Gives `None` if they are more than

@@ -57,8 +57,7 @@ impl SessionCall {
         work: impl Future<Output = Result<T, Status>>,
     ) -> Result<Response<T>, Status> {
         let outcome = self.stop.enforce(work).await.map_err(mark_started);
-        self.recorder.finish_call(&outcome);
-        outcome.map(Response::new)
+        self.finish(outcome)
     }
 
     /// For `work` that only reads.
@@ -67,15 +66,12 @@ impl SessionCall {
         work: impl Future<Output = Result<T, Status>>,
     ) -> Result<Response<T>, Status> {
         let outcome = self.stop.enforce(work).await;
-        self.recorder.finish_call(&outcome);
-        outcome.map(Response::new)
+        self.finish(outcome)
     }
 
     /// For an answer that is already at hand.
     pub fn answer<T>(self, response: T) -> Result<Response<T>, Status> {
-        let outcome = Ok(Response::new(response));
-        self.recorder.finish_call(&outcome);
-        outcome
+        self.finish(Ok(response))
     }
 
     /// Runs `work` in a task of its own, so that it can be stopped while its client does not read.
@@ -115,6 +111,11 @@ impl SessionCall {
         Ok(Response::new(
             ReceiverStream::new(sent).map(Ok).chain(failure).boxed(),
         ))
+    }
+
+    fn finish<T>(self, outcome: Result<T, Status>) -> Result<Response<T>, Status> {
+        self.recorder.finish_call(&outcome);
+        outcome.map(Response::new)
     }
 }
 

@@ -23,7 +23,6 @@ pub type Found = Result<(String, FileInfo), FileFailure>;
 pub struct Listing<'a> {
     sandbox: &'a mut Sandbox,
     path: &'a str,
-    /// More than its file system has inodes for.
     entries_left: u64,
 }
 
@@ -105,8 +104,8 @@ impl Lease {
             path: absolute.map_err(|error| error.at(path))?,
             depth,
         };
-        let entries_left = (self.session.spec.limits.disk_bytes / 1024).max(16 << 10);
         let sandbox = self.sandbox();
+        let entries_left = sandbox.max_listed_entries();
         sandbox.queue(&Command::Files(command), &[]);
         Ok(Listing {
             sandbox,

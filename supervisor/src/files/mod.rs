@@ -26,7 +26,6 @@ use self::{
 use crate::{
     buffers::Outbox,
     directory::{descend, open_directory},
-    wipe,
 };
 
 /// The most steps that [`Files::work`] takes, so that a task which sends nothing also gives way.
@@ -150,12 +149,8 @@ impl Files {
     /// For a channel that is closed: removes its unfinished file, and its build directory.
     pub fn close(mut self) {
         self.writer.abandon();
-        if let Some((above, name)) = self.build_dir.rsplit_once('/')
-            && let Ok(above) = open_directory(fs::CWD, above)
-        {
-            // Most channels never had one.
-            let _ = wipe::remove(&above, name.as_bytes(), 0);
-        }
+        // Nobody is left to hear of a failure.
+        let _ = writer::remove_directory(&self.build_dir);
     }
 
     fn begin(&mut self, task: Result<Task, Failure>) {

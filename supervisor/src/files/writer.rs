@@ -118,12 +118,8 @@ impl Writer {
     /// Leaves an empty directory at `path`, which is directly in a writable one.
     pub fn clear(&mut self, path: &str) {
         self.attempt(path, || {
-            let (above, name) = path.rsplit_once('/').ok_or(Errno::INVAL)?;
-            let above = open_directory(CWD, above)?;
-            match wipe::remove(&above, name.as_bytes(), 0) {
-                Ok(()) | Err(Errno::NOENT) => make_directory(&above, name).map(drop),
-                Err(errno) => Err(errno),
-            }
+            let (above, name) = remove_directory(path)?;
+            make_directory(&above, name).map(drop)
         });
     }
 
@@ -204,6 +200,16 @@ impl Unfinished {
             draft,
             area: None,
         })
+    }
+}
+
+/// Removes what is at `path`, if anything. Gives the directory above it, and its name.
+pub fn remove_directory(path: &str) -> rustix::io::Result<(OwnedFd, &str)> {
+    let (above, name) = path.rsplit_once('/').ok_or(Errno::INVAL)?;
+    let above = open_directory(CWD, above)?;
+    match wipe::remove(&above, name.as_bytes(), 0) {
+        Ok(()) | Err(Errno::NOENT) => Ok((above, name)),
+        Err(errno) => Err(errno),
     }
 }
 

@@ -11,9 +11,14 @@ use glovebox_supervisor::{
 };
 
 use super::{family::Family, host::Host, usage::UsageTracker};
-use crate::{buffers::Outbox, process::Process, pump::Pump, run::INTERRUPT_GRACE, system::kill};
+use crate::{
+    buffers::Outbox,
+    process::{Process, not_started},
+    pump::Pump,
+    run::{CHECK_INTERVAL, INTERRUPT_GRACE},
+    system::kill,
+};
 
-const CHECK_INTERVAL: Duration = Duration::from_millis(25);
 /// How a shell reports a child that SIGKILL has ended.
 const KILLED_CHILD: Exit = Exit::Code(128 + libc::SIGKILL);
 
@@ -52,11 +57,10 @@ impl Run {
                 Process::spawn(&launch, None, &host.oom_score)
             }
         };
-        let errno = |error: &io::Error| error.raw_os_error().unwrap_or(libc::EINVAL);
         Self {
             mode: launch.mode,
             family,
-            exit: started.as_ref().err().map(errno).map(Exit::NotStarted),
+            exit: started.as_ref().err().map(not_started),
             process: started.unwrap_or_default(),
             pump: Pump::default(),
             usage,
@@ -102,19 +106,14 @@ impl Run {
 
     pub fn kill(&self) {
         // An interpreter's group has the processes of earlier snippets too.
-        if self.mode != Mode::Interpreter {
+        let target = if self.mode == Mode::Interpreter {
+            self.process.pid
+        } else {
             kill(-self.process.pid, libc::SIGSTOP);
-        }
+            -self.process.pid
+        };
         self.family.kill(None);
-        let is_alone = self.mode == Mode::Interpreter;
-        kill(
-            if is_alone {
-                self.process.pid
-            } else {
-                -self.process.pid
-            },
-            libc::SIGKILL,
-        );
+        kill(target, libc::SIGKILL);
     }
 
     /// Reports the run's `exit`. Gives its process back, if that is an interpreter that lives on.

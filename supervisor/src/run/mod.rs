@@ -18,8 +18,8 @@ use rustix::{
     stdio::{stdin, stdout},
 };
 
-pub use self::usage::DISK_SLACK_BYTES;
 use self::usage::UsageTracker;
+pub use self::usage::{CHECK_INTERVAL, DISK_SLACK_BYTES};
 use crate::{
     leftovers::Leftovers,
     link::Link,
@@ -132,10 +132,7 @@ impl Runner {
                 usage = run.usage;
                 (exit, run.stopped)
             }
-            Err(error) => (
-                Exit::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)),
-                None,
-            ),
+            Err(error) => (process::not_started(&error), None),
         };
         let report = Report {
             interpreter_alive: self.interpreter.is_some(),

@@ -12,7 +12,7 @@ use crate::{
     standby::HeadStart,
 };
 
-const CHECK_INTERVAL: Duration = Duration::from_millis(25);
+pub const CHECK_INTERVAL: Duration = Duration::from_millis(25);
 /// A program that has filled one directory, and copes with that, may have a little in another.
 pub const DISK_SLACK_BYTES: u64 = 1 << 20;
 /// With less memory to spare than this, a program's own code may no longer fit.
